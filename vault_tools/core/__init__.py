@@ -1,0 +1,1 @@
+"""Paths, findings, errors, limits and the clock. Imports nothing else of ours."""

@@ -1,0 +1,44 @@
+"""A bad call raises one of these. Bad content in a vault is a `Finding` instead."""
+
+from collections.abc import Iterable
+
+
+class VaultError(Exception):
+    """Base of every failure. The message names the cause and the way out."""
+
+
+class DocumentIOError(VaultError):
+    """A document could not be read or written. The bytes on disk are as they were."""
+
+
+class ConflictError(DocumentIOError):
+    """A file is not what the caller expected: it changed, appeared or vanished."""
+
+
+class NotFoundError(VaultError):
+    """The note, heading or block that was asked for does not exist."""
+
+
+class AmbiguousError(VaultError):
+    """A name fits several things."""
+
+    def __init__(self, message: str, candidates: Iterable[str] = ()) -> None:
+        self.candidates = tuple(candidates)
+        shown = self.candidates[:20]
+        lines = [message, *(f"  {candidate}" for candidate in shown)]
+        if len(self.candidates) > len(shown):
+            lines.append(f"  and {len(self.candidates) - len(shown)} more")
+        super().__init__("\n".join(lines))
+
+
+class SettingsError(VaultError):
+    """`vault-tools.toml` cannot be used."""
+
+
+class PluginError(VaultError):
+    """A plugin failed to load or to run."""
+
+
+def os_reason(error: OSError) -> str:
+    """The system's words for a failure, without the absolute path."""
+    return error.strerror or str(error) or type(error).__name__

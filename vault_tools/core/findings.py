@@ -1,0 +1,30 @@
+"""What a check has to say about one place in a vault."""
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+
+class Finding(NamedTuple):
+    """Lines and columns count characters from 1."""
+
+    rule: str
+    severity: Severity
+    path: str
+    line: int
+    column: int
+    message: str
+    hint: str | None = None
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """What stays the same when lines shift. Messages therefore hold no line numbers."""
+        return self.rule, self.path, self.message
+
+    @property
+    def position(self) -> tuple[str, int, int, str]:
+        return self.path, self.line, self.column, self.rule
+
+    def __str__(self) -> str:
+        head = f"{self.path}:{self.line}:{self.column}: {self.severity} {self.rule}: {self.message}"
+        return f"{head}\n  {self.hint}" if self.hint else head

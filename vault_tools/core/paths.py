@@ -1,0 +1,110 @@
+"""Vault paths: relative to the root, with `/` on every system."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+
+from vault_tools.core.errors import VaultError
+
+SETTINGS_FILE = "vault-tools.toml"
+STATE_FOLDER = ".vault-tools"
+USERS_FOLDER = "users"
+
+# Windows forbids the first group in names; the second ends or splits a link.
+_BAD_CHARACTER = r'[*"\\/<>:|?\x00-\x1f\x7f\ud800-\udfff#^\[\]]'
+_RESERVED_NAME = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
+_GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+def fold(text: str) -> str:
+    """The form in which Obsidian compares names."""
+    if text.isascii():
+        return text.lower()
+    spaced = text.replace("\u00a0", " ").replace("\u202f", " ")
+    return unicodedata.normalize("NFC", spaced).lower()
+
+
+def is_note(path: str) -> bool:
+    return path[-3:].lower() == ".md"
+
+
+def is_canvas(path: str) -> bool:
+    return path[-7:].lower() == ".canvas"
+
+
+def is_hidden(path: str) -> bool:
+    """Anything under a name that starts with a dot is outside the vault."""
+    return path.startswith(".") or "/." in path
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def without_md(path: str) -> str:
+    return path[:-3] if is_note(path) else path
+
+
+def title_of(path: str) -> str:
+    return without_md(name_of(path))
+
+
+def user_of(path: str) -> str | None:
+    """The user whose folder holds `path`, if any."""
+    parts = path.split("/", 2)
+    return parts[1] if len(parts) == 3 and parts[0].lower() == USERS_FOLDER else None
+
+
+def visible_to(path: str, user: str | None) -> bool:
+    """False for other users' files. With no user, nothing is hidden."""
+    return user is None or user_of(path) in (None, user)
+
+
+def name_problem(name: str) -> str | None:
+    """Why one file or folder name is not portable and linkable, if it is not."""
+    if not name:
+        return "it is empty"
+    if bad := re.search(_BAD_CHARACTER, name):
+        return f"it holds {bad[0]!r}"
+    if name.startswith("."):
+        return "it starts with a dot, which hides it from Obsidian"
+    if name != name.strip() or name.endswith("."):
+        return "it starts or ends with a space, or ends with a dot"
+    if re.match(_RESERVED_NAME, name):
+        return "Windows reserves it"
+    if len(name.encode()) > 255:
+        return "it is longer than 255 bytes"
+    return None
+
+
+def require_linkable(path: str) -> None:
+    for name in path.split("/"):
+        if problem := name_problem(name):
+            raise VaultError(
+                f"{name!r} cannot be used as a name: {problem}. "
+                'Choose one without * " \\ < > : | ? # ^ [ ]'
+            )
+
+
+def portable_name(title: str, max_length: int = 80) -> str:
+    """A readable name, without extension, that every system can store and Obsidian can link."""
+    name = re.sub(_BAD_CHARACTER + r"|[%$`]", " ", unicodedata.normalize("NFC", title))
+    name = " ".join(name.split()).strip(". ")[:max_length]
+    name = name.encode()[:200].decode(errors="ignore").strip(". ")
+    return f"_{name}" if re.match(_RESERVED_NAME, name) else name or "Untitled"
+
+
+def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """A test for whole vault paths that ignores case. `*` stays in one folder; `**` does not."""
+    sources = [
+        re.sub(r"\*\*/|\*\*|.", lambda m: _GLOB_PARTS.get(m[0]) or re.escape(m[0]), fold(pattern))
+        for pattern in patterns
+    ]
+    if not sources:
+        return lambda path: False
+    whole = re.compile("|".join(sources), re.DOTALL).fullmatch
+    return lambda path: whole(fold(path)) is not None

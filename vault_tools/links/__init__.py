@@ -1,0 +1,1 @@
+"""Formats links and resolves them as Obsidian does. Pure."""

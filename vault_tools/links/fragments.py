@@ -1,0 +1,83 @@
+"""From a link's fragment to a heading, block or footnote."""
+
+import re
+from typing import Literal
+
+from vault_tools.core.paths import fold
+from vault_tools.markdown.note import Block, Note
+
+Status = Literal["ok", "missing-file", "missing-heading", "missing-block"]
+
+_PUNCTUATION = str.maketrans(dict.fromkeys('!"#$%&()*+,.:;<=>?@^`{|}~/[]\\', " "))
+
+
+def heading_key(text: str) -> str:
+    return " ".join(fold(text).translate(_PUNCTUATION).split())
+
+
+def heading_fragment(text: str) -> str:
+    """A heading's text as it can stand in a link."""
+    return " ".join(re.sub(r"[#|^:\\\[\]`$<]|%%", " ", text).split())
+
+
+def github_slug(text: str) -> str:
+    visible = re.sub(r"\]\([^)]*\)", "", fold(text))
+    return re.sub(r"[^\w\- ]", "", visible).replace(" ", "-")
+
+
+def fragment_parts(fragment: str) -> list[str]:
+    return [part.strip() for part in fragment.split("#") if part.strip()]
+
+
+def block_id_of(fragment: str) -> str | None:
+    """The id, if the fragment addresses a block."""
+    parts = fragment_parts(fragment)
+    return parts[0][1:] if len(parts) == 1 and parts[0].startswith("^") else None
+
+
+class Anchors:
+    """The places in one note that a fragment can address."""
+
+    def __init__(self, note: Note) -> None:
+        self.note = note
+        self._headings: dict[str, list[int]] = {}
+        for position, heading in enumerate(note.headings):
+            self._headings.setdefault(heading_key(heading.text), []).append(position)
+        self._blocks = {block.id.lower(): block for block in reversed(note.blocks)}
+
+    def block(self, block_id: str) -> Block | None:
+        return self._blocks.get(block_id.lower())
+
+    def headings_named(self, text: str) -> list[int]:
+        return self._headings.get(heading_key(text), [])
+
+    def heading_chain(self, fragment: str) -> list[int] | None:
+        """For each part of `a#b`, its position in `note.headings`: later and deeper each time."""
+        chain: list[int] = []
+        previous, level = -1, 0
+        for part in fragment_parts(fragment):
+            for position in self.headings_named(part):
+                if position > previous and self.note.headings[position].level > level:
+                    break
+            else:
+                return None
+            previous, level = position, self.note.headings[position].level
+            chain.append(position)
+        return chain
+
+    def status(self, fragment: str) -> Status:
+        if (block_id := block_id_of(fragment)) is not None:
+            return "ok" if self.block(block_id) else "missing-block"
+        if footnote := re.fullmatch(r"\s*\[\^(.+)\]\s*", fragment):
+            known = fold(footnote[1]) in map(fold, self.note.footnotes)
+            return "ok" if known else "missing-block"
+        return "missing-heading" if self.heading_chain(fragment) is None else "ok"
+
+    def span(self, fragment: str) -> tuple[int, int] | None:
+        """The addressed block, or section with its heading. No fragment means the whole note."""
+        if (block_id := block_id_of(fragment)) is not None:
+            block = self.block(block_id)
+            return (block.start, block.end) if block else None
+        if chain := self.heading_chain(fragment):
+            return self.note.headings[chain[-1]].start, self.note.section_end(chain[-1])
+        return (0, self.note.length) if self.status(fragment) == "ok" else None

@@ -1,0 +1,106 @@
+"""From a link's path to a file, by Obsidian's procedure (see docs/links.md)."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+
+from vault_tools.core.paths import fold
+
+_LAST = "\U0010ffff"
+
+
+class Resolver:
+    """Resolves against one list of files. Make a new one when the list changes."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._by_path: dict[str, tuple[str, ...]] = {}
+        self._by_name: dict[str, list[str]] = {}
+        for path in files:
+            folded = fold(path)
+            if folded in self._by_path:
+                self._by_path[folded] = tuple(sorted((*self._by_path[folded], path)))
+            else:
+                self._by_path[folded] = (path,)
+                self._by_name.setdefault(folded.rpartition("/")[2], []).append(folded)
+        # Sorted tables keep lookups cheap when thousands of notes share one name.
+        self._reversed: dict[str, list[str]] = {}
+        self._endings: dict[str, tuple[list[str], tuple[str, ...]]] = {}
+
+    def resolve(self, link_path: str, source: str) -> str | None:
+        best = self.best(link_path, source)
+        return best[0] if best else None
+
+    def best(self, link_path: str, source: str) -> tuple[str, ...]:
+        """The files that tie for first place, our pick first. Several mean an ambiguous link."""
+        if not link_path:
+            return (source,)
+        wanted = self._with_extension(fold(link_path))
+        if wanted is None:
+            return ()
+        if wanted.startswith(("./", "../")):
+            wanted = _join(fold(source).split("/")[:-1], wanted)
+        found = self._by_path.get(wanted.removeprefix("/"))
+        if found is None:
+            if wanted.startswith("/"):
+                return ()
+            everywhere, found = self._ending_with(wanted)
+            if len(everywhere) > 1 and (folder := fold(source).rpartition("/")[0]):
+                found = self._shortest(_starting_with(everywhere, folder + "/")) or found
+        if len(found) > 1:
+            # Among names that differ only in case, the one that is spelt like the link.
+            name = link_path.rpartition("/")[2]
+            return tuple(sorted(found, key=lambda path: not path.endswith((name, name + ".md"))))
+        return found
+
+    def candidates(self, link_path: str) -> list[str]:
+        """Every file that the link could mean from somewhere; only one if the path is exact."""
+        wanted = self._with_extension(fold(link_path))
+        if wanted is None:
+            return []
+        if exact := self._by_path.get(wanted.removeprefix("/")):
+            return list(exact)
+        return [path for folded in self._ending_with(wanted)[0] for path in self._by_path[folded]]
+
+    def named_like(self, link_path: str, limit: int | None = None) -> list[str]:
+        """The files with the link's file name, in whatever folder."""
+        name = self._with_extension(fold(link_path).rpartition("/")[2])
+        same_name = self._by_name[name][:limit] if name else []
+        return [path for folded in same_name for path in self._by_path[folded]]
+
+    def _with_extension(self, folded: str) -> str | None:
+        name = folded.rpartition("/")[2]
+        if "." in name and name in self._by_name:
+            return folded
+        return folded + ".md" if name + ".md" in self._by_name else None
+
+    def _ending_with(self, wanted: str) -> tuple[list[str], tuple[str, ...]]:
+        if wanted not in self._endings:
+            name = wanted.rpartition("/")[2]
+            paths = self._by_name.get(name, [])
+            if name != wanted:
+                if name not in self._reversed:
+                    self._reversed[name] = sorted(path[::-1] for path in paths)
+                paths = [path[::-1] for path in _starting_with(self._reversed[name], wanted[::-1])]
+            paths = sorted(paths)
+            self._endings[wanted] = paths, self._shortest(paths)
+        return self._endings[wanted]
+
+    def _shortest(self, paths: list[str]) -> tuple[str, ...]:
+        if len(paths) == 1:
+            return self._by_path[paths[0]]
+        least = min(map(len, paths), default=0)
+        # A handful shows that the link is ambiguous; thousands would only cost time.
+        tied = [folded for folded in paths if len(folded) == least][:8]
+        return tuple(path for folded in tied for path in self._by_path[folded])
+
+
+def _starting_with(ordered: list[str], prefix: str) -> list[str]:
+    return ordered[bisect_left(ordered, prefix) : bisect_left(ordered, prefix + _LAST)]
+
+
+def _join(folders: list[str], relative: str) -> str:
+    for part in relative.split("/"):
+        if part == "..":
+            del folders[-1:]
+        elif part != ".":
+            folders.append(part)
+    return "/".join(folders)

@@ -1,0 +1,136 @@
+"""Block structure from pyromark: which stretches of a note hold inline text."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pyromark
+
+PARAGRAPH, HEADING, CELL, LONE_ROW = range(4)
+
+# start, end, kind, start and end of the block that an id here would name, end of the
+# enclosing quote or 0, and heading level (0 unless it is a top-level heading).
+Run = tuple[int, int, int, int, int, int, int]
+# The block that an id inside a container names, and the end of the enclosing quote.
+_Owner = tuple[int, int, int]
+
+
+class Structure(NamedTuple):
+    runs: list[Run]
+    footnotes: list[tuple[int, int]]
+    unclosed_at: int | None
+
+
+_PARSER = pyromark.Markdown(
+    options=pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_FOOTNOTES
+)
+_KEEP_BRACKETS = bytes.maketrans(b"?&\0\x01", b",,,?")
+_DROP_BRACKETS = bytes.maketrans(b"?&\0\x01[]", b",,,?,,")
+_CELL = re.compile(r"(?:[^|\\\r\n]+|\\.?)+")
+_LONE_ID = re.compile(r"\^[A-Za-z0-9-]+\s*")
+_CONTAINERS = frozenset(("BlockQuote", "List", "Item", "FootnoteDefinition"))
+_LEAVES = frozenset(("Paragraph", "Heading", "CodeBlock", "HtmlBlock", "Table"))
+_LEAF_ENDS = {name: {"End": name} for name in _LEAVES}
+# A paragraph after the text shows whether the text leaves a fence or comment open.
+_PROBE = "\n\nx"
+
+
+def ascii_shadow(text: str) -> str:
+    """Text with the same block structure, one byte to a character.
+
+    pyromark's byte offsets are then character offsets. Brackets go too unless they may open a
+    definition: links are found by the inline scan, and each costs pyromark several events.
+    """
+    table = _KEEP_BRACKETS if "]:" in text else _DROP_BRACKETS
+    if "<?" in text:
+        text = text.replace("\x01", ",").replace("?", "\x01")
+    return text.encode("ascii", "replace").translate(table).decode("ascii")
+
+
+def code_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where inline code and code blocks stand."""
+    events: Iterator[tuple[Any, Any]] = _PARSER.events_with_range(ascii_shadow(text))
+    for event, span in events:
+        if type(event) is dict and ("Code" in event or "CodeBlock" in (event.get("Start") or ())):
+            yield span["start"], span["end"]
+
+
+def read_structure(text: str, body_start: int) -> Structure:
+    shadow = "\n" * body_start + ascii_shadow(text[body_start:]) + _PROBE
+    events: Iterator[tuple[Any, Any]] = _PARSER.events_with_range(shadow, merge_text=True)
+    length = len(text)
+    runs: list[Run] = []
+    footnotes: list[tuple[int, int]] = []
+    unclosed_at = None
+    containers: list[_Owner] = []
+    previous = (0, 0)
+    # A tight list item has no paragraph, so its text is gathered from the inline events.
+    tight_start = tight_end = -1
+
+    for event, span in events:
+        opening = False
+        if type(event) is str:
+            name = event
+        else:
+            ((key, tag),) = event.items()
+            opening = key == "Start"
+            name = (tag if type(tag) is str else next(iter(tag))) if opening or key == "End" else ""
+        if name not in _LEAVES and name not in _CONTAINERS and name != "Rule":
+            if tight_start < 0:
+                tight_start = span["start"]
+                tight_start -= shadow[tight_start - 1] == "\\"
+            tight_end = span["end"]
+            continue
+        if tight_start >= 0:
+            if containers:
+                runs.append((tight_start, min(tight_end, length), PARAGRAPH, *containers[-1], 0))
+            tight_start = -1
+        if not opening:
+            if name in _CONTAINERS:
+                containers.pop()
+            continue
+
+        start, end = span["start"], span["end"]
+        if end > length:
+            if start >= length:
+                break
+            if name in ("CodeBlock", "HtmlBlock") and end == len(shadow):
+                unclosed_at = start
+            end = length
+        owner: _Owner = containers[-1] if containers else (start, end, 0)
+        if not containers:
+            if shadow[start] == "^" and previous[1] and _LONE_ID.fullmatch(text, start, end):
+                owner = (*previous, 0)
+            previous = (start, end)
+
+        if name in _CONTAINERS:
+            if name == "BlockQuote":
+                owner = owner if owner[2] else (start, end, end)
+            elif name != "List":
+                owner = (start, end, owner[2])
+                if name == "FootnoteDefinition":
+                    footnotes.append((start, end))
+            containers.append(owner)
+            continue
+
+        closing: Any = _LEAF_ENDS[name]
+        if name == "Paragraph":
+            runs.append((start, end, PARAGRAPH, *owner, 0))
+        elif name == "Heading":
+            level = tag["Heading"]["level"]
+            closing = {"End": {"Heading": level}}
+            runs.append((start, end, HEADING, *owner, 0 if containers else int(level[1])))
+        elif name == "Table":
+            runs.extend(_cells(text, start, end, owner))
+        for inner, _ in events:
+            if inner == closing:
+                break
+    return Structure(runs, footnotes, unclosed_at)
+
+
+def _cells(text: str, start: int, end: int, owner: _Owner) -> Iterator[Run]:
+    """Split here, since pyromark drops cells beyond the header's count and Obsidian does not."""
+    for cell in _CELL.finditer(text, start, end):
+        first, last = cell.span()
+        alone = text[first - 1] == "\n" and _LONE_ID.fullmatch(text, first, end)
+        yield (first, last, LONE_ROW if alone else CELL, *owner, 0)

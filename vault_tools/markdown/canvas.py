@@ -1,0 +1,79 @@
+"""Links in a JSON Canvas file, with their spans in the JSON source."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from vault_tools.core.errors import DocumentIOError
+from vault_tools.markdown.note import Link, Locator, Note
+from vault_tools.markdown.scanner import parse
+
+_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[{}]')
+_ONE_CHARACTER = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.DOTALL)
+
+Span = tuple[int, int]
+
+
+def parse_canvas(text: str) -> Note:
+    locate = Locator(text)
+    links: list[Link] = []
+    for card in cards(text):
+        kind = _value(text, card, "type")
+        if kind == "text" and "text" in card:
+            links += _text_links(text, card, locate)
+        key = {"file": "file", "group": "background"}.get(kind, "")
+        if path := _value(text, card, key):
+            start, end = card[key]
+            fragment = _value(text, card, "subpath").removeprefix("#")
+            place = (*locate(start), start, end, 0, len(path))
+            links.append(Link("canvas", True, path, fragment, None, path, *place, quoting="json"))
+    return Note(len(text), 0, {}, links=tuple(links))
+
+
+def cards(text: str) -> Iterator[dict[str, Span]]:
+    """For each node and edge, the span between the quotes of each of its string values."""
+    if not text.strip():
+        return
+    try:
+        document: Any = json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise DocumentIOError(f"it is not valid JSON ({error})") from None
+    if not isinstance(document, dict) or not isinstance(document.get("nodes", []), list):
+        raise DocumentIOError('it is not a JSON Canvas, an object with a list of "nodes"')
+    objects: list[dict[str, Span]] = []
+    key, key_end = "", 0
+    for token in _JSON_TOKEN.finditer(text):
+        if token[0] == "{":
+            objects.append({})
+        elif token[0] == "}":
+            closed = objects.pop()
+            if len(objects) == 1:
+                yield closed
+        elif token[1]:
+            key, key_end = token[0][1 : token[0].rindex('"')], token.end()
+        elif key:
+            if not text[key_end : token.start()].strip():
+                objects[-1][key] = (token.start() + 1, token.end() - 1)
+            key = ""
+
+
+def _value(text: str, card: dict[str, Span], key: str) -> str:
+    if key not in card:
+        return ""
+    start, end = card[key]
+    return str(json.loads(text[start - 1 : end + 1], strict=False))
+
+
+def _text_links(text: str, card: dict[str, Span], locate: Locator) -> Iterator[Link]:
+    links = parse(_value(text, card, "text")).links
+    if not links:
+        return
+    offsets = [character.start() for character in _ONE_CHARACTER.finditer(text, *card["text"])]
+    offsets.append(card["text"][1])
+    for link in links:
+        start, end = offsets[link.start], offsets[link.end]
+        line, column = locate(start)
+        yield link._replace(
+            line=line, column=column, start=start, end=end, property=None, quoting="json"
+        )

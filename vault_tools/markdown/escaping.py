@@ -1,0 +1,155 @@
+"""Three reversible encodings that keep outside text from acting on the document around it.
+
+`escape_inline` is for fields, labels and cells, `fence` for text in which nothing may be
+active, and `quote` for prose that should render. CR, NUL, other control characters and lone
+surrogates become numeric entities in all three, so they read back exactly and never reach a file.
+"""
+
+import re
+from bisect import bisect_right
+
+from vault_tools.markdown.blocks import code_spans
+from vault_tools.markdown.inline import TAG_NAME
+from vault_tools.markdown.scanner import parse
+
+_UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]"
+_TAG_MARK = rf"(?:(?<![^\s*_~=>|`$\]])|(?<=\\\W))#(?={TAG_NAME})(?!\d+(?!{TAG_NAME}))"
+
+_INLINE = re.compile(
+    "|".join(
+        (
+            _UNPRINTABLE,
+            r"[`\t]|\A\s|\s\Z",
+            r"&(?=#?\w+;)|\\(?![A-Za-z0-9])|<(?![ \d=])",
+            r"\[(?=[\[^!])|(?<=\[)\[|\](?=[(\[:])|\A\[(?=.?\])(?!\d)",
+            r"(?<! )\*|\*(?! )|(?<![^\W_])_|_(?![^\W_])",
+            r"%(?=%)|(?<=%)%|=(?==)|~(?=~)",
+            # Only a `$` that could close a formula, so prices stay as they are.
+            r"(?<! )\$(?!\d)|\$(?=\$)|(?<=\$)\$",
+            r"(?<![^\W_])\^|\^(?=\[)",
+            _TAG_MARK,
+            # What would start a block of its own at the head of a line.
+            r"\A(?:[>=|]|#(?!\d)|[-+](?![\w.]))|\A\d(?=\d{0,8}[.)](?:\s|\Z))",
+        )
+    )
+)
+_INLINE_CODED = re.compile(r"\\([!-/:-@\[-`{-~])|(?i:<br ?/?>)|&#(\d{1,7});|&#?\w{1,32};")
+
+_ESCAPED = "escaped"
+_RUNS_IN_FENCE = re.compile(rf"{_UNPRINTABLE}|<(?=%)|\A\s*\$?=")
+_ENTITY = re.compile(r"&#(\d{1,7});")
+
+# Quoted prose keeps its own entities, so ours are told apart by a leading zero.
+_PROSE_ENTITY = re.compile(r"&#0(\d{1,7});")
+_DEFUSER = 0x200B
+_ANYWHERE_IN_PROSE = re.compile(rf"{_UNPRINTABLE}|&(?=#0\d{{1,7}};)|<(?=%)")
+_OUTSIDE_CODE = (
+    rf"%(?=%)|(?<=%)%|<(?=[A-Za-z/!?])(?!br ?/?>|https?://[^\s<>`]*>)|{_TAG_MARK}"
+    r"|(?<![^\W_])\^(?=[A-Za-z0-9-]+[^\S\n]*$)|\A\s*\[(?=!)|\[(?=\^[^\]\n]{1,99}\]:)"
+)
+_PLUGIN_CODE = re.compile(
+    r"(?:```|~~~)[ \t]*(?=(?:dataview|datacore|js-engine|meta-bind|templater|run-|ad-|&"
+    r"|(?:query|tasks|base|button)\b))"
+    r"|(?:`|(?:```|~~~)[^\n`~]*\n)\s{0,40}(?=\$=|=[^=>`])",
+    re.IGNORECASE,
+)
+
+
+def _entity(match: re.Match[str]) -> str:
+    return f"{match[0][:-1]}&#{ord(match[0][-1])};"
+
+
+def _character(code: str) -> str:
+    return chr(int(code)) if int(code) <= 0x10FFFF else "\ufffd"
+
+
+def escape_inline(text: str) -> str:
+    """One line of inert text. Ordinary text comes back unchanged."""
+    return _INLINE.sub(_entity, text).replace("\n", "<br>")
+
+
+def escape_label(text: str) -> str:
+    """Inline text that is also safe between the brackets of either kind of link."""
+    return re.sub(r"[\[\]|]", _entity, escape_inline(text))
+
+
+def unescape_inline(source: str) -> str:
+    """Reads `escape_inline`, and the backslash escapes and entities that people type."""
+
+    def decode(match: re.Match[str]) -> str:
+        if match[2]:
+            return _character(match[2])
+        if match[0].startswith("&"):
+            import html
+
+            return html.unescape(match[0])
+        return match[1] or "\n"
+
+    return _INLINE_CODED.sub(decode, source)
+
+
+def fence(text: str, language: str = "text") -> str:
+    """A code block that holds exactly `text`. It ends without a line break."""
+    if _RUNS_IN_FENCE.search(text):
+        text = _RUNS_IN_FENCE.sub(_entity, re.sub(r"&(?=#\d{1,7};)", "&#38;", text))
+        language = f"{language} {_ESCAPED}"
+    marker = fence_marker(text)
+    return f"{marker}{language}\n{text}\n{marker}"
+
+
+def fence_marker(text: str) -> str:
+    """Backticks that outnumber any run of them in `text`."""
+    return "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+
+
+def unfence(info: str, code: str) -> str:
+    """The text that `fence` was given, from the block's info string and content."""
+    text = code.removesuffix("\n")
+    return _ENTITY.sub(lambda m: _character(m[1]), text) if _ESCAPED in info.split()[1:] else text
+
+
+def prefix_lines(markdown: str) -> str:
+    """Markdown that is already safe, as the lines of a quote or callout."""
+    return "\n".join(f"> {line}" if line else ">" for line in markdown.split("\n"))
+
+
+def quote(text: str) -> str:
+    """A quote in which `text` renders as Markdown and its links stay live.
+
+    Comments, HTML, tags, block ids and code that a plugin would run are defused.
+    """
+    text = _ANYWHERE_IN_PROSE.sub(_prose_entity, text)
+    text = _PLUGIN_CODE.sub(lambda match: f"{match[0]}&#0{_DEFUSER};", text)
+    # Entities show as typed in code, so code is spared as long as nothing leaks out of it.
+    quoted = prefix_lines(_defuse(text, list(code_spans(text.replace("<", ",")))))
+    note = parse(quoted)
+    return prefix_lines(_defuse(text, [])) if note.blocks or note.tags else quoted
+
+
+def _prose_entity(match: re.Match[str]) -> str:
+    code = ord(match[0][-1])
+    return f"{match[0][:-1]}&#0{code};"
+
+
+def _defuse(text: str, code: list[tuple[int, int]]) -> str:
+    starts = [start for start, _ in code]
+
+    def in_code(match: re.Match[str]) -> bool:
+        index = bisect_right(starts, match.end() - 1) - 1
+        return index >= 0 and match.end() <= code[index][1]
+
+    unpaired_math = sum(not in_code(match) for match in re.finditer(r"\$\$", text)) % 2
+    pattern = _OUTSIDE_CODE + (r"|\$(?=\$)|(?<=\$)\$" if unpaired_math else "")
+    return re.sub(
+        pattern, lambda m: m[0] if in_code(m) else _prose_entity(m), text, flags=re.MULTILINE
+    )
+
+
+def strip_prefixes(quoted: str) -> str:
+    """The inverse of `prefix_lines`."""
+    return "\n".join(re.sub(r"^ {0,3}> ?", "", line) for line in quoted.split("\n"))
+
+
+def restore_prose(markdown: str) -> str:
+    """The text that `quote` was given, from its lines without their prefixes."""
+    return _PROSE_ENTITY.sub(lambda m: "" if int(m[1]) == _DEFUSER else _character(m[1]), markdown)

@@ -1,0 +1,57 @@
+"""The two link forms, and how their text becomes a path and a fragment."""
+
+import re
+
+# Single brackets may stand inside; a second `[[` starts the link anew.
+WIKILINK = r"\[\[(?:[^\[\]\r\n]|\[(?!\[)|\](?!\]))+\]\]"
+
+_PLAIN = r"[^\x00-\x20()\\]|\\[^\x00-\x20]|\\(?=[\x00-\x20])"
+_BALANCED = rf"(?:{_PLAIN}|\((?:{_PLAIN}|\((?:{_PLAIN}|\((?:{_PLAIN})*\))*\))*\))*"
+_TITLE = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\((?:[^()\\]|\\.)*\)"""
+# What follows the label: group 1 is a destination in angle brackets, group 2 a bare one.
+DESTINATION = re.compile(
+    rf"\([ \t\r\n]*+(?:<((?:[^<>\\\n]|\\.)*)>|(?!<)({_BALANCED}))"
+    rf"(?:[ \t\r\n]++(?:{_TITLE}))?[ \t\r\n]*+\)"
+)
+
+_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&#?\w{1,32};")
+_PERCENT_RUN = re.compile(r"(?:%(?!2[346BCFbcf]|3[ABDFabdf]|40)[0-9A-Fa-f]{2})+")
+
+
+def split_wikilink(inner: str) -> tuple[str, str, str | None, int, int]:
+    """Path, fragment, label, and the span of path and fragment within `inner`."""
+    pipe = inner.find("|")
+    dest, label = (inner[:pipe], inner[pipe + 1 :].strip()) if pipe > 0 else (inner, None)
+    trimmed = dest.lstrip()
+    start = len(dest) - len(trimmed)
+    trimmed = trimmed.rstrip()
+    if trimmed.endswith("\\"):
+        trimmed = trimmed[:-1].rstrip()
+    path, _, fragment = trimmed.partition("#")
+    return path.rstrip(), fragment, label, start, start + len(trimmed)
+
+
+def split_destination(source: str) -> tuple[str, str] | None:
+    """Path and fragment of a Markdown destination, or None if it is empty or external."""
+    if "\\" in source or "&" in source:
+        source = _ESCAPE.sub(_unescape, source)
+    source = source.strip()
+    if not source or (":" in source and not source.startswith(("./", "../"))):
+        return None
+    if "%" in source:
+        source = _PERCENT_RUN.sub(_decode_percent, source)
+    path, _, fragment = source.partition("#")
+    return path.strip(), fragment
+
+
+def _unescape(match: re.Match[str]) -> str:
+    import html
+
+    return match[1] or html.unescape(match[0])
+
+
+def _decode_percent(match: re.Match[str]) -> str:
+    try:
+        return bytes.fromhex(match[0].replace("%", "")).decode()
+    except UnicodeDecodeError:
+        return match[0]

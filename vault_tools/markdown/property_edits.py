@@ -1,0 +1,171 @@
+"""Writes properties as YAML, and changes one key's lines without touching the rest."""
+
+import math
+import re
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import Any
+
+from vault_tools.core.clock import format_time
+from vault_tools.core.errors import DocumentIOError, VaultError
+from vault_tools.markdown.note import Locator, Property
+from vault_tools.markdown.properties import Bounds, Properties, find_block, scan_properties
+from vault_tools.markdown.splices import Splice, apply_splices
+
+_PLAIN = re.compile(r"[^\W\d][\w .,/()'?!+-]*(?<! )|\d{4}-\d\d-\d\d(?:T\d\d:\d\d[\d:.+Z-]*)?")
+# Readers of YAML 1.1 would take the short ones for booleans.
+_KEYWORDS = frozenset(("null", "true", "false", "yes", "no", "on", "off", "y", "n"))
+# `<%` and `%%` are escaped because Templater and the editor look for them in the raw file.
+_NEEDS_ESCAPE = re.compile(
+    r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]|(?<=[<%])%|[\ud800-\udfff]'
+)
+_SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
+_LINK_LIKE = re.compile(r"\\*\[.*(?:\]\]|\))", re.DOTALL)
+
+
+def protect_text(text: str) -> str:
+    """Outside text as a property value: a backslash keeps it from being a link."""
+    return "\\" + text if _LINK_LIKE.fullmatch(text) else text
+
+
+def restore_text(value: str) -> str:
+    return value[1:] if value.startswith("\\") and _LINK_LIKE.fullmatch(value) else value
+
+
+def double_quoted(text: str) -> str:
+    """What stands between YAML's double quotes. YAML cannot hold a lone surrogate."""
+
+    def escape(match: re.Match[str]) -> str:
+        code = ord(match[0])
+        return (
+            _SHORT_ESCAPES.get(match[0]) or f"\\u{0xFFFD if 0xD800 <= code < 0xE000 else code:04x}"
+        )
+
+    return _NEEDS_ESCAPE.sub(escape, text)
+
+
+def format_value(value: object) -> str:
+    """One value on one line."""
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value).replace("inf", ".inf").replace("nan", ".nan")
+    if isinstance(value, int | float):
+        return repr(value)
+    if isinstance(value, date):
+        return format_time(value) if isinstance(value, datetime) else value.isoformat()
+    if isinstance(value, str):
+        plain = _PLAIN.fullmatch(value) and value.lower() not in _KEYWORDS and _is_real(value)
+        return value if plain else f'"{double_quoted(value)}"'
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_in_flow, value)) + "]"
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_in_flow(k)}: {_in_flow(v)}" for k, v in value.items()) + "}"
+    raise VaultError(
+        f"a property cannot hold a {type(value).__name__}; "
+        "give text, a number, a boolean, a date or a list"
+    )
+
+
+def _is_real(value: str) -> bool:
+    """Other YAML readers raise on an unquoted date such as 2024-13-45."""
+    try:
+        return not value[0].isdigit() or bool(datetime.fromisoformat(value))
+    except ValueError:
+        return False
+
+
+def _in_flow(value: object) -> str:
+    return f'"{double_quoted(value)}"' if isinstance(value, str) else format_value(value)
+
+
+def _entry(key: str, value: object, indent: str = "") -> str:
+    name = format_value(key)
+    if isinstance(value, list | tuple) and value:
+        return f"{name}:" + "".join(f"\n{indent}  - {format_value(item)}" for item in value)
+    return f"{name}:" if value is None else f"{name}: {format_value(value)}"
+
+
+def format_properties(values: Mapping[str, object]) -> str:
+    """A whole block, for a new note."""
+    return "---\n" + "".join(_entry(key, value) + "\n" for key, value in values.items()) + "---\n"
+
+
+def set_properties(text: str, values: Mapping[str, object], path: str) -> str:
+    """`path` is for messages. A key that already has its value is left alone."""
+    for key, value in values.items():
+        text = _set(text, key, value, path)
+    return text
+
+
+def _set(text: str, key: str, value: object, path: str) -> str:
+    bounds = find_block(text)
+    if bounds is None:
+        start = int(text.startswith("\ufeff"))
+        return apply_splices(text, [Splice(start, start, format_properties({key: value}))])
+    before = _read(text, bounds, path)
+    fresh = format_properties({key: value})
+    wanted = _read(fresh, find_block(fresh) or bounds, path).values
+    expected = {**before.values, **wanted}
+    if repr(expected) == repr(before.values):
+        return text
+    first = before.spans[0].start if before.spans else bounds.yaml_start
+    indent = text[_line_start(text, first) : first]
+    entry = _entry(key, value, indent)
+    span = next((span for span in before.spans if span.key == key), None)
+    if span is None:
+        splice = Splice(bounds.yaml_end, bounds.yaml_end, f"{indent}{entry}\n")
+    else:
+        end = _value_end(text, span)
+        one_line = "\n" not in entry and "\n" not in text[span.start : end]
+        if one_line and value is not None and span.value_start < end:
+            splice = Splice(span.value_start, end, format_value(value))
+        else:
+            splice = Splice(span.start, end, entry)
+    return _verified(apply_splices(text, [splice]), expected, key, path)
+
+
+def remove_property(text: str, key: str, path: str) -> str:
+    """Removing the only line of the block removes the block. A missing key changes nothing."""
+    bounds = find_block(text)
+    if bounds is None:
+        return text
+    before = _read(text, bounds, path)
+    span = next((span for span in before.spans if span.key == key), None)
+    if span is None:
+        return text
+    start, end = _line_start(text, span.start), text.index("\n", _value_end(text, span)) + 1
+    if (start, end) == bounds[:2] and not find_block(text[bounds.body_start :]):
+        start, end = int(text.startswith("\ufeff")), bounds.body_start
+    expected = {name: value for name, value in before.values.items() if name != key}
+    return _verified(text[:start] + text[end:], expected, key, path)
+
+
+def _line_start(text: str, offset: int) -> int:
+    return text.rfind("\n", 0, offset) + 1
+
+
+def _value_end(text: str, span: Property) -> int:
+    return span.start + len(text[span.start : span.value_end].rstrip())
+
+
+def _read(text: str, bounds: Bounds, path: str) -> Properties:
+    properties = scan_properties(text, bounds, Locator(text))
+    if problem := properties.problem:
+        raise DocumentIOError(
+            f"{path}:{problem.line}: the properties are not valid YAML ({problem.message}); "
+            f"fix line {problem.line} and try again"
+        )
+    return properties
+
+
+def _verified(text: str, expected: dict[str, Any], key: str, path: str) -> str:
+    bounds = find_block(text)
+    after = scan_properties(text, bounds, Locator(text)) if bounds else Properties({})
+    # Compared as text, so that `.nan` equals itself and `1` differs from `true`.
+    if after.problem or repr(after.values) != repr(expected):
+        raise DocumentIOError(
+            f'{path}: "{key}" cannot be changed without changing other properties (they share '
+            "a line or an anchor); write them as one `name: value` to a line"
+        )
+    return text

@@ -1,0 +1,142 @@
+"""The one scanner: `parse(text) -> Note`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from vault_tools.markdown.blocks import CELL, read_structure
+from vault_tools.markdown.inline import InlineScanner
+from vault_tools.markdown.note import Block, Heading, Locator, Note, Problem
+from vault_tools.markdown.properties import (
+    Properties,
+    aliases_and_tags,
+    find_block,
+    scan_properties,
+)
+
+_BLOCK_ID = re.compile(r"\^([A-Za-z0-9-]+)\s*")
+_BEFORE_BLOCK_ID = ("]]", "`", "$", "**", "__", "\n>")
+_ATX_OPENING = re.compile(r" {0,3}#{1,6}(?:[ \t]+|$)")
+_FOOTNOTE = re.compile(r"\s*\[\^([^\]]+)\]")
+_SILENCER = re.compile(
+    r"(?:%%|<!--|#)[ \t]*vault-tools:[ \t]*ignore(-next-line)?((?:[ \t,]+[a-z]\w*(?:-\w+)*)*)"
+    r"[ \t]*(?:%%|-->|\r?$)",
+    re.MULTILINE,
+)
+
+
+def parse(text: str) -> Note:
+    """Any text gives a `Note`; what is wrong with it is recorded there."""
+    locate = Locator(text)
+    if bounds := find_block(text):
+        body_start, properties = bounds.body_start, scan_properties(text, bounds, locate)
+    else:
+        body_start, properties = int(text.startswith("\ufeff")), Properties({})
+    structure = read_structure(text, body_start)
+
+    inline = InlineScanner(text, locate)
+    headings: list[Heading] = []
+    blocks: list[Block] = []
+    has_carets = "^" in text
+    for start, end, kind, block_start, block_end, quote_end, level in structure.runs:
+        if level and start >= inline.math_end:
+            headings.append(_heading(text, start, end, level, locate))
+        inline.scan(start, end, quote_end, kind == CELL)
+        if has_carets and kind != CELL:
+            caret = text.rfind("^", max(start, inline.math_end), end)
+            if caret >= 0 and (name := _block_id(text, start, caret, end)):
+                while text[block_end - 1].isspace():
+                    block_end -= 1
+                commented = caret < inline.comment_end
+                blocks.append(
+                    Block(name, *locate(caret), caret + 1, block_start, block_end, commented)
+                )
+
+    unclosed = None
+    if inline.unclosed:
+        unclosed = Problem(*locate(inline.unclosed[0]), inline.unclosed[1])
+    elif (at := structure.unclosed_at) is not None:
+        what = "an HTML block" if text[at : at + 4].lstrip().startswith("<") else "a code fence"
+        unclosed = Problem(*locate(at), what)
+
+    aliases, tags = aliases_and_tags(properties)
+    return Note(
+        len(text),
+        body_start,
+        properties.values,
+        properties.spans,
+        (*properties.links, *inline.links),
+        tuple(headings),
+        tuple(blocks),
+        (*tags, *inline.tags),
+        tuple(inline.split_links),
+        aliases,
+        tuple([m[1] for span in structure.footnotes if (m := _FOOTNOTE.match(text, *span))]),
+        tuple(_silenced(text, locate)) if "vault-tools:" in text else (),
+        properties.problem,
+        unclosed,
+    )
+
+
+def _heading(text: str, start: int, end: int, level: int, locate: Locator) -> Heading:
+    source = text[start:end].rstrip("\r\n")
+    if opening := _ATX_OPENING.match(source):
+        text_start = start + opening.end()
+        title = source[opening.end() :].rstrip()
+        bare = title.rstrip("#")
+        if not bare or bare[-1] in " \t":
+            title = bare.rstrip()
+    else:
+        text_start = start + len(source) - len(source.lstrip())
+        title = source[: max(source.rfind("\n"), source.rfind("\r"))].strip()
+    line, column = locate(start)
+    line_start = start - column + 1
+    if line_start < start and not text[line_start:start].isspace():
+        line_start = start
+    return Heading(level, title, line, line_start, end, text_start)
+
+
+def _block_id(text: str, start: int, caret: int, end: int) -> str | None:
+    match = _BLOCK_ID.fullmatch(text, caret, end)
+    if match is None:
+        return None
+    if caret == start or text[caret - 1].isspace() or text.endswith(_BEFORE_BLOCK_ID, 0, caret):
+        return match[1]
+    after_image = text[caret - 1] == ")" and text.find("![", start, caret) >= 0
+    return match[1] if after_image else None
+
+
+def _silenced(text: str, locate: Locator) -> Iterator[tuple[int, str]]:
+    for comment in _SILENCER.finditer(text):
+        line = locate(comment.start())[0] + bool(comment[1])
+        for rule in comment[2].replace(",", " ").split() or ["*"]:
+            yield line, rule
+
+
+def parse_appended(note: Note, text: str, addition: str) -> Note:
+    """Equal to `parse(text + addition)`, at the cost of the addition alone.
+
+    `note` is the scan of `text`, which must end in a blank line and leave nothing open, and
+    `addition` must start with a heading.
+    """
+    tail = parse(addition)
+    offset, lines = len(text), text.count("\n")
+
+    def moved(record: Any, *spans: str) -> Any:
+        shifts = {name: getattr(record, name) + offset for name in spans}
+        return record._replace(line=record.line + lines, **shifts)
+
+    def joined(field: str, *spans: str) -> Any:
+        return (*getattr(note, field), *(moved(r, *spans) for r in getattr(tail, field)))
+
+    return note._replace(
+        length=offset + tail.length,
+        links=joined("links", "start", "end"),
+        split_links=joined("split_links", "start", "end"),
+        headings=joined("headings", "start", "end", "text_start"),
+        blocks=joined("blocks", "id_start", "start", "end"),
+        tags=joined("tags"),
+        footnotes=note.footnotes + tail.footnotes,
+        silenced=(*note.silenced, *((line + lines, rule) for line, rule in tail.silenced)),
+        unclosed=tail.unclosed and moved(tail.unclosed),
+    )

@@ -1,0 +1,149 @@
+"""YAML 1.2 values with their positions, built from the C parser's events.
+
+PyYAML's own constructors follow YAML 1.1, where `no` is false and `12:30` is 750, and they
+have no bound on depth or on alias expansion.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+import yaml
+
+from vault_tools.core.limits import MAX_PROPERTIES_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
+
+_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_WORDS: dict[str, Any] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_NUMBER = re.compile(
+    r"(?P<decimal>[-+]?[0-9]{1,400})|(?P<prefixed>0o[0-7]{1,400}|0x[0-9a-fA-F]{1,400})"
+    r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]{1,400}(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
+    r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
+)
+
+
+class InvalidYaml(Exception):
+    def __init__(self, reason: str, offset: int) -> None:
+        super().__init__(reason)
+        self.offset = offset
+
+
+class Scalar(NamedTuple):
+    key: str  # the top-level property that holds it
+    value: str
+    style: str
+    start: int
+    end: int
+
+
+class Loaded(NamedTuple):
+    value: Any
+    # key, start of the key, start and end of the value, for each top-level entry
+    entries: list[tuple[str, int, int, int]]
+    # The strings that start with a bracket, and so may be links.
+    bracketed: list[Scalar]
+
+
+def plain_value(source: str) -> Any:
+    """What an unquoted scalar means."""
+    if source in _WORDS:
+        return _WORDS[source]
+    number = _NUMBER.fullmatch(source)
+    if number is None:
+        return source
+    if number.lastgroup in ("decimal", "prefixed"):
+        return int(source, 10 if number.lastgroup == "decimal" else 0)
+    return float(source if number.lastgroup else source.replace(".", ""))
+
+
+def load_yaml(source: str) -> Loaded:
+    if len(source) > MAX_PROPERTIES_CHARS:
+        raise InvalidYaml(f"the block is longer than {MAX_PROPERTIES_CHARS:,} characters", 0)
+    try:
+        return _Builder(source).document()
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        if error.context_mark and (mark is None or mark.index >= len(source.rstrip())):
+            mark = error.context_mark
+        raise InvalidYaml(error.problem or "invalid YAML", mark.index if mark else 0) from None
+    except (yaml.YAMLError, ValueError):
+        bad = re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", source)
+        raise InvalidYaml("a control character is not allowed", bad.start() if bad else 0) from None
+
+
+class _Builder:
+    def __init__(self, source: str) -> None:
+        self._next: Any = _Parser(source).get_event
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._entries: list[tuple[str, int, int, int]] = []
+        self._bracketed: list[Scalar] = []
+        self._count = 0
+        self._key = ""
+        self._end = 0
+
+    def document(self) -> Loaded:
+        self._next()
+        value = None
+        if type(self._next()) is yaml.DocumentStartEvent:
+            value = self._value(self._next(), 0)
+            self._next()
+            if type(extra := self._next()) is not yaml.StreamEndEvent:
+                raise InvalidYaml("a second YAML document starts here", extra.start_mark.index)
+        return Loaded(value, self._entries, self._bracketed)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        before = self._count
+        self._count += 1
+        value: Any
+        if kind is yaml.ScalarEvent:
+            value = event.value
+            self._end = event.end_mark.index
+            if not event.style and event.tag is None:
+                value = plain_value(value)
+            elif value.startswith("["):
+                start = event.start_mark.index
+                self._bracketed.append(Scalar(self._key, value, event.style, start, self._end))
+        elif kind is yaml.AliasEvent:
+            if event.anchor not in self._anchors:
+                raise InvalidYaml(f"*{event.anchor} names no anchor", event.start_mark.index)
+            value, size = self._anchors[event.anchor]
+            self._count += size
+            self._end = event.end_mark.index
+        elif depth >= MAX_YAML_DEPTH:
+            raise InvalidYaml(f"nested deeper than {MAX_YAML_DEPTH}", event.start_mark.index)
+        else:
+            value = self._collection(event, depth)
+        if self._count > MAX_YAML_VALUES:
+            raise InvalidYaml(f"more than {MAX_YAML_VALUES:,} values", event.start_mark.index)
+        if event.anchor and kind is not yaml.AliasEvent:
+            self._anchors[event.anchor] = value, self._count - before
+        return value
+
+    def _collection(self, opening: Any, depth: int) -> Any:
+        collection: Any
+        if type(opening) is yaml.SequenceStartEvent:
+            collection = []
+            while type(event := self._next()) is not yaml.SequenceEndEvent:
+                collection.append(self._value(event, depth + 1))
+        else:
+            collection = {}
+            while type(event := self._next()) is not yaml.MappingEndEvent:
+                self._entry(collection, event, depth)
+        if opening.flow_style:
+            self._end = event.end_mark.index
+        return collection
+
+    def _entry(self, mapping: dict[str, Any], event: Any, depth: int) -> None:
+        simple = type(event) is yaml.ScalarEvent and not event.anchor
+        key = event.value if simple else str(self._value(event, depth + 1))
+        if key in mapping:
+            raise InvalidYaml(f'the key "{key}" stands twice', event.start_mark.index)
+        if depth == 0:
+            self._key = key
+        first = self._next()
+        mapping[key] = self._value(first, depth + 1)
+        if depth == 0:
+            self._entries.append((key, event.start_mark.index, first.start_mark.index, self._end))
