@@ -1,0 +1,1 @@
+"""Document types, their validation, the base writer and the shared claim model."""

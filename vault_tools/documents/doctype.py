@@ -1,0 +1,96 @@
+"""What a kind of note must hold. Writers, readers, checks and templates all derive from it."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from vault_tools.core.paths import glob_matcher
+from vault_tools.markdown.note import Link, Note
+
+TYPE_PROPERTY = "doc_type"
+
+PropertyType = Literal["text", "number", "integer", "checkbox", "date", "datetime", "list"]
+
+
+class PropertySpec(NamedTuple):
+    name: str
+    type: PropertyType = "text"
+    required: bool = False
+    allowed: tuple[str | int | float, ...] = ()
+    minimum: float | None = None
+    maximum: float | None = None
+
+
+class SectionSpec(NamedTuple):
+    heading: str  # with a pattern, an example that fits it
+    pattern: str | None = None
+    level: int = 2
+    required: bool = True
+    repeatable: bool = False
+    word_budget: int | None = None
+    # "(Attempt 2)" may follow the heading, and starts the order anew from this section.
+    attempts: bool = False
+
+
+class DocType(NamedTuple):
+    """Covers the notes whose `doc_type` is its name, and other notes that fit `paths`."""
+
+    name: str
+    description: str = ""
+    paths: tuple[str, ...] = ()
+    properties: tuple[PropertySpec, ...] = ()
+    sections: tuple[SectionSpec, ...] = ()
+    ordered: bool = True
+    allow_other_sections: bool = True
+    # Where `vault-tools new` puts such notes, and their text if the sections are not enough.
+    folder: str = ""
+    starter_text: str = ""
+    # Names the writer that makes these notes, if people do not.
+    written_by: str = ""
+    # The note's links and tags are not the vault's, and it has no findings.
+    inert: bool = False
+    # Files that are written beside the note for other programs, and so are no orphans.
+    exports: tuple[str, ...] = ()
+    # Whether a link stands in text from outside, where a broken one is only a warning.
+    is_outside_text: Callable[[Note, Link], bool] | None = None
+    # Applies instead to a note that fits `paths` and has no `doc_type`.
+    plain_layout: "DocType | None" = None
+
+    def variant_for(self, note: Note) -> "DocType":
+        plain = self.plain_layout
+        return plain if plain and TYPE_PROPERTY not in note.properties else self
+
+
+def in_quote(note: Note, link: Link) -> bool:
+    """Writers put prose from outside in quotes."""
+    return link.quoted
+
+
+class Catalog:
+    """The document types in force. Of two that cover one path, the first wins."""
+
+    def __init__(self, types: Iterable[DocType]) -> None:
+        self.by_name = {doc_type.name: doc_type for doc_type in types}
+        with_paths = [doc_type for doc_type in self.by_name.values() if doc_type.paths]
+        self._covers_any = glob_matcher(path for t in with_paths for path in t.paths)
+        self._with_paths = with_paths
+        self._matchers: list[tuple[Callable[[str], bool], DocType]] = []
+
+    def type_of(self, path: str, note: Note) -> DocType | None:
+        declared = note.properties.get(TYPE_PROPERTY)
+        if isinstance(declared, str) and declared in self.by_name:
+            return self.by_name[declared]
+        by_path = self.type_at(path)
+        return by_path and by_path.variant_for(note)
+
+    def type_at(self, path: str) -> DocType | None:
+        if path[-3:].lower() != ".md" or not self._covers_any(path):
+            return None
+        self._matchers = self._matchers or [(glob_matcher(t.paths), t) for t in self._with_paths]
+        return next(doc_type for covers, doc_type in self._matchers if covers(path))
+
+    def view(self, path: str, note: Note) -> Note:
+        """The note without what an inert type keeps out of the vault."""
+        doc_type = self.type_of(path, note)
+        if doc_type and doc_type.inert:
+            return note._replace(links=(), tags=(), split_links=(), aliases=())
+        return note

@@ -1,0 +1,76 @@
+"""The pydantic model of a type's properties, and the findings that it gives."""
+
+from collections.abc import Callable, Iterator
+from datetime import date, datetime
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, Field, StrictBool, ValidationError, create_model
+
+from vault_tools.core.findings import Finding
+from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType
+from vault_tools.markdown.note import Note
+
+
+def _iso(parse: Callable[[str], object]) -> Any:
+    return Annotated[str, AfterValidator(lambda text: parse(text) and text)]
+
+
+# Obsidian's editor drops the quotes from text such as 007, and shows one item as a list.
+_TYPES: dict[PropertyType, tuple[Any, str]] = {
+    "text": (str | int | float | bool, "text"),
+    "number": (float, "a number"),
+    "integer": (int, "a whole number"),
+    "checkbox": (StrictBool, "true or false"),
+    "date": (_iso(date.fromisoformat), "a date such as 2031-05-09"),
+    "datetime": (_iso(datetime.fromisoformat), "a time such as 2031-05-09T12:30"),
+    "list": (list[Any] | str, "a list"),
+}
+
+
+@cache
+def property_model(specs: tuple[PropertySpec, ...]) -> type[BaseModel]:
+    # Fields are numbered because a property's name need not be an identifier.
+    fields: Any = {f"p{number}": _field(spec) for number, spec in enumerate(specs)}
+    return create_model("Properties", **fields)
+
+
+def _field(spec: PropertySpec) -> tuple[Any, Any]:
+    kind = _TYPES[spec.type][0]
+    if spec.type in ("number", "integer"):
+        kind = Annotated[kind, Field(strict=True, ge=spec.minimum, le=spec.maximum)]
+
+    def require_allowed(value: object) -> object:
+        items = value if isinstance(value, list) else [value]
+        if not all(item in spec.allowed for item in items):
+            raise ValueError("not allowed")
+        return value
+
+    if spec.allowed:
+        kind = Annotated[kind, AfterValidator(require_allowed)]
+    return kind, Field(... if spec.required else None, alias=spec.name.lower())
+
+
+def expectation(spec: PropertySpec) -> str:
+    if spec.allowed:
+        return "one of " + ", ".join(map(str, spec.allowed))
+    low = "" if spec.minimum is None else f" from {spec.minimum:g}"
+    high = "" if spec.maximum is None else f" up to {spec.maximum:g}"
+    return _TYPES[spec.type][1] + low + high
+
+
+def property_findings(path: str, note: Note, doc_type: DocType) -> Iterator[Finding]:
+    # An emptied property stays in the block with no value. Obsidian ignores the case of names.
+    given = {key.lower(): value for key, value in note.properties.items() if value is not None}
+    try:
+        property_model(doc_type.properties).model_validate(given)
+        return
+    except ValidationError as error:
+        faulty = {item["loc"][0] for item in error.errors()}
+    lines = {span.key.lower(): span.line for span in note.property_spans}
+    for spec in doc_type.properties:
+        if (key := spec.name.lower()) in faulty:
+            fault = f"cannot be {given[key]!r:.60}" if key in given else "is missing"
+            message = f'the property "{spec.name}" {fault} (type {doc_type.name})'
+            hint = f"it must be {expectation(spec)}"
+            yield Finding("invalid-properties", "error", path, lines.get(key, 1), 1, message, hint)

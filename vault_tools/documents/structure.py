@@ -1,0 +1,126 @@
+"""Matches a note's headings to its type's sections, and says where they differ."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from vault_tools.core.findings import Finding
+from vault_tools.core.paths import fold
+from vault_tools.documents.doctype import DocType, SectionSpec
+from vault_tools.markdown.note import Heading, Note
+
+
+class Section(NamedTuple):
+    rank: int  # of its spec in the type
+    attempt: int
+    heading: Heading
+    end: int
+
+
+def _compact(text: str) -> str:
+    return "".join(fold(text).split()).rstrip(":")
+
+
+@lru_cache(maxsize=4096)
+def _match(specs: tuple[SectionSpec, ...], level: int, text: str) -> tuple[int, int] | None:
+    """Rank and attempt. Case, spacing and a block id make no difference."""
+    text = re.sub(r" \^[A-Za-z0-9-]+$", "", text)
+    compact = _compact(text)
+    numbered = re.fullmatch(r"(.*)\(attempt([0-9]{1,9})\)", compact)
+    for rank, spec in enumerate(specs):
+        if spec.level != level:
+            continue
+        if spec.pattern is not None:
+            if re.fullmatch(spec.pattern, " ".join(text.split()), re.IGNORECASE):
+                return rank, 1
+        elif compact == _compact(spec.heading):
+            return rank, 1
+        elif spec.attempts and numbered and numbered[1] == _compact(spec.heading):
+            return rank, int(numbered[2])
+    return None
+
+
+def find_sections(note: Note, doc_type: DocType) -> list[Section]:
+    specs = doc_type.sections
+    levels = {spec.level for spec in specs}
+    return [
+        Section(*match, heading, note.section_end(position))
+        for position, heading in enumerate(note.headings)
+        if heading.level in levels and (match := _match(specs, heading.level, heading.text))
+    ]
+
+
+def heading_line(spec: SectionSpec, attempt: int = 1) -> str:
+    suffix = f" (Attempt {attempt})" if attempt > 1 else ""
+    return f"{'#' * spec.level} {spec.heading}{suffix}"
+
+
+def structure_findings(path: str, note: Note, doc_type: DocType) -> Iterator[Finding]:
+    specs = doc_type.sections
+    if not specs:
+        return
+    sections = find_sections(note, doc_type)
+    yield from _missing(path, note, doc_type, sections)
+    yield from _out_of_place(path, doc_type, sections)
+    if not doc_type.allow_other_sections:
+        known = {section.heading.start for section in sections}
+        level = min(spec.level for spec in specs)
+        for heading in note.headings:
+            if heading.level == level and heading.start not in known:
+                message = f'"{heading.text}" is not a section of type {doc_type.name}'
+                hint = "make it a subsection, or move it to a note of its own"
+                yield Finding("section-unknown", "warning", path, heading.line, 1, message, hint)
+
+
+def _missing(path: str, note: Note, doc_type: DocType, found: list[Section]) -> Iterator[Finding]:
+    present = {section.rank for section in found}
+    for rank, spec in enumerate(doc_type.sections):
+        if spec.required and rank not in present:
+            line = next((section.heading.line for section in found if section.rank > rank), 1)
+            hint = f'add the line "{heading_line(spec)}"'
+            for heading in note.headings:
+                if _match((spec,), spec.level, heading.text):
+                    line, hint = heading.line, f"this heading must be of level {spec.level}"
+            message = f'the section "{spec.heading}" is missing (type {doc_type.name})'
+            yield Finding("section-missing", "error", path, line, 1, message, hint)
+
+
+def _out_of_place(path: str, doc_type: DocType, sections: list[Section]) -> Iterator[Finding]:
+    specs = doc_type.sections
+    seen: set[tuple[int, int]] = set()
+    attempts: Counter[int] = Counter()
+    furthest: dict[int, Section] = {}
+    for section in sections:
+        rank, attempt, heading, _ = section
+        spec = specs[rank]
+        if spec.repeatable:
+            # Each repeat has subsections of its own.
+            seen = {key for key in seen if specs[key[0]].level <= spec.level}
+            furthest = {level: s for level, s in furthest.items() if level <= spec.level}
+        previous = furthest.get(spec.level)
+        retry = attempt > max(attempts[rank], 1)
+        if (rank, attempt) in seen and not spec.repeatable:
+            message = f'the section "{heading.text}" stands twice'
+            hint = "merge the two, or rename one"
+            yield Finding("section-duplicate", "error", path, heading.line, 1, message, hint)
+        elif (
+            doc_type.ordered
+            and previous
+            and ((rank < previous.rank and not retry) or attempt < attempts[rank])
+        ):
+            message = f'"{heading.text}" must come before "{previous.heading.text}"'
+            hint = "the order is: " + ", ".join(spec.heading for spec in specs)
+            yield Finding("section-order", "error", path, heading.line, 1, message, hint)
+        else:
+            furthest[spec.level] = section
+        seen.add((rank, attempt))
+        attempts[rank] = max(attempts[rank], attempt)
+
+
+def unfolded_words(text: str) -> int:
+    """Words that show when a section is opened: not those in folded callouts or comments."""
+    shown = re.sub(r"(?m)^[ \t]*> ?\[![\w-]+\]-.*(?:\n[ \t]*>.*)*", "", text)
+    shown = re.sub(r"(?s)%%.*?%%|\]\([^\s)]*\)(?: \\?\| \[\[[^\]\n]*\]\])?", "", shown)
+    return sum(any(map(str.isalnum, word)) for word in shown.split())

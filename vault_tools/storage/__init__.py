@@ -1,0 +1,1 @@
+"""Walks, reads, locks and commits files. Nothing else writes into a vault."""

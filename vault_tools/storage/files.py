@@ -1,0 +1,88 @@
+"""Reads one file: its bytes, its digest and its text."""
+
+import codecs
+import hashlib
+import os
+import re
+import stat
+from typing import BinaryIO, NamedTuple
+
+from vault_tools.core.errors import DocumentIOError
+from vault_tools.core.limits import MAX_NOTE_BYTES
+
+_MARKS = (
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+# Opening a named pipe would otherwise wait for a writer.
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_UTF8_SEQUENCE = rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
+
+
+class Encoding(NamedTuple):
+    codec: str = "utf-8"
+    mark: bytes = b""
+
+
+class TextFile(NamedTuple):
+    """`text` has the file's own line endings, and no byte order mark."""
+
+    path: str
+    text: str
+    digest: str
+    encoding: Encoding
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def open_regular(file: str | os.PathLike[str]) -> BinaryIO:
+    descriptor = os.open(file, _READ_FLAGS)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError("it is not a regular file")
+    return open(descriptor, "rb", buffering=0)
+
+
+def read_bytes(file: str | os.PathLike[str], limit: int | None = MAX_NOTE_BYTES) -> bytes:
+    with open_regular(file) as stream:
+        if limit is not None and os.fstat(stream.fileno()).st_size > limit:
+            raise OSError(f"it is larger than the limit of {limit // 2**20} MiB; split it")
+        return stream.read()
+
+
+def marked_encoding(data: bytes) -> Encoding | None:
+    return next((Encoding(codec, mark) for mark, codec in _MARKS if data.startswith(mark)), None)
+
+
+def decode(data: bytes) -> tuple[str, Encoding]:
+    """UTF-8, UTF-16 with a byte order mark, or Windows-1252 where UTF-8 is ruled out."""
+    marked = marked_encoding(data) if data[:1] >= b"\xef" else None
+    if marked is None and b"\0" in data and data.count(b"\0") * 10 > len(data):
+        raise DocumentIOError("it is binary, or UTF-16 without a byte order mark; save it as UTF-8")
+    encoding = marked or Encoding()
+    try:
+        return data[len(encoding.mark) :].decode(encoding.codec), encoding
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+    if marked is None and not re.search(_UTF8_SEQUENCE + rb"|[\0\x81\x8d\x8f\x90\x9d]", data):
+        return data.decode("cp1252"), Encoding("cp1252")
+    raise DocumentIOError(f"line {line} is not valid {encoding.codec.upper()}; save it as UTF-8")
+
+
+def encode(text: str, encoding: Encoding, path: str) -> bytes:
+    try:
+        data = encoding.mark + text.encode(encoding.codec)
+    except UnicodeEncodeError as error:
+        raise DocumentIOError(
+            f"{path} is saved as {encoding.codec}, which cannot hold "
+            f"{error.object[error.start]!a}; leave that character out, or save the file as UTF-8"
+        ) from None
+    if len(data) > MAX_NOTE_BYTES:
+        raise DocumentIOError(
+            f"{path} would pass the limit of {MAX_NOTE_BYTES // 2**20} MiB for one note; "
+            "write less, or put the bulk in an attachment"
+        )
+    return data

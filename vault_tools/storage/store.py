@@ -1,0 +1,168 @@
+"""The one way to read from and write into a vault."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from vault_tools.core.errors import (
+    ConflictError,
+    DocumentIOError,
+    NotFoundError,
+    VaultError,
+    os_reason,
+)
+from vault_tools.core.limits import MAX_NOTE_BYTES
+from vault_tools.core.paths import STATE_FOLDER, folder_of, name_of
+from vault_tools.storage.changes import Change, Rename, Step, rewritten
+from vault_tools.storage.files import TextFile, decode, digest_of, read_bytes
+from vault_tools.storage.journal import Journal
+from vault_tools.storage.lock import hold
+from vault_tools.storage.walk import is_within
+
+_LOCK_TIMEOUT = 60.0
+_ATTEMPTS = 8
+
+# Is given each path after symlinks are followed, and whether it is about to be written.
+Guard = Callable[[str, bool], None]
+
+
+class Store:
+    def __init__(self, root: str | os.PathLike[str], guard: Guard | None = None) -> None:
+        self.root = Path(os.path.realpath(root))
+        self._guard = guard
+        self._journal = Journal(self.root, self._contained)
+
+    def _contained(self, path: str) -> Path:
+        try:
+            real = os.path.realpath(self.root / path)
+        except ValueError:
+            raise VaultError(f"{path!r} is not a possible file name") from None
+        if not is_within(real, str(self.root)):
+            raise VaultError(
+                f"{path} is outside the vault, or behind a symlink that leaves it; "
+                "give a path inside the vault"
+            )
+        return Path(real)
+
+    def real_path(self, path: str, *, writing: bool = False) -> str:
+        """The vault path that `path` leads to, refused if that is out of bounds."""
+        real = self._contained(path).relative_to(self.root).as_posix()
+        if self._guard:
+            self._guard(real, writing)
+        return real
+
+    def file(self, path: str) -> Path:
+        return self.root / self.real_path(path)
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self.file(path))
+
+    def names_in(self, folder: str) -> list[str]:
+        try:
+            return os.listdir(self.file(folder))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise DocumentIOError(f"cannot list {folder}: {os_reason(error)}") from error
+
+    def read_bytes(self, path: str, limit: int | None = MAX_NOTE_BYTES) -> bytes | None:
+        """None if the file is absent."""
+        try:
+            return read_bytes(self.file(path), limit)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise DocumentIOError(f"cannot read {path}: {os_reason(error)}") from error
+
+    def read_optional(self, path: str) -> TextFile | None:
+        data = self.read_bytes(path)
+        if data is None:
+            return None
+        try:
+            text, encoding = decode(data)
+        except DocumentIOError as error:
+            raise DocumentIOError(f"cannot read {path}: {error}") from None
+        return TextFile(path, text, digest_of(data), encoding)
+
+    def read(self, path: str) -> TextFile:
+        file = self.read_optional(path)
+        if file is None:
+            raise NotFoundError(f"{path} does not exist; check the name, or create it first")
+        return file
+
+    def overwriting(self, path: str, content: bytes) -> Change:
+        """A change for a file that is derived, so that whatever is there now may go."""
+        old = self.read_bytes(path, limit=None)
+        return Change(path, None if old is None else digest_of(old), content)
+
+    def state_file(self, name: str) -> Path:
+        """A path in the vault's state folder, which is made on first use."""
+        folder = self._contained(STATE_FOLDER)
+        marker = folder / ".gitignore"
+        try:
+            if not marker.exists() or not marker.stat().st_size:
+                folder.mkdir(parents=True, exist_ok=True)
+                marker.write_bytes(b"*\n")
+        except OSError as error:
+            raise DocumentIOError(
+                f"cannot write in the vault at {self.root}: {os_reason(error)}; "
+                "check its permissions and free space"
+            ) from error
+        return folder / name
+
+    @contextmanager
+    def locked(self) -> Iterator[bool]:
+        """The vault lock. Yields whether an interrupted commit had to be finished first.
+
+        Keep it short: never call a model or git while holding it.
+        """
+        with hold(self.state_file("lock"), _LOCK_TIMEOUT) as outermost:
+            yield outermost and self._journal.recover()
+
+    def commit(self, steps: Sequence[Step]) -> None:
+        """Apply every step or none. A file that is not as expected raises `ConflictError`."""
+        if effective := self.effective(steps):
+            with self.locked():
+                self._journal.commit(effective)
+
+    def effective(self, steps: Sequence[Step]) -> list[Step]:
+        """The steps that change something, at their real paths and in the order they apply."""
+        changes: dict[str, Step] = {}
+        renames: list[Step] = []
+        for step in steps:
+            if isinstance(step, Rename):
+                renames.append(Rename(*map(self._real_name, step)))
+            elif step.content is None or digest_of(step.content) != step.expected:
+                real = step._replace(path=self.real_path(step.path, writing=True))
+                if changes.setdefault(real.path, real) != real:
+                    raise VaultError(
+                        f"{real.path} would be changed in two different ways, since a symlink "
+                        "gives it two names; remove the symlink"
+                    )
+        return [*changes.values(), *renames]
+
+    def _real_name(self, path: str) -> str:
+        """Like `real_path`, but a symlink is itself renamed and the case of the name is kept."""
+        self.real_path(path, writing=True)
+        folder = self._contained(folder_of(path)) / name_of(path)
+        return folder.relative_to(self.root).as_posix()
+
+    def transact(self, plan: Callable[[], Sequence[Step]]) -> None:
+        """Run `plan` under the lock and commit it; plan again if a person's edit gets between."""
+        with self.locked():
+            for attempt in range(1, _ATTEMPTS + 1):
+                steps = plan()
+                try:
+                    return self.commit(steps)
+                except ConflictError:
+                    if attempt == _ATTEMPTS:
+                        raise
+        return None
+
+    def edit(self, path: str, change: Callable[[str], str]) -> None:
+        def plan() -> list[Change]:
+            file = self.read(path)
+            return [rewritten(file, change(file.text))]
+
+        self.transact(plan)
