@@ -1,0 +1,62 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import DATA, VAULTS_VARIABLE, FakeClock, unpack_public_vault, write_files
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(tmp_path_factory, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("VAULT_TOOLS_", "OPENAI_", "NOTEBOOKLM_")) and name != VAULTS_VARIABLE:
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("VAULT_TOOLS_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def root(tmp_path):
+    """An empty vault."""
+    (tmp_path / "vault").mkdir()
+    return tmp_path / "vault"
+
+
+@pytest.fixture
+def make_vault(root):
+    """Writes `{path: text or bytes}` into `root`, and returns `root`."""
+    return lambda files: write_files(root, files)
+
+
+@pytest.fixture
+def legacy_vault(tmp_path):
+    return shutil.copytree(DATA / "legacy-vault", tmp_path / "legacy")
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture(scope="session")
+def public_vault(tmp_path_factory):
+    """Gives a public vault by name. It is shared between tests, so copy it before changing it."""
+    unpacked = {}
+
+    def get(name):
+        if name not in unpacked:
+            unpacked[name] = unpack_public_vault(name, tmp_path_factory.mktemp(name))
+        if unpacked[name] is None:
+            pytest.skip(f"set {VAULTS_VARIABLE} to the folder of public vault archives")
+        return unpacked[name]
+
+    return get

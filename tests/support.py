@@ -1,0 +1,75 @@
+"""Helpers that tests and benchmarks share."""
+
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+import tarfile
+from datetime import datetime, timedelta
+from pathlib import Path
+
+PROJECT = Path(__file__).parents[1]
+DATA = PROJECT / "tests" / "data"
+COMMAND = shutil.which("vault-tools", path=sysconfig.get_path("scripts"))
+VAULTS_VARIABLE = "VAULT_TOOLS_TEST_VAULTS"
+
+
+def write_files(root, files):
+    for name, content in files.items():
+        path = Path(root, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return Path(root)
+
+
+def read_files(root):
+    """Every file's bytes, without the state folder."""
+    names = {path.relative_to(root).as_posix(): path for path in Path(root).rglob("*")}
+    return {
+        name: path.read_bytes()
+        for name, path in sorted(names.items())
+        if path.is_file() and not name.startswith(".vault-tools/")
+    }
+
+
+def run(*args, code=0, stdin=b"", env=None, **options):
+    """Run the installed command, and require its exit code unless that is None."""
+    result = subprocess.run(
+        [COMMAND, *map(str, args)],
+        input=stdin.encode() if isinstance(stdin, str) else stdin,
+        capture_output=True,
+        env={**os.environ, "VAULT_TOOLS_DEBUG": "1", **(env or {})},
+        timeout=120,
+        **options,
+    )
+    result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+    assert "Traceback" not in result.stderr, result.stderr
+    assert code in (None, result.returncode), result.stdout + result.stderr
+    return result
+
+
+def run_json(*args, **options):
+    return json.loads(run(*args, "--format", "json", **options).stdout)
+
+
+def unpack_public_vault(name, folder):
+    """A fresh copy in `folder`, or None if the archives are not at hand."""
+    archives = os.environ.get(VAULTS_VARIABLE)
+    if not archives:
+        return None
+    with tarfile.open(Path(archives, f"{name}.tar.xz")) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder)
+    return Path(folder, name)
+
+
+class FakeClock:
+    def __init__(self, start="2031-05-09T12:00:00+02:00"):
+        self.now = datetime.fromisoformat(start)
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, **duration):
+        self.now += timedelta(**duration)

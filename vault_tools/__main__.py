@@ -1,0 +1,3 @@
+from vault_tools.cli.main import main
+
+main()

@@ -1,0 +1,40 @@
+"""Rules that look at one note alone."""
+
+from collections.abc import Iterator
+
+from vault_tools.checks.rule import NoteContext
+from vault_tools.core.findings import Finding
+from vault_tools.documents.structure import find_sections, unfolded_words
+from vault_tools.documents.validation import document_findings
+
+
+def check_note(context: NoteContext) -> Iterator[Finding]:
+    note, doc_type = context.note, context.doc_type
+    if doc_type or note.invalid_properties:
+        yield from document_findings(context.path, note, doc_type)
+    if len(note.blocks) > 1:
+        yield from _duplicate_blocks(context)
+    if doc_type and any(spec.word_budget for spec in doc_type.sections):
+        for rank, _, heading, end in find_sections(note, doc_type):
+            budget = doc_type.sections[rank].word_budget
+            # A word takes two characters at least, so most sections need not be read.
+            if budget and end - heading.end > 2 * budget:
+                words = unfolded_words(context.text[heading.end : end])
+                if words > budget:
+                    message = f'"{heading.text}" is over its budget of {budget:,} words'
+                    hint = f"it has {words:,}; shorten it, or fold detail away in a callout"
+                    yield context.finding("word-budget", heading.line, message, hint=hint)
+
+
+def _duplicate_blocks(context: NoteContext) -> Iterator[Finding]:
+    first_lines: dict[str, int] = {}
+    for block in context.note.blocks:
+        if block.commented:
+            continue
+        first = first_lines.setdefault(block.id.lower(), block.line)
+        if first != block.line:
+            message = f'the block id "^{block.id}" is used more than once'
+            hint = f"links can reach only one; it is also on line {first}"
+            yield context.finding(
+                "duplicate-block-id", block.line, message, column=block.column, hint=hint
+            )

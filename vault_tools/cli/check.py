@@ -1,0 +1,75 @@
+"""The `check` command."""
+
+import os
+from pathlib import Path
+
+import click
+
+from vault_tools import __version__
+from vault_tools.checks.engine import Report
+from vault_tools.cli.options import format_option, open_vault, vault_option
+from vault_tools.cli.output import format_finding, print_json, print_lines
+from vault_tools.core.wording import count
+from vault_tools.vault.discovery import root_for_paths
+from vault_tools.vault.vault import Vault
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
+@vault_option
+@format_option("text", "json", "github", "sarif")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the index.")
+@click.option("--baseline", type=_FILE, help="Report only findings that this file lacks.")
+@click.option("--write-baseline", type=_FILE, help="Accept the present findings into this file.")
+def check_command(
+    paths: tuple[Path, ...],
+    root: Path | None,
+    output_format: str,
+    strict: bool,
+    no_cache: bool,
+    baseline: Path | None,
+    write_baseline: Path | None,
+) -> None:
+    """Report broken links and invalid notes, in the whole vault or in PATH only."""
+    vault = open_vault(root or root_for_paths(paths), use_cache=not no_cache)
+    selected = [_from_here_or_root(vault, path) for path in paths]
+    report = vault.check(selected)
+    if write_baseline or baseline:
+        from vault_tools.checks import baseline as baselines
+
+        if write_baseline:
+            baselines.write_baseline(report, write_baseline)
+            click.echo(f"{count(len(report.findings), 'finding')} in {write_baseline}", err=True)
+        for file in filter(None, (write_baseline, baseline)):
+            report = baselines.apply_baseline(report, file)
+    print_report(vault, report, output_format)
+    click.get_current_context().exit(0 if report.passed(strict=strict) else 1)
+
+
+def _from_here_or_root(vault: Vault, path: Path) -> Path:
+    here = os.path.lexists(path) and path.resolve().is_relative_to(vault.root)
+    return path.resolve() if here else path
+
+
+def summary(report: Report) -> str:
+    counts = f"{count(len(report.errors), 'error')}, {count(len(report.warnings), 'warning')}"
+    checked = f"{count(report.notes, 'note')} and {count(report.links, 'link')}"
+    return f"Checked {checked}: {counts if report.findings else 'no findings'}"
+
+
+def print_report(vault: Vault, report: Report, output_format: str) -> None:
+    if output_format == "json":
+        print_json(report.to_dict())
+    elif output_format == "text":
+        click.echo("\n".join([*map(format_finding, report.findings), summary(report)]))
+    else:
+        from vault_tools.checks.ci_formats import github_annotation, repository_prefix, sarif
+
+        prefix = repository_prefix(vault.root)
+        if output_format == "sarif":
+            print_json(sarif(report.findings, vault.plugins.rules.values(), prefix, __version__))
+        else:
+            print_lines([*(github_annotation(f, prefix) for f in report.findings), summary(report)])

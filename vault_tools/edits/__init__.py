@@ -1,0 +1,1 @@
+"""Plans for changes that keep links and every other byte."""

@@ -1,0 +1,1 @@
+"""One capability each, registered as a plugin. They never import each other."""

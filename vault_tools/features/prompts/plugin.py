@@ -1,0 +1,3 @@
+from vault_tools.vault.plugin import Plugin
+
+PLUGIN = Plugin("prompts")

@@ -1,0 +1,73 @@
+"""Scans and other results on disk. Any failure here costs time and never changes an answer."""
+
+import marshal
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from vault_tools.index.entries import code_version
+from vault_tools.storage.cache_folder import CACHE_VARIABLE, cache_folder, use_database
+
+_NAME = "index.sqlite"
+# Waiting longer for another process would cost more than the cache saves.
+_TIMEOUT = 0.25
+
+
+class IndexCache:
+    """Named groups of values. Each row carries a checksum, seeded with the code's version."""
+
+    def __init__(self, root: Path) -> None:
+        self._file = cache_folder(root) / _NAME
+
+    def load(self, group: str) -> dict[str, Any]:
+        return _load(self._file, group)
+
+    def borrow(self, group: str) -> dict[str, Any]:
+        """From a cache restored in CI for the same vault in another folder, if there is one."""
+        with suppress(OSError, ValueError):
+            if os.environ.get(CACHE_VARIABLE):
+                others = self._file.parents[1].glob(f"*/{_NAME}")
+                return _load(max(others, key=os.path.getmtime), group)
+        return {}
+
+    def save(self, group: str, values: Mapping[str, Any], removed: Iterable[str] = ()) -> None:
+        rows = []
+        for key, value in values.items():
+            data = marshal.dumps((key, value))
+            rows.append((_key(key), zlib.crc32(data, code_version()), data))
+        gone = [(_key(key),) for key in removed]
+
+        def write(database: sqlite3.Connection) -> None:
+            database.execute("PRAGMA synchronous = OFF")
+            database.execute(f"CREATE TABLE IF NOT EXISTS {group} (key PRIMARY KEY, sum, data)")
+            database.executemany(f"DELETE FROM {group} WHERE key = ?", gone)
+            database.executemany(f"INSERT OR REPLACE INTO {group} VALUES (?, ?, ?)", rows)
+
+        if rows or gone:
+            with suppress(sqlite3.Error, OSError):
+                use_database(self._file, write, _TIMEOUT)
+
+
+def _key(key: str) -> bytes:
+    return key.encode(errors="surrogatepass")
+
+
+def _load(file: Path, group: str) -> dict[str, Any]:
+    def read(database: sqlite3.Connection) -> dict[str, Any]:
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (group,)).fetchone():
+            return {}
+        version = code_version()
+        return dict(
+            marshal.loads(data)
+            for checksum, data in database.execute(f"SELECT sum, data FROM {group}")
+            if type(data) is bytes and zlib.crc32(data, version) == checksum
+        )
+
+    with suppress(sqlite3.Error, OSError, UnicodeError):
+        if file.exists():
+            return use_database(file, read, _TIMEOUT)
+    return {}

@@ -1,0 +1,1 @@
+"""Questions about a vault: links, the graph, search and link following."""

@@ -1,0 +1,1 @@
+"""A new vault: the template, the sample settings and the demo."""

@@ -1,0 +1,1 @@
+"""The facade over settings, clock, store, index and plugins."""

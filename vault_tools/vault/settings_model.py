@@ -1,0 +1,132 @@
+"""What the settings file may hold, and the document types that it declares."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal, Self, get_args
+
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from vault_tools.core.errors import SettingsError
+from vault_tools.core.paths import SETTINGS_FILE
+from vault_tools.core.validation import Record
+from vault_tools.core.wording import choose_from
+from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType, SectionSpec
+from vault_tools.vault.registry import Registry
+
+
+class _Property(Record):
+    type: PropertyType = "text"
+    required: bool = False
+    allowed: tuple[str | int | float, ...] = ()
+    minimum: float | None = None
+    maximum: float | None = None
+
+
+class _Section(Record):
+    heading: str = ""
+    pattern: str | None = None
+    level: int = Field(2, ge=1, le=6)
+    required: bool = True
+    repeatable: bool = False
+    word_budget: int | None = Field(None, gt=0)
+
+    @model_validator(mode="after")
+    def _can_be_matched(self) -> Self:
+        if marks := re.match(r"(#{1,6}) +", self.heading):
+            self.level, self.heading = len(marks[1]), self.heading[marks.end() :]
+        if self.pattern is None and not self.heading.strip():
+            raise ValueError("a section needs a heading or a pattern")
+        try:
+            pattern = re.compile(self.pattern or ".*", re.IGNORECASE)
+        except re.error as error:
+            raise ValueError(f"the pattern is not a regular expression ({error})") from None
+        if self.heading and not pattern.fullmatch(self.heading):
+            raise ValueError("the heading must be an example that fits the pattern")
+        self.heading = self.heading.strip() or str(self.pattern)
+        return self
+
+
+class _Type(Record):
+    description: str = ""
+    paths: tuple[str, ...] = ()
+    folder: str | None = None
+    properties: dict[str, _Property] = {}
+    sections: tuple[_Section, ...] = ()
+    ordered: bool = True
+    allow_other_sections: bool = True
+
+    def to_doc_type(self, name: str) -> DocType:
+        fixed_part = re.split(r"[*?]", self.paths[0])[0] if self.paths else ""
+        return DocType(
+            name,
+            self.description,
+            tuple(path + "**" if path.endswith("/") else path for path in self.paths),
+            tuple(PropertySpec(key, **dict(spec)) for key, spec in self.properties.items()),
+            tuple(SectionSpec(**dict(spec)) for spec in self.sections),
+            self.ordered,
+            self.allow_other_sections,
+            folder=fixed_part.rpartition("/")[0] if self.folder is None else self.folder.strip("/"),
+        )
+
+
+class _Root(Record):
+    ignore: tuple[str, ...] = ()
+    severity: dict[str, Literal["error", "warning", "off"]] = {}
+    types: dict[str, _Type] = {}
+
+
+def validate_settings(
+    values: dict[str, Any], text: str, registry: Registry
+) -> tuple[tuple[str, ...], dict[str, str], tuple[DocType, ...], dict[str, Any]]:
+    known = [*_Root.model_fields, *registry.settings]
+    for key in values.keys() - known:
+        registry.require_complete()
+        raise _error(text, [key], f"is not a setting; {choose_from(key, known)}")
+    root = _validate(_Root, {k: v for k, v in values.items() if k in _Root.model_fields}, text, [])
+    for rule in root.severity.keys() - registry.rules.keys():
+        registry.require_complete()
+        raise _error(
+            text, ["severity", rule], f"is not a rule; {choose_from(rule, registry.rules)}"
+        )
+    for name in root.types.keys() & registry.doc_types.keys():
+        raise _error(text, ["types", name], "is a type that a plugin defines; choose another name")
+    tables = {
+        name: _validate(table.load(), values[name], text, [name])
+        for name, table in registry.settings.items()
+        if name in values
+    }
+    types = tuple(declared.to_doc_type(name) for name, declared in root.types.items())
+    return root.ignore, dict(root.severity), types, tables
+
+
+def _validate(model: type[BaseModel], values: object, text: str, prefix: list[str]) -> Any:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = error.errors()
+    problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
+    place = [*prefix, *problem["loc"]]
+    if problem["type"] == "extra_forbidden":
+        keys = _keys_at(model, problem["loc"][:-1])
+        raise _error(text, place, f"is not a setting; {choose_from(str(place[-1]), keys)}")
+    reason = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
+    raise _error(text, place, f"cannot be {problem['input']!r:.60}: {reason}")
+
+
+def _keys_at(model: Any, place: Sequence[str | int]) -> list[str]:
+    for step in place:
+        field = getattr(model, "model_fields", {}).get(step)
+        inner = [kind for kind in get_args(model) if kind not in (str, ...)]
+        model = field.annotation if field else next(iter(inner), None)
+    return list(getattr(model, "model_fields", ()))
+
+
+def _error(text: str, place: Sequence[str | int], problem: str) -> SettingsError:
+    """tomllib gives no positions, so each key is looked for after the one before it."""
+    code = re.sub(r"(?m)^[ \t]*#.*", "", text)
+    offset = 0
+    for key in place:
+        found = re.compile(rf"(?<![\w-]){re.escape(str(key))}(?![\w-])").search(code, offset)
+        offset = found.start() if found and isinstance(key, str) else offset
+    line = code.count("\n", 0, offset) + 1
+    return SettingsError(f'{SETTINGS_FILE}:{line}: "{".".join(map(str, place))}" {problem}')

@@ -1,0 +1,1 @@
+"""Pictures of a vault and reports on it."""
