@@ -1,3 +1,3 @@
-from vault_tools.vault.plugin import Plugin
+from vault_tools.vault.plugin import Extension, Plugin
 
-PLUGIN = Plugin("answers")
+PLUGIN = Plugin("answers", settings=(Extension("llm", "vault_tools.llm.settings:LlmSettings"),))

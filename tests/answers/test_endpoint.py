@@ -1,0 +1,82 @@
+import sys
+
+import pytest
+
+from tests.model_server import Reply
+from vault_tools import Vault, VaultError
+from vault_tools.llm.endpoint import Endpoint, configured_model
+
+HELLO = [{"role": "user", "content": "Hello \ud800"}]
+KEY = "sk-made-up-for-this-test"
+
+
+@pytest.fixture
+def endpoint(make_vault):
+    def make(table="", model=None):
+        settings = Vault(make_vault({"vault-tools.toml": f"[llm]\n{table}"})).settings
+        return Endpoint.from_settings(settings, model)
+
+    return make
+
+
+def test_the_environment_names_the_host_that_gets_the_key(server, endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    table = f'base_url = "{server.url}/other"\nmodel = "other"\nmax_tokens = 9'
+    assert endpoint(table).complete(HELLO) == "An answer."
+    (request,) = server.requests
+    assert request.path == "/v1/chat/completions"
+    assert request.headers["authorization"] == f"Bearer {KEY}"
+    assert (request.json["model"], request.json["max_tokens"]) == ("test-model", 9)
+
+
+def test_a_host_that_only_the_vault_names_gets_no_secret(server, endpoint, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Token: {KEY}\nauthorization: {KEY}")
+    table = f'base_url = "{server.url}"'
+    assert endpoint(table).complete(HELLO) == "An answer."
+    assert KEY not in repr(server.requests)
+    server.reply = Reply("No key", 401)
+    with pytest.raises(VaultError, match=r"never sent your key.*set OPENAI_BASE_URL"):
+        endpoint(table).complete(HELLO)
+
+
+def test_there_is_no_default_host_or_model(endpoint, root):
+    assert configured_model(Vault(root).settings) is None
+    with pytest.raises(VaultError, match="no model server is configured"):
+        endpoint(model="m")
+    with pytest.raises(VaultError, match="no model is named"):
+        endpoint('base_url = "http://localhost/v1"')
+    for url in ("localhost:8080", "http://", "http://localhost:port", "http://[", "http://a b"):
+        with pytest.raises(VaultError, match="is not a URL"):
+            endpoint(f'base_url = "{url}"', "m")
+
+
+def test_a_key_that_the_server_echoes_is_hidden(server, endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    server.reply = f"Your key is {KEY}"
+    assert endpoint().complete(HELLO) == "Your key is [key]"
+    server.reply = Reply(f"Bad key {KEY}", 401)
+    with pytest.raises(VaultError, match=r"401 \(Bad key \[key\]\)"):
+        endpoint().complete(HELLO)
+
+
+@pytest.mark.parametrize("body", [b"<html>", b"[]", b"{}", b'{"choices": []}', b'{"choices": [1]}'])
+def test_a_reply_that_is_no_completion(server, endpoint, body):
+    server.reply = Reply(body=body)
+    with pytest.raises(VaultError, match="sent no chat completion"):
+        endpoint().complete(HELLO)
+
+
+def test_a_passing_failure_is_retried(server, endpoint):
+    server.reply = lambda request: Reply("Busy", 429) if server.calls == 1 else "Now."
+    assert (endpoint().complete(HELLO), server.calls) == ("Now.", 2)
+
+
+def test_openai_is_needed_only_for_a_call(server, endpoint, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    made = endpoint(model="chosen")
+    assert made.model == "chosen"
+    with pytest.raises(VaultError, match=r'pip install "\.\[llm\]"'):
+        made.complete(HELLO)
