@@ -1,0 +1,120 @@
+"""Reads a search query. Whatever is not a filter or a phrase is words, so any text is a query."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from vault_tools.core.errors import VaultError
+from vault_tools.core.limits import MAX_QUERY_CHARS
+from vault_tools.index.search_terms import UNSPACED, fts_string, plain_letters
+from vault_tools.index.snapshot import Snapshot
+
+_PART = re.compile(
+    r"""(?<!\S)(?P<operator>tag|path):(?:"(?P<quoted>[^"]+)"|(?P<bare>[^\s"]+))
+    | (?<![^\s\]])\[(?P<name>[^\[\]:\n]+):(?!//)(?P<value>(?:[^\[\]\n]|\[\[[^\[\]\n]*\]\])*)\](?!\()
+    | "(?P<phrase>[^"]*)"
+    | (?P<word>[^\s"]+)""",
+    re.VERBOSE,
+)
+_CURLY_QUOTES = str.maketrans("“”„", '"""')
+# Hyphens, dots and slashes hold a name together, such as `SQ-1` or `os.path`; these do not.
+_WORD_BREAK = re.compile(rf"([{UNSPACED}]+)|['’]s\b|&(?!#?\w+;)|[,;!?()\[\]{{}}<>|=*—–…、。]")
+_HAS_TOKEN = re.compile(rf"[^\W_]|[{UNSPACED}]")
+_STOP_WORDS_TEXT = """
+    a about am an and any are as at be been but by can could did do does for from had has have how
+    i if in into is it its me my of on or our should so than that the their them then there these
+    they this those to us was we were what when where which who why will with would you your
+"""
+_STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
+
+
+class Query(NamedTuple):
+    """A section needs every phrase and filter, or with no phrase, any one of the words."""
+
+    words: tuple[str, ...]
+    phrases: tuple[str, ...]
+    tags: tuple[str, ...]
+    paths: tuple[str, ...]
+    properties: tuple[tuple[str, str], ...]
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self)
+
+    def expression(self) -> str | None:
+        """For FTS5's MATCH. None if there are only filters."""
+        required = [*map(fts_string, self.phrases)]
+        if self.words:
+            # A phrase among the alternatives makes the words optional, and they still rank.
+            required.append(f"({' OR '.join([*required[:1], *map(fts_string, self.words)])})")
+        return " AND ".join(required) or None
+
+    def admits(self, snapshot: Snapshot, path: str) -> bool:
+        if not all(part in plain_letters(path) for part in self.paths):
+            return False
+        if not (self.tags or self.properties):
+            return True
+        note = snapshot.note(path)
+        if note is None:
+            return False
+        tags = [plain_letters(tag.name) + "/" for tag in note.tags]
+        values = {plain_letters(str(name)): value for name, value in note.properties.items()}
+        return all(
+            any(tag.startswith(f"{wanted}/") for tag in tags) for wanted in self.tags
+        ) and all(
+            name in values and _holds(values[name], wanted) for name, wanted in self.properties
+        )
+
+
+def _holds(value: object, wanted: str) -> bool:
+    """Text must have `wanted` as whole words; a number or checkbox must equal it."""
+    if not wanted:
+        return True
+    if isinstance(value, list):
+        return any(_holds(item, wanted) for item in value)
+    if isinstance(value, str):
+        # The `T` of a time does not join it to its date.
+        edge = rf"[^\W{UNSPACED}]"
+        whole = rf"(?<!{edge}){re.escape(wanted)}(?:(?!{edge})|(?<=\d)(?=t\d\d:))"
+        return re.search(whole, plain_letters(value)) is not None
+    if isinstance(value, int | float) and re.fullmatch(r"-?[0-9]*\.[0-9]+|-?[0-9]{1,15}", wanted):
+        return not isinstance(value, bool) and value == float(wanted)
+    return wanted == ("null" if value is None else str(value).lower())
+
+
+def parse_query(text: str) -> Query:
+    if len(text) > MAX_QUERY_CHARS:
+        raise VaultError(
+            f"the query has {len(text):,} characters, over the limit of {MAX_QUERY_CHARS:,}; "
+            "shorten it"
+        )
+    words: list[str] = []
+    phrases: list[str] = []
+    filters: dict[str, list[str]] = {"tag": [], "path": []}
+    properties = []
+    for part in _PART.finditer(plain_letters(text.translate(_CURLY_QUOTES))):
+        if part["operator"]:
+            filters[part["operator"]].append(part["quoted"] or part["bare"])
+        elif part["name"]:
+            properties.append((part["name"].strip(' "'), part["value"].strip(' "')))
+        elif part["word"]:
+            words += filter(_HAS_TOKEN.search, _words(part["word"]))
+        elif _HAS_TOKEN.search(part["phrase"]):
+            phrases.append(part["phrase"])
+    telling = [word for word in words if word.strip(".:'`") not in _STOP_WORDS]
+    return Query(
+        tuple(dict.fromkeys(telling if telling or phrases else words)),
+        tuple(dict.fromkeys(phrases)),
+        tuple(tag.lstrip("#").rstrip("/,") for tag in filters["tag"]),
+        tuple(path.replace("\\", "/").removeprefix("./") for path in filters["path"]),
+        tuple(properties),
+    )
+
+
+def _words(typed: str) -> Iterator[str]:
+    """Where a script shows no word ends, each pair of characters is taken for a word."""
+    for position, piece in enumerate(_WORD_BREAK.split(typed)):
+        if piece and position % 2:
+            yield from (piece[start : start + 2] for start in range(max(len(piece) - 1, 1)))
+        elif piece:
+            yield piece
