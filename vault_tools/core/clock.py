@@ -1,7 +1,7 @@
 """Time comes from a `Clock`, so that callers and tests can supply their own."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 Clock = Callable[[], datetime]
 
@@ -17,6 +17,12 @@ def with_offset(moment: datetime) -> datetime:
 
 def format_time(moment: datetime) -> str:
     return with_offset(moment).isoformat(timespec="seconds")
+
+
+def later(moment: datetime, elapsed: timedelta) -> datetime:
+    """Adding in a named time zone would move the wall clock, and gain an hour in autumn."""
+    aware = with_offset(moment)
+    return (aware.astimezone(UTC) + elapsed).astimezone(aware.tzinfo)
 
 
 def parse_time(value: object) -> datetime | None:

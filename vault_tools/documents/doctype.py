@@ -1,6 +1,6 @@
 """What a kind of note must hold. Writers, readers, checks and templates all derive from it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from vault_tools.core.paths import glob_matcher
@@ -52,6 +52,8 @@ class DocType(NamedTuple):
     exports: tuple[str, ...] = ()
     # Whether a link stands in text from outside, where a broken one is only a warning.
     is_outside_text: Callable[[Note, Link], bool] | None = None
+    # From a note's text and scan, named values that no edit may change.
+    protected: Callable[[str, Note], Mapping[str, str]] | None = None
     # Applies instead to a note that fits `paths` and has no `doc_type`.
     plain_layout: "DocType | None" = None
 

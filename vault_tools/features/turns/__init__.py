@@ -1,0 +1,1 @@
+"""Turns of a conversation, their research documents and their captured pages."""

@@ -1,3 +1,40 @@
-from vault_tools.vault.plugin import Plugin
+"""Registers turns, research and captured pages."""
 
-PLUGIN = Plugin("turns")
+from collections.abc import Iterable
+
+from vault_tools.checks.rule import NoteContext, Rule
+from vault_tools.core.findings import Finding
+from vault_tools.features.turns.doc_types import RESEARCH, TURN, WEBPAGE
+from vault_tools.vault.plugin import Extension, Plugin
+
+
+def _check_citations(context: NoteContext) -> Iterable[Finding]:
+    if "created_at" not in context.note.properties or not any(
+        link.fragment.startswith("^") for link in context.note.links
+    ):
+        return ()
+    from vault_tools.features.turns.expired_citations import check_citations
+
+    return check_citations(context)
+
+
+PLUGIN = Plugin(
+    "turns",
+    "Turns, research documents and the page cache",
+    doc_types=(TURN, RESEARCH, WEBPAGE),
+    rules=(
+        Rule(
+            "expired-citation",
+            "warning",
+            "A note cites a claim or fact that had already expired",
+            _check_citations,
+            "The expiry is compared with the citing note's created_at, never with today, "
+            "so the result does not change as time passes.",
+            cacheable=True,
+        ),
+    ),
+    commands=(
+        Extension("turns", "vault_tools.cli.turns:turns_command", "List turns, or show one"),
+    ),
+    settings=(Extension("turns", "vault_tools.features.turns.settings:TurnSettings"),),
+)

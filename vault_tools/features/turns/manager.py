@@ -1,0 +1,171 @@
+"""One user's turns."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TypedDict
+
+from vault_tools.core.clock import Clock
+from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError
+from vault_tools.core.notices import warn
+from vault_tools.core.paths import USERS_FOLDER, fold, name_problem
+from vault_tools.core.wording import one_line
+from vault_tools.documents.document import MissingDocumentError
+from vault_tools.features.turns.context import ContextManager
+from vault_tools.features.turns.doc_types import CONTEXT_FILE
+from vault_tools.features.turns.folders import (
+    TurnFolder,
+    checked_session_id,
+    turn_name,
+    turns_folder,
+)
+from vault_tools.features.turns.layout import original_query
+from vault_tools.features.turns.metadata import read_metadata
+from vault_tools.features.turns.models import CachedResearch, TurnMetadata
+from vault_tools.features.turns.numbering import Numbering
+from vault_tools.features.turns.research_search import find_research
+from vault_tools.markdown.front_matter import load_properties
+from vault_tools.markdown.scanner import parse
+from vault_tools.vault.vault import Vault, as_vault
+
+_PREVIEW_LENGTH = 100
+
+
+class TurnSummary(TypedDict):
+    turn_number: int
+    topic: str | None
+    intent: str | None
+    query_preview: str
+
+
+class TurnManager:
+    """Keeps `users/<session_id>/turns/`. Without a root, the vault is found as `Vault` finds it."""
+
+    def __init__(
+        self,
+        session_id: str,
+        vault_root: str | os.PathLike[str] | None = None,
+        *,
+        clock: Clock | None = None,
+    ) -> None:
+        self.session_id = checked_session_id(session_id)
+        self._vault = as_vault(vault_root, clock)
+        self._numbering = Numbering(self._vault.store, turns_folder(session_id))
+        self._name_is_ours = False
+        self.vault_root: Path = self._vault.root
+
+    def create_turn(self, query: str) -> tuple[int, ContextManager]:
+        with self._vault.store.locked():
+            self._require_own_name()
+            while True:
+                count = self._numbering.count()
+                number = count.highest + 1
+                context = self._context(number)
+                try:
+                    context.create(query, self.session_id, number)
+                except ConflictError:
+                    # A sync brought this very turn while we were writing it.
+                    if self._numbering.count().highest >= number:
+                        continue
+                    raise
+                self._numbering.record_next(count)
+                return number, context
+
+    def get_next_turn_number(self) -> int:
+        return self._numbering.count().highest + 1
+
+    def get_turn(self, n: int) -> ContextManager | None:
+        if not isinstance(n, int):
+            raise VaultError(f"a turn number is a whole number, not {n!r}")
+        context = self._context(n)
+        return context if self._vault.store.exists(self._folder(n).file(CONTEXT_FILE)) else None
+
+    def get_recent_turns(self, limit: int | None = 10) -> list[TurnMetadata]:
+        """Newest first; all of them with a limit of None."""
+        return [metadata for metadata, _ in self._recent(limit)]
+
+    def get_turn_summaries(self, limit: int | None = 5) -> list[TurnSummary]:
+        return [
+            {
+                "turn_number": metadata.turn_number,
+                "topic": metadata.topic,
+                "intent": metadata.intent,
+                "query_preview": one_line(original_query(text, parse(text)) or "", _PREVIEW_LENGTH),
+            }
+            for metadata, text in self._recent(limit)
+        ]
+
+    def finalize_turn(
+        self,
+        n: int,
+        topic: str | None = None,
+        intent: str | None = None,
+        quality: float | None = None,
+    ) -> None:
+        """Mark a turn completed. What is left as None keeps its value."""
+        self.require_turn(n).finalize(topic, intent, quality)
+
+    def require_turn(self, n: int) -> ContextManager:
+        """Like `get_turn`, but a missing turn is an error."""
+        context = self.get_turn(n)
+        if context is None:
+            highest = self._numbering.count().highest
+            known = f"the last is {highest}" if highest else "there are none yet"
+            path = self._folder(n).file(CONTEXT_FILE)
+            raise MissingDocumentError(f"{self.session_id} has no turn {n} ({path}); {known}")
+        return context
+
+    def find_research(self, topic: str, limit: int = 10) -> list[CachedResearch]:
+        """Research on a topic or its subtopics, then research with all the words; newest first."""
+        if not isinstance(topic, str) or not topic.strip():
+            raise VaultError("give a topic, such as commerce.laptop, or some words")
+        return find_research(self._folders(), topic, limit)
+
+    def _folder(self, number: int) -> TurnFolder:
+        return TurnFolder(self._vault, f"{turns_folder(self.session_id)}/{turn_name(number)}")
+
+    def _context(self, number: int) -> ContextManager:
+        return ContextManager(self._folder(number).directory, vault=self._vault)
+
+    def _folders(self) -> Iterator[TurnFolder]:
+        return map(self._folder, self._numbering.newest_first(self._numbering.count().highest))
+
+    def _recent(self, limit: int | None) -> Iterator[tuple[TurnMetadata, str]]:
+        if limit is not None and (not isinstance(limit, int) or limit < 0):
+            raise VaultError(f"a limit is a whole number from 0, not {limit!r}")
+        return islice(filter(None, map(self._read, self._folders())), limit)
+
+    def _read(self, folder: TurnFolder) -> tuple[TurnMetadata, str] | None:
+        try:
+            file = self._vault.store.read_optional(folder.file(CONTEXT_FILE))
+        except DocumentIOError as error:
+            warn(f"{error}; that turn is left out")
+            return None
+        return file and (read_metadata(folder, load_properties(file.text)), file.text)
+
+    def _require_own_name(self) -> None:
+        """macOS and Windows would put `Alice` and `alice` in one folder, and links mix them up."""
+        if not self._name_is_ours:
+            names = _user_names(self._vault)
+            twins = [name for name in names if fold(name) == fold(self.session_id)]
+            if twins and self.session_id not in twins:
+                raise VaultError(
+                    f'the session id "{self.session_id}" differs from "{twins[0]}" only in case; '
+                    "use that spelling, or another id"
+                )
+            self._name_is_ours = True
+
+
+def _user_names(vault: Vault) -> list[str]:
+    return sorted(name for name in vault.store.names_in(USERS_FOLDER) if not name_problem(name))
+
+
+def users(vault: Vault) -> list[str]:
+    """The session ids that have turns."""
+    folders = {name: turns_folder(name) for name in _user_names(vault)}
+    return [
+        name
+        for name, folder in folders.items()
+        if (vault.scope is None or vault.scope.shows(folder)) and (vault.root / folder).is_dir()
+    ]

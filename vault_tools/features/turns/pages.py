@@ -1,0 +1,227 @@
+"""The cache of web pages that a turn visited."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from vault_tools.core.clock import Clock, format_time, with_offset
+from vault_tools.core.durations import parse_duration
+from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
+from vault_tools.core.limits import MAX_QUERY_CHARS
+from vault_tools.core.paths import folder_of, name_of
+from vault_tools.core.validation import InvalidRecordError, as_record
+from vault_tools.documents.document import MissingDocumentError
+from vault_tools.documents.exports import json_change, read_json
+from vault_tools.features.turns.doc_types import DATA_FILE, MANIFEST_FILE, PAGES_FOLDER
+from vault_tools.features.turns.folders import TurnFolder
+from vault_tools.features.turns.models import as_json
+from vault_tools.features.turns.page_answers import Question, from_data, from_text
+from vault_tools.features.turns.page_index import PageIndex, pages_in
+from vault_tools.features.turns.page_note import PageNote
+from vault_tools.features.turns.research_models import CachedAnswer, PageManifest
+from vault_tools.features.turns.settings import time_to_live
+from vault_tools.features.turns.urls import page_key, page_slug
+from vault_tools.links.formatter import LinkFormatter, PathLike
+from vault_tools.storage.changes import Change
+from vault_tools.storage.files import read_bytes
+from vault_tools.vault.vault import Vault
+
+MaxAge = timedelta | str | None
+
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".avif")
+_PARTS = ("page_content", "screenshot", "extracted_data")
+
+
+class WebpageCacheManager:
+    """Lookups cover this turn and the same user's earlier ones, newest first.
+
+    `ttl_hours` is how long a price or stock level holds; by default as the settings say, or 6.
+    `max_age` is a `timedelta`, or text such as `"2h"`.
+    """
+
+    def __init__(
+        self,
+        turn_dir: PathLike,
+        *,
+        ttl_hours: float | None = None,
+        vault: Vault | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        self._folder = TurnFolder.at(turn_dir, vault, clock)
+        self._vault = self._folder.vault
+        self._store = self._vault.store
+        self._index = PageIndex(self._folder)
+        self._ttl_hours = ttl_hours
+        self.turn_dir: Path = self._folder.directory
+
+    def create_cache(self, url: str, title: str) -> Path:
+        """The page's folder in this turn. One that exists keeps what it holds."""
+        key = page_key(url)
+        with self._store.locked():
+            slug = dict(pages_in(self._folder)).get(key)
+            page = self._folder.file(f"{PAGES_FOLDER}/{slug or page_slug(url)}")
+            if slug is None:
+                values = {
+                    "url": url,
+                    "url_slug": name_of(page),
+                    "title": title,
+                    "visited_at": format_time(self._vault.clock()),
+                    "turn_number": self._folder.number,
+                    "captured": dict.fromkeys(_PARTS, False),
+                    "content_summary": {},
+                    "answerable_questions": [],
+                }
+                note = PageNote(self._store, page).creating(as_record(PageManifest, values))
+                self._store.commit([*note, json_change(self._store, _manifest(page), values)])
+                self._index.log_capture()
+        return self._vault.root / page
+
+    def get_cache(self, url: str, max_age: MaxAge = None) -> Path | None:
+        return next((self._vault.root / page for page, _ in self._captures(url, max_age)), None)
+
+    def get_manifest(self, path: PathLike) -> PageManifest:
+        return self._read_manifest(self._page(path))[1]
+
+    def save_page_content(self, path: PathLike, text: str) -> None:
+        if not isinstance(text, str):
+            raise VaultError(
+                f"a page's content is text, not {type(text).__name__}; decode it first"
+            )
+        self._update(path, "page_content", lambda note, found: [note.with_content(found, text)])
+
+    def get_page_content(self, path: PathLike) -> str | None:
+        """Exactly what was saved; None if nothing was."""
+        return PageNote(self._store, self._page(path)).content()
+
+    def save_extracted_data(self, path: PathLike, data: object) -> None:
+        file, value = f"{self._page(path)}/{DATA_FILE}", _json(data)
+        self._update(path, "extracted_data", lambda *_: [json_change(self._store, file, value)])
+
+    def get_extracted_data(self, path: PathLike) -> Any:
+        return read_json(self._store, f"{self._page(path)}/{DATA_FILE}")
+
+    def save_screenshot(self, path: PathLike, file: PathLike) -> Path:
+        """Copy an image into the page's folder, embed it in the note, and give the copy."""
+        suffix = Path(file).suffix.lower() or ".png"
+        if suffix not in _IMAGE_SUFFIXES:
+            raise VaultError(f"{file} is not an image that Obsidian shows; give a PNG or JPEG")
+        try:
+            data = read_bytes(file, limit=None)
+        except OSError as error:
+            raise DocumentIOError(
+                f"cannot read the screenshot {file}: {os_reason(error)}"
+            ) from None
+        image = f"{self._page(path)}/screenshot{suffix}"
+        self._update(
+            path,
+            "screenshot",
+            lambda note, found: [
+                self._store.overwriting(image, data),
+                *note.with_screenshot(found, image),
+            ],
+        )
+        return self._vault.root / image
+
+    def update_content_summary(self, path: PathLike, summary: Mapping[str, Any]) -> None:
+        """Merge these keys into the summary."""
+        if not isinstance(summary, Mapping):
+            raise VaultError(f"a content summary is a dict, not {type(summary).__name__}")
+        new = _json(dict(summary))
+        self._set(path, lambda found: {"content_summary": {**found.content_summary, **new}})
+
+    def set_answerable_questions(self, path: PathLike, questions: Iterable[str]) -> None:
+        listed = [questions] if isinstance(questions, str) else list(questions)
+        self._set(path, lambda found: {"answerable_questions": listed})
+
+    def can_answer_from_cache(self, url: str, question: str, max_age: MaxAge = None) -> bool:
+        return self.get_cached_answer(url, question, max_age) is not None
+
+    def get_cached_answer(
+        self, url: str, question: str, max_age: MaxAge = None
+    ) -> CachedAnswer | None:
+        """From the summary, else the data, else the best passage. None means "visit the page"."""
+        if not isinstance(question, str) or len(question) > MAX_QUERY_CHARS:
+            raise VaultError(f"a question is text of at most {MAX_QUERY_CHARS:,} characters")
+        answers = (self._answer(*capture, question) for capture in self._captures(url, max_age))
+        return next(filter(None, answers), None)
+
+    def _answer(self, page: str, manifest: PageManifest, text: str) -> CachedAnswer | None:
+        question, note = Question(text, manifest.title), PageNote(self._store, page)
+        if question.is_perishable:
+            ttl = time_to_live(self._vault, "page_ttl_hours", self._ttl_hours)
+            if self._age(manifest) >= ttl:
+                return None
+        origin = {"page": note.path, "visited_at": with_offset(manifest.visited_at)}
+        if match := from_data(question, manifest.content_summary):
+            return CachedAnswer(**match._asdict(), source="content_summary", **origin)
+        if match := from_data(question, self.get_extracted_data(page)):
+            return CachedAnswer(**match._asdict(), source="extracted_data", **origin)
+        listed = (Question(other, manifest.title) for other in manifest.answerable_questions)
+        covered = any(map(question.is_like, listed))
+        if passage := from_text(question, note.content() or "", is_covered=covered):
+            return CachedAnswer(answer=passage, key=None, source="page_content", **origin)
+        return None
+
+    def _age(self, manifest: PageManifest) -> timedelta:
+        return with_offset(self._vault.clock()) - with_offset(manifest.visited_at)
+
+    def _captures(self, url: str, max_age: MaxAge) -> Iterator[tuple[str, PageManifest]]:
+        limit = parse_duration(max_age) if isinstance(max_age, str) else max_age
+        if not isinstance(limit, timedelta | None):
+            raise VaultError(f'max_age is a timedelta or text such as "2h", not {max_age!r}')
+        for page in self._index.find(url):
+            manifest = self._read_manifest(page)[1]
+            if limit is None or self._age(manifest) <= limit:
+                yield page, manifest
+
+    def _page(self, path: PathLike) -> str:
+        page = LinkFormatter(self._vault.root).vault_path(path)
+        pages = folder_of(page)
+        if name_of(pages) != PAGES_FOLDER or folder_of(folder_of(pages)) != self._folder.parent:
+            raise VaultError(
+                f"{path} is not one of this user's pages; give what create_cache or get_cache gave"
+            )
+        return page
+
+    def _read_manifest(self, page: str) -> tuple[dict[str, Any], PageManifest]:
+        values = read_json(self._store, _manifest(page))
+        if values is None:
+            raise MissingDocumentError(f"{_manifest(page)} does not exist; call create_cache first")
+        try:
+            return values, as_record(PageManifest, values)
+        except InvalidRecordError as error:
+            raise DocumentIOError(f"{_manifest(page)}: {error}; fix that file") from None
+
+    def _update(
+        self, path: PathLike, part: str, changes: Callable[[PageNote, PageManifest], list[Change]]
+    ) -> None:
+        self._set(path, lambda found: {"captured": {**found.captured, part: True}}, changes)
+
+    def _set(
+        self,
+        path: PathLike,
+        update: Callable[[PageManifest], dict[str, Any]],
+        changes: Callable[[PageNote, PageManifest], list[Change]] = lambda *_: [],
+    ) -> None:
+        page = self._page(path)
+
+        def plan() -> list[Change]:
+            values, manifest = self._read_manifest(page)
+            values |= update(manifest)
+            as_record(PageManifest, values)
+            others = changes(PageNote(self._store, page), manifest)
+            return [*others, json_change(self._store, _manifest(page), values)]
+
+        self._store.transact(plan)
+
+
+def _manifest(page: str) -> str:
+    return f"{page}/{MANIFEST_FILE}"
+
+
+def _json(value: object) -> Any:
+    try:
+        return as_json(value)
+    except ValueError as error:
+        raise VaultError(f"the data was not saved: {error}") from None

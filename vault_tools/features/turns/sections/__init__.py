@@ -1,0 +1,1 @@
+"""For each phase: its record as Markdown, and that Markdown as the record's fields."""

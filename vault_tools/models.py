@@ -1,0 +1,53 @@
+"""The records that writers take and readers give."""
+
+from vault_tools.features.turns.models import (
+    CachedResearch,
+    Claim,
+    ContentReference,
+    ContextSource,
+    GatheredContext,
+    Goal,
+    GoalValidation,
+    QueryAnalysis,
+    ReflectionResult,
+    SynthesisResult,
+    TaskPlan,
+    ToolExecutionResult,
+    ToolRequest,
+    ToolResult,
+    TurnMetadata,
+    ValidationCheck,
+    ValidationResult,
+)
+from vault_tools.features.turns.research_models import (
+    CachedAnswer,
+    Fact,
+    Listing,
+    PageManifest,
+    Research,
+)
+
+__all__ = [
+    "CachedAnswer",
+    "CachedResearch",
+    "Claim",
+    "ContentReference",
+    "ContextSource",
+    "Fact",
+    "GatheredContext",
+    "Goal",
+    "GoalValidation",
+    "Listing",
+    "PageManifest",
+    "QueryAnalysis",
+    "ReflectionResult",
+    "Research",
+    "SynthesisResult",
+    "TaskPlan",
+    "ToolExecutionResult",
+    "ToolRequest",
+    "ToolResult",
+    "TurnMetadata",
+    "ValidationCheck",
+    "ValidationResult",
+]
