@@ -22,21 +22,32 @@ _NAME = "search.sqlite"
 _TIMEOUT = 1.0
 
 _FIELDS = ", ".join(SearchSection._fields)
-_COLUMNS = ", ".join(WEIGHTS)
+# BM25 stops counting a word after a few times, so in one table a long section's own heading would
+# be worth no more than a mention. Labels are therefore scored once more, on their own.
+_TEXT_TABLES = {"words": tuple(WEIGHTS), "labels": ("names", "heading")}
 _SCHEMA = (
-    *(f"DROP TABLE IF EXISTS {table}" for table in ("notes", "places", "sections", "words")),
+    *(f"DROP TABLE IF EXISTS {table}" for table in ("notes", "places", "sections", *_TEXT_TABLES)),
     "CREATE TABLE notes (id INTEGER PRIMARY KEY, path UNIQUE, digest)",
     # Apart from the text, so that ranking reads few pages.
     "CREATE TABLE places (id INTEGER PRIMARY KEY, note INTEGER)",
     "CREATE INDEX places_by_note ON places (note)",
-    f"CREATE TABLE sections (id INTEGER PRIMARY KEY, {_FIELDS})",
-    f"CREATE VIRTUAL TABLE words USING fts5({_COLUMNS}, content='', tokenize='{TOKENIZER}')",
+    f"CREATE TABLE sections (id INTEGER PRIMARY KEY, checksum, {_FIELDS})",
+    *(
+        f"CREATE VIRTUAL TABLE {table} "
+        f"USING fts5({', '.join(columns)}, content='', tokenize='{TOKENIZER}')"
+        for table, columns in _TEXT_TABLES.items()
+    ),
 )
+_ALL_WEIGHTS = ", ".join(map(str, WEIGHTS.values()))
+_OWN_WORDS = ", ".join(str(int(column != "context")) for column in WEIGHTS)
 _RANKED = f"""
-    SELECT words.rowid, path, -bm25(words, {", ".join(map(str, WEIGHTS.values()))}) AS score
-    FROM words CROSS JOIN places ON places.id = words.rowid CROSS JOIN notes ON notes.id = note
-    WHERE words MATCH ? AND bm25(words, {", ".join(str(int(c != "context")) for c in WEIGHTS)}) < 0
-    ORDER BY score DESC, path, words.rowid
+    SELECT section, path, -sum(part) AS score FROM (
+        SELECT rowid AS section, bm25(words, {_ALL_WEIGHTS}) AS part FROM words
+        WHERE words MATCH :match AND bm25(words, {_OWN_WORDS}) < 0
+        UNION ALL
+        SELECT rowid, bm25(labels, 2.0, 1.0) FROM labels WHERE labels MATCH :match
+    ) CROSS JOIN places ON places.id = section CROSS JOIN notes ON notes.id = note
+    GROUP BY section ORDER BY score DESC, path, section
 """
 _FIRST_SECTIONS = """
     SELECT min(places.id), path, 0.0 FROM notes JOIN places ON note = notes.id
@@ -56,16 +67,16 @@ class SearchIndex:
 
     def matches(self, expression: str | None) -> Iterator[Match]:
         """Best first. With no expression, each note's first section."""
-        query = (_FIRST_SECTIONS, ()) if expression is None else (_RANKED, (expression,))
-        for section, path, score in self._database.execute(*query):
+        query = _FIRST_SECTIONS if expression is None else _RANKED
+        for section, path, score in self._database.execute(query, {"match": expression}):
             yield Match(section, _path(path), score)
 
     def section(self, section: int) -> SearchSection:
-        query = f"SELECT {_FIELDS} FROM sections WHERE id = ?"
+        query = f"SELECT checksum, {_FIELDS} FROM sections WHERE id = ?"
         row = self._database.execute(query, (section,)).fetchone()
-        if row is None:
-            raise sqlite3.DatabaseError("a section is missing")
-        return SearchSection(*row)
+        if row is None or row[0] != _checksum(row[1:]):
+            raise sqlite3.DatabaseError("a section is damaged")
+        return SearchSection(*row[1:])
 
     def update(self, snapshot: Snapshot, view: NoteView, version: int) -> None:
         """Leaves a transaction open, so that no other process changes what is then read."""
@@ -98,10 +109,7 @@ class SearchIndex:
         of_note = "SELECT places.id FROM notes JOIN places ON note = notes.id WHERE path = ?"
         for (section,) in run(of_note, (_key(path),)).fetchall():
             # A table that keeps no text must be told which words to forget.
-            run(
-                f"INSERT INTO words (words, rowid, {_COLUMNS}) VALUES ('delete', ?, ?, ?, ?, ?, ?)",
-                (section, *self.section(section).columns()),
-            )
+            self._write_words(section, self.section(section), "delete")
             run("DELETE FROM sections WHERE id = ?", (section,))
             run("DELETE FROM places WHERE id = ?", (section,))
         run("DELETE FROM notes WHERE path = ?", (_key(path),))
@@ -118,11 +126,25 @@ class SearchIndex:
         owner = run("INSERT INTO notes VALUES (NULL, ?, ?)", (_key(path), digest)).lastrowid
         for section in sections_of(path, text, note or view(path, parse_file(path, text))):
             row = run("INSERT INTO places VALUES (NULL, ?)", (owner,)).lastrowid
-            run("INSERT INTO sections VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (row, *section))
-            run(
-                f"INSERT INTO words (rowid, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
-                (row, *section.columns()),
+            values = (row, _checksum(section), *section)
+            run("INSERT INTO sections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+            self._write_words(row, section)
+
+    def _write_words(
+        self, row: int | None, section: SearchSection, command: str | None = None
+    ) -> None:
+        texts = dict(zip(WEIGHTS, section.columns(), strict=True))
+        for table, columns in _TEXT_TABLES.items():
+            self._database.execute(
+                f"INSERT INTO {table} ({table}, rowid, {', '.join(columns)}) "
+                f"VALUES (?, ?{', ?' * len(columns)})",
+                (command, row, *(texts[column] for column in columns)),
             )
+
+
+def _checksum(fields: tuple[object, ...]) -> int:
+    """SQLite notices damage to its own structure, but not to the text that it holds."""
+    return zlib.crc32("\0".join(map(str, fields)).encode())
 
 
 def _key(path: str) -> bytes:
