@@ -2,16 +2,20 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from vault_tools import __version__
 from vault_tools.checks.engine import Report
 from vault_tools.cli.options import format_option, open_vault, vault_option
-from vault_tools.cli.output import format_finding, print_json, print_lines
+from vault_tools.cli.output import format_finding, print_json, print_lines, print_text, printable
 from vault_tools.core.wording import count
 from vault_tools.vault.discovery import root_for_paths
 from vault_tools.vault.vault import Vault
+
+if TYPE_CHECKING:
+    from vault_tools.edits.records import FixResult
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -24,6 +28,8 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the index.")
 @click.option("--baseline", type=_FILE, help="Report only findings that this file lacks.")
 @click.option("--write-baseline", type=_FILE, help="Accept the present findings into this file.")
+@click.option("--fix", is_flag=True, help="First repair the links that have one right answer.")
+@click.option("--dry-run", is_flag=True, help="With --fix: print a diff, and change nothing.")
 def check_command(
     paths: tuple[Path, ...],
     root: Path | None,
@@ -32,10 +38,15 @@ def check_command(
     no_cache: bool,
     baseline: Path | None,
     write_baseline: Path | None,
+    fix: bool,
+    dry_run: bool,
 ) -> None:
     """Report broken links and invalid notes, in the whole vault or in PATH only."""
+    if dry_run and (write_baseline or not fix):
+        raise click.UsageError("--dry-run goes with --fix, and not with --write-baseline")
     vault = open_vault(root or root_for_paths(paths), use_cache=not no_cache)
     selected = [_from_here_or_root(vault, path) for path in paths]
+    fixed = vault.fix(selected, dry_run=dry_run) if fix else None
     report = vault.check(selected)
     if write_baseline or baseline:
         from vault_tools.checks import baseline as baselines
@@ -45,13 +56,33 @@ def check_command(
             click.echo(f"{count(len(report.findings), 'finding')} in {write_baseline}", err=True)
         for file in filter(None, (write_baseline, baseline)):
             report = baselines.apply_baseline(report, file)
-    print_report(vault, report, output_format)
+    if fixed is None:
+        print_report(vault, report, output_format)
+    else:
+        _print_with_fixes(vault, report, fixed, output_format)
     click.get_current_context().exit(0 if report.passed(strict=strict) else 1)
 
 
 def _from_here_or_root(vault: Vault, path: Path) -> Path:
     here = os.path.lexists(path) and path.resolve().is_relative_to(vault.root)
     return path.resolve() if here else path
+
+
+def _print_with_fixes(vault: Vault, report: Report, fixed: "FixResult", output_format: str) -> None:
+    if output_format == "json":
+        fixes = [fix._asdict() for fix in fixed.fixes]
+        return print_json({**report.to_dict(), **fixed._asdict(), "fixes": fixes})
+    verb = "fixed" if fixed.diff is None else "would fix"
+    lines = [
+        f"{f.path}:{f.line}:{f.column}: {verb} {f.rule}: {f.old} -> {f.new}" for f in fixed.fixes
+    ]
+    lines.append(f"{verb.capitalize()} {count(len(fixed.fixes), 'link')}")
+    # Standard output holds one thing that a program can read: a diff, or a report for CI.
+    aside = fixed.diff is not None or output_format != "text"
+    click.echo("\n".join(map(printable, lines)), err=aside)
+    if fixed.diff is None:
+        return print_report(vault, report, output_format)
+    return print_text(fixed.diff)
 
 
 def summary(report: Report) -> str:

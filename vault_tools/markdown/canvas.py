@@ -10,7 +10,7 @@ from vault_tools.markdown.note import Link, Locator, Note
 from vault_tools.markdown.scanner import parse
 
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[{}]')
-_ONE_CHARACTER = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.DOTALL)
+JSON_CHARACTER = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.DOTALL)
 
 Span = tuple[int, int]
 
@@ -29,6 +29,11 @@ def parse_canvas(text: str) -> Note:
             place = (*locate(start), start, end, 0, len(path))
             links.append(Link("canvas", True, path, fragment, None, path, *place, quoting="json"))
     return Note(len(text), 0, {}, links=tuple(links))
+
+
+def subpath_spans(text: str) -> dict[int, Span]:
+    """The span of each file card's subpath, by the start of its link."""
+    return {c["file"][0]: c["subpath"] for c in cards(text) if "file" in c and "subpath" in c}
 
 
 def cards(text: str) -> Iterator[dict[str, Span]]:
@@ -69,7 +74,7 @@ def _text_links(text: str, card: dict[str, Span], locate: Locator) -> Iterator[L
     links = parse(_value(text, card, "text")).links
     if not links:
         return
-    offsets = [character.start() for character in _ONE_CHARACTER.finditer(text, *card["text"])]
+    offsets = [character.start() for character in JSON_CHARACTER.finditer(text, *card["text"])]
     offsets.append(card["text"][1])
     for link in links:
         start, end = offsets[link.start], offsets[link.end]

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
@@ -11,6 +12,7 @@ from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.markdown.note import Locator, Property
 from vault_tools.markdown.properties import Bounds, Properties, find_block, scan_properties
 from vault_tools.markdown.splices import Splice, apply_splices
+from vault_tools.markdown.yaml_values import InvalidYaml, load_yaml, plain_value
 
 _PLAIN = re.compile(r"[^\W\d][\w .,/()'?!+-]*(?<! )|\d{4}-\d\d-\d\d(?:T\d\d:\d\d[\d:.+Z-]*)?")
 # Readers of YAML 1.1 would take the short ones for booleans.
@@ -20,6 +22,8 @@ _NEEDS_ESCAPE = re.compile(
     r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]|(?<=[<%])%|[\ud800-\udfff]'
 )
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
+# Not `01234` or `+49`, whose spelling a number would lose.
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15})?")
 _LINK_LIKE = re.compile(r"\\*\[.*(?:\]\]|\))", re.DOTALL)
 
 
@@ -51,7 +55,7 @@ def format_value(value: object) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return str(value).replace("inf", ".inf").replace("nan", ".nan")
     if isinstance(value, int | float):
-        return repr(value)
+        return repr(float(value) if isinstance(value, float) else int(value))
     if isinstance(value, date):
         return format_time(value) if isinstance(value, datetime) else value.isoformat()
     if isinstance(value, str):
@@ -65,6 +69,17 @@ def format_value(value: object) -> str:
         f"a property cannot hold a {type(value).__name__}; "
         "give text, a number, a boolean, a date or a list"
     )
+
+
+def typed_value(source: str) -> object:
+    """What someone means by a value on a command line. Text unless it is plainly something else."""
+    if source in ("true", "false", "null") or _PLAIN_NUMBER.fullmatch(source):
+        return plain_value(source)
+    if source.startswith("[") and source.endswith("]") and not source.startswith("[["):
+        with suppress(InvalidYaml):
+            if isinstance(items := load_yaml(source).value, list):
+                return items
+    return source
 
 
 def _is_real(value: str) -> bool:
@@ -99,16 +114,24 @@ def set_properties(text: str, values: Mapping[str, object], path: str) -> str:
 
 
 def _set(text: str, key: str, value: object, path: str) -> str:
+    fresh = format_properties({key: value})
+    wanted = _scan(fresh)
+    if wanted.problem:
+        raise DocumentIOError(
+            f'{path}: the value of "{key:.60}" cannot be a property: {wanted.problem.message}; '
+            "put it in the body of the note"
+        )
     bounds = find_block(text)
     if bounds is None:
         start = int(text.startswith("\ufeff"))
-        return apply_splices(text, [Splice(start, start, format_properties({key: value}))])
+        return apply_splices(text, [Splice(start, start, fresh)])
     before = _read(text, bounds, path)
-    fresh = format_properties({key: value})
-    wanted = _read(fresh, find_block(fresh) or bounds, path).values
-    expected = {**before.values, **wanted}
+    expected = {**before.values, **wanted.values}
     if repr(expected) == repr(before.values):
         return text
+    if text[bounds.yaml_start : bounds.yaml_end].strip() in ("{}", "null"):
+        splice = Splice(bounds.yaml_start, bounds.yaml_end, _entry(key, value) + "\n")
+        return _verified(apply_splices(text, [splice]), expected, key, path)
     first = before.spans[0].start if before.spans else bounds.yaml_start
     indent = text[_line_start(text, first) : first]
     entry = _entry(key, value, indent)
@@ -117,12 +140,19 @@ def _set(text: str, key: str, value: object, path: str) -> str:
         splice = Splice(bounds.yaml_end, bounds.yaml_end, f"{indent}{entry}\n")
     else:
         end = _value_end(text, span)
-        one_line = "\n" not in entry and "\n" not in text[span.start : end]
-        if one_line and value is not None and span.value_start < end:
-            splice = Splice(span.value_start, end, format_value(value))
+        old = text[span.value_start : end]
+        fits_line = "\n" not in entry or (old.startswith("[") and len(old) > 2)
+        if fits_line and "\n" not in text[span.start : end] and value is not None and old:
+            splice = Splice(span.value_start, end, _quoted_like(old, value))
         else:
             splice = Splice(span.start, end, entry)
     return _verified(apply_splices(text, [splice]), expected, key, path)
+
+
+def _quoted_like(old: str, value: object) -> str:
+    if isinstance(value, str) and old[0] == "'" and not _NEEDS_ESCAPE.search(value):
+        return "'" + value.replace("'", "''") + "'"
+    return format_value(value)
 
 
 def remove_property(text: str, key: str, path: str) -> str:
@@ -159,9 +189,13 @@ def _read(text: str, bounds: Bounds, path: str) -> Properties:
     return properties
 
 
-def _verified(text: str, expected: dict[str, Any], key: str, path: str) -> str:
+def _scan(text: str) -> Properties:
     bounds = find_block(text)
-    after = scan_properties(text, bounds, Locator(text)) if bounds else Properties({})
+    return scan_properties(text, bounds, Locator(text)) if bounds else Properties({})
+
+
+def _verified(text: str, expected: dict[str, Any], key: str, path: str) -> str:
+    after = _scan(text)
     # Compared as text, so that `.nan` equals itself and `1` differs from `true`.
     if after.problem or repr(after.values) != repr(expected):
         raise DocumentIOError(

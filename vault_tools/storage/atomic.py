@@ -24,7 +24,7 @@ def write_synced(file: Path, data: bytes, like: Path | None = None) -> None:
 
 def _copy_access(model: Path, file: Path) -> None:
     # Some file systems have no modes, and only root may give a file away.
-    with suppress(FileNotFoundError, PermissionError):
+    with suppress(OSError):
         wanted = model.stat()
         file.chmod(stat.S_IMODE(wanted.st_mode))
         if hasattr(os, "chown"):
@@ -54,7 +54,7 @@ def current(file: Path) -> tuple[bytes | None, str | None]:
     """The bytes and digest of a file, or None twice if it is absent."""
     try:
         data = read_bytes(file, limit=None)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None, None
     return data, digest_of(data)
 
@@ -64,5 +64,10 @@ def is_taken(source: Path, destination: Path) -> bool:
     if not os.path.lexists(destination):
         return False
     if os.path.lexists(source) and os.path.samestat(source.lstat(), destination.lstat()):
-        return destination.name in os.listdir(destination.parent)
+        return is_listed(destination)
     return True
+
+
+def is_listed(file: Path) -> bool:
+    """Whether it exists in this very letter case."""
+    return os.path.lexists(file) and file.name in os.listdir(file.parent)

@@ -1,33 +1,114 @@
 """A commit as a unified diff, for dry runs."""
 
 import difflib
+import itertools
+import operator
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+from vault_tools.core.errors import DocumentIOError
 from vault_tools.storage.changes import Change, Rename, Step
 from vault_tools.storage.files import decode
 from vault_tools.storage.store import Store
+from vault_tools.storage.walk import walk
+
+# difflib takes quadratic time, so a longer stretch of changes is compared line by line.
+_MOST_MATCHED_LINES = 1000
 
 
 def unified_diff(store: Store, steps: Sequence[Step]) -> str:
+    """In a form that `git apply` takes."""
+    effective = store.effective(steps)
+    renames = [step for step in effective if isinstance(step, Rename)]
+    moved = {old: new for rename in renames for old, new in _moved_files(store, rename)}
     parts: list[str] = []
-    for step in store.effective(steps):
-        if isinstance(step, Rename):
-            parts.append(
-                f"diff --git a/{step.source} b/{step.destination}\n"
-                f"rename from {step.source}\nrename to {step.destination}\n"
-            )
-        else:
-            parts += _file_diff(store.read_bytes(step.path), step)
-    return "".join(parts)
+    for step in effective:
+        if isinstance(step, Change):
+            new_path = moved.pop(step.path, step.path)
+            if new_path != step.path:
+                parts.append(_rename_header(step.path, new_path))
+            parts += _file_diff(store.read_bytes(step.path, limit=None), step, new_path)
+    return "".join([*parts, *itertools.starmap(_rename_header, moved.items())])
 
 
-def _file_diff(old: bytes | None, change: Change) -> Iterator[str]:
-    before = "/dev/null" if old is None else f"a/{change.path}"
-    after = "/dev/null" if change.content is None else f"b/{change.path}"
-    for line in difflib.unified_diff(_lines(old), _lines(change.content), before, after):
-        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """How many items the two share at the start, and how many more at the end."""
+
+    def shared(a: Sequence[str], b: Sequence[str]) -> int:
+        return sum(itertools.takewhile(bool, map(operator.eq, a, b)))
+
+    head = shared(old, new)
+    return head, shared(old[head:][::-1], new[head:][::-1])
+
+
+def _moved_files(store: Store, rename: Rename) -> list[tuple[str, str]]:
+    folder = store.file(rename.source)
+    inside = sorted(walk(str(folder)).files) if folder.is_dir() else []
+    return [(f"{rename.source}/{p}", f"{rename.destination}/{p}") for p in inside] or [rename]
+
+
+def _rename_header(old: str, new: str) -> str:
+    return f"diff --git a/{old} b/{new}\nrename from {old}\nrename to {new}\n"
+
+
+def _file_diff(old: bytes | None, change: Change, new_path: str) -> Iterator[str]:
+    # The tab tells `patch` where a name with spaces ends.
+    old_name, new_name = (path + "\t" * (" " in path) for path in (change.path, new_path))
+    before = "/dev/null" if old is None else f"a/{old_name}"
+    after = "/dev/null" if change.content is None else f"b/{new_name}"
+    try:
+        a, b = _lines(old), _lines(change.content)
+    except DocumentIOError:
+        yield f"Binary files {before} and {after} differ\n"
+        return
+    yield f"--- {before}\n+++ {after}\n"
+    for hunk in _Matcher(a, b).get_grouped_opcodes():
+        yield f"@@ -{_range(hunk[0][1], hunk[-1][2])} +{_range(hunk[0][3], hunk[-1][4])} @@\n"
+        for kind, a_start, a_end, b_start, b_end in hunk:
+            yield from _marked(" " if kind == "equal" else "-", a[a_start:a_end])
+            if kind != "equal":
+                yield from _marked("+", b[b_start:b_end])
+
+
+class _Matcher(difflib.SequenceMatcher):  # type: ignore[type-arg]
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__()
+        self._old, self._new = old, new
+
+    def get_opcodes(self) -> list[Any]:
+        old, new = self._old, self._new
+        head, tail = shared_ends(old, new)
+        old_end, new_end = len(old) - tail, len(new) - tail
+        middle = _compared(old[head:old_end], new[head:new_end])
+        codes = [("equal", 0, head, 0, head)] if head else []
+        codes += [(kind, a + head, b + head, c + head, d + head) for kind, a, b, c, d in middle]
+        return codes + ([("equal", old_end, len(old), new_end, len(new))] if tail else [])
+
+
+def _compared(old: list[str], new: list[str]) -> Iterator[tuple[str, int, int, int, int]]:
+    if max(len(old), len(new)) <= _MOST_MATCHED_LINES:
+        yield from difflib.SequenceMatcher(None, old, new).get_opcodes()
+    elif len(old) != len(new):
+        yield "replace", 0, len(old), 0, len(new)
+    else:
+        start = 0
+        for same, run in itertools.groupby(map(operator.eq, old, new)):
+            end = start + len(list(run))
+            yield "equal" if same else "replace", start, end, start, end
+            start = end
+
+
+def _range(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def _marked(mark: str, lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        yield mark + (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
 
 
 def _lines(data: bytes | None) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", decode(data or b"")[0])
+    text, encoding = decode(data or b"")
+    mark = "\ufeff" if encoding.mark and encoding.codec == "utf-8" else ""
+    return re.findall(r"[^\n]*\n|[^\n]+", mark + text)

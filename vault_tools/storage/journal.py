@@ -12,11 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools.core.errors import ConflictError, DocumentIOError, os_reason
+from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError, os_reason
 from vault_tools.core.notices import warn
-from vault_tools.core.paths import STATE_FOLDER, folder_of, name_of
+from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, name_of
 from vault_tools.storage import atomic
 from vault_tools.storage.changes import Rename, Step
+from vault_tools.storage.files import digest_of
 
 JOURNAL = f"{STATE_FOLDER}/journal.json"
 CONFLICTS = f"{STATE_FOLDER}/conflicts"
@@ -29,6 +30,7 @@ class _Entry(NamedTuple):
     expected: str | None
     source: str | None  # the temporary file or the old path; None deletes
     is_rename: bool
+    written: str | None  # the digest of the new content
 
 
 class Journal:
@@ -41,6 +43,8 @@ class Journal:
         self._staging = root / _STAGING
 
     def commit(self, steps: Sequence[Step]) -> None:
+        if self._journal.exists():  # From a commit that failed earlier under this same lock.
+            self.recover()
         token = os.urandom(4).hex()
         entries = [_entry(step, f"{token}-{number}") for number, step in enumerate(steps)]
         folders = self._missing_folders(entries)
@@ -83,11 +87,11 @@ class Journal:
         try:
             entries = [_Entry(*row) for row in json.loads(self._journal.read_bytes())]
             for entry in entries:
-                self._locate(entry.path)
-                self._locate(entry.source or entry.path)
+                self._require_ours(entry.path)
+                self._require_ours(entry.source or entry.path)
             for entry in entries:
                 self._resume(entry)
-        except (OSError, ValueError, TypeError) as error:
+        except (OSError, ValueError, TypeError, VaultError) as error:
             raise DocumentIOError(
                 f"cannot finish the interrupted change in {JOURNAL}: {error}. Remove the cause "
                 "and try again, or delete that file and run `vault-tools check`"
@@ -95,23 +99,49 @@ class Journal:
         self._finish(entries)
         return True
 
+    def _require_ours(self, path: str) -> None:
+        """A journal may come with a stranger's repository, and must not plant a git hook."""
+        if ".git" in map(fold, self._locate(path).relative_to(self._root).parts):
+            raise ValueError(f"it would change {path}")
+
     def _resume(self, entry: _Entry) -> None:
-        if not os.path.lexists(self._root / (entry.source or entry.path)):
-            return
-        try:
-            self._apply(entry)
-        except ConflictError:
-            kept = self._root / CONFLICTS / entry.path
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            if entry.source and not entry.is_rename:
-                atomic.replace(self._root / entry.source, kept)
-            else:
-                action = f"move {entry.source} to" if entry.is_rename else "delete"
-                kept.write_text(f"Could not {action} {entry.path}.\n", encoding="utf-8")
-            warn(
-                f"{entry.path} changed after a write was interrupted, and was left as it is; "
-                f"what would have been written is in {CONFLICTS}/{entry.path}"
+        target, source = self._root / entry.path, self._root / (entry.source or entry.path)
+        same_but_case = entry.is_rename and fold(str(entry.source)) == fold(entry.path)
+        is_pending = atomic.is_listed(source) if same_but_case else os.path.lexists(source)
+        if entry.written:
+            digest = atomic.current(target)[1]
+            if digest == entry.written:
+                return
+            if not is_pending and digest is not None and digest == entry.expected:
+                self._report(entry, "is as it was, since its new text has been removed")
+        if is_pending:
+            try:
+                if entry.is_rename:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                self._apply(entry)
+            except ConflictError:
+                self._report(entry, "changed after a write was interrupted, and was left as it is")
+
+    def _report(self, entry: _Entry, state: str) -> None:
+        """Keeps what could not be done, beside whatever earlier recoveries kept."""
+        first = kept = self._locate(f"{CONFLICTS}/{entry.path}")
+        number = 1
+        while os.path.lexists(kept):
+            number += 1
+            kept = first.with_stem(f"{first.stem} ({number})")
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        if entry.written and (temporary := self._root / str(entry.source)).exists():
+            atomic.replace(temporary, kept)
+        else:
+            action = "write" if entry.written else "delete"
+            action = f"move {entry.source} to" if entry.is_rename else action
+            atomic.write_synced(
+                kept, f"Could not {action} {entry.path}.\n".encode(errors="replace")
             )
+        warn(
+            f"{entry.path} {state}; what would have been written is in "
+            + kept.relative_to(self._root).as_posix()
+        )
 
     def _verify(self, entry: _Entry) -> bytes | None:
         target = self._root / entry.path
@@ -143,18 +173,7 @@ class Journal:
         """Each step goes back to "not yet done", so the journal stays true throughout."""
         try:
             for entry, old in reversed(applied):
-                target = self._root / entry.path
-                if entry.source:
-                    if old is None:
-                        atomic.replace(target, self._root / entry.source)
-                        continue
-                    spare = self._root / f"{entry.source}.old"
-                    atomic.write_synced(spare, target.read_bytes(), target)
-                    atomic.replace(spare, self._root / entry.source)
-                if old is not None:
-                    spare = self._root / f"{entry.source or _STAGING}.old"
-                    atomic.write_synced(spare, old, target)
-                    atomic.replace(spare, target)
+                self._undo(entry, old)
             self._journal.unlink(missing_ok=True)
         except OSError as error:
             raise DocumentIOError(
@@ -162,6 +181,29 @@ class Journal:
                 "remove the cause, and the next write or `vault-tools recover` finishes the change"
             ) from error
         self._clean_up()
+
+    def _undo(self, entry: _Entry, old: bytes | None) -> None:
+        target = self._root / entry.path
+        source = self._root / (entry.source or _STAGING)
+        if entry.is_rename:
+            if atomic.is_taken(target, source):
+                raise FileExistsError(entry.source)
+            return atomic.replace(target, source)
+        new, digest = atomic.current(target)
+        if digest != entry.written:
+            return warn(
+                f"{entry.path} was edited during a write that failed, and keeps both changes"
+            )
+        spare = source.with_name(source.name + ".old")
+        if new is not None:
+            if old is None:
+                return atomic.replace(target, source)
+            atomic.write_synced(spare, new, target)
+            atomic.replace(spare, source)
+        if old is not None:
+            atomic.write_synced(spare, old, target)
+            atomic.replace(spare, target)
+        return None
 
     def _write_journal(self, entries: list[_Entry]) -> None:
         self._sync_folders(entries)
@@ -178,7 +220,8 @@ class Journal:
             self._clean_up()
 
     def _sync_folders(self, entries: list[_Entry]) -> None:
-        for folder in {folder_of(entry.path) for entry in entries}:
+        paths = [path for entry in entries for path in (entry.path, entry.source) if path]
+        for folder in set(map(folder_of, paths)):
             atomic.sync_folder(self._root / folder)
 
     def _clean_up(self) -> None:
@@ -194,6 +237,7 @@ class Journal:
                     self._locate(folder).rmdir()
         with suppress(OSError):
             self._journal.with_suffix(".new").unlink(missing_ok=True)
+            self._staging.with_suffix(".old").unlink(missing_ok=True)
             self._staging.unlink()
 
     def _missing_folders(self, entries: list[_Entry]) -> list[str]:
@@ -208,6 +252,8 @@ class Journal:
 
 def _entry(step: Step, token: str) -> _Entry:
     if isinstance(step, Rename):
-        return _Entry(step.destination, None, step.source, True)
+        return _Entry(step.destination, None, step.source, True, None)
+    if step.content is None:
+        return _Entry(step.path, step.expected, None, False, None)
     temporary = f"{folder_of(step.path)}/{_TEMPORARY}{token}.tmp".removeprefix("/")
-    return _Entry(step.path, step.expected, None if step.content is None else temporary, False)
+    return _Entry(step.path, step.expected, temporary, False, digest_of(step.content))

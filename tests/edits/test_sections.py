@@ -1,0 +1,142 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import read_files, run, run_json
+from vault_tools import ConflictError, Scope, Vault, VaultError
+
+TURN = "users/alice/turns/turn_000001/context.md"
+
+
+@pytest.mark.parametrize(
+    ("before", "heading", "text", "after"),
+    [
+        ("# Firing\n## Result\nold", "Result", "new\n", "# Firing\n## Result\nnew"),
+        ("## Mix\n### Dry\na\n## Fire", "Mix", "### Dry\nb", "## Mix\n### Dry\nb\n## Fire"),
+        ("# A\r\n\r\nold\r\n\r\n# B", "a", "x\ny\n", "# A\r\n\r\nx\r\ny\r\n\r\n# B"),
+        ("# A\n\nold\n\n# B\n", "A", "", "# A\n\n# B\n"),
+        ("# A\n# B\n", "A", "x", "# A\n\nx\n\n# B\n"),
+        ("# A\nold\n", "# A", "# A\n\n  \\1 $& 🔥  ", "# A\n  \\1 $& 🔥  \n"),
+        ("# A\nold\n# B\n", "A", "<div>", "# A\n<div>\n\n# B\n"),
+        ("# Task  plan:\nold\n", "taskplan", "x", "# Task  plan:\nx\n"),
+        ("# C\nold\n# C++\nold\n", "C++", "x", "# C\nold\n# C++\nx\n"),
+        ("# A\n```\nopen\n", "A", "x", "# A\nx\n"),
+    ],
+)
+def test_replace(make_vault, before, heading, text, after):
+    vault = Vault(root := make_vault({"N.md": before}))
+    vault.replace_section("N", heading, text)
+    assert read_files(root) == {"N.md": after.encode()}
+    assert vault.replace_section("N", heading, text).changed == []
+
+
+@pytest.mark.parametrize(
+    ("before", "text", "after"),
+    [
+        ("\\# of pots: 4\n\n## Log", "x\n", "\\# of pots: 4\n\n## Log\n\nx"),
+        ("## Log\na\n\n## B\n", "x", "## Log\na\n\nx\n\n## B\n"),
+        ("## Log\n- a\n\n## B\n", "- x", "## Log\n- a\n- x\n\n## B\n"),
+        ("## Log\r\n|a|\r\n|-|\r\n", "|x|\n", "## Log\r\n|a|\r\n|-|\r\n|x|\r\n"),
+        ("## Log\n|a|\n|-|\n", "|x|\n|-|", "## Log\n|a|\n|-|\n\n|x|\n|-|\n"),
+        ("## Log\n### Sub\n## B", "x\r\ny", "## Log\n### Sub\n\nx\ny\n\n## B"),
+        ("\ufeff## Log\n```\n## Log\n```\n", "x", "\ufeff## Log\n```\n## Log\n```\n\nx\n"),
+    ],
+)
+def test_append(make_vault, before, text, after):
+    root = make_vault({"N.md": before})
+    Vault(root).append_section("N.md", "Log", text)
+    assert read_files(root) == {"N.md": after.encode()}
+
+
+def test_writing_back_what_was_read_changes_nothing(make_vault):
+    head, body = "---\r\nat: 12:30 # c\r\n---\r\n", "# A\r\n\r\n\r\n x\n\ny \r\n\r\n"
+    vault = Vault(make_vault({"N.md": head + body}))
+    assert vault.replace_section("N", "A", body).changed == []
+    assert vault.replace_section("N", "A", body.removeprefix("# A")).changed == []
+    assert vault.set_property("N", "at", "12:30").changed == []
+
+
+@pytest.mark.parametrize(
+    ("note", "heading", "text", "message"),
+    [
+        ("N", "Result", "x", r"A#Result \(line:2\)\n  B#Result \(line:4\)"),
+        ("N", "Nowhere", "x", "no heading"),
+        ("N", "A", "```\ncode", "never closed"),
+        ("N", "A", "%%\nhidden", "never closed"),
+        ("N", "A", " \n", "no text"),
+        ("N", "A", "\0", "NUL"),
+        ("N", "A", "\ud800", "cannot hold"),
+        ("N#A", "A", "x", "note alone"),
+        ("Open", "A", "x", "Open.md:2: a code fence is never closed"),
+        ("Old", "A", "窑", "cp1252"),
+        ("Old", "A", "Ã©", "Windows-1252"),
+        ("p.png", "A", "x", "not a Markdown note"),
+        ("../N.md", "A", "x", "outside the vault"),
+    ],
+)
+def test_refusals(make_vault, note, heading, text, message):
+    files = {"N.md": "# A\n## Result\n# B\n## Result\n", "Open.md": "# A\n```\n"}
+    root = make_vault({**files, "Old.md": b"# A\n\xe9", "p.png": "# A"})
+    before = read_files(root)
+    with pytest.raises(VaultError, match=message):
+        Vault(root).append_section(note, heading, text)
+    assert read_files(root) == before
+
+
+def test_a_stale_digest_is_refused(make_vault):
+    vault = Vault(root := make_vault({"N.md": "# A\n"}))
+    digest = vault.append_section("N", "A", "x", digest=vault.outline("N").digest).digest
+    digest = vault.set_property("N", "a", 1, digest=digest).digest
+    make_vault({"N.md": "# A\nedited\n"})
+    for edit, arguments in [
+        (vault.append_section, ("A", "x")),
+        (vault.replace_section, ("A", "x")),
+        (vault.set_property, ("a", 2)),
+        (vault.remove_property, ("a",)),
+    ]:
+        with pytest.raises(ConflictError, match="read it again"):
+            edit("N", *arguments, digest=digest)
+    assert (root / "N.md").read_text() == "# A\nedited\n"
+
+
+def test_a_typed_note_keeps_its_structure_and_its_query(legacy_vault):
+    vault, before = Vault(legacy_vault), read_files(legacy_vault)
+    with pytest.raises(VaultError, match="section-duplicate"):
+        vault.append_section(TURN, "2. Gathered Context", "## 2. Gathered Context")
+    with pytest.raises(VaultError, match="original query"):
+        vault.replace_section(TURN, "0. User Query", "**Original:** Something else")
+    with pytest.raises(VaultError, match="not written"):
+        vault.rename_heading(TURN, "0. User Query", "Question")
+    assert read_files(legacy_vault) == before
+    assert vault.append_section(TURN, "0. User Query", "A remark.").changed == [TURN]
+
+
+def test_a_scope_hides_and_protects(make_vault):
+    root = make_vault({"N.md": "# A\n", "users/bo/S.md": "# A\n"})
+    vault = Vault(root, scope=Scope("al", ()))
+    with pytest.raises(VaultError, match="no file"):
+        vault.outline("users/bo/S.md")
+    with pytest.raises(VaultError, match="cannot be written"):
+        vault.append_section("N", "A", "x", dry_run=True)
+
+
+def test_two_processes_append_at_once(make_vault):
+    root = make_vault({"N.md": "# A\n# B\n"})
+    script = (
+        "import sys; from vault_tools import Vault; v = Vault(sys.argv[1])\n"
+        "for n in range(20): v.append_section('N.md', sys.argv[2], f'- {n}')"
+    )
+    writers = [subprocess.Popen([sys.executable, "-c", script, root, name]) for name in "AB"]
+    assert [writer.wait() for writer in writers] == [0, 0]
+    items = "".join(f"- {n}\n" for n in range(20))
+    assert (root / "N.md").read_text() == f"# A\n\n{items}\n# B\n\n{items}"
+
+
+def test_the_commands(make_vault):
+    root = make_vault({"N.md": "# A\nold\n"})
+    digest = run_json("outline", "N", cwd=root)["digest"]
+    run("section", "replace", "N", "A", "--digest", digest, stdin="é".encode("utf-16"), cwd=root)
+    run("section", "append", "N", "A", "--digest", digest, stdin="x", cwd=root, code=2)
+    run("section", "append", "N", "A", stdin="窑 $HOME\n", cwd=root, env={"LANG": "C"})
+    assert read_files(root) == {"N.md": "# A\né\n\n窑 $HOME\n".encode()}

@@ -1,0 +1,204 @@
+"""Commands that change notes without breaking links."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from vault_tools.cli.options import (
+    format_option,
+    open_vault,
+    read_standard_input,
+    typed_address,
+    vault_option,
+)
+from vault_tools.cli.output import print_json, print_lines, print_text
+from vault_tools.core.wording import count
+from vault_tools.edits.records import EditResult, MoveResult
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_digest_option = click.option(
+    "--digest", metavar="SHA256", help="Refuse if the note has changed since `outline` gave this."
+)
+
+
+def _edit_options(command: F) -> F:
+    dry_run = click.option("--dry-run", is_flag=True, help="Print a diff, and change nothing.")
+    return vault_option(format_option()(dry_run(command)))
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@_edit_options
+def move_command(old: str, new: str, root: Path | None, output_format: str, dry_run: bool) -> None:
+    """Move a note, attachment or folder, and rewrite the links to and from it.
+
+    End NEW with a slash to move into that folder.
+    """
+    vault = open_vault(root)
+    source = typed_address(vault, old) + _slash(old)
+    # If OLD was found from the working folder, NEW is meant from there too.
+    if os.path.lexists(old) and Path.cwd().is_relative_to(vault.root) and new.strip("/ "):
+        new = os.path.abspath(new) + ("/" if os.path.basename(new) in ("", ".", "..") else "")
+    result = vault.move(source, new, dry_run=dry_run)
+    _print(result, f"Moved {result.source} to {result.destination}", output_format)
+
+
+def _slash(typed: str) -> str:
+    return "/" if typed.endswith(("/", os.sep)) else ""
+
+
+@click.command()
+@click.argument("note")
+@click.argument("old")
+@click.argument("new")
+@_edit_options
+def rename_heading_command(
+    note: str, old: str, new: str, root: Path | None, output_format: str, dry_run: bool
+) -> None:
+    """Rename a heading, and rewrite the links to it. OLD may be Parent#Heading or line:12."""
+    vault = open_vault(root)
+    result = vault.rename_heading(typed_address(vault, note), old, new, dry_run=dry_run)
+    _print(result, f"Renamed the heading in {result.path}", output_format)
+
+
+@click.command()
+@click.argument("note")
+@click.argument("old")
+@click.argument("new")
+@_edit_options
+def rename_block_command(
+    note: str, old: str, new: str, root: Path | None, output_format: str, dry_run: bool
+) -> None:
+    """Rename a block id, and rewrite the links to it."""
+    vault = open_vault(root)
+    result = vault.rename_block(typed_address(vault, note), old, new, dry_run=dry_run)
+    _print(result, f"Renamed the block in {result.path}", output_format)
+
+
+@click.command()
+@click.argument("note")
+@vault_option
+@format_option()
+def outline_command(note: str, root: Path | None, output_format: str) -> None:
+    """List a note's headings and block ids with their lines. JSON also gives its digest."""
+    vault = open_vault(root)
+    outline = vault.outline(typed_address(vault, note))
+    if output_format == "json":
+        headings = [heading._asdict() for heading in outline.headings]
+        blocks = [block._asdict() for block in outline.blocks]
+        print_json({**outline._asdict(), "headings": headings, "blocks": blocks})
+    else:
+        rows = [(h.line, f"{'#' * h.level} {' '.join(h.text.split())}") for h in outline.headings]
+        rows += [(block.line, f"^{block.id}") for block in outline.blocks]
+        print_lines(f"{line}: {text}" for line, text in sorted(rows))
+
+
+@click.group()
+def section_command() -> None:
+    """Append to or replace a section, with Markdown from standard input."""
+
+
+@section_command.command("append")
+@click.argument("note")
+@click.argument("heading")
+@_digest_option
+@_edit_options
+def _append(note: str, heading: str, root: Path | None, output_format: str, **options: Any) -> None:
+    """Add standard input at the end of a section. HEADING may be Parent#Heading or line:12."""
+    vault = open_vault(root)
+    text = read_standard_input()
+    result = vault.append_section(typed_address(vault, note), heading, text, **options)
+    _print(result, f"Appended to {result.path}", output_format)
+
+
+@section_command.command("replace")
+@click.argument("note")
+@click.argument("heading")
+@_digest_option
+@_edit_options
+def _replace(
+    note: str, heading: str, root: Path | None, output_format: str, **options: Any
+) -> None:
+    """Replace a section, subsections included, with standard input."""
+    vault = open_vault(root)
+    text = read_standard_input()
+    result = vault.replace_section(typed_address(vault, note), heading, text, **options)
+    _print(result, f"Replaced the section in {result.path}", output_format)
+
+
+@click.group()
+def property_command() -> None:
+    """Set or remove a property, and leave every other line as it is."""
+
+
+# A negative number is a value, not an option.
+@property_command.command("set", context_settings={"ignore_unknown_options": True})
+@click.argument("note")
+@click.argument("key")
+@click.argument("value")
+@click.option("--text", "as_text", is_flag=True, help="Take VALUE as text, whatever it looks like.")
+@_digest_option
+@_edit_options
+def _set(
+    note: str,
+    key: str,
+    value: str,
+    as_text: bool,
+    root: Path | None,
+    output_format: str,
+    **options: Any,
+) -> None:
+    """Set a property. VALUE is text, a number, true, false, null, or a list such as "[a, b]"."""
+    from vault_tools.markdown.property_edits import typed_value
+
+    # Otherwise a forgotten value would turn a mistyped `--dry-run` into a real write.
+    for word in (note, key) if as_text else (note, key, value):
+        if word.startswith("--") and word[2:3].isalpha():
+            raise click.UsageError(f"no option {word}; add --text if it is the value")
+    vault = open_vault(root)
+    meant = value if as_text else typed_value(value)
+    result = vault.set_property(typed_address(vault, note), key, meant, **options)
+    _print(result, f"Set {key} in {result.path}", output_format)
+
+
+@property_command.command("remove")
+@click.argument("note")
+@click.argument("key")
+@_digest_option
+@_edit_options
+def _remove(note: str, key: str, root: Path | None, output_format: str, **options: Any) -> None:
+    """Remove a property."""
+    vault = open_vault(root)
+    result = vault.remove_property(typed_address(vault, note), key, **options)
+    _print(result, f"Removed {key} from {result.path}", output_format)
+
+
+@click.command()
+@vault_option
+@format_option()
+def recover_command(root: Path | None, output_format: str) -> None:
+    """Finish a change to several files that a crash interrupted. Any other write does so too."""
+    recovered = open_vault(root).recover()
+    if output_format == "json":
+        print_json({"recovered": recovered})
+    else:
+        click.echo("Finished the interrupted change" if recovered else "Nothing to recover")
+
+
+def _print(result: EditResult | MoveResult, done: str, output_format: str) -> None:
+    if output_format == "json":
+        print_json(result._asdict())
+    elif result.diff is not None:
+        print_text(result.diff)
+    elif isinstance(result, EditResult) and not result.changed:
+        print_lines([f"Nothing to change in {result.path}"])
+    elif result.links:
+        files = (f"  {path}" for path in result.changed)
+        print_lines([f"{done}, and rewrote {count(result.links, 'link')}:", *files])
+    else:
+        print_lines([done])

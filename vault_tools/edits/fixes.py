@@ -1,0 +1,128 @@
+"""Plans the repairs that have one right answer."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from vault_tools.checks.suggestions import headings_with_slug, notes_with_alias
+from vault_tools.core.errors import VaultError
+from vault_tools.core.findings import Finding
+from vault_tools.core.notices import warn
+from vault_tools.core.paths import is_note
+from vault_tools.edits.link_text import Rewrite, rewritten_raw
+from vault_tools.edits.places import fragment_for, place_of
+from vault_tools.edits.records import Fix, FixResult
+from vault_tools.edits.relinking import Relinker, Site, StaleScanError, all_links
+from vault_tools.edits.spelling import Style, joined, path_to
+from vault_tools.index.snapshot import lookup_path
+from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link
+from vault_tools.storage.changes import Step
+
+_RULES = ("missing-file", "missing-heading", "missing-block", "table-pipe")
+# A web address that lacks its scheme is no path, whatever its last part is called.
+_WEB_ADDRESS = re.compile(r"\w+://|www\.|[\w.-]+\.(?:com|org|net|io|dev|md|edu|gov)/")
+
+
+def plan_fixes(site: Site, findings: Iterable[Finding]) -> tuple[list[Step], FixResult]:
+    """Only what `check` reports is repaired, so exemptions and silencing comments hold."""
+    reported: defaultdict[str, dict[tuple[int, int], str]] = defaultdict(dict)
+    for finding in findings:
+        if finding.rule in _RULES:
+            reported[finding.path][finding.line, finding.column] = finding.rule
+    relinker = Relinker(site)
+    fixes = []
+    for path, rules in reported.items():
+        repairs = dict(_repairs(site, path, rules))
+        if repairs and _is_safe(site, path, repairs):
+            for link, rewrite in repairs.items():
+                relinker.rewrite(path, link, rewrite)
+                place = link.line, link.column
+                fixes.append(Fix(rules[place], path, *place, *_old_and_new(link, rewrite)))
+    changes = relinker.changes()
+    return [*changes], FixResult(fixes, [change.path for change in changes])
+
+
+def _repairs(
+    site: Site, path: str, rules: dict[tuple[int, int], str]
+) -> Iterator[tuple[Link, Rewrite]]:
+    note = site.snapshot.note(path)
+    links = all_links(note) if note else []
+    for position, link in enumerate(links):
+        if rule := rules.get((link.line, link.column)):
+            step = {FIRST_HALF: 1, SECOND_HALF: -1}.get(link.dual)
+            rewrite = _repair(site, path, link, links[position + step] if step else None)
+            rewrite = rewrite._replace(escapes_pipes=rule == "table-pipe")
+            if rewrite != Rewrite():
+                yield link, rewrite
+
+
+def _repair(site: Site, source: str, link: Link, other_half: Link | None) -> Rewrite:
+    snapshot = site.snapshot
+    rewrite = Rewrite()
+    twins = snapshot.resolver.best(lookup_path(other_half), source) if other_half else ()
+    targets = snapshot.resolver.best(lookup_path(link), source)
+    if not targets:
+        targets, by_alias = (twins, False) if twins else _meant(site, source, link)
+        if len(targets) == 1:
+            style = Style(
+                literal=link.kind == "markdown",
+                full="/" in link.path and not by_alias,
+                extension=is_note(link.path) or link.kind != "wikilink",
+            )
+            shape = link._replace(path="") if by_alias else link
+            path = path_to(shape, style, source, targets[0], snapshot.resolver)
+            shows_alias = by_alias and link.label is None and not link.embed
+            rewrite = Rewrite(path, added_label=link.path if shows_alias else None)
+    if len(targets) != 1 or not site.shows(targets[0]):
+        return Rewrite()
+    anchors = snapshot.anchors(targets[0])
+    if anchors is None or anchors.status(link.fragment) == "ok":
+        return rewrite
+    twin_fragment = other_half.fragment if other_half and twins == targets else ""
+    if twin_fragment and anchors.status(twin_fragment) == "ok":
+        return rewrite._replace(fragment=twin_fragment)
+    if len(slugged := headings_with_slug(anchors, link.fragment)) == 1:
+        position = [heading.text for heading in anchors.note.headings].index(slugged[0])
+        fragment = fragment_for(anchors, position)
+        if place_of(anchors, fragment) == ("heading", position):
+            return rewrite._replace(fragment=fragment)
+    return rewrite
+
+
+def _meant(site: Site, source: str, link: Link) -> tuple[tuple[str, ...], bool]:
+    """The files that a broken link may mean, and whether it names them by an alias."""
+    snapshot = site.snapshot
+    # A link to a real file beyond the vault's edge works elsewhere, and means that file.
+    if _WEB_ADDRESS.match(link.path) or os.path.isfile(snapshot.root / joined(source, link.path)):
+        return (), False
+    named = snapshot.resolver.named_like(link.path, limit=2)
+    aliased = notes_with_alias(snapshot, link) if link.kind != "canvas" else []
+    return tuple({*named, *aliased}), bool(aliased)
+
+
+def _is_safe(site: Site, path: str, repairs: dict[Link, Rewrite]) -> bool:
+    """One note that cannot be repaired does not hold up the others."""
+    trial = Relinker(site)
+    for link, rewrite in repairs.items():
+        trial.rewrite(path, link, rewrite)
+    try:
+        site.store.real_path(path, writing=True)
+        revision = trial.revise(path)
+        revision.checked(site.catalog)
+        for old, new in zip(all_links(revision.before), all_links(revision.after), strict=True):
+            if old in repairs and repairs[old].path not in (None, new.path):
+                raise VaultError(f"no link can spell {repairs[old].path}; rename that file")
+    except StaleScanError:
+        raise
+    except VaultError as error:
+        warn(f"{path} is not fixed: {error}")
+        return False
+    return True
+
+
+def _old_and_new(link: Link, rewrite: Rewrite) -> tuple[str, str]:
+    old, new = link.raw, rewritten_raw(link, rewrite)
+    if link.kind == "canvas" and rewrite.fragment is not None:
+        return f"{old}#{link.fragment}", f"{new}#{rewrite.fragment}"
+    return old, new

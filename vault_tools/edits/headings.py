@@ -1,0 +1,83 @@
+"""Lists a note's headings, and finds the one that someone means."""
+
+import re
+from collections.abc import Callable
+
+from vault_tools.core.errors import AmbiguousError, NotFoundError
+from vault_tools.core.wording import nearest
+from vault_tools.edits.places import lineage
+from vault_tools.edits.records import Outline, OutlineBlock, OutlineHeading
+from vault_tools.links.fragments import fragment_parts, heading_fragment, heading_key
+from vault_tools.markdown.note import Heading, Note
+from vault_tools.storage.files import TextFile
+
+_MOST_CHAINS = 20
+
+
+def outline_of(file: TextFile, note: Note) -> Outline:
+    last_line = file.text.count("\n") + (not file.text.endswith("\n"))
+    line_at = {heading.start: heading.line for heading in note.headings}
+    headings = [
+        OutlineHeading(
+            h.level, h.text, h.line, line_at.get(note.section_end(at), last_line + 1) - 1
+        )
+        for at, h in enumerate(note.headings)
+    ]
+    blocks = [OutlineBlock(block.id, block.line) for block in note.blocks]
+    return Outline(file.path, file.digest, headings, blocks)
+
+
+def title_of_heading(heading: Heading) -> str:
+    """Its text without a block id."""
+    return re.sub(r"\s\^[A-Za-z0-9-]+$", "", heading.text).rstrip()
+
+
+def find_heading(path: str, note: Note, name: str) -> int:
+    """By its text, `## Text`, `Parent#Text` or `line:12`. The closest kind of match decides."""
+    name = name.strip()
+    for fits in _tests(note, name):
+        found = [position for position in range(len(note.headings)) if fits(position)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise AmbiguousError(
+                f'"{name}" fits several headings in {path}; give a chain or a line from these:',
+                [_address(note, at, chain=rank < _MOST_CHAINS) for rank, at in enumerate(found)],
+            )
+    near = nearest(name, [heading.text for heading in note.headings], cutoff=65)
+    way_out = f'did you mean "{near}"?' if near else "`vault-tools outline` lists what it has"
+    raise NotFoundError(f'{path} has no heading "{name}"; {way_out}')
+
+
+def _tests(note: Note, name: str) -> list[Callable[[int], bool]]:
+    headings = note.headings
+    marks = re.match(r"(#{1,6})\s+", name)
+    key, parts = _key(name), [_key(part) for part in fragment_parts(name)]
+
+    def is_named(at: int, wanted: str) -> bool:
+        return wanted in (_key(headings[at].text), _key(title_of_heading(headings[at])))
+
+    def ends_chain(at: int) -> bool:
+        if len(parts) < 2 or not is_named(at, parts[-1]):
+            return False
+        above = iter(lineage(note, at)[:-1])
+        return all(any(is_named(parent, part) for parent in above) for part in parts[:-1])
+
+    def has_level(at: int) -> bool:
+        return marks is None or headings[at].level == len(marks[1])
+
+    return [
+        lambda at: name in (headings[at].text, title_of_heading(headings[at])),
+        lambda at: name == f"line:{headings[at].line}",
+        ends_chain,
+        lambda at: bool(key) and is_named(at, key) and has_level(at),
+    ]
+
+
+def _key(text: str) -> str:
+    return heading_key(text).replace(" ", "")
+
+
+def _address(note: Note, position: int, *, chain: bool) -> str:
+    names = [note.headings[at].text for at in (lineage(note, position) if chain else [position])]
+    return f"{'#'.join(map(heading_fragment, names))} (line:{note.headings[position].line})"

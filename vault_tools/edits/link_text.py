@@ -1,0 +1,111 @@
+"""Writes a new path or fragment into a link, spelt as that link and its surroundings spell."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+from urllib.parse import quote
+
+from vault_tools.checks.link_rules import escape_pipes
+from vault_tools.links.formatter import encode_destination
+from vault_tools.markdown.canvas import JSON_CHARACTER, subpath_spans
+from vault_tools.markdown.note import Link
+from vault_tools.markdown.property_edits import double_quoted
+from vault_tools.markdown.splices import Splice
+from vault_tools.storage.diff import shared_ends
+
+# What stands for one character of the link in the file.
+_CHARACTER = {
+    "none": re.compile(r".", re.DOTALL),
+    "json": JSON_CHARACTER,
+    "yaml-single": re.compile(r"''|.", re.DOTALL),
+    "yaml-double": re.compile(r"\\x..|\\u.{4}|\\U.{8}|\\.|.", re.DOTALL),
+}
+_FRAGMENT_MARK = re.compile(r"(?<!&)#|#(?!\w+;)")
+
+
+class Rewrite(NamedTuple):
+    """Path and fragment are decoded. None leaves a part as it is."""
+
+    path: str | None = None
+    fragment: str | None = None
+    added_label: str | None = None
+    escapes_pipes: bool = False
+
+
+def link_splices(text: str, rewrites: Mapping[Link, Rewrite]) -> Iterator[Splice]:
+    subpaths = None
+    for link, rewrite in rewrites.items():
+        if link.kind == "canvas" and rewrite.fragment is not None:
+            subpaths = subpaths or subpath_spans(text)
+            start, end = subpaths[link.start]
+            yield Splice(start, end, _quoted(link, "#" + rewrite.fragment, text[start:end]))
+        if (raw := rewritten_raw(link, rewrite)) != link.raw:
+            yield _splice(text, link, raw)
+
+
+def rewritten_raw(link: Link, rewrite: Rewrite) -> str:
+    if link.kind == "canvas":
+        return rewrite.path or link.raw
+    written = link.raw[link.dest_start : link.dest_end]
+    mark = (_FRAGMENT_MARK if link.kind == "markdown" else re.compile("#")).search(written)
+    cut = mark.start() if mark else len(written)
+    path, fragment = written[:cut], written[cut:]
+    if rewrite.path is not None:
+        padding = path[len(path.rstrip()) :]
+        path = _spelt(link, rewrite.path, link.path, path.rstrip(), "/") + padding
+    if rewrite.fragment is not None:
+        fragment = "#" + _spelt(link, rewrite.fragment, link.fragment, fragment[1:], "#")
+    label = ""
+    if rewrite.added_label is not None:
+        label = ("\\|" if link.in_table else "|") + rewrite.added_label
+    raw = link.raw[: link.dest_start] + path + fragment + label + link.raw[link.dest_end :]
+    return escape_pipes(raw) if rewrite.escapes_pipes else raw
+
+
+def _spelt(link: Link, new: str, old: str, old_written: str, separator: str) -> str:
+    """Parts that the link had already keep their spelling."""
+    if link.kind != "markdown":
+        return new
+    parts, written = old.split(separator), old_written.split(separator)
+    known = dict(zip(parts, written, strict=True)) if len(parts) == len(written) else {}
+    return separator.join(known.get(part) or _encoded(link, part) for part in new.split(separator))
+
+
+def _encoded(link: Link, part: str) -> str:
+    written = link.raw[link.dest_start : link.dest_end]
+    encoded = encode_destination(part)
+    if part.startswith("^") and "%5E" not in written.upper():
+        encoded = "^" + encoded.removeprefix("%5E")
+    in_angles = link.raw[link.dest_start - 1] == "<"
+    if in_angles and "%20" not in written:
+        encoded = encoded.replace("%20", " ")
+    # Obsidian leaves parentheses as they are; our own dual links encode them.
+    paired = in_angles or not re.search(r"[()]", re.sub(r"\([^()]*\)", "", part))
+    if paired and "%28" not in written and not link.dual:
+        encoded = encoded.replace("%28", "(").replace("%29", ")")
+    if written.isascii() and re.search(r"%[C-Fc-f]", written):
+        encoded = re.sub(r"[^\x00-\x7f]+", lambda match: quote(match[0]), encoded)
+    return encoded
+
+
+def _splice(text: str, link: Link, raw: str) -> Splice:
+    """Covers only what differs, so that escapes and links nested in the label stay."""
+    source, old = text[link.start : link.end], link.raw
+    head, tail = shared_ends(old, raw)
+    middle = _quoted(link, raw[head : len(raw) - tail], source)
+    if source == old:
+        return Splice(link.start + head, link.end - tail, middle)
+    offsets = [match.start() for match in _CHARACTER[link.quoting].finditer(source)]
+    if len(offsets) != len(old):  # A YAML string that is folded over several lines.
+        return Splice(link.start, link.end, _quoted(link, raw, source))
+    offsets.append(len(source))
+    return Splice(link.start + offsets[head], link.start + offsets[len(old) - tail], middle)
+
+
+def _quoted(link: Link, text: str, source: str) -> str:
+    if link.quoting == "json":
+        return json.dumps(text, ensure_ascii="\\u" in source)[1:-1]
+    if link.quoting == "yaml-single":
+        return text.replace("'", "''")
+    return double_quoted(text) if link.quoting == "yaml-double" else text

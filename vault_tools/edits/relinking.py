@@ -1,0 +1,220 @@
+"""Gathers the rewrites of one edit, lets fragments follow, and verifies the links it can affect."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from vault_tools.core.errors import ConflictError, VaultError
+from vault_tools.core.notices import warn
+from vault_tools.core.paths import fold, is_note, name_of, without_md
+from vault_tools.core.wording import count
+from vault_tools.documents.doctype import Catalog
+from vault_tools.edits.drafts import Revision
+from vault_tools.edits.link_text import Rewrite, link_splices
+from vault_tools.edits.places import anchor_names, followed_fragment, place_of
+from vault_tools.index.entries import parse_file
+from vault_tools.index.snapshot import Snapshot, lookup_path
+from vault_tools.links.fragments import Anchors
+from vault_tools.links.resolver import Resolver
+from vault_tools.markdown.note import Link, Note
+from vault_tools.markdown.splices import Splice, apply_splices
+from vault_tools.storage.changes import Change
+from vault_tools.storage.files import TextFile
+from vault_tools.storage.store import Store
+
+# A heading may hold a link to a heading that holds a link. A ring of them never settles.
+_ROUNDS = 8
+_MOST_SHOWN = 20
+
+
+class Site(NamedTuple):
+    """The vault that an edit is planned on."""
+
+    snapshot: Snapshot
+    store: Store
+    catalog: Catalog
+    shows: Callable[[str], bool]
+
+
+class StaleScanError(ConflictError):
+    """A file changed between its scan and the plan, so the plan must be made again."""
+
+
+class OutOfScopeError(VaultError):
+    def __init__(self) -> None:
+        super().__init__(
+            "not done, as it would affect links or files that are out of bounds here; "
+            "it must be done with access to the whole vault"
+        )
+
+
+def all_links(note: Note) -> list[Link]:
+    """With those that a bare pipe splits, which should be right once the pipe is mended."""
+    if not note.split_links:
+        return list(note.links)
+    return sorted((*note.links, *note.split_links), key=lambda link: link.start)
+
+
+class Relinker:
+    """Files are known by their paths before the edit; `moved` gives the paths after it."""
+
+    def __init__(self, site: Site, moved: Mapping[str, str] | None = None) -> None:
+        self.site = site
+        self.moved = moved or {}
+        snapshot = site.snapshot
+        self.resolver = (
+            Resolver(map(self.path_after, snapshot.files)) if moved else snapshot.resolver
+        )
+        self.rewrites: defaultdict[str, dict[Link, Rewrite]] = defaultdict(dict)
+        self._titles: dict[str, Splice] = {}
+        self._files: dict[str, TextFile] = {}
+        self._revisions: dict[str, Revision] = {}
+        # Each revised file's links before and after, pair by pair.
+        self._kept: dict[str, tuple[list[Link], list[Link]]] = {}
+        self._anchors: dict[str, Anchors] = {}
+        self._edited: set[str] = set()
+        self._affected: set[str] = set()
+
+    def path_after(self, path: str) -> str:
+        return self.moved.get(path, path)
+
+    def read(self, path: str) -> TextFile:
+        """The text that the scan's spans belong to."""
+        if path not in self._files:
+            if not self.site.shows(path):
+                raise OutOfScopeError
+            file = self.site.store.read_optional(path)
+            if file is None or file.digest != self.site.snapshot.digests.get(path):
+                raise StaleScanError(f"{path} keeps changing; try again when it is at rest")
+            self._files[path] = file
+        return self._files[path]
+
+    def links_named_like(
+        self, paths: Iterable[str], also: Callable[[str, Link], bool]
+    ) -> Iterator[tuple[str, Link]]:
+        """Only a link that holds a file's name can reach it. Those given are verified later."""
+        names = {fold(name_of(path)) for path in paths}
+        names |= set(map(without_md, names))
+        for source, note in self.site.snapshot.notes():
+            for link in (*note.links, *note.split_links):
+                if fold(link.path.rpartition("/")[2]) in names or also(source, link):
+                    self._affected.add(source)
+                    yield source, link
+
+    def retitle(self, path: str, splice: Splice) -> None:
+        """Replace a heading's text or a block's id. Links within that text go with it."""
+        self._titles[path] = splice
+        self._edited.add(path)
+
+    def rewrite(self, source: str, link: Link, rewrite: Rewrite) -> None:
+        self.rewrites[source][link] = rewrite
+        self._edited.add(source)
+
+    def revise(self, path: str) -> Revision:
+        """The file with every rewrite so far."""
+        file, before = self.read(path), self.site.snapshot.note(path)
+        assert before is not None
+        splices = list(link_splices(file.text, self.rewrites[path]))
+        if title := self._titles.get(path):
+            splices = [title, *(s for s in splices if not title.start <= s.start < title.end)]
+        text = apply_splices(file.text, splices)
+        after = self.site.catalog.view(path, parse_file(path, text))
+        if title:
+            shift = sum(len(s.text) - (s.end - s.start) for s in splices if s.start < title.start)
+            start = title.start + shift
+            self._kept[path] = (
+                _links_outside(before, title.start, title.end),
+                _links_outside(after, start, start + len(title.text)),
+            )
+        else:
+            self._kept[path] = all_links(before), all_links(after)
+        old_links, new_links = self._kept[path]
+        if _shape(before, old_links) != _shape(after, new_links):
+            raise VaultError(
+                f"not done, as the new text would change how the rest of {path} is read; "
+                "look for a Markdown mark such as ` $ %% or | in or near it"
+            )
+        return Revision(file, before, text, after)
+
+    def changes(self) -> list[Change]:
+        """Refused unless every link that resolved reaches the same place afterwards."""
+        for _ in range(_ROUNDS):
+            edited, self._edited = sorted(self._edited), set()
+            self._revisions.update({path: self.revise(path) for path in edited})
+            self._follow_anchors([path for path in edited if is_note(path)])
+        self._verify()
+        revisions = sorted(self._revisions.items())
+        return [r.checked(self.site.catalog) for _, r in revisions if r.text != r.file.text]
+
+    def count(self) -> int:
+        return sum(map(len, self.rewrites.values()))
+
+    def warn_of_unreadable(self) -> None:
+        if paths := sorted(filter(self.site.shows, self.site.snapshot.unreadable)):
+            warn(
+                f"links in {count(len(paths), 'file')} that cannot be read stay as they are: "
+                + ", ".join(paths[:_MOST_SHOWN])
+            )
+
+    def _follow_anchors(self, edited: list[str]) -> None:
+        snapshot = self.site.snapshot
+        renamed = set()
+        for path in edited:
+            revision = self._revisions[path]
+            self._anchors[path] = Anchors(revision.after)
+            if anchor_names(revision.before) != anchor_names(revision.after):
+                renamed.add(path)
+        if not renamed:
+            return
+        for source, link in self.links_named_like(renamed, lambda source, _: source in renamed):
+            target = snapshot.resolver.resolve(lookup_path(link), source)
+            if link.fragment and target in renamed and (before := snapshot.anchors(target)):
+                fragment = followed_fragment(link.fragment, before, self._anchors[target])
+                known = self.rewrites[source].get(link, Rewrite())
+                if fragment not in (link.fragment, known.fragment):
+                    self.rewrite(source, link, known._replace(fragment=fragment))
+
+    def _verify(self) -> None:
+        lost = []
+        for source in sorted(self._affected | self._revisions.keys()):
+            note = self.site.snapshot.note(source)
+            assert note is not None
+            before, after = self._kept.get(source) or (all_links(note),) * 2
+            for old, new in zip(before, after, strict=True):
+                if (target := self._lost_target(source, old, new)) is not None:
+                    if not (self.site.shows(source) and self.site.shows(target)):
+                        raise OutOfScopeError
+                    lost.append(f"  {source}:{old.line}:{old.column}: {old.raw}")
+        if lost:
+            raise VaultError(
+                f"not done, as {count(len(lost), 'link')} would no longer reach the same place; "
+                "choose another name, or change these first:\n" + "\n".join(lost[:_MOST_SHOWN])
+            )
+
+    def _lost_target(self, source: str, old: Link, new: Link) -> str | None:
+        snapshot = self.site.snapshot
+        target = snapshot.resolver.resolve(lookup_path(old), source)
+        if target is None:
+            return None
+        reached = self.resolver.resolve(lookup_path(new), self.path_after(source))
+        if reached != self.path_after(target):
+            return target
+        if not (old.fragment or new.fragment):
+            return None
+        before = snapshot.anchors(target)
+        place = place_of(before, old.fragment)
+        kept = place is None or place == place_of(self._anchors.get(target, before), new.fragment)
+        return None if kept else target
+
+
+def _links_outside(note: Note, start: int, end: int) -> list[Link]:
+    return [link for link in all_links(note) if not start <= link.start < end]
+
+
+def _shape(note: Note, links: list[Link]) -> tuple[object, ...]:
+    return (
+        [(link.kind, link.embed, link.commented, link.in_table) for link in links],
+        [heading.level for heading in note.headings],
+        len(note.blocks),
+        note.unclosed is None,
+    )
