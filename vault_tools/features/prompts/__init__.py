@@ -1,0 +1,1 @@
+"""From vault to prompt: resources, context templates and the step cache."""
