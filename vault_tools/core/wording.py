@@ -13,7 +13,7 @@ def nearest(name: str, choices: Collection[str], cutoff: int = 75) -> str | None
         return None
     from rapidfuzz import fuzz, process
 
-    match = process.extractOne(name, choices, scorer=fuzz.ratio, score_cutoff=cutoff)
+    match = process.extractOne(name, list(choices), scorer=fuzz.ratio, score_cutoff=cutoff)
     return str(match[0]) if match else None
 
 

@@ -68,7 +68,8 @@ class Anchors:
     def status(self, fragment: str) -> Status:
         if (block_id := block_id_of(fragment)) is not None:
             return "ok" if self.block(block_id) else "missing-block"
-        if footnote := re.fullmatch(r"\s*\[\^(.+)\]\s*", fragment):
+        # In `[[A#[^id]]]` the link has closed before the footnote's own bracket.
+        if footnote := re.fullmatch(r"\s*\[\^([^\]]+)\]?\s*", fragment):
             known = fold(footnote[1]) in map(fold, self.note.footnotes)
             return "ok" if known else "missing-block"
         return "missing-heading" if self.heading_chain(fragment) is None else "ok"

@@ -6,12 +6,13 @@ from vault_tools.markdown.escaping import escape_inline, escape_label, unescape_
 from vault_tools.markdown.note import FIRST_HALF, Link
 from vault_tools.markdown.scanner import parse
 
+_NEVER_IN_A_LINK = re.compile(r"[\x00-\x1f\ud800-\udfff]|<%")
 _REFERENCE = re.compile(r'- \[\d+\] (.+?\]\]) - "(.*)"')
 
 
 def live_links(text: str) -> tuple[Link, ...]:
     """The links of `text` if it is wholly one link or dual link in the formatter's shape."""
-    if not text.startswith("[") or not text.replace("\u00a0", " ").isprintable() or "<%" in text:
+    if not text.startswith("[") or _NEVER_IN_A_LINK.search(text):
         return ()
     links = parse(text).links
     is_dual = len(links) == 2 and links[0].dual == FIRST_HALF

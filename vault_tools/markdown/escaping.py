@@ -25,7 +25,7 @@ _INLINE = re.compile(
             r"(?<! )\*|\*(?! )|(?<![^\W_])_|_(?![^\W_])",
             r"%(?=%)|(?<=%)%|=(?==)|~(?=~)",
             # Only a `$` that could close a formula, so prices stay as they are.
-            r"(?<! )\$(?!\d)|\$(?=\$)|(?<=\$)\$",
+            r"(?:(?<! )|(?<=\A ))\$(?!\d)|\$(?=\$)|(?<=\$)\$",
             r"(?<![^\W_])\^|\^(?=\[)",
             _TAG_MARK,
             # What would start a block of its own at the head of a line.

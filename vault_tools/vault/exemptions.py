@@ -17,9 +17,8 @@ TEMPLATE_SETTINGS = ".obsidian/templates.json"
 def exemption_test(ignore: Iterable[str], app: bytes, templates: bytes) -> Callable[[str], bool]:
     prefixes: list[str] = []
     expressions: list[re.Pattern[str]] = []
-    folder = _setting(TEMPLATE_SETTINGS, templates, "folder")
-    if isinstance(folder, str) and folder.strip("/ "):
-        prefixes.append(fold(folder.strip("/ ")) + "/")
+    if folder := templates_folder(templates):
+        prefixes.append(fold(folder) + "/")
     filters = _setting(APP_SETTINGS, app, "userIgnoreFilters")
     for entry in filter(None, map(str.strip, map(str, filters if type(filters) is list else ()))):
         if len(entry) > 2 and entry[0] == entry[-1] == "/":
@@ -38,6 +37,11 @@ def exemption_test(ignore: Iterable[str], app: bytes, templates: bytes) -> Calla
         or ignored(path)
         or any(expression.search(path) for expression in expressions)
     )
+
+
+def templates_folder(settings: bytes) -> str:
+    folder = _setting(TEMPLATE_SETTINGS, settings, "folder")
+    return folder.strip("/ ") if isinstance(folder, str) else ""
 
 
 def _globs(pattern: str) -> tuple[str, str]:

@@ -62,7 +62,7 @@ class WebpageCacheManager:
             slug = dict(pages_in(self._folder)).get(key)
             page = self._folder.file(f"{PAGES_FOLDER}/{slug or page_slug(url)}")
             if slug is None:
-                values = {
+                values: dict[str, Any] = {
                     "url": url,
                     "url_slug": name_of(page),
                     "title": title,
@@ -152,7 +152,7 @@ class WebpageCacheManager:
             ttl = time_to_live(self._vault, "page_ttl_hours", self._ttl_hours)
             if self._age(manifest) >= ttl:
                 return None
-        origin = {"page": note.path, "visited_at": with_offset(manifest.visited_at)}
+        origin: dict[str, Any] = {"page": note.path, "visited_at": with_offset(manifest.visited_at)}
         if match := from_data(question, manifest.content_summary):
             return CachedAnswer(**match._asdict(), source="content_summary", **origin)
         if match := from_data(question, self.get_extracted_data(page)):

@@ -1,0 +1,110 @@
+"""The index may save time, and may never change an answer."""
+
+import os
+import random
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from vault_tools import Vault
+from vault_tools.index import cache, entries, index, workers
+from vault_tools.storage.cache_folder import cache_folder
+
+FILES = {"A.md": "[[B#One]]", "B.md": "# One"}
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The paths that get parsed, with files counted as settled at once."""
+    paths, parse_file = [], entries.parse_file
+    monkeypatch.setattr(index, "_UNSETTLED_NS", -(10**9))
+    monkeypatch.setattr(entries, "parse_file", lambda *a: paths.append(a[0]) or parse_file(*a))
+    return paths
+
+
+def rules(vault):
+    return [finding.rule for finding in Vault(vault).check().findings]
+
+
+def test_only_what_changed_is_parsed(make_vault, parsed):
+    vault = make_vault(FILES)
+    assert rules(vault) == rules(vault) == []
+    make_vault({"B.md": "# Other"})
+    assert rules(vault) == ["missing-heading"]
+    assert sorted(parsed) == ["A.md", "B.md", "B.md"]
+
+
+def test_an_edit_that_keeps_size_and_times(make_vault, monkeypatch):
+    vault = make_vault(FILES)
+    frozen = index.walk(str(vault))
+    monkeypatch.setattr(index, "walk", lambda root: frozen)
+    assert rules(vault) == []
+    make_vault({"B.md": "# Two"})
+    assert rules(vault) == ["missing-heading"]
+
+
+def test_a_new_parser_parses_again(make_vault, parsed, monkeypatch):
+    vault = make_vault(FILES)
+    rules(vault)
+    monkeypatch.setattr(cache, "code_version", lambda: 7)
+    rules(vault)
+    assert len(parsed) == 4
+
+
+def test_a_restored_cache_serves_a_clone_in_another_folder(make_vault, parsed, tmp_path):
+    rules(vault := make_vault(FILES))
+    assert rules(shutil.copytree(vault, tmp_path / "clone", copy_function=shutil.copy)) == []
+    assert len(parsed) == 2
+
+
+@pytest.mark.parametrize("damage", ["garbage", "cut", "flipped", "outdated", "busy", "unwritable"])
+def test_a_bad_cache(make_vault, parsed, damage):
+    vault = make_vault({**FILES, "C.md": "[[Gone]]"})
+    rules(vault)
+    file = cache_folder(vault.resolve()) / "index.sqlite"
+    data = file.read_bytes()
+    damaged = {"garbage": b"x" * 9000, "cut": data[:5000], "flipped": data.replace(b"One", b"Six")}
+    if damage in damaged:
+        file.write_bytes(damaged[damage])
+    elif damage == "unwritable":
+        shutil.rmtree(file.parent)
+        file.parent.write_bytes(b"")
+    with closing(sqlite3.connect(file if damage in ("outdated", "busy") else ":memory:")) as other:
+        if damage == "outdated":
+            other.executescript("DROP TABLE scans; CREATE TABLE scans (old)")
+        other.execute("BEGIN EXCLUSIVE")
+        assert rules(vault) == rules(vault) == ["missing-file"]
+
+
+def test_no_cache_writes_nothing(make_vault):
+    Vault(make_vault(FILES), use_cache=False).check()
+    assert os.listdir(os.environ["VAULT_TOOLS_CACHE"]) == []
+
+
+def test_incremental_equals_fresh(root, make_vault):
+    chance = random.Random(8)
+    names = [f"{folder}{name}.md" for folder in ("", "a/", "b/") for name in "XYZ"]
+    lines = ["# H", "t ^b", "[[X#H]]", "[[Y#^b]]", "[[a/Z]]", "[[Alias]]", "[[Z#H]]"]
+    lasting = Vault(root)
+    for _ in range(150):
+        name = chance.choice(names)
+        if chance.random() < 0.15:
+            (root / name).unlink(missing_ok=True)
+        else:
+            head = chance.choice(["", "---\naliases: [Alias]\n---\n"])
+            make_vault({name: head + "\n\n".join(chance.sample(lines, 3))})
+        assert Vault(root).check() == lasting.check() == Vault(root, use_cache=False).check()
+
+
+@pytest.mark.parametrize("worker", [workers._WORKER, "import sys; sys.exit(1)"])
+def test_workers_give_the_same_scan(make_vault, monkeypatch, worker):
+    vault = make_vault({f"n{n}.md": f"[[n{n + 1}#é]]\n" * 30 + "# é" for n in range(600)})
+    alone = Vault(vault, use_cache=False).links()
+    monkeypatch.setattr(workers, "_cores", lambda: 3)
+    monkeypatch.setattr(workers, "_JOBS_PER_WORKER", 10)
+    monkeypatch.setattr(workers, "_WORKER", worker)
+    seen = []
+    assert Vault(vault, progress=lambda *counts: seen.append(counts)).links() == alone
+    assert seen[-1] == (600, 600)

@@ -1,0 +1,141 @@
+"""The page cache."""
+
+import shutil
+
+import pytest
+
+from vault_tools import TurnManager, Vault, VaultError, WebpageCacheManager
+
+URL = "https://shop.example.com/kettles?page=1"
+PAGE = (
+    "# Best kettles\n\nWe tried two, see [next](/p2) and [[Gone]] #sale.\n\n"
+    "## Warranty\n\nThe Heron is covered for two years.\n\nDelivery takes 3 days.\r\n"
+)
+
+
+@pytest.fixture
+def new_turn(turns, clock):
+    return lambda: WebpageCacheManager(turns.create_turn("q")[1].turn_dir, clock=clock)
+
+
+@pytest.fixture
+def pages(new_turn):
+    pages = new_turn()
+    page = pages.create_cache(URL, "Best kettles")
+    pages.save_page_content(page, PAGE)
+    pages.update_content_summary(page, {"page_info": "3 pages"})
+    pages.update_content_summary(page, {"comment_count": 42})
+    products = [
+        {"name": "Heron Mini", "price": 29, "inStock": True},
+        {"name": "Crane", "price": 54},
+    ]
+    pages.save_extracted_data(page, {"products": products, "comment_count": 7, "shipping_price": 5})
+    pages.set_answerable_questions(page, ["What is the verdict?"])
+    return pages
+
+
+def test_a_capture_reads_back_and_is_inert(root, pages, tmp_path, retype):
+    page = pages.get_cache(URL)
+    retype(page / "page_content.md", "## Page Content\n", "## Page Content\nMy remark.\n")
+    (tmp_path / "shot.PNG").write_bytes(b"image")
+    for _ in range(2):
+        assert pages.save_screenshot(page, tmp_path / "shot.PNG").read_bytes() == b"image"
+    pages.save_page_content(page, PAGE + "```")
+    assert pages.create_cache(URL, "Again") == page
+    assert pages.get_page_content(page) == PAGE + "```"
+    manifest = pages.get_manifest(page)
+    assert (manifest.title, manifest.turn_number, all(manifest.captured.values())) == (
+        "Best kettles", 1, True
+    )  # fmt: skip
+    vault = Vault(root)
+    assert [row.target.rpartition("/")[2] for row in vault.links()] == [
+        "context.md", "context.md", "screenshot.png"
+    ]  # fmt: skip
+    text = (page / "page_content.md").read_text(encoding="utf-8")
+    assert all(part in text for part in (URL, "2031-05-09", "My remark."))
+    assert vault.check().findings == []
+
+
+@pytest.mark.parametrize(
+    ("question", "source", "answer"),
+    [
+        ("How many comments did that page have?", "content_summary", "42"),
+        ("How many comments does 'Best kettles' have?", "content_summary", "42"),
+        ("how many pages", "content_summary", "3 pages"),
+        ("How much does the Heron Mini cost?", "extracted_data", "29"),
+        ("What are the prices?", "extracted_data", "Heron Mini: 29; Crane: 54"),
+        ("Is the Heron Mini in stock?", "extracted_data", "true"),
+        ("How many products are there?", "extracted_data", "2"),
+        ("What is the Heron's warranty?", "page_content", "The Heron is covered for two years."),
+        ("How many days does delivery take?", "page_content", "Delivery takes 3 days."),
+        ("what's the verdict", "page_content", "We tried two, see [next](/p2) and [[Gone]] #sale."),
+        ("What is the price of a toaster?", None, None),
+        ("How many comments mention rust?", None, None),
+        ("What are the comments?", None, None),
+        ("Who is the author of that page?", None, None),
+        ("What is it?", None, None),
+    ],
+)
+def test_answers(pages, question, source, answer):
+    found = pages.get_cached_answer(URL, question)
+    assert (found and found.source, found and found.answer) == (source, answer)
+    assert pages.can_answer_from_cache(URL, question) is (answer is not None)
+
+
+def test_prices_and_stock_go_stale(pages, clock):
+    clock.advance(hours=6)
+    for question in ("How much is the Crane?", "Is the Heron Mini available?"):
+        assert pages.get_cached_answer(URL, question) is None
+    assert pages.can_answer_from_cache(URL, "how many pages")
+    assert not pages.can_answer_from_cache(URL, "how many pages", max_age="5h")
+
+
+def test_slugs(new_turn):
+    pages = new_turn()
+    tails = ["a/b", "a?b", "A/b", "x" * 500 + "1", "x" * 500 + "2", "和" * 300, "../..", "a/b/"]
+    folders = [pages.create_cache(f"https://example.org/{tail}", "t") for tail in tails]
+    assert len({folder.name.lower() for folder in folders}) == len(tails)
+    assert all(len(f.name) <= 100 and len(f.name.encode()) <= 255 for f in folders)
+    assert folders[0].name.startswith("example_org_a_b")
+    assert pages.get_cache("https://EXAMPLE.org:443/a/b?utm_source=x&gclid=1#top") == folders[0]
+
+
+def test_lookup_covers_only_this_users_earlier_turns(root, pages, new_turn):
+    later = [new_turn() for _ in range(9)]
+    first = pages.get_cache(URL)
+    assert later[-1].get_cache(URL) == first and later[-1].get_cache(URL + "0") is None
+    newer = later[1].create_cache(URL, "Captured late, in an old turn")
+    assert (later[-1].get_cache(URL), later[0].get_cache(URL)) == (newer, first)
+    shutil.rmtree(newer)
+    assert later[-1].get_cache(URL) == first
+
+    bob = WebpageCacheManager(TurnManager("bob", root).create_turn("q")[1].turn_dir)
+    assert bob.get_cache(URL) is None
+    with pytest.raises(VaultError, match="not one of this user's pages"):
+        bob.get_page_content(first)
+
+
+def test_a_page_that_came_by_a_pull(pages, new_turn):
+    last = [new_turn() for _ in range(8)][-1]
+    away = shutil.move(pages.turn_dir, pages.turn_dir.parents[3] / ".away")
+    assert last.get_cache(URL) is None
+    shutil.move(away, pages.turn_dir)
+    assert last.get_cache(URL) == pages.get_cache(URL) is not None
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda pages, page: pages.create_cache(" ", "t"), "not a URL"),
+        (lambda pages, page: pages.save_screenshot(page, "nope.png"), "cannot read the screenshot"),
+        (lambda pages, page: pages.save_extracted_data(page, object()), "JSON"),
+        (
+            lambda pages, page: pages.save_page_content(page.with_name("x"), ""),
+            "create_cache first",
+        ),
+        (lambda pages, page: pages.get_cache(URL, max_age=5), "timedelta"),
+    ],
+)
+def test_bad_calls(pages, call, message):
+    with pytest.raises(VaultError, match=message):
+        call(pages, pages.get_cache(URL))

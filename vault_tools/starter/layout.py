@@ -1,0 +1,60 @@
+"""Lays down the template and the sample settings, around whatever is already there."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from vault_tools.core.paths import fold, folder_of, name_of, portable_name
+from vault_tools.documents.templates import template_text
+from vault_tools.storage.changes import Change
+from vault_tools.vault.exemptions import TEMPLATE_SETTINGS, templates_folder
+from vault_tools.vault.vault import Vault
+
+_TEMPLATES = "Templates"
+_SOURCES = {"vault_template": "", ".obsidian-sample": ".obsidian/"}
+
+
+class Initialised(NamedTuple):
+    created: list[str]
+    kept: list[str]
+
+
+def starter_files() -> dict[str, bytes]:
+    """From the wheel's data, or from the repository in an editable install."""
+    package = Path(__file__).parents[1]
+    base = package / "_data" if (package / "_data").is_dir() else package.parent
+    return {
+        prefix + file.relative_to(base / folder).as_posix(): file.read_bytes()
+        for folder, prefix in _SOURCES.items()
+        for file in sorted((base / folder).rglob("*"))
+        if file.is_file() and not file.name.startswith(".")
+    }
+
+
+def template_files(vault: Vault) -> dict[str, bytes]:
+    """An Obsidian template for each type that people write, the vault's own types included."""
+    return {
+        f"{portable_name(doc_type.name)}.md": template_text(doc_type).encode()
+        for doc_type in vault.policy.catalog.by_name.values()
+        if not doc_type.written_by
+    }
+
+
+def initialise(vault: Vault) -> Initialised:
+    store = vault.store
+    files = {path: data for path, data in starter_files().items() if folder_of(path) != _TEMPLATES}
+    # Templates hold placeholders, so they go only where Obsidian looks and checks do not.
+    settings = store.read_bytes(TEMPLATE_SETTINGS)
+    if folder := templates_folder(files[TEMPLATE_SETTINGS] if settings is None else settings):
+        files |= {f"{folder}/{name}": data for name, data in template_files(vault).items()}
+    created: list[str] = []
+
+    def plan() -> list[Change]:
+        created[:] = [
+            path
+            for path in files
+            if fold(name_of(path)) not in map(fold, store.names_in(folder_of(path)))
+        ]
+        return [Change(path, None, files[path]) for path in created]
+
+    store.transact(plan)
+    return Initialised(created, [path for path in files if path not in created])
