@@ -27,6 +27,12 @@ def configured_model(settings: Settings) -> str | None:
     return _variable(MODEL_VARIABLE) or settings.table("llm", LlmSettings).model.strip() or None
 
 
+def without_key(text: str) -> str:
+    """Servers and tracebacks echo keys. A short one is a placeholder, and may be a common word."""
+    key = _variable(KEY_VARIABLE)
+    return text.replace(key, "[key]") if len(key) >= 16 else text
+
+
 class Endpoint:
     def __init__(self, base_url: str, model: str, options: LlmSettings, *, trusted: bool) -> None:
         """Only a `trusted` host is sent the credentials in the environment."""
@@ -41,7 +47,7 @@ class Endpoint:
 
     @classmethod
     def from_settings(cls, settings: Settings, model: str | None = None) -> Self:
-        """The environment wins. A vault may be a stranger's, so a host that it names gets no key."""
+        """The environment wins. A vault may be a stranger's, so its own host gets no key."""
         options = settings.table("llm", LlmSettings)
         own_url = _variable(URL_VARIABLE)
         base_url = own_url or options.base_url.strip()
@@ -73,7 +79,7 @@ class Endpoint:
             raise self._error("cut the answer off with its content filter; reword the request")
         if not isinstance(text, str) or not text.strip():
             raise self._error("gave an empty answer; try again, or use another model")
-        return self._without_key(text)
+        return without_key(text)
 
     def _request(self, messages: list[dict[str, str]]) -> Any:
         try:
@@ -110,7 +116,7 @@ class Endpoint:
             )
         except openai.APIStatusError as error:
             said = error.body.get("message") if isinstance(error.body, dict) else error.body
-            reason = one_line(self._without_key(str(said or "no reason given")), 200)
+            reason = one_line(without_key(str(said or "no reason given")), 200)
             problem = f"answered {error.status_code} ({reason}); {self._advice(error.status_code)}"
         except ValueError:
             raise self._not_a_completion() from None
@@ -136,11 +142,7 @@ class Endpoint:
         return self._error("sent no chat completion; check the address, which often ends in /v1")
 
     def _error(self, problem: str) -> ModelError:
-        return ModelError(self._without_key(f"the model server at {self._host} {problem}"))
-
-    def _without_key(self, text: str) -> str:
-        """Servers echo keys. A short one is a placeholder, and may be an ordinary word."""
-        return text.replace(self._key, "[key]") if len(self._key) >= 16 else text
+        return ModelError(without_key(f"the model server at {self._host} {problem}"))
 
 
 def _variable(name: str) -> str:

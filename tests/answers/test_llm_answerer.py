@@ -1,0 +1,69 @@
+import pytest
+
+from tests.model_server import ModelServer, Reply
+from tests.support import read_files, run, write_files
+from vault_tools import AgentError, Asker, VaultError
+
+COOLING = "How long should the kiln cool?"
+
+
+def test_only_citations_that_exist_are_kept_beside_the_raw_answer(studio, server):
+    raw = "Twelve hours [1, 7]. Or never [9]. See [[Invented]], `a [9]` and rows[8][9]."
+    server.reply = raw
+    answer = Asker(studio, "llm").ask(COOLING)
+    assert answer.answer == "Twelve hours [1]. Or never. See Invented, `a [9]` and rows[8][9]."
+    assert [(c.number, c.path, c.fragment) for c in answer.citations] == [(1, "Kiln.md", "Cooling")]
+    assert answer.confidence == "high"
+    assert f"## Raw Answer\n\n```text\n{raw}\n```" in (studio / answer.note).read_text("utf-8")
+    prompt = server.requests[0].prompt
+    assert COOLING in prompt and "[1] Kiln > Cooling\n```text\nLet the kiln cool" in prompt
+
+
+@pytest.mark.parametrize(
+    ("reply", "confidence"),
+    [("A day.", "medium"), ("Set hours[1] to 12.", "medium"), ("Twelve hours[1].", "high")],
+)
+def test_confidence_follows_the_citations(studio, server, reply, confidence):
+    server.reply = reply
+    assert Asker(studio, "llm").ask(COOLING).confidence == confidence
+
+
+def test_with_no_passage_the_model_is_not_called(studio, server):
+    assert (Asker(studio, "llm").ask("What is sourdough?").confidence, server.calls) == ("low", 0)
+
+
+@pytest.mark.parametrize(
+    ("reply", "message", "calls"),
+    [
+        (Reply("Bad key", 401), "401 .*check OPENAI_API_KEY", 1),
+        (Reply("Slow down", 429), "429 .*rate limit", 2),
+        (Reply("Oops", 500), "500 .*try again later", 2),
+        (Reply("Late", delay=30), "did not answer in 0.3 s", 2),
+        (Reply("Twelve ho", finish_reason="length"), "cut the answer off", 1),
+        (Reply("Twelve", missing_bytes=9), "broke off", 2),
+        (Reply(None), "empty answer", 1),
+    ],
+)
+def test_a_failed_call_is_explained_and_nothing_is_kept(studio, server, reply, message, calls):
+    timeout = 0.3 if reply.delay else 60
+    write_files(studio, {"vault-tools.toml": f"[llm]\nretries = 1\ntimeout = {timeout}"})
+    before = read_files(studio)
+    server.reply = reply
+    with pytest.raises(VaultError, match=message):
+        Asker(studio, "llm").ask(COOLING)
+    assert (read_files(studio), server.calls) == (before, calls)
+
+
+def test_the_command_says_when_there_is_no_server(studio):
+    result = run("ask", COOLING, "--answerer", "llm", "--vault", studio, code=2)
+    assert "no model server is configured" in result.stderr
+
+
+def test_no_key_enters_the_vault(studio, monkeypatch):
+    key = "sk-made-up-for-this-test"
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    with ModelServer(f"You sent {key} [1]") as server:
+        server.use(monkeypatch)
+        error = AgentError(message=f"KeyError: {key} cone", attempted_fixes=[key], stack_trace=key)
+        assert Asker(studio, "llm").ask(error, goal=key).answer == "You sent [key] [1]"
+    assert key not in repr(read_files(studio))

@@ -1,0 +1,67 @@
+"""The three kinds of note under `answers/`.
+
+They are known by `doc_type` alone, since a vault may have an `answers` folder of its own.
+"""
+
+from vault_tools.documents.doctype import DocType, PropertySpec, SectionSpec, in_quote
+
+FOLDER, REPORT_FILE, LATEST_FILE = "answers", "report.md", "latest.md"
+
+QUESTION_HEADING, ANSWER_HEADING = "Question", "Answer"
+CITATIONS_HEADING, RAW_HEADING, LIST_HEADING = "Citations", "Raw Answer", "Answers"
+
+# In the order in which the queue serves them.
+SOURCES = ("error-bridge", "manual", "auto-expansion")
+
+_WRITER = "vault-tools ask"
+
+ANSWER = DocType(
+    "answer",
+    "A question or error, and the cited answer to it",
+    properties=(
+        PropertySpec("question", required=True),
+        PropertySpec("session_id", required=True),
+        PropertySpec("created_at", "datetime", required=True),
+        PropertySpec("answerer", required=True),
+        PropertySpec("source", required=True, allowed=SOURCES),
+        PropertySpec("status", required=True, allowed=("answered", "unresolved")),
+        PropertySpec("confidence", required=True, allowed=("high", "medium", "low")),
+        PropertySpec("relevance", "number", minimum=0, maximum=1),
+        PropertySpec("chain"),
+        PropertySpec("chain_turn", "integer", minimum=1),
+        PropertySpec("follows"),
+        PropertySpec("similar_to"),
+        PropertySpec("remote", "checkbox"),
+        PropertySpec("cited_versions", "list"),
+    ),
+    sections=(
+        SectionSpec(QUESTION_HEADING),
+        SectionSpec(ANSWER_HEADING),
+        SectionSpec(CITATIONS_HEADING),
+        SectionSpec(RAW_HEADING, required=False),
+    ),
+    written_by=_WRITER,
+    is_outside_text=in_quote,
+)
+
+REPORT = DocType(
+    "answer-session",
+    "The answers of one research session",
+    properties=(
+        PropertySpec("session_id", required=True),
+        PropertySpec("goal"),
+        PropertySpec("answerers", "list"),
+        PropertySpec("notebooks", "list"),
+        PropertySpec("answer_count", "integer", minimum=0),
+        PropertySpec("started_at", "datetime"),
+        PropertySpec("ended_at", "datetime"),
+    ),
+    sections=(SectionSpec(LIST_HEADING),),
+    written_by=_WRITER,
+)
+
+LATEST = DocType(
+    "latest-answer", "The last answer, as a block for an agent", written_by=_WRITER, inert=True
+)
+
+DOC_TYPES = (ANSWER, REPORT, LATEST)

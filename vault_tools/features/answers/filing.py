@@ -1,0 +1,113 @@
+"""Writes an answer's note, its line in the report and `latest.md` as one change."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import get_args
+
+from vault_tools.core.errors import DocumentIOError, VaultError
+from vault_tools.core.notices import warn
+from vault_tools.documents.document import Document
+from vault_tools.features.answers.agent_block import latest_change, render_block
+from vault_tools.features.answers.answer_note import Stored, load_note, read_note, render_note
+from vault_tools.features.answers.doc_types import ANSWER
+from vault_tools.features.answers.drafting import placed
+from vault_tools.features.answers.history import Request
+from vault_tools.features.answers.models import Answer, Confidence
+from vault_tools.features.answers.report import report_changes
+from vault_tools.features.answers.shelf import Shelf, linked_from
+from vault_tools.index.snapshot import Snapshot
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.storage.changes import Change
+
+
+class Filing:
+    def __init__(self, shelf: Shelf, session: str, request: Request, chain_turns: int) -> None:
+        self._shelf = shelf
+        self._session = session
+        self._request = request
+        self._chain_turns = chain_turns
+
+    def require_writable(self) -> None:
+        """Asked first, so that no question is spent on an answer that cannot be kept."""
+        store, folder = self._shelf.vault.store, f"{self._shelf.folder}/{self._session}"
+        store.real_path(f"{folder}/001 Question.md", writing=True)
+        store.state_file("lock")
+        for parent in (self._shelf.folder, folder):
+            if store.exists(parent) and not store.file(parent).is_dir():
+                raise DocumentIOError(f"{parent} is a file, and answers go there; rename it")
+
+    def reuse(self, snapshot: Snapshot, stored: Stored) -> Answer:
+        similar = next(iter(linked_from(snapshot, stored.path, "similar_to")), None)
+        return self._file(snapshot, lambda: (stored, []), similar, reused=True)
+
+    def add(self, snapshot: Snapshot, draft: Stored, raw: str, similar: str | None) -> Answer:
+        vault = self._shelf.vault
+
+        def new_note() -> tuple[Stored, list[Change]]:
+            note = placed(self._shelf, draft, self._session, vault.clock())
+            text = render_note(LinkFormatter(vault.root), note, raw)
+            made = Document(vault.store, note.path, ANSWER).creating(text)
+            # Read back, so that an answer is the same now as when it is reused.
+            return read_note(snapshot, made.result), [made.change]
+
+        return self._file(snapshot, new_note, similar, reused=False)
+
+    def _file(
+        self,
+        snapshot: Snapshot,
+        note: Callable[[], tuple[Stored, list[Change]]],
+        similar_path: str | None,
+        *,
+        reused: bool,
+    ) -> Answer:
+        shelf, request, store = self._shelf, self._request, self._shelf.vault.store
+        similar = None
+        if similar_path and shelf.is_a(snapshot, similar_path, ANSWER):
+            with suppress(DocumentIOError):
+                similar = load_note(store, snapshot, similar_path)
+        results: list[tuple[Answer, list[str]]] = []
+
+        def plan() -> list[Change]:
+            stored, changes = note()
+            block = render_block(shelf, stored, similar, request.chain, self._chain_turns)
+            now, skipped = shelf.vault.clock(), []
+            companions: dict[str, Callable[[], list[Change]]] = {
+                shelf.report_of(self._session): lambda: report_changes(
+                    shelf, snapshot, self._session, request.goal, stored, now
+                ),
+                shelf.latest: lambda: [latest_change(shelf, block)],
+            }
+            # The answer may have cost a question, so a damaged report must not lose it.
+            for path, companion in companions.items():
+                try:
+                    store.real_path(path, writing=True)
+                    changes += companion()
+                except VaultError as error:
+                    skipped.append(f"the answer was kept, but {path} was not updated: {error}")
+            results.append((self._answer(stored, similar, block, reused), skipped))
+            return changes
+
+        store.transact(plan)
+        answer, skipped = results[-1]
+        for message in skipped:
+            warn(message)
+        return answer
+
+    def _answer(self, stored: Stored, similar: Stored | None, block: str, reused: bool) -> Answer:
+        confidence = stored.text("confidence").lower()
+        return Answer(
+            answer=stored.answer,
+            citations=stored.citations,
+            confidence=next((c for c in get_args(Confidence) if c == confidence), "medium"),
+            duplicate_of=stored.path if reused else None,
+            note=stored.path,
+            question=self._request.question,
+            status="unresolved" if stored.text("status") == "unresolved" else "answered",
+            relevance=stored.number("relevance", 0),
+            similar_to=similar.path if similar else None,
+            answerer=self._request.answerer,
+            session=self._session,
+            chain=stored.text("chain"),
+            chain_turn=int(stored.number("chain_turn", 1)),
+            markdown=block,
+        )

@@ -1,0 +1,99 @@
+"""Where one user's answers are kept, and which notes they may be drawn from."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import USERS_FOLDER, fold, name_problem, user_of
+from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
+from vault_tools.features.answers.doc_types import DOC_TYPES, FOLDER, LATEST_FILE, REPORT_FILE
+from vault_tools.index.snapshot import Snapshot
+from vault_tools.markdown.property_edits import restore_text
+from vault_tools.vault.vault import Vault
+
+_OWN_TYPES = tuple(doc_type.name for doc_type in DOC_TYPES)
+
+
+def require_folder_name(kind: str, name: str) -> str:
+    problem = name_problem(name) if isinstance(name, str) else "it is not text"
+    if not problem and fold(name) == LATEST_FILE:
+        problem = "the latest answer has that name"
+    if problem:
+        raise VaultError(
+            f"{name!r} cannot be a {kind}, which names a folder: {problem}; "
+            "use letters, digits and hyphens"
+        )
+    return name
+
+
+def text_of(properties: dict[str, Any], key: str) -> str:
+    """Obsidian's editor may have turned the text into a number, or a list of one."""
+    value = properties.get(key)
+    value = value[0] if isinstance(value, list) and value else value
+    return "" if value is None or value == [] else restore_text(str(value))
+
+
+def list_of(properties: dict[str, Any], key: str) -> list[str]:
+    value = properties.get(key)
+    items = value if isinstance(value, list) else [value]
+    return [restore_text(str(item)) for item in items if item is not None]
+
+
+class Shelf:
+    """A user's answers quote that user's notes, so they are kept in that user's folder."""
+
+    def __init__(self, vault: Vault, user: str | None) -> None:
+        scoped = vault.scope.user if vault.scope else None
+        if scoped is not None and user not in (None, scoped):
+            raise VaultError(f'this vault is open for "{scoped}" only; leave the user out')
+        self.vault = vault
+        self.user = scoped if user is None else require_folder_name("user", user)
+        self.folder = FOLDER if self.user is None else f"{USERS_FOLDER}/{self.user}/{FOLDER}"
+        self.latest = f"{self.folder}/{LATEST_FILE}"
+
+    def report_of(self, session: str) -> str:
+        return f"{self.folder}/{session}/{REPORT_FILE}"
+
+    def may_read(self, snapshot: Snapshot, path: str) -> bool:
+        if not self.vault.shows(snapshot, path) or self._is_private(path):
+            return False
+        # A symlink can give a private note a second name.
+        try:
+            return not self._is_private(self.vault.store.real_path(path))
+        except VaultError:
+            return False
+
+    def may_quote(self, snapshot: Snapshot, path: str) -> bool:
+        note = snapshot.note(path)
+        if note is None or note.properties.get(TYPE_PROPERTY) in _OWN_TYPES:
+            return False
+        is_latest = fold(path) in (fold(self.latest), f"{FOLDER}/{LATEST_FILE}")
+        return not is_latest and self.may_read(snapshot, path)
+
+    def notes(self, snapshot: Snapshot, doc_type: DocType) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each with its properties. Some file systems ignore the case of `answers`."""
+        prefix = fold(self.folder) + "/"
+        for path in snapshot.digests:
+            if fold(path).startswith(prefix) and self.is_a(snapshot, path, doc_type):
+                yield path, properties_at(snapshot, path)
+
+    def is_a(self, snapshot: Snapshot, path: str, doc_type: DocType) -> bool:
+        declared = properties_at(snapshot, path).get(TYPE_PROPERTY)
+        return declared == doc_type.name and self.may_read(snapshot, path)
+
+    def _is_private(self, path: str) -> bool:
+        is_own = self.user is not None and user_of(path) == self.user
+        return fold(path).startswith(USERS_FOLDER + "/") and not is_own
+
+
+def properties_at(snapshot: Snapshot, path: str) -> dict[str, Any]:
+    note = snapshot.note(path)
+    return note.properties if note else {}
+
+
+def linked_from(snapshot: Snapshot, path: str, key: str | None = None) -> list[str]:
+    """The files that a note links to: in one property, or with no `key`, anywhere."""
+    note = snapshot.note(path)
+    links = [link for link in note.links if key in (None, link.property)] if note else []
+    targets = (snapshot.resolve(path, link).target for link in links)
+    return list(dict.fromkeys(filter(None, targets)))
