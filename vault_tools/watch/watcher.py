@@ -1,0 +1,187 @@
+"""Keeps a vault's findings current. Events only say when to look; each pass is a `check`."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event, Thread, current_thread
+from typing import Self
+
+from vault_tools.core.errors import SettingsError, VaultError
+from vault_tools.core.findings import Finding
+from vault_tools.core.notices import warn
+from vault_tools.vault.vault import Vault, as_vault
+from vault_tools.watch.events import WatchEvent, differences
+from vault_tools.watch.health import HealthReport
+from vault_tools.watch.hints import Hints
+
+# Without a hint there is a pass all the same, since events can be lost in silence. Each pair is
+# the shortest pause in seconds, and the pause as a multiple of what an idle pass costs.
+_BACKSTOP_PAUSE = (10.0, 300)
+_POLLING_PAUSE = (0.5, 10)
+
+
+class Watcher:
+    """Calls `callback` with a `WatchEvent` as each finding appears or clears.
+
+    `run` blocks. `start`, or a `with` block, watches in a thread, from which the callback is
+    then called. `report` names a note to keep current. `poll` does without the system's events.
+    """
+
+    def __init__(
+        self,
+        vault: str | os.PathLike[str] | None = None,
+        callback: Callable[[WatchEvent], object] | None = None,
+        *,
+        report: str | os.PathLike[str] | None = None,
+        poll: bool = False,
+    ) -> None:
+        given = as_vault(vault)
+        self._vault = Vault(
+            given.root,
+            clock=given.clock,
+            scope=given.scope,
+            use_cache=given.use_cache,
+            on_bad_settings=self._on_bad_settings,
+        )
+        self._callback = callback or (lambda event: None)
+        self._report = None if report is None else HealthReport(self._vault, report)
+        self._polling = poll
+        self._hints = Hints(given.root)
+        self._findings: list[Finding] = []
+        self._problems: list[str] = []
+        self._announced_problems: list[str] = []
+        self._idle_cost = 0.0
+        self._started = False
+        self._ready, self._stopping = Event(), Event()
+        self._thread: Thread | None = None
+        self._crash: BaseException | None = None
+
+    @property
+    def findings(self) -> list[Finding]:
+        """As of the last pass, with their present lines."""
+        return list(self._findings)
+
+    def run(self) -> None:
+        """Watch until `stop` is called. Only a first pass that fails raises `VaultError`."""
+        if self._started:
+            raise VaultError("a Watcher runs only once; make a new one")
+        self._started = True
+        self._vault.require_folder()
+        # A watch that cannot start must not leave a report behind.
+        self._vault.plugins.require_complete()
+        _ = self._vault.settings
+        try:
+            # Before the first pass, so that no change can fall between the two.
+            if not self._polling:
+                self._hints.open()
+            self._poll_if_events_failed()
+            self._publish(self._check())
+            self._callback(WatchEvent("ready"))
+            self._ready.set()
+            while not self._stopping.is_set():
+                self._await_change()
+        finally:
+            self._hints.close()
+
+    def start(self) -> Self:
+        """Watch in a thread. Returns after the first pass."""
+        if self._started:
+            raise VaultError("a Watcher runs only once; make a new one")
+        self._thread = Thread(target=self._run_in_thread, name="vault-watcher", daemon=True)
+        self._thread.start()
+        self._ready.wait()
+        if self._crash:
+            self.stop()
+        return self
+
+    def stop(self) -> None:
+        """End the watch. If the callback raised in the thread, that is raised here."""
+        self._stopping.set()
+        self._hints.wake()
+        if self._thread and self._thread is not current_thread():
+            self._thread.join()
+            crash, self._crash = self._crash, None
+            if crash:
+                raise crash
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def _run_in_thread(self) -> None:
+        try:
+            self.run()
+        except BaseException as error:
+            self._crash = error
+            if self._ready.is_set():
+                warn(f"the watcher of {self._vault.root} has stopped: {error!r}")
+        finally:
+            self._ready.set()
+
+    def _await_change(self) -> None:
+        shortest, multiple = _POLLING_PAUSE if self._polling else _BACKSTOP_PAUSE
+        paths = self._hints.batch(max(shortest, multiple * self._idle_cost))
+        if self._stopping.is_set():
+            return
+        if self._report and paths == {self._report.path} and self._report.is_current():
+            return
+        self._poll_if_events_failed()
+        began = time.perf_counter()
+        findings = self._check()
+        if not paths and differences(self._findings, findings):
+            # Nothing says that this change has settled, so it is seen twice before it is told.
+            self._hints.wake()
+            return
+        self._publish(findings)
+        if not paths:
+            # One pass that had much to read must not stretch the pause.
+            self._idle_cost = min(time.perf_counter() - began, 2 * self._idle_cost or 0.1)
+
+    def _poll_if_events_failed(self) -> None:
+        if not self._polling and (reason := self._hints.failure()):
+            self._polling = True
+            self._hints.close()
+            self._callback(WatchEvent("notice", message=f"{reason}; polling from now on"))
+
+    def _check(self) -> list[Finding]:
+        self._problems = []
+        if self._report:
+            with self._surviving():
+                self._report.ensure_exists()
+        with self._surviving():
+            return self._vault.check().findings
+        return self._findings
+
+    def _publish(self, findings: list[Finding]) -> None:
+        if self._report:
+            with self._surviving():
+                self._vault.require_folder()
+                self._report.update(findings, list(self._problems))
+        messages = [text for text in self._problems if text not in self._announced_problems]
+        if self._announced_problems and not self._problems:
+            messages.append("all is in order again")
+        events = [WatchEvent("notice", message=message) for message in messages]
+        events += differences(self._findings, findings)
+        self._findings, self._announced_problems = findings, self._problems
+        for event in events:
+            self._callback(event)
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """Once the watch is under way, a failure is a notice, and the next pass tries again."""
+        try:
+            yield
+        except VaultError as error:
+            if not self._ready.is_set():
+                raise
+            self._note_problem(str(error))
+
+    def _on_bad_settings(self, error: SettingsError) -> None:
+        self._note_problem(f"{error} (the last good settings stay in force)")
+
+    def _note_problem(self, message: str) -> None:
+        if message not in self._problems:
+            self._problems.append(message)
