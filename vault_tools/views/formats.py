@@ -1,0 +1,59 @@
+"""The link graph in the formats that other tools read."""
+
+import json
+import re
+from typing import Any
+
+import networkx
+
+from vault_tools.views.selection import Selection
+
+# XML cannot hold these, not even as entities.
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_DOT_SHAPES = {"note": "box", "canvas": "tab", "attachment": "note"}
+
+
+def as_json(selection: Selection) -> str:
+    """networkx's node-link form, and `missing`."""
+    data = networkx.node_link_data(selection.graph, edges="edges")
+    data["missing"] = [link._asdict() for link in selection.missing]
+    return json.dumps(data, ensure_ascii=False, indent=2) + "\n"
+
+
+def as_graphml(selection: Selection) -> str:
+    graph: networkx.MultiDiGraph[str] = networkx.MultiDiGraph()
+    for path, values in selection.graph.nodes(data=True):
+        graph.add_node(_xml_text(path), label=_xml_text(values["title"]), **_scalars(values))
+    for number, (source, target, values) in enumerate(selection.graph.edges(data=True)):
+        # The key becomes the edge's id, and Gephi drops an edge whose id is taken.
+        graph.add_edge(_xml_text(source), _xml_text(target), f"e{number}", **_scalars(values))
+    lines = ['<?xml version="1.0" encoding="utf-8"?>', *networkx.generate_graphml(graph)]
+    return "\n".join(lines) + "\n"
+
+
+def _scalars(values: dict[str, Any]) -> dict[str, Any]:
+    """GraphML has neither lists nor null."""
+    flat = {k: ", ".join(v) if isinstance(v, list) else v for k, v in values.items()}
+    return {
+        k: _xml_text(v) if isinstance(v, str) else v for k, v in flat.items() if v not in (None, "")
+    }
+
+
+def _xml_text(text: str) -> str:
+    return _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def as_dot(selection: Selection) -> str:
+    lines = ["digraph vault {", "  rankdir=LR;"]
+    for path, values in selection.graph.nodes(data=True):
+        # Graphviz reads entities in a label.
+        label = _quoted(values["title"].replace("&", "&amp;"))
+        lines.append(f"  {_quoted(path)} [label={label}, shape={_DOT_SHAPES[values['kind']]}];")
+    for source, target, values in selection.graph.edges(data=True):
+        style = "" if values["status"] == "ok" else " [color=red]"
+        lines.append(f"  {_quoted(source)} -> {_quoted(target)}{style};")
+    return "\n".join([*lines, "}"]) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'

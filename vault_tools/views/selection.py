@@ -1,0 +1,57 @@
+"""The part of the link graph that a view shows, with the links that reach no file."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import networkx
+
+from vault_tools.core.errors import VaultError
+from vault_tools.index.snapshot import Snapshot
+from vault_tools.retrieval.graph import link_graph
+from vault_tools.retrieval.link_lists import distinct_links
+from vault_tools.vault.vault import Vault
+
+
+class MissingLink(NamedTuple):
+    source: str
+    target: str  # as written
+    line: int
+
+
+class Selection(NamedTuple):
+    snapshot: Snapshot
+    whole: "networkx.MultiDiGraph[str]"
+    graph: "networkx.MultiDiGraph[str]"
+    missing: list[MissingLink]
+    centre: str | None
+
+
+def select(vault: Vault, around: str | os.PathLike[str] | None = None, depth: int = 1) -> Selection:
+    """Everything, or what lies within `depth` links of `around`, in either direction."""
+    if depth < 0:
+        raise VaultError(f"the depth cannot be {depth}; give 0 or more")
+    snapshot = vault.snapshot()
+    graph = whole = link_graph(snapshot, vault.policy.catalog, partial(vault.shows, snapshot))
+    centre = None if around is None else vault.locate(snapshot, around).path
+    if centre is not None:
+        both_ways = whole.to_undirected(as_view=True)
+        near = networkx.single_source_shortest_path_length(both_ways, centre, depth)
+        # Not `subgraph`, whose order changes from run to run.
+        graph = networkx.MultiDiGraph()
+        graph.add_nodes_from(node for node in whole.nodes(data=True) if node[0] in near)
+        graph.add_edges_from(e for e in whole.edges(list(graph), data=True) if e[1] in near)
+    return Selection(snapshot, whole, graph, list(_missing(vault, snapshot, graph)), centre)
+
+
+def _missing(
+    vault: Vault, snapshot: Snapshot, graph: "networkx.MultiDiGraph[str]"
+) -> Iterator[MissingLink]:
+    """As in `check`, links in comments, templates and ignored files are not broken."""
+    is_exempt = vault.policy.is_exempt
+    for source in graph:
+        if not is_exempt(source):
+            for link, target in distinct_links(snapshot, source):
+                if target is None and not link.commented:
+                    yield MissingLink(source, link.path, link.line)
