@@ -14,7 +14,7 @@ TABLE = "| a |\n|---|\n| {} |\n"
 
 
 # fmt: off
-@pytest.mark.parametrize(("old", "new", "source", "before", "after"), [
+STYLES = [
     ("Kiln.md", "Big Oven.md", "A.md", "[[Kiln]] [k](Kiln.md)", "[[Big Oven]] [k](Big%20Oven.md)"),
     ("Kiln.md", "Oven", "A.md", TABLE.format(r"[[Kiln\|x]]"), TABLE.format(r"[[Oven\|x]]")),
     ("Kiln.md", "Oven", "A.md", TABLE.format("[[Kiln|x]]"), TABLE.format("[[Oven|x]]")),
@@ -40,8 +40,11 @@ TABLE = "| a |\n|---|\n| {} |\n"
     ("Kiln.MD", "Cone 6.5", "A.md", "[[Kiln]] [[Kiln.md]]", "[[Cone 6.5]] [[Cone 6.5.MD]]"),
     ("Cafe\u0301.md", "🔥 x", "A.md", "[[Café]]", "[[🔥 x]]"),
     ("kiln.md", "Kiln.md", "A.md", "[[kiln]] [k](kiln.md)", "[[kiln]] [k](Kiln.md)"),
-])
+]
 # fmt: on
+
+
+@pytest.mark.parametrize(("old", "new", "source", "before", "after"), STYLES)
 def test_links_follow_in_their_own_style(make_vault, old, new, source, before, after):
     root = make_vault({old: "bytes", source: before})
     result = Vault(root).move(old, new)

@@ -12,10 +12,10 @@ from vault_tools.markdown.property_edits import remove_property, set_properties
 from vault_tools.markdown.scanner import parse
 
 # A hundred moves in `hub` take minutes, so they are made on request.
-THOROUGH = os.environ.get("THOROUGH_MOVES")
+VAULTS = ["help", "hub"] if os.environ.get("THOROUGH_MOVES") else ["help"]
 
 
-@pytest.fixture(params=["help", "hub"])
+@pytest.fixture(params=VAULTS)
 def vault(request, public_vault, tmp_path):
     return Vault(shutil.copytree(public_vault(request.param), tmp_path / request.param))
 
@@ -47,7 +47,7 @@ def random_move(chance, files, number):
 def test_random_moves_keep_every_link(vault):
     chance = random.Random(5)
     before = reached(vault)
-    for number in range(100 if THOROUGH else 3 if vault.root.name == "hub" else 30):
+    for number in range(100):
         old, new = random_move(chance, vault.snapshot().files, number)
         moved = vault.move(old if old in vault.snapshot().file_set else old + "/", new).moved
         expected = {

@@ -71,13 +71,14 @@ def test_writing_back_what_was_read_changes_nothing(make_vault):
         ("Open", "A", "x", "Open.md:2: a code fence is never closed"),
         ("Old", "A", "窑", "cp1252"),
         ("Old", "A", "Ã©", "Windows-1252"),
+        ("Mac", "A", "x", "CR alone"),
         ("p.png", "A", "x", "not a Markdown note"),
         ("../N.md", "A", "x", "outside the vault"),
     ],
 )
 def test_refusals(make_vault, note, heading, text, message):
     files = {"N.md": "# A\n## Result\n# B\n## Result\n", "Open.md": "# A\n```\n"}
-    root = make_vault({**files, "Old.md": b"# A\n\xe9", "p.png": "# A"})
+    root = make_vault({**files, "Old.md": b"# A\n\xe9", "p.png": "# A", "Mac.md": "# A\rx"})
     before = read_files(root)
     with pytest.raises(VaultError, match=message):
         Vault(root).append_section(note, heading, text)
@@ -140,3 +141,9 @@ def test_the_commands(make_vault):
     run("section", "append", "N", "A", "--digest", digest, stdin="x", cwd=root, code=2)
     run("section", "append", "N", "A", stdin="窑 $HOME\n", cwd=root, env={"LANG": "C"})
     assert read_files(root) == {"N.md": "# A\né\n\n窑 $HOME\n".encode()}
+
+
+def test_oversized_input(make_vault):
+    vault = Vault(root := make_vault({"N.md": "## A\n" * 20_000 + "# B\n## A\n"}))
+    vault.append_section("N.md", "B#A", "[" * 40_000)
+    assert (root / "N.md").read_text().endswith("# B\n## A\n\n" + "[" * 40_000 + "\n")

@@ -5,13 +5,11 @@ from collections.abc import Callable
 
 from vault_tools.core.errors import AmbiguousError, NotFoundError
 from vault_tools.core.wording import nearest
-from vault_tools.edits.places import lineage
+from vault_tools.edits.places import lineages
 from vault_tools.edits.records import Outline, OutlineBlock, OutlineHeading
 from vault_tools.links.fragments import fragment_parts, heading_fragment, heading_key
 from vault_tools.markdown.note import Heading, Note
 from vault_tools.storage.files import TextFile
-
-_MOST_CHAINS = 20
 
 
 def outline_of(file: TextFile, note: Note) -> Outline:
@@ -35,21 +33,22 @@ def title_of_heading(heading: Heading) -> str:
 def find_heading(path: str, note: Note, name: str) -> int:
     """By its text, `## Text`, `Parent#Text` or `line:12`. The closest kind of match decides."""
     name = name.strip()
-    for fits in _tests(note, name):
+    lines = lineages(note)
+    for fits in _tests(note, lines, name):
         found = [position for position in range(len(note.headings)) if fits(position)]
         if len(found) == 1:
             return found[0]
         if found:
             raise AmbiguousError(
                 f'"{name}" fits several headings in {path}; give a chain or a line from these:',
-                [_address(note, at, chain=rank < _MOST_CHAINS) for rank, at in enumerate(found)],
+                [_address([note.headings[at] for at in lines[position]]) for position in found],
             )
     near = nearest(name, [heading.text for heading in note.headings], cutoff=65)
     way_out = f'did you mean "{near}"?' if near else "`vault-tools outline` lists what it has"
     raise NotFoundError(f'{path} has no heading "{name}"; {way_out}')
 
 
-def _tests(note: Note, name: str) -> list[Callable[[int], bool]]:
+def _tests(note: Note, lines: list[list[int]], name: str) -> list[Callable[[int], bool]]:
     headings = note.headings
     marks = re.match(r"(#{1,6})\s+", name)
     key, parts = _key(name), [_key(part) for part in fragment_parts(name)]
@@ -60,7 +59,7 @@ def _tests(note: Note, name: str) -> list[Callable[[int], bool]]:
     def ends_chain(at: int) -> bool:
         if len(parts) < 2 or not is_named(at, parts[-1]):
             return False
-        above = iter(lineage(note, at)[:-1])
+        above = iter(lines[at][:-1])
         return all(any(is_named(parent, part) for parent in above) for part in parts[:-1])
 
     def has_level(at: int) -> bool:
@@ -78,6 +77,6 @@ def _key(text: str) -> str:
     return heading_key(text).replace(" ", "")
 
 
-def _address(note: Note, position: int, *, chain: bool) -> str:
-    names = [note.headings[at].text for at in (lineage(note, position) if chain else [position])]
-    return f"{'#'.join(map(heading_fragment, names))} (line:{note.headings[position].line})"
+def _address(lineage: list[Heading]) -> str:
+    chain = "#".join(heading_fragment(heading.text) for heading in lineage)
+    return f"{chain} (line:{lineage[-1].line})"

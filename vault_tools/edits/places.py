@@ -48,22 +48,23 @@ def followed_fragment(fragment: str, before: Anchors, after: Anchors) -> str:
 
 def fragment_for(anchors: Anchors, position: int) -> str:
     """The shortest chain that reaches a heading, if any does."""
-    headings = anchors.note.headings
-    names = [heading_fragment(headings[at].text) for at in lineage(anchors.note, position)]
-    chains = ["#".join(names[start:]) for start in reversed(range(len(names)))]
-    return next((c for c in chains if place_of(anchors, c) == ("heading", position)), chains[0])
+    headings, place = anchors.note.headings, ("heading", position)
+    own = chain = heading_fragment(headings[position].text)
+    if place_of(anchors, own) != place:
+        for parent in reversed(lineages(anchors.note)[position][:-1]):
+            chain = f"{heading_fragment(headings[parent].text)}#{chain}"
+            if place_of(anchors, chain) == place:
+                return chain
+    return own
 
 
-def lineage(note: Note, position: int) -> list[int]:
-    """The positions of the headings above this one, outermost first, and then its own."""
-    line = [position]
-    for earlier in reversed(range(position)):
-        level = note.headings[line[0]].level
-        if level == 1:
-            break
-        if note.headings[earlier].level < level:
-            line.insert(0, earlier)
-    return line
+def lineages(note: Note) -> list[list[int]]:
+    """For each heading, the positions of those above it, outermost first, and then its own."""
+    lines: list[list[int]] = [[]]
+    for position, heading in enumerate(note.headings):
+        above = [at for at in lines[-1] if note.headings[at].level < heading.level]
+        lines.append([*above, position])
+    return lines[1:]
 
 
 def _followed_part(part: str, old: str, new: str) -> str:
