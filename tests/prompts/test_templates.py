@@ -122,6 +122,12 @@ def test_a_fault_names_its_line_before_any_call_and_is_a_finding(
         ("## A\n```\nx\n## B\n", ":2: a code fence is never closed"),
         ("## A\n@cache 1m\n@cache 2m\nx", ":3: the step has more than one @cache"),
         ("## A\nx\n## A\ny\n## B\n@input A", ':6: "A" fits several steps'),
+        pytest.param("## A\nx\n" * 201, ":401: the template has over 200 steps", id="steps"),
+        pytest.param(
+            f"## 0\n@model none\n{'x' * 10**6}\n## 1\n@model none\n" + "@input 0\n" * 70,
+            "the run passes 64,000,000 characters",
+            id="growth",
+        ),
     ],
 )
 def test_other_faults_stop_a_run(outputs, template, message):

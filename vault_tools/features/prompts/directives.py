@@ -4,7 +4,8 @@ import re
 
 from vault_tools.core.durations import parse_duration
 from vault_tools.core.errors import AmbiguousError, NotFoundError, VaultError
-from vault_tools.core.paths import fold, glob_matcher, is_note
+from vault_tools.core.globs import typed_glob
+from vault_tools.core.paths import fold, is_note
 from vault_tools.features.prompts.plan import Input, StepPlan, Surroundings
 from vault_tools.index.lookup import Address, locate, span_of
 from vault_tools.links.fragments import heading_key
@@ -12,8 +13,6 @@ from vault_tools.markdown.note import FIRST_HALF, Link
 from vault_tools.markdown.scanner import parse
 
 PASS_THROUGH = "none"
-
-_MOST_WILDCARDS = 6  # each multiplies the cost of a failed match
 
 
 class BrokenLinkError(NotFoundError):
@@ -104,10 +103,7 @@ def _with_its_part(around: Surroundings, address: Address) -> Address:
 
 
 def _matching(around: Surroundings, pattern: str) -> list[str]:
-    if len(re.findall(r"\*\*?", pattern)) > _MOST_WILDCARDS:
-        raise VaultError(f"the glob has over {_MOST_WILDCARDS} wildcards; simplify it")
-    matches = glob_matcher([pattern.replace("\\", "/").removeprefix("./").lstrip("/")])
-    if found := list(filter(matches, around.files.files)):
+    if found := list(filter(typed_glob(pattern), around.files.files)):
         return found
     raise NotFoundError(
         f'no file fits the input "{pattern}"; a glob starts at the vault\'s root, '

@@ -16,6 +16,7 @@ from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Note
 from vault_tools.vault.plugin import Extension
 
+_MOST_STEPS = 200
 _VARIABLE = re.compile(r"(\\?)\{\{ *([^\W\d][\w-]{0,99}) *(?:=([^{}\n]{0,1000}))?\}\}")
 
 
@@ -66,6 +67,9 @@ def plan_steps(
     steps: list[StepText], note: Note, around: Surroundings, variables: Mapping[str, str] | None
 ) -> tuple[list[StepPlan], list[Problem]]:
     """Without `variables`, as in a check, a directive that holds one is not applied."""
+    if len(steps) > _MOST_STEPS:
+        message = f"the template has over {_MOST_STEPS} steps; split it"
+        return [], [Problem(steps[_MOST_STEPS].line, VaultError(message))]
     plans: list[StepPlan] = []
     problems: list[Problem] = []
     if open_ended := note.unclosed:

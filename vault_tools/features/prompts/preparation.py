@@ -60,17 +60,16 @@ def prepare(
     steps = read_steps(text, note)
     plans, problems = plan_steps(steps, note, around, values)
     texts: dict[Input, str] = {}
+    size = 0
     for plan in plans:
-        size = 0
         for item in (item for item in plan.inputs if not isinstance(item.source, int)):
             try:
                 texts[item] = _text_of(vault, item)
             except VaultError as error:
                 problems.append(Problem(item.line, error))
             if (size := size + len(texts.get(item, ""))) > MAX_NOTE_BYTES:
-                message = f"the step's inputs pass {MAX_NOTE_BYTES // 2**20} MiB; narrow them"
-                problems.append(Problem(item.line, VaultError(message)))
-                break
+                message = f"the inputs pass {MAX_NOTE_BYTES // 2**20} MiB; narrow them"
+                raise VaultError(f"{path}:{item.line}: {message}")
     if problems:
         problems.sort(key=lambda problem: problem.line)
         raise VaultError("\n".join(f"{path}:{line}: {error}" for line, error in problems[:20]))

@@ -30,6 +30,8 @@ PathLike = str | os.PathLike[str]
 # Takes chat messages and the model's name, if there is one. Raises if the answer is cut off.
 Complete = Callable[[list[dict[str, str]], str | None], str]
 
+_MOST_CHARACTERS = 64_000_000
+
 
 class StepResult(NamedTuple):
     id: str
@@ -159,9 +161,15 @@ class StepRunner:
         fresh: bool,
     ) -> StepResult:
         inputs, pieces = {}, []
+        size = sum(len(result.output) for result in earlier)
         for item in plan.inputs:
             source = item.source
             text = earlier[source].output if isinstance(source, int) else prepared.texts[item]
+            # Steps that each take the one before twice would double the text every time.
+            if (size := size + len(text)) > _MOST_CHARACTERS:
+                raise VaultError(
+                    f"the run passes {_MOST_CHARACTERS:,} characters; narrow the inputs"
+                )
             inputs[item.name] = _digest(text)
             bare = isinstance(source, int) and model == PASS_THROUGH
             pieces.append(text if bare else f"Input: {item.name}\n{fenced(text)}")

@@ -1,0 +1,1 @@
+"""The MCP server: tool definitions over the library. Needs the `mcp` extra."""
