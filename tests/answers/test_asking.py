@@ -223,7 +223,7 @@ def test_outside_text_stays_text(studio, server):
         (["x" * 10_001], "over the limit of 10,000"),
         (["q", "--session", "../up"], "cannot be a session"),
         (["q", "--user", "a/b"], "cannot be a user"),
-        (["q", "--answerer", "lm"], "choose from llm, notebooklm, vault"),
+        (["q", "--answerer", "lm"], "is not an answerer"),
         (["q", "--follow-up", "Kiln"], "Kiln.md is not an answer"),
         (["--error", "-"], "the error is empty"),
     ],

@@ -7,6 +7,7 @@ import pytest
 from tests.support import COMMAND, write_files
 from vault_tools import Asker, VaultError
 from vault_tools.features.answers.models import Citation, Reply
+from vault_tools.features.answers.settings import AnswerSettings
 from vault_tools.vault.plugin import Extension
 from vault_tools.vault.registry import installed_plugins
 
@@ -55,8 +56,6 @@ def test_the_total_caps_the_shares_and_failures_are_given_back(plug_in, root):
 
 
 def test_only_notebooklm_has_a_budget_by_default():
-    from vault_tools.features.answers.settings import AnswerSettings
-
     budget = AnswerSettings().budget_of("notebooklm")
     assert (budget.auto_expansion, budget.errors, budget.manual) == (35, 10, 5)
     assert AnswerSettings().budget_of("llm") is AnswerSettings().budget_of("vault") is None

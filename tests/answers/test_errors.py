@@ -32,6 +32,7 @@ FOUND = ("KeyError: 'cone'", "/app/fire.py", 12)
     [
         (PYTHON, FOUND),
         (CHAINED, FOUND),
+        (PYTHON.replace(" ", "\u00a0"), FOUND),
         (PYTHON.replace("\n", "  \r\n").replace("KeyError:", "\x1b[1;35mKeyError\x1b[0m:"), FOUND),
         ("".join(f"    {line}\n" for line in PYTHON.splitlines()), FOUND),
         (PYTHON + "  of 2\n\nExit 1", ("KeyError: 'cone'\n  of 2", *FOUND[1:])),
@@ -45,7 +46,7 @@ FOUND = ("KeyError: 'cone'", "/app/fire.py", 12)
         (r"C:\k\main.c:4:1: error: no ';'", ("error: no ';'", r"C:\k\main.c", 4)),
         ("Segmentation fault", ("Segmentation fault", None, None)),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_traceback_gives_its_message_and_place(text, expected):
     error = AgentError.from_traceback(text)
@@ -97,6 +98,16 @@ def test_a_huge_python_trace_keeps_its_end(studio):
     error = AgentError.from_traceback(PYTHON.replace("\n", "\n" + frames, 1))
     markdown = Asker(studio).ask(error).markdown
     assert "raise KeyError(key)" in markdown and len(markdown) < 3000
+
+
+def test_accents_survive_an_ascii_locale_and_decomposition(studio):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    first, second = (
+        run_json("ask", "--error", "-", cwd=studio, stdin=f"{o}.c:1: error: c{o}ne", env=ascii_only)
+        for o in ("\u00f4", "o\u0302")
+    )
+    assert first["question"] == "error: c\u00f4ne"
+    assert second["duplicate_of"] == first["note"]
 
 
 def test_an_error_needs_a_message():

@@ -67,3 +67,9 @@ def test_no_key_enters_the_vault(studio, monkeypatch):
         error = AgentError(message=f"KeyError: {key} cone", attempted_fixes=[key], stack_trace=key)
         assert Asker(studio, "llm").ask(error, goal=key).answer == "You sent [key] [1]"
     assert key not in repr(read_files(studio))
+
+
+@pytest.mark.parametrize("mark", "![")
+def test_a_very_long_line_of_marks_is_kept(studio, server, mark):
+    server.reply = mark * 300_000
+    assert Asker(studio, "llm").ask(COOLING).answer == server.reply

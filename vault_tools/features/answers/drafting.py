@@ -1,6 +1,7 @@
 """From an answerer's reply to the content of a new note."""
 
 import re
+import sys
 from datetime import datetime
 
 from vault_tools.core.paths import portable_name
@@ -74,7 +75,10 @@ def placed(shelf: Shelf, draft: Stored, session: str, now: datetime) -> Stored:
     folder = f"{shelf.folder}/{session}"
     numbers = (re.match(r"\d{1,9}(?= )", name) for name in shelf.vault.store.names_in(folder))
     number = max((int(match[0]) for match in numbers if match), default=0) + 1
-    name = portable_name(one_line(draft.text("question"), 500), _NAME_CHARS)
+    # A locale such as `C` cannot spell every name.
+    encoding = sys.getfilesystemencoding()
+    title = one_line(draft.text("question"), 500).encode(encoding, "ignore").decode(encoding)
+    name = portable_name(title, _NAME_CHARS)
     path = f"{folder}/{number:03} {name}.md"
     chain = draft.properties["chain"] or "c" + digest_of(f"{path} {now}".encode())[:8]
     head = {key: draft.properties[key] for key in (TYPE_PROPERTY, "question")}

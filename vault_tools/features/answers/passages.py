@@ -6,9 +6,8 @@ from functools import partial
 from itertools import islice
 
 from vault_tools.core.paths import title_of
-from vault_tools.core.wording import one_line
 from vault_tools.features.answers.models import Citation, Passage
-from vault_tools.features.answers.prose import outside_code, without_links
+from vault_tools.features.answers.prose import key_finding, outside_code, without_links
 from vault_tools.features.answers.relevance import relevances, telling_words
 from vault_tools.features.answers.settings import AnswerSettings
 from vault_tools.features.answers.shelf import Shelf
@@ -22,7 +21,6 @@ from vault_tools.storage.files import TextFile
 
 _CANDIDATES = 20
 _MOST_BLOCKS = 500
-_EXCERPT_CHARS = 160
 _COMMENT = re.compile(r"%%.*?(?:%%|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
 _BLOCK_ID = re.compile(r"(?m)(?:^| )\^[A-Za-z0-9-]+[ \t]*$")
 
@@ -90,7 +88,7 @@ def _cut(
         block_id, body = blocks[of_blocks.index(of_all)]
         fragment = f"^{block_id}"
     body = _window(body, [] if of_title == of_all else words, limit)
-    excerpt = one_line(body, _EXCERPT_CHARS)
+    excerpt = key_finding(body)
     citation = Citation(number=0, title=title, path=hit.path, fragment=fragment, excerpt=excerpt)
     return (citation, body) if body else None
 

@@ -17,6 +17,7 @@ _MARKER = re.compile(
     r"(?<=[A-Za-z0-9_])(?P<joined>(?:\[\d{1,4}\])+)(?P<stop>[.,;!?](?!\w)|\Z)?"
     r"|(?P<space> ?)\[(?P<listed>\d{1,4}(?: ?[,;–-] ?\d{1,4}){0,20})\](?!\()"
 )
+_EMPHASIS = re.compile(r"(?<![\w`*])(\*\*?|_|==)([^\s*_](?:.*?\S)??)\1(?![\w`])")
 _FINDING_CHARS = 200
 
 
@@ -83,7 +84,7 @@ def without_links(text: str) -> str:
         elif link.start >= end:
             splices.append(Splice(link.start, link.end, _label(link)))
     flat = apply_splices(text, splices)[1:]
-    return outside_code(re.compile(r"!+(?=\[(?!\d+\](?![(:])))"), lambda match: "", flat)
+    return outside_code(re.compile(r"(?<!!)!+(?=\[(?!\d+\](?![(:])))"), lambda match: "", flat)
 
 
 def _label(link: Link) -> str:
@@ -101,9 +102,10 @@ def inert(text: str) -> str:
 
 
 def key_finding(answer: str) -> str:
-    """The first sentences, without captions, headings and code."""
+    """The first sentences, as plain text without captions, headings and code blocks."""
     prose = re.sub(r"(?m)^[> ]*(?:\*\*\[\d+\] .*|#+ .*|\[!\w+\].*)?", "", answer)
     prose = re.split(r"(?m)^(?:```|~~~)", prose, maxsplit=1)[0].strip() or prose.strip()
     line = one_line(keep_markers(prose[: _FINDING_CHARS * 10], set()), _FINDING_CHARS)
+    line = _EMPHASIS.sub(r"\2", line).replace("`", "")
     whole = re.match(r".*[.!?。](?=\s|\Z)", line)
     return whole[0] if whole and line.endswith("…") else line

@@ -39,7 +39,9 @@ def question_hash(asked: str | AgentError) -> str:
         key = normalised(asked)
     else:
         file = (asked.file or "").replace("\\", "/").removeprefix("./")
-        key = _ADDRESS.sub("", normalised(asked.message)) + "\n" + file
+        key = (
+            _ADDRESS.sub("", normalised(asked.message)) + "\n" + unicodedata.normalize("NFC", file)
+        )
     return digest_of(key.encode(errors="surrogatepass"))
 
 

@@ -19,7 +19,9 @@ _LONGEST_FRAME = 2000
 
 def read_traceback(text: str) -> dict[str, object]:
     """Fields for an `AgentError`."""
-    lines = [line.rstrip() for line in re.split(r"\r\n?|\n", _COLOUR.sub("", text).strip())]
+    # Text that was copied from a web page has no-break spaces.
+    text = _COLOUR.sub("", text).replace("\u00a0", " ").strip()
+    lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text)]
     if lines == [""]:
         raise VaultError("the error is empty; give a traceback or an error message")
     fields = _python(lines) or _other(lines)
