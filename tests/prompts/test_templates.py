@@ -67,6 +67,7 @@ def test_forms_of_input(outputs, argument, names):
     "template",
     [
         "\ufeff## A\r\n@input [[Kiln#Care]]\r\n@model none\r\nGo.",
+        "---\rtags: x\r---\r## A\r@input [[Kiln#Care]]\r@model none\rGo.\r",
         "## A\n@input [[Kiln#Care]]\n@model none\nGo.\n".encode("utf-16"),
         "##   A  ^id\n\n @INPUT:\t[[kiln#Care]]  \n\n@Model\u00a0None \n@cache = 10 M\n\nGo.\n\n",
         "---\ntags:\n  - x\n---\nA\n---\n@input[[Kiln#Care]]\n@model `none`\nGo.\n",
