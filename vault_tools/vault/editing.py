@@ -180,7 +180,8 @@ class Editing(Workspace):
             )
 
         if not dry_run:
-            self.snapshot()  # A long scan must not happen under the lock.
+            # The next snapshot inherits these notes, so the slow part happens outside the lock.
+            list(self.snapshot().notes())
         for _ in range(_SCANS):
             try:
                 return self._run(on_fresh_scan, dry_run)
