@@ -1,0 +1,1 @@
+"""Research state that several agents and people share."""

@@ -1,3 +1,48 @@
-from vault_tools.vault.plugin import Plugin
+"""Registers investigations."""
 
-PLUGIN = Plugin("investigations")
+from collections.abc import Iterator
+
+from vault_tools.checks.rule import NoteContext, Rule
+from vault_tools.core.findings import Finding
+from vault_tools.features.investigations.doc_types import REPORT, STATE, STATE_RULE
+from vault_tools.vault.plugin import Extension, Plugin
+
+
+def _check_state(context: NoteContext) -> Iterator[Finding]:
+    if context.doc_type is not STATE or context.note.invalid_properties or not context.text:
+        return
+    from vault_tools.features.investigations.sheet import Sheet
+
+    for problem in Sheet(context.text, context.note).state.problems:
+        yield context.finding(STATE_RULE, problem.line, problem.message)
+
+
+PLUGIN = Plugin(
+    "investigations",
+    "Research state that several agents and people share",
+    doc_types=(STATE, REPORT),
+    rules=(
+        Rule(
+            STATE_RULE,
+            "warning",
+            "An investigation has a value that agents cannot read",
+            _check_state,
+            "A phase, status, confidence or tier is not one of the known words, or a question "
+            "has no id or the id of another. The phase's gate stays shut until it is corrected.",
+            cacheable=True,
+        ),
+    ),
+    commands=(
+        Extension(
+            "investigation",
+            "vault_tools.cli.investigation:investigation_command",
+            "Keep research state that several agents share",
+        ),
+    ),
+    settings=(
+        Extension(
+            "investigations",
+            "vault_tools.features.investigations.settings:InvestigationSettings",
+        ),
+    ),
+)

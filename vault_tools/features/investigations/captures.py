@@ -1,0 +1,50 @@
+"""Finds the page cache's copy of a source."""
+
+import json
+import os
+from contextlib import suppress
+
+from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import USERS_FOLDER, folder_of
+from vault_tools.features.investigations.sites import source_key
+from vault_tools.index.lookup import inside_path
+from vault_tools.index.snapshot import Snapshot
+from vault_tools.markdown.property_edits import restore_text
+from vault_tools.vault.vault import Vault
+
+_PAGE_FILE, _MANIFEST_FILE = "page_content.md", "manifest.json"
+
+
+def find_capture(vault: Vault, url: str) -> str | None:
+    """The vault path of the capture in the latest turn, if there is one."""
+    if not os.path.isdir(vault.root / USERS_FOLDER):
+        return None
+    snapshot, wanted = vault.snapshot(), source_key(url)
+    pages = [
+        path
+        for path in snapshot.digests
+        if path.endswith(f"/{_PAGE_FILE}") and "/webpage_cache/" in path
+    ]
+    for path in sorted(pages, key=lambda path: path.split("/")[-4:], reverse=True):
+        captured = _url_of(vault, snapshot, path) if vault.shows(snapshot, path) else None
+        if captured and source_key(captured) == wanted:
+            return path
+    return None
+
+
+def named_capture(vault: Vault, page: str | os.PathLike[str]) -> str:
+    """From the note, or the folder that `create_cache` gives."""
+    path = inside_path(vault.root, page)
+    if vault.store.file(path).is_dir():
+        path = f"{path}/{_PAGE_FILE}"
+    return vault.locate(vault.snapshot(), path).path
+
+
+def _url_of(vault: Vault, snapshot: Snapshot, path: str) -> str | None:
+    note = snapshot.note(path)
+    if note and note.properties.get("doc_type") == "webpage":
+        return restore_text(str(note.properties.get("url")))
+    # A manifest that cannot be read is that of no page in particular.
+    with suppress(VaultError, ValueError, TypeError, KeyError, RecursionError):
+        return str(json.loads(vault.store.read(f"{folder_of(path)}/{_MANIFEST_FILE}").text)["url"])
+    return None
