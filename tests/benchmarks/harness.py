@@ -1,5 +1,6 @@
 """Times things in turn within one run, and prints them as ratios against their targets."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -9,12 +10,14 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support import VAULTS_VARIABLE, unpack_public_vault
+from tests.support import PROJECT, VAULTS_VARIABLE, unpack_public_vault
 
 
 @contextmanager
 def scratch():
     """A temporary folder, with the cache inside it."""
+    # As pip does on install; an editable checkout may have no bytecode yet.
+    compileall.compile_dir(PROJECT / "vault_tools", quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["VAULT_TOOLS_CACHE"] = str(Path(folder, "cache"))
         yield Path(folder)
@@ -66,3 +69,14 @@ def report(name, value, base, target=None, unit="s"):
         "" if target is None else f"target {target:g}: {'ok' if ratio <= target else 'MISSED'}"
     )
     print(f"{name:<52}{value:>10.4g} {unit:<4}/ {base:<9.4g}= {ratio:6.2f}  {verdict}", flush=True)
+
+
+def peak_memory(*args, cwd=None):
+    """MiB, for the largest of a program's processes. POSIX only."""
+    # Measured from a small parent, since a child's count starts at its parent's size.
+    probe = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(subprocess.check_output([sys.executable, "-c", probe, *map(str, args)], cwd=cwd))
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -1,8 +1,11 @@
 """Vault paths: relative to the root, with `/` on every system."""
 
+import os
+import posixpath
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from vault_tools.core.errors import VaultError
 
@@ -51,6 +54,24 @@ def without_md(path: str) -> str:
 
 def title_of(path: str) -> str:
     return without_md(name_of(path))
+
+
+def to_vault_path(root: Path, file: str | os.PathLike[str]) -> str:
+    """`file` is absolute, or a path from the root. One outside the vault is an error."""
+    given = Path(file)
+    # With a relative root, `root / "Note.md"` is relative to the working folder too.
+    if given.is_absolute() or (root.parts and given.is_relative_to(root)):
+        for locate in (os.path.abspath, os.path.realpath):
+            if Path(locate(given)).is_relative_to(locate(root)):
+                given = Path(locate(given)).relative_to(locate(root))
+                break
+    path = posixpath.normpath(given.as_posix())
+    if given.anchor or is_hidden(path):
+        raise VaultError(
+            f"{os.fspath(file)} is outside the vault at {root} (or in a dot-folder), "
+            "so no link can reach it; copy it into the vault first"
+        )
+    return path
 
 
 def user_of(path: str) -> str | None:

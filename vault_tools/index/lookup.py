@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vault_tools.core.errors import AmbiguousError, NotFoundError, VaultError
-from vault_tools.core.paths import fold, is_hidden, title_of
+from vault_tools.core.paths import fold, is_hidden, title_of, to_vault_path
 from vault_tools.core.wording import nearest
 from vault_tools.index.snapshot import Snapshot
-from vault_tools.links.formatter import LinkFormatter
 from vault_tools.links.fragments import Anchors, block_id_of
 from vault_tools.markdown.link_syntax import split_wikilink
 
@@ -36,7 +35,7 @@ def inside_path(root: Path, name: str | os.PathLike[str]) -> str:
     if not os.fspath(name).strip():
         raise VaultError("the name is empty; give a note's name or path")
     try:
-        return LinkFormatter(root).vault_path(name)
+        return to_vault_path(root, name)
     except (VaultError, ValueError):
         raise VaultError(
             f"{os.fspath(name)} is outside the vault or in a dot-folder; give a path inside it"

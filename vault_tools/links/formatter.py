@@ -1,12 +1,11 @@
 """Writes links that resolve in Obsidian and, as dual links, on GitHub and in editors too."""
 
 import os
-import posixpath
 import re
 from pathlib import Path
 
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import folder_of, is_hidden, name_of, title_of, without_md
+from vault_tools.core.paths import folder_of, name_of, title_of, to_vault_path, without_md
 from vault_tools.links.fragments import block_id_of, fragment_parts, heading_fragment
 from vault_tools.markdown.escaping import escape_inline, escape_label
 
@@ -43,21 +42,7 @@ class LinkFormatter:
 
     def vault_path(self, file: PathLike) -> str:
         """The path from the root, with `/`. A file outside the vault is an error."""
-        given = Path(file)
-        root = self.vault_root
-        # With a relative root, `root / "Note.md"` is relative to the working folder too.
-        if given.is_absolute() or (root.parts and given.is_relative_to(root)):
-            for locate in (os.path.abspath, os.path.realpath):
-                if Path(locate(given)).is_relative_to(locate(root)):
-                    given = Path(locate(given)).relative_to(locate(root))
-                    break
-        path = posixpath.normpath(given.as_posix())
-        if given.anchor or is_hidden(path):
-            raise VaultError(
-                f"{os.fspath(file)} is outside the vault at {root} (or in a dot-folder), "
-                "so no link can reach it; copy it into the vault first"
-            )
-        return path
+        return to_vault_path(self.vault_root, file)
 
     def markdown_link(
         self,

@@ -33,6 +33,11 @@ class Resolver:
         """The files that tie for first place, our pick first. Several mean an ambiguous link."""
         if not link_path:
             return (source,)
+        # Most links hold a name that only one file has, and that needs no ranking.
+        if "/" not in link_path and "." not in link_path:
+            named = self._by_name.get(fold(link_path) + ".md") or []
+            if len(named) == 1 and len(only := self._by_path[named[0]]) == 1:
+                return only
         wanted = self._with_extension(fold(link_path))
         if wanted is None:
             return ()

@@ -30,6 +30,7 @@ _CELL = re.compile(r"(?:[^|\\\r\n]+|\\.?)+")
 _LONE_ID = re.compile(r"\^[A-Za-z0-9-]+\s*")
 _CONTAINERS = frozenset(("BlockQuote", "List", "Item", "FootnoteDefinition"))
 _LEAVES = frozenset(("Paragraph", "Heading", "CodeBlock", "HtmlBlock", "Table"))
+_BLOCKS = _CONTAINERS | _LEAVES | {"Rule"}
 _LEAF_ENDS = {name: {"End": name} for name in _LEAVES}
 # A paragraph after the text shows whether the text leaves a fence or comment open.
 _PROBE = "\n\nx"
@@ -69,13 +70,13 @@ def read_structure(text: str, body_start: int) -> Structure:
 
     for event, span in events:
         opening = False
-        if type(event) is str:
-            name = event
-        else:
-            ((key, tag),) = event.items()
-            opening = key == "Start"
-            name = (tag if type(tag) is str else next(iter(tag))) if opening or key == "End" else ""
-        if name not in _LEAVES and name not in _CONTAINERS and name != "Rule":
+        name = event
+        if type(event) is dict:
+            opening = "Start" in event
+            name = tag = event["Start"] if opening else event.get("End")
+            if type(tag) is dict:
+                (name,) = tag
+        if name not in _BLOCKS:
             if tight_start < 0:
                 tight_start = span["start"]
                 tight_start -= shadow[tight_start - 1] == "\\"

@@ -12,7 +12,8 @@ from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link, Locator, Ta
 
 TAG_NAME = r"[^\s!-,.:-@\[-^`{-~\u2000-\u200c\u200e-\u206f\u2e00-\u2e7f]+"
 
-# Every branch starts with a literal, which lets `re` skip ordinary text quickly.
+# Every branch starts with a literal, which lets `re` skip ordinary text quickly. Web links
+# and comments with nothing in them to find are matched whole, to be passed over in one step.
 _TOKEN = re.compile(
     "|".join(
         (
@@ -20,7 +21,7 @@ _TOKEN = re.compile(
             r'\[[^\[\]`$<%#\\\n]*\]\(https?:[^\s()\\]*(?: "[^"\\\n]*")?\)',
             r"\[",
             r"\]",
-            r"%%",
+            r"%%(?:[^\[\]`$<%#\\]*%%)?",
             r"``*",
             r"\$\$?",
             r"\\[!-/:-@\[-`{-~]",
@@ -77,7 +78,9 @@ class InlineScanner:
                 else:
                     brackets.append((at, embed))
             elif first == "%":
-                if at >= self.comment_end:
+                if at < self.comment_end:
+                    position = at + 2
+                elif position - at == 2:
                     self._open_comment(at)
             elif first == "]":
                 if brackets:

@@ -38,19 +38,32 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def open_regular(file: str | os.PathLike[str]) -> BinaryIO:
+def _open(file: str | os.PathLike[str]) -> tuple[int, int]:
+    """A descriptor, and the file's size."""
     descriptor = os.open(file, _READ_FLAGS)
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+    status = os.fstat(descriptor)
+    if not stat.S_ISREG(status.st_mode):
         os.close(descriptor)
         raise OSError("it is not a regular file")
-    return open(descriptor, "rb", buffering=0)
+    return descriptor, status.st_size
+
+
+def open_regular(file: str | os.PathLike[str]) -> BinaryIO:
+    return open(_open(file)[0], "rb", buffering=0)
 
 
 def read_bytes(file: str | os.PathLike[str], limit: int | None = MAX_NOTE_BYTES) -> bytes:
-    with open_regular(file) as stream:
-        if limit is not None and os.fstat(stream.fileno()).st_size > limit:
+    descriptor, size = _open(file)
+    try:
+        if limit is not None and size > limit:
             raise OSError(f"it is larger than the limit of {limit // 2**20} MiB; split it")
-        return stream.read()
+        data = os.read(descriptor, size + 1)
+        # Any other length means a short read, or a file that is still being written.
+        while len(data) != size and (more := os.read(descriptor, max(size, 2**16))):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
 
 
 def marked_encoding(data: bytes) -> Encoding | None:

@@ -1,0 +1,10 @@
+"""Runs every benchmark, or those named: `python -m tests.benchmarks [check writes ...]`."""
+
+import subprocess
+import sys
+
+ALL = ("check", "scale", "writes", "search", "move", "watch", "resources")
+
+for name in sys.argv[1:] or ALL:
+    print(f"\n{name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}"], check=True)
