@@ -1,5 +1,6 @@
 """The pydantic model of a type's properties, and the findings that it gives."""
 
+import math
 from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from functools import cache
@@ -13,7 +14,9 @@ from vault_tools.markdown.note import Note
 
 
 def _iso(parse: Callable[[str], object]) -> Any:
-    return Annotated[str, AfterValidator(lambda text: parse(text) and text)]
+    # Python also reads 20310509 and 2031-W19-5, which Obsidian does not.
+    dashed = Field(pattern=r"^\d{4}-\d\d-\d\d")
+    return Annotated[str, dashed, AfterValidator(lambda text: parse(text) and text)]
 
 
 # Obsidian's editor drops the quotes from text such as 007, and shows one item as a list.
@@ -38,11 +41,15 @@ def property_model(specs: tuple[PropertySpec, ...]) -> type[BaseModel]:
 def _field(spec: PropertySpec) -> tuple[Any, Any]:
     kind = _TYPES[spec.type][0]
     if spec.type in ("number", "integer"):
-        kind = Annotated[kind, Field(strict=True, ge=spec.minimum, le=spec.maximum)]
+        low, high = spec.minimum, spec.maximum
+        if spec.type == "integer":
+            low, high = low and math.ceil(low), high and math.floor(high)
+        kind = Annotated[kind, Field(strict=True, ge=low, le=high)]
 
     def require_allowed(value: object) -> object:
         items = value if isinstance(value, list) else [value]
-        if not all(item in spec.allowed for item in items):
+        # As text too, since Obsidian's editor drops the quotes from "1".
+        if not all(item in spec.allowed or str(item) in map(str, spec.allowed) for item in items):
             raise ValueError("not allowed")
         return value
 
@@ -51,11 +58,19 @@ def _field(spec: PropertySpec) -> tuple[Any, Any]:
     return kind, Field(... if spec.required else None, alias=spec.name.lower())
 
 
+def accepts(spec: PropertySpec, value: object) -> bool:
+    try:
+        property_model((spec,)).model_validate({spec.name.lower(): value})
+    except ValidationError:
+        return False
+    return True
+
+
 def expectation(spec: PropertySpec) -> str:
     if spec.allowed:
         return "one of " + ", ".join(map(str, spec.allowed))
-    low = "" if spec.minimum is None else f" from {spec.minimum:g}"
-    high = "" if spec.maximum is None else f" up to {spec.maximum:g}"
+    low = "" if spec.minimum is None else f" from {spec.minimum:.15g}"
+    high = "" if spec.maximum is None else f" up to {spec.maximum:.15g}"
     return _TYPES[spec.type][1] + low + high
 
 

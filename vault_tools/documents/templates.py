@@ -1,9 +1,12 @@
 """New notes, Obsidian's templates and its property types, derived from document types."""
 
+import math
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from vault_tools.documents.doctype import TYPE_PROPERTY, DocType, PropertySpec
+from vault_tools.core.errors import VaultError
+from vault_tools.documents.doctype import TYPE_PROPERTY, DocType, PropertySpec, SectionSpec
 from vault_tools.documents.structure import heading_line
 from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.property_edits import format_properties, protect_text
@@ -15,6 +18,16 @@ def new_note_text(doc_type: DocType, title: str, now: datetime, *, keep_title: b
     """A valid note. `keep_title` stores a title that the file's name cannot hold."""
     dates = {"date": now.date(), "datetime": now}
     extra = {"title": protect_text(title)} if keep_title else {}
+    for spec in doc_type.properties:
+        if spec.name.lower() == "title":
+            is_free_text = spec.type == "text" and not spec.allowed
+            extra = {spec.name: protect_text(title)} if is_free_text else {}
+    for section in doc_type.sections:
+        if section.required and not doc_type.starter_text and not _has_example(section):
+            raise VaultError(
+                f'the section "{section.pattern}" of type {doc_type.name} is only a pattern; '
+                "give it a heading that fits the pattern too, for new notes to start with"
+            )
     return _text(doc_type, escape_inline(title), dates, extra)
 
 
@@ -25,11 +38,16 @@ def template_text(doc_type: DocType) -> str:
 
 def _text(doc_type: DocType, title: str, dates: Mapping[str, object], extra: dict[str, str]) -> str:
     values = {spec.name: _first_value(spec, dates) for spec in doc_type.properties}
+    values.pop(TYPE_PROPERTY, None)
     head = format_properties({TYPE_PROPERTY: doc_type.name, **values, **extra})
-    specs = doc_type.sections
+    specs = list(filter(_has_example, doc_type.sections))
     lines = [] if any(spec.level == 1 for spec in specs) else [f"# {title}"]
     lines += [doc_type.starter_text] if doc_type.starter_text else map(heading_line, specs)
     return head + "\n" + "\n\n".join(lines) + "\n"
+
+
+def _has_example(spec: SectionSpec) -> bool:
+    return spec.pattern is None or bool(re.fullmatch(spec.pattern, spec.heading, re.IGNORECASE))
 
 
 def _first_value(spec: PropertySpec, dates: Mapping[str, object]) -> object:
@@ -37,9 +55,15 @@ def _first_value(spec: PropertySpec, dates: Mapping[str, object]) -> object:
         return None
     if spec.allowed:
         return [spec.allowed[0]] if spec.type == "list" else spec.allowed[0]
-    number = next((bound for bound in (spec.minimum, spec.maximum) if bound is not None), 0)
-    blanks = {"text": "", "checkbox": False, "list": [], "number": number, "integer": int(number)}
-    return {**blanks, **dates}[spec.type]
+    if spec.type in ("number", "integer"):
+        return _nearest_to_zero(spec)
+    return {"text": "", "checkbox": False, "list": [], **dates}[spec.type]
+
+
+def _nearest_to_zero(spec: PropertySpec) -> float:
+    number = max(spec.minimum or 0, 0) or min(spec.maximum or 0, 0)
+    whole = math.ceil(number) if number > 0 else math.floor(number)
+    return whole if spec.type == "integer" or whole == number else number
 
 
 def obsidian_property_types(types: Iterable[DocType]) -> dict[str, str]:

@@ -1,17 +1,30 @@
 """What the settings file may hold, and the document types that it declares."""
 
+import math
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from vault_tools.core.errors import SettingsError
-from vault_tools.core.paths import SETTINGS_FILE
+from vault_tools.core.paths import SETTINGS_FILE, fold, is_note, name_of
 from vault_tools.core.validation import Record
 from vault_tools.core.wording import choose_from
 from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType, SectionSpec
+from vault_tools.documents.property_model import accepts, expectation
 from vault_tools.vault.registry import Registry
+
+_Patterns = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
 
 
 class _Property(Record):
@@ -20,6 +33,26 @@ class _Property(Record):
     allowed: tuple[str | int | float, ...] = ()
     minimum: float | None = None
     maximum: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_type_alone(cls, value: object) -> object:
+        return {"type": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        numeric = self.type in ("number", "integer")
+        if not numeric and (self.minimum is not None or self.maximum is not None):
+            raise ValueError('minimum and maximum need type = "number" or "integer"')
+        if self.minimum is not None and self.maximum is not None:
+            lowest = math.ceil(self.minimum) if self.type == "integer" else self.minimum
+            if lowest > self.maximum:
+                raise ValueError("no value lies between its minimum and its maximum")
+        spec = PropertySpec("value", **dict(self))
+        for value in self.allowed:
+            if not accepts(spec, [value] if self.type == "list" else value):
+                raise ValueError(f"{value!r} is not {expectation(spec._replace(allowed=()))}")
+        return self
 
 
 class _Section(Record):
@@ -30,37 +63,55 @@ class _Section(Record):
     repeatable: bool = False
     word_budget: int | None = Field(None, gt=0)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_heading_alone(cls, value: object) -> object:
+        return {"heading": value} if isinstance(value, str) else value
+
     @model_validator(mode="after")
     def _can_be_matched(self) -> Self:
         if marks := re.match(r"(#{1,6}) +", self.heading):
             self.level, self.heading = len(marks[1]), self.heading[marks.end() :]
         if self.pattern is None and not self.heading.strip():
             raise ValueError("a section needs a heading or a pattern")
+        if "\n" in self.heading.strip():
+            raise ValueError("a heading is one line")
+        self.heading = self.heading.strip()
         try:
             pattern = re.compile(self.pattern or ".*", re.IGNORECASE)
         except re.error as error:
             raise ValueError(f"the pattern is not a regular expression ({error})") from None
         if self.heading and not pattern.fullmatch(self.heading):
             raise ValueError("the heading must be an example that fits the pattern")
-        self.heading = self.heading.strip() or str(self.pattern)
+        self.heading = self.heading or str(self.pattern)
         return self
 
 
 class _Type(Record):
     description: str = ""
-    paths: tuple[str, ...] = ()
+    paths: _Patterns = ()
     folder: str | None = None
     properties: dict[str, _Property] = {}
     sections: tuple[_Section, ...] = ()
     ordered: bool = True
     allow_other_sections: bool = True
 
+    @field_validator("sections")
+    @classmethod
+    def _can_be_told_apart(cls, sections: tuple[_Section, ...]) -> tuple[_Section, ...]:
+        keys = [(section.level, fold(section.pattern or section.heading)) for section in sections]
+        for position, section in enumerate(sections):
+            if keys[position] in keys[:position]:
+                raise ValueError(f'"{section.heading}" is listed twice; use repeatable = true')
+        return sections
+
     def to_doc_type(self, name: str) -> DocType:
-        fixed_part = re.split(r"[*?]", self.paths[0])[0] if self.paths else ""
+        paths = tuple(map(_note_glob, self.paths))
+        fixed_part = re.split(r"[*?]", paths[0])[0] if paths else ""
         return DocType(
             name,
             self.description,
-            tuple(path + "**" if path.endswith("/") else path for path in self.paths),
+            paths,
             tuple(PropertySpec(key, **dict(spec)) for key, spec in self.properties.items()),
             tuple(SectionSpec(**dict(spec)) for spec in self.sections),
             self.ordered,
@@ -69,8 +120,18 @@ class _Type(Record):
         )
 
 
+def _note_glob(typed: str) -> str:
+    """A pattern that could fit no note as typed is a folder, or lacks its extension."""
+    glob = typed.strip().replace("\\", "/").removeprefix("./").lstrip("/")
+    if is_note(glob) or glob.endswith("*"):
+        return glob
+    if re.search(r"[*?]", name_of(glob)):
+        return glob + ".md"
+    return f"{glob.rstrip('/')}/**".lstrip("/")
+
+
 class _Root(Record):
-    ignore: tuple[str, ...] = ()
+    ignore: _Patterns = ()
     severity: dict[str, Literal["error", "warning", "off"]] = {}
     types: dict[str, _Type] = {}
 
@@ -79,11 +140,11 @@ def validate_settings(
     values: dict[str, Any], text: str, registry: Registry
 ) -> tuple[tuple[str, ...], dict[str, str], tuple[DocType, ...], dict[str, Any]]:
     known = [*_Root.model_fields, *registry.settings]
-    for key in values.keys() - known:
+    for key in sorted(values.keys() - known):
         registry.require_complete()
         raise _error(text, [key], f"is not a setting; {choose_from(key, known)}")
     root = _validate(_Root, {k: v for k, v in values.items() if k in _Root.model_fields}, text, [])
-    for rule in root.severity.keys() - registry.rules.keys():
+    for rule in sorted(root.severity.keys() - registry.rules.keys()):
         registry.require_complete()
         raise _error(
             text, ["severity", rule], f"is not a rule; {choose_from(rule, registry.rules)}"
@@ -109,7 +170,12 @@ def _validate(model: type[BaseModel], values: object, text: str, prefix: list[st
     if problem["type"] == "extra_forbidden":
         keys = _keys_at(model, problem["loc"][:-1])
         raise _error(text, place, f"is not a setting; {choose_from(str(place[-1]), keys)}")
+    if problem["type"] == "missing":
+        raise _error(text, place, "is missing; add it")
     reason = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
+    reason = re.sub(r"valid dictionary.*", "table", reason)
+    if isinstance(problem["input"], dict | list):
+        raise _error(text, place, f"is not valid: {reason}")
     raise _error(text, place, f"cannot be {problem['input']!r:.60}: {reason}")
 
 
