@@ -5,11 +5,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 from vault_tools.checks.rule import Rule
 from vault_tools.core.errors import PluginError
-from vault_tools.documents.doctype import DocType
+from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType, SectionSpec
 from vault_tools.vault.plugin import Extension, Plugin
 
 ENTRY_POINT_GROUP = "vault_tools.plugins"
@@ -22,6 +22,7 @@ _BUILT_IN = (
     "vault_tools.features.answers.plugin",
     "vault_tools.features.prompts.plugin",
 )
+_CORE_SETTINGS = ("ignore", "severity", "types")
 
 
 class Registry:
@@ -55,11 +56,13 @@ class Registry:
     def _additions(self, plugin: Plugin) -> Iterator[tuple[dict[str, Any], Any]]:
         for field in Plugin._fields[2:]:
             kind: Any = {"doc_types": DocType, "rules": Rule}.get(field, Extension)
+            taken = {*getattr(self, field), *(_CORE_SETTINGS if field == "settings" else ())}
+            _require_tuple(field, getattr(plugin, field), kind, (tuple, list))
             for item in getattr(plugin, field):
-                if not isinstance(item, kind):
-                    raise TypeError(f"{field} must be a tuple of {kind.__name__}")
-                if item.name in getattr(self, field):
+                if item.name in taken:
                     raise ValueError(f'"{item.name}" is already among the {field}')
+                taken.add(item.name)
+                _require_usable(item)
                 yield getattr(self, field), item
 
     def require_complete(self) -> None:
@@ -82,6 +85,31 @@ class Registry:
             for plugin, origin in self.plugins
         ]
         return rows + [{"name": name, "error": error} for name, error in self.failures.items()]
+
+
+def _require_tuple(
+    what: str, items: Any, kind: type, containers: tuple[type, ...] = (tuple,)
+) -> None:
+    if type(items) not in containers or not all(isinstance(item, kind) for item in items):
+        raise TypeError(f"{what} must be a tuple of {kind.__name__}")
+
+
+def _require_usable(item: object) -> None:
+    """Slips that would otherwise show only later, or never."""
+    if isinstance(item, Rule):
+        if item.severity not in ("error", "warning"):
+            raise ValueError(f'the severity of "{item.name}" must be "error" or "warning"')
+        if item.check is not None and not callable(item.check):
+            raise TypeError(f'the check of "{item.name}" must be a function')
+    elif isinstance(item, DocType):
+        _require_tuple(f'the paths of "{item.name}"', item.paths, str, (tuple, list))
+        _require_tuple(f'the properties of "{item.name}"', item.properties, PropertySpec)
+        _require_tuple(f'the sections of "{item.name}"', item.sections, SectionSpec)
+        for spec in item.properties:
+            _require_tuple(f'the allowed values of "{spec.name}"', spec.allowed, object)
+            if spec.type not in get_args(PropertyType):
+                choices = ", ".join(get_args(PropertyType))
+                raise ValueError(f'the type of "{spec.name}" must be one of {choices}')
 
 
 @cache
