@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from typing import Any
 
 import networkx
@@ -14,9 +15,9 @@ _DOT_SHAPES = {"note": "box", "canvas": "tab", "attachment": "note"}
 
 
 def as_json(selection: Selection) -> str:
-    """networkx's node-link form, and `missing`."""
+    """networkx's node-link form, and `broken`."""
     data = networkx.node_link_data(selection.graph, edges="edges")
-    data["missing"] = [link._asdict() for link in selection.missing]
+    data["broken"] = [link._asdict() for link in selection.broken]
     return json.dumps(data, ensure_ascii=False, indent=2) + "\n"
 
 
@@ -49,8 +50,11 @@ def as_dot(selection: Selection) -> str:
         # Graphviz reads entities in a label.
         label = _quoted(values["title"].replace("&", "&amp;"))
         lines.append(f"  {_quoted(path)} [label={label}, shape={_DOT_SHAPES[values['kind']]}];")
-    for source, target, values in selection.graph.edges(data=True):
-        style = "" if values["status"] == "ok" else " [color=red]"
+    broken: Counter[tuple[object, ...]] = Counter(selection.broken)
+    for source, target, link in selection.graph.edges(data=True):
+        key = source, target, link["line"], link["status"]
+        style = " [color=red]" if broken[key] > 0 else ""
+        broken[key] -= 1
         lines.append(f"  {_quoted(source)} -> {_quoted(target)}{style};")
     return "\n".join([*lines, "}"]) + "\n"
 

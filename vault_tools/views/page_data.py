@@ -35,20 +35,21 @@ def page_data(vault: Vault, selection: Selection) -> dict[str, Any]:
         }
         nodes.append({key: value for key, value in node.items() if value})
 
-    broken: dict[tuple[int, int], bool] = {}
-    is_exempt = vault.policy.is_exempt
-    for source, target, link in graph.edges(data=True):
-        pair = numbers[source], numbers[target]
-        broken[pair] = broken.get(pair, False) or (link["status"] != "ok" and not is_exempt(source))
+    broken = {(numbers[source], numbers[target]): False for source, target in graph.edges()}
     absent: dict[str, int] = {}
-    for source, name, _ in selection.missing:
-        if (key := without_md(fold(name))) not in absent:
+    for source, target, _, status in selection.broken:
+        if status != "missing-file":
+            broken[numbers[source], numbers[target]] = True
+            continue
+        if (key := without_md(fold(target))) not in absent:
             absent[key] = len(nodes)
-            nodes.append({"path": name, "title": title_of(name) or name, "missing": True})
+            nodes.append({"path": target, "title": title_of(target) or target, "missing": True})
         broken[numbers[source], absent[key]] = True
     return {
         "nodes": nodes,
-        "edges": [[*pair, int(is_broken)] for pair, is_broken in broken.items()],
+        "edges": [
+            [a, b, int(is_broken)] for (a, b), is_broken in broken.items() if is_broken or a != b
+        ],
         "centre": None if selection.centre is None else numbers[selection.centre],
     }
 

@@ -1,4 +1,4 @@
-"""The part of the link graph that a view shows, with the links that reach no file."""
+"""The part of the link graph that a view shows, with the links in it that are broken."""
 
 import os
 from collections.abc import Iterator
@@ -9,22 +9,24 @@ import networkx
 
 from vault_tools.core.errors import VaultError
 from vault_tools.index.snapshot import Snapshot
+from vault_tools.links.fragments import Status
 from vault_tools.retrieval.graph import link_graph
 from vault_tools.retrieval.link_lists import distinct_links
 from vault_tools.vault.vault import Vault
 
 
-class MissingLink(NamedTuple):
+class BrokenLink(NamedTuple):
     source: str
-    target: str  # as written
+    target: str  # as written, if it reaches no file
     line: int
+    status: Status
 
 
 class Selection(NamedTuple):
     snapshot: Snapshot
     whole: "networkx.MultiDiGraph[str]"
     graph: "networkx.MultiDiGraph[str]"
-    missing: list[MissingLink]
+    broken: list[BrokenLink]
     centre: str | None
 
 
@@ -33,7 +35,9 @@ def select(vault: Vault, around: str | os.PathLike[str] | None = None, depth: in
     if depth < 0:
         raise VaultError(f"the depth cannot be {depth}; give 0 or more")
     snapshot = vault.snapshot()
-    graph = whole = link_graph(snapshot, vault.policy.catalog, partial(vault.shows, snapshot))
+    if vault.scope:
+        snapshot = snapshot.restricted(partial(vault.shows, snapshot))
+    graph = whole = link_graph(snapshot, vault.policy.catalog)
     centre = None if around is None else vault.locate(snapshot, around).path
     if centre is not None:
         both_ways = whole.to_undirected(as_view=True)
@@ -42,16 +46,18 @@ def select(vault: Vault, around: str | os.PathLike[str] | None = None, depth: in
         graph = networkx.MultiDiGraph()
         graph.add_nodes_from(node for node in whole.nodes(data=True) if node[0] in near)
         graph.add_edges_from(e for e in whole.edges(list(graph), data=True) if e[1] in near)
-    return Selection(snapshot, whole, graph, list(_missing(vault, snapshot, graph)), centre)
+    return Selection(snapshot, whole, graph, list(_broken(vault, snapshot, graph)), centre)
 
 
-def _missing(
+def _broken(
     vault: Vault, snapshot: Snapshot, graph: "networkx.MultiDiGraph[str]"
-) -> Iterator[MissingLink]:
+) -> Iterator[BrokenLink]:
     """As in `check`, links in comments, templates and ignored files are not broken."""
     is_exempt = vault.policy.is_exempt
     for source in graph:
         if not is_exempt(source):
             for link, target in distinct_links(snapshot, source):
-                if target is None and not link.commented:
-                    yield MissingLink(source, link.path, link.line)
+                if link.commented or (target and not (link.fragment and target in graph)):
+                    continue
+                if (status := snapshot.resolve(source, link).status) != "ok":
+                    yield BrokenLink(source, target or link.path, link.line, status)

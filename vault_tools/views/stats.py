@@ -39,12 +39,9 @@ def vault_stats(vault: str | os.PathLike[str] | None = None, *, top: int = 10) -
     opened = as_vault(vault)
     selection = select(opened)
     snapshot, graph, policy = selection.snapshot, selection.graph, opened.policy
-    files = dict(graph.nodes(data=True))
+    files = {path: graph.nodes[path] for path in graph}
     kinds = Counter(file["kind"] for file in files.values())
     types = Counter(file["doc_type"] for file in files.values() if file["doc_type"])
-    links = [
-        (path, link) for path, note in snapshot.notes() if path in files for link in note.links
-    ]
     sizes = [len(component) for component in networkx.weakly_connected_components(graph)]
     linked = [
         LinkedNote(path, sources)
@@ -55,15 +52,11 @@ def vault_stats(vault: str | os.PathLike[str] | None = None, *, top: int = 10) -
         notes=kinds["note"],
         canvases=kinds["canvas"],
         attachments=kinds["attachment"],
-        links=len(links),
-        broken_links=sum(
-            snapshot.resolve(path, link).status != "ok"
-            and not (link.commented or policy.is_exempt(path))
-            for path, link in links
-        ),
+        links=sum(len(note.links) for _, note in snapshot.notes()),
+        broken_links=len(selection.broken),
         tags=len({tag.lower() for file in files.values() for tag in file["tags"]}),
-        orphans=sum(path in files for path in link_lists.orphans(snapshot, policy)),
-        deadends=sum(path in files for path in link_lists.deadends(snapshot, policy)),
+        orphans=len(link_lists.orphans(snapshot, policy)),
+        deadends=len(link_lists.deadends(snapshot, policy)),
         components=len(sizes),
         largest_component=max(sizes, default=0),
         doc_types=dict(types.most_common()),

@@ -13,6 +13,7 @@ class Drawing {
     this.byDegree = d3.sort(nodes, (node) => -node.degree);
     this.transform = d3.zoomIdentity;
     this.selected = this.hovered = this.matches = null;
+    this.small = nodes.length < 100;
     this.steered = false;
     this.zoom = d3.zoom().scaleExtent([0.01, 12]).clickDistance(4).on("zoom", (event) => {
       this.transform = event.transform;
@@ -134,12 +135,13 @@ class Drawing {
     const shown = this.edges.filter(({ source, target }) =>
       !source.hidden && !target.hidden && (source.inSight || target.inSight));
     const stride = this.moving ? Math.ceil(shown.length / MOST_EDGES_IN_MOTION) : 1;
-    const alpha = Math.max(0.07, Math.min(0.5, 12 / Math.sqrt(shown.length))) * (lit ? 0.4 : 1);
+    const alpha = Math.max(0.07, Math.min(0.5, 12 / Math.sqrt(shown.length))) * (lit ? 0.6 : 1);
     const thin = 1 / devicePixelRatio;
     const own = shown.filter((edge) => [edge.source, edge.target].includes(this.selected));
     stroke(shown.filter((edge, at) => !edge.broken && at % stride === 0), "edge", alpha, thin);
     stroke(own.filter((edge) => !edge.broken), "accent", own.length > 200 ? 0.2 : 0.7, thin);
-    stroke(shown.filter((edge) => edge.broken), "broken", lit ? 0.35 : 0.9, 1.3);
+    const broken = shown.filter((edge) => edge.broken);
+    stroke(broken, "broken", lit || broken.length > 300 ? 0.35 : 0.9, 1.3);
     stroke(own.filter((edge) => edge.broken), "broken", 1, 1.5);
   }
 
@@ -150,7 +152,7 @@ class Drawing {
     };
     for (const node of this.nodes) {
       if (!node.inSight) continue;
-      pen.globalAlpha = !lit || lit.has(node) ? 1 : 0.22;
+      pen.globalAlpha = !lit || lit.has(node) ? 1 : this.small ? 0.55 : 0.22;
       pen.fillStyle = node.colour;
       disc(node, this.matches?.has(node) ? 1.5 : 0);
       pen.fill();
@@ -171,6 +173,7 @@ class Drawing {
     });
     const [plain, broken] = ["text", "broken"].map(themeColour);
     const others = this.byDegree.filter((node) => node.inSight && (!lit || lit.has(node)));
+    if (lit && this.small) others.push(...this.byDegree);
     const most = others.length > 1500 ? MOST_LABELS / 4 : MOST_LABELS;
     const taken = [];
     for (const node of new Set([this.hovered, this.selected, ...others.slice(0, most)])) {

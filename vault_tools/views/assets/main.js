@@ -2,38 +2,51 @@
 
 const MOST_RESULTS = 100;
 const MISSING = "missing file";
+// Mostly exports for other programs, so they start hidden.
+const UNLINKED = "unlinked attachment";
 // Red is kept for what is broken.
-const TYPE_COLOURS = ["#3b82d6", "#2fa56a", "#e0a020", "#9a66d8", "#22b0bd", "#d777b8", "#8a9a24", "#a07850", "#5560c8"];
+const TYPE_COLOURS = [
+  "#3b82d6", "#2fa56a", "#e0a020", "#9a66d8", "#22b0bd", "#d777b8",
+  "#8a9a24", "#a07850", "#4448a8", "#1d6b52", "#8fc3ee", "#86407e",
+];
 const FIXED_COLOURS = new Map([
-  ["note", "#7c8ba1"], ["attachment", "#c4b89c"], ["canvas", "#5f9e9a"], [MISSING, themeColour("broken")],
+  ["note", "#7c8ba1"], ["canvas", "#5f9e9a"], ["attachment", "#c4b89c"], [UNLINKED, "#c4b89c"],
+  [MISSING, themeColour("broken")],
 ]);
 
 const byId = (id) => document.getElementById(id);
 const folded = (text) => text.normalize("NFC").toLowerCase();
 const data = JSON.parse(byId("data").textContent);
 const nodes = data.nodes;
-const typeColour = d3.scaleOrdinal(TYPE_COLOURS);
+const edges = data.edges.map(([from, to, broken]) => ({ source: nodes[from], target: nodes[to], broken }));
 
 for (const [number, node] of nodes.entries()) {
-  const group = node.missing ? MISSING : node.group;
   node.title ??= node.path ?? "";
   Object.assign(node, {
-    number, group, incoming: [], outgoing: [],
-    colour: FIXED_COLOURS.get(group) ?? typeColour(group),
+    number, incoming: [], outgoing: [],
     searched: folded(`${node.path} ${node.words ?? ""}`),
     neighbourhood: () => [node, ...node.incoming.map((e) => e.source), ...node.outgoing.map((e) => e.target)],
   });
 }
-const edges = data.edges.map(([from, to, broken]) => ({ source: nodes[from], target: nodes[to], broken }));
 for (const edge of edges) {
   edge.source.outgoing.push(edge);
   edge.target.incoming.push(edge);
 }
-for (const node of nodes) node.degree = node.incoming.length + node.outgoing.length;
+for (const node of nodes) {
+  node.degree = node.incoming.length + node.outgoing.length;
+  if (node.missing) node.group = MISSING;
+  if (node.group === "attachment" && !node.degree) Object.assign(node, { group: UNLINKED, hidden: true });
+}
+const groups = d3.sort(d3.group(nodes, (node) => node.group), ([, members]) => -members.length);
+const typeColour = d3.scaleOrdinal(TYPE_COLOURS);
+for (const [group, members] of groups) {
+  for (const node of members) node.colour = FIXED_COLOURS.get(group) ?? typeColour(group);
+}
 
 const drawing = new Drawing(byId("graph"), nodes, edges);
 
 function select(node) {
+  if (node?.hidden) document.getElementsByName(node.group)[0].click();
   drawing.selected = node;
   drawing.matches = null;
   showPanel(byId("panel"), node);
@@ -60,7 +73,7 @@ function search() {
 }
 
 function legendRow([group, members]) {
-  const box = element("input", { type: "checkbox", checked: true, name: group });
+  const box = element("input", { type: "checkbox", checked: !members[0].hidden, name: group });
   box.style.accentColor = members[0].colour;
   box.addEventListener("change", () => {
     for (const node of members) node.hidden = !box.checked;
@@ -70,12 +83,11 @@ function legendRow([group, members]) {
   return element("label", {}, box, group, size);
 }
 
-const groups = d3.sort(d3.group(nodes, (node) => node.group), ([, members]) => -members.length);
 byId("legend").append(...groups.map(legendRow));
 const brokenCount = edges.filter((edge) => edge.broken).length;
 byId("summary").append(
   `${counted(nodes.filter((node) => !node.missing).length, "file")}, ${counted(edges.length, "connection")}`,
-  brokenCount ? element("span", { className: "broken" }, `, ${brokenCount.toLocaleString("en")} broken`) : "",
+  brokenCount ? element("div", { className: "broken" }, `${brokenCount.toLocaleString("en")} broken`) : "",
 );
 
 byId("search").addEventListener("input", search);
