@@ -182,3 +182,17 @@ def test_what_keeps_it_from_starting(make_vault):
     write_files(root, {"vault-tools.toml": "ignor = []"})
     assert 'did you mean "ignore"' in run("watch", root, "--report", "Health", code=2).stderr
     assert not (root / "Health.md").exists()
+
+
+def test_deleting_a_section_of_a_turn_and_restoring_it(tmp_path, watch):
+    run("demo", tmp_path / "demo")
+    path = "users/alice/turns/turn_000001/context.md"
+    turn = tmp_path / "demo" / path
+    whole = turn.read_bytes()
+    watcher = watch(tmp_path / "demo")
+    turn.write_bytes(whole.replace(b"## 0. User Query\n", b""))
+    finding = watcher.expect("finding", rule="section-missing", path=path)
+    assert "0. User Query" in finding["message"]
+    turn.write_bytes(whole)
+    watcher.expect("resolved", rule="section-missing", path=path)
+    assert watcher.require_equal_to_check() == []
