@@ -4,7 +4,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import DATA, VAULTS_VARIABLE, FakeClock, unpack_public_vault, write_files
+from tests.support import DATA, VAULTS_VARIABLE, FakeClock, run, unpack_public_vault, write_files
 
 settings.register_profile(
     "seeded",
@@ -60,3 +60,16 @@ def public_vault(tmp_path_factory):
         return unpacked[name]
 
     return get
+
+
+@pytest.fixture(scope="session")
+def _demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo") / "demo-vault"
+    run("demo", folder, env={"VAULT_TOOLS_CACHE": str(folder.with_name("cache"))})
+    return folder
+
+
+@pytest.fixture
+def demo_vault(_demo, tmp_path):
+    """A copy of what `vault-tools demo` makes."""
+    return shutil.copytree(_demo, tmp_path / "demo-vault")

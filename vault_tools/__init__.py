@@ -18,12 +18,15 @@ _MODULES = {
     "vault.scope": "Scope",
     "vault.vault": "Vault",
     "watch.watcher": "Watcher",
+    "views.export": "export_graph",
+    "views.stats": "vault_stats",
     "features.turns.context": "ContextManager",
     "features.turns.manager": "TurnManager",
     "features.turns.research": "ResearchManager",
     "features.turns.pages": "WebpageCacheManager",
     "features.investigations.investigation": "Investigation",
     "features.answers.asker": "Asker",
+    "features.answers.budget": "BudgetError",
     "features.answers.models": "AgentError",
     "features.prompts.manager": "ResourceManager",
     "features.prompts.resources": "PathResource Position RefreshPolicy Resource TextFileResource",
@@ -32,9 +35,44 @@ _MODULES = {
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
-__all__ = sorted(_HOMES)
-
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from vault_tools.checks.rule import NoteContext as NoteContext
+    from vault_tools.checks.rule import Rule as Rule
+    from vault_tools.core.errors import AmbiguousError as AmbiguousError
+    from vault_tools.core.errors import ConflictError as ConflictError
+    from vault_tools.core.errors import DocumentIOError as DocumentIOError
+    from vault_tools.core.errors import NotFoundError as NotFoundError
+    from vault_tools.core.errors import VaultError as VaultError
+    from vault_tools.core.findings import Finding as Finding
+    from vault_tools.documents.doctype import DocType as DocType
+    from vault_tools.documents.doctype import PropertySpec as PropertySpec
+    from vault_tools.documents.doctype import SectionSpec as SectionSpec
+    from vault_tools.features.answers.asker import Asker as Asker
+    from vault_tools.features.answers.budget import BudgetError as BudgetError
+    from vault_tools.features.answers.models import AgentError as AgentError
+    from vault_tools.features.investigations.investigation import Investigation as Investigation
+    from vault_tools.features.prompts.manager import ResourceManager as ResourceManager
+    from vault_tools.features.prompts.resources import PathResource as PathResource
+    from vault_tools.features.prompts.resources import Position as Position
+    from vault_tools.features.prompts.resources import RefreshPolicy as RefreshPolicy
+    from vault_tools.features.prompts.resources import Resource as Resource
+    from vault_tools.features.prompts.resources import TextFileResource as TextFileResource
+    from vault_tools.features.prompts.runner import StepRunner as StepRunner
+    from vault_tools.features.prompts.viewport import TextViewport as TextViewport
+    from vault_tools.features.turns.context import ContextManager as ContextManager
+    from vault_tools.features.turns.manager import TurnManager as TurnManager
+    from vault_tools.features.turns.pages import WebpageCacheManager as WebpageCacheManager
+    from vault_tools.features.turns.research import ResearchManager as ResearchManager
+    from vault_tools.links.formatter import LinkFormatter as LinkFormatter
+    from vault_tools.vault.plugin import Extension as Extension
+    from vault_tools.vault.plugin import Plugin as Plugin
+    from vault_tools.vault.scope import Scope as Scope
+    from vault_tools.vault.vault import Vault as Vault
+    from vault_tools.views.export import export_graph as export_graph
+    from vault_tools.views.stats import vault_stats as vault_stats
+    from vault_tools.watch.watcher import Watcher as Watcher
+else:
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

@@ -1,5 +1,43 @@
 """The records that writers take and readers give."""
 
+from vault_tools.checks.engine import Report
+from vault_tools.edits.records import (
+    EditResult,
+    Fix,
+    FixResult,
+    MoveResult,
+    Outline,
+    OutlineBlock,
+    OutlineHeading,
+)
+from vault_tools.features.answers.models import (
+    AgentError,
+    Answer,
+    Citation,
+    Passage,
+    Question,
+    Reply,
+    Trace,
+    TracedAnswer,
+    TracedCommit,
+    TracedSession,
+)
+from vault_tools.features.investigations.models import (
+    Conflict,
+    InvestigationState,
+    LoggedSource,
+    PhaseEvent,
+    RecordedClaim,
+    SourceClaim,
+    SourceReceipt,
+    StateProblem,
+    SubQuestion,
+)
+from vault_tools.features.prompts.assembly import Cut, Messages
+from vault_tools.features.prompts.content import Content
+from vault_tools.features.prompts.plan import StepPlan
+from vault_tools.features.prompts.runner import CachedStep, StepResult, TemplateRun
+from vault_tools.features.prompts.views import ResourceView
 from vault_tools.features.turns.models import (
     CachedResearch,
     Claim,
@@ -26,28 +64,81 @@ from vault_tools.features.turns.research_models import (
     PageManifest,
     Research,
 )
+from vault_tools.retrieval.hits import (
+    Gathered,
+    Omission,
+    Piece,
+    SearchHit,
+)
+from vault_tools.retrieval.link_lists import Backlink, LinkRow
+from vault_tools.views.stats import LinkedNote, VaultStats
+from vault_tools.watch.events import WatchEvent
 
 __all__ = [
+    "AgentError",
+    "Answer",
+    "Backlink",
     "CachedAnswer",
     "CachedResearch",
+    "CachedStep",
+    "Citation",
     "Claim",
+    "Conflict",
+    "Content",
     "ContentReference",
     "ContextSource",
+    "Cut",
+    "EditResult",
     "Fact",
+    "Fix",
+    "FixResult",
+    "Gathered",
     "GatheredContext",
     "Goal",
     "GoalValidation",
+    "InvestigationState",
+    "LinkRow",
+    "LinkedNote",
     "Listing",
+    "LoggedSource",
+    "Messages",
+    "MoveResult",
+    "Omission",
+    "Outline",
+    "OutlineBlock",
+    "OutlineHeading",
     "PageManifest",
+    "Passage",
+    "PhaseEvent",
+    "Piece",
     "QueryAnalysis",
+    "Question",
+    "RecordedClaim",
     "ReflectionResult",
+    "Reply",
+    "Report",
     "Research",
+    "ResourceView",
+    "SearchHit",
+    "SourceClaim",
+    "SourceReceipt",
+    "StateProblem",
+    "StepPlan",
+    "StepResult",
+    "SubQuestion",
     "SynthesisResult",
     "TaskPlan",
+    "TemplateRun",
     "ToolExecutionResult",
     "ToolRequest",
     "ToolResult",
+    "Trace",
+    "TracedAnswer",
+    "TracedCommit",
+    "TracedSession",
     "TurnMetadata",
     "ValidationCheck",
     "ValidationResult",
+    "VaultStats",
+    "WatchEvent",
 ]

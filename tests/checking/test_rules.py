@@ -101,7 +101,8 @@ def test_bad_settings(findings, settings, message):
     ],
 )
 def test_turn_structure(findings, headings, rules):
-    names = "User Query,Reflection Decision,Gathered Context,Task Plan,Tool Execution,Synthesis,Validation"
+    names = "User Query,Reflection Decision,Gathered Context,"
+    names += "Task Plan,Tool Execution,Synthesis,Validation"
     titles = {str(n): f"{n}.  {name.upper()}" for n, name in enumerate(names.split(","))}
     lines = [
         f"## {titles.get(h[0], 'Mine')}{' (attempt 2)' * ('a' in h)}" for h in headings.split()

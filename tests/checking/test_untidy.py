@@ -18,6 +18,7 @@ NOTE = '---\nup: "[[Café]]"\n---\n# Thé\n\ntext ^b\n\n[[Café#Thé]] [[#^b]] [
 SAVES = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "lone cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "windows-1252": lambda text: text.encode("cp1252"),

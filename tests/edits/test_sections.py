@@ -71,14 +71,13 @@ def test_writing_back_what_was_read_changes_nothing(make_vault):
         ("Open", "A", "x", "Open.md:2: a code fence is never closed"),
         ("Old", "A", "窑", "cp1252"),
         ("Old", "A", "Ã©", "Windows-1252"),
-        ("Mac", "A", "x", "CR alone"),
         ("p.png", "A", "x", "not a Markdown note"),
         ("../N.md", "A", "x", "outside the vault"),
     ],
 )
 def test_refusals(make_vault, note, heading, text, message):
     files = {"N.md": "# A\n## Result\n# B\n## Result\n", "Open.md": "# A\n```\n"}
-    root = make_vault({**files, "Old.md": b"# A\n\xe9", "p.png": "# A", "Mac.md": "# A\rx"})
+    root = make_vault({**files, "Old.md": b"# A\n\xe9", "p.png": "# A"})
     before = read_files(root)
     with pytest.raises(VaultError, match=message):
         Vault(root).append_section(note, heading, text)
@@ -147,3 +146,9 @@ def test_oversized_input(make_vault):
     vault = Vault(root := make_vault({"N.md": "## A\n" * 20_000 + "# B\n## A\n"}))
     vault.append_section("N.md", "B#A", "[" * 40_000)
     assert (root / "N.md").read_text().endswith("# B\n## A\n\n" + "[" * 40_000 + "\n")
+
+
+def test_lines_that_end_in_cr_alone_stay_so(make_vault):
+    root = make_vault({"Mac.md": "---\ra: 1\r---\r# A\rx\r"})
+    Vault(root).append_section("Mac", "A", "y\nz")
+    assert (root / "Mac.md").read_bytes() == b"---\ra: 1\r---\r# A\rx\r\ry\rz\r"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.investigations.steps import claim, edit, record, text_of
 from tests.support import write_files
 from vault_tools import ConflictError, Investigation, NotFoundError, Scope, Vault, VaultError
-from vault_tools.features.investigations.models import Claim
+from vault_tools.features.investigations.models import SourceClaim
 from vault_tools.markdown.scanner import parse
 
 URL = "https://shop.example/kiln"
@@ -66,7 +66,7 @@ def test_create_and_open(root, lead, monkeypatch):
 
 
 def test_a_claim_reads_back_with_its_source(ana):
-    given = Claim(statement="It costs $900", confidence="high", perspective="maker")
+    given = SourceClaim(statement="It costs $900", confidence="high", perspective="maker")
     receipt = ana.record_source("sq-1", URL, date(2031, 5, 1), 2, [given])
     assert (receipt.source, receipt.claims) == ("source-001", ["claim-001"])
     [stored] = ana.claims("SQ-1")

@@ -26,8 +26,15 @@ def vault(make_vault):
 def test_links(vault):
     rows = json.loads(run("links", "A", "--vault", vault).stdout)
     assert rows[0] == {
-        **{"source": "A.md", "line": 2, "column": 6, "kind": "wikilink", "embed": False},
-        **{"property": "up", "raw": "[[B]]", "target": "B.md", "status": "ok"},
+        "source": "A.md",
+        "line": 2,
+        "column": 6,
+        "kind": "wikilink",
+        "embed": False,
+        "property": "up",
+        "raw": "[[B]]",
+        "target": "B.md",
+        "status": "ok",
     }
     assert [(r["raw"], r["embed"], r["property"], r["target"]) for r in rows[1:]] == [
         ("[b](./B.md)", False, None, "B.md"),

@@ -15,9 +15,15 @@ def test_metadata_and_summaries(root, turns, context, retype):
     turns.finalize_turn(1, topic="[[kilns]]", intent="no", quality=0.0)
     turns.finalize_turn(1)
     assert json.loads((context.turn_dir / "metadata.json").read_bytes()) == {
-        **{"turn_number": 1, "session_id": "alice", "timestamp": "2031-05-09T12:00:00+02:00"},
-        **{"topic": "[[kilns]]", "intent": "no", "quality": 0.0, "status": "completed"},
-        **{"turn_dir": "users/alice/turns/turn_000001", "embedding_id": None},
+        "turn_number": 1,
+        "session_id": "alice",
+        "timestamp": "2031-05-09T12:00:00+02:00",
+        "topic": "[[kilns]]",
+        "intent": "no",
+        "quality": 0.0,
+        "status": "completed",
+        "turn_dir": "users/alice/turns/turn_000001",
+        "embedding_id": None,
     }
     assert Vault(root).check().findings == []
     retype(context.context_path, 'intent: "no"', "intent: recall")

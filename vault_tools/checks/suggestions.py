@@ -11,7 +11,6 @@ from vault_tools.links.fragments import (
     Anchors,
     block_id_of,
     fragment_parts,
-    github_slug,
     heading_fragment,
 )
 from vault_tools.links.resolver import Resolver
@@ -62,11 +61,6 @@ def notes_with_alias(snapshot: Snapshot, link: Link) -> list[str]:
     return _names(snapshot).by_alias.get(fold(without_md(link.path)), [])
 
 
-def headings_with_slug(anchors: Anchors, fragment: str) -> list[str]:
-    slug = fold(fragment)
-    return [h.text for h in anchors.note.headings if slug and github_slug(h.text) == slug]
-
-
 def shortest_spelling(resolver: Resolver, target: str, source: str) -> str:
     """The name alone if only this file has it, and otherwise its path."""
     name = without_md(name_of(target))
@@ -96,7 +90,7 @@ def heading_hint(anchors: Anchors, link: Link) -> str | None:
     def spelt(text: str) -> str:
         return f"did you mean [[{link.path}#{heading_fragment(text)}]]?"
 
-    if slugged := headings_with_slug(anchors, link.fragment):
+    if slugged := anchors.headings_with_slug(link.fragment):
         return f"Obsidian does not read GitHub's slugs; {spelt(slugged[0])}"
     texts = {fold(heading.text): heading.text for heading in anchors.note.headings[:2000]}
     near = nearest(fold(fragment_parts(link.fragment)[-1]), list(texts), cutoff=65)

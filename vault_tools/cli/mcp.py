@@ -6,7 +6,6 @@ import click
 
 from vault_tools.cli.options import vault_option
 from vault_tools.core.errors import VaultError
-from vault_tools.vault.agent_vault import AgentVault
 from vault_tools.vault.scope import typed_scope
 
 _INSTALL = (
@@ -29,12 +28,11 @@ def mcp_command(
     root: Path | None, read_only: bool, allow_write: tuple[str, ...], user: str | None
 ) -> None:
     """Serve the vault to an agent over MCP, on standard input and output."""
-    vault = AgentVault(root, typed_scope(user, read_only, allow_write))
-    vault.require_folder()
+    scope = typed_scope(user, read_only, allow_write)
     try:
         from vault_tools.mcp.server import build_server
     except ImportError as error:
         if (error.name or "").partition(".")[0] != "mcp":
             raise
         raise VaultError(_INSTALL) from None
-    build_server(vault).run("stdio")
+    build_server(root, scope).run("stdio")

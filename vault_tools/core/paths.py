@@ -16,6 +16,7 @@ USERS_FOLDER = "users"
 # Windows forbids the first group in names; the second ends or splits a link.
 _BAD_CHARACTER = r'[*"\\/<>:|?\x00-\x1f\x7f\ud800-\udfff#^\[\]]'
 _RESERVED_NAME = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
+_MOST_WILDCARDS = 5  # each multiplies the cost of a failed match
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -129,3 +130,10 @@ def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
         return lambda path: False
     whole = re.compile("|".join(sources), re.DOTALL).fullmatch
     return lambda path: whole(fold(path)) is not None
+
+
+def typed_glob(pattern: str) -> Callable[[str], bool]:
+    """For a glob from a template or an agent."""
+    if len(re.findall(r"\*\*?", pattern)) > _MOST_WILDCARDS:
+        raise VaultError(f"the glob has over {_MOST_WILDCARDS} wildcards; simplify it")
+    return glob_matcher([pattern.replace("\\", "/").removeprefix("./").lstrip("/")])

@@ -72,6 +72,7 @@ class Catalog:
 
     def __init__(self, types: Iterable[DocType]) -> None:
         self.by_name = {doc_type.name: doc_type for doc_type in types}
+        self._by_key = {name.lower(): doc_type for name, doc_type in self.by_name.items()}
         with_paths = [doc_type for doc_type in self.by_name.values() if doc_type.paths]
         self._covers_any = glob_matcher(path for t in with_paths for path in t.paths)
         self._with_paths = with_paths
@@ -79,8 +80,8 @@ class Catalog:
 
     def type_of(self, path: str, note: Note) -> DocType | None:
         declared = note.properties.get(TYPE_PROPERTY)
-        if isinstance(declared, str) and declared in self.by_name:
-            return self.by_name[declared]
+        if isinstance(declared, str) and (named := self._by_key.get(declared.strip().lower())):
+            return named
         by_path = self.type_at(path)
         return by_path and by_path.variant_for(note)
 

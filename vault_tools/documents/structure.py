@@ -80,6 +80,8 @@ def _missing(path: str, note: Note, doc_type: DocType, found: list[Section]) -> 
         if spec.required and rank not in present:
             line = next((section.heading.line for section in found if section.rank > rank), 1)
             hint = f'add the line "{heading_line(spec)}"'
+            if spec.heading == spec.pattern:
+                hint = f"add a level {spec.level} heading that fits this pattern"
             for heading in note.headings:
                 if _match((spec,), spec.level, heading.text):
                     line, hint = heading.line, f"this heading must be of level {spec.level}"

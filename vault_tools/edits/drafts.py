@@ -51,8 +51,6 @@ def plan_revision(
         raise ConflictError(
             f"{file.path} changed since that digest was taken; read it again and retry"
         )
-    if "\r" in file.text and "\n" not in file.text:
-        raise DocumentIOError(f"{file.path} ends its lines with CR alone; save it with LF or CRLF")
     revision = edit(file, parse(file.text))
     if revision.text == file.text:
         return [], EditResult(file.path, [], 0, file.digest)

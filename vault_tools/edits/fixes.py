@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from vault_tools.checks.suggestions import headings_with_slug, notes_with_alias
+from vault_tools.checks.suggestions import notes_with_alias
 from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
 from vault_tools.core.notices import warn
@@ -82,7 +82,7 @@ def _repair(site: Site, source: str, link: Link, other_half: Link | None) -> Rew
     twin_fragment = other_half.fragment if other_half and twins == targets else ""
     if twin_fragment and anchors.status(twin_fragment) == "ok":
         return rewrite._replace(fragment=twin_fragment)
-    if len(slugged := headings_with_slug(anchors, link.fragment)) == 1:
+    if len(slugged := anchors.headings_with_slug(link.fragment)) == 1:
         position = [heading.text for heading in anchors.note.headings].index(slugged[0])
         fragment = fragment_for(anchors, position)
         if place_of(anchors, fragment) == ("heading", position):

@@ -62,8 +62,10 @@ class Snapshot:
 
     def note(self, path: str) -> Note | None:
         """None for an attachment, or a file that could not be read."""
+        if path not in self.digests:
+            return None
         note = self._notes.get(path)
-        if note is None and path in self.digests:
+        if note is None:
             note = self._notes[path] = self._view(path, unpack(self._entries[path][2]))
         return note
 
@@ -76,6 +78,15 @@ class Snapshot:
         if self.known_aliases is None:
             self.known_aliases = {path: n.aliases for path, n in self.notes() if n.aliases}
         return dict(sorted(self.known_aliases.items()))
+
+    def restricted(self, shows: Callable[[str], bool]) -> "Snapshot":
+        """The vault as if only the files that are shown existed."""
+        unreadable = {p: why for p, why in self.unreadable.items() if shows(p) and shows(p + "/")}
+        files = list(filter(shows, self.files))
+        entries = {path: self._entries[path] for path in files if path in self._entries}
+        part = Snapshot(self.root, files, entries, unreadable, frozenset(), self._view)
+        part._notes = self._notes
+        return part
 
     def anchors(self, path: str) -> Anchors | None:
         """None where fragments cannot be judged: other kinds of file, and unreadable notes."""

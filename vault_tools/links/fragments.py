@@ -1,6 +1,7 @@
 """From a link's fragment to a heading, block or footnote."""
 
 import re
+from functools import cached_property
 from typing import Literal
 
 from vault_tools.core.paths import fold
@@ -50,6 +51,17 @@ class Anchors:
 
     def headings_named(self, text: str) -> list[int]:
         return self._headings.get(heading_key(text), [])
+
+    def headings_with_slug(self, fragment: str) -> list[str]:
+        """The text of the headings that GitHub would give this anchor."""
+        return self._by_slug.get(fold(fragment), []) if fragment else []
+
+    @cached_property
+    def _by_slug(self) -> dict[str, list[str]]:
+        texts: dict[str, list[str]] = {}
+        for heading in self.note.headings:
+            texts.setdefault(github_slug(heading.text), []).append(heading.text)
+        return texts
 
     def heading_chain(self, fragment: str) -> list[int] | None:
         """For each part of `a#b`, its position in `note.headings`: later and deeper each time."""

@@ -73,9 +73,9 @@ def read_structure(text: str, body_start: int) -> Structure:
         name = event
         if type(event) is dict:
             opening = "Start" in event
-            name = tag = event["Start"] if opening else event.get("End")
-            if type(tag) is dict:
-                (name,) = tag
+            name = event["Start"] if opening else event.get("End")
+            if type(name) is dict:
+                (name,) = name
         if name not in _BLOCKS:
             if tight_start < 0:
                 tight_start = span["start"]
@@ -118,7 +118,7 @@ def read_structure(text: str, body_start: int) -> Structure:
         if name == "Paragraph":
             runs.append((start, end, PARAGRAPH, *owner, 0))
         elif name == "Heading":
-            level = tag["Heading"]["level"]
+            level = event["Start"]["Heading"]["level"]
             closing = {"End": {"Heading": level}}
             runs.append((start, end, HEADING, *owner, 0 if containers else int(level[1])))
         elif name == "Table":

@@ -8,7 +8,7 @@ from vault_tools.core.findings import Finding
 from vault_tools.features.answers.asker import Asker
 from vault_tools.features.answers.models import Citation
 from vault_tools.mcp.toolset import Toolset, tool
-from vault_tools.vault.agent_vault import Write
+from vault_tools.vault.receipts import Write
 
 
 class KeptAnswer(NamedTuple):
@@ -34,7 +34,7 @@ class AnswerTools(Toolset):
         """Get a cited answer, and keep it as a note. The default answerer quotes the vault's best
         passages and sends nothing anywhere. A question asked before gets the stored answer."""
         write = Write(self.vault)
-        asker = Asker(self.vault, answerer, session=session, user=self.vault.scope.user)
+        asker = Asker(self.vault, answerer, session=session, user=self.scope.user)
         kept = asker.ask(question, follow_up=follow_up, fresh=fresh)
         receipt = write.receipt(kept.note, "Kept.")
         cited = kept.answer, kept.citations, kept.confidence, kept.duplicate_of

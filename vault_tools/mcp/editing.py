@@ -8,7 +8,7 @@ from vault_tools.core.errors import VaultError
 from vault_tools.core.wording import count
 from vault_tools.edits.records import EditResult
 from vault_tools.mcp.toolset import Digest, NoteName, Toolset, tool
-from vault_tools.vault.agent_vault import Receipt, Write
+from vault_tools.vault.receipts import Receipt, Write
 
 _Scalar = str | bool | int | float
 _Value = _Scalar | list[_Scalar] | None

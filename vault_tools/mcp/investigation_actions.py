@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from vault_tools.core.validation import Record
-from vault_tools.features.investigations.models import Claim
+from vault_tools.features.investigations.models import SourceClaim
 
 
 class Create(Record):
@@ -43,7 +43,7 @@ class RecordSource(Record):
     url: str
     date: str | None = Field(None, description="YYYY-MM-DD")
     tier: int = Field(description="1 primary, 2 authoritative, 3 community")
-    claims: list[Claim] = Field(description="3 to 10; confidence is H, M, L, U or I")
+    claims: list[SourceClaim] = Field(description="3 to 10; confidence is H, M, L, U or I")
 
 
 class SetConfidence(Record):

@@ -10,7 +10,7 @@ from vault_tools.features.investigations.models import SourceReceipt
 from vault_tools.features.prompts.viewport import TextViewport
 from vault_tools.mcp.investigation_actions import Action, Advance, Create
 from vault_tools.mcp.toolset import Start, Toolset, tool
-from vault_tools.vault.agent_vault import Receipt, Write
+from vault_tools.vault.receipts import Receipt, Write
 
 Agent = Annotated[str | None, Field(description="Your name, if you are not the lead")]
 

@@ -13,7 +13,8 @@ from vault_tools.features.prompts.resources import Position, RefreshPolicy, Reso
 from vault_tools.features.prompts.runner import StepRunner
 from vault_tools.features.prompts.viewport import TextViewport
 from vault_tools.mcp.toolset import Grep, Start, Tail, Tokens, Toolset, tool
-from vault_tools.vault.agent_vault import AgentVault
+from vault_tools.vault.scope import Scope
+from vault_tools.vault.vault import Vault
 
 _FIRST_OF_A_STEP = TextViewport(page_size=4000, column_width=None)
 _MOST_LISTED = 200
@@ -46,8 +47,8 @@ class Steps(NamedTuple):
 
 
 class PromptTools(Toolset):
-    def __init__(self, vault: AgentVault) -> None:
-        super().__init__(vault)
+    def __init__(self, vault: Vault, scope: Scope) -> None:
+        super().__init__(vault, scope)
         self._loaded = ResourceManager(vault)
 
     @tool(calls_out=True)

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -20,8 +21,8 @@ from vault_tools.mcp.prompts import PromptTools
 from vault_tools.mcp.reading import ReadingTools
 from vault_tools.mcp.turns import TurnTools
 from vault_tools.mcp.wire import sendable, wire_type, wire_value
-from vault_tools.vault.agent_vault import AgentVault
 from vault_tools.vault.scope import Scope
+from vault_tools.vault.vault import Vault
 
 _TOOLSETS = (ReadingTools, EditingTools, TurnTools, InvestigationTools, AnswerTools, PromptTools)
 _INSTRUCTIONS = (
@@ -44,8 +45,10 @@ class _Server(MCPServer[None]):
         return await super().call_tool(name, arguments, *rest, **more)
 
 
-def build_server(vault: AgentVault) -> MCPServer[None]:
-    instructions = _INSTRUCTIONS + _bounds(vault.scope)
+def build_server(root: Path | None, scope: Scope) -> MCPServer[None]:
+    vault = Vault(root, scope=scope)
+    vault.require_folder()
+    instructions = _INSTRUCTIONS + _bounds(scope)
     server = _Server(
         "vault-tools", instructions=instructions, version=__version__, log_level="WARNING"
     )
@@ -53,8 +56,8 @@ def build_server(vault: AgentVault) -> MCPServer[None]:
     # The SDK runs tools on several threads, and a write's findings must be its own.
     one_at_a_time = Lock()
     for toolset in _TOOLSETS:
-        for method, effects in toolset(vault).tools():
-            if effects.writes and vault.scope.writable == ():
+        for method, effects in toolset(vault, scope).tools():
+            if effects.writes and scope.writable == ():
                 continue
             server.parameters[method.__name__] = list(inspect.signature(method).parameters)
             server.add_tool(

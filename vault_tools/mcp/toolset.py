@@ -5,7 +5,8 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
-from vault_tools.vault.agent_vault import AgentVault
+from vault_tools.vault.scope import Scope
+from vault_tools.vault.vault import Vault
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,8 +43,9 @@ def tool(
 
 
 class Toolset:
-    def __init__(self, vault: AgentVault) -> None:
+    def __init__(self, vault: Vault, scope: Scope) -> None:
         self.vault = vault
+        self.scope = scope
 
     def tools(self) -> list[tuple[Callable[..., Any], Effects]]:
         methods = [getattr(self, name) for name in vars(type(self)) if not name.startswith("_")]

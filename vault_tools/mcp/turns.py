@@ -16,7 +16,7 @@ from vault_tools.features.turns.doc_types import CONTEXT_FILE
 from vault_tools.features.turns.manager import TurnManager
 from vault_tools.features.turns.research import ResearchManager
 from vault_tools.mcp.toolset import Limit, Offset, Toolset, tool
-from vault_tools.vault.agent_vault import Receipt, Write
+from vault_tools.vault.receipts import Receipt, Write
 
 User = Annotated[str | None, Field(description="Whose turns; default: the user that you act for")]
 
@@ -133,8 +133,8 @@ class TurnTools(Toolset):
         return write.receipt(research.research_path, "Written.", ids=[add(fact.text)])
 
     def _turns(self, user: str | None) -> TurnManager:
-        user = user or self.vault.scope.user
+        user = user or self.scope.user
         if user is None:
             raise VaultError("say whose turns with user, which is a folder's name in users/")
-        self.vault.scope.guard(f"{USERS_FOLDER}/{user}/", False)
+        self.scope.guard(f"{USERS_FOLDER}/{user}/", False)
         return TurnManager(user, self.vault)

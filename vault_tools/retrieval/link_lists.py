@@ -36,14 +36,12 @@ class Backlink(NamedTuple):
     context: str
 
 
-def link_rows(snapshot: Snapshot, sources: Iterable[str], shows: Shows) -> list[LinkRow]:
+def link_rows(snapshot: Snapshot, sources: Iterable[str]) -> list[LinkRow]:
     rows = []
-    for source in filter(shows, sources):
+    for source in sources:
         note = snapshot.note(source)
         for link in note.links if note else ():
             target, status = snapshot.resolve(source, link)
-            if target and not shows(target):
-                target, status = None, "missing-file"
             place = (source, link.line, link.column)
             rows.append(
                 LinkRow(*place, link.kind, link.embed, link.property, link.raw, target, status)
@@ -61,7 +59,7 @@ def distinct_links(snapshot: Snapshot, source: str) -> Iterator[tuple[Link, str 
             yield link, targets[position]
 
 
-def backlinks(snapshot: Snapshot, store: Store, address: Address, shows: Shows) -> list[Backlink]:
+def backlinks(snapshot: Snapshot, store: Store, address: Address) -> list[Backlink]:
     anchors = snapshot.anchors(address.path) if address.fragment else None
     if anchors:
         span_of(anchors, address)
@@ -75,7 +73,7 @@ def backlinks(snapshot: Snapshot, store: Store, address: Address, shows: Shows) 
             for link, target in (distinct_links(snapshot, source) if mentions else ())
             if target == address.path and _reaches(link.fragment, address.fragment, anchors)
         ]
-        if links and shows(source):
+        if links:
             lines = _lines(store, source)
             for link in links:
                 line = lines[link.line - 1] if link.line <= len(lines) else link.raw

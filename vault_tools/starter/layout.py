@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools.core.paths import fold, folder_of, name_of, portable_name
-from vault_tools.documents.templates import template_text
+from vault_tools.core.paths import fold, folder_of, name_of
+from vault_tools.starter.generated import obsidian_files, template_files
 from vault_tools.storage.changes import Change
 from vault_tools.vault.exemptions import TEMPLATE_SETTINGS, templates_folder
 from vault_tools.vault.vault import Vault
@@ -30,22 +30,15 @@ def starter_files() -> dict[str, bytes]:
     }
 
 
-def template_files(vault: Vault) -> dict[str, bytes]:
-    """An Obsidian template for each type that people write, the vault's own types included."""
-    return {
-        f"{portable_name(doc_type.name)}.md": template_text(doc_type).encode()
-        for doc_type in vault.policy.catalog.by_name.values()
-        if not doc_type.written_by
-    }
-
-
 def initialise(vault: Vault) -> Initialised:
     store = vault.store
     files = {path: data for path, data in starter_files().items() if folder_of(path) != _TEMPLATES}
+    types = vault.policy.catalog.by_name.values()
+    files |= obsidian_files(types)
     # Templates hold placeholders, so they go only where Obsidian looks and checks do not.
     settings = store.read_bytes(TEMPLATE_SETTINGS)
     if folder := templates_folder(files[TEMPLATE_SETTINGS] if settings is None else settings):
-        files |= {f"{folder}/{name}": data for name, data in template_files(vault).items()}
+        files |= template_files(types, folder)
     created: list[str] = []
 
     def plan() -> list[Change]:

@@ -48,6 +48,7 @@ def investigate(vault: Vault) -> str:
         for (perspective, url, tier), statement in zip(_SOURCES, statements, strict=True):
             claim = {"statement": statement, "confidence": "M", "perspective": perspective}
             lead.record_source(question, url, "2025-03-01", tier, [claim])
+        lead.set_status(question, "Confirmed")
     lead.advance()
     lead.advance()
     return str(lead.report())

@@ -23,6 +23,8 @@ _UTF8_SEQUENCE = rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4]
 class Encoding(NamedTuple):
     codec: str = "utf-8"
     mark: bytes = b""
+    # Lines end in CR alone, as on old Macs. Such text is read with LF, and written back with CR.
+    lone_cr: bool = False
 
 
 class TextFile(NamedTuple):
@@ -72,6 +74,13 @@ def marked_encoding(data: bytes) -> Encoding | None:
 
 def decode(data: bytes) -> tuple[str, Encoding]:
     """UTF-8, UTF-16 with a byte order mark, or Windows-1252 where UTF-8 is ruled out."""
+    text, encoding = _decode_characters(data)
+    if "\n" not in text and "\r" in text:
+        return text.replace("\r", "\n"), encoding._replace(lone_cr=True)
+    return text, encoding
+
+
+def _decode_characters(data: bytes) -> tuple[str, Encoding]:
     marked = marked_encoding(data) if data[:1] >= b"\xef" else None
     if marked is None and b"\0" in data and data.count(b"\0") * 10 > len(data):
         raise DocumentIOError("it is binary, or UTF-16 without a byte order mark; save it as UTF-8")
@@ -86,6 +95,8 @@ def decode(data: bytes) -> tuple[str, Encoding]:
 
 
 def encode(text: str, encoding: Encoding, path: str) -> bytes:
+    if encoding.lone_cr:
+        text = text.replace("\r\n", "\n").replace("\n", "\r")
     try:
         data = encoding.mark + text.encode(encoding.codec)
     except UnicodeEncodeError as error:

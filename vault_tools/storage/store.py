@@ -36,6 +36,11 @@ class Store:
     def _contained(self, path: str) -> Path:
         try:
             real = os.path.realpath(self.root / path)
+        except UnicodeEncodeError as error:
+            raise VaultError(
+                f"{path!a} cannot be a file name in {error.encoding}; "
+                "use a UTF-8 locale, or set PYTHONUTF8=1"
+            ) from None
         except ValueError:
             raise VaultError(f"{path!r} is not a possible file name") from None
         if not is_within(real, str(self.root)):

@@ -9,7 +9,7 @@ from pathlib import Path
 from vault_tools.checks.policy import Policy
 from vault_tools.core.clock import Clock, system_clock
 from vault_tools.core.errors import SettingsError, VaultError, os_reason
-from vault_tools.core.paths import SETTINGS_FILE
+from vault_tools.core.paths import SETTINGS_FILE, typed_glob
 from vault_tools.documents.doctype import Catalog
 from vault_tools.index.index import Index
 from vault_tools.index.lookup import Address, locate
@@ -79,11 +79,29 @@ class Workspace:
         self.require_folder()
         return self._index.refresh(self.policy.catalog.view, self._progress)
 
+    def shown_snapshot(self) -> Snapshot:
+        """What a scope hides does not exist here, so no message or hint can draw on it."""
+        snapshot = self.snapshot()
+        return (
+            snapshot.restricted(lambda path: self.shows(snapshot, path)) if self.scope else snapshot
+        )
+
     def shows(self, snapshot: Snapshot, path: str) -> bool:
         """Whether results may mention this file."""
         if self.scope is None:
             return True
-        return self.scope.shows(path) and path not in snapshot.outside
+        if not self.scope.shows(path) or path in snapshot.outside:
+            return False
+        # A symlink can give another user's note a second name.
+        try:
+            return not os.path.islink(f"{self.root}/{path}") or bool(self.store.real_path(path))
+        except VaultError:
+            return False
+
+    def files(self, glob: str = "**") -> list[str]:
+        """The paths that fit a glob, in which `*` stays in one folder and `**` does not."""
+        snapshot, fits = self.snapshot(), typed_glob(glob)
+        return [path for path in snapshot.files if fits(path) and self.shows(snapshot, path)]
 
     def locate(self, snapshot: Snapshot, address: str | os.PathLike[str]) -> Address:
         return locate(snapshot, address, lambda path: self.shows(snapshot, path))

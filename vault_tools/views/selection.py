@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import networkx
@@ -34,9 +33,7 @@ def select(vault: Vault, around: str | os.PathLike[str] | None = None, depth: in
     """Everything, or what lies within `depth` links of `around`, in either direction."""
     if depth < 0:
         raise VaultError(f"the depth cannot be {depth}; give 0 or more")
-    snapshot = vault.snapshot()
-    if vault.scope:
-        snapshot = snapshot.restricted(partial(vault.shows, snapshot))
+    snapshot = vault.shown_snapshot()
     graph = whole = link_graph(snapshot, vault.policy.catalog)
     centre = None if around is None else vault.locate(snapshot, around).path
     if centre is not None:

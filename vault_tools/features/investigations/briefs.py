@@ -8,7 +8,7 @@ from vault_tools.core.errors import NotFoundError
 from vault_tools.core.wording import count, one_line
 from vault_tools.documents.document import paragraphs
 from vault_tools.features.investigations.checkpoints import last_checkpoint
-from vault_tools.features.investigations.models import Conflict, InvestigationState, Question
+from vault_tools.features.investigations.models import Conflict, InvestigationState, SubQuestion
 from vault_tools.features.investigations.question_body import SHARED_CLAIM
 from vault_tools.features.investigations.settings import InvestigationSettings
 from vault_tools.features.investigations.sheet import Sheet
@@ -19,7 +19,7 @@ _LINE_CHARS = 200
 _LISTED = 20
 
 
-def question_text(sheet: Sheet, question: Question) -> str:
+def question_text(sheet: Sheet, question: SubQuestion) -> str:
     """The question as it stands in the note, with what its links lead to."""
 
     def shared_claim(embed: re.Match[str]) -> str:
@@ -118,7 +118,7 @@ def _first(entries: list[str]) -> list[str]:
     return [*entries[:_LISTED], f"and {more} more"] if more > 0 else entries
 
 
-def _question(question: Question) -> str:
+def _question(question: SubQuestion) -> str:
     facts = question.status, question.owner or "no owner", count(len(question.claims), "claim")
     return (
         f"{question.id}: {one_line(question.text, _LINE_CHARS)} ({', '.join(filter(None, facts))})"
@@ -135,7 +135,7 @@ def _conflict(conflict: Conflict) -> str:
     )
 
 
-def _assignment(question: Question) -> Iterable[str]:
+def _assignment(question: SubQuestion) -> Iterable[str]:
     yield f"- {question.id}: {one_line(question.text, 1000)} ({question.status or 'unknown'})"
     for label, value in (
         ("Perspectives", ", ".join(question.perspectives)),

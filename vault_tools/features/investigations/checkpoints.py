@@ -1,7 +1,7 @@
 """When an agent should write down where it stands. The Phase Log is all the memory this needs."""
 
 from vault_tools.core.errors import VaultError
-from vault_tools.features.investigations.models import Event, InvestigationState
+from vault_tools.features.investigations.models import InvestigationState, PhaseEvent
 from vault_tools.features.investigations.notation import question_ids
 from vault_tools.features.investigations.settings import InvestigationSettings
 from vault_tools.features.investigations.vocabulary import same_words
@@ -39,7 +39,7 @@ def near_limit(tokens: int | None, limit: int | None, settings: InvestigationSet
     return tokens >= limit * settings.checkpoint_token_share
 
 
-def last_checkpoint(state: InvestigationState, agent: str) -> Event | None:
+def last_checkpoint(state: InvestigationState, agent: str) -> PhaseEvent | None:
     """The agent's own, or else anyone's."""
     checkpoints = [event for event in state.log if event.kind == "Checkpoint"]
     own = [event for event in checkpoints if same_words(event.agent) == same_words(agent)]

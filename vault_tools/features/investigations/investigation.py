@@ -23,9 +23,9 @@ from vault_tools.features.investigations import (
 )
 from vault_tools.features.investigations.doc_types import DEFAULT_LEAD, STATE, SYNTHESIS
 from vault_tools.features.investigations.models import (
-    Claim,
     InvestigationState,
     RecordedClaim,
+    SourceClaim,
     SourceReceipt,
 )
 from vault_tools.features.investigations.report import Report
@@ -133,7 +133,7 @@ class Investigation:
         url: str,
         date: datetime.date | str | None,
         tier: int,
-        claims: Iterable[Claim | Mapping[str, Any]],
+        claims: Iterable[SourceClaim | Mapping[str, Any]],
         *,
         page: PathLike | None = None,
     ) -> SourceReceipt:

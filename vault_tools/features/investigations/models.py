@@ -3,7 +3,7 @@
 from vault_tools.core.validation import Record
 
 
-class Claim(Record):
+class SourceClaim(Record):
     """What a caller gives to `record_source`."""
 
     statement: str
@@ -25,7 +25,7 @@ class RecordedClaim(Record):
     tier: int | None
 
 
-class Question(Record):
+class SubQuestion(Record):
     id: str
     text: str
     owner: str | None
@@ -37,7 +37,7 @@ class Question(Record):
     claims: list[RecordedClaim]
 
 
-class Source(Record):
+class LoggedSource(Record):
     id: str | None
     url: str
     date: str | None
@@ -55,7 +55,7 @@ class Conflict(Record):
     preferred: str | None
 
 
-class Event(Record):
+class PhaseEvent(Record):
     """A row of the Phase Log."""
 
     time: str
@@ -73,11 +73,11 @@ class InvestigationState(Record):
     topic: str
     phase: str | None
     lead: str
-    questions: list[Question]
+    questions: list[SubQuestion]
     conflicts: list[Conflict]
     gaps: list[str]
-    sources: list[Source]
-    log: list[Event]
+    sources: list[LoggedSource]
+    log: list[PhaseEvent]
     problems: list[StateProblem]  # what was typed in a way that cannot be read
 
 

@@ -11,7 +11,7 @@ from vault_tools.core.wording import count
 from vault_tools.documents.claims import format_claim
 from vault_tools.features.investigations import arguments, question_body
 from vault_tools.features.investigations.doc_types import SOURCE_LOG
-from vault_tools.features.investigations.models import Claim, Question, SourceReceipt
+from vault_tools.features.investigations.models import SourceClaim, SourceReceipt, SubQuestion
 from vault_tools.features.investigations.notation import format_url, own_link
 from vault_tools.features.investigations.revision import Revision
 from vault_tools.features.investigations.settings import InvestigationSettings
@@ -35,7 +35,7 @@ class Reading(NamedTuple):
     url: str
     date: str
     tier: int
-    claims: list[Claim]
+    claims: list[SourceClaim]
     page: str | None = None
     page_link: str | None = None
 
@@ -51,8 +51,8 @@ def checked_reading(
             "the claims must be a list of records with statement, confidence and perspective; "
             + arguments.TO_THE_PAGE_CACHE
         )
-    given = [claims] if isinstance(claims, Claim | Mapping) else claims
-    checked = [_checked_claim(as_record(Claim, claim), settings) for claim in given]
+    given = [claims] if isinstance(claims, SourceClaim | Mapping) else claims
+    checked = [_checked_claim(as_record(SourceClaim, claim), settings) for claim in given]
     size = sum(len(claim.statement) for claim in checked)
     if size > settings.max_source_chars:
         raise VaultError(
@@ -65,7 +65,7 @@ def checked_reading(
     return Reading(address, written, TIER.require(tier), checked)
 
 
-def _checked_claim(claim: Claim, settings: InvestigationSettings) -> Claim:
+def _checked_claim(claim: SourceClaim, settings: InvestigationSettings) -> SourceClaim:
     claim.statement = arguments.prose("statement", claim.statement, settings.max_claim_chars)
     claim.confidence = CONFIDENCE.require(claim.confidence)
     claim.perspective = arguments.line("perspective", claim.perspective)
@@ -127,7 +127,7 @@ def _add_claims(
     revision: Revision,
     reading: Reading,
     source: str,
-    questions: dict[str, Question],
+    questions: dict[str, SubQuestion],
     advice: list[str],
 ) -> list[str]:
     sheet, fresh_ids = revision.sheet, revision.new_ids("claim")

@@ -9,7 +9,7 @@ from vault_tools.core.paths import folder_of
 from vault_tools.documents.document import Document, paragraphs
 from vault_tools.features.investigations.conflicts import overruled
 from vault_tools.features.investigations.doc_types import REPORT, SYNTHESIS
-from vault_tools.features.investigations.models import Conflict, Question, RecordedClaim
+from vault_tools.features.investigations.models import Conflict, RecordedClaim, SubQuestion
 from vault_tools.features.investigations.notation import format_heading, format_list, format_url
 from vault_tools.features.investigations.sheet import Sheet
 from vault_tools.features.investigations.vocabulary import CONFIRMED
@@ -82,7 +82,7 @@ class Report:
             link = self._links.wikilink(self._state_path, claim.question, fragment=heading)
         return f"{escape_inline(claim.statement)} {link}"
 
-    def _findings(self, question: Question) -> Iterator[str]:
+    def _findings(self, question: SubQuestion) -> Iterator[str]:
         yield f"### {question.id}: {format_heading(question.text)}"
         yield f"**Status:** {question.status or 'unknown'}"
         lines = []

@@ -7,7 +7,7 @@ from vault_tools.core.errors import VaultError
 from vault_tools.documents.claims import new_ids
 from vault_tools.documents.document import Loaded
 from vault_tools.features.investigations.doc_types import PHASE_LOG
-from vault_tools.features.investigations.models import Question
+from vault_tools.features.investigations.models import SubQuestion
 from vault_tools.features.investigations.notation import HIDDEN
 from vault_tools.features.investigations.question_body import CLAIMS, LIST_FIELDS
 from vault_tools.features.investigations.sheet import LOG_COLUMNS, Place, Sheet
@@ -58,10 +58,10 @@ class Revision:
                 "ask the lead"
             )
 
-    def owns(self, question: Question) -> bool:
+    def owns(self, question: SubQuestion) -> bool:
         return self.is_lead or same_words(question.owner or "") == same_words(self.agent)
 
-    def own_question(self, typed: object) -> Question:
+    def own_question(self, typed: object) -> SubQuestion:
         question = self.sheet.question(typed)
         if not self.owns(question):
             owned = ", ".join(q.id for q in self.state.questions if self.owns(q)) or "none"
@@ -84,13 +84,13 @@ class Revision:
         section = self.loaded.section(section_name)
         self._append(section.heading.end, section.end, addition)
 
-    def add_claims(self, question: Question, items: Iterable[str]) -> None:
+    def add_claims(self, question: SubQuestion, items: Iterable[str]) -> None:
         place, body = self._place(question), self.sheet.bodies[question.id]
         is_first = not body.items and label_key(CLAIMS) not in body.fields
         label = format_field(CLAIMS, "") + "\n\n" if is_first else ""
         self._append(place.heading.end, place.own_end, label + "\n".join(items))
 
-    def set_question_fields(self, question: Question, values: Mapping[str, str]) -> None:
+    def set_question_fields(self, question: SubQuestion, values: Mapping[str, str]) -> None:
         heading, own_end, _ = self._place(question)
         start = heading.start + len(self.loaded.text[heading.start : heading.end].rstrip("\r\n"))
         self._set_fields(start, own_end, values, "\n\n", "- ")
@@ -101,7 +101,7 @@ class Revision:
             raise VaultError(f"^{block_id} in {self.loaded.path} must end its list item; move it")
         self._set_fields(block.id_start + len(block.id), block.end, values, "\n", "  - ")
 
-    def _place(self, question: Question) -> Place:
+    def _place(self, question: SubQuestion) -> Place:
         place, *others = self.sheet.places[question.id]
         if others:
             message = f"{question.id} stands twice; give one of them a free id"

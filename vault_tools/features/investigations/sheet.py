@@ -11,12 +11,12 @@ from vault_tools.features.investigations import doc_types as names
 from vault_tools.features.investigations import notation, vocabulary
 from vault_tools.features.investigations.models import (
     Conflict,
-    Event,
     InvestigationState,
-    Question,
+    LoggedSource,
+    PhaseEvent,
     RecordedClaim,
-    Source,
     StateProblem,
+    SubQuestion,
 )
 from vault_tools.features.investigations.notation import linked_id, read_list, read_text
 from vault_tools.features.investigations.question_body import Body, read_body, shared_id
@@ -73,7 +73,7 @@ class Sheet:
             problems=sorted(self._problems, key=lambda problem: problem.line),
         )
 
-    def question(self, typed: object) -> Question:
+    def question(self, typed: object) -> SubQuestion:
         wanted = notation.question_ids(f"SQ-{typed}")[-1:]
         for question in self.state.questions:
             if [question.id] == wanted:
@@ -89,7 +89,7 @@ class Sheet:
             )
         return claim
 
-    def source_at(self, url: str) -> Source | None:
+    def source_at(self, url: str) -> LoggedSource | None:
         return self._sources.get(source_key(url))
 
     def _elements(self, start: int, end: int) -> list[Element]:
@@ -115,9 +115,9 @@ class Sheet:
         name = item.id or f'"{item.text[:40]}"'
         return self._choice(kind, item.details.get(kind.name), name, block.line if block else line)
 
-    def _source(self, item: ClaimItem) -> Source:
+    def _source(self, item: ClaimItem) -> LoggedSource:
         line = self._sections[names.SOURCE_LOG].heading.line
-        return Source(
+        return LoggedSource(
             id=item.id,
             url=notation.read_url(item.text),
             date=read_text(item.details.get("date")),
@@ -146,7 +146,7 @@ class Sheet:
                 )
                 self._problems.append(StateProblem(line=heading.line, message=message))
 
-    def _questions(self) -> list[Question]:
+    def _questions(self) -> list[SubQuestion]:
         found = []
         for name, text, place in self._question_headings():
             line = place.heading.line
@@ -162,11 +162,11 @@ class Sheet:
 
     def _question(
         self, name: str, text: str, line: int, listed: list[str | RecordedClaim]
-    ) -> Question:
+    ) -> SubQuestion:
         fields = self.bodies[name].fields
         claims = (self.claims.get(entry) if isinstance(entry, str) else entry for entry in listed)
         status = fields.get("status") or vocabulary.PENDING
-        return Question(
+        return SubQuestion(
             id=name,
             text=unescape_inline(text),
             owner=read_text(fields.get("owner")),
@@ -215,7 +215,7 @@ class Sheet:
             entries = [element] if isinstance(element, Paragraph) else [*list_items([element])]
             yield from (unescape_inline(entry.text) for entry in entries if entry.text)
 
-    def _events(self) -> Iterator[Event]:
+    def _events(self) -> Iterator[PhaseEvent]:
         for table in self._in_section(names.PHASE_LOG):
             if isinstance(table, Table) and "event" in map(label_key, table.header):
                 for row in table.rows:
@@ -223,4 +223,4 @@ class Sheet:
                     time, agent, kind, detail = (
                         unescape_inline(cells.get(label_key(column), "")) for column in LOG_COLUMNS
                     )
-                    yield Event(time=time, agent=agent, kind=kind.capitalize(), detail=detail)
+                    yield PhaseEvent(time=time, agent=agent, kind=kind.capitalize(), detail=detail)

@@ -4,6 +4,8 @@ from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
+from vault_tools.core.urls import without_tracking
+
 
 def host_of(url: str) -> str | None:
     try:
@@ -14,11 +16,10 @@ def host_of(url: str) -> str | None:
 
 
 def source_key(url: str) -> str:
-    """The same for addresses that differ in scheme, `www.`, fragment, last slash or `utm_`."""
+    """The same for addresses that differ in scheme, `www.`, fragment, last slash or tracking."""
     address, _, query = url.split("://", 1)[-1].partition("#")[0].partition("?")
     host, _, path = address.partition("/")
-    kept = "&".join(pair for pair in query.split("&") if not pair.startswith("utm_"))
-    return f"{host.lower().removeprefix('www.')}/{path.rstrip('/')}?{kept}"
+    return f"{host.lower().removeprefix('www.')}/{path.rstrip('/')}?{without_tracking(query)}"
 
 
 def site_of(url: str | None) -> str | None:

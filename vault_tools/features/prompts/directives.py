@@ -4,8 +4,7 @@ import re
 
 from vault_tools.core.durations import parse_duration
 from vault_tools.core.errors import AmbiguousError, NotFoundError, VaultError
-from vault_tools.core.globs import typed_glob
-from vault_tools.core.paths import fold, is_note
+from vault_tools.core.paths import fold, is_note, typed_glob
 from vault_tools.features.prompts.plan import Input, StepPlan, Surroundings
 from vault_tools.index.lookup import Address, locate, span_of
 from vault_tools.links.fragments import heading_key

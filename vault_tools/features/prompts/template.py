@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from vault_tools.markdown.blocks import code_spans
 from vault_tools.markdown.note import Note
-from vault_tools.markdown.scanner import parse
 
 _DIRECTIVE = re.compile(r"\s*@\s?([A-Za-z][\w-]*)\s*[:=]?(.*)")
 _COMMENT = re.compile(r"%%.*?(?:%%|\Z)", re.DOTALL)
@@ -36,8 +35,6 @@ class StepText(NamedTuple):
 
 def read_steps(text: str, note: Note) -> list[StepText]:
     """Obsidian's `%%` comments are for people, and are left out."""
-    text, lone_returns = re.subn(r"\r(?!\n)", "\n", text)
-    note = parse(text) if lone_returns else note
     prose = _blanked(text, [(0, note.body_start)])
     prose = _blanked(prose, list(code_spans(prose.replace(_BLANK, "\n"))))
     comments = [match.span() for match in _COMMENT.finditer(prose)]

@@ -6,25 +6,38 @@ since a sync may still be filling them.
 """
 
 import os
+import re
 import sqlite3
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import islice
+from urllib.parse import unquote
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import STATE_FOLDER
+from vault_tools.core.urls import page_key
 from vault_tools.documents.exports import read_export
 from vault_tools.features.turns.doc_types import MANIFEST_FILE, PAGES_FOLDER
 from vault_tools.features.turns.folders import TurnFolder
 from vault_tools.features.turns.numbering import Numbering
-from vault_tools.features.turns.urls import page_key
 from vault_tools.storage.cache_folder import cache_folder, use_database
+from vault_tools.storage.files import digest_of
 
 _ALWAYS_READ = 3
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS pages (url, turn, slug, PRIMARY KEY (url, turn, slug)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS progress (generation, highest, log_size);
 """
+
+
+def page_slug(url: str) -> str:
+    """Readable, and made unique by a digest of the whole address."""
+    key = page_key(url)
+    readable = unicodedata.normalize("NFC", unquote(key.partition("://")[2]))
+    readable = re.sub(r"(?:[^\w-]|_)+", "_", readable)[:72]
+    readable = readable.encode()[:200].decode(errors="ignore").strip("_")
+    return f"{readable or 'page'}_{digest_of(key.encode(errors='backslashreplace'))[:12]}"
 
 
 def pages_in(folder: TurnFolder) -> Iterator[tuple[str, str]]:

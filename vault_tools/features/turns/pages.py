@@ -10,6 +10,7 @@ from vault_tools.core.durations import parse_duration
 from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
 from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.core.paths import folder_of, name_of
+from vault_tools.core.urls import page_key
 from vault_tools.core.validation import InvalidRecordError, as_record
 from vault_tools.documents.document import MissingDocumentError
 from vault_tools.documents.exports import json_change, read_json
@@ -17,11 +18,10 @@ from vault_tools.features.turns.doc_types import DATA_FILE, MANIFEST_FILE, PAGES
 from vault_tools.features.turns.folders import TurnFolder
 from vault_tools.features.turns.models import as_json
 from vault_tools.features.turns.page_answers import Question, from_data, from_text
-from vault_tools.features.turns.page_index import PageIndex, pages_in
+from vault_tools.features.turns.page_index import PageIndex, page_slug, pages_in
 from vault_tools.features.turns.page_note import PageNote
 from vault_tools.features.turns.research_models import CachedAnswer, PageManifest
 from vault_tools.features.turns.settings import time_to_live
-from vault_tools.features.turns.urls import page_key, page_slug
 from vault_tools.links.formatter import LinkFormatter, PathLike
 from vault_tools.storage.changes import Change
 from vault_tools.storage.files import read_bytes

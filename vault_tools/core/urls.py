@@ -1,11 +1,9 @@
-"""When two URLs are one page, and what that page's folder is called."""
+"""When two URLs are one page."""
 
 import re
-import unicodedata
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from vault_tools.core.errors import VaultError
-from vault_tools.storage.files import digest_of
 
 _TRACKING = re.compile(
     r"(?:utm_\w+|gclid|gclsrc|gbraid|wbraid|dclid|fbclid|msclkid|yclid|twclid|ttclid|igshid"
@@ -13,6 +11,10 @@ _TRACKING = re.compile(
     re.IGNORECASE,
 )
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+
+
+def without_tracking(query: str) -> str:
+    return "&".join(pair for pair in query.split("&") if pair and not _TRACKING.match(pair))
 
 
 def page_key(url: str) -> str:
@@ -26,14 +28,5 @@ def page_key(url: str) -> str:
     host = (
         parts.netloc.rpartition("@")[2].lower().removesuffix(_DEFAULT_PORTS.get(parts.scheme, ""))
     )
-    query = "&".join(pair for pair in parts.query.split("&") if pair and not _TRACKING.match(pair))
+    query = without_tracking(parts.query)
     return f"{parts.scheme}://{host}{parts.path or '/'}" + (f"?{query}" if query else "")
-
-
-def page_slug(url: str) -> str:
-    """Readable, and made unique by a digest of the whole address."""
-    key = page_key(url)
-    readable = unicodedata.normalize("NFC", unquote(key.partition("://")[2]))
-    readable = re.sub(r"(?:[^\w-]|_)+", "_", readable)[:72]
-    readable = readable.encode()[:200].decode(errors="ignore").strip("_")
-    return f"{readable or 'page'}_{digest_of(key.encode(errors='backslashreplace'))[:12]}"

@@ -1,0 +1,114 @@
+"""The two promises. Run as a module, this rewrites the list of public names."""
+
+import enum
+import inspect
+
+import vault_tools
+from tests.support import DATA, read_files, run_json
+from tests.test_docs import commands
+from vault_tools import (
+    Asker,
+    Investigation,
+    ResearchManager,
+    StepRunner,
+    TurnManager,
+    Vault,
+    WebpageCacheManager,
+    models,
+)
+from vault_tools.mcp import server
+from vault_tools.vault.registry import installed_plugins
+
+PINNED = DATA / "public-api.txt"
+INTERNAL = {
+    f"Vault.{name}"
+    for name in ("store", "policy", "plugins", "snapshot", "shown_snapshot", "shows", "locate")
+}
+
+
+def signature(function):
+    def shown(parameter):
+        default = parameter.default
+        plain = default is parameter.empty or isinstance(default, str | int | float | tuple | None)
+        bare = parameter.replace(annotation=parameter.empty)
+        return bare if plain and not isinstance(default, enum.Enum) else bare.replace(default=...)
+
+    parameters = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([shown(p) for p in parameters if p.name not in ("self", "cls")]))
+
+
+def members(name, kind):
+    fields = getattr(kind, "model_fields", None) or getattr(kind, "_fields", None)
+    yield from (f"{name}.{field}" for field in fields or getattr(kind, "__members__", ()))
+    for base in (base for base in kind.__mro__ if base.__module__.startswith("vault_tools")):
+        for key in vars(base).keys() - set(fields or ()):
+            value = getattr(kind, key, None)
+            constructor = key == "__init__" and not fields and not issubclass(kind, enum.Enum)
+            if (key.startswith(("_", "model_")) and not constructor) or f"{name}.{key}" in INTERNAL:
+                continue
+            yield f"{name}.{key}" + (signature(value) if inspect.isroutine(value) else "")
+
+
+def public_surface():
+    lines = set()
+    for prefix, module in (("", vault_tools), ("models.", models)):
+        for name in module.__all__:
+            value = getattr(module, name)
+            lines.add(prefix + name + ("" if inspect.isclass(value) else signature(value)))
+            if inspect.isclass(value):
+                lines.update(members(prefix + name, value))
+    for name, command in commands():
+        lines.update(f"$ {name} {option}" for p in command.params for option in p.opts)
+    for toolset in server._TOOLSETS:
+        tools = [value for value in vars(toolset).values() if hasattr(value, "effects")]
+        lines.update(f"mcp {tool.__name__}{signature(tool)}" for tool in tools)
+    lines.update(f"rule {name}" for name in installed_plugins().rules)
+    for table, model in installed_plugins().settings.items():
+        lines.update(f"setting {table}.{key}" for key in model.load().model_fields)
+    return sorted(lines)
+
+
+def test_public_names_and_signatures():
+    assert public_surface() == PINNED.read_text(encoding="utf-8").split("\n")[:-1]
+
+
+def test_format_1_opens_whole():
+    root = DATA / "format-1"
+    before, vault = read_files(root), Vault(root)
+    assert vault.check().findings == []
+
+    turns = TurnManager("alice", root)
+    assert [turn.quality for turn in turns.get_recent_turns()] == [0.65, 0.95, 0.9]
+    first, second, third = map(turns.get_turn, (1, 2, 3))
+    for turn in (first, second, third):
+        assert all(turn.read(n) for n in (0, 1, 2, 5, 6))
+    assert first.read(3, 2).tool_requests[0].args["site"] == "store.example.org"
+    assert first.read(4, 1)[0].tool_results[1].error.startswith("Traceback")
+    assert first.read(4)[0].claims_extracted[0].ttl_hours == 6
+    assert second.read(2).cached_research.topic == "commerce.kettle"
+    assert third.read(5).full_response.startswith("## Method\n\n1. ")
+
+    research = ResearchManager(first.turn_dir).read()
+    assert (research.evergreen[0].id, research.listings[0].findings[0]["litres"]) == (
+        "fact-001",
+        0.6,
+    )
+    assert research.linked_from[1].endswith("turn_000002/context.md")
+    pages, url = (
+        WebpageCacheManager(third.turn_dir),
+        "https://reviews.example.com/kettles/gooseneck",
+    )
+    assert pages.get_page_content(pages.get_cache(url)).startswith("# Gooseneck kettles")
+    assert pages.get_cached_answer(url, "How many comments?").answer == "42"
+
+    (investigation,) = Investigation.all(root)
+    assert investigation.state().phase == "Synthesis" and len(investigation.claims("SQ-1")) == 2
+    (session,) = Asker(root).trace().sessions
+    assert session.answers[0].question.startswith("TimeoutError")
+    assert "kettles" in StepRunner(root).run("Overview", {"topic": "kettles"}).steps[-1].output
+    assert len(run_json("turns", "--vault", root)) == 3
+    assert read_files(root) == before and not (root / ".vault-tools").exists()
+
+
+if __name__ == "__main__":
+    PINNED.write_bytes("".join(line + "\n" for line in public_surface()).encode())
