@@ -46,7 +46,9 @@ def members(name, kind):
             constructor = key == "__init__" and not fields and not issubclass(kind, enum.Enum)
             if (key.startswith(("_", "model_")) and not constructor) or f"{name}.{key}" in INTERNAL:
                 continue
-            yield f"{name}.{key}" + (signature(value) if inspect.isroutine(value) else "")
+            yield f"{name}.{key}" + (
+                signature(value) if inspect.isroutine(value) and callable(value) else ""
+            )
 
 
 def public_surface():

@@ -49,6 +49,10 @@ def test_a_property_has_one_type_across_the_vault():
     assert len(kinds) == len(dict(kinds))
 
 
+def conditions(part):
+    return [condition for group in part.get("filters", {}).values() for condition in group]
+
+
 @pytest.mark.parametrize("path", [path for path in FILES if path.endswith(".base")])
 def test_each_property_that_a_base_names_exists(path):
     base = yaml.safe_load(FILES[path])
@@ -59,10 +63,10 @@ def test_each_property_that_a_base_names_exists(path):
     }
     known |= {f"formula.{name}" for name in base.get("formulas", {})}
     named = set(base.get("properties", {}))
-    expressions = [*base.get("formulas", {}).values(), *base["filters"]["and"]]
+    expressions = [*base.get("formulas", {}).values(), *conditions(base)]
     for view in base["views"]:
         named |= {*view["order"], *(rule["property"] for rule in view.get("sort", []))}
-        expressions += view.get("filters", {}).get("and", [])
+        expressions += conditions(view)
     for expression in expressions:
         named |= set(re.findall(r'hasProperty\("(\w+)"\)', expression))
         named |= set(

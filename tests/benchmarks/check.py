@@ -61,7 +61,7 @@ def main():
             memory = peak_memory(COMMAND, "check", *arguments, cwd=hub)
             report(f"peak memory of one process, {name} / limit", memory, 120, 1, "MiB")
         report("peak memory of lychee / limit", peak_memory(*lychee, cwd=hub), 120, unit="MiB")
-        compare_with_hvk(hub, folder, times)
+        compare_with_hvk(hub, folder)
 
         start = medians(
             {
@@ -73,8 +73,31 @@ def main():
         report("--help / import click", start["help"], start["click"], 2)
 
 
-def compare_with_hvk(hub, folder, ours):
-    pass
+def compare_with_hvk(hub, folder):
+    """headless-vault-kit lists broken links after a scan, which also builds its search index."""
+    if not shutil.which("hvk"):
+        return print("hvk is not on PATH, so headless-vault-kit is left out")
+    hvk = ["hvk", "--vault", hub, "--index", folder / "hvk"]
+
+    def after(scan):
+        return lambda: (command(*hvk, scan)(), command(*hvk, "links", "--broken")())
+
+    times = medians(
+        {
+            "our cold": command(COMMAND, "check", "--no-cache", cwd=hub),
+            "their cold": after("rebuild"),
+            "our warm": command(COMMAND, "check", cwd=hub),
+            "their warm": after("scan"),
+        },
+        rounds=3,
+    )
+    for state in ("cold", "warm"):
+        report(
+            f"check, {state} / headless-vault-kit", times[f"our {state}"], times[f"their {state}"]
+        )
+    return report(
+        "peak memory of headless-vault-kit / limit", peak_memory(*hvk, "rebuild"), 120, unit="MiB"
+    )
 
 
 if __name__ == "__main__":

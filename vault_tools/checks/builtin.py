@@ -1,21 +1,10 @@
 """The rules that every vault gets. Their code is loaded only when a note needs checking."""
 
-from collections.abc import Iterable
+from vault_tools.checks.rule import Check, Rule, on_first_use
+from vault_tools.core.findings import Severity
 
-from vault_tools.checks.rule import Check, NoteContext, Rule
-from vault_tools.core.findings import Finding, Severity
-
-
-def _links(context: NoteContext) -> Iterable[Finding]:
-    from vault_tools.checks import link_rules
-
-    return link_rules.check_links(context)
-
-
-def _note(context: NoteContext) -> Iterable[Finding]:
-    from vault_tools.checks import note_rules
-
-    return note_rules.check_note(context)
+_links = on_first_use("vault_tools.checks.link_rules", "check_links")
+_note = on_first_use("vault_tools.checks.note_rules", "check_note")
 
 
 def _rule(name: str, severity: Severity, check: Check | None, summary: str, more: str) -> Rule:

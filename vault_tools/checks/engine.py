@@ -122,9 +122,10 @@ def _run(
     if not policy.is_exempt(path) and not (context.doc_type and context.doc_type.inert):
         for check, name in checks.items():
             try:
-                findings += check(context)
-                if not all(isinstance(finding, Finding) for finding in findings):
-                    raise TypeError("a rule must yield `context.finding(...)`")
+                for finding in check(context):
+                    if not isinstance(finding, Finding):
+                        raise TypeError("a rule must yield `context.finding(...)`")
+                    findings.append(finding)
             except Exception as error:
                 raise PluginError(
                     f'the rule "{name}" from {check.__module__} failed on {path}: {error!r}; '

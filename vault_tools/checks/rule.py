@@ -1,7 +1,8 @@
 """A rule, and what it is shown of the vault."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cache, cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from vault_tools.core.errors import DocumentIOError
@@ -70,6 +71,17 @@ class NoteContext:
 ALIASES, UNSTABLE = "/aliases", "/unstable"
 
 Check = Callable[[NoteContext], Iterable[Finding]]
+
+
+def on_first_use(module: str, name: str) -> Check:
+    """A check whose code is not imported until a note needs it."""
+    load = cache(lambda: getattr(import_module(module), name))
+
+    def check(context: NoteContext) -> Iterable[Finding]:
+        findings: Iterable[Finding] = load()(context)
+        return findings
+
+    return check
 
 
 class Rule(NamedTuple):

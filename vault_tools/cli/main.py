@@ -92,5 +92,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     # A scan makes a great many small tuples and no cycles; collecting often only costs time.
-    gc.set_threshold(200_000, 20, 20)
-    cli(prog_name="vault-tools")
+    gc.set_threshold(1_000_000, 5, 5)
+    try:
+        cli(prog_name="vault-tools")
+    finally:
+        # Spares the interpreter one last pass over them as it exits.
+        gc.freeze()

@@ -1,9 +1,10 @@
 """What a kind of note must hold. Writers, readers, checks and templates all derive from it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from vault_tools.core.paths import glob_matcher
+from vault_tools.core.paths import glob_matcher, is_note
 from vault_tools.markdown.note import Link, Note
 
 TYPE_PROPERTY = "doc_type"
@@ -74,7 +75,8 @@ class Catalog:
         self.by_name = {doc_type.name: doc_type for doc_type in types}
         self._by_key = {name.lower(): doc_type for name, doc_type in self.by_name.items()}
         with_paths = [doc_type for doc_type in self.by_name.values() if doc_type.paths]
-        self._covers_any = glob_matcher(path for t in with_paths for path in t.paths)
+        # A note's type is asked for when it is unpacked, and again when it is checked.
+        self._covers_any = lru_cache(1)(glob_matcher(p for t in with_paths for p in t.paths))
         self._with_paths = with_paths
         self._matchers: list[tuple[Callable[[str], bool], DocType]] = []
 
@@ -86,7 +88,7 @@ class Catalog:
         return by_path and by_path.variant_for(note)
 
     def type_at(self, path: str) -> DocType | None:
-        if path[-3:].lower() != ".md" or not self._covers_any(path):
+        if not self._covers_any(path) or not is_note(path):
             return None
         self._matchers = self._matchers or [(glob_matcher(t.paths), t) for t in self._with_paths]
         return next(doc_type for covers, doc_type in self._matchers if covers(path))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from vault_tools.core.errors import ConflictError, VaultError
@@ -95,9 +96,10 @@ class Relinker:
         """Only a link that holds a file's name can reach it. Those given are verified later."""
         names = {fold(name_of(path)) for path in paths}
         names |= set(map(without_md, names))
+        holds_name = cache(lambda path: fold(name_of(path)) in names)
         for source, note in self.site.snapshot.notes():
-            for link in (*note.links, *note.split_links):
-                if fold(link.path.rpartition("/")[2]) in names or also(source, link):
+            for link in note.links + note.split_links:
+                if holds_name(link.path) or also(source, link):
                     self._affected.add(source)
                     yield source, link
 

@@ -29,6 +29,12 @@ class Index:
             self._last = self._refresh(view, progress)
             return self._last
 
+    def is_cold(self) -> bool:
+        """Whether the next refresh has to scan everything."""
+        with self._lock:
+            self._entries = self._known()
+            return not self._entries
+
     def _refresh(self, view: NoteView, progress: Progress | None) -> Snapshot:
         settled_before = time.time_ns() - _UNSETTLED_NS
         files, unreadable, outside = walk(str(self._root))

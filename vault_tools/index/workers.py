@@ -9,84 +9,105 @@ import marshal
 import os
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import IO, Any
+from threading import Thread
+from typing import IO, TYPE_CHECKING, Any
 
 from vault_tools.index.entries import Job, Scan, scan_files
 
+if TYPE_CHECKING:
+    from subprocess import Popen
+
 Progress = Callable[[int, int], None]
 
-_BATCH = 64
+_BATCH = 32
+# Batches that a worker has in hand, so that it never waits for its next one.
+_AHEAD = 3
 # Starting a worker costs about as much as scanning this many notes.
 _JOBS_PER_WORKER = 500
 _WORKER = "import sys; sys.path[:] = sys.argv[2:]; import vault_tools.index.workers as w; w.serve()"
 
 
-def scan_all(root: str, jobs: list[Job], progress: Progress | None) -> dict[str, Scan]:
-    batches = deque(jobs[start : start + _BATCH] for start in range(0, len(jobs), _BATCH))
-    results: dict[str, Scan] = {}
+class _Work:
+    """A batch is named by the position of its first job."""
 
-    def work() -> None:
-        while batch := _take(batches):
-            results.update(zip((path for path, _ in batch), scan_files(root, batch), strict=True))
+    def __init__(self, root: str, jobs: list[Job]) -> None:
+        self.root = root
+        self.jobs = jobs
+        self.waiting = deque(range(0, len(jobs), _BATCH))
+        self.results: dict[str, Scan] = {}
+
+    def take(self) -> int | None:
+        try:
+            return self.waiting.popleft()
+        except IndexError:
+            return None
+
+    def finish(self, batch: int, scans: Iterable[Scan]) -> None:
+        paths = (path for path, _ in self.jobs[batch : batch + _BATCH])
+        self.results.update(dict(zip(paths, scans, strict=True)))
+
+    def do_here(self, progress: Progress | None) -> None:
+        while (batch := self.take()) is not None:
+            self.finish(batch, scan_files(self.root, self.jobs[batch : batch + _BATCH]))
             if progress:
-                progress(len(results), len(jobs))
+                progress(len(self.results), len(self.jobs))
 
+
+def scan_all(root: str, jobs: list[Job], progress: Progress | None) -> dict[str, Scan]:
+    work = _Work(root, jobs)
     # Confirming a known digest is far cheaper than parsing.
     load = sum(0.2 if known else 1 for _, known in jobs)
     helpers = min(_cores(), int(load // _JOBS_PER_WORKER)) - 1
     if helpers > 0 and sys.executable and not getattr(sys, "frozen", False):
-        from threading import Thread
-
-        feeders = [Thread(target=_feed, args=(root, batches, results)) for _ in range(helpers)]
+        feeders = [Thread(target=_feed, args=(work, w)) for w in _start(root, helpers)]
         for feeder in feeders:
             feeder.start()
         try:
-            work()
-        except BaseException:
-            batches.clear()
-            raise
+            work.do_here(progress)
         finally:
+            work.waiting.clear()
             for feeder in feeders:
                 feeder.join()
-    work()
+        work.waiting.extend(
+            n for n in range(0, len(jobs), _BATCH) if jobs[n][0] not in work.results
+        )
+    work.do_here(progress)
     if progress and jobs:
         progress(len(jobs), len(jobs))
-    return results
+    return work.results
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _take(batches: deque[list[Job]]) -> list[Job]:
-    try:
-        return batches.popleft()
-    except IndexError:
-        return []
-
-
-def _feed(root: str, batches: deque[list[Job]], results: dict[str, Scan]) -> None:
+def _start(root: str, count: int) -> "Iterator[Popen[bytes]]":
     from subprocess import DEVNULL, PIPE, Popen
 
     # `-P` and the filter keep the working folder, which may be a stranger's vault, off the path.
     package_parent = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    paths = [*(path for path in sys.path if path not in ("", ".", os.getcwd())), package_parent]
-    command = [sys.executable, "-P", "-c", _WORKER, root, *paths]
-    sent: deque[list[Job]] = deque()
-    with (
-        suppress(OSError, EOFError, ValueError),
-        Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as worker,
-    ):
+    with suppress(OSError):
+        paths = [*(path for path in sys.path if path not in ("", ".", os.getcwd())), package_parent]
+        command = [sys.executable, "-P", "-c", _WORKER, root, *paths]
+        for _ in range(count):
+            yield Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+
+
+def _feed(work: _Work, worker: "Popen[bytes]") -> None:
+    """After the job list only batch numbers are sent, so a full pipe can never block both ends."""
+    sent: deque[int] = deque()
+    with suppress(OSError, EOFError, ValueError, TypeError), worker:
         assert worker.stdin and worker.stdout
-        _receive(worker.stdout)
-        while batch := _take(batches):
-            sent.append(batch)
-            _send(worker.stdin, batch)
-            scans = map(Scan._make, _receive(worker.stdout))
-            results.update(zip((path for path, _ in sent.popleft()), scans, strict=True))
-    batches.extend(sent)
+        _send(worker.stdin, work.jobs)
+        while True:
+            while len(sent) < _AHEAD and (batch := work.take()) is not None:
+                sent.append(batch)
+                _send(worker.stdin, batch)
+            if not sent:
+                return
+            work.finish(sent.popleft(), map(Scan._make, _receive(worker.stdout)))
 
 
 def _send(stream: IO[bytes], value: Any) -> None:
@@ -104,10 +125,11 @@ def _receive(stream: IO[bytes]) -> Any:
 
 def serve() -> None:
     gc.disable()
-    _send(sys.stdout.buffer, "ready")
-    while True:
-        try:
+    jobs = _receive(sys.stdin.buffer)
+    with suppress(EOFError):
+        while True:
             batch = _receive(sys.stdin.buffer)
-        except EOFError:
-            os._exit(0)
-        _send(sys.stdout.buffer, [tuple(scan) for scan in scan_files(sys.argv[1], batch)])
+            scans = scan_files(sys.argv[1], jobs[batch : batch + _BATCH])
+            _send(sys.stdout.buffer, [tuple(scan) for scan in scans])
+    # The parent is waiting, and there is nothing to tidy.
+    os._exit(0)

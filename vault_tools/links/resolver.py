@@ -21,6 +21,7 @@ class Resolver:
             else:
                 self._by_path[folded] = (path,)
                 self._by_name.setdefault(folded.rpartition("/")[2], []).append(folded)
+        self._settled: dict[str, tuple[str, ...]] = {}
         # Sorted tables keep lookups cheap when thousands of notes share one name.
         self._reversed: dict[str, list[str]] = {}
         self._endings: dict[str, tuple[list[str], tuple[str, ...]]] = {}
@@ -33,14 +34,16 @@ class Resolver:
         """The files that tie for first place, our pick first. Several mean an ambiguous link."""
         if not link_path:
             return (source,)
-        # Most links hold a name that only one file has, and that needs no ranking.
-        if "/" not in link_path and "." not in link_path:
-            named = self._by_name.get(fold(link_path) + ".md") or []
-            if len(named) == 1 and len(only := self._by_path[named[0]]) == 1:
-                return only
+        if known := self._settled.get(link_path):
+            return known
         wanted = self._with_extension(fold(link_path))
         if wanted is None:
             return ()
+        # Most links hold a name that only one file has, which means the same from any note.
+        named = self._by_name.get(wanted)
+        if named and len(named) == 1 and len(only := self._by_path[named[0]]) == 1:
+            self._settled[link_path] = only
+            return only
         if wanted.startswith(("./", "../")):
             wanted = _join(fold(source).split("/")[:-1], wanted)
         found = self._by_path.get(wanted.removeprefix("/"))

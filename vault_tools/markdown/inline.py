@@ -38,6 +38,18 @@ _BACKTICKS = re.compile("`+")
 _MATH_CLOSE = re.compile(r"\$(?<![\s\\]\$)(?!\d)|\n")
 _LINE_OPENING = re.compile(r"(?:^|\n)[ \t>]*$")
 _AFTER_TAG_MARKUP = re.compile(r"(?:^|\s)(?![^\s]*://)[^\s]*(?:[*_>|`$]|~~|==|\]\])$")
+_WORTH_A_LOOK = 150
+
+
+def _holds_nothing(run: str) -> bool:
+    """Plain searches rule out links, tags and comments far sooner than tokens could."""
+    return (
+        "#" not in run
+        and "$" not in run
+        and "[[" not in run
+        and "%%" not in run
+        and run.count("](") == run.count("](https:")
+    )
 
 
 class InlineScanner:
@@ -60,6 +72,8 @@ class InlineScanner:
 
     def scan(self, start: int, end: int, quote_end: int, in_table: bool) -> None:
         text, search = self.text, _TOKEN.search
+        if end - start > _WORTH_A_LOOK and _holds_nothing(text[start:end]):
+            return
         self._quote_end, self._in_table = quote_end, in_table
         position = start if start > self.math_end else self.math_end
         brackets: list[tuple[int, bool]] = []

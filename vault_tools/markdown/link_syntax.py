@@ -3,9 +3,9 @@
 import re
 
 # Single brackets may stand inside; a second `[[` starts the link anew.
-WIKILINK = r"\[\[(?:[^\[\]\r\n]|\[(?!\[)|\](?!\]))+\]\]"
+WIKILINK = r"\[\[(?:[^\[\]\r\n]++|\[(?!\[)|\](?!\]))+\]\]"
 
-_PLAIN = r"[^\x00-\x20()\\]|\\[^\x00-\x20]|\\(?=[\x00-\x20])"
+_PLAIN = r"[^\x00-\x20()\\]++|\\[^\x00-\x20]|\\(?=[\x00-\x20])"
 _BALANCED = rf"(?:{_PLAIN}|\((?:{_PLAIN}|\((?:{_PLAIN}|\((?:{_PLAIN})*\))*\))*\))*"
 _TITLE = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\((?:[^()\\]|\\.)*\)"""
 # What follows the label: group 1 is a destination in angle brackets, group 2 a bare one.
@@ -20,8 +20,9 @@ _PERCENT_RUN = re.compile(r"(?:%(?!2[346BCFbcf]|3[ABDFabdf]|40)[0-9A-Fa-f]{2})+"
 
 def split_wikilink(inner: str) -> tuple[str, str, str | None, int, int]:
     """Path, fragment, label, and the span of path and fragment within `inner`."""
-    pipe = inner.find("|")
-    dest, label = (inner[:pipe], inner[pipe + 1 :].strip()) if pipe > 0 else (inner, None)
+    dest, pipe, rest = inner.partition("|")
+    label = rest.strip() if pipe and dest else None
+    dest = dest or inner
     trimmed = dest.lstrip()
     start = len(dest) - len(trimmed)
     trimmed = trimmed.rstrip()

@@ -13,10 +13,12 @@ from vault_tools.markdown.properties import (
     find_block,
     scan_properties,
 )
+from vault_tools.markdown.simple_blocks import read_simple_structure
 
 _BLOCK_ID = re.compile(r"\^([A-Za-z0-9-]+)\s*")
 _BEFORE_BLOCK_ID = ("]]", "`", "$", "**", "__", "\n>")
 _ATX_OPENING = re.compile(r" {0,3}#{1,6}(?:[ \t]+|$)")
+_PLAIN_HEADING = re.compile(r"#{1,6} (\S.*[^\s#])\n")
 _FOOTNOTE = re.compile(r"\s*\[\^([^\]]+)\]")
 _SILENCER = re.compile(
     r"(?:%%|<!--|#)[ \t]*vault-tools:[ \t]*ignore(-next-line)?((?:[ \t,]+[a-z]\w*(?:-\w+)*)*)"
@@ -32,7 +34,7 @@ def parse(text: str) -> Note:
         body_start, properties = bounds.body_start, scan_properties(text, bounds, locate)
     else:
         body_start, properties = int(text.startswith("\ufeff")), Properties({})
-    structure = read_structure(text, body_start)
+    structure = read_simple_structure(text, body_start) or read_structure(text, body_start)
 
     inline = InlineScanner(text, locate)
     headings: list[Heading] = []
@@ -79,6 +81,8 @@ def parse(text: str) -> Note:
 
 
 def _heading(text: str, start: int, end: int, level: int, locate: Locator) -> Heading:
+    if (plain := _PLAIN_HEADING.fullmatch(text, start, end)) and text[start - 1] == "\n":
+        return Heading(level, plain[1], locate(start)[0], start, end, plain.start(1))
     source = text[start:end].rstrip("\r\n")
     if opening := _ATX_OPENING.match(source):
         text_start = start + opening.end()

@@ -22,6 +22,12 @@ _NUMBER = re.compile(
     r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]{1,400}(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
     r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
 )
+_WORDS_ONLY = r"\w(?:[\w .,/()'&!?+-]*[\w.)!?])?"
+_SIMPLE_ENTRY = re.compile(
+    rf"(\w[\w-]{{0,99}}):(?: +({_WORDS_ONLY}) *\n| *\n"
+    rf"(?P<items>(?=( *)-)(?:\4-(?: +{_WORDS_ONLY})? *\n)+)?)"
+)
+_SIMPLE_ITEM = re.compile(rf"-(?: +({_WORDS_ONLY}))?")
 
 
 class InvalidYaml(Exception):
@@ -62,7 +68,7 @@ def load_yaml(source: str) -> Loaded:
     if len(source) > MAX_PROPERTIES_CHARS:
         raise InvalidYaml(f"the block is longer than {MAX_PROPERTIES_CHARS:,} characters", 0)
     try:
-        return _Builder(source).document()
+        return _load_simple(source) or _Builder(source).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         if error.context_mark and (mark is None or mark.index >= len(source.rstrip())):
@@ -71,6 +77,27 @@ def load_yaml(source: str) -> Loaded:
     except (yaml.YAMLError, ValueError):
         bad = re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", source)
         raise InvalidYaml("a control character is not allowed", bad.start() if bad else 0) from None
+
+
+def _load_simple(source: str) -> Loaded | None:
+    """A fast path for plain words and lists of them. The tests hold it to the parser's result."""
+    values: dict[str, Any] = {}
+    entries = []
+    position = 0
+    while position < len(source) < MAX_YAML_VALUES:
+        entry = _SIMPLE_ENTRY.match(source, position)
+        if entry is None or (key := entry[1]) in values:
+            return None
+        if entry["items"]:
+            items = list(_SIMPLE_ITEM.finditer(source, *entry.span("items")))
+            values[key] = [plain_value(item[1] or "") for item in items]
+            start, end = items[0].start(), items[-1].end()
+        else:
+            values[key] = plain_value(entry[2] or "")
+            start, end = entry.span(2) if entry[2] else (entry.end(1) + 1,) * 2
+        entries.append((key, position, start, end))
+        position = entry.end()
+    return Loaded(values, entries, []) if values else None
 
 
 class _Builder:

@@ -179,9 +179,9 @@ class Editing(Workspace):
                 Site(snapshot, self.store, self.policy.catalog, partial(self.shows, snapshot))
             )
 
-        if not dry_run:
-            # The next snapshot inherits these notes, so the slow part happens outside the lock.
-            list(self.snapshot().notes())
+        self.require_folder()
+        if not dry_run and self._index.is_cold():
+            self.snapshot()  # A first scan is too slow to make under the lock.
         for _ in range(_SCANS):
             try:
                 return self._run(on_fresh_scan, dry_run)

@@ -27,6 +27,7 @@ ANSWER = DocType(
         PropertySpec("status", required=True, allowed=("answered", "unresolved")),
         PropertySpec("confidence", required=True, allowed=("high", "medium", "low")),
         PropertySpec("relevance", "number", minimum=0, maximum=1),
+        PropertySpec("error_file"),
         PropertySpec("chain"),
         PropertySpec("chain_turn", "integer", minimum=1),
         PropertySpec("follows"),

@@ -1,0 +1,80 @@
+"""A fast path must give the same `Note` as the full one."""
+
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.turns.records import PIECES
+from vault_tools.markdown import inline, scanner, yaml_values
+
+STARTS = [
+    *("", "a", "a", "- a", "- a", "# a", "###### ", "####### a", "- ", "-", "**a", "*a", "[[A]]"),
+    *(
+        "<!--",
+        "-->",
+        "<!-- a -->",
+        '<span a="b">',
+        "<span>a",
+        "%%",
+        "$$",
+        " ",
+        "  a",
+        "é",
+        "[a](b)",
+        "[a]: ",
+        "[[a]]: ",
+        "[^a]: ",
+        "[a",
+        "#a",
+        "<!-->",
+    ),
+]
+KEYS = ["a:", "b:", "c-1:", "é:", "1:", "-", "-", "  -", " -", "", " "]
+VALUES = [
+    "",
+    "",
+    " ",
+    " a",
+    "  a b ",
+    " a - b",
+    " 1",
+    " 1e3",
+    " true",
+    " null",
+    "a",
+    " a: b",
+    " a #b",
+]
+ends = st.lists(st.sampled_from([*PIECES, " ^id", "[a](https://a.org)"]), max_size=2).map("".join)
+lines = st.tuples(st.sampled_from(STARTS), st.just("") | ends).map("".join)
+
+
+def assert_same(text):
+    with mock.patch.object(inline, "_WORTH_A_LOOK", 0):
+        fast = scanner.parse(text)
+    with (
+        mock.patch.object(scanner, "read_simple_structure", lambda *_: None),
+        mock.patch.object(yaml_values, "_load_simple", lambda _: None),
+        mock.patch.object(inline, "_holds_nothing", lambda _: False),
+    ):
+        assert repr(fast) == repr(scanner.parse(text))
+
+
+@settings(max_examples=1000)
+@given(st.lists(lines, max_size=6).map("\n".join))
+def test_any_text(text):
+    assert_same(text)
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.tuples(st.sampled_from(KEYS), st.sampled_from(VALUES)).map("".join), max_size=5))
+def test_any_properties(lines):
+    assert_same("---\n" + "\n".join(lines) + "\n---\n")
+
+
+@pytest.mark.parametrize("name", ["help", "hub", "kepano", "tasks"])
+def test_public_vaults(name, public_vault):
+    for file in public_vault(name).rglob("*.md"):
+        assert_same(file.read_bytes().decode())
