@@ -8,6 +8,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["vault_tools"]):
+    from tests.reading.test_fast_paths import assert_same
     from tests.support import DATA
     from tests.turns.records import PIECES
     from vault_tools import ContextManager, Investigation, ResearchManager, VaultError
@@ -38,6 +39,7 @@ def scanner(data):
         assert repr(unpack(pack(note))) == repr(note)
         assert all(source[k.start : k.end] == k.raw for k in note.links if k.property is None)
         load_properties(source)
+        assert_same(source)
     with suppress(VaultError):
         parse_canvas('{"nodes": [{"type": "text", "text": "' + text + '"}]}')
 
@@ -74,5 +76,5 @@ def readers(data):
 
 if __name__ == "__main__":
     target = {"scanner": scanner, "readers": readers}[sys.argv.pop(1)]
-    atheris.Setup([*sys.argv, "-max_len=200"], target)
+    atheris.Setup([*sys.argv, "-max_len=200", "-len_control=10"], target)
     atheris.Fuzz()

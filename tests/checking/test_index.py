@@ -107,4 +107,5 @@ def test_workers_give_the_same_scan(make_vault, monkeypatch, worker):
     monkeypatch.setattr(workers, "_WORKER", worker)
     seen = []
     assert Vault(vault, progress=lambda *counts: seen.append(counts)).links() == alone
+    assert Vault(vault, use_cache=False).links() == alone
     assert seen[-1] == (600, 600)

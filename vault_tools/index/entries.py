@@ -4,6 +4,7 @@ import marshal
 import os
 import sys
 import zlib
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +26,8 @@ class Scan(NamedTuple):
     """With no digest the file could not be read, or is gone if there is no error either."""
 
     digest: str
-    packed: bytes  # empty after an error, and when the digest is the one the caller has
+    # Packed, if it is to be stored or sent. Empty after an error, and for a digest already known.
+    note: bytes | Note
     error: str
 
 
@@ -47,17 +49,22 @@ def unpack(packed: bytes) -> Note:
 
 
 def parse_file(path: str, text: str) -> Note:
-    # Imported here so that a warm index never loads the parsers.
+    return _parser(is_note(path))(text)
+
+
+@cache
+def _parser(for_notes: bool) -> Callable[[str], Note]:
+    """Imported here so that a warm index never loads the parsers."""
     from vault_tools.markdown import canvas, scanner
 
-    return scanner.parse(text) if is_note(path) else canvas.parse_canvas(text)
+    return scanner.parse if for_notes else canvas.parse_canvas
 
 
-def scan_files(root: str, jobs: list[Job]) -> list[Scan]:
-    return [_scan(root, *job) for job in jobs]
+def scan_files(root: str, jobs: list[Job], packed: bool) -> list[Scan]:
+    return [_scan(root, *job, packed) for job in jobs]
 
 
-def _scan(root: str, path: str, known: str) -> Scan:
+def _scan(root: str, path: str, known: str, packed: bool) -> Scan:
     try:
         data = read_bytes(f"{root}/{path}")
     except (FileNotFoundError, NotADirectoryError):
@@ -68,7 +75,8 @@ def _scan(root: str, path: str, known: str) -> Scan:
     if digest == known:
         return Scan(digest, b"", "")
     try:
-        return Scan(digest, pack(parse_file(path, decode(data)[0])), "")
+        note = parse_file(path, decode(data)[0])
+        return Scan(digest, pack(note) if packed else note, "")
     except DocumentIOError as error:
         return Scan(digest, b"", str(error))
     except (KeyboardInterrupt, SystemExit):

@@ -49,18 +49,19 @@ class Index:
                 jobs.append((path, entry[1] if entry else ""))
 
         changed: dict[str, Entry] = {}
-        for path, (digest, packed, error) in scan_all(str(self._root), jobs, progress).items():
+        scans = scan_all(str(self._root), jobs, progress, packed=self.cache is not None)
+        for path, (digest, note, error) in scans.items():
             if not digest:
                 if error:
                     unreadable[path] = error
                 else:
                     del files[path]
                 continue
-            if not packed and not error:
-                packed, error = known[path][2:]
+            if not note and not error:
+                note, error = known[path][2:]
             signature = files[path]
             settled = signature[1] < settled_before and signature[2] < settled_before
-            entries[path] = (signature if settled else None, digest, packed, error)
+            entries[path] = (signature if settled else None, digest, note, error)
             if entries[path] != known.get(path):
                 changed[path] = entries[path]
         if self.cache:

@@ -12,8 +12,8 @@ from vault_tools.links.resolver import Resolver
 from vault_tools.markdown.note import Link, Note
 from vault_tools.storage.walk import Signature
 
-# signature (None if it is not to be trusted), digest, packed note, error
-Entry = tuple[Signature | None, str, bytes, str]
+# signature (None if it is not to be trusted), digest, note, error
+Entry = tuple[Signature | None, str, bytes | Note, str]
 # What of a note's scan counts in the vault; a captured page's links do not.
 NoteView = Callable[[str, Note], Note]
 
@@ -66,7 +66,9 @@ class Snapshot:
             return None
         note = self._notes.get(path)
         if note is None:
-            note = self._notes[path] = self._view(path, unpack(self._entries[path][2]))
+            scan = self._entries[path][2]
+            note = self._view(path, unpack(scan) if isinstance(scan, bytes) else scan)
+            self._notes[path] = note
         return note
 
     def notes(self) -> Iterator[tuple[str, Note]]:

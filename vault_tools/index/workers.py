@@ -14,7 +14,7 @@ from contextlib import suppress
 from threading import Thread
 from typing import IO, TYPE_CHECKING, Any
 
-from vault_tools.index.entries import Job, Scan, scan_files
+from vault_tools.index.entries import Job, Scan, scan_files, unpack
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -32,7 +32,8 @@ _WORKER = "import sys; sys.path[:] = sys.argv[2:]; import vault_tools.index.work
 class _Work:
     """A batch is named by the position of its first job."""
 
-    def __init__(self, root: str, jobs: list[Job]) -> None:
+    def __init__(self, root: str, jobs: list[Job], packed: bool) -> None:
+        self.packed = packed
         self.root = root
         self.jobs = jobs
         self.waiting = deque(range(0, len(jobs), _BATCH))
@@ -50,13 +51,17 @@ class _Work:
 
     def do_here(self, progress: Progress | None) -> None:
         while (batch := self.take()) is not None:
-            self.finish(batch, scan_files(self.root, self.jobs[batch : batch + _BATCH]))
+            self.finish(
+                batch, scan_files(self.root, self.jobs[batch : batch + _BATCH], self.packed)
+            )
             if progress:
                 progress(len(self.results), len(self.jobs))
 
 
-def scan_all(root: str, jobs: list[Job], progress: Progress | None) -> dict[str, Scan]:
-    work = _Work(root, jobs)
+def scan_all(
+    root: str, jobs: list[Job], progress: Progress | None, *, packed: bool
+) -> dict[str, Scan]:
+    work = _Work(root, jobs, packed)
     # Confirming a known digest is far cheaper than parsing.
     load = sum(0.2 if known else 1 for _, known in jobs)
     helpers = min(_cores(), int(load // _JOBS_PER_WORKER)) - 1
@@ -107,7 +112,11 @@ def _feed(work: _Work, worker: "Popen[bytes]") -> None:
                 _send(worker.stdin, batch)
             if not sent:
                 return
-            work.finish(sent.popleft(), map(Scan._make, _receive(worker.stdout)))
+            scans = [
+                Scan(digest, unpack(note) if note and not work.packed else note, error)
+                for digest, note, error in _receive(worker.stdout)
+            ]
+            work.finish(sent.popleft(), scans)
 
 
 def _send(stream: IO[bytes], value: Any) -> None:
@@ -129,7 +138,7 @@ def serve() -> None:
     with suppress(EOFError):
         while True:
             batch = _receive(sys.stdin.buffer)
-            scans = scan_files(sys.argv[1], jobs[batch : batch + _BATCH])
+            scans = scan_files(sys.argv[1], jobs[batch : batch + _BATCH], packed=True)
             _send(sys.stdout.buffer, [tuple(scan) for scan in scans])
     # The parent is waiting, and there is nothing to tidy.
     os._exit(0)
