@@ -83,3 +83,13 @@ def test_any_key_and_value_read_back(key, value):
     text = set_properties(before, {key: value}, "N.md")
     assert parse(text).properties == {"_first": 1, key: value}
     assert remove_property(text, key, "N.md") == before
+
+
+def test_a_typed_value_keeps_its_spelling(make_vault):
+    root = make_vault({"K.md": ""})
+    run("property", "set", "K", "v", "1.10", "--vault", root)
+    run("property", "set", "K", "z", "[01234, 1.10, 2, '3']", "--vault", root)
+    assert parse((root / "K.md").read_text(encoding="utf-8")).properties == {
+        "v": "1.10",
+        "z": ["01234", "1.10", 2, "3"],
+    }

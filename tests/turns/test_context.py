@@ -218,3 +218,29 @@ def test_bulky_output_folds_away_and_is_outside_the_word_budget(root, context):
     assert context.read(4) == [result] and findings(root) == []
     context.write_section_5(m.SynthesisResult(response_preview="word " * 2001))
     assert findings(root) == [("word-budget", "warning")]
+
+
+def test_remarks_and_additions_hide_nothing(context, retype, caplog):
+    context.write_section_3(PLAN)
+    claims = [iteration(claim=name).claims_extracted[0] for name in "ABC"]
+    context.append_section_4(iteration().model_copy(update={"claims_extracted": claims}))
+    context.write_section_6(
+        VALIDATION.model_copy(update={"issues": ["x"], "revision_hints": "hint"})
+    )
+    remark = "**Note:** I doubt this.\n\n"
+    retype(context.context_path, "### Goals Identified\n", "### Goals\n" + remark)
+    retype(context.context_path, "- B ", f"\n{remark}- My own\n- B ")
+    retype(context.context_path, "### Issues\n", "### Issues\n" + remark)
+    retype(context.context_path, "hint\n", "hint\n\nAlso:\n- shorter\n- in EUR\n")
+    assert (context.read(3), context.read(4)[0].claims_extracted) == (PLAN, claims)
+    assert '"My own" in iteration 1 is not read as a claim' in caplog.text
+    assert context.read(6).issues == ["x"]
+    assert context.read(6).revision_hints == "hint\n\nAlso:\n\n- shorter\n- in EUR"
+
+
+def test_a_deleted_claims_id_is_not_given_again(context):
+    context.append_section_4(iteration())
+    before = context.context_path.read_bytes()
+    assert context.append_section_4(iteration()) == ["claim-002"]
+    context.context_path.write_bytes(before)
+    assert ContextManager(context.turn_dir).append_section_4(iteration()) == ["claim-003"]

@@ -133,9 +133,78 @@ def test_a_page_that_came_by_a_pull(pages, new_turn):
             lambda pages, page: pages.save_page_content(page.with_name("x"), ""),
             "create_cache first",
         ),
+        (lambda pages, page: pages.get_manifest(None), "a path is needed"),
+        (lambda pages, page: pages.save_screenshot(page, b"image"), "by its path"),
         (lambda pages, page: pages.get_cache(URL, max_age=5), "timedelta"),
     ],
 )
 def test_bad_calls(pages, call, message):
     with pytest.raises(VaultError, match=message):
         call(pages, pages.get_cache(URL))
+
+
+SPECS = {
+    "battery_life": "11 hours",
+    "weight_kg": 1.2,
+    "publish_date": "2025-01-01",
+    "in_stock": True,
+    "shipping": "free",
+    "page_info": "3 pages",
+}
+SHOP = {
+    "product": {"name": "Wren 14", "cost_usd": 699},
+    "related": [{"name": "Mouse", "price": 19}],
+}
+MENU = "Home | Deals | Price match | Warranty | Reviews\n\nFree shipping on orders over $50.\n\n"
+
+
+def ask(pages, captured, question):
+    page = pages.create_cache(URL, "Wren 14")
+    save = pages.save_page_content if isinstance(captured, str) else pages.save_extracted_data
+    save(page, captured)
+    found = pages.get_cached_answer(URL, question)
+    return found and found.answer
+
+
+@pytest.mark.parametrize(
+    ("captured", "question", "answer"),
+    [
+        (SPECS, "How long is the battery life?", "11 hours"),
+        (SPECS, "How much does it weigh?", "1.2"),
+        (SPECS, "When was it published?", "2025-01-01"),
+        (SPECS, "Is it still in stock?", "true"),
+        (SPECS, "Is shipping free?", "free"),
+        (SPECS, "How many pages long is the thread?", "3 pages"),
+        (SPECS, "What is the page count?", "3 pages"),
+        (SPECS, "What is the title?", "Wren 14"),
+        (SPECS, "What is this page about?", None),
+        (SHOP, "How much is the Wren 14?", "699"),
+        (SHOP, "What is the price?", "699"),
+        (SHOP, "What does the mouse cost?", "19"),
+        ({"page_number": 2}, "how many pages", None),
+        ({"comments": [{"author": "bob"}]}, "Who is the author of the article?", None),
+        (MENU + "Now $699", "What is the price?", "Now $699"),
+        (MENU, "What is the price?", None),
+        (MENU, "What is the warranty?", None),
+        ("Was $799\n\nNow $699", "What is the price?", None),
+        ("I need a scraper for my 75 gallon tank.", "How many scrapers?", None),
+        ("Comments (42)", "How many comments?", "Comments (42)"),
+    ],
+)
+def test_the_right_answer_or_none(new_turn, captured, question, answer):
+    assert ask(new_turn(), captured, question) == answer
+
+
+@pytest.mark.parametrize(
+    ("question", "goes_stale"),
+    [
+        ("What does it sell for?", True),
+        ("How many are left?", True),
+        ("Does it offer an API?", False),
+    ],
+)
+def test_what_goes_stale_is_judged_by_the_answer_too(new_turn, clock, question, goes_stale):
+    pages, text = new_turn(), "It sells for $699.\n\nOnly 3 left.\n\nWe offer an API."
+    assert ask(pages, text, question)
+    clock.advance(days=30)
+    assert (ask(pages, text, question) is None) is goes_stale

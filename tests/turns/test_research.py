@@ -155,3 +155,16 @@ def test_expired_citations(root, turns, context, research, clock):
         ("expired-citation", "000003", block)
         for block in ("^fact-002", "^listings-001", "^claim-001")
     ]
+
+
+def test_a_deleted_facts_id_is_not_given_again(research, retype):
+    research.append_evergreen("Wrong")
+    retype(research.research_path, "- Wrong ^fact-001\n", "")
+    assert research.append_evergreen("Right") == "fact-002"
+
+
+def test_a_row_that_is_appended_by_section_joins_the_listing(root, research):
+    research.add_findings([{"name": "A"}])
+    Vault(root).append_section("research", "Current Listings", "| B | $2 | | |")
+    (listing,) = research.read().listings
+    assert (listing.id, listing.findings[1]) == ("listings-001", {"name": "B", "price": "$2"})

@@ -12,9 +12,10 @@ from vault_tools.markdown.note import SECOND_HALF, Link
 
 def check_links(context: NoteContext) -> Iterator[Finding]:
     best, source = context.snapshot.resolver.best, context.path
+    placeholder = context.doc_type and context.doc_type.placeholder
     previous: tuple[str, ...] = ()
     for link in context.note.links:
-        if link.commented:
+        if link.commented or (placeholder and placeholder in link.raw):
             continue
         targets = best(lookup_path(link), source)
         if not targets:

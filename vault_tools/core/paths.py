@@ -59,6 +59,8 @@ def title_of(path: str) -> str:
 
 def to_vault_path(root: Path, file: str | os.PathLike[str]) -> str:
     """`file` is absolute, or a path from the root. One outside the vault is an error."""
+    if not isinstance(file, str | os.PathLike):
+        raise VaultError(f"a path is needed here, not {file!r:.40}")
     given = Path(file)
     # With a relative root, `root / "Note.md"` is relative to the working folder too.
     if given.is_absolute() or (root.parts and given.is_relative_to(root)):

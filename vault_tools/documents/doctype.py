@@ -53,6 +53,8 @@ class DocType(NamedTuple):
     exports: tuple[str, ...] = ()
     # Whether a link stands in text from outside, where a broken one is only a warning.
     is_outside_text: Callable[[Note, Link], bool] | None = None
+    # A link that holds this mark gets its target later, and is not checked.
+    placeholder: str = ""
     # From a note's text and scan, named values that no edit may change.
     protected: Callable[[str, Note], Mapping[str, str]] | None = None
     # Applies instead to a note that fits `paths` and has no `doc_type`.

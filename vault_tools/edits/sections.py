@@ -11,6 +11,7 @@ from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
 from vault_tools.storage.files import TextFile
 
 _LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]")
+_LONE_ID = re.compile(r"\n\^[A-Za-z0-9-]+\Z")
 _TABLE_RULE = re.compile(r"[^\n]*\n[ \t]*\|[ \t:|-]+(?:\n|\Z)")
 
 
@@ -26,8 +27,12 @@ def appended(file: TextFile, note: Note, heading: str, addition: str) -> Revisio
         raise DocumentIOError(
             f"{file.path}:{line}: {what} is never closed, and would hide the new text; close it"
         )
-    last_line = file.text[start:end].rstrip().rpartition("\n")[2]
-    tight = _continues(last_line, addition)
+    # A list or table goes on above the id that names it.
+    above_id = _LONE_ID.sub("", file.text[start:end].rstrip()).rstrip()
+    tight = _continues(above_id.rpartition("\n")[2], addition)
+    if tight and len(above_id) < len(file.text[start:end].rstrip()):
+        at = file.text.index("\n", start + len(above_id)) + 1
+        return _revised(file, note, position, Splice(at, at, addition + "\n"))
     return _revised(file, note, position, _insertion(file.text, start, end, addition, tight))
 
 

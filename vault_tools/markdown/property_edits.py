@@ -23,7 +23,6 @@ _NEEDS_ESCAPE = re.compile(
 )
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
 # Not `01234` or `+49`, whose spelling a number would lose.
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15})?")
 _LINK_LIKE = re.compile(r"\\*\[.*(?:\]\]|\))", re.DOTALL)
 
 
@@ -73,13 +72,19 @@ def format_value(value: object) -> str:
 
 def typed_value(source: str) -> object:
     """What someone means by a value on a command line. Text unless it is plainly something else."""
-    if source in ("true", "false", "null") or _PLAIN_NUMBER.fullmatch(source):
-        return plain_value(source)
+    if not isinstance(value := _as_spelt(source), str):
+        return value
     if source.startswith("[") and source.endswith("]") and not source.startswith("[["):
         with suppress(InvalidYaml):
-            if isinstance(items := load_yaml(source).value, list):
+            if isinstance(items := load_yaml(source, _as_spelt).value, list):
                 return items
     return source
+
+
+def _as_spelt(source: str) -> object:
+    """A number only if it would be written the same way again, which `1.10` and `01234` are not."""
+    value = plain_value(source)
+    return value if format_value(value) == source else source
 
 
 def _is_real(value: str) -> bool:

@@ -5,6 +5,7 @@ have no bound on depth or on alias expansion.
 """
 
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import yaml
@@ -64,11 +65,13 @@ def plain_value(source: str) -> Any:
     return float(source if number.lastgroup else source.replace(".", ""))
 
 
-def load_yaml(source: str) -> Loaded:
+def load_yaml(source: str, unquoted: Callable[[str], Any] | None = None) -> Loaded:
+    """`unquoted` says what an unquoted scalar means, if not what `plain_value` says."""
     if len(source) > MAX_PROPERTIES_CHARS:
         raise InvalidYaml(f"the block is longer than {MAX_PROPERTIES_CHARS:,} characters", 0)
     try:
-        return _load_simple(source) or _Builder(source).document()
+        simple = None if unquoted else _load_simple(source)
+        return simple or _Builder(source, unquoted or plain_value).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         if error.context_mark and (mark is None or mark.index >= len(source.rstrip())):
@@ -101,7 +104,8 @@ def _load_simple(source: str) -> Loaded | None:
 
 
 class _Builder:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, unquoted: Callable[[str], Any]) -> None:
+        self._unquoted = unquoted
         self._next: Any = _Parser(source).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._entries: list[tuple[str, int, int, int]] = []
@@ -129,7 +133,7 @@ class _Builder:
             value = event.value
             self._end = event.end_mark.index
             if not event.style and event.tag is None:
-                value = plain_value(value)
+                value = self._unquoted(value)
             elif value.startswith("["):
                 start = event.start_mark.index
                 self._bracketed.append(Scalar(self._key, value, event.style, start, self._end))

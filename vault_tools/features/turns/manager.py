@@ -116,11 +116,11 @@ class TurnManager:
             raise MissingDocumentError(f"{self.session_id} has no turn {n} ({path}); {known}")
         return context
 
-    def find_research(self, topic: str, limit: int = 10) -> list[CachedResearch]:
+    def find_research(self, topic: str, limit: int | None = 10) -> list[CachedResearch]:
         """Research on a topic or its subtopics, then research with all the words; newest first."""
         if not isinstance(topic, str) or not topic.strip():
             raise VaultError("give a topic, such as commerce.laptop, or some words")
-        return find_research(self._folders(), topic, limit)
+        return find_research(self._folders(), topic, _checked_limit(limit))
 
     def _folder(self, number: int) -> TurnFolder:
         return TurnFolder(self._vault, f"{turns_folder(self.session_id)}/{turn_name(number)}")
@@ -132,9 +132,7 @@ class TurnManager:
         return map(self._folder, self._numbering.newest_first(self._numbering.count().highest))
 
     def _recent(self, limit: int | None) -> Iterator[tuple[TurnMetadata, str]]:
-        if limit is not None and (not isinstance(limit, int) or limit < 0):
-            raise VaultError(f"a limit is a whole number from 0, not {limit!r}")
-        return islice(filter(None, map(self._read, self._folders())), limit)
+        return islice(filter(None, map(self._read, self._folders())), _checked_limit(limit))
 
     def _read(self, folder: TurnFolder) -> tuple[TurnMetadata, str] | None:
         try:
@@ -155,6 +153,12 @@ class TurnManager:
                     "use that spelling, or another id"
                 )
             self._name_is_ours = True
+
+
+def _checked_limit(limit: int | None) -> int | None:
+    if limit is not None and (not isinstance(limit, int) or limit < 0):
+        raise VaultError(f"a limit is a whole number from 0, not {limit!r}")
+    return limit
 
 
 def _user_names(vault: Vault) -> list[str]:

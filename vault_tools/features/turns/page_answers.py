@@ -9,96 +9,89 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from vault_tools.documents.exports import to_json
+from vault_tools.features.turns.page_questions import AMOUNT, COUNTING, PRICE, Question
 from vault_tools.features.turns.words import words
 
-_COUNTING = words("count number num amount")
-_GENERIC_IN_KEYS = _COUNTING | words("info information data value detail name text")
-_PERISHABLE = words(
-    "price stock cheap cheaper cheapest expensive discount sale deal offer sold msrp fee"
+_GENERIC_IN_KEYS = COUNTING | words(
+    "info information data value detail name text date time "
+    "usd eur gbp kg g lb lbs oz cm mm m km inches hours minutes seconds percent"
 )
-_THE_PAGE = re.compile(
-    r"\b(?:this|that|the)\s+(?:web\s*)?(?:page|site|website|article|post|thread|link|url)\b", re.I
-)
+_NAMES_AN_ITEM = words("name title product model")
+_AN_ORDINAL = re.compile(r"(?i)(?:number|index|current)$|^current")
+# An amount beside these words is not what the thing itself costs.
+_OTHER_AMOUNTS = words("shipping delivery orders save off coupon")
 _LONGEST_PASSAGE = 800
 
 
-class Question:
-    def __init__(self, text: str, title: str) -> None:
-        self.wants_count = bool(re.search(r"(?i)\bhow\s+many\b", text) or words(text) & _COUNTING)
-        self.terms = words(_THE_PAGE.sub(" ", text)) - _COUNTING or words(text) - _COUNTING
-        if re.search(r"(?i)\bhow\s+much\s+(?:is|are|was|were|for)\b", text):
-            self.terms |= words("price")
-        self.title = words(title)
-
-    @property
-    def is_perishable(self) -> bool:
-        return bool(self.terms & _PERISHABLE)
-
-    def is_like(self, other: "Question") -> bool:
-        """Whether the two ask the same, apart from filler and the page's title."""
-        mine, theirs = self.terms - self.title, other.terms - self.title
-        if not mine or not theirs:
-            mine, theirs = self.terms, other.terms
-        return bool(mine) and mine == theirs and self.wants_count == other.wants_count
-
-
 class Match(NamedTuple):
-    key: str
+    key: str | None
     answer: str
 
 
+class _Place(NamedTuple):
+    path: str = ""
+    around: frozenset[str] = frozenset()  # the words of the keys above and the text beside
+    in_list: bool = False
+
+
 class _Entry(NamedTuple):
-    path: str
+    place: _Place
     name: str
     value: Any
-    around: set[str]  # the words of the keys above it and the text beside it
-    owner: str  # that text, such as a product's name
+    owner: str  # the name of the item that has it, such as a product's
 
 
 def from_data(question: Question, data: Any) -> Match | None:
-    fits = [(fit, entry) for entry in _entries(data, "", set()) if (fit := _fit(question, entry))]
+    fits = [(fit, entry) for entry in _entries(data, _Place()) if (fit := _fit(question, entry))]
     if not fits:
         return None
     best = max(fit for fit, _ in fits)
     entries = [entry for fit, entry in fits if fit == best]
     if len(entries) == 1:
-        return Match(entries[0].path, _shown(question, entries[0].value))
-    parts = [f"{entry.owner or entry.path}: {_shown(question, entry.value)}" for entry in entries]
+        return Match(entries[0].place.path, _shown(question, entries[0].value))
+    parts = [f"{e.owner or e.place.path}: {_shown(question, e.value)}" for e in entries]
     return Match(entries[0].name, "; ".join(parts))
 
 
-def _entries(data: Any, path: str, above: set[str]) -> Iterator[_Entry]:
+def _entries(data: Any, place: _Place) -> Iterator[_Entry]:
     if isinstance(data, list):
         for index, item in enumerate(data):
-            yield from _entries(item, f"{path}[{index}]", above)
+            yield from _entries(item, _Place(f"{place.path}[{index}]", place.around, True))
     elif isinstance(data, dict):
-        labels = [v for v in data.values() if isinstance(v, str) and len(v) < 200] if path else []
-        around = above | words(" ".join(labels))
+        labels = {k: v for k, v in data.items() if isinstance(v, str) and len(v) < 200}
+        owner = next((v for k, v in labels.items() if words(k) & _NAMES_AN_ITEM), "")
+        around = place.around | words(" ".join(labels.values()) if place.path else owner)
         for key, value in data.items():
-            here = f"{path}.{key}" if path else key
-            owner = next((label for label in labels if label is not value), "")
-            yield _Entry(here, key, value, around, owner)
-            yield from _entries(value, here, around | words(key))
+            here = _Place(f"{place.path}.{key}" if place.path else key, around, place.in_list)
+            yield _Entry(here, key, value, owner)
+            yield from _entries(value, here._replace(around=around | words(key)))
 
 
-def _fit(question: Question, entry: _Entry) -> tuple[int, int] | None:
-    """Higher is better: more of the key asked for, and less of it left over."""
-    key = words(entry.name)
+def _fit(question: Question, entry: _Entry) -> tuple[int, bool, int] | None:
+    """Higher is better: more of the key asked for, the page's own, and less left over."""
+    key, place, terms = words(entry.name), entry.place, question.terms
     specific = key - _GENERIC_IN_KEYS or key
-    asked = specific & question.terms
+    asked = specific & terms
     if entry.value in (None, "") or len(asked) * 2 <= len(specific):
         return None
-    if not question.terms <= key | entry.around | question.title:
-        return None
-    # A key that only repeats the title is not what a question with other words asks for.
-    if asked <= question.title and question.terms - question.title - entry.around - key:
+    rest = terms - key - place.around
+    if isinstance(entry.value, str):
+        rest -= words(entry.value[:200])
+    if place.in_list:
+        # One of many, such as a comment or a related product, does not speak for the page.
+        named = terms & place.around - key
+        if rest or not (named or (entry.owner and not question.is_about_the_page)):
+            return None
+    elif rest - question.title:
         return None
     if question.wants_count:
-        if not isinstance(entry.value, list) and not re.search(r"\d", str(entry.value)):
+        counts = isinstance(entry.value, list) or re.search(r"\d", str(entry.value))
+        if not counts or _AN_ORDINAL.search(entry.name):
             return None
-    elif key & _COUNTING and not question.is_perishable and not question.terms & _GENERIC_IN_KEYS:
+    elif key & COUNTING and not terms & (_GENERIC_IN_KEYS | PRICE):
         return None
-    return len(asked - question.title) * 2 + len(asked), len(asked) - len(specific)
+    score = len(asked - question.title) * 2 + len(asked)
+    return score, not place.in_list, len(asked) - len(specific)
 
 
 def _shown(question: Question, value: Any) -> str:
@@ -107,21 +100,36 @@ def _shown(question: Question, value: Any) -> str:
     return value if isinstance(value, str) else to_json(value)
 
 
-def from_text(question: Question, page: str, *, is_covered: bool) -> str | None:
+def from_text(question: Question, page: str, *, is_covered: bool) -> Match | None:
     """The best passage. `is_covered` is the caller's word that the page has the answer."""
     wanted = question.terms - question.title or question.terms
-    best, best_score = None, (-1, False, 0)
+    candidates = []
     for heading, passage in _passages(page):
-        own = words(passage)
-        if re.search(r"[$€£¥]\s?\d|\d\s?(?:[$€£¥]|USD|EUR|GBP)", passage):
-            own |= words("price")
-        found = wanted & (own | words(heading))
-        has_number = re.search(r"\d", passage) is not None
-        answers = bool(wanted) and found == wanted and (has_number or not question.wants_count)
-        score = (len(found), has_number and question.wants_count, len(question.terms & own))
-        if (answers or is_covered) and score > best_score:
-            best, best_score = passage, score
-    return best
+        own = words(passage) - PRICE
+        if AMOUNT.search(passage) and not own & (_OTHER_AMOUNTS - wanted):
+            own |= PRICE
+        found = wanted & (own | words(heading) - PRICE)
+        counted = not question.wants_count or _gives_count(passage, wanted)
+        if is_covered or (wanted and found == wanted and counted):
+            candidates.append(((len(found), counted, len(question.terms & own)), passage))
+    best = max((score for score, _ in candidates), default=None)
+    tied = [passage for score, passage in candidates if score == best]
+    # Of several prices, nothing says which is meant.
+    if not tied or (len(tied) > 1 and wanted & PRICE and not is_covered):
+        return None
+    return Match(None, tied[0])
+
+
+def _gives_count(passage: str, wanted: set[str]) -> bool:
+    """A number right beside a word that was asked for: "42 comments", or "Comments: 42"."""
+    beside = re.findall(r"\d\+?\s+((?:\w+\s+)?\w+)|(\w+)\s*(?:[:(=]|\d+\s+of)\s*(?=\d)", passage)
+    return any(wanted & words(" ".join(pair)) for pair in beside)
+
+
+def _is_menu(passage: str) -> bool:
+    parts = re.split(r"[|·•»]|\]\([^)]*\)", passage)
+    short = all(len(part.split()) <= 3 and not re.search(r"[\d.]", part) for part in parts)
+    return len(parts) > 3 and short
 
 
 def _passages(page: str) -> Iterator[tuple[str, str]]:
@@ -130,6 +138,8 @@ def _passages(page: str) -> Iterator[tuple[str, str]]:
     for paragraph in re.split(r"\n\s*\n|\n(?=#{1,6} )", page):
         if title := re.match(r"\s*#{1,6} (.*)", paragraph):
             heading, paragraph = title[1], paragraph[title.end() :]
+        if _is_menu(paragraph):
+            continue
         passage = ""
         for sentence in re.split(r"(?<=[.!?。\n])(?=\s|[^\x00-\x7f])", paragraph):
             if passage.strip() and len(passage) + len(sentence) > _LONGEST_PASSAGE:

@@ -1,9 +1,10 @@
 """The cache of web pages that a turn visited."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from vault_tools.core.clock import Clock, format_time, with_offset
 from vault_tools.core.durations import parse_duration
@@ -17,9 +18,10 @@ from vault_tools.documents.exports import json_change, read_json
 from vault_tools.features.turns.doc_types import DATA_FILE, MANIFEST_FILE, PAGES_FOLDER
 from vault_tools.features.turns.folders import TurnFolder
 from vault_tools.features.turns.models import as_json
-from vault_tools.features.turns.page_answers import Question, from_data, from_text
+from vault_tools.features.turns.page_answers import from_data, from_text
 from vault_tools.features.turns.page_index import PageIndex, page_slug, pages_in
 from vault_tools.features.turns.page_note import PageNote
+from vault_tools.features.turns.page_questions import Question, is_perishable
 from vault_tools.features.turns.research_models import CachedAnswer, PageManifest
 from vault_tools.features.turns.settings import time_to_live
 from vault_tools.links.formatter import LinkFormatter, PathLike
@@ -103,6 +105,8 @@ class WebpageCacheManager:
 
     def save_screenshot(self, path: PathLike, file: PathLike) -> Path:
         """Copy an image into the page's folder, embed it in the note, and give the copy."""
+        if not isinstance(file, str | os.PathLike):
+            raise VaultError(f"a screenshot is given by its path, not as {type(file).__name__}")
         suffix = Path(file).suffix.lower() or ".png"
         if suffix not in _IMAGE_SUFFIXES:
             raise VaultError(f"{file} is not an image that Obsidian shows; give a PNG or JPEG")
@@ -148,20 +152,24 @@ class WebpageCacheManager:
 
     def _answer(self, page: str, manifest: PageManifest, text: str) -> CachedAnswer | None:
         question, note = Question(text, manifest.title), PageNote(self._store, page)
-        if question.is_perishable:
+        listed = (Question(other, manifest.title) for other in manifest.answerable_questions)
+        summary = {"title": manifest.title, **manifest.content_summary}
+        source: Literal["content_summary", "extracted_data", "page_content"]
+        if match := from_data(question, summary):
+            source = "content_summary"
+        elif match := from_data(question, self.get_extracted_data(page)):
+            source = "extracted_data"
+        else:
+            source, covered = "page_content", any(map(question.is_like, listed))
+            match = from_text(question, note.content() or "", is_covered=covered)
+        if match is None:
+            return None
+        if is_perishable(question, *match):
             ttl = time_to_live(self._vault, "page_ttl_hours", self._ttl_hours)
             if self._age(manifest) >= ttl:
                 return None
-        origin: dict[str, Any] = {"page": note.path, "visited_at": with_offset(manifest.visited_at)}
-        if match := from_data(question, manifest.content_summary):
-            return CachedAnswer(**match._asdict(), source="content_summary", **origin)
-        if match := from_data(question, self.get_extracted_data(page)):
-            return CachedAnswer(**match._asdict(), source="extracted_data", **origin)
-        listed = (Question(other, manifest.title) for other in manifest.answerable_questions)
-        covered = any(map(question.is_like, listed))
-        if passage := from_text(question, note.content() or "", is_covered=covered):
-            return CachedAnswer(answer=passage, key=None, source="page_content", **origin)
-        return None
+        visited = with_offset(manifest.visited_at)
+        return CachedAnswer(**match._asdict(), source=source, page=note.path, visited_at=visited)
 
     def _age(self, manifest: PageManifest) -> timedelta:
         return with_offset(self._vault.clock()) - with_offset(manifest.visited_at)

@@ -7,7 +7,8 @@ from typing import Any
 
 from vault_tools.core.clock import Clock, format_time, later
 from vault_tools.core.errors import ConflictError, VaultError
-from vault_tools.documents.claims import EXPIRES, format_claim, new_ids
+from vault_tools.documents.block_ids import IdCounter
+from vault_tools.documents.claims import EXPIRES, format_claim
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, Loaded, paragraphs
 from vault_tools.features.turns import doc_types
@@ -128,10 +129,14 @@ class ResearchManager:
         ids: list[str] = []
 
         def with_id(loaded: Loaded) -> list[Splice]:
-            ids.append(next(new_ids(prefix, loaded.text)))
+            ids.append(next(counter.fresh(loaded.text)))
             return edit(loaded, ids[-1])
 
-        self._vault.store.transact(lambda: self._note.changes(with_id))
+        store = self._vault.store
+        with store.locked():
+            counter = IdCounter(store, self._note.document.path, prefix)
+            store.transact(lambda: self._note.changes(with_id))
+            counter.record(ids[-1])
         return ids[-1]
 
     def _first_changes(

@@ -13,12 +13,14 @@ from vault_tools.features.turns.research_note import ResearchNote
 from vault_tools.features.turns.words import words
 
 
-def find_research(folders: Iterable[TurnFolder], wanted: str, limit: int) -> list[CachedResearch]:
+def find_research(
+    folders: Iterable[TurnFolder], wanted: str, limit: int | None
+) -> list[CachedResearch]:
     topic, terms = wanted.strip().casefold(), words(wanted)
     by_topic: list[CachedResearch] = []
     by_words: list[CachedResearch] = []
     for folder in folders:
-        if len(by_topic) >= limit:
+        if len(by_topic) == limit:
             break
         note = ResearchNote(folder)
         try:

@@ -7,13 +7,14 @@ _FILLER = """a about all also am an and any anything are as at be been being by 
 currently did do does exactly find for from get give got had has have here how i if in into is it
 its just know list listed many me much my now of on or our please really right s show shown so
 some tell that the their them then there these they this those to today total us was we were what
-whats when where which who whom whose why will with would you your"""
+whats when where which who whom whose why will with would you your still far yet"""
 FILLER = frozenset(_FILLER.split())
 
 _SAME_MEANING = {
     **dict.fromkeys(("cost", "costs", "priced", "pricing"), "price"),
     **dict.fromkeys(("available", "availability", "inventory"), "stock"),
     **dict.fromkeys(("wrote", "written", "writer"), "author"),
+    **dict.fromkeys(("weigh", "weighs", "heavy"), "weight"),
 }
 # Chinese and Japanese have no spaces, so their characters are taken two at a time.
 _UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff]"

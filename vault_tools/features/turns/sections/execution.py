@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from vault_tools.core.clock import format_time, later
+from vault_tools.core.notices import warn
 from vault_tools.documents.claims import EXPIRES, format_claim, item_details, read_claim
 from vault_tools.documents.document import paragraphs
 from vault_tools.documents.exports import to_json
@@ -85,9 +86,15 @@ def _format_claim(block_id: str, claim: Claim, now: datetime, sources: Sources) 
 
 
 def read_iteration(number: int, body: Body, sources: Sources) -> dict[str, Any]:
-    claims = map(read_claim, body.items(_CLAIMS))
-    # The plain layout has a table here.
-    rows = [*({"claim": c.text, **c.details} for c in claims if c.details), *body.rows(_CLAIMS)]
+    rows = body.rows("claim", "confidence")  # The plain layout has a table here.
+    for claim in map(read_claim, body.items(_CLAIMS)):
+        if claim.details:
+            rows.append({"claim": claim.text, **claim.details})
+        else:
+            warn(
+                f'{sources.folder.path}: "{claim.text:.60}" in iteration {number} is not read as '
+                "a claim; put **Confidence:** and **Source:** items under it"
+            )
     return {
         "iteration": number,
         "action": body.text("Action"),

@@ -97,11 +97,11 @@ def read_gathered(body: Body, sources: Sources) -> dict[str, Any]:
     return {
         "session_preferences": {
             unescape_inline(row.get("preference", "")): read_data(row.get("value", ""))
-            for row in body.rows(_PREFERENCES)
+            for row in body.rows("preference", "value")
         },
-        "relevant_turns": [_read_turn(row, sources) for row in body.rows(_TURNS)],
-        "cached_research": research if body.has(_RESEARCH) else None,
-        "sufficiency_assessment": body.paragraph(_SUFFICIENCY) or "",
+        "relevant_turns": [_read_turn(row, sources) for row in body.rows("turn", "relevance")],
+        "cached_research": research if body.has("Topic") and body.has("Age") else None,
+        "sufficiency_assessment": body.prose(_SUFFICIENCY) or "",
         "source_references": read_references(body, _REFERENCES, sources),
     }
 

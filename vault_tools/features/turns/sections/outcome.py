@@ -100,7 +100,7 @@ def read_validation(body: Body) -> dict[str, Any]:
                 "name": maybe(unescape_inline, row.get("check")),
                 "passed": maybe(read_flag, row.get("result")),
             }
-            for row in body.rows(_CHECKS)
+            for row in body.rows("check", "result")
         ],
         "goal_validations": [
             {
@@ -109,9 +109,9 @@ def read_validation(body: Body) -> dict[str, Any]:
                 "quality": row.get("quality"),
                 "notes": maybe(read_cell, row.get("notes")),
             }
-            for row in body.rows(_GOALS)
+            for row in body.rows("goal", "addressed")
         ],
         "issues": [read_cell(item.text) for item in body.items(_ISSUES) if item.text],
-        "revision_hints": body.paragraph(_HINTS),
+        "revision_hints": body.prose(_HINTS),
         "overall_quality": maybe(first_line, body.source("Overall Quality")),
     }

@@ -56,10 +56,10 @@ def read_plan(body: Body) -> dict[str, Any]:
     return {
         "decision": maybe(read_decision, body.source("Decision")),
         "reasoning": body.text("Reasoning"),
-        "goals": [_read_goal(row) for row in body.rows(_GOALS)],
-        "current_focus": body.paragraph(_FOCUS),
+        "goals": [_read_goal(row) for row in body.rows("id", "status")],
+        "current_focus": body.prose(_FOCUS),
         "tool_requests": [request for item in body.items(_REQUESTS) if (request := _request(item))],
-        "route": maybe(read_keyword, body.paragraph(_ROUTE)),
+        "route": maybe(read_keyword, body.prose(_ROUTE)),
     }
 
 
