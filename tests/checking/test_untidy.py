@@ -132,6 +132,7 @@ def test_oversized_and_awkward_input_under_a_cap_on_memory_and_time(make_vault):
             "long.md": ("A line of ordinary text that runs on. " * 25 + "[[long]]\n\n") * 10_500,
             "table.md": "|a|b|\n|-|-|\n" + "|[[long\\|x]]|`c`|\n" * 20_000,
             **{f"{n}.md": "x " + opener * 40_000 for n, opener in enumerate(openers)},
+            "nested.md": "[ " * 40_000 + "[[long]]" * 20_000 + "](https://a.org)" * 40_000,
             "huge.md": "",
         }
     )
@@ -141,4 +142,4 @@ def test_oversized_and_awkward_input_under_a_cap_on_memory_and_time(make_vault):
         ["bash", "-c", capped, COMMAND], cwd=vault, capture_output=True, text=True
     )
     assert "huge.md:1:1: error unreadable-file: cannot be read: it is larger than" in result.stdout
-    assert result.stdout.endswith("30,500 links: 1 error, 0 warnings\n")
+    assert result.stdout.endswith("50,500 links: 1 error, 0 warnings\n")

@@ -124,5 +124,5 @@ def _out_of_place(path: str, doc_type: DocType, sections: list[Section]) -> Iter
 def unfolded_words(text: str) -> int:
     """Words that show when a section is opened: not those in folded callouts or comments."""
     shown = re.sub(r"(?m)^[ \t]*> ?\[![\w-]+\]-.*(?:\n[ \t]*>.*)*", "", text)
-    shown = re.sub(r"(?s)%%.*?%%|\]\([^\s)]*\)(?: \\?\| \[\[[^\]\n]*\]\])?", "", shown)
+    shown = re.sub(r"(?s)%%.*?%%|\]\([^\s()]*\)(?: \\?\| \[\[[^\]\n]*\]\])?", "", shown)
     return sum(any(map(str.isalnum, word)) for word in shown.split())

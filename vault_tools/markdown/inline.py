@@ -39,6 +39,8 @@ _MATH_CLOSE = re.compile(r"\$(?<![\s\\]\$)(?!\d)|\n")
 _LINE_OPENING = re.compile(r"(?:^|\n)[ \t>]*$")
 _AFTER_TAG_MARKUP = re.compile(r"(?:^|\s)(?![^\s]*://)[^\s]*(?:[*_>|`$]|~~|==|\]\])$")
 _WORTH_A_LOOK = 150
+# Each level of nesting costs a pass over what it encloses.
+_DEEPEST_BRACKETS = 16
 
 
 def _holds_nothing(run: str) -> bool:
@@ -91,6 +93,7 @@ class InlineScanner:
                     self._add_wikilink(self.split_links, at, split.end(), embed)
                 else:
                     brackets.append((at, embed))
+                    del brackets[:-_DEEPEST_BRACKETS]
             elif first == "%":
                 if at < self.comment_end:
                     position = at + 2

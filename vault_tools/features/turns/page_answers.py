@@ -122,12 +122,12 @@ def from_text(question: Question, page: str, *, is_covered: bool) -> Match | Non
 
 def _gives_count(passage: str, wanted: set[str]) -> bool:
     """A number right beside a word that was asked for: "42 comments", or "Comments: 42"."""
-    beside = re.findall(r"\d\+?\s+((?:\w+\s+)?\w+)|(\w+)\s*(?:[:(=]|\d+\s+of)\s*(?=\d)", passage)
+    beside = re.findall(r"\d\+? ((?:\w+ )?\w+)|\b(\w{1,40}) ?(?:[:(=]|\d+ of) ?(?=\d)", passage)
     return any(wanted & words(" ".join(pair)) for pair in beside)
 
 
 def _is_menu(passage: str) -> bool:
-    parts = re.split(r"[|·•»]|\]\([^)]*\)", passage)
+    parts = re.split(r"[|·•»]|\]\([^()]*\)", passage)
     short = all(len(part.split()) <= 3 and not re.search(r"[\d.]", part) for part in parts)
     return len(parts) > 3 and short
 
