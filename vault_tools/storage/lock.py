@@ -30,7 +30,10 @@ def hold(file: Path, timeout: float) -> Iterator[bool]:
             f"another process has held {file} for {timeout:g} s; wait for it or stop it"
         ) from None
     except OSError as error:
-        raise DocumentIOError(f"cannot take the lock {file}: {os_reason(error)}") from error
+        raise DocumentIOError(
+            f"cannot take the lock {file}: {os_reason(error)}; writing needs a vault that "
+            "this user may change"
+        ) from error
     try:
         yield lock.lock_counter == 1
     finally:
