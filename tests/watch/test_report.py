@@ -27,7 +27,7 @@ def test_the_report_links_each_place_and_changes_no_result(make_vault):
             "(`missing-heading`)\n"
             "    - did you mean `[[Kiln#Repairs]]`?\n\n"
             "## Warnings\n\n"
-            '- [[pots/Jug#Log|pots/Jug, line 8]]: the block id "&#94;x" is used more than once '
+            '- [[pots/Jug#Jug|pots/Jug, line 8]]: the block id "&#94;x" is used more than once '
             "(`duplicate-block-id`)\n"
             "    - links can reach only one; it is also on line 6\n\n"
             "%% vault-tools watch rewrites up to here %%\n"

@@ -1,6 +1,8 @@
 """From a link's fragment to a heading, block or footnote."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
 
@@ -76,6 +78,28 @@ class Anchors:
             previous, level = position, self.note.headings[position].level
             chain.append(position)
         return chain
+
+    def enclosing(self, position: int) -> Iterator[int]:
+        """The position of a heading, then of each that it stands under, innermost first."""
+        level = 7
+        for at in range(position, -1, -1):
+            if self.note.headings[at].level < level:
+                level = self.note.headings[at].level
+                yield at
+
+    def address_of(self, position: int) -> str | None:
+        """The fragment that reaches a heading, with as many above it as tell it from namesakes."""
+        address = ""
+        for at in self.enclosing(position):
+            address = f"{heading_fragment(self.note.headings[at].text)}#{address}".strip("#")
+            if (self.heading_chain(address) or [])[-1:] == [position]:
+                return address
+        return None
+
+    def address_around(self, line: int) -> str:
+        """The fragment of the innermost section that holds a line and can be reached, or ""."""
+        position = bisect_right(self.note.headings, line, key=lambda heading: heading.line) - 1
+        return next(filter(None, map(self.address_of, self.enclosing(position))), "")
 
     def status(self, fragment: str) -> Status:
         if (block_id := block_id_of(fragment)) is not None:

@@ -2,13 +2,12 @@
 
 import html
 import re
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import mistune
 
-from vault_tools.markdown.blocks import code_spans
+from vault_tools.markdown.spans import comment_spans
 from vault_tools.markdown.splices import Splice, apply_splices
 
 # The scanner has found the internal links, so mistune is only shown a number for each.
@@ -90,7 +89,8 @@ class Previewer:
             for number, link in enumerate(self._renderer.links)
         ]
         splices = [Splice(0, body_start, "")]
-        for splice in sorted([*wanted, *_comments(text, body_start)]):
+        comments = [Splice(*span, "") for span in comment_spans(text, body_start, html=False)]
+        for splice in sorted([*wanted, *comments]):
             if splice.start >= splices[-1].end:
                 splices.append(splice)
         body = apply_splices(text, splices).strip()
@@ -109,20 +109,3 @@ class Previewer:
     def _label(self, number: int) -> str:
         links = self._renderer.links
         return links[number].label if number < len(links) else ""
-
-
-def _comments(text: str, body_start: int) -> Iterator[Splice]:
-    if "%%" not in text:
-        return
-    body = text[body_start:]
-    code = list(code_spans(body))
-    starts = [start for start, _ in code]
-    position = 0
-    while (start := body.find("%%", position)) >= 0:
-        index = bisect_right(starts, start) - 1
-        if index >= 0 and start < code[index][1]:
-            position = code[index][1]
-            continue
-        close = body.find("%%", start + 2)
-        position = len(body) if close < 0 else close + 2
-        yield Splice(body_start + start, body_start + position, "")

@@ -1,5 +1,6 @@
 """Edits as replacements of spans, so that every other character stays as it was."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -54,3 +55,16 @@ def add_to_section(
         lead = lead[1:]
     trail = "\n" if at == end < len(text) else ""
     return Splice(at, at, lead + addition.rstrip("\n") + "\n" + trail)
+
+
+def replace_marked(text: str, start_mark: str, end_mark: str, body: str) -> str:
+    """Put `body` between two lines that mark a program's part of a note, or add all three.
+
+    A start whose end mark was deleted is passed over, with whatever was written under it.
+    """
+    start, end = re.escape(start_mark), re.escape(end_mark)
+    part = f"{start_mark}\n\n{body}\n\n{end_mark}"
+    if old := re.search(rf"(?ms)^{start}(?:(?!^{start}).)*?^{end}", text):
+        return apply_splices(text, [Splice(*old.span(), part)])
+    at = len(text)
+    return apply_splices(text, [Splice(at, at, f"{blank_line_before(text, at)}{part}\n")])

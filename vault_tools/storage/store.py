@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from vault_tools.core.errors import (
     ConflictError,
@@ -19,6 +20,8 @@ from vault_tools.storage.files import TextFile, decode, digest_of, read_bytes
 from vault_tools.storage.journal import Journal
 from vault_tools.storage.lock import hold
 from vault_tools.storage.walk import is_within
+
+T = TypeVar("T")
 
 _LOCK_TIMEOUT = 60.0
 _ATTEMPTS = 8
@@ -155,15 +158,22 @@ class Store:
 
     def transact(self, plan: Callable[[], Sequence[Step]]) -> None:
         """Run `plan` under the lock and commit it; plan again if a person's edit gets between."""
+        self.transact_returning(lambda: (plan(), None))
+
+    def transact_returning(self, plan: Callable[[], tuple[Sequence[Step], T]]) -> T:
+        """Like `transact`, and gives the result that came with the steps that were committed."""
         with self.locked():
-            for attempt in range(1, _ATTEMPTS + 1):
-                steps = plan()
+            attempts_left = _ATTEMPTS
+            while True:
+                steps, result = plan()
                 try:
-                    return self.commit(steps)
+                    self.commit(steps)
                 except ConflictError:
-                    if attempt == _ATTEMPTS:
+                    attempts_left -= 1
+                    if not attempts_left:
                         raise
-        return None
+                else:
+                    return result
 
     def edit(self, path: str, change: Callable[[str], str]) -> None:
         def plan() -> list[Change]:

@@ -197,12 +197,4 @@ class Editing(Workspace):
                 warn("an interrupted change is pending, and a real run would finish it first")
             steps, result = plan()
             return result._replace(diff=unified_diff(self.store, steps))
-        results: list[R] = []
-
-        def steps_only() -> Sequence[Step]:
-            steps, result = plan()
-            results.append(result)
-            return steps
-
-        self.store.transact(steps_only)
-        return results[-1]
+        return self.store.transact_returning(plan)

@@ -14,21 +14,38 @@ from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.index.lookup import inside_path
 from vault_tools.index.snapshot import Snapshot
 from vault_tools.links.formatter import LinkFormatter
-from vault_tools.links.fragments import heading_fragment
 from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.property_edits import format_properties
-from vault_tools.markdown.splices import blank_line_before, newline_of, with_newlines
+from vault_tools.markdown.splices import (
+    replace_marked,
+)
 from vault_tools.storage.changes import Change, new_file, rewritten
 from vault_tools.vault.core_plugin import HEALTH_REPORT
 from vault_tools.vault.vault import Vault
 
 _START = "%% vault-tools watch rewrites from here %%"
 _END = "%% vault-tools watch rewrites up to here %%"
-_OUR_PART = re.compile(rf"^{_START}(?:(?!^{_START}).)*?^{_END}", re.DOTALL | re.MULTILINE)
 _HEAD = format_properties({TYPE_PROPERTY: HEALTH_REPORT.name}) + "\n# Vault health\n"
 # Obsidian is slow to show a longer note.
 _MOST_FINDINGS = 1000
+_PROPERTY_BYTES = 8192
+
+
+def is_health_report(file: str) -> bool:
+    """Reads only the head of the file, so that it can be asked of every note."""
+    if not os.path.isfile(file):
+        return False
+    try:
+        with open(file, "rb") as stream:
+            head = stream.read(_PROPERTY_BYTES)
+    except OSError:
+        return False
+    return HEALTH_REPORT.name.encode() in head and _has_our_type(head.decode(errors="replace"))
+
+
+def _has_our_type(text: str) -> bool:
+    return load_properties(text).get(TYPE_PROPERTY) == HEALTH_REPORT.name
 
 
 class HealthReport:
@@ -71,10 +88,7 @@ class HealthReport:
                 if fold(name) == fold(name_of(self.path)):
                     raise ConflictError(f"{self.path} exists as {name}; use that or another name")
             return [new_file(self.path, self._merged(_HEAD))]
-        if (
-            file.text.strip()
-            and load_properties(file.text).get(TYPE_PROPERTY) != HEALTH_REPORT.name
-        ):
+        if file.text.strip() and not _has_our_type(file.text):
             raise ConflictError(
                 f'{self.path} lacks the property "{TYPE_PROPERTY}: {HEALTH_REPORT.name}", so it '
                 "is someone's note and is left alone; give the report another name"
@@ -83,11 +97,7 @@ class HealthReport:
         return [] if text == file.text else [rewritten(file, text)]
 
     def _merged(self, text: str) -> str:
-        newline = newline_of(text)
-        part = with_newlines(f"{_START}\n\n{self._body}\n\n{_END}", newline)
-        if old := _OUR_PART.search(text):
-            return text[: old.start()] + part + text[old.end() :]
-        return text + with_newlines(blank_line_before(text, len(text)), newline) + part + newline
+        return replace_marked(text, _START, _END, self._body)
 
     def _parts(self, findings: list[Finding], problems: list[str]) -> Iterator[str]:
         for problem in problems:
@@ -132,13 +142,10 @@ def _inert(text: str) -> str:
 
 
 def _heading_above(snapshot: Snapshot, finding: Finding) -> str:
-    """The nearest one that a link reaches; a repeated heading would lead to its first use."""
-    note, anchors = snapshot.note(finding.path), snapshot.anchors(finding.path)
-    if note and anchors:
-        for heading in reversed(note.headings):
-            if heading.line <= finding.line and "%%" not in heading.text:
-                fragment = heading_fragment(heading.text)
-                span = anchors.span(fragment) if fragment else None
-                if span and span[0] == heading.start:
-                    return fragment
-    return ""
+    """Empty if the heading holds a comment, whose words the link would show."""
+    anchors = snapshot.anchors(finding.path)
+    if anchors is None:
+        return ""
+    address = anchors.address_around(finding.line)
+    chain = anchors.heading_chain(address) or ()
+    return "" if any("%%" in anchors.note.headings[at].text for at in chain) else address

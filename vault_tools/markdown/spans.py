@@ -1,0 +1,70 @@
+"""Where code and comments stand in a text, for those who must leave them alone or out."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+
+from vault_tools.markdown.blocks import code_spans
+
+# Takes the place of what does not show, so that offsets stay as they are.
+HIDDEN = "\0"
+
+_OPENING = re.compile(r"\\[\\%<]|%%|<!--")
+_CLOSING = {"%%": "%%", "<!--": "-->"}
+_LINE_OPENING = re.compile(r"(?:\A|\n)[ \t>]*\Z")
+
+
+class Code:
+    """`offset in Code(text)` says whether it is in inline code or a code block."""
+
+    def __init__(self, text: str) -> None:
+        self._spans = list(code_spans(text))
+        self._starts = [start for start, _ in self._spans]
+
+    def __contains__(self, offset: int) -> bool:
+        before = bisect_right(self._starts, offset) - 1
+        return before >= 0 and offset < self._spans[before][1]
+
+
+def sub_outside_code(
+    pattern: re.Pattern[str], change: Callable[[re.Match[str]], str], text: str
+) -> str:
+    code = Code(text)
+    return pattern.sub(lambda match: match[0] if match.start() in code else change(match), text)
+
+
+def comment_spans(text: str, body_start: int, *, html: bool) -> Iterator[tuple[int, int]]:
+    """The `%%` comments, and with `html` those in `<!-- -->`. Give it a whole note.
+
+    As for the scanner, one that is never closed runs to the end if it opens its line, and is
+    otherwise text.
+    """
+    body = text[body_start:]
+    if "%%" not in body and not (html and "<!--" in body):
+        return
+    code, position = Code(body), 0
+    last = {opening: body.rfind(closing) for opening, closing in _CLOSING.items()}
+    while found := _OPENING.search(body, position):
+        mark, (start, position) = found[0], found.span()
+        if not (mark == "%%" or (html and mark == "<!--")) or start in code:
+            continue
+        opens_line = _LINE_OPENING.search(body, max(0, start - 40), start)
+        limit = len(body)
+        # Within a line, a stray `<!--` does not reach the end of a later comment.
+        if mark == "<!--" and not opens_line and (later := body.find(mark, position)) >= 0:
+            limit = later
+        close = body.find(_CLOSING[mark], position, limit) if position <= last[mark] else -1
+        if close >= 0 or opens_line:
+            position = close + len(_CLOSING[mark]) if close >= 0 else len(body)
+            yield body_start + start, body_start + position
+
+
+def blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """With `HIDDEN` for all but the line breaks of the spans, which come in order."""
+    pieces: list[str] = []
+    at = 0
+    for start, end in spans:
+        start = max(start, at)
+        pieces += text[at:start], re.sub(r"[^\r\n]", HIDDEN, text[start:end])
+        at = max(end, at)
+    return "".join(pieces) + text[at:]
