@@ -234,3 +234,15 @@ def test_without_the_extra_the_command_says_how_to_install_it(root):
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (result.returncode, result.stdout) == (2, "")
     assert 'pip install ".[mcp]"' in result.stderr
+
+
+def test_one_users_agent_cannot_see_the_health_note(make_vault):
+    health = "---\ndoc_type: vault-health\n---\n- users/bob/Biopsy, line 1\n"
+    root = make_vault({"Health.md": health, "Home.md": "[[Health]]\n"})
+    with connect(root, "--user", "alice") as agent:
+        assert agent("search", query="biopsy")["items"] == []
+        assert agent("list_files")["items"] == ["Home.md"]
+        assert "Biopsy" not in str(agent("follow", address="Home"))
+        for tool in ("read_note", "load_resource"):
+            assert "no file" in agent.error(tool, address="Health.md")
+        assert "out of bounds" in agent.error("outline", note="Health.md")

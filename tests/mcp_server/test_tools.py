@@ -199,3 +199,21 @@ def test_errors_reach_the_client_with_their_text(agent):
 def test_a_file_name_that_is_not_unicode_does_not_end_the_server(agent, vault):
     write_files(vault, {os.fsdecode(b"odd/caf\xe9.txt"): "x"})
     assert agent("list_files", glob="odd/*")["items"] == ["odd/caf\\udce9.txt"]
+
+
+def test_a_hit_is_read_by_its_address(vault, agent):
+    text = "## C# notes\nokapi\n## A\n### Log\nfirst\n## B\n### Log\nquokka\n### Log\nwombat\n"
+    write_files(vault, {"Zoo.md": text})
+    for word, fragment in (("okapi", "C notes"), ("quokka", "B#Log"), ("wombat", "B")):
+        [hit] = agent("search", query=word)["items"]
+        assert hit["address"] == f"Zoo.md#{fragment}"
+        assert word in agent("read_note", address=hit["address"])["text"]
+
+
+def test_loading_again_keeps_the_options_that_are_not_given(vault, agent):
+    write_files(vault, {"Tailed.md": "early\nlate\n"})
+    agent("load_resource", address="Tailed", tail=1)
+    agent("load_resource", address="Tailed", position="system_instructions")
+    text = agent("read_resources", resource="Tailed")["text"]
+    agent("unload_resource", resource="Tailed")
+    assert "late" in text and "early" not in text

@@ -135,7 +135,7 @@ def test_command(vault):
     write_files(vault.root, {"Bad.md": b"\0\0\0", "Term.md": "thermocouple \x1b[2J"})
     before = read_files(vault.root)
     [hit] = run_json("search", "replaced", "path:kiln", cwd=vault.root)
-    assert list(hit) == ["path", "heading", "line", "snippet", "score"]
+    assert list(hit) == ["path", "heading", "line", "snippet", "score", "address"]
     shown = run("search", "thermocouple", cwd=vault.root, env={"LANG": "C"}).stdout
     assert "Kiln.md:12: Repairs\n  The thermocouple was replaced.\n" in shown
     assert "\x1b" not in shown

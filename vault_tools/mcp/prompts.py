@@ -1,7 +1,7 @@
 """Tools for context templates, and for the resources that one connection has loaded."""
 
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
@@ -83,9 +83,12 @@ class PromptTools(Toolset):
     ) -> Paged[Handle]:
         """Add a file, or a set that a pipeline saved, to your working set. Returns handles, not
         content: read_resources gives that. A live resource (the default) always shows the file as
-        it is; a snapshot keeps the text of its first reading. Loading again updates it."""
+        it is; a snapshot keeps the text of its first reading. Loading again changes only the
+        options that you give; unload it to drop them."""
         if address is not None and saved_set is None:
-            viewport = TextViewport(grep=grep, tail=tail)
+            given: dict[str, Any] = {"grep": grep, "tail": tail}
+            known = self._loaded[address].viewport if address in self._loaded else TextViewport()
+            viewport = replace(known, **{k: v for k, v in given.items() if v is not None})
             return _handles([self._loaded.load_file(address, policy, position, viewport)])
         if address is None and saved_set is not None:
             saved = ResourceManager.open(self.vault, saved_set)

@@ -52,8 +52,8 @@ class ReadingTools(Toolset):
     @tool()
     def search(self, query: str, limit: Limit = 10, offset: Offset = 0) -> Paged[SearchHit]:
         """Find the sections that best fit a question or words, best first. The query may hold
-        "quoted phrases" and the filters tag:name, path:folder and [property:value]. Read a hit
-        with read_note, as path#heading."""
+        "quoted phrases" and the filters tag:name, path:folder and [property:value]. To read a hit,
+        give its address to read_note."""
         hits = self.vault.search(query, limit=offset + limit + 1)
         return page_of(hits, offset, limit, whole=False)
 

@@ -1,14 +1,13 @@
 """Finds the place in a section that a query fits best."""
 
 import re
-import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from typing import NamedTuple
 
 from vault_tools.core.wording import one_line
+from vault_tools.index.search_scratch import matcher_of
 from vault_tools.index.search_sections import SearchSection
-from vault_tools.index.search_terms import TOKENIZER, fts_string, searchable
+from vault_tools.index.search_terms import fts_string, searchable
 from vault_tools.retrieval.query import Query
 
 _SNIPPET_CHARS = 240
@@ -58,17 +57,10 @@ def _ranked(pieces: list[_Piece], query: Query) -> list[int]:
     terms = [*map(fts_string, dict.fromkeys((*query.phrases, *query.words, *parts)))]
     if not terms or not pieces:
         return []
-    with closing(sqlite3.connect(":memory:")) as database:
-        run = database.execute
-        run(f"CREATE VIRTUAL TABLE pieces USING fts5(text, content='', tokenize='{TOKENIZER}')")
-        database.executemany(
-            "INSERT INTO pieces (rowid, text) VALUES (?, ?)",
-            enumerate(searchable(piece.text) for piece in pieces),
-        )
-        matching = "SELECT rowid FROM pieces WHERE pieces MATCH ?"
-        ranked = [row for (row,) in run(f"{matching} ORDER BY rank, rowid", (" OR ".join(terms),))]
+    with matcher_of(piece.text for piece in pieces) as matching:
+        ranked = matching(" OR ".join(terms))
         phrases = " OR ".join(terms[: len(query.phrases)])
-        exact = {row for (row,) in run(matching, (phrases,))} if phrases else set()
+        exact = set(matching(phrases) if phrases else ())
     return sorted(ranked, key=lambda row: row not in exact)
 
 

@@ -11,6 +11,7 @@ class SearchHit(NamedTuple):
     line: int  # where the snippet starts, or the section's first line if only a name matched
     snippet: str
     score: float  # higher is better; comparable within one search only
+    address: str  # reads the section, or the nearest one around it that a link can reach
 
 
 class Piece(NamedTuple):

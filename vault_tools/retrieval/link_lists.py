@@ -1,6 +1,6 @@
 """Lists of links, and of the files that lack them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from vault_tools.checks.policy import Policy
@@ -12,8 +12,6 @@ from vault_tools.index.snapshot import Snapshot, lookup_path
 from vault_tools.links.fragments import Anchors, Status, block_id_of
 from vault_tools.markdown.note import FIRST_HALF, Link, LinkKind
 from vault_tools.storage.store import Store
-
-Shows = Callable[[str], bool]
 
 
 class LinkRow(NamedTuple):

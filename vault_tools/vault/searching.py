@@ -7,6 +7,7 @@ from functools import partial
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import visible_to
 from vault_tools.retrieval.hits import Gathered, SearchHit
+from vault_tools.vault.core_plugin import HEALTH_REPORT
 from vault_tools.vault.workspace import Workspace
 
 
@@ -21,15 +22,22 @@ class Searching(Workspace):
     ) -> list[SearchHit]:
         """The sections that best fit words, "phrases", `tag:`, `path:` and `[property:value]`.
 
-        `user` leaves out other users' folders, and `keep` the paths for which it is false. Both
-        apply before the limit.
+        `user` leaves out other users' folders and the watcher's report, and `keep` the paths for
+        which it is false. Both apply before the limit.
         """
         from vault_tools.retrieval.query import parse_query
         from vault_tools.retrieval.search import search
 
         _require_at_least(1, limit=limit)
+        if not isinstance(query, str):
+            raise VaultError(f"the query is {query!r:.60}; give text")
         parsed = parse_query(query)
-        snapshot = self.snapshot()
+        snapshot, policy = self.snapshot(), self.policy
+        for_one_user = user is not None or (self.scope and self.scope.user is not None)
+
+        def names_every_user(path: str) -> bool:
+            note = snapshot.note(path)
+            return note is not None and policy.catalog.type_of(path, note) is HEALTH_REPORT
 
         def wanted(path: str) -> bool:
             return (
@@ -37,11 +45,10 @@ class Searching(Workspace):
                 and visible_to(path, user)
                 and (keep is None or keep(path))
                 and self._leads_within_bounds(path, user)
+                and not (for_one_user and names_every_user(path))
             )
 
-        return search(
-            snapshot, self.policy, parsed, limit=limit, keep=wanted, use_cache=self.use_cache
-        )
+        return search(snapshot, policy, parsed, limit=limit, keep=wanted, use_cache=self.use_cache)
 
     def follow(
         self,
@@ -56,6 +63,8 @@ class Searching(Workspace):
         """
         from vault_tools.retrieval.follow import Follower
 
+        if not isinstance(address, str | os.PathLike):
+            raise VaultError(f"the address is {address!r:.60}; give a note's name or path")
         _require_at_least(0, depth=depth)
         _require_at_least(1, budget=budget, per_note=per_note)
         snapshot = self.snapshot()
