@@ -81,7 +81,7 @@ def test_a_plugins_citations_are_checked(plug_in, studio):
     ]
     plug_in(lambda question: Reply(text="So [1][2][3][4].", citations=cited))
     answer = Asker(studio, "mine").ask("one")
-    assert answer.answer == "So [1][4]."
+    assert answer.answer == "So [1][2][3][4]."
     assert answer.citations == [
         Citation(number=1, title="Kiln", path="Kiln.md"),
         cited[3].model_copy(update={"url": "https://example.org/a%20%28b%29"}),

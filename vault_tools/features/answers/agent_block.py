@@ -1,6 +1,5 @@
 """The Markdown that an agent is given, and its place in `latest.md`."""
 
-import re
 from collections.abc import Sequence
 
 from vault_tools.core.wording import one_line
@@ -8,19 +7,18 @@ from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, paragraphs
 from vault_tools.features.answers.answer_note import Stored, citation_list
 from vault_tools.features.answers.doc_types import LATEST
-from vault_tools.features.answers.prose import key_finding, without_markers
+from vault_tools.features.answers.key_findings import key_finding
+from vault_tools.features.answers.markers import without_markers
 from vault_tools.features.answers.shelf import Shelf
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.elements import format_field
 from vault_tools.markdown.escaping import escape_inline, fence, prefix_lines, quote
 from vault_tools.markdown.property_edits import format_properties
-from vault_tools.markdown.splices import Splice, apply_splices, blank_line_before
+from vault_tools.markdown.splices import replace_marked
 from vault_tools.storage.changes import Change, rewritten
 
 _START = "<!-- The next answer replaces everything from here to the end mark. -->"
 _END = "<!-- End of the latest answer. -->"
-# A start whose end mark was deleted is passed over, with whatever was written under it.
-_MARKED = re.compile(rf"(?ms)^{re.escape(_START)}(?:(?!^{re.escape(_START)}).)*?^{re.escape(_END)}")
 
 
 def earlier_turns(chain: Sequence[Stored], limit: int) -> list[tuple[str, str]]:
@@ -29,8 +27,11 @@ def earlier_turns(chain: Sequence[Stored], limit: int) -> list[tuple[str, str]]:
     Their citation numbers are dropped, since those would be read as the new turn's.
     """
     if len(chain) < limit:
-        return [(turn.query, without_markers(turn.answer)) for turn in chain]
-    return [(one_line(turn.text("question"), 200), key_finding(turn.answer)) for turn in chain]
+        return [(turn.query, without_markers(turn.answer, turn.cited)) for turn in chain]
+    return [
+        (one_line(turn.text("question"), 200), key_finding(turn.answer, turn.cited))
+        for turn in chain
+    ]
 
 
 def render_block(
@@ -73,14 +74,10 @@ def _chain_part(chain: Sequence[Stored], limit: int) -> list[str]:
 
 def latest_change(shelf: Shelf, block: str) -> Change:
     """What people write outside the marks stays."""
-    marked = f"{_START}\n\n{block}\n{_END}"
     store = shelf.vault.store
     file = store.read_optional(shelf.latest)
+    old = file.text if file else format_properties({TYPE_PROPERTY: LATEST.name})
+    text = replace_marked(old, _START, _END, block.removesuffix("\n"))
     if file is None:
-        text = f"{format_properties({TYPE_PROPERTY: LATEST.name})}\n{marked}\n"
         return Document(store, shelf.latest, LATEST).creating(text).change
-    end = len(file.text)
-    splice = Splice(end, end, f"{blank_line_before(file.text, end)}{marked}\n")
-    if old := _MARKED.search(file.text):
-        splice = Splice(*old.span(), marked)
-    return rewritten(file, apply_splices(file.text, [splice]))
+    return rewritten(file, text)

@@ -16,7 +16,7 @@ from vault_tools.features.answers.doc_types import (
     RAW_HEADING,
 )
 from vault_tools.features.answers.models import Citation
-from vault_tools.features.answers.shelf import text_of
+from vault_tools.features.answers.note_values import text_of
 from vault_tools.index.snapshot import Snapshot
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.elements import Fence, read_elements
@@ -47,6 +47,10 @@ class Stored(NamedTuple):
     def is_settled(self) -> bool:
         """False if nothing was found and looking again is free: the vault may have grown."""
         return self.text("status") != "unresolved" or self.properties.get("remote") is not False
+
+    @property
+    def cited(self) -> set[int]:
+        return {citation.number for citation in self.citations}
 
     def text(self, key: str) -> str:
         return text_of(self.properties, key)

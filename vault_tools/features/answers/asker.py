@@ -59,19 +59,20 @@ class Asker:
         *,
         goal: str | None = None,
         source: str | None = None,
-        follow_up: PathLike | None = None,
+        follow_up: Answer | PathLike | None = None,
         fresh: bool = False,
         commit: bool = False,
     ) -> Answer:
         """A question that was asked before gets the stored answer, unless it is `fresh`.
 
-        `follow_up` is the note of an earlier answer. `source` is error-bridge for an error and
+        `follow_up` is an earlier answer, or its note. `source` is error-bridge for an error and
         otherwise manual; callers that make up their own questions give auto-expansion.
         """
         settings = self._vault.settings.table("answers", AnswerSettings)
         request = self._request(question, goal, source, follow_up, settings)
-        filing = Filing(self._shelf, self._session or self._today(), request, settings.chain_turns)
         self._vault.require_folder()
+        session = self._shelf.spelling_of(self._session or self._today())
+        filing = Filing(self._shelf, session, request, settings.chain_turns)
         filing.require_writable()
         answer = self._answer(request, filing, settings, fresh)
         if commit:
@@ -122,10 +123,10 @@ class Asker:
         asked: str | AgentError,
         goal: str | None,
         source: str | None,
-        follow_up: PathLike | None,
+        follow_up: Answer | PathLike | None,
         settings: AnswerSettings,
     ) -> Request:
-        goal = _checked("goal", goal) if goal and goal.strip() else None
+        goal = _checked("goal", goal) if goal and str(goal).strip() else None
         error = None
         if isinstance(asked, str):
             question = query = _checked("question", asked)
@@ -140,8 +141,11 @@ class Asker:
             raise VaultError(f'"{source}" is not a source; {choose_from(source, SOURCES)}')
         chain = []
         if follow_up is not None:
+            note = follow_up.note if isinstance(follow_up, Answer) else follow_up
+            if not isinstance(note, str | os.PathLike):
+                raise VaultError(f"follow_up is {note!r:.60}; give an earlier answer, or its note")
             snapshot = self._vault.snapshot()
-            parent = self._vault.locate(snapshot, follow_up).path
+            parent = self._vault.locate(snapshot, note).path
             chain = chain_ending_at(self._shelf, snapshot, parent)
         notebook = self._notebook
         if not notebook and self._answerer == NOTEBOOKLM:
@@ -163,13 +167,15 @@ class Asker:
         session = self._session or latest_session(self._shelf)
         if session is None:
             warn("the vault has no research session yet, so today's date is used")
-        return require_folder_name("session", session or self._today())
+        return self._shelf.spelling_of(require_folder_name("session", session or self._today()))
 
     def _today(self) -> str:
         return self._vault.clock().date().isoformat()
 
 
 def _checked(name: str, text: str) -> str:
+    if not isinstance(text, str):
+        raise VaultError(f"the {name} is {text!r:.60}; give text")
     if not text.strip():
         raise VaultError(f"the {name} is empty; say what you want to know")
     if len(text) > MAX_QUERY_CHARS:

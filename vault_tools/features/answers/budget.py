@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from vault_tools.core.clock import format_time, parse_time, with_offset
 from vault_tools.core.durations import describe_duration
-from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
+from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.core.paths import SETTINGS_FILE, STATE_FOLDER, portable_name
 from vault_tools.features.answers.settings import BudgetSettings
-from vault_tools.storage.atomic import current, replace, write_synced
+from vault_tools.storage.atomic import current
+from vault_tools.storage.output import write_output
 from vault_tools.vault.vault import Vault
 
 _LENDER = "auto-expansion"
@@ -89,12 +90,4 @@ class Budget:
         )
 
     def _write(self, spent: list[_Spent]) -> None:
-        draft = self._file.with_suffix(".new")
-        try:
-            write_synced(draft, json.dumps([(t.isoformat(), s) for t, s in spent]).encode())
-            replace(draft, self._file)
-        except OSError as error:
-            raise DocumentIOError(
-                f"cannot count the question in {STATE_FOLDER}: {os_reason(error)}; "
-                "check its permissions and free space"
-            ) from error
+        write_output(self._file, json.dumps([(time.isoformat(), share) for time, share in spent]))

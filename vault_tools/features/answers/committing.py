@@ -7,7 +7,8 @@ from vault_tools.core.wording import one_line
 from vault_tools.features.answers.doc_types import ANSWER
 from vault_tools.features.answers.git import TRAILER, GitError, Repository
 from vault_tools.features.answers.models import Answer
-from vault_tools.features.answers.shelf import Shelf, linked_from
+from vault_tools.features.answers.note_values import linked_from
+from vault_tools.features.answers.shelf import Shelf
 from vault_tools.storage.lock import hold
 
 _WAIT_SECONDS = 300.0

@@ -11,7 +11,7 @@ from vault_tools.features.answers.answer_note import Stored
 from vault_tools.features.answers.doc_types import ANSWER
 from vault_tools.features.answers.history import Request, version_of
 from vault_tools.features.answers.models import Citation, Reply
-from vault_tools.features.answers.prose import inert, keep_markers
+from vault_tools.features.answers.prose import inert
 from vault_tools.features.answers.relevance import relevances, telling_words
 from vault_tools.features.answers.shelf import Shelf
 from vault_tools.index.snapshot import Snapshot
@@ -33,9 +33,7 @@ def draft_answer(
     """All but its place in a session. `asked_at` is the vault as the answerer saw it."""
     citations = [kept for c in reply.citations if (kept := _existing(shelf, snapshot, c))]
     citations = citations if reply.found else []
-    # A number in a quoted passage is the note's own, and no claim of the source's.
-    text = keep_markers(reply.text, {c.number for c in citations}) if reply.remote else reply.text
-    text = inert(text) or inert(reply.text) or "No answer."
+    text = inert(reply.text) or "No answer."
     links = LinkFormatter(shelf.vault.root)
     parent = request.chain[-1] if request.chain else None
     (relevance,) = relevances(telling_words(request.question), [text])

@@ -13,8 +13,9 @@ from vault_tools.features.answers.doc_types import ANSWER
 from vault_tools.features.answers.drafting import placed
 from vault_tools.features.answers.history import Request
 from vault_tools.features.answers.models import Answer, Confidence
+from vault_tools.features.answers.note_values import linked_from
 from vault_tools.features.answers.report import report_changes
-from vault_tools.features.answers.shelf import Shelf, linked_from
+from vault_tools.features.answers.shelf import Shelf
 from vault_tools.index.snapshot import Snapshot
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.storage.changes import Change
@@ -65,9 +66,8 @@ class Filing:
         if similar_path and shelf.is_a(snapshot, similar_path, ANSWER):
             with suppress(DocumentIOError):
                 similar = load_note(store, snapshot, similar_path)
-        results: list[tuple[Answer, list[str]]] = []
 
-        def plan() -> list[Change]:
+        def plan() -> tuple[list[Change], tuple[Answer, list[str]]]:
             stored, changes = note()
             block = render_block(shelf, stored, similar, request.chain, self._chain_turns)
             now, skipped = shelf.vault.clock(), []
@@ -84,11 +84,9 @@ class Filing:
                     changes += companion()
                 except VaultError as error:
                     skipped.append(f"the answer was kept, but {path} was not updated: {error}")
-            results.append((self._answer(stored, similar, block, reused), skipped))
-            return changes
+            return changes, (self._answer(stored, similar, block, reused), skipped)
 
-        store.transact(plan)
-        answer, skipped = results[-1]
+        answer, skipped = store.transact_returning(plan)
         for message in skipped:
             warn(message)
         return answer

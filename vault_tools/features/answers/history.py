@@ -7,8 +7,9 @@ from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.core.notices import warn
 from vault_tools.features.answers.answer_note import Stored, load_note
 from vault_tools.features.answers.doc_types import ANSWER
-from vault_tools.features.answers.sameness import bigrams, dice, mean_the_same
-from vault_tools.features.answers.shelf import Shelf, linked_from, list_of, text_of
+from vault_tools.features.answers.note_values import linked_from, list_of, text_of
+from vault_tools.features.answers.sameness import bigrams, dice, differ_by_case, mean_the_same
+from vault_tools.features.answers.shelf import Shelf
 from vault_tools.index.snapshot import Snapshot
 from vault_tools.storage.files import digest_of
 from vault_tools.storage.store import Store
@@ -58,6 +59,9 @@ def find_precedent(shelf: Shelf, snapshot: Snapshot, request: Request, least: fl
             and not (request.is_error or "error_file" in properties)
             and mean_the_same(request.question, question)
         )
+        is_same = is_same and not differ_by_case(
+            request.question, question, is_error=request.is_error
+        )
         # "Why?" means something else in each chain.
         if is_same and _follows(snapshot, path, properties, parent):
             time = parse_time(properties.get("created_at"))
@@ -83,7 +87,7 @@ def _reusable(shelf: Shelf, snapshot: Snapshot, path: str) -> Stored | None:
         return None
     for version in list_of(stored.properties, "cited_versions"):
         cited = version.partition(" ")[2]
-        readable = cited in snapshot.digests and shelf.may_read(snapshot, cited)
+        readable = cited in snapshot.digests and shelf.may_quote(snapshot, cited)
         if not readable or version_of(store, cited) != version:
             return None
     return stored

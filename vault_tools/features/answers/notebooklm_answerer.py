@@ -9,17 +9,12 @@ from vault_tools.core.errors import VaultError
 from vault_tools.core.notices import warn
 from vault_tools.core.wording import one_line
 from vault_tools.features.answers.models import Citation, Question, Reply
+from vault_tools.features.answers.refusals import is_refusal
 
 if TYPE_CHECKING:
     from notebooklm import AskResult, Source
 
 _LOG_IN = "run `notebooklm login`"
-# It has no flag for this, so its opening words are all there is to go by.
-_NO_ANSWER = re.compile(
-    r"(?i)\b(?:sources?|documents?)\b[^.\n]{0,40}\b(?:do(?:es)? not|do(?:es)?n['’]t) "
-    r"(?:contain|mention|cover|include|provide)|\bno (?:information|mention)\b"
-    r"|\b(?:unable to|cannot|could not|couldn['’]t|can['’]t) (?:answer|find)"
-)
 
 
 def answer(question: Question) -> Reply:
@@ -54,7 +49,7 @@ def answer(question: Question) -> Reply:
     return Reply(
         text=text or "NotebookLM gave an empty answer.",
         citations=citations,
-        found=bool(text) and (bool(citations) or not _NO_ANSWER.search(text[:200])),
+        found=bool(text) and (bool(citations) or not is_refusal(text)),
         conversation_id=result.conversation_id or None,
     )
 

@@ -6,22 +6,22 @@ from functools import partial
 from itertools import islice
 
 from vault_tools.core.paths import title_of
+from vault_tools.features.answers.key_findings import key_finding
 from vault_tools.features.answers.models import Citation, Passage
-from vault_tools.features.answers.prose import key_finding, outside_code, without_links
+from vault_tools.features.answers.prose import without_links
 from vault_tools.features.answers.relevance import relevances, telling_words
 from vault_tools.features.answers.settings import AnswerSettings
 from vault_tools.features.answers.shelf import Shelf
 from vault_tools.index.snapshot import Snapshot
-from vault_tools.links.fragments import Anchors, heading_fragment
-from vault_tools.markdown.blocks import code_spans
+from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.note import Note
+from vault_tools.markdown.spans import HIDDEN, Code, comment_spans, sub_outside_code
+from vault_tools.markdown.splices import Splice, apply_splices
 from vault_tools.retrieval.hits import SearchHit
-from vault_tools.storage.files import TextFile
 
 _CANDIDATES = 20
 _MOST_BLOCKS = 500
-_COMMENT = re.compile(r"%%.*?(?:%%|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
 _BLOCK_ID = re.compile(r"(?m)(?:^| )\^[A-Za-z0-9-]+[ \t]*$")
 
 
@@ -38,12 +38,13 @@ def find_passages(
     hits = shelf.vault.search(
         " ".join(every_word), limit=_CANDIDATES + settings.passages, keep=keep
     )
-    files = {path: shelf.vault.store.read_optional(path) for path in {hit.path for hit in hits}}
-    found = [
-        (hit.score, *cut)
-        for hit in hits
-        if (cut := _cut(snapshot, files[hit.path], hit, words, settings.passage_chars))
-    ]
+    shown = {path: _shown_text(shelf, snapshot, path) for path in {hit.path for hit in hits}}
+    found: list[tuple[float, Citation, str]] = []
+    for hit in hits:
+        cut = _cut(snapshot, shown[hit.path], hit, words, settings.passage_chars)
+        # Two hits lead to one passage if a heading is empty, or in a comment.
+        if cut and all(cut != earlier[1:] for earlier in found):
+            found.append((hit.score, *cut))
     titles = [citation.title for _, citation, _ in found]
     overall = relevances(words, [f"{citation.title}\n{text}" for _, citation, text in found])
     # A section whose heading repeats the question is about it; others only mention it.
@@ -56,24 +57,35 @@ def find_passages(
     ]
 
 
+def _shown_text(shelf: Shelf, snapshot: Snapshot, path: str) -> str | None:
+    """The whole note with its comments masked, since one may reach across headings."""
+    file, note = shelf.vault.store.read_optional(path), snapshot.note(path)
+    # A note that is being edited at this moment no longer fits its offsets.
+    if file is None or note is None or file.digest != snapshot.digests[path]:
+        return None
+    comments = comment_spans(file.text, note.body_start, html=True)
+    return apply_splices(file.text, (Splice(a, b, HIDDEN * (b - a)) for a, b in comments))
+
+
 def _cut(
-    snapshot: Snapshot, file: TextFile | None, hit: SearchHit, words: list[str], limit: int
+    snapshot: Snapshot, text: str | None, hit: SearchHit, words: list[str], limit: int
 ) -> tuple[Citation, str] | None:
     anchors = snapshot.anchors(hit.path)
-    # A note that is being edited at this moment no longer fits its offsets.
-    if file is None or anchors is None or file.digest != snapshot.digests[hit.path]:
+    if text is None or anchors is None:
         return None
-    note, text = anchors.note, file.text
+    whole = anchors.note
+    note = whole._replace(headings=tuple(h for h in whole.headings if text[h.start] != HIDDEN))
     position = bisect_right([heading.line for heading in note.headings], hit.line) - 1
     start, end = _body(note, position)
-    while not text[start:end].strip() and position + 1 < len(note.headings):
+    while not text[start:end].replace(HIDDEN, "").strip() and position + 1 < len(note.headings):
         position += 1
         start, end = _body(note, position)
     title, fragment = title_of(hit.path), None
     if position >= 0:
-        heading = _readable(note.headings[position].text)
-        title += "" if heading == title else f" > {unescape_inline(heading)}"
-        fragment = _heading_address(anchors, position)
+        heading = note.headings[position]
+        name = _readable(text[heading.text_start : heading.text_start + len(heading.text)])
+        title += "" if name == title else f" > {unescape_inline(name)}"
+        fragment = _shown_address(anchors, text, whole.headings.index(heading))
     body = _readable(text[start:end])
     blocks = [
         (block.id, _readable(text[block.start : block.end]))
@@ -100,21 +112,17 @@ def _body(note: Note, position: int) -> tuple[int, int]:
     return start, following[0].start if following else note.length
 
 
-def _heading_address(anchors: Anchors, position: int) -> str | None:
-    """With as many of the headings above as tell it from others of its name."""
-    headings = anchors.note.headings
-    address, level = heading_fragment(headings[position].text), headings[position].level
-    for above in reversed(headings[:position]):
-        if above.level < level and (anchors.heading_chain(address) or [])[-1:] != [position]:
-            address, level = f"{heading_fragment(above.text)}#{address}", above.level
-    return address if (anchors.heading_chain(address) or [])[-1:] == [position] else None
+def _shown_address(anchors: Anchors, text: str, position: int) -> str | None:
+    """None if the address would spell out the words of a comment."""
+    address = anchors.address_of(position)
+    named = (anchors.note.headings[at] for at in anchors.heading_chain(address or "") or ())
+    return None if any(HIDDEN in text[h.start : h.end] for h in named) else address
 
 
-def _readable(source: str) -> str:
+def _readable(masked: str) -> str:
     """As reading view shows it: without comments, block ids and the targets of links."""
-    text = source.replace("\r\n", "\n")
-    for hidden in (_COMMENT, _BLOCK_ID):
-        text = outside_code(hidden, lambda match: "", text)
+    text = masked.replace(HIDDEN, "").replace("\r\n", "\n")
+    text = sub_outside_code(_BLOCK_ID, lambda match: "", text)
     return without_links(text).strip("\n").rstrip()
 
 
@@ -122,13 +130,11 @@ def _window(body: str, words: list[str], limit: int) -> str:
     """The run of paragraphs, within the limit, that holds most of the words."""
     if len(body) <= limit:
         return body
-    code = list(code_spans(body))
-    code_starts = [start for start, _ in code]
+    code = Code(body)
     starts = [0]
     for gap in re.finditer(r"\n\n+|\s", body):
         length = gap.end() - starts[-1]
-        before = bisect_right(code_starts, gap.start()) - 1
-        in_code = before >= 0 and gap.start() < code[before][1]
+        in_code = gap.start() in code
         is_break = len(gap[0]) > 1 or (gap[0] == "\n" and length > limit // 2)
         if (is_break and not in_code and length > limit // 8) or length > limit * 3 // 4:
             starts.append(gap.end())

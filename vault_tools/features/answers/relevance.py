@@ -1,12 +1,11 @@
 """How much of a question a text holds, by the words and stems that search uses."""
 
 import re
-import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
 
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.index.search_terms import TOKENIZER, fts_string, searchable
+from vault_tools.index.search_scratch import matcher_of
+from vault_tools.index.search_terms import fts_string
 from vault_tools.retrieval.query import parse_query
 
 _MOST_WORDS = 40
@@ -23,13 +22,9 @@ def telling_words(text: str) -> list[str]:
 def relevances(words: Sequence[str], texts: Sequence[str]) -> list[float]:
     """For each text, from 0 to 1."""
     held = [0] * len(texts)
-    with closing(sqlite3.connect(":memory:")) as database:
-        run = database.execute
-        run(f"CREATE VIRTUAL TABLE texts USING fts5(text, content='', tokenize='{TOKENIZER}')")
-        for row in enumerate(map(searchable, texts)):
-            run("INSERT INTO texts (rowid, text) VALUES (?, ?)", row)
+    with matcher_of(texts) as matching:
         for word in words:
-            for (at,) in run("SELECT rowid FROM texts WHERE texts MATCH ?", (fts_string(word),)):
+            for at in matching(fts_string(word)):
                 held[at] += 1
     enough = min(len(words), _ENOUGH_WORDS) or 1
     return [min(count / enough, 1) for count in held]

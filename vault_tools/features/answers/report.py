@@ -9,8 +9,9 @@ from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document
 from vault_tools.features.answers.answer_note import Stored
 from vault_tools.features.answers.doc_types import ANSWER, LIST_HEADING, REPORT
-from vault_tools.features.answers.prose import key_finding
-from vault_tools.features.answers.shelf import Shelf, list_of, properties_at, text_of
+from vault_tools.features.answers.key_findings import key_finding
+from vault_tools.features.answers.note_values import list_of, properties_at, text_of
+from vault_tools.features.answers.shelf import Shelf
 from vault_tools.index.snapshot import Snapshot
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.escaping import escape_inline
@@ -74,5 +75,5 @@ def _entry(links: LinkFormatter, path: str, stored: Stored, session: str) -> str
     if stored.text("session_id") != session:
         facts.append(f"reused from session {stored.text('session_id')}")
     link = links.dual_link(path, stored.path, one_line(stored.text("question"), 120))
-    finding = escape_inline(key_finding(stored.answer))
+    finding = escape_inline(key_finding(stored.answer, stored.cited))
     return f"- {link} ({escape_inline(', '.join(facts))})\n  > {finding}".rstrip()

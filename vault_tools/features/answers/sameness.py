@@ -10,6 +10,8 @@ from vault_tools.storage.files import digest_of
 _CLOSING = "?!.,;:…。؟ "
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,}")
+# Text in quotes, and a command's options.
+_LITERAL = re.compile(r"""(?<!\w)(?:'[^'\n]{1,99}'|"[^"\n]{1,99}"|`[^`\n]{1,99}`|-\w+)(?!\w)""")
 
 # Wordings that carry no meaning. Whatever is not listed does: a wrong reuse costs more than a call.
 _PLAINER = tuple(
@@ -43,6 +45,18 @@ def question_hash(asked: str | AgentError) -> str:
             _ADDRESS.sub("", normalised(asked.message)) + "\n" + unicodedata.normalize("NFC", file)
         )
     return digest_of(key.encode(errors="surrogatepass"))
+
+
+def differ_by_case(first: str, second: str, *, is_error: bool) -> bool:
+    """Case counts where a program reads it: `KeyError: 'id'` is not `KeyError: 'ID'`."""
+
+    def exact(text: str) -> str:
+        text = " ".join(unicodedata.normalize("NFC", text).translate(_QUOTES).split())
+        parts = [_ADDRESS.sub("", text).rstrip(_CLOSING)] if is_error else _LITERAL.findall(text)
+        return " ".join(parts)
+
+    one, other = exact(first), exact(second)
+    return one != other and one.casefold() == other.casefold()
 
 
 def bigrams(text: str) -> Counter[str]:

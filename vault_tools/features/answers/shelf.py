@@ -7,8 +7,8 @@ from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import USERS_FOLDER, fold, name_problem, user_of
 from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
 from vault_tools.features.answers.doc_types import DOC_TYPES, FOLDER, LATEST_FILE, REPORT_FILE
+from vault_tools.features.answers.note_values import properties_at
 from vault_tools.index.snapshot import Snapshot
-from vault_tools.markdown.property_edits import restore_text
 from vault_tools.vault.vault import Vault
 
 _OWN_TYPES = tuple(doc_type.name for doc_type in DOC_TYPES)
@@ -26,19 +26,6 @@ def require_folder_name(kind: str, name: str) -> str:
     return name
 
 
-def text_of(properties: dict[str, Any], key: str) -> str:
-    """Obsidian's editor may have turned the text into a number, or a list of one."""
-    value = properties.get(key)
-    value = value[0] if isinstance(value, list) and value else value
-    return "" if value is None or value == [] else restore_text(str(value))
-
-
-def list_of(properties: dict[str, Any], key: str) -> list[str]:
-    value = properties.get(key)
-    items = value if isinstance(value, list) else [value]
-    return [restore_text(str(item)) for item in items if item is not None]
-
-
 class Shelf:
     """A user's answers quote that user's notes, so they are kept in that user's folder."""
 
@@ -50,6 +37,13 @@ class Shelf:
         self.user = scoped if user is None else require_folder_name("user", user)
         self.folder = FOLDER if self.user is None else f"{USERS_FOLDER}/{self.user}/{FOLDER}"
         self.latest = f"{self.folder}/{LATEST_FILE}"
+
+    def spelling_of(self, session: str) -> str:
+        """As its folder has it, since many file systems cannot tell `Firing` from `firing`."""
+        names = [
+            name for name in self.vault.store.names_in(self.folder) if fold(name) == fold(session)
+        ]
+        return session if session in names else min(names, default=session)
 
     def report_of(self, session: str) -> str:
         return f"{self.folder}/{session}/{REPORT_FILE}"
@@ -64,8 +58,12 @@ class Shelf:
             return False
 
     def may_quote(self, snapshot: Snapshot, path: str) -> bool:
-        note = snapshot.note(path)
-        if note is None or note.properties.get(TYPE_PROPERTY) in _OWN_TYPES:
+        """Not our own notes, nor a template, nor a report that names every user's files."""
+        note, policy = snapshot.note(path), self.vault.policy
+        if note is None or policy.is_exempt(path):
+            return False
+        doc_type = policy.catalog.type_of(path, note)
+        if doc_type and (doc_type.inert or doc_type.name in _OWN_TYPES):
             return False
         is_latest = fold(path) in (fold(self.latest), f"{FOLDER}/{LATEST_FILE}")
         return not is_latest and self.may_read(snapshot, path)
@@ -84,16 +82,3 @@ class Shelf:
     def _is_private(self, path: str) -> bool:
         is_own = self.user is not None and user_of(path) == self.user
         return fold(path).startswith(USERS_FOLDER + "/") and not is_own
-
-
-def properties_at(snapshot: Snapshot, path: str) -> dict[str, Any]:
-    note = snapshot.note(path)
-    return note.properties if note else {}
-
-
-def linked_from(snapshot: Snapshot, path: str, key: str | None = None) -> list[str]:
-    """The files that a note links to: in one property, or with no `key`, anywhere."""
-    note = snapshot.note(path)
-    links = [link for link in note.links if key in (None, link.property)] if note else []
-    targets = (snapshot.resolve(path, link).target for link in links)
-    return list(dict.fromkeys(filter(None, targets)))

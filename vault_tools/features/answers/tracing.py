@@ -8,7 +8,8 @@ from vault_tools.core.errors import NotFoundError
 from vault_tools.features.answers.doc_types import ANSWER, REPORT
 from vault_tools.features.answers.git import Repository
 from vault_tools.features.answers.models import Trace, TracedAnswer, TracedCommit, TracedSession
-from vault_tools.features.answers.shelf import Shelf, linked_from, properties_at, text_of
+from vault_tools.features.answers.note_values import linked_from, properties_at, text_of
+from vault_tools.features.answers.shelf import Shelf
 from vault_tools.index.snapshot import Snapshot
 
 
@@ -36,8 +37,8 @@ def trace_session(shelf: Shelf, repository: Repository, session: str) -> Trace:
 def trace_target(shelf: Shelf, repository: Repository, target: str) -> Trace:
     """`target` is tried as a session of the vault, a commit, a file, and a session of the log."""
     snapshot = shelf.vault.snapshot()
-    if _research(shelf, snapshot, target).report:
-        return trace_session(shelf, repository, target)
+    if _research(shelf, snapshot, session := shelf.spelling_of(target)).report:
+        return trace_session(shelf, repository, session)
     if commit := repository.commit_named(target):
         return _behind(shelf, snapshot, [commit], [])
     file = Path(os.path.abspath(repository.folder / target))
