@@ -33,12 +33,12 @@ def test_steps_run_in_order_on_their_models(outputs):
     template = (
         "Not a step.\n## Get\n@input [[Kiln#Care]]\n@model none\n\n"
         "## Ask\n@model big\n@input Get\nWhy {{what}}?\n### Detail\n```\n## Code\n```\n"
-        "# Appendix\nNot a step.\n## Ask\nAgain.\n"
+        "# Appendix\nStill the prompt.\n## Ask\nAgain.\n"
     )
     assert outputs(template, what="sweep") == {
         "1:Get": KILN_CARE,
         "2:Ask": f"big says Input: step 1:Get\n````\n{KILN_CARE}\n````\n\n"
-        "Why sweep?\n### Detail\n```\n## Code\n```",
+        "Why sweep?\n### Detail\n```\n## Code\n```\n# Appendix\nStill the prompt.",
         "3:Ask": "usual says Again.",
     }
 
@@ -70,7 +70,7 @@ def test_forms_of_input(outputs, argument, names):
         "---\rtags: x\r---\r## A\r@input [[Kiln#Care]]\r@model none\rGo.\r",
         "## A\n@input [[Kiln#Care]]\n@model none\nGo.\n".encode("utf-16"),
         "##   A  ^id\n\n @INPUT:\t[[kiln#Care]]  \n\n@Model\u00a0None \n@cache = 10 M\n\nGo.\n\n",
-        "---\ntags:\n  - x\n---\nA\n---\n@input[[Kiln#Care]]\n@model `none`\nGo.\n",
+        "---\ntags:\n  - x\n---\n ## A ##\n@input[[Kiln#Care]]\n@model `none`\nGo.\n",
         "## A\n%% why\n## Off\n%%\n@input [[Kiln#Care]] %% b %%\n@model none\nGo.%% c %%\n",
     ],
 )

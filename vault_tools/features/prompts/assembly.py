@@ -35,6 +35,11 @@ class Messages(list[dict[str, str]]):
 
 
 def assemble(pages: Sequence[Wanted], system: str, prompt: str, budget: int | None) -> Messages:
+    for name, text in (("system text", system), ("prompt", prompt)):
+        if not isinstance(text, str):
+            raise VaultError(f"the {name} is {text!r:.60}; give a string")
+    if not isinstance(budget, int | None):
+        raise VaultError(f"the budget is {budget!r:.60}; give a whole number of tokens")
     resources = [resource for resource, _ in pages]
     views = [resource.view(viewport) for resource, viewport in pages]
     shown: list[ResourceView | None] = list(views)

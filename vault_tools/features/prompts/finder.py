@@ -33,6 +33,8 @@ class Finder:
         self._listed_at = 0.0
 
     def find(self, address: str | os.PathLike[str]) -> Address:
+        if not isinstance(address, str | os.PathLike):
+            raise VaultError(f"the address is {address!r:.60}; give a file's name or path")
         name, fragment = split_address(os.fspath(address))
         path = inside_path(self._vault.root, name)
         if "#" not in os.fspath(address) or not os.path.lexists(self._vault.root / address):

@@ -18,7 +18,7 @@ from vault_tools.features.prompts.resources import (
     member,
 )
 from vault_tools.features.prompts.saved_sets import open_set, save_set
-from vault_tools.features.prompts.viewport import TextViewport
+from vault_tools.features.prompts.viewport import TextViewport, require_viewport
 from vault_tools.features.prompts.views import ResourceView
 from vault_tools.index.lookup import split_address
 from vault_tools.vault.vault import as_vault
@@ -62,11 +62,11 @@ class ResourceManager:
         known = self._resources.get(_key(handle.id))
         if isinstance(known, TextFileResource):
             handle = known
-        handle.policy, handle.position = (
+        handle.policy, handle.position, handle.viewport = (
             member(RefreshPolicy, policy or handle.policy),
             member(Position, position or handle.position),
+            require_viewport(viewport or handle.viewport),
         )
-        handle.viewport = viewport or handle.viewport
         handle.kept = None
         return self.add(handle)
 
@@ -74,6 +74,8 @@ class ResourceManager:
         self, name: str, text: str, position: Position | str = Position.PROMPT_AUGMENTATION
     ) -> Resource:
         """Text that is in no file. It is shown whole, unless a budget cuts it."""
+        if not isinstance(text, str):
+            raise VaultError(f"the text is {text!r:.60}; give a string")
         whole = TextViewport(page_size=max(len(text), 1), column_width=None)
         return self.add(TextResource(name, text, position=position, viewport=whole))
 
@@ -93,9 +95,11 @@ class ResourceManager:
             raise (VaultError if view.status == "unreadable" else NotFoundError)(view.shown)
         return view
 
-    def assemble(self, system: str = "", prompt: str = "", budget: int | None = None) -> Messages:
+    def assemble(
+        self, system: str | None = "", prompt: str | None = "", budget: int | None = None
+    ) -> Messages:
         """A system and a user message. `budget` is in estimated tokens, and covers both."""
-        return assemble([(r, r.viewport) for r in self], system, prompt, budget)
+        return assemble([(r, r.viewport) for r in self], system or "", prompt or "", budget)
 
     def __getitem__(self, resource: Resource | PathLike) -> Resource:
         given = resource.id if isinstance(resource, Resource) else os.fspath(resource)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from vault_tools.checks.rule import NoteContext, Rule
 from vault_tools.core.findings import Finding
 from vault_tools.documents.doctype import DocType
-from vault_tools.markdown.note import Link, Note
 from vault_tools.vault.plugin import Extension, Plugin
 
 _STARTER = """\
@@ -18,19 +17,13 @@ _STARTER = """\
 
 Today's topic is {{topic=anything}}."""
 
-
-def _holds_variable(note: Note, link: Link) -> bool:
-    """Such a link's target is known only when the template runs."""
-    return "{{" in link.raw
-
-
 TEMPLATE = DocType(
     "context-template",
     "Steps that prepare context for a prompt",
     paths=("Contexts/**",),
     folder="Contexts",
     starter_text=_STARTER,
-    is_outside_text=_holds_variable,
+    placeholder="{{",
 )
 
 

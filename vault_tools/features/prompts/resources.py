@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from vault_tools.core.errors import VaultError
 from vault_tools.core.wording import choose_from
 from vault_tools.features.prompts.content import Content, NoTextError, read_content, use_content
-from vault_tools.features.prompts.viewport import TextViewport
+from vault_tools.features.prompts.viewport import TextViewport, require_viewport
 from vault_tools.features.prompts.views import ResourceView, statement_of, view_of
 from vault_tools.index.lookup import Address, inside_path
 from vault_tools.vault.vault import Vault, as_vault
@@ -61,7 +61,7 @@ class Resource(ABC):
         self.id = f"{self.kind or type(self).__name__}:{name}"
         self.policy = member(RefreshPolicy, policy)
         self.position = member(Position, position)
-        self.viewport = viewport
+        self.viewport = require_viewport(viewport)
         self.kept: Content | None = None  # a snapshot's text, from its first render on
 
     @abstractmethod
@@ -74,7 +74,7 @@ class Resource(ABC):
 
     def view(self, viewport: TextViewport | None = None) -> ResourceView:
         """What `render` shows, as a record."""
-        viewport = viewport or self.viewport
+        viewport = require_viewport(viewport or self.viewport)
         try:
             if self.policy != RefreshPolicy.SNAPSHOT:
                 return self._live_view(viewport)

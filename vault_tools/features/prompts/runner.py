@@ -1,13 +1,14 @@
 """Runs a context template's steps in order, and reuses the outputs that are cached."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vault_tools.core.clock import Clock, format_time, with_offset
 from vault_tools.core.durations import describe_duration
 from vault_tools.core.errors import NotFoundError, VaultError
 from vault_tools.core.paths import title_of
+from vault_tools.features.prompts.backend import Backend, Complete
 from vault_tools.features.prompts.directives import PASS_THROUGH
 from vault_tools.features.prompts.finder import listing
 from vault_tools.features.prompts.plan import StepPlan
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     from vault_tools.features.prompts.manager import ResourceManager
 
 PathLike = str | os.PathLike[str]
-# Takes chat messages and the model's name, if there is one. Raises if the answer is cut off.
-Complete = Callable[[list[dict[str, str]], str | None], str]
 
 _MOST_CHARACTERS = 64_000_000
 
@@ -79,8 +78,7 @@ class StepRunner:
         clock: Clock | None = None,
     ) -> None:
         self.vault = as_vault(vault_root, clock)
-        self._complete = complete
-        self._model = model
+        self._backend = Backend(self.vault, complete, model)
         self._cache = StepCache(self.vault.root)
 
     def templates(self) -> list[str]:
@@ -96,7 +94,7 @@ class StepRunner:
     ) -> TemplateRun:
         """`fresh` runs every step, and replaces what is cached."""
         prepared = prepare(self.vault, template, variables or {})
-        models = [self._model_of(prepared.path, plan) for plan in prepared.plans]
+        models = [self._backend.model_of(prepared.path, plan) for plan in prepared.plans]
         results: list[StepResult] = []
         for plan, model in zip(prepared.plans, models, strict=True):
             try:
@@ -139,19 +137,6 @@ class StepRunner:
             raise
         return [entry for entry in entries if entry.template == path]
 
-    def _model_of(self, path: str, plan: StepPlan) -> str | None:
-        if named := plan.model or self._model:
-            return named
-        from vault_tools.llm.endpoint import MODEL_VARIABLE, configured_model
-
-        configured = configured_model(self.vault.settings)
-        if configured is None and self._complete is None:
-            raise VaultError(
-                f'{path}:{plan.line}: the step "{plan.id}" needs a model, and none is configured; '
-                f"set {MODEL_VARIABLE}, or give the step @model NAME or @model none"
-            )
-        return configured
-
     def _run_step(
         self,
         prepared: Prepared,
@@ -175,10 +160,11 @@ class StepRunner:
             pieces.append(text if bare else f"Input: {item.name}\n{fenced(text)}")
         prompt = "\n\n".join(filter(None, (*pieces, plan.prompt)))
         if plan.ttl is None:
-            return StepResult(plan.id, self._output(prompt, model), False, "no @cache")
+            return StepResult(plan.id, self._backend.output(prompt, model), False, "no @cache")
 
         variables = {name: _digest(value) for name, value in plan.variables.items()}
-        basis = Basis(prepared.digest, model or "", variables, inputs, _digest(prompt))
+        backend = self._backend.kind_for(model)
+        basis = Basis(prepared.digest, model or "", variables, inputs, _digest(prompt), backend)
         with self._cache.making(prepared.path, plan.id):
             entry = None if fresh else self._cache.get(prepared.path, plan.id)
             now = with_offset(self.vault.clock())
@@ -188,32 +174,11 @@ class StepRunner:
                     age = describe_duration(now - entry.created)
                     return StepResult(plan.id, entry.content, True, f"made {age} ago")
                 reason = miss
-            output = self._output(prompt, model)
+            output = self._backend.output(prompt, model)
             if output.strip():
                 made = with_offset(self.vault.clock())
                 self._cache.put(Entry(prepared.path, plan.id, output, made, plan.ttl, basis))
             return StepResult(plan.id, output, False, reason)
-
-    def _output(self, prompt: str, model: str | None) -> str:
-        output = prompt if model == PASS_THROUGH else self._ask(prompt, model)
-        # A lone surrogate could be neither stored nor printed.
-        return output.encode(errors="replace").decode()
-
-    def _ask(self, prompt: str, model: str | None) -> str:
-        messages = [{"role": "user", "content": prompt}]
-        if self._complete is None:
-            from vault_tools.llm.endpoint import Endpoint
-
-            return Endpoint.from_settings(self.vault.settings, model).complete(messages)
-        try:
-            answer: object = self._complete(messages, model)
-        except VaultError:
-            raise
-        except Exception as error:
-            raise VaultError(f"complete(messages, model) raised {error!r}") from error
-        if not isinstance(answer, str) or not answer.strip():
-            raise VaultError(f"complete(messages, model) gave an empty answer: {answer!r:.60}")
-        return answer
 
 
 def _digest(text: str) -> str:

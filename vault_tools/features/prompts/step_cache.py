@@ -27,13 +27,14 @@ _COLUMNS = "template, step, content, created, ttl, template_sha256, basis, check
 
 
 class Basis(NamedTuple):
-    """Everything that an output came from. All but the model's name are digests."""
+    """Everything that an output came from. All but `model` and `backend` are digests."""
 
     template: str
     model: str
     variables: dict[str, str]
     inputs: dict[str, str]
     prompt: str
+    backend: str
 
 
 class Entry(NamedTuple):
@@ -59,6 +60,8 @@ class Entry(NamedTuple):
             return "an input is gone"
         if old.model != basis.model:
             return "the model changed"
+        if old.backend != basis.backend:
+            return "the backend changed"
         if old.prompt != basis.prompt:
             return "the prompt changed"
         if now - self.created >= ttl:
@@ -148,7 +151,7 @@ def _entry(row: tuple[bytes, bytes, str, str, int, str, str, str]) -> Entry | No
     """None for a row that SQLite reads without complaint, but that is damaged."""
     template, step, content, created, ttl, template_digest, basis, checksum = row
     try:
-        model, variables, inputs, prompt = json.loads(basis)
+        model, variables, inputs, prompt, backend = json.loads(basis)
         if digest_of(content.encode()) != checksum:
             return None
         return Entry(
@@ -157,7 +160,7 @@ def _entry(row: tuple[bytes, bytes, str, str, int, str, str, str]) -> Entry | No
             content,
             datetime.fromisoformat(created).astimezone(),
             timedelta(seconds=ttl),
-            Basis(template_digest, model, dict(variables), dict(inputs), prompt),
+            Basis(template_digest, model, dict(variables), dict(inputs), prompt, backend),
         )
     except (ValueError, TypeError, AttributeError, OverflowError):
         return None

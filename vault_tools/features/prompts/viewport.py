@@ -53,6 +53,8 @@ class TextViewport:
             if type(value) is not int or not least <= value < 2**62:
                 raise VaultError(f"{name} must be a whole number from {least} up, not {value!r}")
         if self.grep is not None:
+            if not isinstance(self.grep, str):
+                raise VaultError(f"grep is {self.grep!r:.60}; give the pattern as text")
             LineMatcher(self.grep)
 
     def page(self, text: str | Chunks, first_line: int = 1) -> Page:
@@ -116,6 +118,12 @@ class TextViewport:
             parts = [body[i : i + width] for i in range(0, len(body), width)] if width else [body]
             rows.append(label + f"\n{' ' * len(label)}".join(parts) + line[len(body) :])
         return "".join(rows)
+
+
+def require_viewport(value: object) -> TextViewport:
+    if not isinstance(value, TextViewport):
+        raise VaultError(f"the viewport is {value!r:.60}; give one such as TextViewport(tail=10)")
+    return value
 
 
 def chunks_of(text: str) -> Chunks:
