@@ -8,6 +8,7 @@ import click
 
 from vault_tools.cli.options import (
     format_option,
+    found_from_here,
     open_vault,
     read_standard_input,
     typed_address,
@@ -138,9 +139,7 @@ def trace_command(
         line = asker.trailer()
         return print_json({"trailer": line}) if output_format == "json" else print_lines([line])
     if target and os.path.isfile(target):
-        # The shell completed it from the working folder.
-        folder, file = Path(os.path.realpath(repo or vault.root)), Path(os.path.realpath(target))
-        target = str(file) if file.is_relative_to(folder) else target
+        target = str(found_from_here(target, Path(os.path.realpath(repo or vault.root))) or target)
     trace = asker.trace(target, repo=repo)
     if output_format == "json":
         return print_json(trace.model_dump(mode="json"))

@@ -1,6 +1,5 @@
 """The `check` command."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,7 @@ import click
 
 from vault_tools import __version__
 from vault_tools.checks.engine import Report
-from vault_tools.cli.options import format_option, open_vault, vault_option
+from vault_tools.cli.options import format_option, found_from_here, open_vault, vault_option
 from vault_tools.cli.output import format_finding, print_json, print_lines, print_text, printable
 from vault_tools.core.wording import count
 from vault_tools.vault.discovery import root_for_paths
@@ -45,7 +44,7 @@ def check_command(
     if dry_run and (write_baseline or not fix):
         raise click.UsageError("--dry-run goes with --fix, and not with --write-baseline")
     vault = open_vault(root or root_for_paths(paths), use_cache=not no_cache)
-    selected = [_from_here_or_root(vault, path) for path in paths]
+    selected = [found_from_here(path, vault.root) or path for path in paths]
     fixed = vault.fix(selected, dry_run=dry_run) if fix else None
     report = vault.check(selected)
     if write_baseline or baseline:
@@ -61,11 +60,6 @@ def check_command(
     else:
         _print_with_fixes(vault, report, fixed, output_format)
     click.get_current_context().exit(0 if report.passed(strict=strict) else 1)
-
-
-def _from_here_or_root(vault: Vault, path: Path) -> Path:
-    here = os.path.lexists(path) and path.resolve().is_relative_to(vault.root)
-    return path.resolve() if here else path
 
 
 def _print_with_fixes(vault: Vault, report: Report, fixed: "FixResult", output_format: str) -> None:

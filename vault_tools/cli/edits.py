@@ -9,6 +9,7 @@ import click
 
 from vault_tools.cli.options import (
     format_option,
+    found_from_here,
     open_vault,
     read_standard_input,
     typed_address,
@@ -42,7 +43,7 @@ def move_command(old: str, new: str, root: Path | None, output_format: str, dry_
     vault = open_vault(root)
     source = typed_address(vault, old) + _slash(old)
     # If OLD was found from the working folder, NEW is meant from there too.
-    if os.path.lexists(old) and Path.cwd().is_relative_to(vault.root) and new.strip("/ "):
+    if all(found_from_here(path, vault.root) for path in (old, ".")) and new.strip("/ "):
         new = os.path.abspath(new) + ("/" if os.path.basename(new) in ("", ".", "..") else "")
     result = vault.move(source, new, dry_run=dry_run)
     _print(result, f"Moved {result.source} to {result.destination}", output_format)

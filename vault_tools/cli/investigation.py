@@ -17,8 +17,8 @@ from vault_tools.cli.options import (
 )
 from vault_tools.cli.output import print_json, print_lines, print_table, print_text
 from vault_tools.core.errors import VaultError
-from vault_tools.core.notices import warn
 from vault_tools.features.investigations.investigation import Investigation
+from vault_tools.features.investigations.listing import list_investigations
 
 Command = Callable[..., None]
 
@@ -51,6 +51,15 @@ def _subcommand(name: str) -> Callable[[Command], click.Command]:
     return register
 
 
+def _print(output_format: str, key: str, value: str | None) -> None:
+    if output_format == "json":
+        print_json({key: value})
+    elif key == "text":
+        print_text(value or "")
+    else:
+        print_lines(filter(None, [value]))
+
+
 def _plan_options(function: Command) -> Command:
     for option in (
         click.option("--fallback-tool", metavar="TOOL", help="What to try if that fails."),
@@ -66,10 +75,11 @@ def _plan_options(function: Command) -> Command:
 @click.argument("topic")
 @_agent_option
 @vault_option
-def _create(topic: str, agent: str | None, root: Path | None) -> None:
+@format_option()
+def _create(topic: str, agent: str | None, root: Path | None, output_format: str) -> None:
     """Start an investigation, and print the path of its note."""
-    vault = open_vault(root)
-    print_lines([Investigation.create(vault, topic, agent).path.relative_to(vault.root).as_posix()])
+    made = Investigation.create(open_vault(root), topic, agent)
+    _print(output_format, "path", made.path.relative_to(made.vault.root).as_posix())
 
 
 @investigation_command.command("list")
@@ -77,28 +87,20 @@ def _create(topic: str, agent: str | None, root: Path | None) -> None:
 @format_option()
 def _list(root: Path | None, output_format: str) -> None:
     """List the investigations with their phases."""
-    rows = []
-    for investigation in Investigation.all(open_vault(root)):
-        try:
-            state = investigation.state()
-        except VaultError as error:
-            warn(str(error))
-            continue
-        rows.append(
-            {"name": investigation.path.parent.name, "phase": state.phase, "topic": state.topic}
-        )
+    rows = list_investigations(open_vault(root))
     if output_format == "json":
-        print_json(rows)
+        print_json([row._asdict() for row in rows])
     else:
-        print_table(("Name", "Phase", "Topic"), ([*row.values()] for row in rows))
+        print_table(("Name", "Phase", "Topic"), rows)
 
 
 @_subcommand("add-question")
 @click.argument("text")
 @_plan_options
-def _add_question(opened: Investigation, **values: Any) -> None:
+@format_option()
+def _add_question(opened: Investigation, output_format: str, **values: Any) -> None:
     """Add a sub-question, and print its id."""
-    print_lines([opened.add_question(**values)])
+    _print(output_format, "id", opened.add_question(**values))
 
 
 @_subcommand("update-question")
@@ -174,9 +176,10 @@ def _claims(opened: Investigation, question: str, output_format: str) -> None:
 
 @_subcommand("read")
 @click.argument("question")
-def _read(opened: Investigation, question: str) -> None:
+@format_option()
+def _read(opened: Investigation, output_format: str, question: str) -> None:
     """Print one question with its claims, sources and conflicts."""
-    print_text(opened.read_question(question))
+    _print(output_format, "text", opened.read_question(question))
 
 
 @_subcommand("set-confidence")
@@ -191,9 +194,10 @@ def _set_confidence(opened: Investigation, **values: Any) -> None:
 @click.argument("claim_a")
 @click.argument("claim_b")
 @click.argument("description", required=False)
-def _conflict(opened: Investigation, **values: Any) -> None:
+@format_option()
+def _conflict(opened: Investigation, output_format: str, **values: Any) -> None:
     """Record that two claims disagree, and print the conflict's id."""
-    print_lines([opened.record_conflict(**values)])
+    _print(output_format, "id", opened.record_conflict(**values))
 
 
 @_subcommand("resolve")
@@ -224,9 +228,10 @@ def _checkpoint(opened: Investigation, summary: str) -> None:
 @click.option("--tokens", type=int, help="How many tokens the agent's context holds.")
 @click.option("--limit", type=int, help="How many it can hold.")
 @click.option("--question", metavar="ID", help="The question that the agent turns to next.")
-def _checkpoint_due(opened: Investigation, **values: Any) -> None:
+@format_option()
+def _checkpoint_due(opened: Investigation, output_format: str, **values: Any) -> None:
     """Print why a checkpoint is due, or nothing."""
-    print_lines(filter(None, [opened.checkpoint_due(**values)]))
+    _print(output_format, "trigger", opened.checkpoint_due(**values))
 
 
 @_subcommand("resume")
@@ -240,9 +245,10 @@ def _resume(opened: Investigation, output_format: str) -> None:
 
 @_subcommand("brief")
 @click.argument("name", metavar="AGENT")
-def _brief(opened: Investigation, name: str) -> None:
+@format_option()
+def _brief(opened: Investigation, output_format: str, name: str) -> None:
     """Print a sub-agent's instructions."""
-    print_text(opened.brief(name))
+    _print(output_format, "text", opened.brief(name))
 
 
 @_subcommand("gate")
@@ -256,12 +262,14 @@ def _gate(opened: Investigation, output_format: str) -> None:
 
 @_subcommand("advance")
 @click.option("--override", metavar="REASON", help="Pass an unmet gate, and log why.")
-def _advance(opened: Investigation, override: str | None) -> None:
+@format_option()
+def _advance(opened: Investigation, output_format: str, override: str | None) -> None:
     """Go to the next phase, and print it."""
-    print_lines([opened.advance(override)])
+    _print(output_format, "phase", opened.advance(override))
 
 
 @_subcommand("report")
-def _report(opened: Investigation) -> None:
+@format_option()
+def _report(opened: Investigation, output_format: str) -> None:
     """Write the synthesis note, and print its path."""
-    print_lines([str(opened.report())])
+    _print(output_format, "path", opened.report().relative_to(opened.vault.root).as_posix())

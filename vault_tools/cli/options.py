@@ -46,15 +46,23 @@ def open_vault(root: Path | None, **options: Any) -> Vault:
     return vault
 
 
+def found_from_here(typed: str | Path, folder: Path) -> Path | None:
+    """The full path of what the shell completed from the working folder, if it is in `folder`."""
+    if not os.path.lexists(typed):
+        return None
+    full = Path(os.path.abspath(typed))
+    # A symlink within the folder keeps its own name; one outside may lead in.
+    paths = Path(os.path.realpath(full.parent), full.name), Path(os.path.realpath(full))
+    return next((path for path in paths if path.is_relative_to(folder)), None)
+
+
 def typed_address(vault: Vault, typed: str) -> str:
-    """A file that the shell completed from the working folder, as a path from the vault's root."""
+    """An address whose file was found from the working folder, as one from the vault's root."""
     name, mark, fragment = typed.partition("#")
-    if name and os.path.lexists(name):
-        full = Path(os.path.abspath(name))
-        full = Path(os.path.realpath(full.parent), full.name)
-        if full != vault.root and full.is_relative_to(vault.root):
-            return full.relative_to(vault.root).as_posix() + mark + fragment
-    return typed
+    found = found_from_here(name, vault.root)
+    if found is None or found == vault.root:
+        return typed
+    return found.relative_to(vault.root).as_posix() + mark + fragment
 
 
 def read_standard_input() -> str:

@@ -6,13 +6,8 @@ import click
 
 from vault_tools.cli.options import format_option, open_vault, typed_address, vault_option
 from vault_tools.cli.output import print_json, print_lines, print_text
-from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import is_canvas, is_note
-from vault_tools.storage.output import write_output
-from vault_tools.views.export import FORMATS, export_graph
+from vault_tools.views.export import FORMATS, export_graph, write_graph
 from vault_tools.views.stats import vault_stats
-
-_SUFFIXES = {**{f".{name}": name for name in FORMATS}, ".gv": "dot", ".htm": "html"}
 
 
 @click.command()
@@ -41,19 +36,13 @@ def graph_command(
     """Export the link graph. As html it is one page that works offline."""
     if depth is not None and around is None:
         raise click.UsageError("--depth counts from a note; name it with --around")
-    if output and (is_note(output.name) or is_canvas(output.name)):
-        raise VaultError(f"{output} is the name of a note or canvas; choose another for --output")
     vault = open_vault(root)
-    text = export_graph(
-        vault,
-        output_format or _SUFFIXES.get(output.suffix.lower() if output else "", "json"),
-        around=None if around is None else typed_address(vault, around),
-        depth=1 if depth is None else depth,
-    )
+    centre = None if around is None else typed_address(vault, around)
+    depth = 1 if depth is None else depth
     if output and output != Path("-"):
-        write_output(output, text)
+        write_graph(vault, output, output_format, around=centre, depth=depth)
     else:
-        print_text(text)
+        print_text(export_graph(vault, output_format or "json", around=centre, depth=depth))
 
 
 @click.command()

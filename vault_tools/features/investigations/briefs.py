@@ -9,6 +9,7 @@ from vault_tools.core.wording import count, one_line
 from vault_tools.documents.document import paragraphs
 from vault_tools.features.investigations.checkpoints import last_checkpoint
 from vault_tools.features.investigations.models import Conflict, InvestigationState, SubQuestion
+from vault_tools.features.investigations.notation import legible
 from vault_tools.features.investigations.question_body import SHARED_CLAIM
 from vault_tools.features.investigations.settings import InvestigationSettings
 from vault_tools.features.investigations.sheet import Sheet
@@ -37,7 +38,7 @@ def question_text(sheet: Sheet, question: SubQuestion) -> str:
     ]
     conflicts = [_conflict(c) for c in sheet.state.conflicts if ids.intersection(c.positions)]
     parts = (
-        text.replace("\r\n", "\n").rstrip(),
+        legible(text.replace("\r\n", "\n").rstrip()),
         _list("Sources", sources),
         _list("Conflicts", conflicts),
     )

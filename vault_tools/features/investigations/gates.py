@@ -10,7 +10,12 @@ from vault_tools.features.investigations.models import InvestigationState, Recor
 from vault_tools.features.investigations.revision import Revision
 from vault_tools.features.investigations.settings import InvestigationSettings
 from vault_tools.features.investigations.sites import site_of
-from vault_tools.features.investigations.vocabulary import CONFIRMED, INSUFFICIENT, same_words
+from vault_tools.features.investigations.vocabulary import (
+    CONFIRMED,
+    INSUFFICIENT,
+    same_statement,
+    same_words,
+)
 from vault_tools.markdown.escaping import escape_inline
 
 
@@ -48,7 +53,8 @@ def _distinct(perspectives: Iterable[str | None]) -> int:
 
 
 def _sites(claims: Iterable[RecordedClaim]) -> int:
-    return len({site_of(claim.url) for claim in claims} - {None})
+    """A claim of confidence I says that a source had too little, and so confirms nothing."""
+    return len({site_of(claim.url) for claim in claims if claim.confidence != "I"} - {None})
 
 
 def _planning(state: InvestigationState, settings: InvestigationSettings) -> Iterator[str]:
@@ -108,11 +114,11 @@ def _agreeing(claims: list[RecordedClaim]) -> list[list[RecordedClaim]]:
     from networkx.utils import UnionFind
 
     groups: UnionFind[str] = UnionFind()
-    statements = {claim.id: same_words(claim.statement) for claim in claims if claim.id}
+    statements = {claim.id: same_statement(claim.statement) for claim in claims if claim.id}
     for claim in claims:
         if claim.supports in statements:
-            groups.union(same_words(claim.statement), statements[claim.supports])
+            groups.union(same_statement(claim.statement), statements[claim.supports])
     members: dict[str, list[RecordedClaim]] = {}
     for claim in claims:
-        members.setdefault(groups[same_words(claim.statement)], []).append(claim)
+        members.setdefault(groups[same_statement(claim.statement)], []).append(claim)
     return list(members.values())

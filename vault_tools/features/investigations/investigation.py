@@ -56,9 +56,9 @@ class Investigation:
         clock: Clock | None = None,
     ) -> None:
         self.agent = None if agent is None else arguments.line("agent", agent)
-        self._vault, self._path = location.locate(path, vault, clock)
-        self.path: Path = self._vault.root / self._path
-        self._document = Document(self._vault.store, self._path, STATE)
+        self.vault, self._path = location.locate(path, vault, clock)
+        self.path: Path = self.vault.root / self._path
+        self._document = Document(self.vault.store, self._path, STATE)
 
     @classmethod
     def create(
@@ -140,7 +140,7 @@ class Investigation:
         """`page` names the captured page; by default the page cache is searched for `url`."""
         asked = arguments.lines("question", question)
         reading = recording.checked_reading(url, date, tier, claims, self._settings)
-        vault = self._vault
+        vault = self.vault
         found = captures.named_capture(vault, page) if page else captures.find_capture(vault, url)
         if found:
             link = LinkFormatter(vault.root).dual_link(self._path, found, "captured page")
@@ -204,18 +204,18 @@ class Investigation:
 
         def write(revision: Revision) -> None:
             revision.require_lead("write the report")
-            written[:] = [Report(self._vault, self._path, revision.sheet).change()]
+            written[:] = [Report(self.vault, self._path, revision.sheet).change()]
             if written[0].expected is None:
-                revision.log("Report", LinkFormatter(self._vault.root).wikilink(written[0].path))
+                revision.log("Report", LinkFormatter(self.vault.root).wikilink(written[0].path))
             if revision.state.phase == SYNTHESIS:
                 revision.properties["status"] = "complete"
 
         self._revise(write, written)
-        return self._vault.root / written[0].path
+        return self.vault.root / written[0].path
 
     @property
     def _settings(self) -> InvestigationSettings:
-        return self._vault.settings.table("investigations", InvestigationSettings)
+        return self.vault.settings.table("investigations", InvestigationSettings)
 
     def _load(self) -> Loaded:
         loaded = self._document.load()
@@ -231,12 +231,10 @@ class Investigation:
         return Sheet(loaded.text, loaded.note)
 
     def _revise(self, change: Callable[[Revision], T], also: Iterable[Change] = ()) -> T:
-        results: list[T] = []
+        def plan() -> tuple[list[Change], T]:
+            revision = Revision(self._load(), self.agent, format_time(self.vault.clock()))
+            result = change(revision)
+            own = self._document.replacing(revision.loaded, revision.text()).change
+            return [own, *also], result
 
-        def plan() -> list[Change]:
-            revision = Revision(self._load(), self.agent, format_time(self._vault.clock()))
-            results.append(change(revision))
-            return [self._document.replacing(revision.loaded, revision.text()).change, *also]
-
-        self._vault.store.transact(plan)
-        return results[-1]
+        return self.vault.store.transact_returning(plan)

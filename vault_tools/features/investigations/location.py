@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from vault_tools.core.clock import Clock, format_time
-from vault_tools.core.errors import ConflictError, NotFoundError
+from vault_tools.core.errors import ConflictError, NotFoundError, VaultError
 from vault_tools.core.paths import fold, is_note, portable_name
 from vault_tools.core.wording import choose_from
 from vault_tools.documents.document import Document, paragraphs
@@ -26,6 +26,8 @@ PathLike = str | os.PathLike[str]
 
 def locate(path: PathLike, root: PathLike | None, clock: Clock | None) -> tuple[Vault, str]:
     """From the note, its folder or its name. Without a root, the path itself gives the vault."""
+    if not isinstance(path, str | os.PathLike):
+        raise VaultError(f"the investigation is {path!r:.60}; give its name or path")
     if root is None and (os.path.isabs(path) or os.path.exists(path)):
         path = full = Path(os.path.abspath(path))
         folder = full.parent if is_note(full.name) else full
@@ -58,15 +60,13 @@ def create_state(vault: Vault, topic: str, lead: str) -> str:
     body = paragraphs(
         f"# Investigation: {format_heading(topic)}", *map(heading_line, STATE.sections)
     )
-    made: list[Change] = []
 
-    def plan() -> list[Change]:
+    def plan() -> tuple[list[Change], str]:
         document = Document(vault.store, _free_path(vault, topic), STATE)
-        made[:] = [document.creating(f"{format_properties(properties)}\n{body}\n").change]
-        return made
+        text = f"{format_properties(properties)}\n{body}\n"
+        return [document.creating(text).change], document.path
 
-    vault.store.transact(plan)
-    return made[0].path
+    return vault.store.transact_returning(plan)
 
 
 def _free_path(vault: Vault, topic: str) -> str:

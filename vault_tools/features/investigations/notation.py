@@ -4,26 +4,33 @@ import re
 from collections.abc import Iterable
 
 from vault_tools.markdown.escaping import escape_inline, escape_label, unescape_inline
+from vault_tools.markdown.spans import blanked, comment_spans
 
-# Takes the place of what does not show, so that offsets stay as they are.
-HIDDEN = "\0"
-
-_CODE_OR_COMMENT = re.compile(
-    r"(?P<fence>^[ \t]*(?P<marks>```+|~~~+)[^`\n]*\n.*?(?:^[ \t]*(?P=marks)[`~]*|\Z))"
-    r"|`[^`\n]*`|(?P<comment>%%.*?%%|<!--(?:(?!<!--).)*?-->)",
-    re.DOTALL | re.MULTILINE,
-)
+_FENCE = re.compile(r"(?ms)^[ \t]*(?P<marks>```+|~~~+)[^`\n]*\n.*?(?:^[ \t]*(?P=marks)[`~]*|\Z)")
+_TYPED_ID = r"(?:SQ[-– ]*)?[0-9]{1,9}"
+_ENTITIES = re.compile(r"(?m)(^[ \t]*(?:[-*+] +)?)?((?:&#[0-9]{1,7};)+)(?=(.{0,2}))")
+# Labels, block ids, links, comments, line breaks, entities and the commas of a list.
+_STRUCTURE = re.compile(r"\*\*|%%|<!|(?i:<br)|&#|\A[,;]|\^|\[")
 _PLAIN_URL = r"[a-z][a-z0-9+.-]*://[^\s<>\[\]`$^\\\x00-\x1f\x7f-\x9f\ufeff\ud800-\udfff]+"
 
 
-def masked(text: str) -> str:
+def masked(text: str, body_start: int) -> str:
     """Without comments and fenced code, in which nothing is a field or a claim."""
+    text = blanked(text, comment_spans(text, body_start, html=True))
+    return blanked(text, [fence.span() for fence in _FENCE.finditer(text, body_start)])
 
-    def hide(match: re.Match[str]) -> str:
-        shows = not (match["fence"] or match["comment"])
-        return match[0] if shows else re.sub(r"[^\r\n]", HIDDEN, match[0])
 
-    return _CODE_OR_COMMENT.sub(hide, text)
+def legible(source: str) -> str:
+    """With entities as their characters, except where outside text could pose as structure."""
+
+    def decode(match: re.Match[str]) -> str:
+        lead, text, after = match[1], unescape_inline(match[2]), match[3]
+        opens_block = lead is not None and text not in ("`", "_", "<")
+        mark = _STRUCTURE.search(text + after)
+        is_structure = opens_block or (mark and mark.start() < len(text))
+        return match[0] if is_structure or not text.isprintable() else (lead or "") + text
+
+    return _ENTITIES.sub(decode, source)
 
 
 def read_text(source: str | None) -> str | None:
@@ -72,3 +79,15 @@ def linked_id(source: str | None) -> str | None:
 
 def question_ids(text: str) -> list[str]:
     return [f"SQ-{int(number)}" for number in re.findall(r"(?i)\bSQ[-– ]*([0-9]{1,9})\b", text)]
+
+
+def typed_question_ids(typed: object) -> list[str]:
+    """What a caller means by `SQ-1`, `1`, `SQ-1: Its text` or `SQ-1, SQ-2`; none if in doubt."""
+    text = str(typed).strip()
+    if titled := re.match(rf"(?i)({_TYPED_ID}):(?!.*SQ[-– ]*[0-9]+:)", text):
+        text = titled[1]
+    numbers = re.findall("[0-9]+", text)
+    is_list = re.fullmatch(rf"(?i){_TYPED_ID}(?:(?:[\s,;&]|and)+{_TYPED_ID})*", text)
+    if is_list:
+        return [*dict.fromkeys(f"SQ-{int(number)}" for number in numbers)]
+    return question_ids(text) if len(numbers) == 1 else []

@@ -8,7 +8,7 @@ from vault_tools.features.investigations import question_body as labels
 from vault_tools.features.investigations.doc_types import GAPS, QUESTIONS
 from vault_tools.features.investigations.notation import format_heading, format_list
 from vault_tools.features.investigations.revision import Revision
-from vault_tools.features.investigations.vocabulary import same_words
+from vault_tools.features.investigations.vocabulary import same_statement, same_words
 from vault_tools.markdown.elements import format_field
 from vault_tools.markdown.escaping import escape_inline
 
@@ -75,5 +75,5 @@ def set_status(revision: Revision, typed: str, status: str, searches: list[str])
 def add_gap(revision: Revision, text: str, typed: str | None) -> None:
     if typed is not None:
         text = f"{revision.own_question(typed).id}: {text}"
-    if same_words(text) not in map(same_words, revision.state.gaps):
+    if same_statement(text) not in map(same_statement, revision.state.gaps):
         revision.add_to(GAPS, f"- {escape_inline(text)}")

@@ -12,7 +12,7 @@ from vault_tools.documents.claims import format_claim
 from vault_tools.features.investigations import arguments, question_body
 from vault_tools.features.investigations.doc_types import SOURCE_LOG
 from vault_tools.features.investigations.models import SourceClaim, SourceReceipt, SubQuestion
-from vault_tools.features.investigations.notation import format_url, own_link
+from vault_tools.features.investigations.notation import format_url, own_link, typed_question_ids
 from vault_tools.features.investigations.revision import Revision
 from vault_tools.features.investigations.settings import InvestigationSettings
 from vault_tools.features.investigations.sites import host_of
@@ -21,6 +21,7 @@ from vault_tools.features.investigations.vocabulary import (
     INVESTIGATING,
     PENDING,
     TIER,
+    same_statement,
     same_words,
 )
 from vault_tools.markdown.escaping import escape_inline
@@ -73,7 +74,8 @@ def _checked_claim(claim: SourceClaim, settings: InvestigationSettings) -> Sourc
 
 
 def record_source(revision: Revision, typed: list[str], reading: Reading) -> SourceReceipt:
-    questions = {question.id: question for question in map(revision.own_question, typed)}
+    named = [name for text in typed for name in typed_question_ids(text) or [text]]
+    questions = {question.id: question for question in map(revision.own_question, named)}
     if not questions:
         raise VaultError("a source needs a question; give an id such as SQ-1")
     advice: list[str] = []
@@ -132,7 +134,7 @@ def _add_claims(
 ) -> list[str]:
     sheet, fresh_ids = revision.sheet, revision.new_ids("claim")
     stored = {
-        same_words(c.statement): name for name, c in sheet.claims.items() if c.source == source
+        same_statement(c.statement): name for name, c in sheet.claims.items() if c.source == source
     }
     listed = {name: {claim.id for claim in q.claims} for name, q in questions.items()}
     additions: dict[str, list[str]] = {name: [] for name in questions}
@@ -141,9 +143,9 @@ def _add_claims(
         targets = [sheet.question(claim.question).id] if claim.question else [*questions]
         if targets[0] not in questions:
             raise VaultError(f"a claim is for {targets[0]}; name that among the source's questions")
-        name = stored.get(same_words(claim.statement))
+        name = stored.get(same_statement(claim.statement))
         if name is None:
-            name = stored[same_words(claim.statement)] = next(fresh_ids)
+            name = stored[same_statement(claim.statement)] = next(fresh_ids)
             supported = sheet.claim(claim.supports).id if claim.supports else None
             details = {
                 "Confidence": claim.confidence,

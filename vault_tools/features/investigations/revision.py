@@ -8,13 +8,18 @@ from vault_tools.documents.claims import new_ids
 from vault_tools.documents.document import Loaded
 from vault_tools.features.investigations.doc_types import PHASE_LOG
 from vault_tools.features.investigations.models import SubQuestion
-from vault_tools.features.investigations.notation import HIDDEN
 from vault_tools.features.investigations.question_body import CLAIMS, LIST_FIELDS
 from vault_tools.features.investigations.sheet import LOG_COLUMNS, Place, Sheet
-from vault_tools.features.investigations.vocabulary import same_words
+from vault_tools.features.investigations.vocabulary import (
+    CONFIDENCE,
+    CONFLICT_STATUS,
+    STATUS,
+    same_words,
+)
 from vault_tools.markdown.elements import format_field, format_row, format_table, label_key
 from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.property_edits import set_properties
+from vault_tools.markdown.spans import HIDDEN
 from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
 
 _FIELD_LINE = re.compile(
@@ -119,6 +124,7 @@ class Revision:
         """A field that is not there goes after the first run of fields, in their style."""
         text, pending = self.loaded.text, {label_key(label): label for label in values}
         at, is_outermost = start, lead == "- "
+        choices = {c.name: c for c in ([STATUS] if is_outermost else [CONFIDENCE, CONFLICT_STATUS])}
         for line in _FIELD_LINE.finditer(self.sheet.visible, start, end):
             if is_outermost and line["lead"].startswith(("\t", "  ")):
                 continue  # a detail of a claim
@@ -127,8 +133,11 @@ class Revision:
             label = pending.pop(label_key(line["label"]), None)
             if label is not None:
                 kept = len(line["value"]) - len(line["value"].rstrip())
+                value = values[label]
+                if choice := choices.get(label_key(label)):
+                    value = choice.replaced(line["value"].strip(), value)
                 self._splices.append(
-                    Splice(line.start("value"), line.end() - kept, f" {values[label]}".rstrip())
+                    Splice(line.start("value"), line.end() - kept, f" {value}".rstrip())
                 )
                 if below and label in LIST_FIELDS:
                     self._splices.append(Splice(*below.span(), ""))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
-from vault_tools.core.errors import NotFoundError
+from vault_tools.core.errors import NotFoundError, VaultError
 from vault_tools.documents.claims import ClaimItem, list_items, read_claim
 from vault_tools.documents.structure import find_sections
 from vault_tools.features.investigations import doc_types as names
@@ -25,6 +25,7 @@ from vault_tools.markdown.elements import Element, Paragraph, Table, label_key, 
 from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.note import Heading, Locator, Note
 from vault_tools.markdown.property_edits import restore_text
+from vault_tools.markdown.spans import HIDDEN
 
 T = TypeVar("T")
 
@@ -45,7 +46,7 @@ class Sheet:
 
     def __init__(self, text: str, note: Note) -> None:
         self.text = text
-        self.visible = text[: note.body_start] + notation.masked(text[note.body_start :])
+        self.visible = notation.masked(text, note.body_start)
         self.blocks = {block.id.lower(): block for block in reversed(note.blocks)}
         self.places: dict[str, list[Place]] = {}
         self.bodies: dict[str, Body] = {}
@@ -74,7 +75,9 @@ class Sheet:
         )
 
     def question(self, typed: object) -> SubQuestion:
-        wanted = notation.question_ids(f"SQ-{typed}")[-1:]
+        wanted = notation.typed_question_ids(typed)
+        if len(wanted) > 1:
+            raise VaultError(f"{typed!r:.60} names several questions; give one at a time")
         for question in self.state.questions:
             if [question.id] == wanted:
                 return question
@@ -93,7 +96,7 @@ class Sheet:
         return self._sources.get(source_key(url))
 
     def _elements(self, start: int, end: int) -> list[Element]:
-        shown = re.sub(f"{notation.HIDDEN}+ ?", "", self.visible[start:end])
+        shown = re.sub(f"{HIDDEN}+ ?", "", self.visible[start:end])
         return read_elements(shown)
 
     def _in_section(self, name: str) -> list[Element]:
@@ -134,7 +137,7 @@ class Sheet:
             self._problems.append(StateProblem(line=locate(failed.start())[0], message=message))
         for position, heading in enumerate(headings):
             inside = section and section.heading.start < heading.start < section.end
-            if not inside or self.visible[heading.text_start - 1] == notation.HIDDEN:
+            if not inside or self.visible[heading.text_start - 1] == HIDDEN:
                 continue
             if named := _QUESTION_HEADING.fullmatch(heading.text):
                 end = self._note.section_end(position)

@@ -26,6 +26,10 @@ CONFIDENCE_NAMES = {
     "I": "insufficient",
 }
 
+_WORD = re.compile(r"[^\W_]+(?:[./][^\W_]+)*")
+# A unit after a number, a word such as `mW`, and a command's option.
+_CASED = re.compile(r"((?<=\d) ?[^\W\d_]{1,3}\b|\b[a-zµμ][A-Z]\w?\b|(?<!\S)-[A-Za-z]\b)")
+
 
 class Choice(NamedTuple, Generic[T]):
     name: str
@@ -34,11 +38,23 @@ class Choice(NamedTuple, Generic[T]):
     def read(self, typed: object) -> T | None:
         """The first word decides, so that a remark may follow it."""
         text = re.sub(r"(?<=cross)[\W_]+|\btier\b", "", str(typed).lower())
-        word = re.search(r"[^\W_]+(?:[./][^\W_]+)*", text)
+        word = _WORD.search(text)
         for value, name in self.names.items():
             if word and word[0] in (str(value).lower(), name.lower().replace("-", "")):
                 return value
         return None
+
+    def replaced(self, written: str, value: str) -> str:
+        """`written` with `value` for its first word, and any remark as it was."""
+        word, old = _WORD.search(written), self.read(written)
+        if word is None:
+            return value
+        rest = written[word.end() :]
+        if old is not None:
+            rest = re.sub(rf"(?i)\A \({self.names[old]}\)", "", rest)
+        elif re.match(r" +\w", rest):
+            return f"{value} - {written}"  # such as "In progress", which is all remark
+        return written[: word.start()] + value + rest
 
     def require(self, typed: object) -> T:
         value = self.read(typed)
@@ -65,3 +81,9 @@ CONFIDENCE = Choice("confidence", CONFIDENCE_NAMES)
 def same_words(text: str) -> str:
     """What is left to compare without case, spacing and a full stop."""
     return " ".join(normalize("NFC", text).casefold().split()).rstrip(".")
+
+
+def same_statement(text: str) -> str:
+    """Like `same_words`, but case counts where it carries meaning: 5 mW is not 5 MW."""
+    parts = _CASED.split(" ".join(normalize("NFC", text).split()).rstrip("."))
+    return "".join(part if at % 2 else part.casefold() for at, part in enumerate(parts))
