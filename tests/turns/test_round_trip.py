@@ -55,7 +55,8 @@ def test_turn(
         assert [h.text[0] for h in note.headings if h.level == 2] == list(
             "0123456" if iterations else "012356"
         )
-        assert all("turn_00000" in link.path for link in note.links if not link.quoted)
+        # Text that happens to name a file in the vault becomes a dual link; no other does.
+        assert all(link.dual or link.quoted or link.property for link in note.links)
         assert_inert(root)
 
 

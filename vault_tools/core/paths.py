@@ -9,6 +9,8 @@ from pathlib import Path
 
 from vault_tools.core.errors import VaultError
 
+PathLike = str | os.PathLike[str]
+
 SETTINGS_FILE = "vault-tools.toml"
 STATE_FOLDER = ".vault-tools"
 USERS_FOLDER = "users"

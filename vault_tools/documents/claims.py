@@ -10,7 +10,6 @@ A list item can be linked, which a table row cannot.
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from itertools import count
 from textwrap import dedent
 from typing import NamedTuple
 
@@ -75,9 +74,3 @@ def claim_at(text: str, block: Block) -> ClaimItem | None:
     line_start = text.rfind("\n", 0, block.start) + 1
     items = list_items(read_elements(dedent(text[line_start : block.end])))
     return next(map(read_claim, items), None)
-
-
-def new_ids(prefix: str, text: str) -> Iterator[str]:
-    """`claim-001` and on, after the highest number that `text` defines or links to."""
-    used = re.findall(rf"\^{prefix}-([0-9]{{1,9}})\b", text)
-    return (f"{prefix}-{number:03d}" for number in count(max(map(int, used), default=0) + 1))

@@ -5,11 +5,9 @@ import re
 from pathlib import Path
 
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import folder_of, name_of, title_of, to_vault_path, without_md
+from vault_tools.core.paths import PathLike, folder_of, name_of, title_of, to_vault_path, without_md
 from vault_tools.links.fragments import block_id_of, fragment_parts, heading_fragment
 from vault_tools.markdown.escaping import escape_inline, escape_label
-
-PathLike = str | os.PathLike[str]
 
 _UNLINKABLE = re.compile(r"[#^\[\]|\\\x00-\x1f\ud800-\udfff]|\A\s|\s\Z")
 # Obsidian does not decode escapes of `# $ & + , / : ; = ? @`, so those stay as they are.

@@ -35,12 +35,3 @@ def is_source_reference(text: str) -> bool:
     if match is None or not live_links(match[1]):
         return False
     return escape_inline(unescape_inline(match[2])) == match[2]
-
-
-def link_or_text(text: str) -> str:
-    """Inline source for a value that may be a link: live if it is one, and inert otherwise."""
-    return text if live_links(text) else escape_inline(text)
-
-
-def read_link_or_text(source: str) -> str:
-    return source if live_links(source) else unescape_inline(source)

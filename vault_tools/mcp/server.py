@@ -20,7 +20,6 @@ from vault_tools.mcp.investigations import InvestigationTools
 from vault_tools.mcp.prompts import PromptTools
 from vault_tools.mcp.reading import ReadingTools
 from vault_tools.mcp.turns import TurnTools
-from vault_tools.mcp.user_vault import UserVault
 from vault_tools.mcp.wire import sendable, wire_type, wire_value
 from vault_tools.vault.scope import Scope
 from vault_tools.vault.vault import Vault
@@ -47,7 +46,7 @@ class _Server(MCPServer[None]):
 
 
 def build_server(root: Path | None, scope: Scope) -> MCPServer[None]:
-    vault = Vault(root, scope=scope) if scope.user is None else UserVault(root, scope)
+    vault = Vault(root, scope=scope)
     vault.require_folder()
     instructions = _INSTRUCTIONS + _bounds(scope)
     server = _Server(

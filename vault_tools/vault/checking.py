@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from vault_tools.checks.engine import Checker, Report
 from vault_tools.core.errors import NotFoundError
-from vault_tools.core.paths import fold
+from vault_tools.core.paths import PathLike, fold
 from vault_tools.index.lookup import inside_path
 from vault_tools.retrieval import link_lists
 from vault_tools.retrieval.link_lists import Backlink, LinkRow
@@ -15,8 +15,6 @@ from vault_tools.vault.workspace import Workspace
 
 if TYPE_CHECKING:
     import networkx
-
-PathLike = str | os.PathLike[str]
 
 
 class Checking(Workspace):

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 from vault_tools.core.errors import ConflictError, VaultError
 from vault_tools.core.notices import warn
-from vault_tools.core.paths import is_hidden, is_note
+from vault_tools.core.paths import PathLike, is_hidden, is_note
 from vault_tools.storage.changes import Step
 from vault_tools.storage.files import TextFile
 from vault_tools.storage.journal import JOURNAL
-from vault_tools.vault.checking import PathLike
 from vault_tools.vault.workspace import Workspace
 
 if TYPE_CHECKING:

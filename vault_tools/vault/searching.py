@@ -33,7 +33,6 @@ class Searching(Workspace):
             raise VaultError(f"the query is {query!r:.60}; give text")
         parsed = parse_query(query)
         snapshot, policy = self.snapshot(), self.policy
-        for_one_user = user is not None or (self.scope and self.scope.user is not None)
 
         def names_every_user(path: str) -> bool:
             note = snapshot.note(path)
@@ -45,7 +44,7 @@ class Searching(Workspace):
                 and visible_to(path, user)
                 and (keep is None or keep(path))
                 and self._leads_within_bounds(path, user)
-                and not (for_one_user and names_every_user(path))
+                and (user is None or not names_every_user(path))
             )
 
         return search(snapshot, policy, parsed, limit=limit, keep=wanted, use_cache=self.use_cache)

@@ -9,7 +9,7 @@ from pathlib import Path
 from vault_tools.checks.policy import Policy
 from vault_tools.core.clock import Clock, system_clock
 from vault_tools.core.errors import SettingsError, VaultError, os_reason
-from vault_tools.core.paths import SETTINGS_FILE, typed_glob
+from vault_tools.core.paths import SETTINGS_FILE, is_note, typed_glob
 from vault_tools.documents.doctype import Catalog
 from vault_tools.index.index import Index
 from vault_tools.index.lookup import Address, locate
@@ -19,6 +19,7 @@ from vault_tools.storage.files import digest_of, read_bytes
 from vault_tools.storage.store import Store
 from vault_tools.vault.discovery import default_root
 from vault_tools.vault.exemptions import APP_SETTINGS, TEMPLATE_SETTINGS, exemption_test
+from vault_tools.vault.health_note import is_health_report
 from vault_tools.vault.registry import Registry, installed_plugins
 from vault_tools.vault.scope import Scope
 from vault_tools.vault.settings import Settings, parse_settings
@@ -38,7 +39,7 @@ class Workspace:
         on_bad_settings: Callable[[SettingsError], None] | None = None,
     ) -> None:
         """With `on_bad_settings`, the last good settings stay in force after a bad edit."""
-        self.store = Store(default_root() if path is None else path, scope.guard if scope else None)
+        self.store = Store(default_root() if path is None else path, self._guard if scope else None)
         self.root: Path = self.store.root
         self.clock = clock
         self.scope = scope
@@ -90,7 +91,7 @@ class Workspace:
         """Whether results may mention this file."""
         if self.scope is None:
             return True
-        if not self.scope.shows(path) or path in snapshot.outside:
+        if not self.scope.shows(path) or path in snapshot.outside or self._names_others(path):
             return False
         # A symlink can give another user's note a second name.
         try:
@@ -105,6 +106,16 @@ class Workspace:
 
     def locate(self, snapshot: Snapshot, address: str | os.PathLike[str]) -> Address:
         return locate(snapshot, address, lambda path: self.shows(snapshot, path))
+
+    def _guard(self, path: str, writing: bool) -> None:
+        assert self.scope is not None
+        self.scope.guard(path, writing)
+        if self._names_others(path):
+            raise VaultError("that note is out of bounds: it reports on every user's notes")
+
+    def _names_others(self, path: str) -> bool:
+        for_one_user = self.scope is not None and self.scope.user is not None
+        return for_one_user and is_note(path) and is_health_report(f"{self.root}/{path}")
 
     def _configuration(self) -> tuple[list[bytes], Settings, Policy]:
         last = self._configured

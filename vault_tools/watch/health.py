@@ -15,13 +15,13 @@ from vault_tools.index.lookup import inside_path
 from vault_tools.index.snapshot import Snapshot
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.escaping import escape_inline
-from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.property_edits import format_properties
 from vault_tools.markdown.splices import (
     replace_marked,
 )
 from vault_tools.storage.changes import Change, new_file, rewritten
 from vault_tools.vault.core_plugin import HEALTH_REPORT
+from vault_tools.vault.health_note import has_report_type
 from vault_tools.vault.vault import Vault
 
 _START = "%% vault-tools watch rewrites from here %%"
@@ -29,23 +29,6 @@ _END = "%% vault-tools watch rewrites up to here %%"
 _HEAD = format_properties({TYPE_PROPERTY: HEALTH_REPORT.name}) + "\n# Vault health\n"
 # Obsidian is slow to show a longer note.
 _MOST_FINDINGS = 1000
-_PROPERTY_BYTES = 8192
-
-
-def is_health_report(file: str) -> bool:
-    """Reads only the head of the file, so that it can be asked of every note."""
-    if not os.path.isfile(file):
-        return False
-    try:
-        with open(file, "rb") as stream:
-            head = stream.read(_PROPERTY_BYTES)
-    except OSError:
-        return False
-    return HEALTH_REPORT.name.encode() in head and _has_our_type(head.decode(errors="replace"))
-
-
-def _has_our_type(text: str) -> bool:
-    return load_properties(text).get(TYPE_PROPERTY) == HEALTH_REPORT.name
 
 
 class HealthReport:
@@ -88,7 +71,7 @@ class HealthReport:
                 if fold(name) == fold(name_of(self.path)):
                     raise ConflictError(f"{self.path} exists as {name}; use that or another name")
             return [new_file(self.path, self._merged(_HEAD))]
-        if file.text.strip() and not _has_our_type(file.text):
+        if file.text.strip() and not has_report_type(file.text):
             raise ConflictError(
                 f'{self.path} lacks the property "{TYPE_PROPERTY}: {HEALTH_REPORT.name}", so it '
                 "is someone's note and is left alone; give the report another name"

@@ -8,6 +8,7 @@ from vault_tools.core.clock import Clock
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.core.notices import warn
+from vault_tools.core.paths import PathLike
 from vault_tools.core.validation import as_record
 from vault_tools.core.wording import choose_from
 from vault_tools.features.answers.committing import commit_session
@@ -26,8 +27,6 @@ from vault_tools.features.answers.tracing import latest_session, trace_session, 
 from vault_tools.features.answers.waiting import first_in_queue
 from vault_tools.llm.endpoint import without_key
 from vault_tools.vault.vault import as_vault
-
-PathLike = str | os.PathLike[str]
 
 
 class Asker:

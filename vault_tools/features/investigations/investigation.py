@@ -1,13 +1,13 @@
 """The public face of an investigation. Every call reads the note afresh, as people edit it too."""
 
 import datetime
-import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from vault_tools.core.clock import Clock, format_time
 from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import PathLike
 from vault_tools.documents.document import Document, Loaded
 from vault_tools.features.investigations import (
     arguments,
@@ -38,7 +38,6 @@ from vault_tools.storage.changes import Change
 from vault_tools.vault.vault import as_vault
 
 T = TypeVar("T")
-PathLike = str | os.PathLike[str]
 
 
 class Investigation:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vault_tools.core.clock import Clock, format_time
 from vault_tools.core.errors import ConflictError, NotFoundError, VaultError
-from vault_tools.core.paths import fold, is_note, portable_name
+from vault_tools.core.paths import PathLike, fold, is_note, portable_name
 from vault_tools.core.wording import choose_from
 from vault_tools.documents.document import Document, paragraphs
 from vault_tools.documents.structure import heading_line
@@ -20,8 +20,6 @@ from vault_tools.markdown.property_edits import format_properties, protect_text,
 from vault_tools.storage.changes import Change
 from vault_tools.vault.discovery import marked_root
 from vault_tools.vault.vault import Vault, as_vault
-
-PathLike = str | os.PathLike[str]
 
 
 def locate(path: PathLike, root: PathLike | None, clock: Clock | None) -> tuple[Vault, str]:

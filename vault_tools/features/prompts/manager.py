@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Self, TypeVar
 
 from vault_tools.core.errors import NotFoundError, VaultError
-from vault_tools.core.paths import fold
+from vault_tools.core.paths import PathLike, fold
 from vault_tools.core.wording import choose_from
 from vault_tools.features.prompts.assembly import Messages, assemble
 from vault_tools.features.prompts.finder import Finder
@@ -24,7 +24,6 @@ from vault_tools.index.lookup import split_address
 from vault_tools.vault.vault import as_vault
 
 R = TypeVar("R", bound=Resource)
-PathLike = str | os.PathLike[str]
 
 
 class ResourceManager:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from vault_tools.core.clock import Clock, format_time, with_offset
 from vault_tools.core.durations import describe_duration
 from vault_tools.core.errors import NotFoundError, VaultError
-from vault_tools.core.paths import title_of
+from vault_tools.core.paths import PathLike, title_of
 from vault_tools.features.prompts.backend import Backend, Complete
 from vault_tools.features.prompts.directives import PASS_THROUGH
 from vault_tools.features.prompts.finder import listing
@@ -27,7 +27,6 @@ from vault_tools.vault.vault import as_vault
 if TYPE_CHECKING:
     from vault_tools.features.prompts.manager import ResourceManager
 
-PathLike = str | os.PathLike[str]
 
 _MOST_CHARACTERS = 64_000_000
 
