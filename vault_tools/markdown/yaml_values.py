@@ -28,7 +28,6 @@ _SIMPLE_ENTRY = re.compile(
     rf"(\w[\w-]{{0,99}}):(?: +({_WORDS_ONLY}) *\n| *\n"
     rf"(?P<items>(?=( *)-)(?:\4-(?: +{_WORDS_ONLY})? *\n)+)?)"
 )
-_SIMPLE_ITEM = re.compile(rf"-(?: +({_WORDS_ONLY}))?")
 
 
 class InvalidYaml(Exception):
@@ -57,7 +56,7 @@ def plain_value(source: str) -> Any:
     """What an unquoted scalar means."""
     if source in _WORDS:
         return _WORDS[source]
-    number = _NUMBER.fullmatch(source)
+    number = None if source[0].isalpha() else _NUMBER.fullmatch(source)
     if number is None:
         return source
     if number.lastgroup in ("decimal", "prefixed"):
@@ -92,9 +91,9 @@ def _load_simple(source: str) -> Loaded | None:
         if entry is None or (key := entry[1]) in values:
             return None
         if entry["items"]:
-            items = list(_SIMPLE_ITEM.finditer(source, *entry.span("items")))
-            values[key] = [plain_value(item[1] or "") for item in items]
-            start, end = items[0].start(), items[-1].end()
+            items = entry["items"].rstrip()
+            values[key] = [plain_value(line.strip()[1:].lstrip()) for line in items.split("\n")]
+            start, end = entry.end(4), entry.start("items") + len(items)
         else:
             values[key] = plain_value(entry[2] or "")
             start, end = entry.span(2) if entry[2] else (entry.end(1) + 1,) * 2
