@@ -2,6 +2,7 @@
 
 import enum
 import inspect
+import subprocess
 
 import vault_tools
 from tests.support import DATA, read_files, run_json
@@ -74,7 +75,7 @@ def test_public_names_and_signatures():
     assert public_surface() == PINNED.read_text(encoding="utf-8").split("\n")[:-1]
 
 
-def test_format_1_opens_whole():
+def test_format_1_opens_whole(tmp_path):
     root = DATA / "format-1"
     before, vault = read_files(root), Vault(root)
     assert vault.check().findings == []
@@ -105,7 +106,8 @@ def test_format_1_opens_whole():
 
     (investigation,) = Investigation.all(root)
     assert investigation.state().phase == "Synthesis" and len(investigation.claims("SQ-1")) == 2
-    (session,) = Asker(root).trace().sessions
+    subprocess.run(["git", "init", "-q", tmp_path / "code"], check=True)
+    (session,) = Asker(root).trace(repo=tmp_path / "code").sessions
     assert session.answers[0].question.startswith("TimeoutError")
     assert "kettles" in StepRunner(root).run("Overview", {"topic": "kettles"}).steps[-1].output
     assert len(run_json("turns", "--vault", root)) == 3
