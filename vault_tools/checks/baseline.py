@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vault_tools.checks.engine import Report
 from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
+from vault_tools.core.findings import beyond
 from vault_tools.storage.files import decode
 from vault_tools.storage.output import write_output
 
@@ -29,9 +30,4 @@ def apply_baseline(report: Report, file: Path) -> Report:
     except (OSError, ValueError, KeyError, TypeError, DocumentIOError) as error:
         reason = os_reason(error) if isinstance(error, OSError) else "it is not a baseline"
         raise VaultError(f"cannot use {file}: {reason}; make one with --write-baseline") from None
-    new = []
-    for finding in report.findings:
-        accepted[finding.identity] -= 1
-        if accepted[finding.identity] < 0:
-            new.append(finding)
-    return report._replace(findings=new)
+    return report._replace(findings=list(beyond(accepted, report.findings)))

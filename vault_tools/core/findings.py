@@ -1,5 +1,7 @@
 """What a check has to say about one place in a vault."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
@@ -28,3 +30,12 @@ class Finding(NamedTuple):
     def __str__(self) -> str:
         head = f"{self.path}:{self.line}:{self.column}: {self.severity} {self.rule}: {self.message}"
         return f"{head}\n  {self.hint}" if self.hint else head
+
+
+def beyond(known: Counter[tuple[str, str, str]], findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Those past the known count of their identity."""
+    left = known.copy()
+    for finding in findings:
+        left[finding.identity] -= 1
+        if left[finding.identity] < 0:
+            yield finding

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from vault_tools.core.errors import DocumentIOError
-from vault_tools.core.findings import Finding
+from vault_tools.core.findings import Finding, beyond
 from vault_tools.documents.doctype import DocType
 from vault_tools.documents.structure import structure_findings
 from vault_tools.markdown.note import Note
@@ -27,10 +27,8 @@ def refuse_new_errors(before: Iterable[Finding], after: Iterable[Finding]) -> No
     """Errors that were there already do not block a write."""
     errors = [finding for finding in after if finding.severity == "error"]
     allowed = Counter(finding.identity for finding in before) if errors else Counter()
-    for finding in errors:
-        allowed[finding.identity] -= 1
-        if allowed[finding.identity] < 0:
-            raise DocumentIOError(
-                f"{finding.path}:{finding.line}: not written, as it would add the error "
-                f"{finding.rule}: {finding.message}; {finding.hint}"
-            )
+    if finding := next(beyond(allowed, errors), None):
+        raise DocumentIOError(
+            f"{finding.path}:{finding.line}: not written, as it would add the error "
+            f"{finding.rule}: {finding.message}; {finding.hint}"
+        )

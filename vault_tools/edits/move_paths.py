@@ -94,9 +94,8 @@ def _free_path(site: Site, destination: str, source: str) -> str:
     destination = posixpath.join(folder, name)
     if destination == source:
         raise ConflictError(f"{source} is there already; choose another name")
-    for other in site.store.names_in(folder):
-        if fold(other) == fold(name) and posixpath.join(folder, other) != source:
-            taken = posixpath.join(folder, other)
+    for other in site.store.names_like(folder, name):
+        if (taken := posixpath.join(folder, other)) != source:
             raise ConflictError(f"{taken} already exists; choose another name")
     if name != name_of(source):
         require_linkable(name)
@@ -113,10 +112,7 @@ def _as_on_disk(site: Site, folder: str) -> str:
     """With the letter case of the folders that exist."""
     path = ""
     for name in folder.split("/"):
-        names = site.store.names_in(path)
-        if name not in names:
-            name = next((other for other in sorted(names) if fold(other) == fold(name)), name)
-        path = posixpath.join(path, name)
+        path = posixpath.join(path, site.store.spelling_of(path, name))
     return path
 
 

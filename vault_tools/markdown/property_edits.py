@@ -22,7 +22,6 @@ _NEEDS_ESCAPE = re.compile(
     r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]|(?<=[<%])%|[\ud800-\udfff]'
 )
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
-# Not `01234` or `+49`, whose spelling a number would lose.
 _LINK_LIKE = re.compile(r"\\*\[.*(?:\]\]|\))", re.DOTALL)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools.core.paths import fold, folder_of, name_of
+from vault_tools.core.paths import folder_of, name_of
 from vault_tools.starter.generated import obsidian_files, template_files
 from vault_tools.storage.changes import Change
 from vault_tools.vault.exemptions import TEMPLATE_SETTINGS, templates_folder
@@ -39,15 +39,10 @@ def initialise(vault: Vault) -> Initialised:
     settings = store.read_bytes(TEMPLATE_SETTINGS)
     if folder := templates_folder(files[TEMPLATE_SETTINGS] if settings is None else settings):
         files |= template_files(types, folder)
-    created: list[str] = []
 
-    def plan() -> list[Change]:
-        created[:] = [
-            path
-            for path in files
-            if fold(name_of(path)) not in map(fold, store.names_in(folder_of(path)))
-        ]
-        return [Change(path, None, files[path]) for path in created]
+    def plan() -> tuple[list[Change], list[str]]:
+        absent = [path for path in files if not store.names_like(folder_of(path), name_of(path))]
+        return [Change(path, None, files[path]) for path in absent], absent
 
-    store.transact(plan)
+    created = store.transact_returning(plan)
     return Initialised(created, [path for path in files if path not in created])

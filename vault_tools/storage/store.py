@@ -14,7 +14,7 @@ from vault_tools.core.errors import (
     os_reason,
 )
 from vault_tools.core.limits import MAX_NOTE_BYTES
-from vault_tools.core.paths import STATE_FOLDER, folder_of, name_of
+from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, name_of
 from vault_tools.storage.changes import Change, Rename, Step, rewritten
 from vault_tools.storage.files import TextFile, decode, digest_of, read_bytes
 from vault_tools.storage.journal import Journal
@@ -73,6 +73,16 @@ class Store:
             return []
         except OSError as error:
             raise DocumentIOError(f"cannot list {folder}: {os_reason(error)}") from error
+
+    def names_like(self, folder: str, name: str) -> list[str]:
+        """Each spelling of `name` in a folder. Obsidian ignores case where the disk may not."""
+        wanted = fold(name)
+        return [other for other in self.names_in(folder) if fold(other) == wanted]
+
+    def spelling_of(self, folder: str, name: str) -> str:
+        """`name` as the folder has it, or as it is given if the folder lacks it."""
+        names = self.names_like(folder, name)
+        return name if name in names else min(names, default=name)
 
     def read_bytes(self, path: str, limit: int | None = MAX_NOTE_BYTES) -> bytes | None:
         """None if the file is absent."""

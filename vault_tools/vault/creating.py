@@ -2,7 +2,6 @@
 
 from vault_tools.core.errors import ConflictError, VaultError
 from vault_tools.core.paths import (
-    fold,
     folder_of,
     is_note,
     name_of,
@@ -32,10 +31,8 @@ class Creating(Workspace):
         )
 
         def plan() -> list[Change]:
-            # Obsidian ignores case even where the file system does not.
-            for name in self.store.names_in(folder_of(path)):
-                if fold(name) == fold(name_of(path)):
-                    raise ConflictError(f"{path} already exists as {name}; choose another name")
+            if taken := self.store.names_like(folder_of(path), name_of(path)):
+                raise ConflictError(f"{path} already exists as {taken[0]}; choose another name")
             return [new_file(path, text)]
 
         self.store.real_path(path, writing=True)

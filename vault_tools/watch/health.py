@@ -8,7 +8,7 @@ from itertools import groupby
 
 from vault_tools.core.errors import ConflictError, VaultError
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import fold, folder_of, is_note, name_of, require_linkable, without_md
+from vault_tools.core.paths import folder_of, is_note, name_of, require_linkable, without_md
 from vault_tools.core.wording import count
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.index.lookup import inside_path
@@ -16,9 +16,7 @@ from vault_tools.index.snapshot import Snapshot
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.property_edits import format_properties
-from vault_tools.markdown.splices import (
-    replace_marked,
-)
+from vault_tools.markdown.splices import replace_marked
 from vault_tools.storage.changes import Change, new_file, rewritten
 from vault_tools.vault.core_plugin import HEALTH_REPORT
 from vault_tools.vault.health_note import has_report_type
@@ -67,9 +65,8 @@ class HealthReport:
         store = self._vault.store
         file = store.read_optional(self.path)
         if file is None:
-            for name in store.names_in(folder_of(self.path)):
-                if fold(name) == fold(name_of(self.path)):
-                    raise ConflictError(f"{self.path} exists as {name}; use that or another name")
+            if taken := store.names_like(folder_of(self.path), name_of(self.path)):
+                raise ConflictError(f"{self.path} exists as {taken[0]}; use that or another name")
             return [new_file(self.path, self._merged(_HEAD))]
         if file.text.strip() and not has_report_type(file.text):
             raise ConflictError(

@@ -40,10 +40,7 @@ class Shelf:
 
     def spelling_of(self, session: str) -> str:
         """As its folder has it, since many file systems cannot tell `Firing` from `firing`."""
-        names = [
-            name for name in self.vault.store.names_in(self.folder) if fold(name) == fold(session)
-        ]
-        return session if session in names else min(names, default=session)
+        return self.vault.store.spelling_of(self.folder, session)
 
     def report_of(self, session: str) -> str:
         return f"{self.folder}/{session}/{REPORT_FILE}"

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import USERS_FOLDER, folder_of
+from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.features.investigations.sites import source_key
 from vault_tools.index.lookup import inside_path
 from vault_tools.index.snapshot import Snapshot
@@ -42,7 +43,7 @@ def named_capture(vault: Vault, page: str | os.PathLike[str]) -> str:
 
 def _url_of(vault: Vault, snapshot: Snapshot, path: str) -> str | None:
     note = snapshot.note(path)
-    if note and note.properties.get("doc_type") == "webpage":
+    if note and note.properties.get(TYPE_PROPERTY) == "webpage":
         return restore_text(str(note.properties.get("url")))
     # A manifest that cannot be read is that of no page in particular.
     with suppress(VaultError, ValueError, TypeError, KeyError, RecursionError):

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 from vault_tools.core.clock import Clock, format_time
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import PathLike
+from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, Loaded
 from vault_tools.features.investigations import (
     arguments,
@@ -219,7 +220,7 @@ class Investigation:
     def _load(self) -> Loaded:
         loaded = self._document.load()
         loaded.require_writable()
-        if loaded.note.properties.get("doc_type") != STATE.name:
+        if loaded.note.properties.get(TYPE_PROPERTY) != STATE.name:
             raise VaultError(f'{self._path} is no investigation: it lacks "doc_type: {STATE.name}"')
         for section in STATE.sections:
             loaded.section(section.heading)

@@ -9,6 +9,7 @@ from vault_tools.core.clock import Clock, format_time
 from vault_tools.core.errors import ConflictError, NotFoundError, VaultError
 from vault_tools.core.paths import PathLike, fold, is_note, portable_name
 from vault_tools.core.wording import choose_from
+from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, paragraphs
 from vault_tools.documents.structure import heading_line
 from vault_tools.features.investigations.doc_types import FOLDER, PLANNING, STATE, STATE_FILE
@@ -48,7 +49,7 @@ def investigation_names(vault: Vault) -> list[str]:
 
 def create_state(vault: Vault, topic: str, lead: str) -> str:
     properties = {
-        "doc_type": STATE.name,
+        TYPE_PROPERTY: STATE.name,
         "topic": protect_text(topic),
         "phase": PLANNING,
         "status": "active",

@@ -6,6 +6,7 @@ from itertools import count
 from vault_tools.core.clock import format_time
 from vault_tools.core.notices import warn
 from vault_tools.core.paths import folder_of
+from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, paragraphs
 from vault_tools.features.investigations.conflicts import overruled
 from vault_tools.features.investigations.doc_types import REPORT, SYNTHESIS
@@ -36,7 +37,7 @@ class Report:
     def change(self) -> Change:
         body, folder = self._body(), folder_of(self._state_path)
         values = {
-            "doc_type": REPORT.name,
+            TYPE_PROPERTY: REPORT.name,
             "topic": protect_text(self._state.topic),
             "phase": self._state.phase,
             "body_digest": _digest(body),

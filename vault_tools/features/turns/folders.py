@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from vault_tools.core.clock import Clock
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import USERS_FOLDER, name_problem
-from vault_tools.links.formatter import LinkFormatter
+from vault_tools.core.paths import USERS_FOLDER, folder_of, name_of, name_problem, to_vault_path
 from vault_tools.vault.discovery import marked_root
 from vault_tools.vault.vault import Vault, as_vault
 
@@ -60,7 +59,7 @@ class TurnFolder(NamedTuple):
             root = folder.parents[3] if in_layout else marked_root(folder) or folder
             inside = folder.relative_to(root).as_posix()
             return cls(as_vault(root, clock), "" if inside == "." else inside)
-        return cls(as_vault(vault, clock), LinkFormatter(vault.root).vault_path(turn_dir))
+        return cls(as_vault(vault, clock), to_vault_path(vault.root, turn_dir))
 
     @property
     def directory(self) -> Path:
@@ -68,11 +67,11 @@ class TurnFolder(NamedTuple):
 
     @property
     def number(self) -> int | None:
-        return turn_number_of(self.path.rpartition("/")[2])
+        return turn_number_of(name_of(self.path))
 
     @property
     def parent(self) -> str:
-        return self.path.rpartition("/")[0]
+        return folder_of(self.path)
 
     def file(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name

@@ -10,7 +10,7 @@ from vault_tools.core.clock import Clock, format_time, with_offset
 from vault_tools.core.durations import parse_duration
 from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.core.paths import PathLike, folder_of, name_of
+from vault_tools.core.paths import PathLike, folder_of, name_of, to_vault_path
 from vault_tools.core.urls import page_key
 from vault_tools.core.validation import InvalidRecordError, as_record
 from vault_tools.documents.document import MissingDocumentError
@@ -24,7 +24,6 @@ from vault_tools.features.turns.page_note import PageNote
 from vault_tools.features.turns.page_questions import Question, is_perishable
 from vault_tools.features.turns.research_models import CachedAnswer, PageManifest
 from vault_tools.features.turns.settings import time_to_live
-from vault_tools.links.formatter import LinkFormatter
 from vault_tools.storage.changes import Change
 from vault_tools.storage.files import read_bytes
 from vault_tools.vault.vault import Vault
@@ -184,7 +183,7 @@ class WebpageCacheManager:
                 yield page, manifest
 
     def _page(self, path: PathLike) -> str:
-        page = LinkFormatter(self._vault.root).vault_path(path)
+        page = to_vault_path(self._vault.root, path)
         pages = folder_of(page)
         if name_of(pages) != PAGES_FOLDER or folder_of(folder_of(pages)) != self._folder.parent:
             raise VaultError(

@@ -20,12 +20,12 @@ from vault_tools.features.turns.models import Labels, as_json
 from vault_tools.features.turns.research_models import Research
 from vault_tools.features.turns.research_note import ResearchNote, add_item, without_placeholder
 from vault_tools.features.turns.research_reading import PLACEHOLDER, read_research
-from vault_tools.features.turns.sections.parts import bullets, fields, labelled
+from vault_tools.features.turns.sections.parts import bullets, fields, verbatim
 from vault_tools.features.turns.settings import time_to_live
 from vault_tools.features.turns.values import maybe
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.elements import format_field, label_key
-from vault_tools.markdown.escaping import escape_inline, fence
+from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.property_edits import format_properties, set_properties
 from vault_tools.markdown.splices import Splice, add_to_section
 from vault_tools.storage.changes import Change
@@ -163,9 +163,7 @@ class ResearchManager:
             [
                 "# Research Document",
                 fields({"Turn": str(number), "Session": escape_inline(session_id)}),
-                labelled("Query", fence(query))
-                if "\n" in query
-                else format_field("Query", escape_inline(query)),
+                verbatim("Query", query),
             ],
             [f"## {doc_types.METADATA}", bullets(fields(metadata).split("\n"))],
             f"## {EVERGREEN}\n*Facts that don't expire:*\n\n{PLACEHOLDER}",

@@ -18,7 +18,7 @@ from vault_tools.markdown.elements import (
     label_key,
     read_elements,
 )
-from vault_tools.markdown.escaping import escape_inline, unescape_inline
+from vault_tools.markdown.escaping import escape_inline, fence, unescape_inline
 
 
 def fields(values: Mapping[str, str | None]) -> str:
@@ -43,6 +43,13 @@ def text_subsection(heading: str, text: str | None) -> str:
 
 def labelled(label: str, markdown: str) -> str:
     return f"{format_field(label, '')}\n{markdown}" if markdown else ""
+
+
+def verbatim(label: str, text: str) -> str:
+    """A field, or a fence under its label if the text has several lines."""
+    if "\n" in text:
+        return labelled(label, fence(text))
+    return format_field(label, escape_inline(text))
 
 
 # The labels that end what stands above them. Any other bold label is a person's remark.

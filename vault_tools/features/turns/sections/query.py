@@ -5,7 +5,7 @@ from typing import Any
 
 from vault_tools.documents.document import paragraphs
 from vault_tools.features.turns.models import ContentReference, QueryAnalysis, ReflectionResult
-from vault_tools.features.turns.sections.parts import Body, bullets, fields, labelled
+from vault_tools.features.turns.sections.parts import Body, bullets, fields, labelled, verbatim
 from vault_tools.features.turns.sources import Sources
 from vault_tools.features.turns.values import (
     first_line,
@@ -17,16 +17,14 @@ from vault_tools.features.turns.values import (
     read_keyword,
 )
 from vault_tools.markdown.elements import Fence, format_field, label_key
-from vault_tools.markdown.escaping import escape_inline, fence, unescape_inline
+from vault_tools.markdown.escaping import escape_inline, unescape_inline
 
 _SAME = "*the original*"
 _PLAIN_ORIGINAL = re.compile(r"\*\*Original:\*\* ?(.*?)\s*(?:^\*\*Resolved:\*\*|\Z)", re.S | re.M)
 
 
 def format_original(query: str) -> str:
-    if "\n" in query:
-        return labelled("Original", fence(query))
-    return format_field("Original", escape_inline(query))
+    return verbatim("Original", query)
 
 
 def read_original(body: Body, plain: bool) -> str | None:
