@@ -91,7 +91,7 @@ class TurnManager:
                 "turn_number": metadata.turn_number,
                 "topic": metadata.topic,
                 "intent": metadata.intent,
-                "query_preview": one_line(original_query(text, parse(text)) or "", _PREVIEW_LENGTH),
+                "query_preview": _preview(text),
             }
             for metadata, text in self._recent(limit)
         ]
@@ -153,6 +153,15 @@ class TurnManager:
                     "use that spelling, or another id"
                 )
             self._name_is_ours = True
+
+
+def with_previews(turns: TurnManager, limit: int | None) -> list[tuple[TurnMetadata, str]]:
+    """The recent turns, each with the start of its query, from one reading of each note."""
+    return [(metadata, _preview(text)) for metadata, text in turns._recent(limit)]
+
+
+def _preview(text: str) -> str:
+    return one_line(original_query(text, parse(text)) or "", _PREVIEW_LENGTH)
 
 
 def _checked_limit(limit: int | None) -> int | None:
