@@ -18,6 +18,14 @@ def store(make_vault):
     return Vault(make_vault({"A.md": "a", "B.md": "b"})).store
 
 
+def edit(store, path, change):
+    def plan():
+        file = store.read(path)
+        return [rewritten(file, change(file.text))]
+
+    store.transact(plan)
+
+
 def test_a_commit_is_all_or_nothing(store):
     steps = [new_file("x/C.md", "c"), rewritten(store.read("A.md"), "new"), new_file("B.md", "no")]
     with pytest.raises(ConflictError, match=r"B\.md already exists"):
@@ -34,7 +42,7 @@ def test_an_edit_starts_again_after_a_persons_save(store):
             write_files(store.root, {"A.md": "a, and mine"})
         return text + "!"
 
-    store.edit("A.md", add_line)
+    edit(store, "A.md", add_line)
     assert store.read("A.md").text == "a, and mine!"
 
 
@@ -45,35 +53,35 @@ def test_a_full_disk_leaves_the_old_bytes(store, monkeypatch, call):
 
     monkeypatch.setattr(os, call, full)
     with pytest.raises(DocumentIOError, match=r"A\.md: No space left"):
-        store.edit("A.md", str.upper)
+        edit(store, "A.md", str.upper)
     assert read_files(store.root) == {"A.md": b"a", "B.md": b"b"}
 
 
 def test_a_vault_that_cannot_be_written(store):
     write_files(store.root, {".vault-tools": "a file where the state folder would go"})
     with pytest.raises(DocumentIOError, match="cannot write in the vault"):
-        store.edit("A.md", str.upper)
+        edit(store, "A.md", str.upper)
     assert Vault(store.root).check().passed()
 
 
 @pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16", "cp1252"])
 def test_an_edit_keeps_the_encoding(store, codec):
     write_files(store.root, {"A.md": "é".encode(codec)})
-    store.edit("A.md", lambda text: text + "ü")
+    edit(store, "A.md", lambda text: text + "ü")
     assert read_files(store.root)["A.md"] == "éü".encode(codec)
 
 
 def test_text_that_the_encoding_cannot_hold_is_refused(store):
     write_files(store.root, {"A.md": b"\xe9"})
     with pytest.raises(DocumentIOError, match="save the file as UTF-8"):
-        store.edit("A.md", lambda text: text + "和")
+        edit(store, "A.md", lambda text: text + "和")
 
 
 @posix_only
 def test_modes_and_symlinks_are_kept(store):
     (store.root / "A.md").chmod(0o640)
     (store.root / "link.md").symlink_to("A.md")
-    store.edit("link.md", str.upper)
+    edit(store, "link.md", str.upper)
     assert (store.root / "link.md").is_symlink() and store.read("A.md").text == "A"
     assert stat.S_IMODE((store.root / "A.md").stat().st_mode) == 0o640
 

@@ -15,7 +15,7 @@ from vault_tools.core.errors import (
 )
 from vault_tools.core.limits import MAX_NOTE_BYTES
 from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, name_of
-from vault_tools.storage.changes import Change, Rename, Step, rewritten
+from vault_tools.storage.changes import Change, Rename, Step
 from vault_tools.storage.files import TextFile, decode, digest_of, read_bytes
 from vault_tools.storage.journal import Journal
 from vault_tools.storage.lock import hold
@@ -184,10 +184,3 @@ class Store:
                         raise
                 else:
                     return result
-
-    def edit(self, path: str, change: Callable[[str], str]) -> None:
-        def plan() -> list[Change]:
-            file = self.read(path)
-            return [rewritten(file, change(file.text))]
-
-        self.transact(plan)
