@@ -12,7 +12,7 @@ with atheris.instrument_imports(include=["vault_tools"]):
     from tests.support import DATA
     from tests.turns.records import PIECES
     from vault_tools import ContextManager, Investigation, ResearchManager, VaultError
-    from vault_tools.index.entries import pack, unpack
+    from vault_tools.index.scans import pack, unpack
     from vault_tools.markdown import escaping
     from vault_tools.markdown.canvas import parse_canvas
     from vault_tools.markdown.front_matter import load_properties

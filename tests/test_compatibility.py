@@ -17,13 +17,21 @@ from vault_tools import (
     WebpageCacheManager,
     models,
 )
-from vault_tools.mcp import server
-from vault_tools.vault.registry import installed_plugins
+from vault_tools.vault.plugins import installed_plugins
 
 PINNED = DATA / "public-api.txt"
 INTERNAL = {
     f"Vault.{name}"
-    for name in ("store", "policy", "plugins", "snapshot", "shown_snapshot", "shows", "locate")
+    for name in (
+        "store",
+        "policy",
+        "plugins",
+        "snapshot",
+        "shown_snapshot",
+        "shows",
+        "locate",
+        "operations",
+    )
 }
 
 
@@ -62,9 +70,7 @@ def public_surface():
                 lines.update(members(prefix + name, value))
     for name, command in commands():
         lines.update(f"$ {name} {option}" for p in command.params for option in p.opts)
-    for toolset in server._TOOLSETS:
-        tools = [value for value in vars(toolset).values() if hasattr(value, "effects")]
-        lines.update(f"mcp {tool.__name__}{signature(tool)}" for tool in tools)
+    lines.update(f"mcp {tool.__name__}{signature(tool)}" for tool in Vault(DATA).tools())
     lines.update(f"rule {name}" for name in installed_plugins().rules)
     for table, model in installed_plugins().settings.items():
         lines.update(f"setting {table}.{key}" for key in model.load().model_fields)

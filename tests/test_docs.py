@@ -14,7 +14,7 @@ import click
 import pytest
 
 from tests.support import COMMAND, PROJECT, run, write_files
-from vault_tools.vault.registry import installed_plugins
+from vault_tools.vault.plugins import installed_plugins
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?ms)^(`{3,})(\w*)(?: title=\"(.*?)\")?\n(.*?)^\1$")

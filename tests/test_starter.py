@@ -8,11 +8,11 @@ import yaml
 
 from tests.support import read_files, run, run_json
 from vault_tools import TurnManager, Vault
-from vault_tools.starter.generated import obsidian_files, template_files
-from vault_tools.starter.layout import starter_files
-from vault_tools.vault.registry import installed_plugins
+from vault_tools.starter.layout import obsidian_files, starter_files, template_files
+from vault_tools.vault.plugins import data_folder, installed_plugins
 
-FILES = starter_files()
+SAMPLE_TEMPLATES = read_files(data_folder("vault_template") / "Templates")
+FILES = starter_files() | {f"Templates/{name}": data for name, data in SAMPLE_TEMPLATES.items()}
 TYPES = installed_plugins().doc_types
 
 

@@ -14,7 +14,7 @@ _MODULES = {
     "links.formatter": "LinkFormatter",
     "documents.doctype": "DocType PropertySpec SectionSpec",
     "checks.rule": "NoteContext Rule",
-    "vault.plugin": "Extension Plugin",
+    "vault.plugins": "Extension Operation Plugin StarterFile",
     "vault.scope": "Scope",
     "vault.vault": "Vault",
     "watch.watcher": "Watcher",
@@ -64,8 +64,10 @@ if TYPE_CHECKING:
     from vault_tools.features.turns.pages import WebpageCacheManager as WebpageCacheManager
     from vault_tools.features.turns.research import ResearchManager as ResearchManager
     from vault_tools.links.formatter import LinkFormatter as LinkFormatter
-    from vault_tools.vault.plugin import Extension as Extension
-    from vault_tools.vault.plugin import Plugin as Plugin
+    from vault_tools.vault.plugins import Extension as Extension
+    from vault_tools.vault.plugins import Operation as Operation
+    from vault_tools.vault.plugins import Plugin as Plugin
+    from vault_tools.vault.plugins import StarterFile as StarterFile
     from vault_tools.vault.scope import Scope as Scope
     from vault_tools.vault.vault import Vault as Vault
     from vault_tools.views.export import export_graph as export_graph

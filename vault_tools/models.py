@@ -70,9 +70,9 @@ from vault_tools.retrieval.hits import (
     Piece,
     SearchHit,
 )
-from vault_tools.retrieval.link_lists import Backlink, LinkRow
+from vault_tools.retrieval.links import Backlink, LinkRow
 from vault_tools.views.stats import LinkedNote, VaultStats
-from vault_tools.watch.events import WatchEvent
+from vault_tools.watch.watcher import WatchEvent
 
 __all__ = [
     "AgentError",

@@ -8,8 +8,7 @@ from tests.support import COMMAND, write_files
 from vault_tools import Asker, VaultError
 from vault_tools.features.answers.models import Citation, Reply
 from vault_tools.features.answers.settings import AnswerSettings
-from vault_tools.vault.plugin import Extension
-from vault_tools.vault.registry import installed_plugins
+from vault_tools.vault.plugins import Extension, installed_plugins
 
 
 @pytest.fixture

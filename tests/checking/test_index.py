@@ -9,8 +9,9 @@ from contextlib import closing
 import pytest
 
 from vault_tools import Vault
-from vault_tools.index import cache, entries, index, workers
-from vault_tools.storage.cache_folder import cache_folder
+from vault_tools.index import cache, index, workers
+from vault_tools.index import scans as entries
+from vault_tools.storage.state import cache_folder
 
 FILES = {"A.md": "[[B#One]]", "B.md": "# One"}
 

@@ -10,7 +10,7 @@ import pytest
 from tests.support import COMMAND, run_json, write_files
 from vault_tools import Vault
 from vault_tools.core.limits import MAX_NOTE_BYTES
-from vault_tools.index import entries
+from vault_tools.index import scans as entries
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX files")
 

@@ -9,7 +9,7 @@ import pytest
 from tests.model_server import ModelServer, Reply
 from tests.support import run, run_json, write_files
 from vault_tools import StepRunner, VaultError
-from vault_tools.storage.cache_folder import cache_folder
+from vault_tools.storage.state import cache_folder
 
 CACHED = "## Sum\n@input Notes/*.md\n@cache 10m\nSum up {{topic=pots}}.\n"
 

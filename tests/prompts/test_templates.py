@@ -5,7 +5,7 @@ import pytest
 from tests.support import PROJECT, run, run_json
 from vault_tools import Extension, ResourceManager, StepRunner, Vault, VaultError
 from vault_tools.documents.templates import template_text
-from vault_tools.vault.registry import installed_plugins
+from vault_tools.vault.plugins import installed_plugins
 
 NOTES = {"Notes/Kiln.md": "# Kiln\nhot\n## Care\nsweep\n", "Notes/Clay.md": "wet\n"}
 KILN_CARE = "Input: Notes/Kiln.md#Care\n```\n## Care\nsweep\n```"

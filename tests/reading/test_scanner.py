@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.turns.records import text as awkward_text
-from vault_tools.index.entries import pack, unpack
+from vault_tools.index.scans import pack, unpack
 from vault_tools.markdown.canvas import parse_canvas
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.scanner import parse

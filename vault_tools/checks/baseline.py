@@ -7,8 +7,8 @@ from pathlib import Path
 from vault_tools.checks.engine import Report
 from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
 from vault_tools.core.findings import beyond
+from vault_tools.storage.atomic import write_output
 from vault_tools.storage.files import decode
-from vault_tools.storage.output import write_output
 
 _KEYS = ("rule", "path", "message")
 

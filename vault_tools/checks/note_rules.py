@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from vault_tools.checks.rule import NoteContext
 from vault_tools.core.findings import Finding
-from vault_tools.documents.structure import find_sections, unfolded_words
-from vault_tools.documents.validation import document_findings
+from vault_tools.documents.structure import document_findings, find_sections, unfolded_words
 
 
 def check_note(context: NoteContext) -> Iterator[Finding]:

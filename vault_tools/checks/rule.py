@@ -1,17 +1,16 @@
-"""A rule, and what it is shown of the vault."""
+"""A rule, what it is shown of the vault, and the policy that it runs under."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vault_tools.core.errors import DocumentIOError
 from vault_tools.core.findings import Finding, Severity
-from vault_tools.documents.doctype import DocType
+from vault_tools.documents.doctype import Catalog, DocType
 from vault_tools.markdown.note import Link, Note
 
 if TYPE_CHECKING:
-    from vault_tools.checks.policy import Policy
     from vault_tools.index.snapshot import Resolution, Snapshot
     from vault_tools.links.fragments import Anchors
 
@@ -97,3 +96,13 @@ class Rule(NamedTuple):
     check: Check | None = None
     explanation: str = ""
     cacheable: bool = False
+
+
+class Policy(NamedTuple):
+    rules: Mapping[str, Rule]
+    severities: Mapping[str, str]  # overrides: "error", "warning" or "off"
+    catalog: Catalog
+    directives: Mapping[str, Any]
+    # Templates and excluded or ignored files: they can be linked, and have no findings.
+    is_exempt: Callable[[str], bool]
+    fingerprint: str

@@ -7,17 +7,19 @@ from typing import Any, TypeVar
 
 import click
 
-from vault_tools.cli.options import (
+from vault_tools.core.wording import count
+from vault_tools.edits.records import EditResult, MoveResult
+from vault_tools.terminal import (
     format_option,
     found_from_here,
     open_vault,
+    print_json,
+    print_lines,
+    print_text,
     read_standard_input,
     typed_address,
     vault_option,
 )
-from vault_tools.cli.output import print_json, print_lines, print_text
-from vault_tools.core.wording import count
-from vault_tools.edits.records import EditResult, MoveResult
 
 F = TypeVar("F", bound=Callable[..., Any])
 

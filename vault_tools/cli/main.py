@@ -10,7 +10,7 @@ import click
 
 from vault_tools import __version__
 from vault_tools.core.errors import PluginError, VaultError
-from vault_tools.vault.registry import installed_plugins
+from vault_tools.vault.plugins import installed_plugins
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
@@ -22,7 +22,7 @@ class _PluginCommands(click.Group):
         return list(installed_plugins().commands)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        from vault_tools.core.notices import warn
+        from vault_tools.core.errors import warn
         from vault_tools.core.wording import choose_from
 
         plugins = installed_plugins()
@@ -67,7 +67,7 @@ class _PluginCommands(click.Group):
 
 
 def _fail(ctx: click.Context, message: str) -> None:
-    from vault_tools.cli.output import printable
+    from vault_tools.terminal import printable
 
     click.echo(f"error: {printable(message)}", err=True)
     ctx.exit(COULD_NOT_RUN)

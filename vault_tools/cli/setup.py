@@ -1,14 +1,22 @@
-"""Commands that make a vault."""
+"""Commands that make a vault or a note, and that describe or serve what is installed."""
 
 from pathlib import Path
 
 import click
 
 from vault_tools.cli.check import print_report
-from vault_tools.cli.options import format_option, vault_option
-from vault_tools.cli.output import print_json, print_lines
-from vault_tools.core.wording import count
-from vault_tools.starter.layout import initialise
+from vault_tools.core.errors import VaultError
+from vault_tools.core.wording import choose_from, count
+from vault_tools.terminal import (
+    format_option,
+    open_vault,
+    print_json,
+    print_lines,
+    print_table,
+    vault_option,
+)
+from vault_tools.vault.plugins import installed_plugins
+from vault_tools.vault.scope import typed_scope
 from vault_tools.vault.vault import Vault
 
 _FOLDER = click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
@@ -20,6 +28,8 @@ _FOLDER = click.argument("folder", metavar="[DIR]", required=False, type=click.P
 @format_option()
 def init_command(folder: Path | None, root: Path | None, output_format: str) -> None:
     """Lay down a home note, dashboards, templates and Obsidian's settings. Never overwrites."""
+    from vault_tools.starter.layout import initialise
+
     vault = Vault(folder or root)
     result = initialise(vault)
     if output_format == "json":
@@ -54,3 +64,91 @@ def demo_command(folder: Path | None, root: Path | None, output_format: str) -> 
             ]
         )
     click.get_current_context().exit(0 if report.passed(strict=True) else 1)
+
+
+@click.command()
+@click.argument("doc_type", metavar="TYPE")
+@click.argument("name")
+@vault_option
+@format_option()
+def new_command(doc_type: str, name: str, root: Path | None, output_format: str) -> None:
+    """Make a valid note of TYPE, and print its path."""
+    path = open_vault(root).new_note(doc_type, name)
+    if output_format == "json":
+        print_json({"path": path})
+    else:
+        print_lines([path])
+
+
+@click.command()
+@click.argument("name", metavar="[RULE]", required=False)
+@vault_option
+@format_option()
+def rules_command(name: str | None, root: Path | None, output_format: str) -> None:
+    """List the rules with their severity in this vault, or explain RULE."""
+    policy = open_vault(root).policy
+    if name is not None and name not in policy.rules:
+        raise VaultError(f'there is no rule "{name}"; {choose_from(name, policy.rules)}')
+    rows = [
+        {
+            "name": rule.name,
+            "severity": policy.severities.get(rule.name, rule.severity),
+            "summary": rule.summary,
+            "explanation": rule.explanation,
+        }
+        for rule in policy.rules.values()
+        if name in (None, rule.name)
+    ]
+    if output_format == "json":
+        print_json(rows)
+    elif name:
+        print_lines(["{name} ({severity}): {summary}.\n{explanation}".format(**rows[0])])
+    else:
+        print_table(("Rule", "Severity", "Meaning"), (list(row.values())[:3] for row in rows))
+
+
+@click.command()
+@vault_option
+@format_option()
+def plugins_command(root: Path | None, output_format: str) -> None:
+    """List the installed plugins and what each adds. They are the same for every vault."""
+    plugins = installed_plugins()
+    rows = plugins.describe()
+    if output_format == "json":
+        print_json(rows)
+    else:
+        for row in (row for row in rows if not row["error"]):
+            lists = {key: value for key, value in row.items() if isinstance(value, list) and value}
+            print_lines(["{name} ({origin}): {description}".format(**row)])
+            print_lines(f"  {key}: {', '.join(value)}" for key, value in lists.items())
+    plugins.require_complete()
+
+
+_INSTALL = (
+    "the MCP server needs the mcp extra, with version 2 of the SDK; "
+    'run `pip install ".[mcp]"` in a clone of this project'
+)
+
+
+@click.command()
+@vault_option
+@click.option("--read-only", is_flag=True, help="Offer no tool that writes.")
+@click.option(
+    "--allow-write",
+    multiple=True,
+    metavar="GLOB",
+    help="Write only in paths that fit, such as 'Inbox/**'. May be repeated.",
+)
+@click.option("--user", metavar="ID", help="Hide every folder in users/ but this one.")
+def mcp_command(
+    root: Path | None, read_only: bool, allow_write: tuple[str, ...], user: str | None
+) -> None:
+    """Serve the vault to an agent over MCP, on standard input and output."""
+    scope = typed_scope(user, read_only, allow_write)
+    try:
+        from vault_tools.mcp.server import build_server
+    except ImportError as error:
+        if (error.name or "").partition(".")[0] != "mcp":
+            raise
+        raise VaultError(_INSTALL) from None
+    build_server(root, scope).run("stdio")

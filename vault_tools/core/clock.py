@@ -1,7 +1,10 @@
-"""Time comes from a `Clock`, so that callers and tests can supply their own."""
+"""Times and durations. Time comes from a `Clock`, so that callers can supply their own."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+
+from vault_tools.core.errors import VaultError
 
 Clock = Callable[[], datetime]
 
@@ -31,3 +34,25 @@ def parse_time(value: object) -> datetime | None:
         return with_offset(datetime.fromisoformat(str(value).strip()))
     except (ValueError, OverflowError, OSError):
         return None
+
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_WORDS = {"d": "day", "h": "hour", "m": "minute", "s": "second"}
+
+
+def parse_duration(text: str) -> timedelta:
+    match = re.fullmatch(r"\s*([0-9]{1,6})\s*([smhd])\s*", text.lower())
+    if match is None or not int(match[1]):
+        raise VaultError(
+            f'"{text}" is not a duration; write a whole number above 0 and s, m, h or d, '
+            "such as 30s, 10m, 24h or 1d"
+        )
+    return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
+
+
+def describe_duration(duration: timedelta) -> str:
+    """In the largest unit that fits, rounded down: `5 minutes`."""
+    seconds = max(0, int(duration.total_seconds()))
+    unit = next((unit for unit, size in _SECONDS.items() if seconds >= size), "s")
+    count = seconds // _SECONDS[unit]
+    return f"{count} {_WORDS[unit]}{'' if count == 1 else 's'}"

@@ -42,3 +42,10 @@ class PluginError(VaultError):
 def os_reason(error: OSError) -> str:
     """The system's words for a failure, without the absolute path."""
     return error.strerror or str(error) or type(error).__name__
+
+
+def warn(message: str) -> None:
+    """Goes to the `vault_tools` logger, which prints to standard error unless configured."""
+    import logging
+
+    logging.getLogger("vault_tools").warning("warning: %s", message)

@@ -5,8 +5,13 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import DocumentIOError, NotFoundError
 from vault_tools.documents.doctype import DocType
-from vault_tools.documents.structure import Section, find_sections, heading_line
-from vault_tools.documents.validation import document_findings, refuse_new_errors
+from vault_tools.documents.structure import (
+    Section,
+    document_findings,
+    find_sections,
+    heading_line,
+    refuse_new_errors,
+)
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.scanner import parse, parse_appended
 from vault_tools.markdown.splices import blank_line_before, newline_of, with_newlines

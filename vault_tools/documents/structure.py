@@ -1,12 +1,13 @@
-"""Matches a note's headings to its type's sections, and says where they differ."""
+"""What a note's type has to say about it, for checks and for writers alike."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from vault_tools.core.findings import Finding
+from vault_tools.core.errors import DocumentIOError
+from vault_tools.core.findings import Finding, beyond
 from vault_tools.core.paths import fold
 from vault_tools.documents.doctype import DocType, SectionSpec
 from vault_tools.markdown.note import Heading, Note
@@ -126,3 +127,27 @@ def unfolded_words(text: str) -> int:
     shown = re.sub(r"(?m)^[ \t]*> ?\[![\w-]+\]-.*(?:\n[ \t]*>.*)*", "", text)
     shown = re.sub(r"(?s)%%.*?%%|\]\([^\s()]*\)(?: \\?\| \[\[[^\]\n]*\]\])?", "", shown)
     return sum(any(map(str.isalnum, word)) for word in shown.split())
+
+
+def document_findings(path: str, note: Note, doc_type: DocType | None) -> Iterator[Finding]:
+    if problem := note.invalid_properties:
+        message = f"the properties are not valid YAML: {problem.message}"
+        hint = 'put double quotes around a value that holds ": " or starts with [ { @ % or `'
+        yield Finding("invalid-properties", "error", path, *problem[:2], message, hint)
+    elif doc_type and doc_type.properties:
+        from vault_tools.documents.property_model import property_findings
+
+        yield from property_findings(path, note, doc_type)
+    if doc_type:
+        yield from structure_findings(path, note, doc_type)
+
+
+def refuse_new_errors(before: Iterable[Finding], after: Iterable[Finding]) -> None:
+    """Errors that were there already do not block a write."""
+    errors = [finding for finding in after if finding.severity == "error"]
+    allowed = Counter(finding.identity for finding in before) if errors else Counter()
+    if finding := next(beyond(allowed, errors), None):
+        raise DocumentIOError(
+            f"{finding.path}:{finding.line}: not written, as it would add the error "
+            f"{finding.rule}: {finding.message}; {finding.hint}"
+        )

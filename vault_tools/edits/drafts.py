@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import ConflictError, DocumentIOError
 from vault_tools.documents.doctype import Catalog, DocType
-from vault_tools.documents.validation import document_findings, refuse_new_errors
+from vault_tools.documents.structure import document_findings, refuse_new_errors
 from vault_tools.edits.records import EditResult
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.scanner import parse

@@ -5,16 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from vault_tools.checks.suggestions import notes_with_alias
-from vault_tools.core.errors import VaultError
+from vault_tools.checks.link_rules import notes_with_alias
+from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.findings import Finding
-from vault_tools.core.notices import warn
 from vault_tools.core.paths import is_note
-from vault_tools.edits.link_text import Rewrite, rewritten_raw
-from vault_tools.edits.places import fragment_for, place_of
+from vault_tools.edits.headings import fragment_for, place_of
+from vault_tools.edits.link_text import Rewrite, Style, joined, path_to, rewritten_raw
 from vault_tools.edits.records import Fix, FixResult
 from vault_tools.edits.relinking import Relinker, Site, StaleScanError, all_links
-from vault_tools.edits.spelling import Style, joined, path_to
 from vault_tools.index.snapshot import lookup_path
 from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link
 from vault_tools.storage.changes import Step

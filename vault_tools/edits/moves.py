@@ -1,17 +1,31 @@
 """Plans the move of a note, attachment or folder."""
 
-from vault_tools.core.notices import warn
-from vault_tools.core.paths import name_of
+import os
+import posixpath
+from typing import NamedTuple
+
+from vault_tools.core.errors import AmbiguousError, ConflictError, VaultError, warn
+from vault_tools.core.paths import fold, folder_of, is_canvas, is_note, name_of, require_linkable
 from vault_tools.edits.drafts import digest_after
-from vault_tools.edits.link_text import Rewrite
-from vault_tools.edits.move_paths import Route, find_route, moved_files
+from vault_tools.edits.link_text import Rewrite, is_relative, joined, keeps_style, path_to, style_of
 from vault_tools.edits.records import MoveResult
 from vault_tools.edits.relinking import OutOfScopeError, Relinker, Site
-from vault_tools.edits.spelling import is_relative, joined, keeps_style, path_to, style_of
+from vault_tools.index.lookup import inside_path, locate
 from vault_tools.index.snapshot import lookup_path
 from vault_tools.links.formatter import relative_path
 from vault_tools.markdown.note import Link
 from vault_tools.storage.changes import Rename, Step
+
+
+class Route(NamedTuple):
+    source: str
+    destination: str
+
+    def follow(self, path: str) -> str:
+        """Where a file or folder is after the move."""
+        if path == self.source or path.startswith(self.source + "/"):
+            return self.destination + path[len(self.source) :]
+        return path
 
 
 def plan_move(site: Site, old: str, new: str) -> tuple[list[Step], MoveResult]:
@@ -69,3 +83,117 @@ def _warn_of_new_types(site: Site, moved: dict[str, str]) -> None:
             doc_type = site.catalog.type_of(new, note)
             if doc_type and doc_type != site.catalog.type_of(old, note):
                 warn(f"{new} is of type {doc_type.name} by its new place; run `vault-tools check`")
+
+
+def find_route(site: Site, old: str, new: str) -> Route:
+    source, is_folder = _source(site, old)
+    into_folder = new.endswith(("/", os.sep)) or new in (".", "..")
+    if into_folder:
+        at_root = new == "/" or os.path.realpath(site.store.root / new) == str(site.store.root)
+        folder = "" if at_root else inside_path(site.store.root, new)
+        typed = destination = posixpath.join(folder, name_of(source))
+    else:
+        typed = inside_path(site.store.root, new)
+        destination = typed if is_folder else _with_extension(typed, source)
+    site.store.real_path(source, writing=True)
+    site.store.real_path(destination, writing=True)
+    if os.path.isdir(site.store.root / typed) and fold(typed) != fold(source):
+        raise ConflictError(
+            f"{typed} already exists as a folder; write {typed}/ to move into it, or "
+            + ("choose another name" if typed == destination else f"{destination} to rename")
+        )
+    destination = _free_path(site, destination, source)
+    if fold(destination).startswith(fold(source) + "/"):
+        raise VaultError(f"{source} cannot be moved into itself; choose a place outside it")
+    return Route(source, destination)
+
+
+def moved_files(site: Site, route: Route) -> dict[str, str]:
+    moved = {old: new for old in site.snapshot.files if (new := route.follow(old)) != old}
+    if not all(map(site.shows, moved)):
+        raise OutOfScopeError
+    for old, new in moved.items():
+        if old not in site.snapshot.outside:
+            site.store.real_path(old, writing=True)
+            site.store.real_path(new, writing=True)
+    _refuse_broken_symlinks(site, route, moved)
+    return moved
+
+
+def _source(site: Site, old: str) -> tuple[str, bool]:
+    root = site.store.root
+    path = inside_path(root, old)
+    if os.path.isdir(root / path) and site.shows(path + "/"):
+        if not old.endswith(("/", os.sep)) and path + ".md" in site.snapshot.file_set:
+            message = f'"{old}" fits a folder and a note; give one of these paths:'
+            raise AmbiguousError(message, [path + "/", path + ".md"])
+        if os.path.islink(root / path):
+            raise VaultError(f"{path} is a symlink to a folder; move the folder itself")
+        return _as_on_disk(site, site.store.real_path(path)), True
+    address = locate(site.snapshot, old, site.shows)
+    if address.fragment:
+        raise VaultError(f'"{old}" is a place in a note; use rename-heading or rename-block')
+    return address.path, False
+
+
+def _with_extension(destination: str, source: str) -> str:
+    extension = posixpath.splitext(source)[1]
+    if is_note(source) or is_canvas(source):
+        return (
+            destination if fold(destination).endswith(fold(extension)) else destination + extension
+        )
+    typed = posixpath.splitext(destination)[1]
+    # What follows the dot in `Cone 6.5` is no extension.
+    return (
+        destination if typed[1:].isalnum() and not typed[1:].isdigit() else destination + extension
+    )
+
+
+def _free_path(site: Site, destination: str, source: str) -> str:
+    """Obsidian ignores case even where the file system does not."""
+    folder, name = folder_of(destination), name_of(destination)
+    if folder:
+        real = site.store.real_path(folder)
+        folder = "" if real == "." else _as_on_disk(site, real)
+    destination = posixpath.join(folder, name)
+    if destination == source:
+        raise ConflictError(f"{source} is there already; choose another name")
+    for other in site.store.names_like(folder, name):
+        if (taken := posixpath.join(folder, other)) != source:
+            raise ConflictError(f"{taken} already exists; choose another name")
+    if name != name_of(source):
+        require_linkable(name)
+    while folder and not os.path.isdir(site.store.root / folder):
+        if site.store.exists(folder):
+            raise ConflictError(f"{folder} is a file, not a folder; choose another place")
+        require_linkable(name_of(folder))
+        folder = folder_of(folder)
+    inside_path(site.store.root, destination)  # A symlink may have led into a dot-folder.
+    return destination
+
+
+def _as_on_disk(site: Site, folder: str) -> str:
+    """With the letter case of the folders that exist."""
+    path = ""
+    for name in folder.split("/"):
+        path = posixpath.join(path, site.store.spelling_of(path, name))
+    return path
+
+
+def _refuse_broken_symlinks(site: Site, route: Route, moved: dict[str, str]) -> None:
+    snapshot = site.snapshot
+    # A symlink to a note has that note's digest, which spares looking at every file.
+    digests = {snapshot.digests.get(path) for path in moved}
+    for path in snapshot.files:
+        if snapshot.digests.get(path) in digests and (file := snapshot.root / path).is_symlink():
+            text = os.readlink(file)
+            before = os.path.normpath(file.parent / text)
+            after = os.path.normpath((snapshot.root / route.follow(path)).parent / text)
+            inside = os.path.relpath(before, snapshot.root).replace(os.sep, "/")
+            if after != os.path.normpath(snapshot.root / route.follow(inside)):
+                if not site.shows(path):
+                    raise OutOfScopeError
+                raise VaultError(
+                    f"not done, as the symlink {path} would lead nowhere; "
+                    "remove it first, and make it again after the move"
+                )

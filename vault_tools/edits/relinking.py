@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from vault_tools.core.errors import ConflictError, VaultError
-from vault_tools.core.notices import warn
+from vault_tools.core.errors import ConflictError, VaultError, warn
 from vault_tools.core.paths import fold, is_note, name_of, without_md
 from vault_tools.core.wording import count
 from vault_tools.documents.doctype import Catalog
 from vault_tools.edits.drafts import Revision
+from vault_tools.edits.headings import anchor_names, followed_fragment, place_of
 from vault_tools.edits.link_text import Rewrite, link_splices
-from vault_tools.edits.places import anchor_names, followed_fragment, place_of
-from vault_tools.index.entries import parse_file
+from vault_tools.index.scans import parse_file
 from vault_tools.index.snapshot import Snapshot, lookup_path
 from vault_tools.links.fragments import Anchors
 from vault_tools.links.resolver import Resolver

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vault_tools.index.entries import code_version
-from vault_tools.storage.cache_folder import CACHE_VARIABLE, cache_folder, use_database
+from vault_tools.index.scans import code_version
+from vault_tools.storage.state import CACHE_VARIABLE, cache_folder, use_database
 
 _NAME = "index.sqlite"
 # Waiting longer for another process would cost more than the cache saves.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vault_tools.core.paths import is_note
-from vault_tools.index.entries import unpack
+from vault_tools.index.scans import unpack
 from vault_tools.links.fragments import Anchors, Status
 from vault_tools.links.resolver import Resolver
 from vault_tools.markdown.note import Link, Note

@@ -14,7 +14,7 @@ from contextlib import suppress
 from threading import Thread
 from typing import IO, TYPE_CHECKING, Any
 
-from vault_tools.index.entries import Job, Scan, scan_files, unpack
+from vault_tools.index.scans import Job, Scan, scan_files, unpack
 
 if TYPE_CHECKING:
     from subprocess import Popen

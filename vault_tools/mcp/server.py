@@ -1,30 +1,26 @@
-"""Offers the toolsets over MCP, and turns the library's errors into the client's."""
+"""Serves any operation over MCP, and turns the library's errors into the client's."""
 
 import inspect
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cache, reduce
+from operator import or_
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from types import UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
+from pydantic import BaseModel, create_model
 
 from vault_tools import __version__
 from vault_tools.core.errors import VaultError, os_reason
 from vault_tools.core.wording import choose_from
-from vault_tools.mcp.answers import AnswerTools
-from vault_tools.mcp.editing import EditingTools
-from vault_tools.mcp.investigations import InvestigationTools
-from vault_tools.mcp.prompts import PromptTools
-from vault_tools.mcp.reading import ReadingTools
-from vault_tools.mcp.turns import TurnTools
-from vault_tools.mcp.wire import sendable, wire_type, wire_value
 from vault_tools.vault.scope import Scope
 from vault_tools.vault.vault import Vault
 
-_TOOLSETS = (ReadingTools, EditingTools, TurnTools, InvestigationTools, AnswerTools, PromptTools)
 _INSTRUCTIONS = (
     "An Obsidian vault that people edit too. An address is Note, Note#Heading or Note#^block-id, "
     "where Note is a path from the vault's root or a unique name; link to one as [[address]]. "
@@ -55,22 +51,19 @@ def build_server(root: Path | None, scope: Scope) -> MCPServer[None]:
     server.parameters = {}
     # The SDK runs tools on several threads, and a write's findings must be its own.
     one_at_a_time = Lock()
-    for toolset in _TOOLSETS:
-        for method, effects in toolset(vault, scope).tools():
-            if effects.writes and scope.writable == ():
-                continue
-            server.parameters[method.__name__] = list(inspect.signature(method).parameters)
-            server.add_tool(
-                _adapted(method, one_at_a_time),
-                name=method.__name__,
-                description=" ".join((method.__doc__ or "").split()),
-                annotations=ToolAnnotations(
-                    read_only_hint=not effects.writes,
-                    destructive_hint=effects.destructive,
-                    open_world_hint=effects.calls_out,
-                ),
-                structured_output=True,
-            )
+    for operation, function in vault.operations():
+        server.parameters[operation.name] = list(inspect.signature(function).parameters)
+        server.add_tool(
+            _adapted(function, one_at_a_time),
+            name=operation.name,
+            description=" ".join((function.__doc__ or "").split()),
+            annotations=ToolAnnotations(
+                read_only_hint=not operation.writes,
+                destructive_hint=operation.destructive,
+                open_world_hint=operation.calls_out,
+            ),
+            structured_output=True,
+        )
     return server
 
 
@@ -99,3 +92,36 @@ def _adapted(method: Callable[..., Any], lock: AbstractContextManager[Any]) -> C
     call.__annotations__ = {**method.__annotations__, "return": result}
     vars(call)["__signature__"] = signature.replace(return_annotation=result)
     return call
+
+
+@cache
+def wire_type(annotation: Any) -> Any:
+    """`annotation` with a model in place of each named tuple."""
+    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    if hasattr(origin, "_fields"):
+        fields: dict[str, Any] = {}
+        for name, hint in get_type_hints(origin).items():
+            is_generic = any(isinstance(argument, TypeVar) for argument in get_args(hint))
+            fields[name] = wire_type(hint[arguments] if is_generic else hint), ...
+        title = origin.__name__ + "".join(argument.__name__.title() for argument in arguments)
+        return create_model(title, **fields)
+    if origin in (Union, UnionType):
+        return reduce(or_, map(wire_type, arguments))
+    return origin[tuple(map(wire_type, arguments))] if origin in (list, dict) else annotation
+
+
+def wire_value(value: Any) -> Any:
+    if isinstance(value, str):
+        return sendable(value)
+    if isinstance(value, BaseModel):
+        value = value.model_dump()
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {wire_value(key): wire_value(item) for key, item in value.items()}
+    return list(map(wire_value, value)) if isinstance(value, list | tuple) else value
+
+
+def sendable(text: str) -> str:
+    """A lone surrogate, as in a file name that is not UTF-8, would end the SDK's writer."""
+    return text.encode(errors="backslashreplace").decode()

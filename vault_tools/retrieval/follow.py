@@ -8,8 +8,8 @@ from typing import NamedTuple
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import is_note
 from vault_tools.core.tokens import estimate_tokens, fit_tokens
-from vault_tools.index.entries import parse_file
 from vault_tools.index.lookup import Address, span_of
+from vault_tools.index.scans import parse_file
 from vault_tools.index.snapshot import NoteView, Snapshot, lookup_path
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Link

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.index.search_terms import UNSPACED, fts_string, plain_letters
 from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.terms import UNSPACED, fts_string, plain_letters
 
 _PART = re.compile(
     r"""(?<!\S)(?P<operator>tag|path):(?:"(?P<quoted>[^"]+)"|(?P<bare>[^\s"]+))

@@ -1,16 +1,18 @@
-"""Lays down the template and the sample settings, around whatever is already there."""
+"""Lays down the plugins' files and the sample settings, around whatever is already there."""
 
+import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools.core.paths import folder_of, name_of
-from vault_tools.starter.generated import obsidian_files, template_files
+from vault_tools.core.errors import PluginError, os_reason
+from vault_tools.core.paths import folder_of, name_of, portable_name
+from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
+from vault_tools.documents.templates import obsidian_property_types, template_text
 from vault_tools.storage.changes import Change
-from vault_tools.vault.exemptions import TEMPLATE_SETTINGS, templates_folder
+from vault_tools.vault.plugins import StarterFile, data_folder, installed_plugins
+from vault_tools.vault.settings import TEMPLATE_SETTINGS, templates_folder
 from vault_tools.vault.vault import Vault
-
-_TEMPLATES = "Templates"
-_SOURCES = {"vault_template": "", ".obsidian-sample": ".obsidian/"}
 
 
 class Initialised(NamedTuple):
@@ -19,20 +21,31 @@ class Initialised(NamedTuple):
 
 
 def starter_files() -> dict[str, bytes]:
-    """From the wheel's data, or from the repository in an editable install."""
-    package = Path(__file__).parents[1]
-    base = package / "_data" if (package / "_data").is_dir() else package.parent
-    return {
-        prefix + file.relative_to(base / folder).as_posix(): file.read_bytes()
-        for folder, prefix in _SOURCES.items()
-        for file in sorted((base / folder).rglob("*"))
+    """The plugins' files, and Obsidian's sample settings."""
+    sample = data_folder(".obsidian-sample")
+    files = sorted(installed_plugins().files.values(), key=lambda file: file.name) + [
+        StarterFile(f".obsidian/{file.relative_to(sample).as_posix()}", file)
+        for file in sorted(sample.rglob("*"))
         if file.is_file() and not file.name.startswith(".")
-    }
+    ]
+    return {file.name: _bytes_of(file) for file in files}
+
+
+def _bytes_of(file: StarterFile) -> bytes:
+    if not isinstance(file.content, Path):
+        return file.content.encode() if isinstance(file.content, str) else file.content
+    try:
+        return file.content.read_bytes()
+    except OSError as error:
+        raise PluginError(
+            f"cannot read {file.content}: {os_reason(error)}; "
+            f"fix or uninstall the plugin that provides {file.name}"
+        ) from error
 
 
 def initialise(vault: Vault) -> Initialised:
     store = vault.store
-    files = {path: data for path, data in starter_files().items() if folder_of(path) != _TEMPLATES}
+    files = starter_files()
     types = vault.policy.catalog.by_name.values()
     files |= obsidian_files(types)
     # Templates hold placeholders, so they go only where Obsidian looks and checks do not.
@@ -46,3 +59,42 @@ def initialise(vault: Vault) -> Initialised:
 
     created = store.transact_returning(plan)
     return Initialised(created, [path for path in files if path not in created])
+
+
+_COLOURS = (
+    0x3B82F6,
+    0x10B981,
+    0xF59E0B,
+    0x8B5CF6,
+    0xEC4899,
+    0x06B6D4,
+    0x84CC16,
+    0xF97316,
+    0x64748B,
+)
+
+
+def template_files(types: Collection[DocType], folder: str) -> dict[str, bytes]:
+    """An Obsidian template for each type that people write."""
+    return {
+        f"{folder}/{portable_name(doc_type.name)}.md": template_text(doc_type).encode()
+        for doc_type in types
+        if not doc_type.written_by
+    }
+
+
+def obsidian_files(types: Collection[DocType]) -> dict[str, bytes]:
+    # `[doc_type:answer]` also matches `answer-session`, and the first group that matches wins.
+    shown = sorted((t for t in types if not t.inert), key=lambda t: -len(t.name))
+    groups = [
+        {
+            "query": f"[{TYPE_PROPERTY}:{doc_type.name}]",
+            "color": {"a": 1, "rgb": _COLOURS[position % len(_COLOURS)]},
+        }
+        for position, doc_type in enumerate(shown)
+    ]
+    settings = {
+        ".obsidian/types.json": {"types": obsidian_property_types(types)},
+        ".obsidian/graph.json": {"showAttachments": False, "colorGroups": groups},
+    }
+    return {path: (json.dumps(value, indent=2) + "\n").encode() for path, value in settings.items()}

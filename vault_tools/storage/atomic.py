@@ -1,4 +1,4 @@
-"""The file operations that commits are built from."""
+"""The file operations that commits and output files are built from."""
 
 import os
 import stat
@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from vault_tools.core.errors import DocumentIOError, os_reason
 from vault_tools.storage.files import digest_of, read_bytes
 
 # Windows refuses to replace a file while a sync client or virus scanner has it open.
@@ -71,3 +72,20 @@ def is_taken(source: Path, destination: Path) -> bool:
 def is_listed(file: Path) -> bool:
     """Whether it exists in this very letter case."""
     return os.path.lexists(file) and file.name in os.listdir(file.parent)
+
+
+def write_output(file: Path, text: str) -> None:
+    data = text.encode(errors="backslashreplace")
+    target = file.resolve()
+    draft = target.parent / f".{target.name}.tmp"
+    try:
+        if file.exists() and not file.is_file():
+            file.write_bytes(data)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_synced(draft, data, target)
+        replace(draft, target)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise DocumentIOError(f"cannot write {file}: {os_reason(error)}") from error

@@ -12,8 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError, os_reason
-from vault_tools.core.notices import warn
+from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError, os_reason, warn
 from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, name_of
 from vault_tools.storage import atomic
 from vault_tools.storage.changes import Rename, Step

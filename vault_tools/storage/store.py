@@ -18,7 +18,7 @@ from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, name_of
 from vault_tools.storage.changes import Change, Rename, Step
 from vault_tools.storage.files import TextFile, decode, digest_of, read_bytes
 from vault_tools.storage.journal import Journal
-from vault_tools.storage.lock import hold
+from vault_tools.storage.state import hold
 from vault_tools.storage.walk import is_within
 
 T = TypeVar("T")

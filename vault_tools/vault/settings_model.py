@@ -20,7 +20,7 @@ from vault_tools.core.validation import Record
 from vault_tools.core.wording import choose_from
 from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType, SectionSpec
 from vault_tools.documents.property_model import accepts, expectation
-from vault_tools.vault.registry import Registry
+from vault_tools.vault.plugins import Registry
 
 _Patterns = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

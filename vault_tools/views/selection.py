@@ -9,8 +9,7 @@ import networkx
 from vault_tools.core.errors import VaultError
 from vault_tools.index.snapshot import Snapshot
 from vault_tools.links.fragments import Status
-from vault_tools.retrieval.graph import link_graph
-from vault_tools.retrieval.link_lists import distinct_links
+from vault_tools.retrieval.links import distinct_links, link_graph
 from vault_tools.vault.vault import Vault
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import networkx
 
-from vault_tools.retrieval import link_lists
+from vault_tools.retrieval.links import deadends, orphans
 from vault_tools.vault.vault import as_vault
 from vault_tools.views.selection import select
 
@@ -55,8 +55,8 @@ def vault_stats(vault: str | os.PathLike[str] | None = None, *, top: int = 10) -
         links=sum(len(note.links) for _, note in snapshot.notes()),
         broken_links=len(selection.broken),
         tags=len({tag.lower() for file in files.values() for tag in file["tags"]}),
-        orphans=len(link_lists.orphans(snapshot, policy)),
-        deadends=len(link_lists.deadends(snapshot, policy)),
+        orphans=len(orphans(snapshot, policy)),
+        deadends=len(deadends(snapshot, policy)),
         components=len(sizes),
         largest_component=max(sizes, default=0),
         doc_types=dict(types.most_common()),

@@ -19,8 +19,7 @@ from vault_tools.markdown.property_edits import format_properties
 from vault_tools.markdown.splices import replace_marked
 from vault_tools.storage.changes import Change, new_file, rewritten
 from vault_tools.vault.core_plugin import HEALTH_REPORT
-from vault_tools.vault.health_note import has_report_type
-from vault_tools.vault.vault import Vault
+from vault_tools.vault.vault import Vault, has_report_type
 
 _START = "%% vault-tools watch rewrites from here %%"
 _END = "%% vault-tools watch rewrites up to here %%"

@@ -16,7 +16,7 @@ from watchdog.observers.api import BaseObserver
 from vault_tools.core.errors import os_reason
 from vault_tools.core.paths import folder_of, is_canvas, is_hidden, is_note
 from vault_tools.storage.journal import CONFLICTS, JOURNAL
-from vault_tools.vault.workspace import CONFIGURATION_FILES
+from vault_tools.vault.vault import CONFIGURATION_FILES
 
 # A batch is settled after this much quiet, or this long after it began if writes never pause.
 SETTLE_SECONDS = 0.08

@@ -1,19 +1,59 @@
-"""Keeps a vault's findings current. Events only say when to look; each pass is a `check`."""
+"""Keeps a vault's findings current, and announces those that appear and clear."""
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread, current_thread
-from typing import Self
+from typing import Any, Literal, NamedTuple, Self
 
-from vault_tools.core.errors import SettingsError, VaultError
+from vault_tools.core.errors import SettingsError, VaultError, warn
 from vault_tools.core.findings import Finding
-from vault_tools.core.notices import warn
 from vault_tools.vault.vault import Vault, as_vault
-from vault_tools.watch.events import WatchEvent, differences
 from vault_tools.watch.health import HealthReport
 from vault_tools.watch.hints import Hints
+
+
+class WatchEvent(NamedTuple):
+    """`finding` and `resolved` carry a finding, `notice` a message, and `ready` nothing."""
+
+    event: Literal["finding", "resolved", "ready", "notice"]
+    finding: Finding | None = None
+    message: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        if self.finding:
+            return {"event": self.event, **self.finding._asdict()}
+        return {"event": self.event} | ({"message": self.message} if self.message else {})
+
+
+def differences(old: list[Finding], new: list[Finding]) -> list[WatchEvent]:
+    """A finding that only moved to another line is no difference."""
+    if old == new:
+        return []
+    return [
+        *(WatchEvent("resolved", finding) for finding in _surplus(old, new)),
+        *(WatchEvent("finding", finding) for finding in _surplus(new, old)),
+    ]
+
+
+def _surplus(findings: Iterable[Finding], others: Iterable[Finding]) -> Iterator[Finding]:
+    counterparts = _grouped(others)
+    for key, group in _grouped(findings).items():
+        matches = counterparts.get(key, [])
+        if (extra := len(group) - len(matches)) > 0:
+            # Of several that read alike, those that kept their place are not the ones meant.
+            stayed = {finding.position for finding in matches}
+            yield from [finding for finding in group if finding.position not in stayed][-extra:]
+
+
+def _grouped(findings: Iterable[Finding]) -> dict[object, list[Finding]]:
+    groups: dict[object, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        groups[finding.identity, finding.severity].append(finding)
+    return groups
+
 
 # Without a hint there is a pass all the same, since events can be lost in silence. Each pair is
 # the shortest pause in seconds, and the pause as a multiple of what an idle pass costs.

@@ -5,9 +5,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from vault_tools.core.clock import Clock
-from vault_tools.core.errors import VaultError
+from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.core.notices import warn
 from vault_tools.core.paths import PathLike
 from vault_tools.core.validation import as_record
 from vault_tools.core.wording import choose_from

@@ -5,13 +5,11 @@ from collections import Counter
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from vault_tools.core.clock import format_time, parse_time, with_offset
-from vault_tools.core.durations import describe_duration
+from vault_tools.core.clock import describe_duration, format_time, parse_time, with_offset
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.core.paths import SETTINGS_FILE, STATE_FOLDER, portable_name
 from vault_tools.features.answers.settings import BudgetSettings
-from vault_tools.storage.atomic import current
-from vault_tools.storage.output import write_output
+from vault_tools.storage.atomic import current, write_output
 from vault_tools.vault.vault import Vault
 
 _LENDER = "auto-expansion"

@@ -1,7 +1,6 @@
 """Commits a session's notes, and nothing else."""
 
-from vault_tools.core.errors import VaultError
-from vault_tools.core.notices import warn
+from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.paths import fold
 from vault_tools.core.wording import one_line
 from vault_tools.features.answers.doc_types import ANSWER
@@ -9,7 +8,7 @@ from vault_tools.features.answers.git import TRAILER, GitError, Repository
 from vault_tools.features.answers.models import Answer
 from vault_tools.features.answers.note_values import linked_from
 from vault_tools.features.answers.shelf import Shelf
-from vault_tools.storage.lock import hold
+from vault_tools.storage.state import hold
 
 _WAIT_SECONDS = 300.0
 

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import get_args
 
-from vault_tools.core.errors import DocumentIOError, VaultError
-from vault_tools.core.notices import warn
+from vault_tools.core.errors import DocumentIOError, VaultError, warn
 from vault_tools.documents.document import Document
 from vault_tools.features.answers.agent_block import latest_change, render_block
 from vault_tools.features.answers.answer_note import Stored, load_note, read_note, render_note

@@ -3,8 +3,7 @@
 from typing import Any, NamedTuple
 
 from vault_tools.core.clock import parse_time
-from vault_tools.core.errors import DocumentIOError, VaultError
-from vault_tools.core.notices import warn
+from vault_tools.core.errors import DocumentIOError, VaultError, warn
 from vault_tools.features.answers.answer_note import Stored, load_note
 from vault_tools.features.answers.doc_types import ANSWER
 from vault_tools.features.answers.note_values import linked_from, list_of, text_of

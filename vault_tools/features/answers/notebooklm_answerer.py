@@ -5,8 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from vault_tools.core.errors import VaultError
-from vault_tools.core.notices import warn
+from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.wording import one_line
 from vault_tools.features.answers.models import Citation, Question, Reply
 from vault_tools.features.answers.refusals import is_refusal

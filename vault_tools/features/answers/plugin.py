@@ -1,9 +1,11 @@
 """Registers answers, the three answerers and the model endpoint's settings."""
 
 from vault_tools.features.answers.doc_types import DOC_TYPES
-from vault_tools.vault.plugin import Extension, Plugin
+from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
-_HERE, _CLI = "vault_tools.features.answers", "vault_tools.cli.answers"
+_HERE, _CLI = "vault_tools.features.answers", "vault_tools.features.answers.commands"
+
+_OPERATIONS = "vault_tools.features.answers.operations"
 
 PLUGIN = Plugin(
     "answers",
@@ -22,4 +24,6 @@ PLUGIN = Plugin(
         Extension("answers", f"{_HERE}.settings:AnswerSettings"),
         Extension("llm", "vault_tools.llm.settings:LlmSettings"),
     ),
+    operations=(Operation("ask", f"{_OPERATIONS}:ask", writes=True, calls_out=True),),
+    files=(template_file("Dashboards/Answers.base"),),
 )

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.index.search_scratch import matcher_of
-from vault_tools.index.search_terms import fts_string
+from vault_tools.index.terms import fts_string, matcher_of
 from vault_tools.retrieval.query import parse_query
 
 _MOST_WORDS = 40

@@ -5,7 +5,7 @@ from pydantic import Field, field_validator
 from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.core.validation import Record
 from vault_tools.core.wording import choose_from
-from vault_tools.vault.registry import installed_plugins
+from vault_tools.vault.plugins import installed_plugins
 
 NOTEBOOKLM = "notebooklm"
 

@@ -14,7 +14,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
 from vault_tools.core.paths import portable_name
 from vault_tools.features.answers.doc_types import SOURCES
-from vault_tools.storage.lock import hold
+from vault_tools.storage.state import hold
 from vault_tools.storage.store import Store
 
 _POLL_SECONDS = 0.05

@@ -1,7 +1,7 @@
 """Records and resolves conflicts between claims."""
 
 from vault_tools.core.errors import NotFoundError, VaultError
-from vault_tools.documents.claims import format_claim
+from vault_tools.documents.statements import format_claim
 from vault_tools.features.investigations.doc_types import CONFLICTS
 from vault_tools.features.investigations.models import InvestigationState
 from vault_tools.features.investigations.notation import linked_id, own_link

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from vault_tools.core.errors import VaultError
-from vault_tools.core.notices import warn
+from vault_tools.core.errors import VaultError, warn
 from vault_tools.features.investigations.investigation import Investigation
 from vault_tools.vault.vault import Vault
 

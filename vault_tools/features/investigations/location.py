@@ -19,7 +19,7 @@ from vault_tools.index.lookup import inside_path
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.property_edits import format_properties, protect_text, restore_text
 from vault_tools.storage.changes import Change
-from vault_tools.vault.discovery import marked_root
+from vault_tools.vault.settings import marked_root
 from vault_tools.vault.vault import Vault, as_vault
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from vault_tools.checks.rule import NoteContext, Rule
 from vault_tools.core.findings import Finding
 from vault_tools.features.investigations.doc_types import REPORT, STATE, STATE_RULE
-from vault_tools.vault.plugin import Extension, Plugin
+from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 
 def _check_state(context: NoteContext) -> Iterator[Finding]:
@@ -16,6 +16,8 @@ def _check_state(context: NoteContext) -> Iterator[Finding]:
     for problem in Sheet(context.text, context.note).state.problems:
         yield context.finding(STATE_RULE, problem.line, problem.message)
 
+
+_OPERATIONS = "vault_tools.features.investigations.operations"
 
 PLUGIN = Plugin(
     "investigations",
@@ -35,7 +37,7 @@ PLUGIN = Plugin(
     commands=(
         Extension(
             "investigation",
-            "vault_tools.cli.investigation:investigation_command",
+            "vault_tools.features.investigations.commands:investigation_command",
             "Keep research state that several agents share",
         ),
     ),
@@ -45,4 +47,9 @@ PLUGIN = Plugin(
             "vault_tools.features.investigations.settings:InvestigationSettings",
         ),
     ),
+    operations=(
+        Operation("read_investigation", f"{_OPERATIONS}:read_investigation"),
+        Operation("write_investigation", f"{_OPERATIONS}:write_investigation", writes=True),
+    ),
+    files=(template_file("Dashboards/Investigations.base"),),
 )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from vault_tools.documents.claims import ClaimItem, list_items, read_claim
+from vault_tools.documents.statements import ClaimItem, list_items, read_claim
 from vault_tools.markdown.elements import Element, Field, label_key, split_fields
 
 OWNER, PERSPECTIVES, STATUS, SEARCHES = "Owner", "Perspectives", "Status", "Searches tried"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vault_tools.core.errors import VaultError
 from vault_tools.core.validation import as_record
 from vault_tools.core.wording import count
-from vault_tools.documents.claims import format_claim
+from vault_tools.documents.statements import format_claim
 from vault_tools.features.investigations import arguments, question_body
 from vault_tools.features.investigations.doc_types import SOURCE_LOG
 from vault_tools.features.investigations.models import SourceClaim, SourceReceipt, SubQuestion

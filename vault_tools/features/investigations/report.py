@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from vault_tools.core.clock import format_time
-from vault_tools.core.notices import warn
+from vault_tools.core.errors import warn
 from vault_tools.core.paths import folder_of
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, paragraphs

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from vault_tools.core.errors import VaultError
-from vault_tools.documents.block_ids import new_ids
 from vault_tools.documents.document import Loaded
+from vault_tools.documents.statements import new_ids
 from vault_tools.features.investigations.doc_types import PHASE_LOG
 from vault_tools.features.investigations.models import SubQuestion
 from vault_tools.features.investigations.question_body import CLAIMS, LIST_FIELDS

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 from vault_tools.core.errors import NotFoundError, VaultError
-from vault_tools.documents.claims import ClaimItem, list_items, read_claim
+from vault_tools.documents.statements import ClaimItem, list_items, read_claim
 from vault_tools.documents.structure import find_sections
 from vault_tools.features.investigations import doc_types as names
 from vault_tools.features.investigations import notation, vocabulary

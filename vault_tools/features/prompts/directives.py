@@ -2,7 +2,7 @@
 
 import re
 
-from vault_tools.core.durations import parse_duration
+from vault_tools.core.clock import parse_duration
 from vault_tools.core.errors import AmbiguousError, NotFoundError, VaultError
 from vault_tools.core.paths import fold, is_note, typed_glob
 from vault_tools.features.prompts.plan import Input, StepPlan, Surroundings

@@ -14,7 +14,7 @@ from vault_tools.index.lookup import Address
 from vault_tools.index.snapshot import Snapshot
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Note
-from vault_tools.vault.plugin import Extension
+from vault_tools.vault.plugins import Extension
 
 _MOST_STEPS = 200
 _VARIABLE = re.compile(r"(\\?)\{\{ *([^\W\d][\w-]{0,99}) *(?:=([^{}\n]{0,1000}))?\}\}")

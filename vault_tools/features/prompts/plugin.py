@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from vault_tools.checks.rule import NoteContext, Rule
 from vault_tools.core.findings import Finding
 from vault_tools.documents.doctype import DocType
-from vault_tools.vault.plugin import Extension, Plugin
+from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 _STARTER = """\
 %% Each "##" section is a step: directive lines, then a prompt. Add lines such as
@@ -61,6 +61,8 @@ _DIRECTIVES = (
     ("cache", "How long to reuse the output"),
 )
 
+_OPERATIONS = "vault_tools.features.prompts.operations"
+
 PLUGIN = Plugin(
     "prompts",
     "Live resources, and context templates with cached steps",
@@ -68,11 +70,13 @@ PLUGIN = Plugin(
     rules=_RULES,
     commands=(
         Extension(
-            "read", "vault_tools.cli.prompts:read_command", "Print one page of a note or file"
+            "read",
+            "vault_tools.features.prompts.commands:read_command",
+            "Print one page of a note or file",
         ),
         Extension(
             "context",
-            "vault_tools.cli.prompts:context_command",
+            "vault_tools.features.prompts.commands:context_command",
             "Run context templates; manage their cache",
         ),
     ),
@@ -80,4 +84,11 @@ PLUGIN = Plugin(
         Extension(name, f"vault_tools.features.prompts.directives:{name}_directive", summary)
         for name, summary in _DIRECTIVES
     ),
+    operations=(
+        Operation("run_template", f"{_OPERATIONS}:WorkingSet.run_template", calls_out=True),
+        Operation("load_resource", f"{_OPERATIONS}:WorkingSet.load_resource"),
+        Operation("unload_resource", f"{_OPERATIONS}:WorkingSet.unload_resource"),
+        Operation("read_resources", f"{_OPERATIONS}:WorkingSet.read_resources"),
+    ),
+    files=(template_file("Contexts/Overview.md"),),
 )

@@ -5,9 +5,8 @@ import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from vault_tools.core.errors import NotFoundError, VaultError
+from vault_tools.core.errors import NotFoundError, VaultError, warn
 from vault_tools.core.limits import MAX_NOTE_BYTES
-from vault_tools.core.notices import warn
 from vault_tools.core.paths import fold, is_note
 from vault_tools.features.prompts.content import NoTextError, read_content
 from vault_tools.features.prompts.finder import listing

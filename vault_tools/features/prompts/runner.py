@@ -4,8 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from vault_tools.core.clock import Clock, format_time, with_offset
-from vault_tools.core.durations import describe_duration
+from vault_tools.core.clock import Clock, describe_duration, format_time, with_offset
 from vault_tools.core.errors import NotFoundError, VaultError
 from vault_tools.core.paths import PathLike, title_of
 from vault_tools.features.prompts.backend import Backend, Complete

@@ -18,8 +18,8 @@ from vault_tools.features.prompts.resources import (
     member,
 )
 from vault_tools.features.prompts.viewport import TextViewport
+from vault_tools.storage.atomic import write_output
 from vault_tools.storage.files import digest_of, read_bytes
-from vault_tools.storage.output import write_output
 from vault_tools.storage.store import Store
 from vault_tools.vault.vault import Vault
 

@@ -8,12 +8,10 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from vault_tools.core.durations import describe_duration
-from vault_tools.core.errors import DocumentIOError
-from vault_tools.core.notices import warn
-from vault_tools.storage.cache_folder import cache_folder, use_database
+from vault_tools.core.clock import describe_duration
+from vault_tools.core.errors import DocumentIOError, warn
 from vault_tools.storage.files import digest_of
-from vault_tools.storage.lock import hold
+from vault_tools.storage.state import cache_folder, hold, use_database
 
 T = TypeVar("T")
 

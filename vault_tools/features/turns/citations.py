@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from vault_tools.core.errors import VaultError
-from vault_tools.core.notices import warn
+from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.paths import folder_of, name_of
 from vault_tools.features.turns.doc_types import CONTEXT_FILE, RESEARCH_FILE
 from vault_tools.features.turns.folders import TurnFolder

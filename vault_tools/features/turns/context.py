@@ -9,8 +9,8 @@ from typing import Any, Literal, overload
 from vault_tools.core.clock import Clock
 from vault_tools.core.errors import ConflictError, VaultError
 from vault_tools.core.validation import as_record
-from vault_tools.documents.block_ids import IdCounter
 from vault_tools.documents.document import Document, Draft, Loaded, paragraphs
+from vault_tools.documents.statements import IdCounter
 from vault_tools.documents.structure import Section, heading_line
 from vault_tools.features.turns import layout, models
 from vault_tools.features.turns.citations import linked_from_changes

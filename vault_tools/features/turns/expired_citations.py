@@ -7,7 +7,7 @@ from datetime import datetime
 from vault_tools.checks.rule import NoteContext
 from vault_tools.core.clock import format_time, parse_time
 from vault_tools.core.findings import Finding
-from vault_tools.documents.claims import EXPIRES, claim_at
+from vault_tools.documents.statements import EXPIRES, claim_at
 from vault_tools.links.fragments import block_id_of
 from vault_tools.markdown.note import FIRST_HALF, Block
 

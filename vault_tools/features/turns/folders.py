@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vault_tools.core.clock import Clock
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import USERS_FOLDER, folder_of, name_of, name_problem, to_vault_path
-from vault_tools.vault.discovery import marked_root
+from vault_tools.vault.settings import marked_root
 from vault_tools.vault.vault import Vault, as_vault
 
 _TURN_NAME = re.compile(r"turn_([0-9]{6,18})")

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from vault_tools.core.clock import Clock
-from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError
-from vault_tools.core.notices import warn
+from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError, warn
 from vault_tools.core.paths import USERS_FOLDER, fold, name_problem
 from vault_tools.core.wording import one_line
 from vault_tools.documents.document import MissingDocumentError

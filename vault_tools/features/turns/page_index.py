@@ -21,8 +21,8 @@ from vault_tools.documents.exports import read_export
 from vault_tools.features.turns.doc_types import MANIFEST_FILE, PAGES_FOLDER
 from vault_tools.features.turns.folders import TurnFolder
 from vault_tools.features.turns.numbering import Numbering
-from vault_tools.storage.cache_folder import cache_folder, use_database
 from vault_tools.storage.files import digest_of
+from vault_tools.storage.state import cache_folder, use_database
 
 _ALWAYS_READ = 3
 _SCHEMA = """

@@ -6,8 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from vault_tools.core.clock import Clock, format_time, with_offset
-from vault_tools.core.durations import parse_duration
+from vault_tools.core.clock import Clock, format_time, parse_duration, with_offset
 from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
 from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.core.paths import PathLike, folder_of, name_of, to_vault_path

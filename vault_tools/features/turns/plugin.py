@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from vault_tools.checks.rule import NoteContext, Rule
 from vault_tools.core.findings import Finding
 from vault_tools.features.turns.doc_types import RESEARCH, TURN, WEBPAGE
-from vault_tools.vault.plugin import Extension, Plugin
+from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 
 def _check_citations(context: NoteContext) -> Iterable[Finding]:
@@ -17,6 +17,8 @@ def _check_citations(context: NoteContext) -> Iterable[Finding]:
 
     return check_citations(context)
 
+
+_OPERATIONS = "vault_tools.features.turns.operations"
 
 PLUGIN = Plugin(
     "turns",
@@ -34,7 +36,18 @@ PLUGIN = Plugin(
         ),
     ),
     commands=(
-        Extension("turns", "vault_tools.cli.turns:turns_command", "List turns, or show one"),
+        Extension(
+            "turns", "vault_tools.features.turns.commands:turns_command", "List turns, or show one"
+        ),
     ),
     settings=(Extension("turns", "vault_tools.features.turns.settings:TurnSettings"),),
+    operations=(
+        Operation("list_turns", f"{_OPERATIONS}:list_turns"),
+        Operation("create_turn", f"{_OPERATIONS}:create_turn", writes=True),
+        Operation("write_turn", f"{_OPERATIONS}:write_turn", writes=True),
+    ),
+    files=(
+        template_file("Dashboards/Research.base"),
+        template_file("Dashboards/Turns.base"),
+    ),
 )

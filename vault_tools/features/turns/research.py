@@ -7,10 +7,9 @@ from typing import Any
 
 from vault_tools.core.clock import Clock, format_time, later
 from vault_tools.core.errors import ConflictError, VaultError
-from vault_tools.documents.block_ids import IdCounter
-from vault_tools.documents.claims import EXPIRES, format_claim
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, Loaded, paragraphs
+from vault_tools.documents.statements import EXPIRES, IdCounter, format_claim
 from vault_tools.features.turns import doc_types
 from vault_tools.features.turns.doc_types import EVERGREEN, TIME_SENSITIVE
 from vault_tools.features.turns.folders import TurnFolder, checked_number, checked_session_id

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from vault_tools.core.clock import parse_time
-from vault_tools.documents.claims import EXPIRES, list_items, read_claim
 from vault_tools.documents.document import Loaded
+from vault_tools.documents.statements import EXPIRES, list_items, read_claim
 from vault_tools.features.turns.doc_types import (
     EVERGREEN,
     LINKED_FROM,

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable
 
-from vault_tools.core.clock import with_offset
-from vault_tools.core.durations import describe_duration
-from vault_tools.core.errors import DocumentIOError
-from vault_tools.core.notices import warn
+from vault_tools.core.clock import describe_duration, with_offset
+from vault_tools.core.errors import DocumentIOError, warn
 from vault_tools.features.turns.folders import TurnFolder
 from vault_tools.features.turns.models import CachedResearch
 from vault_tools.features.turns.research_models import Research

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from vault_tools.core.clock import format_time, later
-from vault_tools.core.notices import warn
-from vault_tools.documents.claims import EXPIRES, format_claim, item_details, read_claim
+from vault_tools.core.errors import warn
 from vault_tools.documents.document import paragraphs
 from vault_tools.documents.exports import to_json
+from vault_tools.documents.statements import EXPIRES, format_claim, item_details, read_claim
 from vault_tools.features.turns.models import Claim, ToolExecutionResult, ToolResult
 from vault_tools.features.turns.sections.parts import Body, fields, labelled
 from vault_tools.features.turns.sources import Sources

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from vault_tools.documents.claims import list_items
+from vault_tools.documents.statements import list_items
 from vault_tools.markdown.elements import (
     Callout,
     Element,

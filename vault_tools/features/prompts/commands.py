@@ -1,0 +1,163 @@
+"""Commands that read part of a file, and that run context templates."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from vault_tools.core.wording import count
+from vault_tools.terminal import (
+    format_option,
+    open_vault,
+    print_json,
+    print_lines,
+    print_table,
+    print_text,
+    typed_address,
+    vault_option,
+)
+
+if TYPE_CHECKING:
+    from vault_tools.features.prompts.runner import StepRunner
+
+_POSITIVE = click.IntRange(min=1)
+
+
+@click.command()
+@click.argument("address", metavar="NOTE[#HEADING|#^ID]")
+@click.option("--grep", metavar="PATTERN", help="Only lines that match this regular expression.")
+@click.option("--start", type=click.IntRange(min=0), default=0, help="The first character, from 0.")
+@click.option(
+    "--size", type=_POSITIVE, default=16_384, show_default=True, help="Characters a page."
+)
+@click.option("--tail", type=_POSITIVE, help="Only this many last lines.")
+@click.option("--line-numbers", is_flag=True, help="Show the file's own line numbers.")
+@click.option(
+    "--width",
+    type=click.IntRange(min=0),
+    default=256,
+    show_default=True,
+    help="Wrap longer lines; 0 leaves them.",
+)
+@click.option("--cut", is_flag=True, help="Cut long lines instead of wrapping them.")
+@vault_option
+@format_option()
+def read_command(
+    address: str,
+    grep: str | None,
+    start: int,
+    size: int,
+    tail: int | None,
+    line_numbers: bool,
+    width: int,
+    cut: bool,
+    root: Path | None,
+    output_format: str,
+) -> None:
+    """Print one page of a note, section, block or text file, as it would stand in a prompt."""
+    from vault_tools.features.prompts.manager import ResourceManager
+    from vault_tools.features.prompts.viewport import TextViewport
+
+    vault = open_vault(root)
+    viewport = TextViewport(start, size, width or None, not cut, grep, tail, line_numbers)
+    view = ResourceManager(vault).read(typed_address(vault, address), viewport)
+    if output_format == "json":
+        print_json(view._asdict())
+    else:
+        print_text(str(view))
+
+
+@click.group()
+def context_command() -> None:
+    """Run the templates in Contexts/, and manage their cache."""
+
+
+def _runner(root: Path | None) -> "StepRunner":
+    from vault_tools.features.prompts.runner import StepRunner
+
+    return StepRunner(open_vault(root))
+
+
+def _template(runner: "StepRunner", typed: str) -> str:
+    """A bare name is a template's, even if the working folder has a file or folder of that name."""
+    return typed_address(runner.vault, typed) if Path(typed).is_file() else typed
+
+
+def _variables(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [item.partition("=") for item in given]
+    for name, equals, value in pairs:
+        if not (name.strip() and equals):
+            raise click.BadParameter(f'"{name}{equals}{value}" is not NAME=VALUE')
+    return {name.strip(): value for name, _, value in pairs}
+
+
+@context_command.command("run")
+@click.argument("template")
+@click.option(
+    "--var",
+    "variables",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_variables,
+    help="The value of {{NAME}}. May be repeated.",
+)
+@click.option("--fresh", is_flag=True, help="Run every step, and replace what is cached.")
+@vault_option
+@format_option()
+def run_command(
+    template: str, variables: dict[str, str], fresh: bool, root: Path | None, output_format: str
+) -> None:
+    """Run the steps of TEMPLATE, a name in Contexts/ or a path, and print their outputs."""
+    runner = _runner(root)
+    run = runner.run(_template(runner, template), variables, fresh=fresh)
+    if output_format == "json":
+        return print_json(run.to_dict())
+    return print_text(
+        "\n\n".join(
+            f"## {step.id} ({'cached' if step.cached else 'ran'}: {step.reason})\n\n{step.output}"
+            for step in run.steps
+        )
+    )
+
+
+@context_command.command("list")
+@vault_option
+@format_option()
+def list_command(root: Path | None, output_format: str) -> None:
+    """List the templates."""
+    (print_json if output_format == "json" else print_lines)(_runner(root).templates())
+
+
+@context_command.group("cache")
+def cache_command() -> None:
+    """List or clear the cached steps of this vault."""
+
+
+@cache_command.command("list")
+@click.argument("template", required=False)
+@vault_option
+@format_option()
+def cache_list_command(template: str | None, root: Path | None, output_format: str) -> None:
+    """List the cached steps of TEMPLATE, or of every template."""
+    runner = _runner(root)
+    steps = runner.cached_steps(template and _template(runner, template))
+    if output_format == "json":
+        return print_json([step._asdict() for step in steps])
+    return print_table(
+        ("Template", "Step", "Model", "Made", "Expires"),
+        ((*step[:4], "expired" if step.expired else step.expires) for step in steps),
+    )
+
+
+@cache_command.command("clear")
+@click.argument("template", required=False)
+@vault_option
+@format_option()
+def cache_clear_command(template: str | None, root: Path | None, output_format: str) -> None:
+    """Remove the cached steps of TEMPLATE, or of every template."""
+    runner = _runner(root)
+    removed = runner.clear_cache(template and _template(runner, template))
+    if output_format == "json":
+        print_json({"removed": removed})
+    else:
+        print_lines([f"Removed {count(removed, 'cached step')}."])

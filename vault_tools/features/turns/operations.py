@@ -1,0 +1,142 @@
+"""Operations on a user's turns and their research."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+
+from vault_tools.core.errors import VaultError
+from vault_tools.core.findings import Finding
+from vault_tools.core.paging import Paged, page_of
+from vault_tools.core.paths import USERS_FOLDER
+from vault_tools.core.validation import Record
+from vault_tools.features.turns import models
+from vault_tools.features.turns.context import ContextManager
+from vault_tools.features.turns.doc_types import CONTEXT_FILE
+from vault_tools.features.turns.manager import TurnManager
+from vault_tools.features.turns.research import ResearchManager
+from vault_tools.vault.operations import Limit, Offset
+from vault_tools.vault.receipts import Receipt, Write
+from vault_tools.vault.scope import Scope
+from vault_tools.vault.vault import Vault
+
+User = Annotated[str | None, Field(description="Whose turns; default: the user that you act for")]
+
+
+class Turn(NamedTuple):
+    turn: int
+    path: str
+    status: str | None
+    topic: str | None
+    intent: str | None
+    quality: float | None
+
+
+class Memory(NamedTuple):
+    turns: Paged[Turn]
+    research: list[models.CachedResearch]
+
+
+class NewTurn(NamedTuple):
+    turn: int
+    path: str
+    digest: str | None
+    findings: list[Finding]
+
+
+class ResearchFact(Record):
+    topic: str = Field(description="Such as commerce.laptop; the same for all of a turn's facts")
+    intent: str
+    text: str
+    time_sensitive: bool = Field(False, description="True if it expires, as a price does")
+
+
+def list_turns(
+    vault: Vault,
+    user: User = None,
+    research_on: Annotated[str | None, Field(description="A topic or some words")] = None,
+    limit: Limit = 10,
+    offset: Offset = 0,
+) -> Memory:
+    """List a user's turns, newest first; read one with read_note. With research_on, also
+    find what earlier turns learned about that, with its age and whether it is still fresh."""
+    turns = _turns(vault, user)
+    rows = [
+        Turn(
+            t.turn_number,
+            f"{t.turn_dir}/{CONTEXT_FILE}",
+            t.status,
+            t.topic,
+            t.intent,
+            t.quality,
+        )
+        for t in turns.get_recent_turns(offset + limit + 1)
+    ]
+    research = [] if research_on is None else turns.find_research(research_on, limit)
+    return Memory(page_of(rows, offset, limit, whole=False), research)
+
+
+def create_turn(vault: Vault, query: str, user: User = None) -> NewTurn:
+    """Start the record of one exchange, from the user's own words; write_turn adds to it."""
+    write = Write(vault)
+    number, context = _turns(vault, user).create_turn(query)
+    receipt = write.receipt(context.context_path, "Created.")
+    return NewTurn(number, receipt.path, receipt.digest, receipt.findings)
+
+
+def write_turn(
+    vault: Vault,
+    turn: int,
+    user: User = None,
+    analysis: models.QueryAnalysis | None = None,
+    reflection: models.ReflectionResult | None = None,
+    context: models.GatheredContext | None = None,
+    plan: models.TaskPlan | None = None,
+    execution: models.ToolExecutionResult | None = None,
+    synthesis: models.SynthesisResult | None = None,
+    validation: models.ValidationResult | None = None,
+    fact: ResearchFact | None = None,
+    finalize: models.Labels | None = None,
+) -> Receipt:
+    """Add exactly one record to a turn. The phases go in the order analysis, reflection,
+    context, plan, execution, synthesis, validation; any may be skipped. execution may repeat,
+    and a second plan, synthesis or validation opens a new attempt. fact keeps research for
+    later turns, and finalize marks the turn completed. ids are block ids to cite."""
+    turns = _turns(vault, user)
+    note = turns.require_turn(turn)
+    writers: list[tuple[Any, Callable[[Any], list[str] | None]]] = [
+        (analysis, note.write_section_0),
+        (reflection, note.write_section_1),
+        (context, note.write_section_2),
+        (plan, note.write_section_3),
+        (execution, note.append_section_4),
+        (synthesis, note.write_section_5),
+        (validation, note.write_section_6),
+        (finalize, lambda labels: note.finalize(labels.topic, labels.intent, labels.quality)),
+    ]
+    given = [(record, writer) for record, writer in writers if record is not None]
+    if len(given) + (fact is not None) != 1:
+        raise VaultError("give exactly one record, such as plan or synthesis, in each call")
+    write = Write(vault)
+    if fact is not None:
+        return _add_fact(vault, write, note, turns.session_id, turn, fact)
+    record, writer = given[0]
+    return write.receipt(note.context_path, "Written.", ids=writer(record))
+
+
+def _add_fact(
+    vault: Vault, write: Write, note: ContextManager, user: str, turn: int, fact: ResearchFact
+) -> Receipt:
+    research = ResearchManager(note.turn_dir, vault=vault)
+    if not research.research_path.exists():
+        research.create(note.original_query, user, turn, fact.topic, fact.intent)
+    add = research.append_time_sensitive if fact.time_sensitive else research.append_evergreen
+    return write.receipt(research.research_path, "Written.", ids=[add(fact.text)])
+
+
+def _turns(vault: Vault, user: str | None) -> TurnManager:
+    user = user or (vault.scope or Scope()).user
+    if user is None:
+        raise VaultError("say whose turns with user, which is a folder's name in users/")
+    (vault.scope or Scope()).guard(f"{USERS_FOLDER}/{user}/", False)
+    return TurnManager(user, vault)

@@ -1,0 +1,97 @@
+"""One file's scan, in the packed form that is cached and passed between processes."""
+
+import marshal
+import os
+import sys
+import zlib
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vault_tools.core.errors import DocumentIOError, os_reason
+from vault_tools.core.paths import is_note
+from vault_tools.markdown import parser_version
+from vault_tools.markdown.note import Block, Heading, Link, Note, Problem, Property, Tag
+from vault_tools.storage.files import decode, digest_of, read_bytes
+
+_RECORDS = [partial(tuple.__new__, kind) for kind in (Property, Link, Heading, Block, Tag, Link)]
+_FIRST, _LAST = 3, 3 + len(_RECORDS)
+
+# The path, and the digest whose scan the caller already has.
+Job = tuple[str, str]
+
+
+class Scan(NamedTuple):
+    """With no digest the file could not be read, or is gone if there is no error either."""
+
+    digest: str
+    # Packed, if it is to be stored or sent. Empty after an error, and for a digest already known.
+    note: bytes | Note
+    error: str
+
+
+def pack(note: Note) -> bytes:
+    fields: list[Any] = list(note)
+    fields[_FIRST:_LAST] = [[*map(tuple, group)] for group in fields[_FIRST:_LAST]]
+    fields[-2:] = [problem and tuple(problem) for problem in fields[-2:]]
+    return marshal.dumps(fields)
+
+
+def unpack(packed: bytes) -> Note:
+    fields: list[Any] = marshal.loads(packed)
+    for position, make in enumerate(_RECORDS, _FIRST):
+        fields[position] = tuple(map(make, fields[position])) if fields[position] else ()
+    for position in (-2, -1):
+        if fields[position]:
+            fields[position] = Problem(*fields[position])
+    return tuple.__new__(Note, fields)
+
+
+def parse_file(path: str, text: str) -> Note:
+    return _parser(is_note(path))(text)
+
+
+@cache
+def _parser(for_notes: bool) -> Callable[[str], Note]:
+    """Imported here so that a warm index never loads the parsers."""
+    from vault_tools.markdown import canvas, scanner
+
+    return scanner.parse if for_notes else canvas.parse_canvas
+
+
+def scan_files(root: str, jobs: list[Job], packed: bool) -> list[Scan]:
+    return [_scan(root, *job, packed) for job in jobs]
+
+
+def _scan(root: str, path: str, known: str, packed: bool) -> Scan:
+    try:
+        data = read_bytes(f"{root}/{path}")
+    except (FileNotFoundError, NotADirectoryError):
+        return Scan("", b"", "")
+    except OSError as error:
+        return Scan("", b"", os_reason(error))
+    digest = digest_of(data)
+    if digest == known:
+        return Scan(digest, b"", "")
+    try:
+        note = parse_file(path, decode(data)[0])
+        return Scan(digest, pack(note) if packed else note, "")
+    except DocumentIOError as error:
+        return Scan(digest, b"", str(error))
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in pyromark is not an `Exception`.
+        return Scan(digest, b"", f"the parser failed on it ({error!r}); please report this")
+
+
+@cache
+def code_version() -> int:
+    """Changes with our source and with the parser, so that no stale result outlives an upgrade."""
+    version = zlib.crc32(f"{sys.version_info[:2]} {parser_version()}".encode())
+    for folder, subfolders, names in os.walk(Path(__file__).parents[1]):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("_"))
+        for name in sorted(names):
+            if name.endswith(".py"):
+                version = zlib.crc32(read_bytes(os.path.join(folder, name)), version)
+    return version

@@ -1,0 +1,196 @@
+"""The core's operations, and the parameters that many operations share."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field, PlainValidator, TypeAdapter
+
+from vault_tools import ResourceManager, TextViewport
+from vault_tools.core.errors import VaultError
+from vault_tools.core.findings import Finding
+from vault_tools.core.paging import Paged, page_of
+from vault_tools.core.wording import count
+from vault_tools.edits.records import EditResult, OutlineBlock, OutlineHeading
+from vault_tools.models import ResourceView
+from vault_tools.retrieval.hits import Omission, Piece, SearchHit
+from vault_tools.retrieval.links import Backlink
+from vault_tools.vault.receipts import Receipt, Write
+from vault_tools.vault.vault import Vault
+
+NoteName = Annotated[str, Field(description="A path from the vault's root, or a unique name")]
+Address = Annotated[str, Field(description="Note, Note#Heading or Note#^block-id")]
+Digest = Annotated[
+    str | None,
+    Field(description="From your last read or write; the edit is refused if the note has changed"),
+]
+Offset = Annotated[int, Field(ge=0, le=10**9, description="next_offset of the previous page")]
+Limit = Annotated[int, Field(ge=1, le=200)]
+Start = Annotated[int, Field(ge=0, description="next_start of the previous page")]
+Grep = Annotated[str | None, Field(description="Only lines that match this regular expression")]
+Tail = Annotated[int | None, Field(ge=1, description="Only this many last lines")]
+Tokens = Annotated[int, Field(ge=1, le=50_000, description="In estimated tokens")]
+
+
+_MOST_OMISSIONS = 50
+
+
+class OutlinePage(NamedTuple):
+    path: str
+    digest: str
+    headings: Paged[OutlineHeading]
+    blocks: Paged[OutlineBlock]
+
+
+class Followed(NamedTuple):
+    pieces: list[Piece]
+    omitted: Paged[Omission]
+
+
+class CheckPage(NamedTuple):
+    notes: int
+    links: int
+    errors: int
+    warnings: int
+    findings: Paged[Finding]
+
+
+def search(vault: Vault, query: str, limit: Limit = 10, offset: Offset = 0) -> Paged[SearchHit]:
+    """Find the sections that best fit a question or words, best first. The query may hold
+    "quoted phrases" and the filters tag:name, path:folder and [property:value]. To read a hit,
+    give its address to read_note."""
+    hits = vault.search(query, limit=offset + limit + 1)
+    return page_of(hits, offset, limit, whole=False)
+
+
+def list_files(
+    vault: Vault, glob: str = "**", limit: Limit = 100, offset: Offset = 0
+) -> Paged[str]:
+    """List the paths that fit a glob, such as Projects/*.md. Only ** enters subfolders."""
+    return page_of(vault.files(glob), offset, limit)
+
+
+def read_note(
+    vault: Vault,
+    address: Address,
+    start: Start = 0,
+    size: Annotated[int, Field(ge=1, le=100_000, description="In characters")] = 16_384,
+    grep: Grep = None,
+    tail: Tail = None,
+    line_numbers: bool = False,
+) -> ResourceView:
+    """Read one page of a note, a section, a block or any text file. If next_start is not
+    null, there is more. Pass the digest to an edit, so that it cannot undo a person's."""
+    # Lines are not wrapped, since an agent may write back what it read.
+    viewport = TextViewport(start, size, None, grep=grep, tail=tail, line_numbers=line_numbers)
+    return ResourceManager(vault).read(address, viewport)
+
+
+def outline(vault: Vault, note: NoteName, limit: Limit = 200, offset: Offset = 0) -> OutlinePage:
+    """List a note's headings and block ids with their lines. Use it to choose a part of a
+    long note to read, edit or link to."""
+    path, digest, headings, blocks = vault.outline(note)
+    pages = page_of(headings, offset, limit), page_of(blocks, offset, limit)
+    return OutlinePage(path, digest, *pages)
+
+
+def backlinks(
+    vault: Vault, address: Address, limit: Limit = 50, offset: Offset = 0
+) -> Paged[Backlink]:
+    """List the links to a note, heading or block, each with the line that it stands in."""
+    return page_of(vault.backlinks(address), offset, limit)
+
+
+def follow(
+    vault: Vault,
+    address: Address,
+    depth: Annotated[int, Field(ge=0, le=10, description="How many links away to go")] = 2,
+    budget: Tokens = 8000,
+    per_note: Tokens = 2000,
+    offset: Annotated[Offset, Field(description="next_offset of the omitted list")] = 0,
+) -> Followed:
+    """Read a note and what it links to in one call, nearest first, within a token budget.
+    What was left out is listed with the reason; read it with read_note."""
+    pieces, omitted = vault.follow(address, depth, budget, per_note)
+    return Followed(pieces, page_of(omitted, offset, _MOST_OMISSIONS))
+
+
+def check(
+    vault: Vault,
+    paths: Annotated[list[str] | None, Field(description="Files or folders")] = None,
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> CheckPage:
+    """Report broken links and invalid notes, in the whole vault or in some paths. A hint
+    often gives the repair."""
+    report = vault.check(paths or ())
+    counts = report.notes, report.links, len(report.errors), len(report.warnings)
+    return CheckPage(*counts, page_of(report.findings, offset, limit))
+
+
+_Scalar = str | bool | int | float
+_Value = _Scalar | list[_Scalar] | None
+# Declared as `str`, since for any wider type the SDK reads "[[2031]]" or "null" as JSON.
+PropertyValue = Annotated[
+    str, PlainValidator(TypeAdapter(_Value).validate_python, json_schema_input_type=_Value)
+]
+_NO_VALUE: Any = None
+
+
+def create_note(
+    vault: Vault,
+    path: Annotated[str, Field(description="From the vault's root; .md is added")],
+    text: Annotated[str, Field(description="Markdown, with any properties at its top")],
+) -> Receipt:
+    """Write a new note. It never overwrites: change an existing one with edit_section."""
+    write = Write(vault)
+    return write.receipt(vault.create_note(path, text), "Created.")
+
+
+def edit_section(
+    vault: Vault,
+    note: NoteName,
+    heading: Annotated[str, Field(description="Its text, or Parent#Child if not unique")],
+    text: Annotated[str, Field(description="Markdown, without the heading itself")],
+    mode: Literal["append", "replace"] = "append",
+    digest: Digest = None,
+) -> Receipt:
+    """Add text at the end of a section, or replace all that stands under its heading,
+    subsections included. Every other byte of the note stays."""
+    write = Write(vault)
+    edit = vault.append_section if mode == "append" else vault.replace_section
+    return _receipt(write, edit(note, heading, text, digest=digest))
+
+
+def set_property(
+    vault: Vault,
+    note: NoteName,
+    key: str,
+    value: PropertyValue = _NO_VALUE,
+    remove: bool = False,
+    digest: Digest = None,
+) -> Receipt:
+    """Set one property of a note to text, a number, true, false or a list. To delete the
+    property, give remove=true and no value."""
+    if remove == (value is not None):
+        raise VaultError("give either a value or remove=true")
+    write = Write(vault)
+    if remove:
+        return _receipt(write, vault.remove_property(note, key, digest=digest))
+    return _receipt(write, vault.set_property(note, key, value, digest=digest))
+
+
+def move(
+    vault: Vault,
+    old: Annotated[str, Field(description="A note, attachment or folder")],
+    new: Annotated[str, Field(description="From the vault's root; folder/ means into it")],
+) -> Receipt:
+    """Move or rename a file or folder, and rewrite every link to it. It never overwrites,
+    and changes nothing if a link could not be kept."""
+    write = Write(vault)
+    result = vault.move(old, new)
+    message = f"Moved {count(len(result.moved), 'file')}; rewrote {count(result.links, 'link')}."
+    return write.receipt(result.destination, message, digest=result.digest, moved=result.moved)
+
+
+def _receipt(write: Write, result: EditResult) -> Receipt:
+    message = "Changed." if result.changed else "It was so already."
+    return write.receipt(result.path, message, digest=result.digest)

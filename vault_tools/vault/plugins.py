@@ -1,0 +1,224 @@
+"""What a plugin can add, and the registry. Code comes from installed packages, never a vault."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+from vault_tools.checks.rule import Rule
+from vault_tools.core.errors import PluginError, VaultError
+from vault_tools.core.paths import name_problem
+from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType, SectionSpec
+
+
+class Extension(NamedTuple):
+    """A named object. As `"module:attribute"`, it is imported only when it is used."""
+
+    name: str
+    target: object
+    summary: str = ""
+
+    def load(self) -> Any:
+        if not isinstance(self.target, str):
+            return self.target
+        module, _, attribute = self.target.partition(":")
+        try:
+            return getattr(import_module(module), attribute)
+        except VaultError:
+            raise
+        except Exception as error:
+            raise PluginError(
+                f'"{self.name}" could not be loaded from {self.target}: {error!r}; '
+                "fix or uninstall the plugin that provides it"
+            ) from error
+
+
+class Operation(NamedTuple):
+    """A function that any front end can serve. Its annotations and docstring describe it.
+
+    The function takes the `Vault` first. `target` is the function, or `"module:function"`. As
+    `"module:Class.method"`, the class takes the vault, and each connection has one instance.
+    """
+
+    name: str
+    target: Callable[..., object] | str
+    writes: bool = False  # to the vault
+    destructive: bool = False  # may replace or remove what is there
+    calls_out: bool = False  # may send text to a model or a service
+
+
+class StarterFile(NamedTuple):
+    """A file that `init` lays down. `content` is its text, its bytes, or a file to copy."""
+
+    name: str  # the path from the vault's root
+    content: str | bytes | Path
+
+
+def data_folder(name: str) -> Path:
+    """From the wheel's data, or from the repository in an editable install."""
+    package = Path(__file__).parents[1]
+    return (package / "_data" if (package / "_data").is_dir() else package.parent) / name
+
+
+def template_file(name: str) -> StarterFile:
+    return StarterFile(name, _TEMPLATE / name)
+
+
+_TEMPLATE = data_folder("vault_template")
+
+
+class Plugin(NamedTuple):
+    name: str
+    description: str = ""
+    doc_types: tuple[DocType, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    commands: tuple[Extension, ...] = ()  # click commands
+    directives: tuple[Extension, ...] = ()
+    answerers: tuple[Extension, ...] = ()
+    settings: tuple[Extension, ...] = ()  # a pydantic model for each table of the settings file
+    operations: tuple[Operation, ...] = ()
+    files: tuple[StarterFile, ...] = ()
+
+
+ENTRY_POINT_GROUP = "vault_tools.plugins"
+
+# Named here and not in our own entry points, since reading those would slow every command.
+_BUILT_IN = (
+    "vault_tools.vault.core_plugin",
+    "vault_tools.features.turns.plugin",
+    "vault_tools.features.investigations.plugin",
+    "vault_tools.features.answers.plugin",
+    "vault_tools.features.prompts.plugin",
+)
+_KINDS = {"doc_types": DocType, "rules": Rule, "operations": Operation, "files": StarterFile}
+_CORE_SETTINGS = ("ignore", "severity", "types")
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.plugins: list[tuple[Plugin, str]] = []  # each with where it came from
+        self.failures: dict[str, str] = {}
+        self.doc_types: dict[str, DocType] = {}
+        self.rules: dict[str, Rule] = {}
+        self.commands: dict[str, Extension] = {}
+        self.directives: dict[str, Extension] = {}
+        self.answerers: dict[str, Extension] = {}
+        self.settings: dict[str, Extension] = {}
+        self.operations: dict[str, Operation] = {}
+        self.files: dict[str, StarterFile] = {}
+
+    def add(self, name: str, origin: str, load: Callable[[], object]) -> None:
+        """A plugin that fails adds nothing, and is remembered."""
+        try:
+            plugin = load()
+            if not isinstance(plugin, Plugin):
+                raise TypeError(f"it must be a vault_tools.Plugin, not {type(plugin).__name__}")
+            additions = list(self._additions(plugin))
+        except (Exception, SystemExit) as error:
+            self.failures[name] = (
+                f'the plugin "{name}" ({origin}) failed to load: '
+                f"{type(error).__name__}: {error}; fix or uninstall it"
+            )
+            return
+        for table, item in additions:
+            table[item.name] = item
+        self.plugins.append((plugin, origin))
+
+    def _additions(self, plugin: Plugin) -> Iterator[tuple[dict[str, Any], Any]]:
+        for field in Plugin._fields[2:]:
+            kind: Any = _KINDS.get(field, Extension)
+            taken = {*getattr(self, field), *(_CORE_SETTINGS if field == "settings" else ())}
+            _require_tuple(field, getattr(plugin, field), kind, (tuple, list))
+            for item in getattr(plugin, field):
+                if item.name in taken:
+                    raise ValueError(f'"{item.name}" is already among the {field}')
+                taken.add(item.name)
+                _require_usable(item)
+                yield getattr(self, field), item
+
+    def require_complete(self) -> None:
+        """A check without one of its plugins could pass what that plugin would fail."""
+        if self.failures:
+            raise PluginError("\n".join(self.failures.values()))
+
+    def describe(self) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = [
+            {
+                "name": plugin.name,
+                "origin": origin,
+                "description": plugin.description,
+                "error": None,
+            }
+            | {
+                field: [item.name for item in getattr(plugin, field)]
+                for field in Plugin._fields[2:]
+            }
+            for plugin, origin in self.plugins
+        ]
+        return rows + [{"name": name, "error": error} for name, error in self.failures.items()]
+
+
+def _require_tuple(
+    what: str, items: Any, kind: type, containers: tuple[type, ...] = (tuple,)
+) -> None:
+    if type(items) not in containers or not all(isinstance(item, kind) for item in items):
+        raise TypeError(f"{what} must be a tuple of {kind.__name__}")
+
+
+def _require_usable(item: object) -> None:
+    """Slips that would otherwise show only later, or never."""
+    if isinstance(item, Rule):
+        if item.severity not in ("error", "warning"):
+            raise ValueError(f'the severity of "{item.name}" must be "error" or "warning"')
+        if item.check is not None and not callable(item.check):
+            raise TypeError(f'the check of "{item.name}" must be a function')
+    elif isinstance(item, Operation):
+        if not (item.name.isascii() and item.name.isidentifier()):
+            raise ValueError(f'the operation "{item.name}" must be named like a function')
+    elif isinstance(item, StarterFile):
+        for name in item.name.removeprefix(".obsidian/").split("/"):
+            if problem := name_problem(name):
+                raise ValueError(f'"{item.name}" cannot be a file of a vault: {problem}')
+        if not isinstance(item.content, str | bytes | Path):
+            raise TypeError(f'the content of "{item.name}" must be text, bytes or a Path')
+    elif isinstance(item, DocType):
+        _require_tuple(f'the paths of "{item.name}"', item.paths, str, (tuple, list))
+        _require_tuple(f'the properties of "{item.name}"', item.properties, PropertySpec)
+        _require_tuple(f'the sections of "{item.name}"', item.sections, SectionSpec)
+        for spec in item.properties:
+            _require_tuple(f'the allowed values of "{spec.name}"', spec.allowed, object)
+            if spec.type not in get_args(PropertyType):
+                choices = ", ".join(get_args(PropertyType))
+                raise ValueError(f'the type of "{spec.name}" must be one of {choices}')
+
+
+@cache
+def installed_plugins() -> Registry:
+    registry = Registry()
+    for module in _BUILT_IN:
+        registry.add(module, "built in", Extension(module, f"{module}:PLUGIN").load)
+    if _may_have_entry_points():
+        from importlib.metadata import entry_points
+
+        for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+            origin = f"{entry.dist.name} {entry.dist.version}" if entry.dist else entry.value
+            registry.add(entry.name, origin, entry.load)
+    return registry
+
+
+def _may_have_entry_points() -> bool:
+    """A look at the metadata files, for a tenth of what importing `importlib.metadata` costs."""
+    marker = ENTRY_POINT_GROUP.encode()
+    for folder in sys.path:
+        with suppress(OSError):
+            for name in os.listdir(folder or "."):
+                if name.endswith((".dist-info", ".egg-info")):
+                    file = os.path.join(folder, name, "entry_points.txt")
+                    with suppress(OSError), open(file, "rb") as stream:
+                        if marker in stream.read():
+                            return True
+    return False
