@@ -18,6 +18,7 @@ from vault_tools.vault.plugins import installed_plugins
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?ms)^(`{3,})(\w*)(?: title=\"(.*?)\")?\n(.*?)^\1$")
+SHARED_OPTIONS = {"--vault", "--format"}  # documented once, in docs/commands.md
 
 
 def text_of(name):
@@ -75,13 +76,65 @@ def commands():
             yield name, command
 
 
-def test_every_command_and_option_is_documented():
-    index, manual = text_of("docs/commands.md"), "".join(map(text_of, PAGES))
-    for name, command in commands():
-        options = {option for parameter in command.params for option in parameter.opts}
-        assert "--vault" in options, name
-        assert f"`{name.split()[0]}" in index and f"{name.split()[-1]}" in manual, name
-        assert [o for o in options if o.startswith("--") and o not in manual] == [], name
+def page_of(name):
+    """The page that the table of commands gives."""
+    word = re.escape(name.split()[0])
+    row = re.search(rf"(?m)^\|[^|]*`{word}[ `].*\| (.+) \|$", text_of("docs/commands.md"))
+    assert row, f"docs/commands.md does not list {name}"
+    link = re.search(r"\(([\w-]+\.md)", row[1])
+    return f"docs/{link[1] if link else 'commands.md'}"
+
+
+def named_in(passage, names):
+    """The commands in a passage's code. A group stands for all of its own, unless one follows."""
+
+    def has(words):
+        return re.search(rf"(?:`|vault-tools ){re.escape(words)}(?![\w(.=-])", passage)
+
+    exact = {name for name in names if has(name) or (" " in name and has(name.split(" ", 1)[1]))}
+    groups = {name.split()[0] for name in names} - {name.split()[0] for name in exact}
+    return exact | {name for name in names if name.split()[0] in groups and has(name.split()[0])}
+
+
+def flags_by_command(text, names):
+    """A flag belongs to the commands that its row, example or paragraph names, else to the last
+    that were named above it, or to all before any is named."""
+    flags, subject = {name: set() for name in names}, names
+    for passage in re.split(r"\n\n|\n(?=[|$]|- |vault-tools )", text):
+        subject = named_in(passage, names) or subject
+        for name in subject:
+            flags[name].update(re.findall(r"(?<![\w-])--[a-z][a-z-]*", passage))
+    return flags
+
+
+def test_every_command_and_option_is_documented_on_its_page():
+    every = dict(commands())
+    pages = {name: page_of(name) for name in every}
+    lacking = []
+    for page in sorted(set(pages.values())):
+        names = {name for name in every if pages[name] == page}
+        documented = flags_by_command(text_of(page), names)
+        for name in sorted(names):
+            options = {option for parameter in every[name].params for option in parameter.opts}
+            assert "--vault" in options, name
+            if not re.search(rf"[` ]{name.split()[-1]}[` \n]", text_of(page)):
+                lacking.append(f"{page}: {name}")
+            own = {option for option in options if option.startswith("--")} - SHARED_OPTIONS
+            lacking += [f"{page}: {name} {o}" for o in sorted(own - documented[name])]
+    assert not lacking, "name each beside its command:\n" + "\n".join(lacking)
+
+
+def test_a_flag_of_one_command_does_not_cover_another():
+    page = (
+        "All take `--all`.\n\n| `ask --user` |\n| `pot fire --hot` |\n| `glaze` | `--wet` |\n\n"
+        "$ vault-tools trace --repo .\n\nAlso `--trailer`.\n\nEach `pot` takes `--agent`."
+    )
+    assert flags_by_command(page, {"ask", "trace", "pot fire", "pot glaze"}) == {
+        "ask": {"--all", "--user"},
+        "trace": {"--all", "--repo", "--trailer"},
+        "pot fire": {"--all", "--hot", "--agent"},
+        "pot glaze": {"--all", "--wet", "--agent"},
+    }
 
 
 def test_every_rule_and_type_is_documented():
