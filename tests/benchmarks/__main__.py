@@ -1,9 +1,12 @@
-"""Runs every benchmark, or those named: `python -m tests.benchmarks [check writes ...]`."""
+"""Runs every benchmark, or those named: `python -m tests.benchmarks [check writes ...]`.
+
+`release` needs another installation, so it runs alone: `python -m tests.benchmarks.release --help`.
+"""
 
 import subprocess
 import sys
 
-ALL = ("check", "scale", "writes", "search", "move", "watch", "resources")
+ALL = ("check", "scale", "writes", "search", "move", "watch", "live", "resources")
 
 for name in sys.argv[1:] or ALL:
     print(f"\n{name}", flush=True)
