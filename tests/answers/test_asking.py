@@ -1,5 +1,6 @@
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -169,13 +170,21 @@ def test_a_long_section_is_cut_around_the_match(make_vault):
 
 
 def test_questions_at_once_are_all_kept(studio):
-    def ask(number):
-        return run_json("ask", f"kiln cooling {number}", "--session", "s", "--vault", studio)
-
-    with ThreadPoolExecutor(4) as pool:
-        notes = [answer["note"] for answer in pool.map(ask, range(4))]
-    assert sorted(note[10:13] for note in notes) == ["001", "002", "003", "004"]
-    assert "answer_count: 4" in text_of(studio, "answers/s/report.md")
+    # Each waits for the word once it has started up, or they would seldom overlap.
+    script = (
+        "import sys; from vault_tools import Asker; asker = Asker(sys.argv[1], session='s')\n"
+        "print(flush=True); input()\n"
+        "for n in range(4): print(asker.ask(f'kiln cooling {sys.argv[2]}{n}').note)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    askers = [subprocess.Popen([sys.executable, "-c", script, studio, n], **pipes) for n in "123"]
+    for asker in askers:
+        asker.stdout.readline()
+    for asker in askers:
+        print(file=asker.stdin, flush=True)
+    notes = [note for asker in askers for note in asker.communicate(timeout=100)[0].splitlines()]
+    assert sorted(int(note[10:13]) for note in notes) == list(range(1, 13))
+    assert "answer_count: 12" in text_of(studio, "answers/s/report.md")
 
 
 def test_a_long_chain_gives_key_findings_and_the_latest_answer(studio, server):

@@ -101,8 +101,9 @@ def test_start_up_loads_nothing_heavy(make_vault, arguments):
     vault = make_vault(BROKEN)
     run("check", vault, code=1)
     command = [sys.executable, "-X", "importtime", "-m", "vault_tools", *arguments]
-    log = subprocess.run(command, cwd=vault, capture_output=True, text=True).stderr
-    loaded = {line.rpartition("|")[2].strip() for line in log.split("\n")}
+    result = subprocess.run(command, cwd=vault, capture_output=True, text=True)
+    assert result.returncode == (arguments == ["check"]) and result.stdout, result.stderr
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.split("\n")}
     heavy = "pydantic networkx rich yaml mistune filelock watchdog rapidfuzz importlib.metadata"
     assert "click" in loaded
     assert loaded.isdisjoint(heavy.split())

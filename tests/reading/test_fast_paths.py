@@ -62,6 +62,22 @@ def assert_same(text):
         assert repr(fast) == repr(scanner.parse(text))
 
 
+@pytest.mark.parametrize(
+    ("module", "name"), [(scanner, "read_simple_structure"), (yaml_values, "_load_simple")]
+)
+def test_a_plain_note_takes_the_fast_path(module, name):
+    """Otherwise the tests below would compare the full path with itself."""
+    fast, results = getattr(module, name), []
+
+    def watched(*arguments):
+        results.append(fast(*arguments))
+        return results[-1]
+
+    with mock.patch.object(module, name, watched):
+        scanner.parse("---\na: b\n---\n# A\n\nSome words.\n")
+    assert results and None not in results
+
+
 @settings(max_examples=1000)
 @given(st.lists(lines, max_size=6).map("\n".join))
 def test_any_text(text):

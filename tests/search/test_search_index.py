@@ -4,6 +4,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -63,8 +64,9 @@ def test_after_any_edits_it_answers_as_a_fresh_one_does(root):
 def test_a_corrupt_database_is_replaced(root, damage):
     expected = Vault(root).search("apple")
     [file] = databases()
-    file.write_bytes(damage(file.read_bytes()))
+    file.write_bytes(damaged := damage(file.read_bytes()))
     assert Vault(root).search("apple") == expected
+    assert file.read_bytes() != damaged
 
 
 def test_a_busy_database_is_not_waited_for_or_trusted(root):
@@ -72,7 +74,10 @@ def test_a_busy_database_is_not_waited_for_or_trusted(root):
     write_files(root, {"A.md": "cherry"})
     with closing(sqlite3.connect(databases()[0])) as other:
         other.execute("BEGIN IMMEDIATE")
-        assert found(root, "cherry") == ["A.md"]
+        with mock.patch("sqlite3.connect", wraps=sqlite3.connect) as connect:
+            assert found(root, "cherry") == ["A.md"]
+    on_disk = [call for call in connect.call_args_list if call.args[0] != ":memory:"]
+    assert 0 < sum(call.kwargs["timeout"] for call in on_disk) <= 2
 
 
 def test_a_cache_folder_that_cannot_be_made(root, monkeypatch):
