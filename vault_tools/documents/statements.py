@@ -1,51 +1,73 @@
-"""The shared shape of a claim or fact: a list item with a block id, and its details under it.
+"""What a note states at an address: a list item with a block id, and its details under it.
 
     - The Heron Mini costs $29 ^claim-001
       - **Source:** https://shop.example.com/heron
       - **Expires:** 2031-05-09T18:00:00+02:00
 
-A list item can be linked, which a table row cannot.
+A list item can be linked, which a table row cannot. A table with an id is one statement, with its
+details above it.
 """
 
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
+from pathlib import Path
 from textwrap import dedent
 from typing import NamedTuple
 
 from vault_tools.core.clock import parse_time
 from vault_tools.markdown.elements import (
-    Element,
     Field,
     Item,
-    Items,
+    Span,
+    by_label,
+    find_fields,
     format_field,
     label_key,
     read_elements,
-    split_fields,
 )
-from vault_tools.markdown.note import Block
+from vault_tools.markdown.elements import list_items as list_items
+from vault_tools.markdown.link_syntax import BLOCK_ID, split_block_id
+from vault_tools.markdown.note import Block, Note
 from vault_tools.storage.files import digest_of
 from vault_tools.storage.store import Store
 
-EXPIRES = "Expires"
+EXPIRES, SUPERSEDES = "Expires", "Supersedes"
 
-_ID = re.compile(r"(?:\A|\s)\^([A-Za-z0-9-]+)\Z")
+_BLOCK_LINK = re.compile(rf"\[\[([^\[\]#|\n]*)#\^({BLOCK_ID})")
 
 
-class ClaimItem(NamedTuple):
+class Statement(NamedTuple):
     """Text and details are inline source. Details are keyed by `label_key`."""
 
-    id: str | None
+    id: str | None  # one that a person typed may have none
     text: str
     details: dict[str, str]
+    path: str = ""
+    span: Span = Span()
+
+    @property
+    def address(self) -> str | None:
+        return self.id and f"{self.path}#^{self.id}"
+
+    @property
+    def kind(self) -> str:
+        """`claim` for `^claim-001`; empty for an id that `Ids` did not give."""
+        kind, _, number = (self.id or "").lower().rpartition("-")
+        return kind if number.isdecimal() else ""
 
     @property
     def expires_at(self) -> datetime | None:
-        return parse_time(self.details.get(label_key(EXPIRES)))
+        return parse_time(self.details.get(label_key(EXPIRES), "").partition("\n")[0])
+
+    @property
+    def supersedes(self) -> tuple[str, ...]:
+        """Addresses, with each note named as its link names it."""
+        links = _BLOCK_LINK.findall(self.details.get(label_key(SUPERSEDES), ""))
+        return tuple(f"{path.strip() or self.path}#^{block_id}" for path, block_id in links)
 
 
 def format_claim(block_id: str, text: str, details: Mapping[str, str | None]) -> str:
@@ -54,56 +76,85 @@ def format_claim(block_id: str, text: str, details: Mapping[str, str | None]) ->
     return "\n".join(lines)
 
 
-def read_claim(item: Item) -> ClaimItem:
-    marker = _ID.search(item.text)
-    text = item.text[: marker.start()].rstrip() if marker else item.text
-    return ClaimItem(marker[1] if marker else None, text, item_details(item))
+def read_claim(item: Item, path: str = "") -> Statement:
+    text, block_id = split_block_id(item.text)
+    return Statement(block_id, text, item_details(item), path, item.span)
 
 
 def item_details(item: Item) -> dict[str, str]:
-    fields = [
-        field
-        for child in list_items(item.children)
-        for field in split_fields(child.text)
-        if isinstance(field, Field)
-    ]
-    return {label_key(field.label): field.value for field in reversed(fields)}
+    return _values(field for child in list_items(item.children) for field in child.fields)
 
 
-def list_items(elements: Iterable[Element]) -> Iterator[Item]:
-    return (item for element in elements if isinstance(element, Items) for item in element.items)
+def _values(fields: Iterable[Field]) -> dict[str, str]:
+    return {key: field.value for key, field in by_label(fields).items()}
 
 
-def claim_at(text: str, block: Block) -> ClaimItem | None:
-    """The claim that a block id names, if it names a list item."""
+def statement_at(path: str, text: str, block: Block) -> Statement | None:
+    """What a block id names, if it names a list item or a table."""
+    line = block.line - text.count("\n", block.start, block.id_start)
+    span = Span(block.start, block.end, line)
+    if text.startswith("|", block.start):
+        above = text[max(0, block.start - 1000) : block.start].replace("\r\n", "\n")
+        paragraph = above.rstrip().rpartition("\n\n")[2]
+        fields = find_fields(read_elements(paragraph)) if "**" in paragraph else []
+        return Statement(block.id, text[block.start : block.end], _values(fields), path, span)
     line_start = text.rfind("\n", 0, block.start) + 1
-    items = list_items(read_elements(dedent(text[line_start : block.end])))
-    return next(map(read_claim, items), None)
+    for item in list_items(read_elements(dedent(text[line_start : block.end]))):
+        return read_claim(item, path)._replace(id=block.id, span=span)
+    return None
 
 
-def new_ids(prefix: str, text: str, after: int = 0) -> Iterator[str]:
-    """`claim-001` and on, after the highest number that `text` defines or links to."""
-    used = re.findall(rf"\^{prefix}-([0-9]{{1,9}})\b", text)
-    return (f"{prefix}-{number:03d}" for number in count(max([after, *map(int, used)]) + 1))
+def statements_in(path: str, text: str, note: Note) -> list[Statement]:
+    """All that have an address, in order, but for those in comments."""
+    found = (statement_at(path, text, block) for block in note.blocks if not block.commented)
+    return [statement for statement in found if statement]
 
 
-class IdCounter:
-    """Remembers the last id given, which the note forgets if a person deletes that line.
+class Ids:
+    """Numbers claims, facts, questions and the like, and never gives a deleted one's number again.
 
-    Used under the vault lock. It is a hint: without it, numbering goes by the note alone.
+    Each call starts anew, so a plan that is run again gets the same numbers: keep the iterator to
+    draw several. The counters are a hint; without them, numbering goes by what is in use.
     """
 
-    def __init__(self, store: Store, path: str, prefix: str) -> None:
-        self._prefix = prefix
-        self._file = store.state_file("ids") / f"{digest_of(os.fsencode(path))[:16]}-{prefix}"
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._given: dict[Path, int] = {}
 
-    def fresh(self, text: str) -> Iterator[str]:
+    def numbers(self, place: str, kind: str, used: Iterable[int]) -> Iterator[int]:
+        """After the highest that is `used` or was ever given at `place`, a note or a folder."""
+        counter = self._store.state_file("ids") / f"{digest_of(os.fsencode(place))[:16]}-{kind}"
         last = 0
         with suppress(OSError, ValueError):
-            last = int(self._file.read_bytes())
-        return new_ids(self._prefix, text, last)
+            last = int(counter.read_bytes())
+        for number in count(max([last, *used]) + 1):
+            self._given[counter] = number
+            yield number
 
-    def record(self, last_id: str) -> None:
-        with suppress(OSError):
-            self._file.parent.mkdir(exist_ok=True)
-            self._file.write_bytes(last_id.rpartition("-")[2].encode())
+    def block_ids(self, path: str, kind: str, text: str) -> Iterator[str]:
+        """`claim-001` and on. What `text` defines or links to is in use."""
+        used = map(int, re.findall(rf"\^{kind}-([0-9]{{1,9}})\b", text))
+        return (f"{kind}-{number:03d}" for number in self.numbers(path, kind, used))
+
+    def remember(self) -> None:
+        for counter, number in self._given.items():
+            with suppress(OSError):
+                counter.parent.mkdir(exist_ok=True)
+                counter.write_bytes(b"%d" % number)
+
+
+@contextmanager
+def giving_ids(store: Store) -> Iterator[Ids]:
+    """Goes around a write. It holds the vault lock, and a write that fails uses up no number."""
+    with store.locked():
+        ids = Ids(store)
+        yield ids
+        ids.remember()
+
+
+ClaimItem = Statement
+
+
+def new_ids(prefix: str, text: str) -> Iterator[str]:
+    used = re.findall(rf"\^{prefix}-([0-9]{{1,9}})\b", text)
+    return (f"{prefix}-{number:03d}" for number in count(max([0, *map(int, used)]) + 1))

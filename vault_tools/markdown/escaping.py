@@ -10,6 +10,7 @@ from bisect import bisect_right
 
 from vault_tools.markdown.blocks import code_spans
 from vault_tools.markdown.inline import TAG_NAME
+from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.scanner import parse
 
 _UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]"
@@ -45,7 +46,8 @@ _DEFUSER = 0x200B
 _ANYWHERE_IN_PROSE = re.compile(rf"{_UNPRINTABLE}|&(?=#0\d{{1,7}};)|<(?=%)")
 _OUTSIDE_CODE = (
     rf"%(?=%)|(?<=%)%|<(?=[A-Za-z/!?])(?!br ?/?>|https?://[^\s<>`]*>)|{_TAG_MARK}"
-    r"|(?<![^\W_])\^(?=[A-Za-z0-9-]+[^\S\n]*$)|\A\s*\[(?=!)|\[(?=\^[^\]\n]{1,99}\]:)"
+    rf"|(?<![^\W_])\^(?={BLOCK_ID}[^\S\n]*$)"
+    r"|\A\s*\[(?=!)|\[(?=\^[^\]\n]{1,99}\]:)"
 )
 _PLUGIN_CODE = re.compile(
     r"(?:```|~~~)[ \t]*(?=(?:dataview|datacore|js-engine|meta-bind|templater|run-|ad-|&"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import mistune
 
+from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.spans import comment_spans
 from vault_tools.markdown.splices import Splice, apply_splices
 
@@ -14,7 +15,7 @@ from vault_tools.markdown.splices import Splice, apply_splices
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _MARKED = re.compile(f"{_OPEN}([0-9]+){_CLOSE}")
 _CALLOUT = re.compile(r"<p>\[!([\w-]+)\]([-+]?)[ \t]*(.*?)(?:(</p>)|<br />)\n")
-_BLOCK_ID = re.compile(r"(?:^|\s)\^[A-Za-z0-9-]+$")
+_BLOCK_ID = re.compile(rf"(?:^|\s)\^{BLOCK_ID}$")
 _WEB_ADDRESS = re.compile(r"(?i)https?://|mailto:")
 
 

@@ -1,6 +1,10 @@
-"""The two link forms, and how their text becomes a path and a fragment."""
+"""The two link forms, how their text becomes a path and a fragment, and block ids."""
 
 import re
+
+# What may follow the `^` that names a block.
+BLOCK_ID = r"[A-Za-z0-9-]+"
+_CLOSING_ID = re.compile(rf"(?:\A|\s)\^({BLOCK_ID})\Z")
 
 # Single brackets may stand inside; a second `[[` starts the link anew.
 WIKILINK = r"\[\[(?:[^\[\]\r\n]++|\[(?!\[)|\](?!\]))+\]\]"
@@ -16,6 +20,12 @@ DESTINATION = re.compile(
 
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&#?\w{1,32};")
 _PERCENT_RUN = re.compile(r"(?:%(?!2[346BCFbcf]|3[ABDFabdf]|40)[0-9A-Fa-f]{2})+")
+
+
+def split_block_id(text: str) -> tuple[str, str | None]:
+    """The text of a block or line without the id that ends it, and that id."""
+    marker = _CLOSING_ID.search(text) if "^" in text else None
+    return (text[: marker.start()].rstrip(), marker[1]) if marker else (text, None)
 
 
 def split_wikilink(inner: str) -> tuple[str, str, str | None, int, int]:

@@ -104,7 +104,8 @@ class Note(NamedTuple):
         return self.length
 
     def line_of_property(self, key: str) -> int:
-        return next((span.line for span in self.property_spans if span.key == key), 1)
+        key = key.lower()
+        return next((span.line for span in self.property_spans if span.key.lower() == key), 1)
 
 
 class Locator:

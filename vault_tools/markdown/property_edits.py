@@ -10,6 +10,8 @@ from typing import Any
 from vault_tools.core.clock import format_time
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.markdown.note import Locator, Property
+from vault_tools.markdown.property_values import protect_text as protect_text
+from vault_tools.markdown.property_values import restore_text as restore_text
 from vault_tools.markdown.properties import Bounds, Properties, find_block, scan_properties
 from vault_tools.markdown.splices import Splice, apply_splices
 from vault_tools.markdown.yaml_values import InvalidYaml, load_yaml, plain_value
@@ -22,16 +24,6 @@ _NEEDS_ESCAPE = re.compile(
     r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]|(?<=[<%])%|[\ud800-\udfff]'
 )
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
-_LINK_LIKE = re.compile(r"\\*\[.*(?:\]\]|\))", re.DOTALL)
-
-
-def protect_text(text: str) -> str:
-    """Outside text as a property value: a backslash keeps it from being a link."""
-    return "\\" + text if _LINK_LIKE.fullmatch(text) else text
-
-
-def restore_text(value: str) -> str:
-    return value[1:] if value.startswith("\\") and _LINK_LIKE.fullmatch(value) else value
 
 
 def double_quoted(text: str) -> str:

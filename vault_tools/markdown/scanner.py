@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from vault_tools.markdown.blocks import CELL, read_structure
+from vault_tools.markdown.blocks import CELL, read_simple_structure, read_structure
 from vault_tools.markdown.inline import InlineScanner
+from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import Block, Heading, Locator, Note, Problem
 from vault_tools.markdown.properties import (
     Properties,
@@ -13,9 +14,8 @@ from vault_tools.markdown.properties import (
     find_block,
     scan_properties,
 )
-from vault_tools.markdown.simple_blocks import read_simple_structure
 
-_BLOCK_ID = re.compile(r"\^([A-Za-z0-9-]+)\s*")
+_BLOCK_ID = re.compile(rf"\^({BLOCK_ID})\s*")
 _BEFORE_BLOCK_ID = ("]]", "`", "$", "**", "__", "\n>")
 _ATX_OPENING = re.compile(r" {0,3}#{1,6}(?:[ \t]+|$)")
 _PLAIN_HEADING = re.compile(r"#{1,6} (\S.*[^\s#])\n")

@@ -12,6 +12,7 @@ HIDDEN = "\0"
 _OPENING = re.compile(r"\\[\\%<]|%%|<!--")
 _CLOSING = {"%%": "%%", "<!--": "-->"}
 _LINE_OPENING = re.compile(r"(?:\A|\n)[ \t>]*\Z")
+_FENCE = re.compile(r"(?ms)^[ \t]*(?P<marks>```+|~~~+)[^`\n]*\n.*?(?:^[ \t]*(?P=marks)[`~]*|\Z)")
 
 
 class Code:
@@ -57,6 +58,12 @@ def comment_spans(text: str, body_start: int, *, html: bool) -> Iterator[tuple[i
         if close >= 0 or opens_line:
             position = close + len(_CLOSING[mark]) if close >= 0 else len(body)
             yield body_start + start, body_start + position
+
+
+def masked(text: str, body_start: int) -> str:
+    """With `HIDDEN` for comments and fenced code, in which nothing is a field or a claim."""
+    text = blanked(text, comment_spans(text, body_start, html=True))
+    return blanked(text, [fence.span() for fence in _FENCE.finditer(text, body_start)])
 
 
 def blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:

@@ -7,11 +7,9 @@ from datetime import datetime
 from vault_tools.checks.rule import NoteContext
 from vault_tools.core.clock import format_time, parse_time
 from vault_tools.core.findings import Finding
-from vault_tools.documents.statements import EXPIRES, claim_at
+from vault_tools.documents.statements import statement_at
 from vault_tools.links.fragments import block_id_of
 from vault_tools.markdown.note import FIRST_HALF, Block
-
-_EXPIRES_ABOVE = re.compile(rf"\*\*{EXPIRES}:\*\* *(\S+)\s*\Z")
 
 
 def check_citations(context: NoteContext) -> Iterator[Finding]:
@@ -28,7 +26,8 @@ def check_citations(context: NoteContext) -> Iterator[Finding]:
             continue
         if target not in texts:
             texts[target] = context.text_of(target)
-        expiry = _expiry(texts[target], block)
+        statement = statement_at(target, texts[target], block)
+        expiry = statement.expires_at if statement else None
         if expiry is not None and expiry <= made:
             yield context.finding(
                 "expired-citation",
@@ -37,12 +36,3 @@ def check_citations(context: NoteContext) -> Iterator[Finding]:
                 column=link.column,
                 hint=f"it held until {format_time(expiry)}; cite a newer source",
             )
-
-
-def _expiry(text: str, block: Block) -> datetime | None:
-    """A claim's expiry stands under it, and a table's above it."""
-    if text.startswith("|", block.start):
-        above = _EXPIRES_ABOVE.search(text[max(0, block.start - 100) : block.start])
-        return parse_time(above[1]) if above else None
-    claim = claim_at(text, block) if EXPIRES in text[block.start : block.end] else None
-    return claim.expires_at if claim else None

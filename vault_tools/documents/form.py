@@ -1,0 +1,376 @@
+"""A record's Markdown, declared once: a `Form` writes it, reads it and changes it in place.
+
+    REFLECTION = Form(Reflection, [Line("Decision"), Line("Confidence", NUMBER)], Line("Reasoning"))
+
+A part's key is its label in snake case unless it is given one. A title that starts with `### ` is
+a subheading, and any other is a bold label. A part with no value is not written.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from vault_tools.core.clock import format_time, parse_time
+from vault_tools.core.validation import describe
+from vault_tools.documents.exports import to_json
+from vault_tools.markdown.elements import (
+    Callout,
+    Element,
+    Fence,
+    Field,
+    Item,
+    Items,
+    Quote,
+    Span,
+    Subheading,
+    Table,
+    by_label,
+    find_fields,
+    format_field,
+    format_table,
+    label_key,
+    list_items,
+    read_elements,
+    set_fields,
+)
+from vault_tools.markdown.escaping import escape_inline, unescape_inline
+from vault_tools.markdown.note import Problem
+from vault_tools.markdown.splices import Splice
+
+R = TypeVar("R")
+
+_EMPTY = '""'
+_UNSAFE_IN_CODE = re.compile(r"[`|\x7f-\x9f\u2028\u2029\ufeff]|(?<=[<%])%")
+_YES = frozenset(("true", "yes", "pass", "passed", "success", "✓", "✔", "✅", "x"))
+_NO = frozenset(("false", "no", "fail", "failed", "✗", "✘", "❌", ""))
+
+
+class Codec(NamedTuple):
+    """A value as inline source, and back.
+
+    `read` raises `ValueError` with what is wrong, or passes the text on for the record to refuse.
+    """
+
+    write: Callable[[Any], str]
+    read: Callable[[str], Any]
+
+
+def _word(source: str) -> str:
+    """A number or keyword; a line that a person added under it is not part of it."""
+    return unescape_inline(source.partition("\n")[0].strip(" *`"))
+
+
+def _format_number(number: float) -> str:
+    """Two decimals, or as many as it takes to lose nothing."""
+    short = f"{number:.2f}"
+    return short if float(short) == number and len(short) < 12 else repr(number)
+
+
+def flag(yes: str, no: str) -> Codec:
+    """Written with these words, and read in any of the usual ones."""
+
+    def read(source: str) -> bool | str:
+        word = _word(source).lower()
+        return word in _YES if word in _YES or word in _NO else word
+
+    return Codec(lambda value: yes if value else no, read)
+
+
+def _read_time(source: str) -> object:
+    moment = parse_time(_word(source))
+    if moment is None:
+        raise ValueError(f"{source!r:.60} is not a time such as 2031-05-09T12:30")
+    return moment
+
+
+def _format_cell(text: str | None) -> str:
+    if text is None:
+        return ""
+    return '&#34;"' if text == _EMPTY else escape_inline(text) or _EMPTY
+
+
+def _read_cell(source: str) -> str | None:
+    return "" if source == _EMPTY else unescape_inline(source) or None
+
+
+def _format_json(value: object) -> str:
+    return "`" + _UNSAFE_IN_CODE.sub(lambda m: f"\\u{ord(m[0]):04x}", to_json(value)) + "`"
+
+
+def _read_data(source: str) -> Any:
+    if len(source) > 2 and source[0] == source[-1] == "`":
+        try:
+            return json.loads(source[1:-1])
+        except (ValueError, RecursionError):
+            return source[1:-1]
+    return _read_cell(source) or ""
+
+
+SOURCE = Codec(str, str)  # already inline source, such as a link
+TEXT = Codec(escape_inline, unescape_inline)
+WORD = Codec(str, _word)
+NUMBER = Codec(_format_number, _word)
+FLAG = flag("true", "false")
+TIME = Codec(format_time, _read_time)
+CELL = Codec(_format_cell, _read_cell)  # nothing means None, so empty text is spelt out
+JSON = Codec(_format_json, _read_data)
+# Text as text, and anything else as JSON in code, so that `5` and "5" stay apart.
+DATA = Codec(lambda value: (CELL if isinstance(value, str) else JSON).write(value), _read_data)
+
+
+class Body:
+    """The elements of `text[start:end]`, found by label, and the problems met in reading them.
+
+    A subheading or one of `labels` ends what stands above it. Any other bold label is a remark.
+    """
+
+    def __init__(
+        self, text: str, start: int = 0, end: int | None = None, labels: Iterable[str] = ()
+    ) -> None:
+        self.text, self.start, self.end = text, start, len(text) if end is None else end
+        self.elements = read_elements(text, start, end)
+        self.fields = by_label(find_fields(self.elements))
+        self.problems: list[Problem] = []
+        self.places: dict[tuple[str | int, ...], Span] = {}  # by key, and by key and row
+        self._under: dict[str, list[Element]] = {}
+        keys = set(map(label_key, labels))
+        current: list[Element] = []
+        for element in self.elements:
+            if isinstance(element, Subheading):
+                current = self._under.setdefault(label_key(element.text), [])
+            elif isinstance(element, Field) and label_key(element.label) in keys:
+                current = self._under.setdefault(label_key(element.label), [])
+            else:
+                current.append(element)
+
+    def field(self, label: str) -> Field | None:
+        return self.fields.get(label_key(label))
+
+    def has(self, title: str) -> bool:
+        return label_key(title) in self._under or label_key(title) in self.fields
+
+    def under(self, title: str) -> list[Element]:
+        return self._under.get(label_key(title), [])
+
+    def items(self, title: str) -> list[Item]:
+        return list(list_items(self.under(title)))
+
+    def rows(self, *columns: str) -> Iterator[tuple[dict[str, str], Span]]:
+        """Of the tables with these columns, wherever they stand. Cells are by `label_key`."""
+        wanted = set(map(label_key, columns))
+        for table in self.elements:
+            if isinstance(table, Table) and wanted <= set(map(label_key, table.header)):
+                yield from zip(table.cells(), table.row_spans, strict=True)
+
+    def report(self, span: Span, message: str) -> None:
+        self.problems.append(Problem(span.line, 1, message))
+
+    def decode(self, line: "Line", source: str | None, span: Span) -> Any:
+        try:
+            return None if source is None else line.codec.read(source)
+        except ValueError as error:
+            self.report(span, f"{line.label}: {error}")
+            return None
+
+    def record(self, lines: Iterable["Line"], sources: Mapping[str, str], span: Span) -> Any:
+        """The values of a row's cells or an item's details, which are by `label_key`."""
+        return {
+            line.key: self.decode(line, sources.get(label_key(line.label)), span) for line in lines
+        }
+
+
+class Part:
+    """Subclass it, or use `Custom`, for a shape of your own."""
+
+    def __init__(self, label: str, key: str | None = None) -> None:
+        self.label = label
+        self.key = key or re.sub(r"\W+", "_", label.lower()).strip("_")
+
+    def write(self, value: Any) -> str:
+        raise NotImplementedError
+
+    def read(self, body: Body) -> Any:
+        raise NotImplementedError
+
+    def titled(self, markdown: str) -> str:
+        title = self.label if self.label.startswith("#") else format_field(self.label, "")
+        return f"{title}\n{markdown}" if markdown else ""
+
+
+class Line(Part):
+    """`**Label:** value`, or a column of `Rows`."""
+
+    def __init__(self, label: str, codec: Codec = TEXT, key: str | None = None) -> None:
+        super().__init__(label, key)
+        self.codec = codec
+
+    def write(self, value: Any) -> str:
+        return format_field(self.label, self.codec.write(value))
+
+    def read(self, body: Body) -> Any:
+        field = body.field(self.label)
+        if field is None:
+            return None
+        body.places[self.key,] = field.span
+        return body.decode(self, field.value, field.span)
+
+
+class Bullets(Line):
+    """A list of values. One that reads as None is left out."""
+
+    def write(self, value: Any) -> str:
+        return self.titled(bullets(map(self.codec.write, value)))
+
+    def read(self, body: Body) -> Any:
+        found: list[Any] = []
+        for item in body.items(self.label):
+            if (value := body.decode(self, item.text, item.span)) is not None:
+                body.places[self.key, len(found)] = item.span
+                found.append(value)
+        return found
+
+
+class Prose(Line):
+    """One value under a subheading. All that stands there is read, since people add to it."""
+
+    def write(self, value: Any) -> str:
+        return f"{self.label}\n{self.codec.write(value)}".rstrip("\n")
+
+    def read(self, body: Body) -> Any:
+        under = body.under(self.label)
+        if not body.has(self.label):
+            return None
+        span = body.places[self.key,] = under[0].span if under else Span()
+        return body.decode(self, "\n\n".join(map(_as_source, under)), span)
+
+
+class Rows(Part):
+    """A table of records. Any table that has the columns `known_by` is read as part of it."""
+
+    def __init__(self, label: str, key: str, *columns: Line, known_by: Sequence[str]) -> None:
+        super().__init__(label, key)
+        self._columns, self._known_by = columns, known_by
+
+    def write(self, value: Any) -> str:
+        rows = [[line.codec.write(row[line.key]) for line in self._columns] for row in value]
+        header = [line.label for line in self._columns]
+        return self.titled(format_table(header, rows)) if rows else ""
+
+    def read(self, body: Body) -> Any:
+        found: list[Any] = []
+        for cells, span in body.rows(*self._known_by):
+            body.places[self.key, len(found)] = span
+            found.append(body.record(self._columns, cells, span))
+        return found
+
+
+class Custom(Part):
+    """What stands under a title, written and read by hand."""
+
+    def __init__(
+        self,
+        label: str,
+        write: Callable[[Any], str],
+        read: Callable[[Body], Any],
+        key: str | None = None,
+    ) -> None:
+        super().__init__(label, key)
+        self._write, self._read = write, read
+
+    def write(self, value: Any) -> str:
+        return self.titled(self._write(value))
+
+    def read(self, body: Body) -> Any:
+        return self._read(body)
+
+
+class Read(NamedTuple, Generic[R]):
+    value: R | None  # None if the record refused the values
+    problems: list[Problem]  # by line
+    body: Body
+
+
+class Form(Generic[R]):
+    """`kind` is a pydantic model, or is called with the values, as `dict` can be.
+
+    Blocks stand a blank line apart, and the parts of a list stand line under line. `lead` goes
+    before each `Line`, such as `- `; both spellings are read.
+    """
+
+    def __init__(
+        self, kind: Callable[..., R], *blocks: Part | Sequence[Part], lead: str = ""
+    ) -> None:
+        self._kind, self._lead = kind, lead
+        self._blocks = [[block] if isinstance(block, Part) else block for block in blocks]
+        self._parts = [part for block in self._blocks for part in block]
+        self._lines = {part.key: part for part in self._parts if type(part) is Line}
+        inner = [part for block in self._blocks for part in block[1:] if type(part) is Line]
+        self._labels = [part.label for part in self._parts if part not in inner]
+
+    def write(self, record: Any) -> str:
+        """From a record, or a mapping with every key."""
+
+        def written(part: Part) -> str:
+            value = record[part.key] if isinstance(record, Mapping) else getattr(record, part.key)
+            if value is None:
+                return ""
+            return (self._lead if part.key in self._lines else "") + part.write(value)
+
+        blocks = ("\n".join(filter(None, map(written, block))) for block in self._blocks)
+        return "\n\n".join(filter(None, blocks))
+
+    def body(self, text: str, start: int = 0, end: int | None = None) -> Body:
+        return Body(text, start, end, self._labels)
+
+    def values(self, body: Body) -> dict[str, Any]:
+        return {part.key: part.read(body) for part in self._parts}
+
+    def read(self, text: str, start: int = 0, end: int | None = None) -> Read[R]:
+        """`start` is the end of a heading, whose line takes the problems that have no other."""
+        body = self.body(text, start, end)
+        return self.build(body, self.values(body))
+
+    def build(self, body: Body, values: Mapping[str, Any]) -> Read[R]:
+        """The last step of `read`, for a reader that adds to the values first."""
+        value: Any = None
+        kind: Any = self._kind
+        try:
+            is_model = isinstance(kind, type) and issubclass(kind, BaseModel)
+            value = kind.model_validate(values) if is_model else kind(**values)
+        except ValidationError as error:
+            where = error.errors()[0]["loc"]
+            heading = Span(line=body.text.count("\n", 0, max(body.start - 1, 0)) + 1)
+            place = body.places.get(where[:2]) or body.places.get(where[:1], heading)
+            body.report(place if place.end else heading, describe(error))
+        return Read(value, sorted(body.problems, key=lambda problem: problem.line), body)
+
+    def update(self, read: Read[R], **values: Any) -> list[Splice]:
+        """Set `Line`s by key, and leave every other character alone. None removes the line."""
+        body, sources = read.body, {}
+        for key, value in values.items():
+            line = self._lines[key]
+            sources[line.label] = None if value is None else line.codec.write(value)
+        heading_end = len(body.text[: body.start].rstrip("\r\n"))
+        return set_fields(
+            body.text, find_fields(body.elements), sources, heading_end, lead=self._lead
+        )
+
+
+def bullets(sources: Iterable[str]) -> str:
+    return "\n".join(f"- {source}".rstrip(" ") for source in sources)
+
+
+def _as_source(element: Element) -> str:
+    """Inline source that reads as the element's text."""
+    if isinstance(element, Items):
+        return bullets("\n".join([i.text, *map(_as_source, i.children)]) for i in element.items)
+    if isinstance(element, Field):
+        return f"{element.label}: {element.value}"
+    if isinstance(element, Table):
+        return escape_inline(format_table(element.header, element.rows))
+    if isinstance(element, Quote | Callout):
+        return escape_inline(element.markdown)
+    return escape_inline(element.text) if isinstance(element, Fence) else element.text
