@@ -150,7 +150,11 @@ def test_properties_are_read_as_people_leave_them():
     note = parse("---\nQuality: '0.9'\ntopic: [2031]\nAt: 2031-05-09T12:00Z\nx:\nn: .nan\n---\n")
     values = PropertyReader(note.properties)
     assert (values.number("quality"), values.number("quality", 0, 0.5)) == (0.9, None)
-    assert (values.text("Topic"), values.texts("topic"), values.texts("x")) == ("2031", ["2031"], [])
+    assert (values.text("Topic"), values.texts("topic"), values.texts("x")) == (
+        "2031",
+        ["2031"],
+        [],
+    )
     assert values.time("at") == datetime(2031, 5, 9, 12, tzinfo=UTC)
     assert ("X" in values, "y" in values, values.number("n")) == (True, False, None)
 

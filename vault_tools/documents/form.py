@@ -255,7 +255,7 @@ class Rows(Part):
         self._columns, self._known_by = columns, known_by
 
     def write(self, value: Any) -> str:
-        rows = [[line.codec.write(row[line.key]) for line in self._columns] for row in value]
+        rows = [[line.codec.write(_get(row, line)) for line in self._columns] for row in value]
         header = [line.label for line in self._columns]
         return self.titled(format_table(header, rows)) if rows else ""
 
@@ -314,8 +314,7 @@ class Form(Generic[R]):
         """From a record, or a mapping with every key."""
 
         def written(part: Part) -> str:
-            value = record[part.key] if isinstance(record, Mapping) else getattr(record, part.key)
-            if value is None:
+            if (value := _get(record, part)) is None:
                 return ""
             return (self._lead if part.key in self._lines else "") + part.write(value)
 
@@ -357,6 +356,10 @@ class Form(Generic[R]):
         return set_fields(
             body.text, find_fields(body.elements), sources, heading_end, lead=self._lead
         )
+
+
+def _get(record: Any, part: Part) -> Any:
+    return record[part.key] if isinstance(record, Mapping) else getattr(record, part.key)
 
 
 def bullets(sources: Iterable[str]) -> str:

@@ -10,9 +10,9 @@ from typing import Any
 from vault_tools.core.clock import format_time
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.markdown.note import Locator, Property
+from vault_tools.markdown.properties import Bounds, Properties, find_block, scan_properties
 from vault_tools.markdown.property_values import protect_text as protect_text
 from vault_tools.markdown.property_values import restore_text as restore_text
-from vault_tools.markdown.properties import Bounds, Properties, find_block, scan_properties
 from vault_tools.markdown.splices import Splice, apply_splices
 from vault_tools.markdown.yaml_values import InvalidYaml, load_yaml, plain_value
 

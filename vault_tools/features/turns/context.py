@@ -10,7 +10,7 @@ from vault_tools.core.clock import Clock
 from vault_tools.core.errors import ConflictError, VaultError
 from vault_tools.core.validation import as_record
 from vault_tools.documents.document import Document, Draft, Loaded, paragraphs
-from vault_tools.documents.statements import IdCounter
+from vault_tools.documents.statements import giving_ids
 from vault_tools.documents.structure import Section, heading_line
 from vault_tools.features.turns import layout, models
 from vault_tools.features.turns.citations import linked_from_changes
@@ -127,7 +127,8 @@ class ContextManager:
         def draft(loaded: Loaded) -> Draft:
             place = layout.execution_attempt(loaded)
             if result.claims_extracted:
-                ids[:] = islice(counter.fresh(loaded.text), len(result.claims_extracted))
+                fresh = given.block_ids(loaded.path, "claim", loaded.text)
+                ids[:] = islice(fresh, len(result.claims_extracted))
             text = execution.format_iteration(
                 result, ids, self._folder.vault.clock(), self._sources
             )
@@ -137,11 +138,8 @@ class ContextManager:
                 return self._adding(loaded, place, text)
             return self._document.appending(loaded, text + "\n")
 
-        with self._store.locked():
-            counter = IdCounter(self._store, self._document.path, "claim")
+        with giving_ids(self._store) as given:
             self._write(draft)
-            if ids:
-                counter.record(ids[-1])
         return ids
 
     def write_section_5(self, result: models.SynthesisResult, attempt: int | None = None) -> None:

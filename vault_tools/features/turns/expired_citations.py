@@ -1,15 +1,13 @@
 """The rule that a note cites only what still held when it was made."""
 
-import re
 from collections.abc import Iterator
-from datetime import datetime
 
 from vault_tools.checks.rule import NoteContext
 from vault_tools.core.clock import format_time, parse_time
 from vault_tools.core.findings import Finding
 from vault_tools.documents.statements import statement_at
 from vault_tools.links.fragments import block_id_of
-from vault_tools.markdown.note import FIRST_HALF, Block
+from vault_tools.markdown.note import FIRST_HALF
 
 
 def check_citations(context: NoteContext) -> Iterator[Finding]:

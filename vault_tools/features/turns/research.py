@@ -9,7 +9,7 @@ from vault_tools.core.clock import Clock, format_time, later
 from vault_tools.core.errors import ConflictError, VaultError
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, Loaded, paragraphs
-from vault_tools.documents.statements import EXPIRES, IdCounter, format_claim
+from vault_tools.documents.statements import EXPIRES, format_claim, giving_ids
 from vault_tools.features.turns import doc_types
 from vault_tools.features.turns.doc_types import EVERGREEN, TIME_SENSITIVE
 from vault_tools.features.turns.folders import TurnFolder, checked_number, checked_session_id
@@ -128,14 +128,12 @@ class ResearchManager:
         ids: list[str] = []
 
         def with_id(loaded: Loaded) -> list[Splice]:
-            ids.append(next(counter.fresh(loaded.text)))
+            ids.append(next(given.block_ids(loaded.path, prefix, loaded.text)))
             return edit(loaded, ids[-1])
 
         store = self._vault.store
-        with store.locked():
-            counter = IdCounter(store, self._note.document.path, prefix)
+        with giving_ids(store) as given:
             store.transact(lambda: self._note.changes(with_id))
-            counter.record(ids[-1])
         return ids[-1]
 
     def _first_changes(

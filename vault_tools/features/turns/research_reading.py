@@ -116,7 +116,7 @@ def _listings(elements: list[Element], default: datetime | None, now: datetime) 
             marker = isinstance(after, Paragraph) and re.fullmatch(r"\^([\w-]+)", after.text)
             listings.append(
                 Listing(
-                    id=marker[1] if marker else None,
+                    id=marker[1] if marker else element.block_id,
                     findings=read_findings(element),
                     **_expiry(own or default, now),
                 )
