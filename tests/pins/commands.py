@@ -7,9 +7,11 @@ import shlex
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
 
 from tests.support import DATA, run, write_files
+from tests.watch.process import WatchProcess
 
 FAULTS = {
     "Shed.md": "---\ntags: [craft]\nsee: '[[Runbook]]'\n---\n# Shed\n\n## Kiln\n\n"
@@ -109,4 +111,7 @@ def observe(folder):
     roots = [prepare(folder.resolve() / str(number)) for number in range(len(groups))]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(run_all, roots, groups))
+    with closing(WatchProcess(roots[0])) as watcher:
+        watcher.expect("ready")
+        results.append({"watch": watcher.seen})
     return dict(sorted(item for seen in results for item in seen.items()))

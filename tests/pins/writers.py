@@ -1,5 +1,9 @@
 """Runs every writer, with a fixed clock and time zone."""
 
+import os
+from unittest import mock
+
+from tests.model_server import ModelServer
 from tests.support import FakeClock, read_files, run, write_files
 from vault_tools import (
     AgentError,
@@ -208,6 +212,11 @@ def write_answers(root, clock):
     )
     clock.tick(asker.ask(error))
     Asker(root, session="other", user="alice", clock=clock).ask(f"Cool the kiln? {TEXT}")
+    with (
+        ModelServer(f"Twelve hours [1], not [9].\n\n{TEXT}") as server,
+        mock.patch.dict(os.environ, server.environment),
+    ):
+        Asker(root, "llm", user="bo", clock=clock).ask("How long must the kiln cool?")
 
 
 def write_edits(root, clock):
