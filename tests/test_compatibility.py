@@ -21,17 +21,21 @@ from vault_tools.vault.plugins import installed_plugins
 
 PINNED = DATA / "public-api.txt"
 INTERNAL = {
-    f"Vault.{name}"
-    for name in (
-        "store",
-        "policy",
-        "plugins",
-        "snapshot",
-        "shown_snapshot",
-        "shows",
-        "locate",
-        "operations",
-    )
+    "NoteContext.view",
+    *(
+        f"Vault.{name}"
+        for name in (
+            "store",
+            "policy",
+            "plugins",
+            "operations",
+            "view",
+            "reading",
+            "checking",
+            "document",
+            "edit",
+        )
+    ),
 }
 
 

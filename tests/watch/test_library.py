@@ -97,7 +97,8 @@ def test_polling_takes_over_at_the_inotify_limit(root, monkeypatch, at_start):
 
 
 def test_events_that_never_come_are_made_up_for(root, monkeypatch):
-    monkeypatch.setattr("vault_tools.watch.hints.Hints.on_any_event", lambda self, event: None)
+    monkeypatch.setattr("vault_tools.index.feed.Feed.on_any_event", lambda self, event: None)
+    monkeypatch.setattr("vault_tools.index.feed._COOKIE_SECONDS", 0.05)
     monkeypatch.setattr("vault_tools.watch.watcher._BACKSTOP_PAUSE", (0.1, 1))
     with Watcher(root) as watcher:
         write_files(root, {"A.md": "[[Gone]]"})

@@ -8,7 +8,7 @@ _note = on_first_use("vault_tools.checks.note_rules", "check_note")
 
 
 def _rule(name: str, severity: Severity, check: Check | None, summary: str, more: str) -> Rule:
-    return Rule(name, severity, summary, check, more, cacheable=True)
+    return Rule(name, severity, summary, check, more, cacheable=True, uses_file_list=False)
 
 
 RULES = (

@@ -6,18 +6,19 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vault_tools.checks.rule import ALIASES, UNSTABLE, Check, NoteContext, Policy
+from vault_tools.checks.rule import FILES, TITLES, UNSTABLE, Check, NoteContext, Policy, traces_of
 from vault_tools.core.errors import PluginError
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import is_note
-from vault_tools.index.cache import IndexCache
-from vault_tools.index.snapshot import Snapshot
-from vault_tools.storage.files import digest_of
+from vault_tools.core.paths import is_note, name_of
+from vault_tools.index.view import Multimap, View
+from vault_tools.storage.changes import Delta
 from vault_tools.storage.journal import CONFLICTS, JOURNAL
 
-# digest, number of links, findings, and the other files that those depend on
-_Result = tuple[str, int, list[tuple[Any, ...]], set[str]]
+# digest, number of links, findings, and what else those depend on
+_Result = tuple[str, int, tuple[tuple[Any, ...], ...], tuple[str, ...]]
 _GROUP = "checks"
+# A commit that is still running drops its journal well within this time.
+_COMMIT_SECONDS = 0.5
 
 
 class Report(NamedTuple):
@@ -40,86 +41,173 @@ class Report(NamedTuple):
         return {**self._asdict(), "findings": [finding._asdict() for finding in self.findings]}
 
 
-class _Memo(NamedTuple):
-    key: str  # of the settings and the file list; either can change any link's meaning
-    results: dict[str, _Result]
-    aliases: dict[str, tuple[str, ...]]
+class _Ledger:
+    """Each note's findings under some of the rules, and which of those are out of date."""
+
+    def __init__(self, policy: Policy, *, cacheable: bool) -> None:
+        rules = [
+            rule
+            for rule in policy.rules.values()
+            if rule.cacheable == cacheable and policy.severities.get(rule.name) != "off"
+        ]
+        self.checks = {rule.check: rule.name for rule in rules if rule.check}
+        self.results: dict[str, _Result] = {}
+        self.findings: dict[str, list[Finding]] = {}  # of the notes that have any
+        self.links = 0
+        self.stale: set[str] = set()
+        self._policy = policy
+        self._needs_all = cacheable and any(rule.check and rule.uses_file_list for rule in rules)
+        self._dependents: Multimap | None = None
+
+    def restore(self, results: dict[str, _Result]) -> None:
+        self.results = results
+        self.links = sum(result[1] for result in results.values())
+        for path, (_, _, rows, inputs) in results.items():
+            if rows:
+                self.findings[path] = [Finding(*row) for row in rows]
+            if UNSTABLE in inputs:
+                self.stale.add(path)
+
+    def affected_by(self, view: View, delta: Delta, *, new_titles: bool = False) -> set[str]:
+        came_or_went = delta.added | delta.removed
+        if came_or_went and self._needs_all:
+            return self.results.keys() | delta.paths
+        if self._dependents is None:
+            self._dependents = Multimap()
+            for path, result in self.results.items():
+                self._dependents.put(path, result[3])
+        inputs = {trace for path in delta.paths for trace in traces_of(view, path, came_or_went)}
+        inputs.update([FILES] if came_or_went else [], [TITLES] if new_titles else [])
+        dependents = (self._dependents.paths.get(each, ()) for each in inputs)
+        return set(delta.paths).union(*dependents, *map(view.may_link_to, came_or_went))
+
+    def settle(self, view: View, wanted: Callable[[str], bool] | None = None) -> bool:
+        """True if any note was checked."""
+        paths = sorted(filter(wanted, self.stale))
+        for path in paths:
+            digest = view.digest(path)
+            findings, links, inputs = _run(self.checks, view, self._policy, path)
+            self.links += links - self.results.pop(path, ("", 0))[1]
+            self.findings.pop(path, None)
+            if digest:
+                self.results[path] = digest, links, tuple(map(tuple, findings)), inputs
+            if findings:
+                self.findings[path] = findings
+            if self._dependents:
+                self._dependents.put(path, inputs)
+            if UNSTABLE not in inputs:
+                self.stale.remove(path)
+        return bool(paths)
 
 
 class Checker:
-    def __init__(self, cache: IndexCache | None) -> None:
-        self._cache = cache
-        self._memo: _Memo | None = None
+    """A table of a view. Use it under the view's lock."""
 
-    def check(self, snapshot: Snapshot, policy: Policy, wanted: Callable[[str], bool]) -> Report:
-        results = self._results(snapshot, policy)
-        paths = [path for path in results if wanted(path)]
-        findings = [Finding(*row) for path in paths for row in results[path][2]]
-        if checks := _checks(policy, cacheable=False):
-            for path in paths:
-                findings += _run(checks, snapshot, policy, path)[0]
-        findings += [
-            finding
-            for finding in _with_severities(vault_findings(snapshot), policy)
-            if finding.rule == "pending-journal"
-            or (wanted(finding.path) and not policy.is_exempt(finding.path))
-        ]
-        return Report(
-            notes=sum(is_note(path) and wanted(path) for path in snapshot.files),
-            links=sum(results[path][1] for path in paths),
-            findings=sorted(findings, key=lambda finding: finding.position),
-        )
+    def __init__(self, view: View, policy: Policy) -> None:
+        self.policy = policy
+        self._kept = _Ledger(policy, cacheable=True)
+        self._volatile = _Ledger(policy, cacheable=False)
+        self._ledgers = [self._kept, self._volatile] if self._volatile.checks else [self._kept]
+        files = view.files
+        self._notes = set(filter(is_note, files))
+        self._names: dict[str, int] = {}
+        self._files = dict.fromkeys(files)
+        # A scope's findings are not the whole vault's, so they stay out of the shared cache.
+        self._cache = view.index.cache if view.is_whole else None
+        self._is_saved = self._is_settled = self._has_run = False
+        digests = {path: digest for path in files if (digest := view.digest(path))}
+        self._volatile.stale = set(digests if self._volatile.checks else ())
+        memo = self._cache and self._cache.load(_GROUP).get("memo")
+        if memo and memo[0] == policy.fingerprint:
+            self._resume(view, digests, *memo[1:])
+        else:
+            self._kept.stale = set(digests)
 
-    def _results(self, snapshot: Snapshot, policy: Policy) -> dict[str, _Result]:
-        listed = "\0".join([policy.fingerprint, *snapshot.files, "", *sorted(snapshot.unreadable)])
-        key = digest_of(listed.encode(errors="surrogatepass"))
-        memo = self._memo or self._load()
-        if memo is None or memo.key != key:
-            memo = _Memo(key, {}, {})
-        old = memo.results
-        changed = {
-            p for p, digest in snapshot.digests.items() if p not in old or old[p][0] != digest
-        }
-        aliases = dict(memo.aliases)
-        for path in changed:
-            aliases.pop(path, None)
-            if (note := snapshot.note(path)) and note.aliases:
-                aliases[path] = note.aliases
-        snapshot.known_aliases = aliases
-        stale = changed | {UNSTABLE} | ({ALIASES} if aliases != memo.aliases else set())
+    def _resume(
+        self, view: View, digests: dict[str, str], listed: str, results: dict[str, _Result]
+    ) -> None:
+        self._kept.restore(results)
+        then = self._files.keys() if listed == "\0".join(self._files) else set(listed.split("\0"))
+        added, removed = self._files.keys() - then, then - self._files.keys()
+        changed = {p for p, result in results.items() if digests.get(p) != result[0]}
+        changed |= digests.keys() - results.keys()
+        delta = Delta(frozenset(added), frozenset(changed - added - removed), frozenset(removed))
+        self._is_saved = not any(delta)
+        if len(added) > len(then):
+            self._kept.stale |= delta.paths | results.keys()
+        elif any(delta):
+            self._kept.stale |= self._kept.affected_by(view, delta, new_titles=any(delta[::2]))
 
-        checks = _checks(policy, cacheable=True)
-        results: dict[str, _Result] = {}
-        for path, digest in snapshot.digests.items():
-            if path in changed or not stale.isdisjoint(old[path][3]):
-                findings, links, looked_at = _run(checks, snapshot, policy, path)
-                results[path] = (digest, links, [tuple(row) for row in findings], looked_at)
-            else:
-                results[path] = old[path]
-        self._memo = _Memo(key, results, aliases)
-        if changed and self._cache:
-            self._cache.save(_GROUP, {"memo": tuple(self._memo)})
-        return results
+    def apply(self, view: View, delta: Delta) -> None:
+        self._is_settled = False
+        if not self._names:
+            self._count_names(self._files, 1)
+        added = [path for path in delta.added if path not in self._files]
+        removed = [path for path in delta.removed if path in self._files]
+        new_titles = self._count_names(added, 1) | self._count_names(removed, -1)
+        self._files.update(dict.fromkeys(added))
+        for path in removed:
+            del self._files[path]
+        self._notes.update(filter(is_note, added))
+        self._notes.difference_update(removed)
+        for ledger in self._ledgers:
+            ledger.stale |= ledger.affected_by(view, delta, new_titles=new_titles)
 
-    def _load(self) -> _Memo | None:
-        stored = self._cache and self._cache.load(_GROUP).get("memo")
-        return _Memo(*stored) if stored else None
+    def _count_names(self, paths: Iterable[str], step: int) -> bool:
+        """True if a file name was the first or last of its kind."""
+        turned = False
+        for name in map(name_of, paths):
+            before = self._names.pop(name, 0)
+            if before + step:
+                self._names[name] = before + step
+            turned |= not (before and before + step)
+        return turned
 
+    def findings(
+        self, view: View, wanted: Callable[[str], bool] | None = None
+    ) -> dict[str, list[Finding]]:
+        """By note. Rules that are not cacheable are not run again for unaffected notes."""
+        self._is_settled = False
+        self._is_saved &= not self._kept.settle(view)
+        self._is_settled = True
+        if not (view.index.feed and self._has_run):
+            self.close()
+        self._has_run = True
+        self._volatile.settle(view, wanted)
+        findings = dict(self._kept.findings)
+        for path, more in self._volatile.findings.items():
+            findings[path] = [*findings.get(path, ()), *more]
+        return findings
 
-def _checks(policy: Policy, *, cacheable: bool) -> dict[Check, str]:
-    return {
-        rule.check: rule.name
-        for rule in policy.rules.values()
-        if rule.check and rule.cacheable == cacheable and policy.severities.get(rule.name) != "off"
-    }
+    def affected_by(self, view: View, delta: Delta) -> set[str]:
+        return set[str]().union(*(ledger.affected_by(view, delta) for ledger in self._ledgers))
+
+    def report(self, view: View, wanted: Callable[[str], bool] | None) -> Report:
+        """Of the notes; `vault_findings` has the rest."""
+        if self._volatile.checks:
+            self._volatile.stale.update(self._volatile.results)
+        by_note, results = self.findings(view, wanted), self._kept.results
+        findings = [finding for path in filter(wanted, by_note) for finding in by_note[path]]
+        if wanted is None:
+            return Report(len(self._notes), self._kept.links, findings)
+        links = sum(results[path][1] for path in filter(wanted, results))
+        return Report(sum(map(wanted, self._notes)), links, findings)
+
+    def close(self) -> None:
+        """Saves the results for the next process."""
+        if self._cache and not self._is_saved and self._is_settled:
+            memo = self.policy.fingerprint, "\0".join(sorted(self._files)), self._kept.results
+            self._cache.save(_GROUP, {"memo": memo})
+            self._is_saved = True
 
 
 def _run(
-    checks: dict[Check, str], snapshot: Snapshot, policy: Policy, path: str
-) -> tuple[list[Finding], int, set[str]]:
-    note = snapshot.note(path)
-    assert note is not None
-    context = NoteContext(snapshot, policy, path, note)
+    checks: dict[Check, str], view: View, policy: Policy, path: str
+) -> tuple[list[Finding], int, tuple[str, ...]]:
+    note = view.note(path)
+    if note is None:
+        return [], 0, ()
+    context = NoteContext(view, policy, path, note)
     findings: list[Finding] = []
     if not policy.is_exempt(path) and not (context.doc_type and context.doc_type.inert):
         for check, name in checks.items():
@@ -140,7 +228,8 @@ def _run(
             for finding in _with_severities(findings, policy)
             if silenced.isdisjoint(((finding.line, "*"), (finding.line, finding.rule)))
         ]
-    return findings, len(note.links), context.looked_at
+    context.looked_at.discard(path)
+    return findings, len(note.links), tuple(context.looked_at)
 
 
 def _with_severities(findings: Iterable[Finding], policy: Policy) -> Iterator[Finding]:
@@ -155,22 +244,30 @@ def _with_severities(findings: Iterable[Finding], policy: Policy) -> Iterator[Fi
             yield finding
 
 
-# A commit that is still running drops its journal well within this time.
-_COMMIT_SECONDS = 0.5
+def vault_findings(
+    view: View, policy: Policy, wanted: Callable[[str], bool] | None = None
+) -> list[Finding]:
+    """Those that belong to no scanned note."""
+    return [
+        finding
+        for finding in _with_severities(_of_files(view), policy)
+        if finding.rule == "pending-journal"
+        or ((not wanted or wanted(finding.path)) and not policy.is_exempt(finding.path))
+    ]
 
 
-def vault_findings(snapshot: Snapshot) -> Iterator[Finding]:
-    for path, reason in snapshot.unreadable.items():
+def _of_files(view: View) -> Iterator[Finding]:
+    for path, reason in view.unreadable.items():
         hint = "nothing in it was checked"
         yield Finding("unreadable-file", "error", path, 1, 1, f"cannot be read: {reason}", hint)
-    if _is_abandoned(snapshot.root / JOURNAL):
+    if _is_abandoned(view.root / JOURNAL):
         message = "a change to several files was interrupted, and its journal is pending"
         hint = "run `vault-tools recover`; any other write finishes it too"
         yield Finding("pending-journal", "warning", JOURNAL, 1, 1, message, hint)
-    conflicts = snapshot.root / CONFLICTS
+    conflicts = view.root / CONFLICTS
     for folder, _, names in os.walk(conflicts):
-        for name in names:
-            path = Path(folder, name).relative_to(conflicts).as_posix()
+        paths = (Path(folder, name).relative_to(conflicts).as_posix() for name in names)
+        for path in filter(view.shows, paths):
             message = "it changed after a write was interrupted, so that write was not applied"
             hint = f"merge what you need from {CONFLICTS}/{path}, then delete that copy"
             yield Finding("recovery-conflict", "warning", path, 1, 1, message, hint)

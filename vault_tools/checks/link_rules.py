@@ -1,21 +1,21 @@
 """Links that lead nowhere, or not where they seem to, and what they probably meant."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cached_property
-from weakref import WeakKeyDictionary, proxy
 
-from vault_tools.checks.rule import ALIASES, NoteContext
+from vault_tools.checks.rule import ALIAS, TITLES, NoteContext, name_trace
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, name_of, title_of, without_md
 from vault_tools.core.wording import nearest
-from vault_tools.index.snapshot import Snapshot, lookup_path
+from vault_tools.index.view import View, alias_keys
 from vault_tools.links.fragments import Anchors, block_id_of, fragment_parts, heading_fragment
-from vault_tools.links.resolver import Resolver
+from vault_tools.links.resolver import Resolver, lookup_path
 from vault_tools.markdown.note import SECOND_HALF, Link
+from vault_tools.storage.changes import Delta
 
 
 def check_links(context: NoteContext) -> Iterator[Finding]:
-    best, source = context.snapshot.resolver.best, context.path
+    best, source = context.unrecorded.resolver.best, context.path
     placeholder = context.doc_type and context.doc_type.placeholder
     previous: tuple[str, ...] = ()
     for link in context.note.links:
@@ -71,45 +71,37 @@ def _at(context: NoteContext, link: Link, rule: str, message: str, hint: str | N
 _MOST_COMPARISONS = 20_000_000
 
 
-class _Names:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot: Snapshot = proxy(snapshot)
+class _Titles:
+    """A table of the files' names, which remembers the nearest one to each that was missed."""
+
+    def __init__(self, view: View) -> None:
+        self._titles = sorted({fold(title_of(path)) for path in view.files})
         self._near: dict[str, str | None] = {}
-
-    @cached_property
-    def by_alias(self) -> dict[str, list[str]]:
-        owners: dict[str, list[str]] = {}
-        for path, aliases in self._snapshot.aliases().items():
-            for alias in set(map(fold, aliases)):
-                owners.setdefault(alias, []).append(path)
-        return owners
-
-    @cached_property
-    def _by_title(self) -> dict[str, str]:
-        return {fold(title_of(path)): path for path in reversed(self._snapshot.files)}
-
-    @cached_property
-    def _titles(self) -> list[str]:
-        return sorted(self._by_title)
 
     def near(self, title: str) -> str | None:
         if title not in self._near and len(self._near) * len(self._titles) < _MOST_COMPARISONS:
-            match = nearest(title, self._titles, cutoff=80)
-            self._near[title] = match and self._by_title[match]
+            self._near[title] = nearest(title, self._titles, cutoff=80)
         return self._near.get(title)
 
+    def apply(self, view: View, delta: Delta) -> None:
+        new = []
+        for title in {fold(title_of(path)) for path in delta.added | delta.removed}:
+            at = bisect_left(self._titles, title)
+            was_there = self._titles[at : at + 1] == [title]
+            is_there = view.resolver.has_title(title)
+            if is_there and not was_there:
+                self._titles.insert(at, title)
+                new.append(title)
+            elif was_there and not is_there:
+                del self._titles[at]
+                self._near = {key: near for key, near in self._near.items() if near != title}
+        for missed, near in self._near.items() if new else ():
+            self._near[missed] = nearest(missed, sorted([*new, near] if near else new), cutoff=80)
 
-_NAMES: WeakKeyDictionary[Snapshot, _Names] = WeakKeyDictionary()
 
-
-def _names(snapshot: Snapshot) -> _Names:
-    if snapshot not in _NAMES:
-        _NAMES[snapshot] = _Names(snapshot)
-    return _NAMES[snapshot]
-
-
-def notes_with_alias(snapshot: Snapshot, link: Link) -> list[str]:
-    return _names(snapshot).by_alias.get(fold(without_md(link.path)), [])
+def notes_with_alias(view: View, link: Link) -> list[str]:
+    owners = view.keyed(alias_keys, fold(without_md(link.path)))
+    return sorted(path for path in owners if (note := view.note(path)) and note.aliases)
 
 
 def shortest_spelling(resolver: Resolver, target: str, source: str) -> str:
@@ -120,21 +112,25 @@ def shortest_spelling(resolver: Resolver, target: str, source: str) -> str:
 
 
 def file_hint(context: NoteContext, link: Link) -> str | None:
-    snapshot = context.snapshot
-    context.looked_at.add(ALIASES)
+    view = context.unrecorded
+    context.looked_at.update((ALIAS + fold(without_md(link.path)), name_trace(link.path)))
     fragment = f"#{link.fragment}" if link.fragment else ""
 
     def spelt(path: str) -> str:
-        return shortest_spelling(snapshot.resolver, path, context.path) + fragment
+        context.looked_at.update((path, name_trace(path)))
+        return shortest_spelling(view.resolver, path, context.path) + fragment
 
-    if owners := notes_with_alias(snapshot, link):
+    if owners := notes_with_alias(view, link):
         label = link.label or link.path
         return f"an alias is not a target; did you mean [[{spelt(owners[0])}|{label}]]?"
-    if elsewhere := snapshot.resolver.named_like(link.path, limit=2):
+    if elsewhere := view.resolver.named_like(link.path, limit=2):
         others = " (or another file of that name)" if len(elsewhere) > 1 else ""
         return f"did you mean [[{without_md(elsewhere[0])}{fragment}]]{others}?"
-    near = _names(snapshot).near(fold(title_of(link.path)))
-    return f"did you mean [[{spelt(near)}]]?" if near else None
+    context.looked_at.add(TITLES)
+    near = view.table(_Titles).near(fold(title_of(link.path)))
+    context.looked_at.add(name_trace(near or link.path))
+    files = view.resolver.named_like(near, limit=1) if near else []
+    return f"did you mean [[{spelt(files[0])}]]?" if files else None
 
 
 def heading_hint(anchors: Anchors, link: Link) -> str | None:

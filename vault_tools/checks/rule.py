@@ -1,30 +1,35 @@
 """A rule, what it is shown of the vault, and the policy that it runs under."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache, cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from vault_tools.core.errors import DocumentIOError
 from vault_tools.core.findings import Finding, Severity
+from vault_tools.core.paths import fold, title_of, without_md
 from vault_tools.documents.doctype import Catalog, DocType
+from vault_tools.index.view import Resolution, View, alias_keys
+from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Link, Note
-
-if TYPE_CHECKING:
-    from vault_tools.index.snapshot import Resolution, Snapshot
-    from vault_tools.links.fragments import Anchors
 
 
 class NoteContext:
     """One note under check. It records which other notes a rule looks at."""
 
-    def __init__(self, snapshot: "Snapshot", policy: "Policy", path: str, note: Note) -> None:
+    def __init__(self, snapshot: View, policy: "Policy", path: str, note: Note) -> None:
         self.path = path
         self.note = note
         self.doc_type: DocType | None = policy.catalog.type_of(path, note)
-        self.snapshot = snapshot
+        # For rules that record what they look at themselves.
+        self.unrecorded = snapshot
         self.policy = policy
         self.looked_at: set[str] = set()
+
+    @property
+    def view(self) -> View:
+        """For a rule that looks at the list of files, and so runs again when that changes."""
+        self.looked_at.add(FILES)
+        return self.unrecorded
 
     @cached_property
     def text(self) -> str:
@@ -32,31 +37,35 @@ class NoteContext:
 
     def text_of(self, path: str) -> str:
         """Empty if the file changed since it was scanned, as the scan's spans would not fit."""
-        from vault_tools.storage.files import decode, digest_of, read_bytes
-
         self.looked_at.add(path)
-        try:
-            data = read_bytes(self.snapshot.root / path)
-            if digest_of(data) == self.snapshot.digests.get(path):
-                return decode(data)[0]
-        except (OSError, DocumentIOError):
-            pass
+        known = self.unrecorded.digest(path)
+        if known is None:
+            return ""
+        text, _, digest = self.unrecorded.read(path) or ("", None, None)
+        if digest == known:
+            return text
         self.looked_at.add(UNSTABLE)
         return ""
 
     def note_at(self, path: str) -> Note | None:
         self.looked_at.add(path)
-        return self.snapshot.note(path)
+        return self.unrecorded.note(path)
 
-    def anchors_of(self, path: str) -> "Anchors | None":
+    def anchors_of(self, path: str) -> Anchors | None:
         self.looked_at.add(path)
-        return self.snapshot.anchors(path)
+        return self.unrecorded.anchors(path)
 
-    def resolve(self, link: Link) -> "Resolution":
-        resolution = self.snapshot.resolve(self.path, link)
+    def resolve(self, link: Link) -> Resolution:
+        resolution = self.unrecorded.resolve(self.path, link)
+        if link not in self._own_links:
+            self.looked_at.add(FILES)
         if link.fragment and resolution.target:
             self.looked_at.add(resolution.target)
         return resolution
+
+    @cached_property
+    def _own_links(self) -> set[Link]:
+        return set(self.note.links)
 
     def finding(
         self, rule: str, line: int, message: str, *, column: int = 1, hint: str | None = None
@@ -66,8 +75,20 @@ class NoteContext:
         )
 
 
-# Stand among the paths that a note's findings depend on: every note's aliases, and luck.
-ALIASES, UNSTABLE = "/aliases", "/unstable"
+# These stand among the paths that a note's findings depend on: the list of files, the set of their
+# names, luck, and as prefixes, the files of one name and the notes with one alias.
+FILES, TITLES, UNSTABLE, NAME, ALIAS = "/files", "/titles", "/unstable", "/name/", "/alias/"
+
+
+def name_trace(path: str) -> str:
+    return NAME + without_md(fold(title_of(path)))
+
+
+def traces_of(view: View, path: str, came_or_went: Collection[str]) -> list[str]:
+    """What a note will have looked at, if a change to this file matters to it."""
+    traces = [path, *(ALIAS + str(alias) for alias in alias_keys(view, path))]
+    return [*traces, name_trace(path)] if path in came_or_went else traces
+
 
 Check = Callable[[NoteContext], Iterable[Finding]]
 
@@ -87,7 +108,8 @@ class Rule(NamedTuple):
     """Several rules may share one `check`, which then runs once.
 
     A `cacheable` check depends only on the file list, the settings, and what it reads through
-    the methods of `NoteContext`. It is run again only when one of those changes.
+    the methods of `NoteContext`. It is run again only when one of those changes. Without
+    `uses_file_list`, a new or removed file counts only for the notes that it can matter to.
     """
 
     name: str
@@ -96,9 +118,12 @@ class Rule(NamedTuple):
     check: Check | None = None
     explanation: str = ""
     cacheable: bool = False
+    uses_file_list: bool = True
 
 
 class Policy(NamedTuple):
+    """Everything besides the notes that decides a vault's findings."""
+
     rules: Mapping[str, Rule]
     severities: Mapping[str, str]  # overrides: "error", "warning" or "off"
     catalog: Catalog
@@ -106,3 +131,6 @@ class Policy(NamedTuple):
     # Templates and excluded or ignored files: they can be linked, and have no findings.
     is_exempt: Callable[[str], bool]
     fingerprint: str
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)

@@ -151,4 +151,5 @@ def mcp_command(
         if (error.name or "").partition(".")[0] != "mcp":
             raise
         raise VaultError(_INSTALL) from None
-    build_server(root, scope).run("stdio")
+    with Vault(root, scope=scope, live=True) as vault:
+        build_server(vault).run("stdio")

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 
@@ -79,15 +80,36 @@ def to_vault_path(root: Path, file: str | os.PathLike[str]) -> str:
     return path
 
 
+def inside_path(root: Path, name: str | os.PathLike[str]) -> str:
+    """A typed path as a vault path, whether or not it exists."""
+    if not os.fspath(name).strip():
+        raise VaultError("the name is empty; give a note's name or path")
+    try:
+        return to_vault_path(root, name)
+    except (VaultError, ValueError):
+        raise VaultError(
+            f"{os.fspath(name)} is outside the vault or in a dot-folder; give a path inside it"
+        ) from None
+
+
 def user_of(path: str) -> str | None:
     """The user whose folder holds `path`, if any."""
     parts = path.split("/", 2)
     return parts[1] if len(parts) == 3 and parts[0].lower() == USERS_FOLDER else None
 
 
-def visible_to(path: str, user: str | None) -> bool:
-    """False for other users' files. With no user, nothing is hidden."""
-    return user is None or user_of(path) in (None, user)
+class Audience(NamedTuple):
+    """Who is looking: the one rule for which paths they may see. Dot-folders are never seen."""
+
+    user: str | None = None  # other users' folders are hidden
+    # Of `users/`, only that user's folder is seen; with no user, nothing is.
+    strict: bool = False
+
+    def admits(self, path: str) -> bool:
+        """By the path alone. `View.shows` also knows about symlinks and the watcher's report."""
+        if self.strict and fold(path).startswith(USERS_FOLDER + "/"):
+            return self.user is not None and user_of(path) == self.user and not is_hidden(path)
+        return (self.user is None or user_of(path) in (None, self.user)) and not is_hidden(path)
 
 
 def name_problem(name: str) -> str | None:

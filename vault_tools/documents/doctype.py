@@ -1,4 +1,4 @@
-"""What a kind of note must hold. Writers, readers, checks and templates all derive from it."""
+"""What a kind of note must hold. Checks, the guards on writes and templates come from it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
@@ -65,6 +65,20 @@ class DocType(NamedTuple):
         return plain if plain and TYPE_PROPERTY not in note.properties else self
 
 
+HEALTH_REPORT = DocType(
+    "vault-health",
+    "The watcher's list of findings",
+    written_by="vault-tools watch --report",
+    inert=True,
+)
+
+
+def declared_type(properties: Mapping[str, object]) -> str:
+    """The type that a note gives itself, in lower case; empty if it gives none."""
+    declared = properties.get(TYPE_PROPERTY)
+    return declared.strip().lower() if isinstance(declared, str) else ""
+
+
 def in_quote(note: Note, link: Link) -> bool:
     """Writers put prose from outside in quotes."""
     return link.quoted
@@ -83,11 +97,11 @@ class Catalog:
         self._matchers: list[tuple[Callable[[str], bool], DocType]] = []
 
     def type_of(self, path: str, note: Note) -> DocType | None:
-        declared = note.properties.get(TYPE_PROPERTY)
-        if isinstance(declared, str) and (named := self._by_key.get(declared.strip().lower())):
-            return named
-        by_path = self.type_at(path)
-        return by_path and by_path.variant_for(note)
+        doc_type = self.covering(path, declared_type(note.properties))
+        return doc_type and doc_type.variant_for(note)
+
+    def covering(self, path: str, declared: str) -> DocType | None:
+        return self._by_key.get(declared) or self.type_at(path)
 
     def type_at(self, path: str) -> DocType | None:
         if not self._covers_any(path) or not is_note(path):

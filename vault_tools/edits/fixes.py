@@ -13,16 +13,15 @@ from vault_tools.edits.headings import fragment_for, place_of
 from vault_tools.edits.link_text import Rewrite, Style, joined, path_to, rewritten_raw
 from vault_tools.edits.records import Fix, FixResult
 from vault_tools.edits.relinking import Relinker, Site, StaleScanError, all_links
-from vault_tools.index.snapshot import lookup_path
+from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link
-from vault_tools.storage.changes import Step
 
 _RULES = ("missing-file", "missing-heading", "missing-block", "table-pipe")
 # A web address that lacks its scheme is no path, whatever its last part is called.
 _WEB_ADDRESS = re.compile(r"\w+://|www\.|[\w.-]+\.(?:com|org|net|io|dev|md|edu|gov)/")
 
 
-def plan_fixes(site: Site, findings: Iterable[Finding]) -> tuple[list[Step], FixResult]:
+def plan_fixes(site: Site, findings: Iterable[Finding]) -> FixResult:
     """Only what `check` reports is repaired, so exemptions and silencing comments hold."""
     reported: defaultdict[str, dict[tuple[int, int], str]] = defaultdict(dict)
     for finding in findings:
@@ -37,14 +36,13 @@ def plan_fixes(site: Site, findings: Iterable[Finding]) -> tuple[list[Step], Fix
                 relinker.rewrite(path, link, rewrite)
                 place = link.line, link.column
                 fixes.append(Fix(rules[place], path, *place, *_old_and_new(link, rewrite)))
-    changes = relinker.changes()
-    return [*changes], FixResult(fixes, [change.path for change in changes])
+    return FixResult(fixes, [*relinker.draft()])
 
 
 def _repairs(
     site: Site, path: str, rules: dict[tuple[int, int], str]
 ) -> Iterator[tuple[Link, Rewrite]]:
-    note = site.snapshot.note(path)
+    note = site.view.note(path)
     links = all_links(note) if note else []
     for position, link in enumerate(links):
         if rule := rules.get((link.line, link.column)):
@@ -56,10 +54,10 @@ def _repairs(
 
 
 def _repair(site: Site, source: str, link: Link, other_half: Link | None) -> Rewrite:
-    snapshot = site.snapshot
+    view = site.view
     rewrite = Rewrite()
-    twins = snapshot.resolver.best(lookup_path(other_half), source) if other_half else ()
-    targets = snapshot.resolver.best(lookup_path(link), source)
+    twins = view.resolver.best(lookup_path(other_half), source) if other_half else ()
+    targets = view.resolver.best(lookup_path(link), source)
     if not targets:
         targets, by_alias = (twins, False) if twins else _meant(site, source, link)
         if len(targets) == 1:
@@ -69,12 +67,12 @@ def _repair(site: Site, source: str, link: Link, other_half: Link | None) -> Rew
                 extension=is_note(link.path) or link.kind != "wikilink",
             )
             shape = link._replace(path="") if by_alias else link
-            path = path_to(shape, style, source, targets[0], snapshot.resolver)
+            path = path_to(shape, style, source, targets[0], view.resolver)
             shows_alias = by_alias and link.label is None and not link.embed
             rewrite = Rewrite(path, added_label=link.path if shows_alias else None)
     if len(targets) != 1 or not site.shows(targets[0]):
         return Rewrite()
-    anchors = snapshot.anchors(targets[0])
+    anchors = view.anchors(targets[0])
     if anchors is None or anchors.status(link.fragment) == "ok":
         return rewrite
     twin_fragment = other_half.fragment if other_half and twins == targets else ""
@@ -90,12 +88,12 @@ def _repair(site: Site, source: str, link: Link, other_half: Link | None) -> Rew
 
 def _meant(site: Site, source: str, link: Link) -> tuple[tuple[str, ...], bool]:
     """The files that a broken link may mean, and whether it names them by an alias."""
-    snapshot = site.snapshot
+    view = site.view
     # A link to a real file beyond the vault's edge works elsewhere, and means that file.
-    if _WEB_ADDRESS.match(link.path) or os.path.isfile(snapshot.root / joined(source, link.path)):
+    if _WEB_ADDRESS.match(link.path) or os.path.isfile(view.root / joined(source, link.path)):
         return (), False
-    named = snapshot.resolver.named_like(link.path, limit=2)
-    aliased = notes_with_alias(snapshot, link) if link.kind != "canvas" else []
+    named = view.resolver.named_like(link.path, limit=2)
+    aliased = notes_with_alias(view, link) if link.kind != "canvas" else []
     return tuple({*named, *aliased}), bool(aliased)
 
 
@@ -107,7 +105,7 @@ def _is_safe(site: Site, path: str, repairs: dict[Link, Rewrite]) -> bool:
     try:
         site.store.real_path(path, writing=True)
         revision = trial.revise(path)
-        revision.checked(site.catalog)
+        site.edit.require_harmless(revision)
         for old, new in zip(all_links(revision.before), all_links(revision.after), strict=True):
             if old in repairs and repairs[old].path not in (None, new.path):
                 raise VaultError(f"no link can spell {repairs[old].path}; rename that file")

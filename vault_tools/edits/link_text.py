@@ -10,9 +10,8 @@ from urllib.parse import quote
 
 from vault_tools.checks.link_rules import escape_pipes
 from vault_tools.core.paths import fold, folder_of, name_of, without_md
-from vault_tools.index.snapshot import lookup_path
 from vault_tools.links.formatter import encode_destination, relative_path
-from vault_tools.links.resolver import Resolver
+from vault_tools.links.resolver import Resolver, lookup_path
 from vault_tools.markdown.canvas import JSON_CHARACTER, subpath_spans
 from vault_tools.markdown.note import SECOND_HALF, Link
 from vault_tools.markdown.property_edits import double_quoted

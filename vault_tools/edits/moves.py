@@ -2,33 +2,27 @@
 
 import os
 import posixpath
-from typing import NamedTuple
 
 from vault_tools.core.errors import AmbiguousError, ConflictError, VaultError, warn
-from vault_tools.core.paths import fold, folder_of, is_canvas, is_note, name_of, require_linkable
-from vault_tools.edits.drafts import digest_after
+from vault_tools.core.paths import (
+    fold,
+    folder_of,
+    inside_path,
+    is_canvas,
+    is_note,
+    name_of,
+    require_linkable,
+)
 from vault_tools.edits.link_text import Rewrite, is_relative, joined, keeps_style, path_to, style_of
 from vault_tools.edits.records import MoveResult
 from vault_tools.edits.relinking import OutOfScopeError, Relinker, Site
-from vault_tools.index.lookup import inside_path, locate
-from vault_tools.index.snapshot import lookup_path
 from vault_tools.links.formatter import relative_path
+from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import Link
-from vault_tools.storage.changes import Rename, Step
+from vault_tools.storage.changes import Rename
 
 
-class Route(NamedTuple):
-    source: str
-    destination: str
-
-    def follow(self, path: str) -> str:
-        """Where a file or folder is after the move."""
-        if path == self.source or path.startswith(self.source + "/"):
-            return self.destination + path[len(self.source) :]
-        return path
-
-
-def plan_move(site: Site, old: str, new: str) -> tuple[list[Step], MoveResult]:
+def plan_move(site: Site, old: str, new: str) -> MoveResult:
     route = find_route(site, old, new)
     moved = moved_files(site, route)
     relinker = Relinker(site, moved)
@@ -40,17 +34,17 @@ def plan_move(site: Site, old: str, new: str) -> tuple[list[Step], MoveResult]:
     for source, link in relinker.links_named_like([*moved, *moved.values()], may_shift):
         if link.path and (path := _new_path(relinker, route, source, link)) != link.path:
             relinker.rewrite(source, link, Rewrite(path))
-    changes = relinker.changes()
+    digests = relinker.draft()
+    site.edit.move(*route)
     relinker.warn_of_unreadable()
     _warn_of_new_types(site, moved)
-    digests = {change.path: digest_after(change) for change in changes}
-    digest = digests.get(route.source) or site.snapshot.digests.get(route.source)
+    digest = digests.get(route.source) or site.view.digest(route.source)
     changed = sorted(map(route.follow, digests))
-    return [*changes, Rename(*route)], MoveResult(*route, moved, changed, relinker.count(), digest)
+    return MoveResult(*route, moved, changed, relinker.count(), digest)
 
 
-def _new_path(relinker: Relinker, route: Route, source: str, link: Link) -> str:
-    before = relinker.site.snapshot.resolver.best(lookup_path(link), source)
+def _new_path(relinker: Relinker, route: Rename, source: str, link: Link) -> str:
+    before = relinker.site.view.resolver.best(lookup_path(link), source)
     if not before:
         return _rebased(route, source, link)
     new_source, new_target = route.follow(source), route.follow(before[0])
@@ -67,7 +61,7 @@ def _new_path(relinker: Relinker, route: Route, source: str, link: Link) -> str:
     return path_to(link, style, new_source, new_target, relinker.resolver)
 
 
-def _rebased(route: Route, source: str, link: Link) -> str:
+def _rebased(route: Rename, source: str, link: Link) -> str:
     """A relative link to a folder, a file outside the vault or a note yet to be written."""
     if not is_relative(link):
         return link.path
@@ -79,13 +73,13 @@ def _rebased(route: Route, source: str, link: Link) -> str:
 
 def _warn_of_new_types(site: Site, moved: dict[str, str]) -> None:
     for old, new in moved.items():
-        if (note := site.snapshot.note(old)) is not None:
-            doc_type = site.catalog.type_of(new, note)
-            if doc_type and doc_type != site.catalog.type_of(old, note):
+        if (note := site.view.note(old)) is not None:
+            doc_type = site.view.catalog.type_of(new, note)
+            if doc_type and doc_type != site.view.catalog.type_of(old, note):
                 warn(f"{new} is of type {doc_type.name} by its new place; run `vault-tools check`")
 
 
-def find_route(site: Site, old: str, new: str) -> Route:
+def find_route(site: Site, old: str, new: str) -> Rename:
     source, is_folder = _source(site, old)
     into_folder = new.endswith(("/", os.sep)) or new in (".", "..")
     if into_folder:
@@ -105,15 +99,15 @@ def find_route(site: Site, old: str, new: str) -> Route:
     destination = _free_path(site, destination, source)
     if fold(destination).startswith(fold(source) + "/"):
         raise VaultError(f"{source} cannot be moved into itself; choose a place outside it")
-    return Route(source, destination)
+    return Rename(source, destination)
 
 
-def moved_files(site: Site, route: Route) -> dict[str, str]:
-    moved = {old: new for old in site.snapshot.files if (new := route.follow(old)) != old}
+def moved_files(site: Site, route: Rename) -> dict[str, str]:
+    moved = {old: new for old in site.view.files if (new := route.follow(old)) != old}
     if not all(map(site.shows, moved)):
         raise OutOfScopeError
     for old, new in moved.items():
-        if old not in site.snapshot.outside:
+        if site.view.index.real_paths.get(old, old) is not None:
             site.store.real_path(old, writing=True)
             site.store.real_path(new, writing=True)
     _refuse_broken_symlinks(site, route, moved)
@@ -124,13 +118,13 @@ def _source(site: Site, old: str) -> tuple[str, bool]:
     root = site.store.root
     path = inside_path(root, old)
     if os.path.isdir(root / path) and site.shows(path + "/"):
-        if not old.endswith(("/", os.sep)) and path + ".md" in site.snapshot.file_set:
+        if not old.endswith(("/", os.sep)) and site.view.has(path + ".md"):
             message = f'"{old}" fits a folder and a note; give one of these paths:'
             raise AmbiguousError(message, [path + "/", path + ".md"])
         if os.path.islink(root / path):
             raise VaultError(f"{path} is a symlink to a folder; move the folder itself")
         return _as_on_disk(site, site.store.real_path(path)), True
-    address = locate(site.snapshot, old, site.shows)
+    address = site.view.locate(old, site.shows)
     if address.fragment:
         raise VaultError(f'"{old}" is a place in a note; use rename-heading or rename-block')
     return address.path, False
@@ -180,17 +174,15 @@ def _as_on_disk(site: Site, folder: str) -> str:
     return path
 
 
-def _refuse_broken_symlinks(site: Site, route: Route, moved: dict[str, str]) -> None:
-    snapshot = site.snapshot
-    # A symlink to a note has that note's digest, which spares looking at every file.
-    digests = {snapshot.digests.get(path) for path in moved}
-    for path in snapshot.files:
-        if snapshot.digests.get(path) in digests and (file := snapshot.root / path).is_symlink():
+def _refuse_broken_symlinks(site: Site, route: Rename, moved: dict[str, str]) -> None:
+    view = site.view
+    for path in view.index.real_paths:
+        if (file := view.root / path).is_symlink():
             text = os.readlink(file)
             before = os.path.normpath(file.parent / text)
-            after = os.path.normpath((snapshot.root / route.follow(path)).parent / text)
-            inside = os.path.relpath(before, snapshot.root).replace(os.sep, "/")
-            if after != os.path.normpath(snapshot.root / route.follow(inside)):
+            after = os.path.normpath((view.root / route.follow(path)).parent / text)
+            inside = os.path.relpath(before, view.root).replace(os.sep, "/")
+            if after != os.path.normpath(view.root / route.follow(inside)):
                 if not site.shows(path):
                     raise OutOfScopeError
                 raise VaultError(

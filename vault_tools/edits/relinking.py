@@ -8,17 +8,15 @@ from typing import NamedTuple
 from vault_tools.core.errors import ConflictError, VaultError, warn
 from vault_tools.core.paths import fold, is_note, name_of, without_md
 from vault_tools.core.wording import count
-from vault_tools.documents.doctype import Catalog
-from vault_tools.edits.drafts import Revision
+from vault_tools.documents.edit import Edit, Revision
 from vault_tools.edits.headings import anchor_names, followed_fragment, place_of
 from vault_tools.edits.link_text import Rewrite, link_splices
 from vault_tools.index.scans import parse_file
-from vault_tools.index.snapshot import Snapshot, lookup_path
+from vault_tools.index.view import View
 from vault_tools.links.fragments import Anchors
-from vault_tools.links.resolver import Resolver
+from vault_tools.links.resolver import Resolver, lookup_path
 from vault_tools.markdown.note import Link, Note
 from vault_tools.markdown.splices import Splice, apply_splices
-from vault_tools.storage.changes import Change
 from vault_tools.storage.files import TextFile
 from vault_tools.storage.store import Store
 
@@ -30,10 +28,13 @@ _MOST_SHOWN = 20
 class Site(NamedTuple):
     """The vault that an edit is planned on."""
 
-    snapshot: Snapshot
-    store: Store
-    catalog: Catalog
+    edit: Edit
+    view: View  # of the whole vault, since a hidden link must not break either
     shows: Callable[[str], bool]
+
+    @property
+    def store(self) -> Store:
+        return self.edit.store
 
 
 class StaleScanError(ConflictError):
@@ -61,10 +62,8 @@ class Relinker:
     def __init__(self, site: Site, moved: Mapping[str, str] | None = None) -> None:
         self.site = site
         self.moved = moved or {}
-        snapshot = site.snapshot
-        self.resolver = (
-            Resolver(map(self.path_after, snapshot.files)) if moved else snapshot.resolver
-        )
+        view = site.view
+        self.resolver = Resolver(map(self.path_after, view.files)) if moved else view.resolver
         self.rewrites: defaultdict[str, dict[Link, Rewrite]] = defaultdict(dict)
         self._titles: dict[str, Splice] = {}
         self._files: dict[str, TextFile] = {}
@@ -84,7 +83,7 @@ class Relinker:
             if not self.site.shows(path):
                 raise OutOfScopeError
             file = self.site.store.read_optional(path)
-            if file is None or file.digest != self.site.snapshot.digests.get(path):
+            if file is None or file.digest != self.site.view.digest(path):
                 raise StaleScanError(f"{path} keeps changing; try again when it is at rest")
             self._files[path] = file
         return self._files[path]
@@ -96,7 +95,7 @@ class Relinker:
         names = {fold(name_of(path)) for path in paths}
         names |= set(map(without_md, names))
         holds_name = cache(lambda path: fold(name_of(path)) in names)
-        for source, note in self.site.snapshot.notes():
+        for source, note in self.site.view.notes():
             for link in note.links + note.split_links:
                 if holds_name(link.path) or also(source, link):
                     self._affected.add(source)
@@ -113,13 +112,13 @@ class Relinker:
 
     def revise(self, path: str) -> Revision:
         """The file with every rewrite so far."""
-        file, before = self.read(path), self.site.snapshot.note(path)
+        file, before = self.read(path), self.site.view.note(path)
         assert before is not None
         splices = list(link_splices(file.text, self.rewrites[path]))
         if title := self._titles.get(path):
             splices = [title, *(s for s in splices if not title.start <= s.start < title.end)]
         text = apply_splices(file.text, splices)
-        after = self.site.catalog.view(path, parse_file(path, text))
+        after = self.site.view.catalog.view(path, parse_file(path, text))
         if title:
             shift = sum(len(s.text) - (s.end - s.start) for s in splices if s.start < title.start)
             start = title.start + shift
@@ -137,28 +136,28 @@ class Relinker:
             )
         return Revision(file, before, text, after)
 
-    def changes(self) -> list[Change]:
-        """Refused unless every link that resolved reaches the same place afterwards."""
+    def draft(self) -> dict[str, str]:
+        """Gives each changed file's new digest. Refused if any link would lose its place."""
         for _ in range(_ROUNDS):
             edited, self._edited = sorted(self._edited), set()
             self._revisions.update({path: self.revise(path) for path in edited})
             self._follow_anchors([path for path in edited if is_note(path)])
         self._verify()
         revisions = sorted(self._revisions.items())
-        return [r.checked(self.site.catalog) for _, r in revisions if r.text != r.file.text]
+        return {path: self.site.edit.revise(r) for path, r in revisions if r.text != r.file.text}
 
     def count(self) -> int:
         return sum(map(len, self.rewrites.values()))
 
     def warn_of_unreadable(self) -> None:
-        if paths := sorted(filter(self.site.shows, self.site.snapshot.unreadable)):
+        if paths := sorted(filter(self.site.shows, self.site.view.unreadable)):
             warn(
                 f"links in {count(len(paths), 'file')} that cannot be read stay as they are: "
                 + ", ".join(paths[:_MOST_SHOWN])
             )
 
     def _follow_anchors(self, edited: list[str]) -> None:
-        snapshot = self.site.snapshot
+        view = self.site.view
         renamed = set()
         for path in edited:
             revision = self._revisions[path]
@@ -168,8 +167,8 @@ class Relinker:
         if not renamed:
             return
         for source, link in self.links_named_like(renamed, lambda source, _: source in renamed):
-            target = snapshot.resolver.resolve(lookup_path(link), source)
-            if link.fragment and target in renamed and (before := snapshot.anchors(target)):
+            target = view.resolver.resolve(lookup_path(link), source)
+            if link.fragment and target in renamed and (before := view.anchors(target)):
                 fragment = followed_fragment(link.fragment, before, self._anchors[target])
                 known = self.rewrites[source].get(link, Rewrite())
                 if fragment not in (link.fragment, known.fragment):
@@ -178,7 +177,7 @@ class Relinker:
     def _verify(self) -> None:
         lost = []
         for source in sorted(self._affected | self._revisions.keys()):
-            note = self.site.snapshot.note(source)
+            note = self.site.view.note(source)
             assert note is not None
             before, after = self._kept.get(source) or (all_links(note),) * 2
             for old, new in zip(before, after, strict=True):
@@ -193,8 +192,8 @@ class Relinker:
             )
 
     def _lost_target(self, source: str, old: Link, new: Link) -> str | None:
-        snapshot = self.site.snapshot
-        target = snapshot.resolver.resolve(lookup_path(old), source)
+        view = self.site.view
+        target = view.resolver.resolve(lookup_path(old), source)
         if target is None:
             return None
         reached = self.resolver.resolve(lookup_path(new), self.path_after(source))
@@ -202,7 +201,7 @@ class Relinker:
             return target
         if not (old.fragment or new.fragment):
             return None
-        before = snapshot.anchors(target)
+        before = view.anchors(target)
         place = place_of(before, old.fragment)
         kept = place is None or place == place_of(self._anchors.get(target, before), new.fragment)
         return None if kept else target

@@ -4,17 +4,15 @@ import re
 
 from vault_tools.core.errors import AmbiguousError, ConflictError, NotFoundError, VaultError
 from vault_tools.core.wording import choose_from
-from vault_tools.edits.drafts import digest_after
 from vault_tools.edits.headings import find_heading, title_of_heading
 from vault_tools.edits.records import EditResult
 from vault_tools.edits.relinking import Relinker, Site, StaleScanError
 from vault_tools.links.fragments import heading_key
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.splices import Splice
-from vault_tools.storage.changes import Step
 
 
-def plan_heading_rename(site: Site, path: str, old: str, new: str) -> tuple[list[Step], EditResult]:
+def plan_heading_rename(site: Site, path: str, old: str, new: str) -> EditResult:
     note = _scanned(site, path)
     position = find_heading(path, note, old)
     heading = note.headings[position]
@@ -29,7 +27,7 @@ def plan_heading_rename(site: Site, path: str, old: str, new: str) -> tuple[list
     return _planned(relinker, path)
 
 
-def plan_block_rename(site: Site, path: str, old: str, new: str) -> tuple[list[Step], EditResult]:
+def plan_block_rename(site: Site, path: str, old: str, new: str) -> EditResult:
     note = _scanned(site, path)
     old, new = (name.strip().removeprefix("#").removeprefix("^") for name in (old, new))
     if not re.fullmatch(r"[A-Za-z0-9-]+", new):
@@ -53,16 +51,15 @@ def plan_block_rename(site: Site, path: str, old: str, new: str) -> tuple[list[S
 
 
 def _scanned(site: Site, path: str) -> Note:
-    note = site.snapshot.note(path)
+    note = site.view.note(path)
     if note is None:
         site.store.read(path)  # Says why it cannot be read.
-        raise StaleScanError(f"cannot read {path}: {site.snapshot.unreadable.get(path)}")
+        raise StaleScanError(f"cannot read {path}: {site.view.unreadable.get(path)}")
     return note
 
 
-def _planned(relinker: Relinker, path: str) -> tuple[list[Step], EditResult]:
-    changes = relinker.changes()
+def _planned(relinker: Relinker, path: str) -> EditResult:
+    digests = relinker.draft()
     relinker.warn_of_unreadable()
-    digests = {change.path: digest_after(change) for change in changes}
     digest = digests.get(path) or relinker.read(path).digest
-    return [*changes], EditResult(path, sorted(digests), relinker.count(), digest)
+    return EditResult(path, sorted(digests), relinker.count(), digest)

@@ -1,11 +1,14 @@
-"""Adds to and replaces the text under a heading."""
+"""Edits of one note that no link has to follow: the text under a heading, and properties."""
 
 import re
+from collections.abc import Callable
 
-from vault_tools.core.errors import DocumentIOError, VaultError
-from vault_tools.edits.drafts import Revision
+from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError
+from vault_tools.documents.edit import Edit, Revision
 from vault_tools.edits.headings import find_heading
+from vault_tools.edits.records import EditResult
 from vault_tools.markdown.note import Heading, Note
+from vault_tools.markdown.property_edits import remove_property, set_properties
 from vault_tools.markdown.scanner import parse
 from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
 from vault_tools.storage.files import TextFile
@@ -119,3 +122,28 @@ def _outside(note: Note, position: int, end: int) -> tuple[object, ...]:
     headings += (heading for heading in note.headings if heading.start >= end)
     links = [(link.raw, link.commented) for link in note.links if link.start >= end]
     return note.body_start, [(heading.level, heading.text) for heading in headings], links
+
+
+def with_property(file: TextFile, note: Note, key: str, value: object) -> Revision:
+    if not key.strip():
+        raise VaultError("a property needs a name")
+    try:
+        text = set_properties(file.text, {key: value}, file.path)
+    except RecursionError:
+        raise DocumentIOError(f'the value for "{key}" is nested too deeply; flatten it') from None
+    return Revision(file, note, text, parse(text))
+
+
+def without_property(file: TextFile, note: Note, key: str) -> Revision:
+    text = remove_property(file.text, key, file.path)
+    return Revision(file, note, text, parse(text))
+
+
+def revise(
+    edit: Edit, path: str, change: Callable[[TextFile, Note], Revision], digest: str | None
+) -> EditResult:
+    file = edit.store.read(path)
+    if digest is not None and digest.strip().lower() != file.digest:
+        raise ConflictError(f"{path} changed since that digest was taken; read it again and retry")
+    after = edit.revise(change(file, parse(file.text)))
+    return EditResult(path, [] if after == file.digest else [path], 0, after)

@@ -1,79 +1,269 @@
-"""Brings the scans of a vault's files up to date."""
+"""Keeps the scans of a vault's files up to date, and says what has changed since when."""
 
 import time
-from pathlib import Path
-from threading import Lock
+from bisect import bisect_left, insort
+from collections.abc import Callable, Collection, Hashable, Iterator
+from pathlib import Path, PurePosixPath
+from threading import RLock
+from typing import TYPE_CHECKING, Any
 
 from vault_tools.core.paths import is_canvas, is_note
+from vault_tools.documents.doctype import Catalog
 from vault_tools.index.cache import IndexCache
-from vault_tools.index.snapshot import Entry, NoteView, Snapshot
+from vault_tools.index.scans import Row, unpack
 from vault_tools.index.workers import Progress, scan_all
-from vault_tools.storage.walk import walk
+from vault_tools.links.fragments import Anchors
+from vault_tools.markdown.note import Note
+from vault_tools.storage.changes import Delta
+from vault_tools.storage.walk import Listing, Signature, walk
+
+if TYPE_CHECKING:
+    from vault_tools.index.feed import Feed
 
 # A file this fresh can change again without its times changing (FAT counts in 2 s), so its
 # signature is not trusted and its digest is compared next time.
 _UNSETTLED_NS = 2_100_000_000
 _GROUP = "scans"
+# An unpacked note takes ten times the memory of a packed one, so a live index keeps few.
+_MOST_LIVE_NOTES = 1024
+# A live index saves its scans when it has this many new ones, and when it is closed.
+_SAVE_AFTER = 500
+
+
+class SortedPaths(list[str]):
+    """Paths in the order of `key`, for finding those with a prefix."""
+
+    def __init__(self, paths: Collection[str], key: Callable[[str], str] = str) -> None:
+        super().__init__(sorted(paths, key=None if key is str else key))
+        self._key = key
+
+    def update(self, added: Collection[str], removed: Collection[str]) -> None:
+        for path in (*removed, *added):
+            at = bisect_left(self, self._key(path), key=self._key)
+            while at < len(self) and self._key(self[at]) == self._key(path):
+                if self[at] == path:
+                    del self[at]
+                    break
+                at += 1
+        for path in added:
+            insort(self, path, key=self._key)
+
+    def range_of(self, prefix: str) -> range:
+        bounds = (
+            bisect_left(self, text, key=self._key) for text in (prefix, prefix + "\U0010ffff")
+        )
+        return range(*bounds)
 
 
 class Index:
-    def __init__(self, root: Path, *, use_cache: bool = True) -> None:
-        self._root = root
-        self.cache = IndexCache(root) if use_cache else None
-        self._entries: dict[str, Entry] | None = None
-        self._last: Snapshot | None = None
-        self._lock = Lock()
+    """Changed in place, under `lock`. Take that after the vault's lock, and never before it."""
 
-    def refresh(self, view: NoteView, progress: Progress | None = None) -> Snapshot:
-        with self._lock:
-            self._last = self._refresh(view, progress)
-            return self._last
+    def __init__(
+        self, root: Path, *, use_cache: bool, feed: "Feed | None" = None, scans: bool = True
+    ) -> None:
+        """Without a `feed`, each refresh is a walk. Without `scans`, no file is opened."""
+        self.root = root
+        self.lock = RLock()
+        self.feed = feed
+        self.cache = IndexCache(root) if use_cache else None
+        self.catalog = Catalog(())
+        self.generation = 0
+        self.files = SortedPaths(())
+        self.signatures: dict[str, Signature | None] = {}  # of every file
+        self.rows: dict[str, Row] = {}  # of the notes and canvases that could be opened
+        self.unreadable: dict[str, str] = {}
+        self.real_paths: dict[str, str | None] = {}
+        self.anchors: dict[str, Anchors] = {}
+        # What views have derived, each with the generation that it is true of.
+        self.tables: dict[Hashable, tuple[int, Any]] = {}
+        self._scans = scans
+        self._notes: dict[str, Note] = {}
+        # For each path, oldest change first: the generation of its last change, and of the last
+        # that could make it appear or vanish for some audience.
+        self._history: dict[str, tuple[int, int]] = {}
+        self._unwatched: set[str] = set()
+        self._unsaved: set[str] = set()
+        self._must_walk = True
+
+    def refresh(self, catalog: Catalog, progress: Progress | None = None) -> None:
+        with self.lock:
+            if catalog is not self.catalog:
+                self.catalog, self.tables, self._notes, self.anchors = catalog, {}, {}, {}
+            # Should this refresh fail, the events that it took are gone.
+            must_walk, self._must_walk = self._must_walk, True
+            dirty = self.feed.dirty() if self.feed else None
+            settled_before = time.time_ns() - _UNSETTLED_NS
+            only = None if must_walk or dirty is None else _outermost(dirty | self._unwatched)
+            listing = walk(str(self.root), only)
+            # A new link may be a second name for a file elsewhere, or lead out of the vault.
+            if only is not None and not listing.unwatched <= self._unwatched:
+                only, listing = None, walk(str(self.root))
+            if listing.followed and self.feed:
+                self.feed.distrust(f"no event comes from behind the symlink {listing.followed[0]}")
+            if only != []:
+                self._apply(listing, only, settled_before, progress)
+            self._must_walk = bool(listing.followed)
+
+    def walk_next_time(self) -> None:
+        with self.lock:
+            self._must_walk = True
 
     def is_cold(self) -> bool:
         """Whether the next refresh has to scan everything."""
-        with self._lock:
-            self._entries = self._known()
-            return not self._entries
+        with self.lock:
+            self._load()
+            return not self.rows
 
-    def _refresh(self, view: NoteView, progress: Progress | None) -> Snapshot:
-        settled_before = time.time_ns() - _UNSETTLED_NS
-        files, unreadable, outside = walk(str(self._root))
-        known = self._known()
-        entries: dict[str, Entry] = {}
-        jobs = []
+    def close(self) -> None:
+        with self.lock:
+            feed, self.feed = self.feed, None
+            if feed:
+                feed.close()
+            self._save()
+            for _, table in self.tables.values():
+                getattr(table, "close", lambda: None)()
+            self.tables = {}
+
+    def since(self, generation: int) -> Delta:
+        """A path may be `added` again, or `removed` without having been there at that time."""
+        groups: tuple[set[str], ...] = (set(), set(), set())
+        for path, (changed, listed) in reversed(self._history.items()):
+            if changed <= generation:
+                break
+            groups[2 if path not in self.signatures else listed <= generation].add(path)
+        return Delta(*map(frozenset, groups))
+
+    def doubt(self, path: str) -> None:
+        """The file no longer fits its scan. Should it change back, no refresh would tell."""
+        with self.lock:
+            self._record({path}, ())
+
+    def note(self, path: str) -> Note | None:
+        with self.lock:
+            note = self._notes.get(path)
+            if note is None:
+                row = self.rows.get(path)
+                if row is None or row[3]:
+                    return None
+                if self.feed and len(self._notes) >= _MOST_LIVE_NOTES:
+                    self._notes, self.anchors = {}, {}
+                scan = unpack(row[2]) if isinstance(row[2], bytes) else row[2]
+                note = self._notes[path] = self.catalog.view(path, scan)
+            return note
+
+    def _apply(
+        self, found: Listing, only: list[str] | None, settled_before: int, progress: Progress | None
+    ) -> None:
+        self._load()
+        files, rows = found.files, self.rows
+        signatures: dict[str, Signature | None] = dict(files)
+        jobs, changed = [], set()
         for path, signature in files.items():
-            entry = known.get(path)
-            if entry and entry[0] == signature:
-                entries[path] = entry
-            elif is_note(path) or is_canvas(path):
-                jobs.append((path, entry[1] if entry else ""))
-
-        changed: dict[str, Entry] = {}
-        scans = scan_all(str(self._root), jobs, progress, packed=self.cache is not None)
-        for path, (digest, note, error) in scans.items():
-            if not digest:
-                if error:
-                    unreadable[path] = error
-                else:
-                    del files[path]
+            row = rows.get(path)
+            if row and row[0] == signature:
                 continue
-            if not note and not error:
-                note, error = known[path][2:]
-            signature = files[path]
-            settled = signature[1] < settled_before and signature[2] < settled_before
-            entries[path] = (signature if settled else None, digest, note, error)
-            if entries[path] != known.get(path):
-                changed[path] = entries[path]
-        if self.cache:
-            self.cache.save(_GROUP, changed, known.keys() - entries.keys())
-        self._entries = entries
-        return Snapshot(self._root, sorted(files), entries, unreadable, outside, view, self._last)
+            if signature[1] >= settled_before or signature[2] >= settled_before:
+                signatures[path] = None
+            if self._scans and (is_note(path) or is_canvas(path)):
+                jobs.append((path, row[1] if row else ""))
+            elif self.signatures.get(path) != signature:
+                changed.add(path)
+        packed = bool(self.cache or self.feed)
+        scans = scan_all(str(self.root), jobs, progress, packed=packed)
 
-    def _known(self) -> dict[str, Entry]:
-        if self._entries is not None or self.cache is None:
-            return self._entries or {}
-        if own := self.cache.load(_GROUP):
-            return own
-        # An impossible signature: each borrowed scan is confirmed by its digest, then saved.
-        borrowed = self.cache.borrow(_GROUP)
-        return {path: ((-1, 0, 0, 0), e[1], e[2], e[3]) for path, e in borrowed.items()}
+        listed = set()
+        for path, scan in scans.items():
+            old = rows.pop(path, None)
+            if scan.digest:
+                same = old and old[1] == scan.digest
+                rows[path] = (signatures[path], *(old[1:] if old and same else scan))
+            elif scan.error:
+                found.unreadable[path] = scan.error
+                found.unwatched.add(path)  # The cause may pass with no event.
+            else:
+                del signatures[path]
+            new = rows.get(path)
+            if new != old:
+                self._unsaved.add(path)
+                if not (old and new and old[1] == new[1]):
+                    changed.add(path)
+                if (old and old[4]) != (new and new[4]):
+                    listed.add(path)
+        self._replace_listing(found, signatures, only, changed, listed)
+        if not self.feed or len(self._unsaved) >= _SAVE_AFTER or only is None:
+            self._save()
+
+    def _replace_listing(
+        self,
+        found: Listing,
+        signatures: dict[str, Signature | None],
+        only: list[str] | None,
+        changed: set[str],
+        listed: set[str],
+    ) -> None:
+        starts = tuple(f"{path}/" for path in only or ())
+
+        def others(values: dict[str, Any]) -> dict[str, Any]:
+            """What this look did not cover."""
+            items = values.items() if only is not None else ()
+            return {path: value for path, value in items if not f"{path}/".startswith(starts)}
+
+        known = self.signatures.keys() | self.rows.keys() if only is None else {*self._within(only)}
+        removed = known - signatures.keys()
+        added = (
+            signatures.keys() - self.signatures.keys() if only is None else {*signatures} - known
+        )
+        for path in removed:
+            self.signatures.pop(path, None)
+            if self.rows.pop(path, None):
+                self._unsaved.add(path)
+        self.signatures.update(signatures)
+        if only is None and (added or removed):
+            self.files = SortedPaths(self.signatures)
+        else:
+            self.files.update(added, removed)
+        errors = {path: row[3] for path in signatures if (row := self.rows.get(path)) and row[3]}
+        self.unreadable = others(self.unreadable) | found.unreadable | errors
+        real_paths = others(self.real_paths) | found.real_paths
+        listed.update(path for path, _ in real_paths.items() ^ self.real_paths.items())
+        self.real_paths = real_paths
+        # A folder that was closed to us stays without a watch when it is opened.
+        folders = {p for p in self._unwatched if p not in signatures and (self.root / p).is_dir()}
+        self._unwatched = folders | found.unwatched
+        listed |= added | removed
+        self._record(changed | listed, listed)
+
+    def _within(self, paths: list[str]) -> Iterator[str]:
+        for path in paths:
+            if path in self.signatures:
+                yield path
+            yield from (self.files[at] for at in self.files.range_of(f"{path}/"))
+
+    def _record(self, paths: set[str], listed: Collection[str]) -> None:
+        self.generation += 1
+        if self.generation > 1:  # Nothing is derived before the first listing.
+            for path in paths:
+                self._notes.pop(path, None)
+                self.anchors.pop(path, None)
+                earlier = self._history.pop(path, (0, 0))[1]
+                self._history[path] = (
+                    self.generation,
+                    self.generation if path in listed else earlier,
+                )
+
+    def _load(self) -> None:
+        if self.cache and not (self.generation or self.rows):
+            # An impossible signature: each borrowed scan is confirmed by its digest, then saved.
+            self.rows = self.cache.load(_GROUP) or {
+                path: ((-1, 0, 0, 0), *row[1:]) for path, row in self.cache.borrow(_GROUP).items()
+            }
+
+    def _save(self) -> None:
+        unsaved, self._unsaved = self._unsaved, set()
+        if self.cache:
+            rows = {path: self.rows[path] for path in unsaved if path in self.rows}
+            self.cache.save(_GROUP, rows, unsaved - rows.keys())
+
+
+def _outermost(paths: set[str]) -> list[str]:
+    return [path for path in paths if paths.isdisjoint(map(str, PurePosixPath(path).parents))]

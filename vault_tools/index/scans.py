@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 
 from vault_tools.core.errors import DocumentIOError, os_reason
 from vault_tools.core.paths import is_note
+from vault_tools.documents.doctype import declared_type
 from vault_tools.markdown import parser_version
 from vault_tools.markdown.note import Block, Heading, Link, Note, Problem, Property, Tag
 from vault_tools.storage.files import decode, digest_of, read_bytes
+from vault_tools.storage.walk import Signature
 
 _RECORDS = [partial(tuple.__new__, kind) for kind in (Property, Link, Heading, Block, Tag, Link)]
 _FIRST, _LAST = 3, 3 + len(_RECORDS)
@@ -29,6 +31,13 @@ class Scan(NamedTuple):
     # Packed, if it is to be stored or sent. Empty after an error, and for a digest already known.
     note: bytes | Note
     error: str
+    # These two are wanted of every note, which is then not unpacked for them.
+    declared_type: str = ""
+    aliases: tuple[str, ...] = ()
+
+
+# The file's signature (None if it is not to be trusted), then the fields of its `Scan`.
+Row = tuple[Signature | None, str, bytes | Note, str, str, tuple[str, ...]]
 
 
 def pack(note: Note) -> bytes:
@@ -76,7 +85,8 @@ def _scan(root: str, path: str, known: str, packed: bool) -> Scan:
         return Scan(digest, b"", "")
     try:
         note = parse_file(path, decode(data)[0])
-        return Scan(digest, pack(note) if packed else note, "")
+        kind = declared_type(note.properties)
+        return Scan(digest, pack(note) if packed else note, "", kind, note.aliases)
     except DocumentIOError as error:
         return Scan(digest, b"", str(error))
     except (KeyboardInterrupt, SystemExit):

@@ -4,17 +4,17 @@ import re
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
-from vault_tools.core.errors import DocumentIOError, VaultError
+from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import is_note, title_of
-from vault_tools.index.scans import code_version, parse_file
-from vault_tools.index.snapshot import NoteView, Snapshot
+from vault_tools.index.scans import code_version
 from vault_tools.index.terms import TOKENIZER, searchable
+from vault_tools.index.view import View
 from vault_tools.markdown.note import Heading, Locator, Note
-from vault_tools.storage.files import decode, digest_of, read_bytes
-from vault_tools.storage.state import cache_folder, use_database
+from vault_tools.storage.changes import Delta
+from vault_tools.storage.state import cache_folder, use_database_or_memory
 
 # The columns of the full-text table, and what a word in each is worth.
 WEIGHTS = {"names": 8.0, "properties": 1.0, "heading": 4.0, "body": 1.0, "context": 2.0}
@@ -125,10 +125,10 @@ class SearchIndex:
             raise sqlite3.DatabaseError("a section is damaged")
         return SearchSection(*row[1:])
 
-    def update(self, snapshot: Snapshot, view: NoteView, version: int) -> None:
+    def update(self, view: View, version: int) -> None:
         """Leaves a transaction open, so that no other process changes what is then read."""
         run = self._database.execute
-        wanted = {path: digest for path, digest in snapshot.digests.items() if is_note(path)}
+        wanted = {p: digest for p in view.files if is_note(p) and (digest := view.digest(p))}
         run("BEGIN")
         if self._digests(version) == wanted:
             return
@@ -143,7 +143,24 @@ class SearchIndex:
             self._remove(path)
         for path, digest in wanted.items():
             if known.get(path) != digest:
-                self._add(path, snapshot, view)
+                self._add(path, view)
+
+    def apply(self, view: View, delta: Delta) -> None:
+        with self._database:
+            for path in filter(is_note, delta.paths):
+                self._remove(path)
+                self._add(path, view)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def copy(self) -> "SearchIndex":
+        """In a temporary file that no other process can see, lock or change."""
+        private = sqlite3.connect("", check_same_thread=False)
+        self._database.commit()
+        self._database.backup(private)
+        private.execute("PRAGMA journal_mode = MEMORY")
+        return SearchIndex(private)
 
     def _digests(self, version: int) -> dict[str, str] | None:
         run = self._database.execute
@@ -161,17 +178,13 @@ class SearchIndex:
             run("DELETE FROM places WHERE id = ?", (section,))
         run("DELETE FROM notes WHERE path = ?", (_key(path),))
 
-    def _add(self, path: str, snapshot: Snapshot, view: NoteView) -> None:
-        try:
-            data = read_bytes(f"{snapshot.root}/{path}")
-            text = decode(data)[0]
-        except (OSError, DocumentIOError):
-            return  # It went, or went bad, since the snapshot; the next one will say so.
-        digest = digest_of(data)
-        note = snapshot.note(path) if digest == snapshot.digests[path] else None
+    def _add(self, path: str, view: View) -> None:
+        text, note, digest = view.read(path) or ("", None, "")
+        if note is None:
+            return
         run = self._database.execute
         owner = run("INSERT INTO notes VALUES (NULL, ?, ?)", (_key(path), digest)).lastrowid
-        for section in sections_of(path, text, note or view(path, parse_file(path, text))):
+        for section in sections_of(path, text, note):
             row = run("INSERT INTO places VALUES (NULL, ?)", (owner,)).lastrowid
             values = (row, _checksum(section), *section)
             run("INSERT INTO sections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
@@ -205,29 +218,32 @@ def _path(key: object) -> str:
     raise sqlite3.DatabaseError("a path is damaged")
 
 
-def with_search_index(
-    snapshot: Snapshot,
-    view: NoteView,
-    read: Callable[[SearchIndex], T],
-    *,
-    fingerprint: str,
-    use_cache: bool,
-) -> T:
-    """Run `read` on an index that agrees with `snapshot`. `fingerprint` stands for `view`."""
-    version = zlib.crc32(fingerprint.encode(), code_version()) >> 1 | 1
-
-    def work(database: sqlite3.Connection) -> T:
-        index = SearchIndex(database)
-        index.update(snapshot, view, version)
-        return read(index)
-
-    if use_cache:
-        with suppress(sqlite3.Error, OSError, UnicodeError):
-            return use_database(cache_folder(snapshot.root) / _NAME, work, _TIMEOUT)
+def with_search_index(view: View, fingerprint: str, read: Callable[[SearchIndex], T]) -> T:
+    """Run `read` on an index of every note, whatever `view` shows. Call it under its lock."""
+    whole = View(view.index)
     try:
-        with closing(sqlite3.connect(":memory:")) as database:
-            return work(database)
+        if view.index.feed:
+            with suppress(sqlite3.Error):
+                return read(whole.table(_private_index, fingerprint))
+            view.index.tables.clear()
+        return _with_shared_index(whole, fingerprint, read)
     except sqlite3.Error as error:
         raise VaultError(
             f"cannot search: {error}; search needs a Python whose SQLite has FTS5"
         ) from error
+
+
+def _private_index(view: View, fingerprint: str) -> SearchIndex:
+    return _with_shared_index(view, fingerprint, SearchIndex.copy)
+
+
+def _with_shared_index(view: View, fingerprint: str, read: Callable[[SearchIndex], T]) -> T:
+    version = zlib.crc32(fingerprint.encode(), code_version()) >> 1 | 1
+
+    def work(database: sqlite3.Connection) -> T:
+        index = SearchIndex(database)
+        index.update(view, version)
+        return read(index)
+
+    file = cache_folder(view.root) / _NAME if view.index.cache else None
+    return use_database_or_memory(file, work, _TIMEOUT)

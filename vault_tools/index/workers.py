@@ -113,8 +113,8 @@ def _feed(work: _Work, worker: "Popen[bytes]") -> None:
             if not sent:
                 return
             scans = [
-                Scan(digest, unpack(note) if note and not work.packed else note, error)
-                for digest, note, error in _receive(worker.stdout)
+                Scan(digest, unpack(note) if note and not work.packed else note, *rest)
+                for digest, note, *rest in _receive(worker.stdout)
             ]
             work.finish(sent.popleft(), scans)
 

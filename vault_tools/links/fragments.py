@@ -4,14 +4,33 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from vault_tools.core.errors import NotFoundError
 from vault_tools.core.paths import fold
+from vault_tools.markdown.link_syntax import split_wikilink
 from vault_tools.markdown.note import Block, Note
 
 Status = Literal["ok", "missing-file", "missing-heading", "missing-block"]
 
 _PUNCTUATION = str.maketrans(dict.fromkeys('!"#$%&()*+,.:;<=>?@^`{|}~/[]\\', " "))
+
+
+class Address(NamedTuple):
+    path: str
+    fragment: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.path}#{self.fragment}" if self.fragment else self.path
+
+
+def split_address(text: str) -> Address:
+    """`Note`, `Note#Heading` or `Note#^id`, with or without a wikilink's brackets."""
+    bare = text.strip().removeprefix("!")
+    if bare.startswith("[[") and bare.endswith("]]"):
+        return Address(*split_wikilink(bare[2:-2])[:2])
+    path, _, fragment = text.strip().partition("#")
+    return Address(path.strip(), fragment)
 
 
 def heading_key(text: str) -> str:
@@ -118,3 +137,14 @@ class Anchors:
         if chain := self.heading_chain(fragment):
             return self.note.headings[chain[-1]].start, self.note.section_end(chain[-1])
         return (0, self.note.length) if self.status(fragment) == "ok" else None
+
+
+def span_of(anchors: Anchors, address: Address) -> tuple[int, int]:
+    span = anchors.span(address.fragment)
+    if span is None:
+        kind = "heading" if block_id_of(address.fragment) is None else "block"
+        raise NotFoundError(
+            f'{address.path} has no {kind} "{address.fragment}"; '
+            "`vault-tools outline` lists what it has"
+        )
+    return span

@@ -1,15 +1,16 @@
 """From a link's path to a file, by Obsidian's procedure (see docs/links.md)."""
 
-from bisect import bisect_left
-from collections.abc import Iterable
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Iterator
 
-from vault_tools.core.paths import fold
+from vault_tools.core.paths import fold, is_note, name_of, without_md
+from vault_tools.markdown.note import Link
 
 _LAST = "\U0010ffff"
 
 
 class Resolver:
-    """Resolves against one list of files. Make a new one when the list changes."""
+    """Resolves against a list of files, which is given in order."""
 
     def __init__(self, files: Iterable[str]) -> None:
         self._by_path: dict[str, tuple[str, ...]] = {}
@@ -25,6 +26,34 @@ class Resolver:
         # Sorted tables keep lookups cheap when thousands of notes share one name.
         self._reversed: dict[str, list[str]] = {}
         self._endings: dict[str, tuple[list[str], tuple[str, ...]]] = {}
+
+    def update(self, added: Iterable[str], removed: Iterable[str]) -> None:
+        """Afterwards it answers as a new one would. A path may be there already, or gone."""
+        for paths, is_there in ((removed, False), (added, True)):
+            for path in paths:
+                folded = fold(path)
+                others = (twin for twin in self._by_path.get(folded, ()) if twin != path)
+                self._put(folded, tuple(sorted((*others, *[path] * is_there))))
+
+    def _put(self, folded: str, twins: tuple[str, ...]) -> None:
+        def spelling(other: str) -> str:
+            return self._by_path[other][0]
+
+        self._settled, self._endings = {}, {}
+        name = folded.rpartition("/")[2]
+        named, backwards = self._by_name.setdefault(name, []), self._reversed.get(name)
+        if folded in self._by_path:
+            del named[bisect_left(named, spelling(folded), key=spelling)], self._by_path[folded]
+            if backwards is not None:
+                del backwards[bisect_left(backwards, folded[::-1])]
+        if twins:
+            self._by_path[folded] = twins
+            insort(named, folded, key=spelling)
+            if backwards is not None:
+                insort(backwards, folded[::-1])
+        if not named:
+            del self._by_name[name]
+            self._reversed.pop(name, None)
 
     def resolve(self, link_path: str, source: str) -> str | None:
         best = self.best(link_path, source)
@@ -74,6 +103,9 @@ class Resolver:
         same_name = self._by_name[name][:limit] if name else []
         return [path for folded in same_name for path in self._by_path[folded]]
 
+    def has_title(self, folded: str) -> bool:
+        return folded + ".md" in self._by_name or (not is_note(folded) and folded in self._by_name)
+
     def _with_extension(self, folded: str) -> str | None:
         name = folded.rpartition("/")[2]
         if "." in name and name in self._by_name:
@@ -99,6 +131,32 @@ class Resolver:
         # A handful shows that the link is ambiguous; thousands would only cost time.
         tied = [folded for folded in paths if len(folded) == least][:8]
         return tuple(path for folded in tied for path in self._by_path[folded])
+
+
+def lookup_path(link: Link) -> str:
+    """What the resolver is asked. A canvas card holds an exact path from the root."""
+    return "/" + link.path.lstrip("/") if link.kind == "canvas" else link.path
+
+
+def link_key(link_path: str, source: str) -> str:
+    """How the path of any file that the link can reach ends.
+
+    Every turn adds a `context.md`, so the bare name would tie each turn to all the others.
+    """
+    wanted = fold(link_path)
+    if wanted.startswith(("./", "../")):
+        wanted = _join(fold(source).split("/")[:-1], wanted)
+    return without_md(wanted.removeprefix("/"))
+
+
+def keys_reaching(path: str, resolver: Resolver) -> Iterator[str]:
+    """The key of each link whose meaning a file at `path` can change by coming or going."""
+    # While any file is called `a.b`, no link means `a.b.md` by that name.
+    shadowed = resolver.named_like(name_of(path) + ".md") if "." in name_of(path) else []
+    for file in (path, *(p for p in shadowed if fold(name_of(p)) == fold(name_of(path)) + ".md")):
+        short = without_md(fold(file))
+        for form in {short, without_md(short)}:
+            yield from (form[start:] for start in range(form.rfind("/") + 2))
 
 
 def _starting_with(ordered: list[str], prefix: str) -> list[str]:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache, reduce
 from operator import or_
-from pathlib import Path
 from threading import Lock
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -41,10 +40,9 @@ class _Server(MCPServer[None]):
         return await super().call_tool(name, arguments, *rest, **more)
 
 
-def build_server(root: Path | None, scope: Scope) -> MCPServer[None]:
-    vault = Vault(root, scope=scope)
+def build_server(vault: Vault) -> MCPServer[None]:
     vault.require_folder()
-    instructions = _INSTRUCTIONS + _bounds(scope)
+    instructions = _INSTRUCTIONS + _bounds(vault.scope or Scope())
     server = _Server(
         "vault-tools", instructions=instructions, version=__version__, log_level="WARNING"
     )

@@ -2,16 +2,16 @@
 
 from bisect import bisect_left
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import is_note
 from vault_tools.core.tokens import estimate_tokens, fit_tokens
-from vault_tools.index.lookup import Address, span_of
 from vault_tools.index.scans import parse_file
-from vault_tools.index.snapshot import NoteView, Snapshot, lookup_path
-from vault_tools.links.fragments import Anchors
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Address, Anchors, span_of
+from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import Link
 from vault_tools.retrieval.hits import Gathered, Omission, Piece, Reason, caption
 from vault_tools.storage.store import Store
@@ -29,20 +29,16 @@ class _Source(NamedTuple):
 class Follower:
     """One walk. Its state is what has been given so far."""
 
-    def __init__(
-        self, snapshot: Snapshot, store: Store, view: NoteView, shows: Callable[[str], bool]
-    ) -> None:
-        self._snapshot = snapshot
-        self._store = store
+    def __init__(self, view: View, store: Store) -> None:
         self._view = view
-        self._shows = shows
+        self._store = store
         self._sources: dict[str, _Source] = {}
         self._given: dict[str, list[tuple[int, int]]] = {}
         self._spent: Counter[str] = Counter()
         self._omitted: dict[Address, Reason] = {}
 
     def gather(self, start: Address, depth: int, budget: int, per_note: int) -> Gathered:
-        if start.path not in self._snapshot.digests and not is_note(start.path):
+        if not self._view.digest(start.path) and not is_note(start.path):
             raise VaultError(f"{start.path} is an attachment; give a note or a canvas")
         span_of(self._source(start.path).anchors, start)
         pieces = []
@@ -70,15 +66,15 @@ class Follower:
     def _source(self, path: str) -> _Source:
         if path not in self._sources:
             file = self._store.read(path)
-            unchanged = self._snapshot.digests.get(path) == file.digest
-            note = self._snapshot.note(path) if unchanged else None
-            note = note or self._view(path, parse_file(path, file.text))
+            unchanged = self._view.digest(path) == file.digest
+            note = self._view.note(path) if unchanged else None
+            note = note or self._view.catalog.view(path, parse_file(path, file.text))
             links = sorted(note.links, key=lambda link: link.start)
             self._sources[path] = _Source(file.text, Anchors(note), links)
         return self._sources[path]
 
     def _span(self, address: Address) -> tuple[int, int] | None:
-        if address.path not in self._snapshot.digests and not is_note(address.path):
+        if not self._view.digest(address.path) and not is_note(address.path):
             self._omitted[Address(address.path)] = "attachment"
             return None
         try:
@@ -115,8 +111,8 @@ class Follower:
         links = self._sources[path].links
         first, last = (bisect_left(links, at, key=lambda link: link.start) for at in span)
         for link in links[first:last]:
-            target = self._snapshot.resolver.resolve(lookup_path(link), path)
-            if target and self._shows(target):
+            target = self._view.resolver.resolve(lookup_path(link), path)
+            if target:
                 yield Address(target, link.fragment)
             else:
                 self._omitted[Address(link.path, link.fragment)] = "missing"

@@ -11,15 +11,12 @@ from vault_tools.core.paths import (
     folder_of,
     is_canvas,
     is_note,
-    name_of,
     title_of,
-    without_md,
 )
 from vault_tools.core.wording import one_line
-from vault_tools.documents.doctype import Catalog
-from vault_tools.index.lookup import Address, span_of
-from vault_tools.index.snapshot import Snapshot, lookup_path
-from vault_tools.links.fragments import Anchors, Status, block_id_of
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Address, Anchors, Status, block_id_of, span_of
+from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import FIRST_HALF, Link, LinkKind
 from vault_tools.storage.store import Store
 
@@ -47,12 +44,12 @@ class Backlink(NamedTuple):
     context: str
 
 
-def link_rows(snapshot: Snapshot, sources: Iterable[str]) -> list[LinkRow]:
+def link_rows(view: View, sources: Iterable[str]) -> list[LinkRow]:
     rows = []
     for source in sources:
-        note = snapshot.note(source)
+        note = view.note(source)
         for link in note.links if note else ():
-            target, status = snapshot.resolve(source, link)
+            target, status = view.resolve(source, link)
             place = (source, link.line, link.column)
             rows.append(
                 LinkRow(*place, link.kind, link.embed, link.property, link.raw, target, status)
@@ -60,28 +57,27 @@ def link_rows(snapshot: Snapshot, sources: Iterable[str]) -> list[LinkRow]:
     return rows
 
 
-def distinct_links(snapshot: Snapshot, source: str) -> Iterator[tuple[Link, str | None]]:
+def distinct_links(view: View, source: str) -> Iterator[tuple[Link, str | None]]:
     """Each link with its target. A dual link whose halves agree counts once, as its wikilink."""
-    note = snapshot.note(source)
+    note = view.note(source)
     links = note.links if note else ()
-    targets = [snapshot.resolver.resolve(lookup_path(link), source) for link in links]
+    with view.lock:
+        resolve = view.resolver.resolve
+        targets = [resolve(lookup_path(link), source) for link in links]
     for position, link in enumerate(links):
         if link.dual != FIRST_HALF or targets[position] != targets[position + 1]:
             yield link, targets[position]
 
 
-def backlinks(snapshot: Snapshot, store: Store, address: Address) -> list[Backlink]:
-    anchors = snapshot.anchors(address.path) if address.fragment else None
+def backlinks(view: View, store: Store, address: Address) -> list[Backlink]:
+    anchors = view.anchors(address.path) if address.fragment else None
     if anchors:
         span_of(anchors, address)
-    name = without_md(fold(name_of(address.path)))
     found = []
-    for source, note in snapshot.notes():
-        # Only a link that holds the file's name can reach it, which spares resolving the rest.
-        mentions = source == address.path or any(name in fold(link.path) for link in note.links)
+    for source in sorted(view.linking_to(address.path)):
         links = [
             link
-            for link, target in (distinct_links(snapshot, source) if mentions else ())
+            for link, target in distinct_links(view, source)
             if target == address.path and _reaches(link.fragment, address.fragment, anchors)
         ]
         if links:
@@ -110,35 +106,35 @@ def _lines(store: Store, path: str) -> list[str]:
         return []
 
 
-def orphans(snapshot: Snapshot, policy: Policy) -> list[str]:
+def orphans(view: View, policy: Policy) -> list[str]:
     accounted = {SETTINGS_FILE}
-    for source, note in snapshot.notes():
-        accounted.update(t for _, t in distinct_links(snapshot, source) if t and t != source)
+    for source, note in view.notes():
+        accounted.update(t for _, t in distinct_links(view, source) if t and t != source)
         if doc_type := policy.catalog.type_of(source, note):
             accounted.update(f"{folder_of(source)}/{name}" for name in doc_type.exports)
             if doc_type.inert:
                 accounted.add(source)
-    return [path for path in snapshot.files if path not in accounted and not policy.is_exempt(path)]
+    return [path for path in view.files if path not in accounted and not policy.is_exempt(path)]
 
 
-def deadends(snapshot: Snapshot, policy: Policy) -> list[str]:
+def deadends(view: View, policy: Policy) -> list[str]:
     return [
         source
-        for source, note in snapshot.notes()
+        for source, note in view.notes()
         if is_note(source)
         and not policy.is_exempt(source)
         and not ((doc_type := policy.catalog.type_of(source, note)) and doc_type.inert)
-        and all(target in (None, source) for _, target in distinct_links(snapshot, source))
+        and all(target in (None, source) for _, target in distinct_links(view, source))
     ]
 
 
-def link_graph(snapshot: Snapshot, catalog: Catalog) -> "networkx.MultiDiGraph[str]":
+def link_graph(view: View) -> "networkx.MultiDiGraph[str]":
     import networkx  # It takes longer to load than a warm check takes to run.
 
     graph: networkx.MultiDiGraph[str] = networkx.MultiDiGraph()
-    for path in snapshot.files:
-        note = snapshot.note(path)
-        doc_type = catalog.type_of(path, note) if note else None
+    for path in view.files:
+        note = view.note(path)
+        doc_type = view.doc_type(path)
         graph.add_node(
             path,
             title=title_of(path),
@@ -147,8 +143,8 @@ def link_graph(snapshot: Snapshot, catalog: Catalog) -> "networkx.MultiDiGraph[s
             tags=sorted({tag.name for tag in note.tags}) if note else [],
             aliases=list(note.aliases) if note else [],
         )
-    for source in snapshot.digests:
-        for link, target in distinct_links(snapshot, source):
+    for source in filter(view.digest, view.files):
+        for link, target in distinct_links(view, source):
             if target is not None:
                 block = block_id_of(link.fragment)
                 graph.add_edge(
@@ -161,6 +157,6 @@ def link_graph(snapshot: Snapshot, catalog: Catalog) -> "networkx.MultiDiGraph[s
                     property=link.property,
                     heading=link.fragment if link.fragment and block is None else None,
                     block=block,
-                    status=snapshot.resolve(source, link).status if link.fragment else "ok",
+                    status=view.resolve(source, link).status if link.fragment else "ok",
                 )
     return graph

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.index.snapshot import Snapshot
 from vault_tools.index.terms import UNSPACED, fts_string, plain_letters
+from vault_tools.index.view import View
 
 _PART = re.compile(
     r"""(?<!\S)(?P<operator>tag|path):(?:"(?P<quoted>[^"]+)"|(?P<bare>[^\s"]+))
@@ -49,12 +49,12 @@ class Query(NamedTuple):
             required.append(f"({' OR '.join([*required[:1], *map(fts_string, self.words)])})")
         return " AND ".join(required) or None
 
-    def admits(self, snapshot: Snapshot, path: str) -> bool:
+    def admits(self, view: View, path: str) -> bool:
         if not all(part in plain_letters(path) for part in self.paths):
             return False
         if not (self.tags or self.properties):
             return True
-        note = snapshot.note(path)
+        note = view.note(path)
         if note is None:
             return False
         tags = [plain_letters(tag.name) + "/" for tag in note.tags]

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from vault_tools.checks.rule import Policy
 from vault_tools.core.wording import one_line
-from vault_tools.index.lookup import Address
-from vault_tools.index.snapshot import Snapshot
 from vault_tools.index.terms import fts_string, matcher_of, searchable
 from vault_tools.index.text import Match, SearchIndex, SearchSection, with_search_index
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Address
 from vault_tools.retrieval.hits import SearchHit
 from vault_tools.retrieval.query import Query
-
 
 _SNIPPET_CHARS = 240
 # A line, or as many whole words of a long one as leave room in the snippet.
@@ -36,20 +35,14 @@ class _Piece(NamedTuple):
 
 
 def search(
-    snapshot: Snapshot,
-    policy: Policy,
-    query: Query,
-    *,
-    limit: int,
-    keep: Callable[[str], bool],
-    use_cache: bool,
+    view: View, policy: Policy, query: Query, *, limit: int, keep: Callable[[str], bool] | None
 ) -> list[SearchHit]:
     if query.is_empty:
         return []
 
     @cache
     def wanted(path: str) -> bool:
-        return query.admits(snapshot, path) and keep(path)
+        return view.shows(path) and query.admits(view, path) and (keep is None or keep(path))
 
     def best(index: SearchIndex) -> list[tuple[Match, SearchSection]]:
         matches = (match for match in index.matches(query.expression()) if wanted(match.path))
@@ -57,21 +50,19 @@ def search(
             (match, index.section(match.section)) for match in islice(matches, min(limit, 2**30))
         ]
 
-    found = with_search_index(
-        snapshot, policy.catalog.view, best, fingerprint=policy.fingerprint, use_cache=use_cache
-    )
+    found = with_search_index(view, policy.fingerprint, best)
     places = excerpts([section for _, section in found], query)
     return [
         SearchHit(
-            match.path, *place, float(f"{match.score:.6g}"), _address(snapshot, match.path, place)
+            match.path, *place, float(f"{match.score:.6g}"), _address(view, match.path, place)
         )
         for (match, _), place in zip(found, places, strict=True)
     ]
 
 
-def _address(snapshot: Snapshot, path: str, place: Excerpt) -> str:
+def _address(view: View, path: str, place: Excerpt) -> str:
     # After a `#` in a file's name, no fragment can be told from the name.
-    anchors = None if place.heading is None or "#" in path else snapshot.anchors(path)
+    anchors = None if place.heading is None or "#" in path else view.anchors(path)
     return str(Address(path, anchors.address_around(place.line) if anchors else ""))
 
 

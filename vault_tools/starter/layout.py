@@ -8,8 +8,8 @@ from typing import NamedTuple
 from vault_tools.core.errors import PluginError, os_reason
 from vault_tools.core.paths import folder_of, name_of, portable_name
 from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
+from vault_tools.documents.edit import Edit
 from vault_tools.documents.templates import obsidian_property_types, template_text
-from vault_tools.storage.changes import Change
 from vault_tools.vault.plugins import StarterFile, data_folder, installed_plugins
 from vault_tools.vault.settings import TEMPLATE_SETTINGS, templates_folder
 from vault_tools.vault.vault import Vault
@@ -53,11 +53,13 @@ def initialise(vault: Vault) -> Initialised:
     if folder := templates_folder(files[TEMPLATE_SETTINGS] if settings is None else settings):
         files |= template_files(types, folder)
 
-    def plan() -> tuple[list[Change], list[str]]:
+    def plan(edit: Edit) -> list[str]:
         absent = [path for path in files if not store.names_like(folder_of(path), name_of(path))]
-        return [Change(path, None, files[path]) for path in absent], absent
+        for path in absent:
+            edit.create_file(path, files[path])
+        return absent
 
-    created = store.transact_returning(plan)
+    created = vault.edit(plan, "init")
     return Initialised(created, [path for path in files if path not in created])
 
 

@@ -1,4 +1,4 @@
-"""What a commit is made of."""
+"""What a commit is made of, and what it did."""
 
 from typing import NamedTuple
 
@@ -17,8 +17,33 @@ class Rename(NamedTuple):
     source: str
     destination: str
 
+    def follow(self, path: str) -> str:
+        """Where a file or folder is afterwards."""
+        if path == self.source or path.startswith(self.source + "/"):
+            return self.destination + path[len(self.source) :]
+        return path
+
 
 Step = Change | Rename
+
+
+class Delta(NamedTuple):
+    """The files that came, changed and went."""
+
+    added: frozenset[str] = frozenset()
+    changed: frozenset[str] = frozenset()
+    removed: frozenset[str] = frozenset()
+
+    @property
+    def paths(self) -> frozenset[str]:
+        return self.added | self.changed | self.removed
+
+
+class Commit(NamedTuple):
+    id: str
+    label: str
+    delta: Delta
+    inverse: tuple[Step, ...]  # takes it back, while the files are as it left them
 
 
 def new_file(path: str, text: str) -> Change:

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from vault_tools.core.errors import DocumentIOError
-from vault_tools.storage.changes import Change, Rename, Step
+from vault_tools.storage.changes import Change, Step
 from vault_tools.storage.files import decode
 from vault_tools.storage.store import Store
-from vault_tools.storage.walk import walk
 
 # difflib takes quadratic time, so a longer stretch of changes is compared line by line.
 _MOST_MATCHED_LINES = 1000
@@ -20,8 +19,7 @@ _MOST_MATCHED_LINES = 1000
 def unified_diff(store: Store, steps: Sequence[Step]) -> str:
     """In a form that `git apply` takes."""
     effective = store.effective(steps)
-    renames = [step for step in effective if isinstance(step, Rename)]
-    moved = {old: new for rename in renames for old, new in _moved_files(store, rename)}
+    moved = store.moved_by(effective)
     parts: list[str] = []
     for step in effective:
         if isinstance(step, Change):
@@ -40,12 +38,6 @@ def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
 
     head = shared(old, new)
     return head, shared(old[head:][::-1], new[head:][::-1])
-
-
-def _moved_files(store: Store, rename: Rename) -> list[tuple[str, str]]:
-    folder = store.file(rename.source)
-    inside = sorted(walk(str(folder)).files) if folder.is_dir() else []
-    return [(f"{rename.source}/{p}", f"{rename.destination}/{p}") for p in inside] or [rename]
 
 
 def _rename_header(old: str, new: str) -> str:

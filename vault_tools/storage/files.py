@@ -104,9 +104,21 @@ def encode(text: str, encoding: Encoding, path: str) -> bytes:
             f"{path} is saved as {encoding.codec}, which cannot hold "
             f"{error.object[error.start]!a}; leave that character out, or save the file as UTF-8"
         ) from None
+    if encoding.codec == "cp1252" and not _reads_back(data, text):
+        raise DocumentIOError(
+            f"{path} is saved as Windows-1252, and with this text it would be taken for "
+            "UTF-8; save the file as UTF-8 first"
+        )
     if len(data) > MAX_NOTE_BYTES:
         raise DocumentIOError(
             f"{path} would pass the limit of {MAX_NOTE_BYTES // 2**20} MiB for one note; "
             "write less, or put the bulk in an attachment"
         )
     return data
+
+
+def _reads_back(data: bytes, text: str) -> bool:
+    try:
+        return _decode_characters(data)[0] == text
+    except DocumentIOError:
+        return False

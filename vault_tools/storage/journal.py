@@ -41,7 +41,8 @@ class Journal:
         self._journal = root / JOURNAL
         self._staging = root / _STAGING
 
-    def commit(self, steps: Sequence[Step]) -> None:
+    def commit(self, steps: Sequence[Step]) -> list[bytes | None]:
+        """Gives the bytes that each step replaced."""
         if self._journal.exists():  # From a commit that failed earlier under this same lock.
             self.recover()
         token = os.urandom(4).hex()
@@ -76,6 +77,7 @@ class Journal:
                 "check free space and permissions, and close programs that hold the file"
             ) from error
         self._finish(entries)
+        return [old for _, old in applied]
 
     def recover(self) -> bool:
         """Finish or forget an interrupted commit. True if one was finished."""

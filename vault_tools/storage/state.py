@@ -53,6 +53,17 @@ def use_database(file: Path, work: Callable[[sqlite3.Connection], T], timeout: f
     return attempt()
 
 
+def use_database_or_memory(
+    file: Path | None, work: Callable[[sqlite3.Connection], T], timeout: float
+) -> T:
+    """Without a file, or where it cannot be used, `work` starts from an empty database."""
+    if file is not None:
+        with suppress(sqlite3.Error, OSError, UnicodeError):
+            return use_database(file, work, timeout)
+    with closing(sqlite3.connect(":memory:")) as database:
+        return work(database)
+
+
 # One object per file and process: a second one would deadlock a thread against itself, and
 # one inherited across a fork refuses to work.
 _LOCKS: dict[tuple[int, Path], "BaseFileLock"] = {}

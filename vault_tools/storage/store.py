@@ -1,10 +1,12 @@
 """The one way to read from and write into a vault."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
+from weakref import WeakSet
 
 from vault_tools.core.errors import (
     ConflictError,
@@ -15,11 +17,11 @@ from vault_tools.core.errors import (
 )
 from vault_tools.core.limits import MAX_NOTE_BYTES
 from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, name_of
-from vault_tools.storage.changes import Change, Rename, Step
+from vault_tools.storage.changes import Change, Commit, Delta, Rename, Step
 from vault_tools.storage.files import TextFile, decode, digest_of, read_bytes
 from vault_tools.storage.journal import Journal
 from vault_tools.storage.state import hold
-from vault_tools.storage.walk import is_within
+from vault_tools.storage.walk import is_within, walk
 
 T = TypeVar("T")
 
@@ -30,10 +32,16 @@ _ATTEMPTS = 8
 Guard = Callable[[str, bool], None]
 
 
+class CommitLog:
+    def __init__(self) -> None:
+        self.commits: list[Commit] = []
+
+
 class Store:
     def __init__(self, root: str | os.PathLike[str], guard: Guard | None = None) -> None:
         self.root = Path(os.path.realpath(root))
         self._guard = guard
+        self._of_thread = threading.local()
         self._journal = Journal(self.root, self._contained)
 
     def _contained(self, path: str) -> Path:
@@ -138,11 +146,31 @@ class Store:
         with hold(self.state_file("lock"), _LOCK_TIMEOUT) as outermost:
             yield outermost and self._journal.recover()
 
-    def commit(self, steps: Sequence[Step]) -> None:
+    def commit(self, steps: Sequence[Step], label: str = "") -> Commit | None:
         """Apply every step or none. A file that is not as expected raises `ConflictError`."""
-        if effective := self.effective(steps):
-            with self.locked():
-                self._journal.commit(effective)
+        effective = self.effective(steps)
+        if not effective:
+            return None
+        with self.locked():
+            moved = self.moved_by(effective)
+            commit = _commit_of(label, effective, self._journal.commit(effective), moved)
+        for log in vars(self._of_thread).get("logs", ()):
+            log.commits.append(commit)
+        return commit
+
+    def log(self) -> CommitLog:
+        """Gathers this thread's commits from now on, for as long as the caller keeps it."""
+        vars(self._of_thread).setdefault("logs", WeakSet()).add(log := CommitLog())
+        return log
+
+    def moved_by(self, steps: Sequence[Step]) -> dict[str, str]:
+        """The old and new path of each file that these steps would rename."""
+        moved: dict[str, str] = {}
+        for step in steps:
+            if isinstance(step, Rename):
+                inside = sorted(walk(str(self.root), [step.source]).files) or [step.source]
+                moved |= {path: step.follow(path) for path in inside}
+        return moved
 
     def effective(self, steps: Sequence[Step]) -> list[Step]:
         """The steps that change something, at their real paths and in the order they apply."""
@@ -170,17 +198,36 @@ class Store:
         """Run `plan` under the lock and commit it; plan again if a person's edit gets between."""
         self.transact_returning(lambda: (plan(), None))
 
-    def transact_returning(self, plan: Callable[[], tuple[Sequence[Step], T]]) -> T:
+    def transact_returning(
+        self, plan: Callable[[], tuple[Sequence[Step], T]], label: str = ""
+    ) -> T:
         """Like `transact`, and gives the result that came with the steps that were committed."""
         with self.locked():
             attempts_left = _ATTEMPTS
             while True:
                 steps, result = plan()
                 try:
-                    self.commit(steps)
+                    self.commit(steps, label)
                 except ConflictError:
                     attempts_left -= 1
                     if not attempts_left:
                         raise
                 else:
                     return result
+
+
+def _commit_of(
+    label: str, steps: list[Step], replaced: list[bytes | None], moved: dict[str, str]
+) -> Commit:
+    added, changed, removed = set(moved.values()), set[str](), set(moved)
+    inverse: list[Step] = []
+    for step, old in zip(steps, replaced, strict=True):
+        if isinstance(step, Rename):
+            inverse.append(Rename(step.destination, step.source))
+            continue
+        new = None if step.content is None else digest_of(step.content)
+        inverse.append(Change(moved.get(step.path, step.path), new, old))
+        if step.path not in moved:
+            (removed if new is None else added if old is None else changed).add(step.path)
+    delta = Delta(frozenset(added), frozenset(changed), frozenset(removed))
+    return Commit(os.urandom(6).hex(), label, delta, tuple(inverse))

@@ -1,15 +1,8 @@
 """The rules, commands and types that belong to no one feature."""
 
 from vault_tools.checks.builtin import RULES
-from vault_tools.documents.doctype import DocType
+from vault_tools.documents.doctype import HEALTH_REPORT
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
-
-HEALTH_REPORT = DocType(
-    "vault-health",
-    "The watcher's list of findings",
-    written_by="vault-tools watch --report",
-    inert=True,
-)
 
 _COMMANDS = (
     ("init", "setup", "Lay down a starter vault; never overwrites"),

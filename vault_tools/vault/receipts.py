@@ -4,14 +4,16 @@ import os
 from collections import Counter
 from typing import NamedTuple
 
+from vault_tools.checks.engine import vault_findings
 from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import is_note
-from vault_tools.index.lookup import inside_path
+from vault_tools.core.paths import inside_path, is_note
 from vault_tools.storage.files import digest_of
 from vault_tools.vault.vault import Vault
 
 _MOST_FINDINGS = 50
+_ByNote = dict[str, list[Finding]]
+_NO_NOTE = ""
 
 
 class Receipt(NamedTuple):
@@ -31,7 +33,8 @@ class Write:
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        self._before = vault.check().findings
+        self._log = vault.store.log()
+        self._before = self._findings()[0]
 
     def receipt(
         self,
@@ -47,7 +50,7 @@ class Write:
         try:
             if digest is None and is_note(path) and (self._vault.root / path).is_file():
                 digest = digest_of(self._vault.store.read_bytes(path) or b"")
-            after = self._vault.check().findings
+            after, affected = self._findings()
         except VaultError as error:
             # An error would invite the agent to make the same write again.
             return Receipt(path, digest, [], 0, 0, ids or [], f"{message} Not checked: {error}")
@@ -56,9 +59,11 @@ class Write:
             # A move changes the names in messages, but shifts no line.
             return finding.rule, path, finding.line if moved else finding.message
 
-        known = Counter(key(f, (moved or {}).get(f.path, f.path)) for f in self._before)
+        known = Counter(
+            key(f, (moved or {}).get(f.path, f.path)) for f in _of(affected, self._before)
+        )
         caused = []
-        for finding in after:
+        for finding in sorted(_of(affected, after), key=lambda finding: finding.position):
             if known[key(finding, finding.path)] > 0:
                 known[key(finding, finding.path)] -= 1
             else:
@@ -66,3 +71,16 @@ class Write:
         more = max(len(caused) - _MOST_FINDINGS, 0)
         first = caused[:_MOST_FINDINGS]
         return Receipt(path, digest, first, more, known.total(), ids or [], message)
+
+    def _findings(self) -> tuple[_ByNote, set[str]]:
+        """With the notes that this thread's commits, and nobody else's, can have affected."""
+        with self._vault.checking() as (view, checker):
+            findings = checker.findings(view)
+            deltas = (commit.delta for commit in self._log.commits)
+            affected = {path for delta in deltas for path in checker.affected_by(view, delta)}
+        findings[_NO_NOTE] = vault_findings(view, checker.policy)
+        return findings, affected | {_NO_NOTE}
+
+
+def _of(paths: set[str], findings: _ByNote) -> list[Finding]:
+    return [finding for path in paths for finding in findings.get(path, ())]

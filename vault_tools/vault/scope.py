@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vault_tools.core.errors import VaultError
+from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.core.paths import (
     SETTINGS_FILE,
     USERS_FOLDER,
+    Audience,
     fold,
     glob_matcher,
     is_hidden,
     is_note,
     name_problem,
-    visible_to,
 )
+from vault_tools.documents.doctype import HEALTH_REPORT, declared_type
+from vault_tools.index.scans import parse_file
+from vault_tools.storage.files import decode, open_regular, read_bytes
+from vault_tools.storage.store import Guard
+
+_PROPERTY_BYTES = 8192
 
 
 class Scope(NamedTuple):
@@ -23,13 +29,13 @@ class Scope(NamedTuple):
     writable: tuple[str, ...] | None = None  # globs; None for anywhere, empty for nowhere
 
     def shows(self, path: str) -> bool:
-        return visible_to(path, self.user) and not is_hidden(path)
+        return Audience(self.user).admits(path)
 
     def guard(self, path: str, writing: bool) -> None:
         if path == "." and not writing:
             return
         # A folder that is written is moved whole, with all that is in it.
-        if not self.shows(path) or (writing and not visible_to(path + "/", self.user)):
+        if not self.shows(path) or (writing and not self.shows(path + "/")):
             # Not named, since it may be where a symlink led and not what was asked for.
             raise VaultError("that path is out of bounds: it is in a dot-folder or another user's")
         if not writing:
@@ -41,6 +47,29 @@ class Scope(NamedTuple):
         if self.writable is not None and not glob_matcher(self.writable)(path):
             allowed = ", ".join(self.writable) or "nowhere (the vault is read-only)"
             raise VaultError(f"{path} cannot be written; writing is allowed in: {allowed}")
+
+
+def guard_of(scope: Scope, root: str) -> Guard:
+    """For the store, which has no index to say that a note is the watcher's report."""
+
+    def guard(path: str, writing: bool) -> None:
+        scope.guard(path, writing)
+        if scope.user is not None and is_note(path) and _is_health_report(f"{root}/{path}"):
+            raise VaultError("that note is out of bounds: it reports on every user's notes")
+
+    return guard
+
+
+def _is_health_report(file: str) -> bool:
+    try:
+        with open_regular(file) as stream:
+            head = stream.read(_PROPERTY_BYTES).replace(b"\0", b"").lower()
+        if HEALTH_REPORT.name.encode() not in head:
+            return False
+        text = decode(read_bytes(file))[0]
+    except (OSError, DocumentIOError):
+        return False
+    return declared_type(parse_file(file, text).properties) == HEALTH_REPORT.name
 
 
 def typed_scope(user: str | None, read_only: bool, allow_write: Sequence[str]) -> Scope:

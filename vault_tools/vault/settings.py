@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from vault_tools.core.errors import DocumentIOError, SettingsError, VaultError, warn
+from vault_tools.checks.rule import Policy
+from vault_tools.core.errors import DocumentIOError, SettingsError, VaultError, os_reason, warn
 from vault_tools.core.paths import SETTINGS_FILE, fold, glob_matcher
-from vault_tools.documents.doctype import DocType
-from vault_tools.storage.files import decode
-from vault_tools.vault.plugins import Registry
+from vault_tools.documents.doctype import Catalog, DocType
+from vault_tools.storage.files import decode, digest_of, read_bytes
+from vault_tools.vault.plugins import Registry, installed_plugins
 
 T = TypeVar("T")
 
@@ -82,6 +83,7 @@ def root_for_paths(paths: Sequence[Path]) -> Path:
 
 APP_SETTINGS = ".obsidian/app.json"
 TEMPLATE_SETTINGS = ".obsidian/templates.json"
+CONFIGURATION_FILES = (SETTINGS_FILE, APP_SETTINGS, TEMPLATE_SETTINGS)
 
 
 def exemption_test(ignore: Iterable[str], app: bytes, templates: bytes) -> Callable[[str], bool]:
@@ -127,3 +129,47 @@ def _setting(path: str, data: bytes, key: str) -> Any:
     except (ValueError, AttributeError, DocumentIOError, RecursionError) as error:
         warn(f"{path} is not a JSON object ({error}), so its {key} is not applied")
         return None
+
+
+class Configuration:
+    """The settings and the policy that follows from them, as the files are at each call."""
+
+    def __init__(self, root: Path, on_error: Callable[[SettingsError], None] | None) -> None:
+        """With `on_error`, the last good settings stay in force after a bad edit."""
+        self._root = root
+        self._on_error = on_error
+        self._last: tuple[list[bytes], Settings, Policy] | None = None
+
+    def __call__(self) -> tuple[Settings, Policy]:
+        last, plugins = self._last, installed_plugins()
+        try:
+            sources = [self._read(name) for name in CONFIGURATION_FILES]
+            if last is None or last[0] != sources:
+                settings = parse_settings(sources[0], plugins)
+                last = self._last = sources, settings, _policy(settings, plugins, sources)
+        except SettingsError as error:
+            if last is None or self._on_error is None:
+                raise
+            self._on_error(error)
+        return last[1:]
+
+    def _read(self, name: str) -> bytes:
+        try:
+            return read_bytes(f"{self._root}/{name}")
+        except (FileNotFoundError, NotADirectoryError):
+            return b""
+        except OSError as error:
+            raise SettingsError(f"cannot read {name}: {os_reason(error)}") from error
+
+
+def _policy(settings: Settings, plugins: Registry, sources: list[bytes]) -> Policy:
+    # Addresses of functions differ from run to run, and say nothing about behaviour.
+    identity = re.sub(r" at 0x\w+", "", ascii((sources, plugins.plugins)))
+    return Policy(
+        rules=plugins.rules,
+        severities=settings.severity,
+        catalog=Catalog((*settings.types, *plugins.doc_types.values())),
+        directives=plugins.directives,
+        is_exempt=exemption_test(settings.ignore, *sources[1:]),
+        fingerprint=digest_of(identity.encode()),
+    )

@@ -104,7 +104,7 @@ def page_data(vault: Vault, selection: Selection) -> dict[str, Any]:
 class _Previews:
     def __init__(self, vault: Vault, selection: Selection, numbers: dict[str, int]) -> None:
         self._store = vault.store
-        self._snapshot = selection.snapshot
+        self._view = selection.view
         self._numbers = numbers
         share = _ALL_PREVIEWS // max(len(numbers), 1)
         self._limit = min(max(share, _SHORTEST_PREVIEW), _LONGEST_PREVIEW)
@@ -115,9 +115,9 @@ class _Previews:
             file = self._store.read(path)
         except VaultError as error:
             return {"problem": str(error).replace(str(self._store.root), "")}
-        note = self._snapshot.note(path)
-        if note is None or file.digest != self._snapshot.digests[path]:
-            return {"problem": self._snapshot.unreadable.get(path, "it changed while being read")}
+        note = self._view.note(path)
+        if note is None or file.digest != self._view.digest(path):
+            return {"problem": self._view.unreadable.get(path, "it changed while being read")}
         links = self._links(path, note)
         return {
             "properties": [
@@ -129,7 +129,7 @@ class _Previews:
         }
 
     def _links(self, path: str, note: Note) -> Iterator[PreviewLink]:
-        resolved = [self._snapshot.resolve(path, link) for link in note.links]
+        resolved = [self._view.resolve(path, link) for link in note.links]
         start = None
         for position, link in enumerate(note.links):
             if link.dual == FIRST_HALF and resolved[position] == resolved[position + 1]:

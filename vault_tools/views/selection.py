@@ -7,7 +7,7 @@ from typing import NamedTuple
 import networkx
 
 from vault_tools.core.errors import VaultError
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
 from vault_tools.links.fragments import Status
 from vault_tools.retrieval.links import distinct_links, link_graph
 from vault_tools.vault.vault import Vault
@@ -21,7 +21,7 @@ class BrokenLink(NamedTuple):
 
 
 class Selection(NamedTuple):
-    snapshot: Snapshot
+    view: View
     whole: "networkx.MultiDiGraph[str]"
     graph: "networkx.MultiDiGraph[str]"
     broken: list[BrokenLink]
@@ -32,28 +32,26 @@ def select(vault: Vault, around: str | os.PathLike[str] | None = None, depth: in
     """Everything, or what lies within `depth` links of `around`, in either direction."""
     if depth < 0:
         raise VaultError(f"the depth cannot be {depth}; give 0 or more")
-    snapshot = vault.shown_snapshot()
-    graph = whole = link_graph(snapshot, vault.policy.catalog)
-    centre = None if around is None else vault.locate(snapshot, around).path
-    if centre is not None:
-        both_ways = whole.to_undirected(as_view=True)
-        near = networkx.single_source_shortest_path_length(both_ways, centre, depth)
-        # Not `subgraph`, whose order changes from run to run.
-        graph = networkx.MultiDiGraph()
-        graph.add_nodes_from(node for node in whole.nodes(data=True) if node[0] in near)
-        graph.add_edges_from(e for e in whole.edges(list(graph), data=True) if e[1] in near)
-    return Selection(snapshot, whole, graph, list(_broken(vault, snapshot, graph)), centre)
+    with vault.reading() as view:
+        graph = whole = link_graph(view)
+        centre = None if around is None else view.locate(around).path
+        if centre is not None:
+            both_ways = whole.to_undirected(as_view=True)
+            near = networkx.single_source_shortest_path_length(both_ways, centre, depth)
+            # Not `subgraph`, whose order changes from run to run.
+            graph = networkx.MultiDiGraph()
+            graph.add_nodes_from(node for node in whole.nodes(data=True) if node[0] in near)
+            graph.add_edges_from(e for e in whole.edges(list(graph), data=True) if e[1] in near)
+        return Selection(view, whole, graph, list(_broken(vault, view, graph)), centre)
 
 
-def _broken(
-    vault: Vault, snapshot: Snapshot, graph: "networkx.MultiDiGraph[str]"
-) -> Iterator[BrokenLink]:
+def _broken(vault: Vault, view: View, graph: "networkx.MultiDiGraph[str]") -> Iterator[BrokenLink]:
     """As in `check`, links in comments, templates and ignored files are not broken."""
     is_exempt = vault.policy.is_exempt
     for source in graph:
         if not is_exempt(source):
-            for link, target in distinct_links(snapshot, source):
+            for link, target in distinct_links(view, source):
                 if link.commented or (target and not (link.fragment and target in graph)):
                     continue
-                if (status := snapshot.resolve(source, link).status) != "ok":
+                if (status := view.resolve(source, link).status) != "ok":
                     yield BrokenLink(source, target or link.path, link.line, status)

@@ -38,7 +38,7 @@ def vault_stats(vault: str | os.PathLike[str] | None = None, *, top: int = 10) -
     """`top` is the length of `most_linked`."""
     opened = as_vault(vault)
     selection = select(opened)
-    snapshot, graph, policy = selection.snapshot, selection.graph, opened.policy
+    view, graph, policy = selection.view, selection.graph, opened.policy
     files = {path: graph.nodes[path] for path in graph}
     kinds = Counter(file["kind"] for file in files.values())
     types = Counter(file["doc_type"] for file in files.values() if file["doc_type"])
@@ -52,11 +52,11 @@ def vault_stats(vault: str | os.PathLike[str] | None = None, *, top: int = 10) -
         notes=kinds["note"],
         canvases=kinds["canvas"],
         attachments=kinds["attachment"],
-        links=sum(len(note.links) for _, note in snapshot.notes()),
+        links=sum(len(note.links) for _, note in view.notes()),
         broken_links=len(selection.broken),
         tags=len({tag.lower() for file in files.values() for tag in file["tags"]}),
-        orphans=len(orphans(snapshot, policy)),
-        deadends=len(deadends(snapshot, policy)),
+        orphans=len(orphans(view, policy)),
+        deadends=len(deadends(view, policy)),
         components=len(sizes),
         largest_component=max(sizes, default=0),
         doc_types=dict(types.most_common()),

@@ -8,18 +8,24 @@ from itertools import groupby
 
 from vault_tools.core.errors import ConflictError, VaultError
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import folder_of, is_note, name_of, require_linkable, without_md
+from vault_tools.core.paths import (
+    folder_of,
+    inside_path,
+    is_note,
+    name_of,
+    require_linkable,
+    without_md,
+)
 from vault_tools.core.wording import count
-from vault_tools.documents.doctype import TYPE_PROPERTY
-from vault_tools.index.lookup import inside_path
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.documents.doctype import HEALTH_REPORT, TYPE_PROPERTY, declared_type
+from vault_tools.documents.document import Loaded
+from vault_tools.documents.edit import Edit
+from vault_tools.index.view import View
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.property_edits import format_properties
 from vault_tools.markdown.splices import replace_marked
-from vault_tools.storage.changes import Change, new_file, rewritten
-from vault_tools.vault.core_plugin import HEALTH_REPORT
-from vault_tools.vault.vault import Vault, has_report_type
+from vault_tools.vault.vault import Vault
 
 _START = "%% vault-tools watch rewrites from here %%"
 _END = "%% vault-tools watch rewrites up to here %%"
@@ -41,9 +47,10 @@ class HealthReport:
 
     def is_current(self) -> bool:
         try:
-            return not self._changes()
+            document = self._open()
         except VaultError:
             return False
+        return document is not None and document.text == self._merged(document.text)
 
     def ensure_exists(self) -> None:
         """Called ahead of a check, so that links to the report are never found broken."""
@@ -57,26 +64,29 @@ class HealthReport:
 
     def _write(self) -> None:
         # Asked first without the lock, which most passes then never take.
-        if self._changes():
-            self._vault.store.transact(self._changes)
+        if not self.is_current():
+            self._vault.edit(self._plan, "health report")
 
-    def _changes(self) -> list[Change]:
-        store = self._vault.store
-        file = store.read_optional(self.path)
-        if file is None:
-            if taken := store.names_like(folder_of(self.path), name_of(self.path)):
-                raise ConflictError(f"{self.path} exists as {taken[0]}; use that or another name")
-            return [new_file(self.path, self._merged(_HEAD))]
-        if file.text.strip() and not has_report_type(file.text):
+    def _plan(self, edit: Edit) -> None:
+        if document := self._open():
+            edit.replace(document, self._merged(document.text))
+        elif taken := edit.store.names_like(folder_of(self.path), name_of(self.path)):
+            raise ConflictError(f"{self.path} exists as {taken[0]}; use that or another name")
+        else:
+            edit.create(self.path, self._merged(""), HEALTH_REPORT)
+
+    def _open(self) -> Loaded | None:
+        document = self._vault.document(self.path, HEALTH_REPORT)
+        declared = document and declared_type(document.note.properties)
+        if document and document.text.strip() and declared != HEALTH_REPORT.name:
             raise ConflictError(
                 f'{self.path} lacks the property "{TYPE_PROPERTY}: {HEALTH_REPORT.name}", so it '
                 "is someone's note and is left alone; give the report another name"
             )
-        text = self._merged(file.text if file.text.strip() else _HEAD)
-        return [] if text == file.text else [rewritten(file, text)]
+        return document
 
     def _merged(self, text: str) -> str:
-        return replace_marked(text, _START, _END, self._body)
+        return replace_marked(text if text.strip() else _HEAD, _START, _END, self._body)
 
     def _parts(self, findings: list[Finding], problems: list[str]) -> Iterator[str]:
         for problem in problems:
@@ -88,21 +98,21 @@ class HealthReport:
         warnings = [finding for finding in findings if finding.severity != "error"]
         counts = f"{count(len(errors), 'error')}, {count(len(warnings), 'warning')}"
         yield f"> [!{'failure' if errors else 'warning'}] {counts}"
-        snapshot = self._vault.snapshot()
+        view = self._vault.view()
         listed = [*errors, *warnings][:_MOST_FINDINGS]
         for severity, group in groupby(listed, lambda finding: finding.severity):
             yield f"## {severity.title()}s"
-            yield "\n".join(self._item(snapshot, finding) for finding in group)
+            yield "\n".join(self._item(view, finding) for finding in group)
         if more := len(findings) - len(listed):
             yield f"And {more:,} more, which `vault-tools check` lists."
 
-    def _item(self, snapshot: Snapshot, finding: Finding) -> str:
+    def _item(self, view: View, finding: Finding) -> str:
         label = f"{without_md(finding.path)}, line {finding.line}"
         place = escape_inline(label)
         # A folder, a state file or a name with `#` in it cannot be linked.
-        if finding.path in snapshot.file_set and "%%" not in finding.path:
+        if view.has(finding.path) and "%%" not in finding.path:
             with suppress(VaultError):
-                heading = _heading_above(snapshot, finding)
+                heading = _heading_above(view, finding)
                 place = self._links.wikilink(finding.path, label, fragment=heading)
         item = f"- {place}: {_inert(finding.message)} (`{finding.rule}`)"
         return f"{item}\n    - {_inert(finding.hint)}" if finding.hint else item
@@ -120,9 +130,9 @@ def _inert(text: str) -> str:
     ).replace("` ?", "`?")
 
 
-def _heading_above(snapshot: Snapshot, finding: Finding) -> str:
+def _heading_above(view: View, finding: Finding) -> str:
     """Empty if the heading holds a comment, whose words the link would show."""
-    anchors = snapshot.anchors(finding.path)
+    anchors = view.anchors(finding.path)
     if anchors is None:
         return ""
     address = anchors.address_around(finding.line)

@@ -4,15 +4,18 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from threading import Event, Thread, current_thread
 from typing import Any, Literal, NamedTuple, Self
 
 from vault_tools.core.errors import SettingsError, VaultError, warn
 from vault_tools.core.findings import Finding
+from vault_tools.core.paths import folder_of, is_canvas, is_hidden, is_note
+from vault_tools.storage.journal import CONFLICTS, JOURNAL
+from vault_tools.vault.settings import CONFIGURATION_FILES
 from vault_tools.vault.vault import Vault, as_vault
 from vault_tools.watch.health import HealthReport
-from vault_tools.watch.hints import Hints
 
 
 class WatchEvent(NamedTuple):
@@ -61,6 +64,47 @@ _BACKSTOP_PAUSE = (10.0, 300)
 _POLLING_PAUSE = (0.5, 10)
 
 
+# A batch is settled after this much quiet, or this long after it began if writes never pause.
+_SETTLE_SECONDS = 0.08
+_LONGEST_BATCH_SECONDS = 1.0
+# On Windows a wait does not end on Ctrl-C.
+_LONGEST_WAIT_SECONDS = 0.5
+
+_OTHER_INPUTS = {*CONFIGURATION_FILES, *map(folder_of, CONFIGURATION_FILES), JOURNAL}
+
+
+class _Hints:
+    """Paths that may have changed, in settled batches. "" stands for any path."""
+
+    def __init__(self) -> None:
+        self._paths: SimpleQueue[str] = SimpleQueue()
+
+    def wake(self) -> None:
+        self._paths.put("")
+
+    def on_event(self, path: str, only_content: bool) -> None:
+        is_scanned = not only_content or is_note(path) or is_canvas(path)
+        if (
+            path in _OTHER_INPUTS
+            or path.startswith(CONFLICTS)
+            or (is_scanned and not is_hidden(path))
+        ):
+            self._paths.put(path)
+
+    def batch(self, timeout: float) -> set[str]:
+        """Empty if nothing happened within `timeout`."""
+        paths: set[str] = set()
+        deadline = time.monotonic() + timeout
+        while not paths and (left := deadline - time.monotonic()) > 0:
+            with suppress(Empty):
+                paths.add(self._paths.get(timeout=min(left, _LONGEST_WAIT_SECONDS)))
+        deadline = time.monotonic() + _LONGEST_BATCH_SECONDS
+        with suppress(Empty):
+            while paths and time.monotonic() < deadline:
+                paths.add(self._paths.get(timeout=_SETTLE_SECONDS))
+        return paths
+
+
 class Watcher:
     """Calls `callback` with a `WatchEvent` as each finding appears or clears.
 
@@ -83,11 +127,15 @@ class Watcher:
             scope=given.scope,
             use_cache=given.use_cache,
             on_bad_settings=self._on_bad_settings,
+            live=not poll,
         )
         self._callback = callback or (lambda event: None)
         self._report = None if report is None else HealthReport(self._vault, report)
         self._polling = poll
-        self._hints = Hints(given.root)
+        self._hints = _Hints()
+        self._feed = self._vault.index.feed
+        if self._feed:
+            self._feed.listener = self._hints.on_event
         self._findings: list[Finding] = []
         self._problems: list[str] = []
         self._announced_problems: list[str] = []
@@ -112,17 +160,15 @@ class Watcher:
         self._vault.plugins.require_complete()
         _ = self._vault.settings
         try:
-            # Before the first pass, so that no change can fall between the two.
-            if not self._polling:
-                self._hints.open()
+            findings = self._check()
             self._poll_if_events_failed()
-            self._publish(self._check())
+            self._publish(findings)
             self._callback(WatchEvent("ready"))
             self._ready.set()
             while not self._stopping.is_set():
                 self._await_change()
         finally:
-            self._hints.close()
+            self._vault.close()
 
     def start(self) -> Self:
         """Watch in a thread. Returns after the first pass."""
@@ -168,9 +214,11 @@ class Watcher:
             return
         if self._report and paths == {self._report.path} and self._report.is_current():
             return
-        self._poll_if_events_failed()
         began = time.perf_counter()
+        if not paths:
+            self._vault.index.walk_next_time()
         findings = self._check()
+        self._poll_if_events_failed()
         if not paths and differences(self._findings, findings):
             # Nothing says that this change has settled, so it is seen twice before it is told.
             self._hints.wake()
@@ -181,9 +229,8 @@ class Watcher:
             self._idle_cost = min(time.perf_counter() - began, 2 * self._idle_cost or 0.1)
 
     def _poll_if_events_failed(self) -> None:
-        if not self._polling and (reason := self._hints.failure()):
+        if not self._polling and self._feed and (reason := self._feed.failure):
             self._polling = True
-            self._hints.close()
             self._callback(WatchEvent("notice", message=f"{reason}; polling from now on"))
 
     def _check(self) -> list[Finding]:

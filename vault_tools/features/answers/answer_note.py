@@ -17,7 +17,7 @@ from vault_tools.features.answers.doc_types import (
 )
 from vault_tools.features.answers.models import Citation
 from vault_tools.features.answers.note_values import text_of
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.elements import Fence, read_elements
 from vault_tools.markdown.escaping import (
@@ -102,11 +102,11 @@ def _source(links: LinkFormatter, path: str, citation: Citation) -> str:
     return escape_label(citation.title)
 
 
-def load_note(store: Store, snapshot: Snapshot, path: str) -> Stored:
-    return read_note(snapshot, Document(store, path, ANSWER).load())
+def load_note(store: Store, view: View, path: str) -> Stored:
+    return read_note(view, Document(store, path, ANSWER).load())
 
 
-def read_note(snapshot: Snapshot, loaded: Loaded) -> Stored:
+def read_note(view: View, loaded: Loaded) -> Stored:
     question = loaded.body(loaded.section(QUESTION_HEADING))
     fences = (element.text for element in read_elements(question) if isinstance(element, Fence))
     answer = loaded.body(loaded.section(ANSWER_HEADING)).replace("\r\n", "\n")
@@ -115,11 +115,11 @@ def read_note(snapshot: Snapshot, loaded: Loaded) -> Stored:
         loaded.note.properties,
         next(fences, question.strip()),
         restore_prose(strip_prefixes(answer.strip())),
-        _read_citations(snapshot, loaded),
+        _read_citations(view, loaded),
     )
 
 
-def _read_citations(snapshot: Snapshot, loaded: Loaded) -> list[Citation]:
+def _read_citations(view: View, loaded: Loaded) -> list[Citation]:
     section = loaded.section(CITATIONS_HEADING)
     citations = []
     for item in _CITATION.finditer(loaded.text, section.heading.end, section.end):
@@ -128,7 +128,7 @@ def _read_citations(snapshot: Snapshot, loaded: Loaded) -> list[Citation]:
         if inside:
             link = inside[-1]
             label = link.label or link.path
-            target = snapshot.resolve(loaded.path, link).target
+            target = view.resolve(loaded.path, link).target
             place = {"path": target, "fragment": link.fragment or None}
         elif web := _WEB_LINK.fullmatch(label):
             label, place = web[1], {"url": web[2]}

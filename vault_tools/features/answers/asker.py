@@ -99,12 +99,12 @@ class Asker:
         )
         if turn and not fresh:
             # A duplicate need not wait.
-            snapshot = self._vault.snapshot()
-            earlier = find_precedent(shelf, snapshot, request, settings.similarity).duplicate
+            view = self._vault.view()
+            earlier = find_precedent(shelf, view, request, settings.similarity).duplicate
             if earlier and earlier.is_settled:
-                return filing.reuse(snapshot, earlier)
+                return filing.reuse(view, earlier)
         with turn or nullcontext():
-            before = self._vault.snapshot()
+            before = self._vault.view()
             earlier, similar = find_precedent(shelf, before, request, settings.similarity)
             earlier = None if fresh else earlier
             if earlier and earlier.is_settled:
@@ -112,7 +112,7 @@ class Asker:
             reply = consult(shelf, request, settings)
             if earlier and not (reply.found or reply.remote):
                 return filing.reuse(before, earlier)
-            after = self._vault.snapshot()
+            after = self._vault.view()
             draft = draft_answer(shelf, before, after, request, reply, similar)
             return filing.add(after, draft, reply.text, similar)
 
@@ -142,9 +142,9 @@ class Asker:
             note = follow_up.note if isinstance(follow_up, Answer) else follow_up
             if not isinstance(note, str | os.PathLike):
                 raise VaultError(f"follow_up is {note!r:.60}; give an earlier answer, or its note")
-            snapshot = self._vault.snapshot()
-            parent = self._vault.locate(snapshot, note).path
-            chain = chain_ending_at(self._shelf, snapshot, parent)
+            view = self._vault.view()
+            parent = view.locate(note).path
+            chain = chain_ending_at(self._shelf, view, parent)
         notebook = self._notebook
         if not notebook and self._answerer == NOTEBOOKLM:
             notebook = os.environ.get("NOTEBOOKLM_NOTEBOOK") or settings.notebook

@@ -25,23 +25,23 @@ def commit_session(shelf: Shelf, answer: Answer) -> str | None:
 
 def _commit(shelf: Shelf, answer: Answer) -> str | None:
     repository = Repository(shelf.vault.root)
-    snapshot = shelf.vault.snapshot()
+    view = shelf.vault.view()
     # Git knows a file by the case that it has on disk, and at the far end of a symlink.
-    spelt = {fold(path): path for path in snapshot.files}
+    spelt = {fold(path): path for path in view.files}
     note, report, latest = (
-        path if path in snapshot.file_set else spelt.get(fold(path), path)
+        path if view.has(path) else spelt.get(fold(path), path)
         for path in (answer.note, shelf.report_of(answer.session), shelf.latest)
     )
     # Answers that were never committed go too, or the committed links to them would be broken.
     reached = dict.fromkeys((note, report))
     waiting = list(reached)
     while waiting:
-        for path in linked_from(snapshot, waiting.pop()):
-            if path not in reached and shelf.is_a(snapshot, path, ANSWER):
+        for path in linked_from(view, waiting.pop()):
+            if path not in reached and shelf.is_a(view, path, ANSWER):
                 reached[path] = None
                 waiting.append(path)
     real = shelf.vault.store.real_path
-    rewritten = [real(path) for path in (report, latest) if path in snapshot.file_set]
+    rewritten = [real(path) for path in (report, latest) if view.has(path)]
     paths = list(dict.fromkeys((*repository.untracked([*map(real, reached)]), *rewritten)))
     ignored = repository.ignored(paths)
     if real(note) in ignored:

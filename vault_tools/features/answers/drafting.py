@@ -14,7 +14,7 @@ from vault_tools.features.answers.models import Citation, Reply
 from vault_tools.features.answers.prose import inert
 from vault_tools.features.answers.relevance import relevances, telling_words
 from vault_tools.features.answers.shelf import Shelf
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.property_edits import protect_text
 from vault_tools.storage.files import digest_of
@@ -24,14 +24,14 @@ _NAME_CHARS = 60
 
 def draft_answer(
     shelf: Shelf,
-    asked_at: Snapshot,
-    snapshot: Snapshot,
+    asked_at: View,
+    view: View,
     request: Request,
     reply: Reply,
     similar: str | None,
 ) -> Stored:
     """All but its place in a session. `asked_at` is the vault as the answerer saw it."""
-    citations = [kept for c in reply.citations if (kept := _existing(shelf, snapshot, c))]
+    citations = [kept for c in reply.citations if (kept := _existing(shelf, view, c))]
     citations = citations if reply.found else []
     text = inert(reply.text) or "No answer."
     links = LinkFormatter(shelf.vault.root)
@@ -39,7 +39,7 @@ def draft_answer(
     (relevance,) = relevances(telling_words(request.question), [text])
     versions = [
         version_of(shelf.vault.store, path)
-        if asked_at.digests.get(path) == snapshot.digests[path]
+        if asked_at.digest(path) == view.digest(path)
         else f"changed {path}"
         for path in dict.fromkeys(c.path for c in citations if c.path)
     ]
@@ -84,13 +84,13 @@ def placed(shelf: Shelf, draft: Stored, session: str, now: datetime) -> Stored:
     return draft._replace(path=path, properties=head | draft.properties | {"chain": chain})
 
 
-def _existing(shelf: Shelf, snapshot: Snapshot, citation: Citation) -> Citation | None:
+def _existing(shelf: Shelf, view: View, citation: Citation) -> Citation | None:
     """A citation of the vault must lead to a place that this user may see."""
     if citation.path is None:
         return citation
-    if not shelf.may_quote(snapshot, citation.path):
+    if not shelf.may_quote(view, citation.path):
         return None
-    anchors = snapshot.anchors(citation.path)
+    anchors = view.anchors(citation.path)
     if citation.fragment and not (anchors and anchors.status(citation.fragment) == "ok"):
         return citation.model_copy(update={"fragment": None})
     return citation

@@ -15,7 +15,7 @@ from vault_tools.features.answers.models import Answer, Confidence
 from vault_tools.features.answers.note_values import linked_from
 from vault_tools.features.answers.report import report_changes
 from vault_tools.features.answers.shelf import Shelf
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.storage.changes import Change
 
@@ -36,11 +36,11 @@ class Filing:
             if store.exists(parent) and not store.file(parent).is_dir():
                 raise DocumentIOError(f"{parent} is a file, and answers go there; rename it")
 
-    def reuse(self, snapshot: Snapshot, stored: Stored) -> Answer:
-        similar = next(iter(linked_from(snapshot, stored.path, "similar_to")), None)
-        return self._file(snapshot, lambda: (stored, []), similar, reused=True)
+    def reuse(self, view: View, stored: Stored) -> Answer:
+        similar = next(iter(linked_from(view, stored.path, "similar_to")), None)
+        return self._file(view, lambda: (stored, []), similar, reused=True)
 
-    def add(self, snapshot: Snapshot, draft: Stored, raw: str, similar: str | None) -> Answer:
+    def add(self, view: View, draft: Stored, raw: str, similar: str | None) -> Answer:
         vault = self._shelf.vault
 
         def new_note() -> tuple[Stored, list[Change]]:
@@ -48,13 +48,13 @@ class Filing:
             text = render_note(LinkFormatter(vault.root), note, raw)
             made = Document(vault.store, note.path, ANSWER).creating(text)
             # Read back, so that an answer is the same now as when it is reused.
-            return read_note(snapshot, made.result), [made.change]
+            return read_note(view, made.result), [made.change]
 
-        return self._file(snapshot, new_note, similar, reused=False)
+        return self._file(view, new_note, similar, reused=False)
 
     def _file(
         self,
-        snapshot: Snapshot,
+        view: View,
         note: Callable[[], tuple[Stored, list[Change]]],
         similar_path: str | None,
         *,
@@ -62,9 +62,9 @@ class Filing:
     ) -> Answer:
         shelf, request, store = self._shelf, self._request, self._shelf.vault.store
         similar = None
-        if similar_path and shelf.is_a(snapshot, similar_path, ANSWER):
+        if similar_path and shelf.is_a(view, similar_path, ANSWER):
             with suppress(DocumentIOError):
-                similar = load_note(store, snapshot, similar_path)
+                similar = load_note(store, view, similar_path)
 
         def plan() -> tuple[list[Change], tuple[Answer, list[str]]]:
             stored, changes = note()
@@ -72,7 +72,7 @@ class Filing:
             now, skipped = shelf.vault.clock(), []
             companions: dict[str, Callable[[], list[Change]]] = {
                 shelf.report_of(self._session): lambda: report_changes(
-                    shelf, snapshot, self._session, request.goal, stored, now
+                    shelf, view, self._session, request.goal, stored, now
                 ),
                 shelf.latest: lambda: [latest_change(shelf, block)],
             }

@@ -9,7 +9,7 @@ from vault_tools.features.answers.doc_types import ANSWER
 from vault_tools.features.answers.note_values import linked_from, list_of, text_of
 from vault_tools.features.answers.sameness import bigrams, dice, differ_by_case, mean_the_same
 from vault_tools.features.answers.shelf import Shelf
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
 from vault_tools.storage.files import digest_of
 from vault_tools.storage.store import Store
 
@@ -41,12 +41,12 @@ def version_of(store: Store, path: str) -> str:
     return f"{digest[:12]} {path}"
 
 
-def find_precedent(shelf: Shelf, snapshot: Snapshot, request: Request, least: float) -> Precedent:
+def find_precedent(shelf: Shelf, view: View, request: Request, least: float) -> Precedent:
     parent = [turn.path for turn in request.chain[-1:]]
     pairs = bigrams(request.question)
     same: list[tuple[float, str]] = []
     alike: list[tuple[float, str]] = []
-    for path, properties in shelf.notes(snapshot, ANSWER):
+    for path, properties in shelf.notes(view, ANSWER):
         asked_of = text_of(properties, "answerer"), text_of(properties, "notebook") or None
         if asked_of != (request.answerer, request.notebook):
             continue
@@ -62,45 +62,45 @@ def find_precedent(shelf: Shelf, snapshot: Snapshot, request: Request, least: fl
             request.question, question, is_error=request.is_error
         )
         # "Why?" means something else in each chain.
-        if is_same and _follows(snapshot, path, properties, parent):
+        if is_same and _follows(view, path, properties, parent):
             time = parse_time(properties.get("created_at"))
             same.append((time.timestamp() if time else 0, path))
         elif likeness >= least and not (is_same and properties.get("follows")):
             alike.append((likeness, path))
-    duplicate = _reusable(shelf, snapshot, max(same)[1]) if same else None
+    duplicate = _reusable(shelf, view, max(same)[1]) if same else None
     return Precedent(duplicate, max(alike)[1] if alike else None)
 
 
-def _follows(snapshot: Snapshot, path: str, properties: dict[str, Any], parent: list[str]) -> bool:
+def _follows(view: View, path: str, properties: dict[str, Any], parent: list[str]) -> bool:
     if not parent:
         return not properties.get("follows")
-    return linked_from(snapshot, path, "follows") == parent
+    return linked_from(view, path, "follows") == parent
 
 
-def _reusable(shelf: Shelf, snapshot: Snapshot, path: str) -> Stored | None:
+def _reusable(shelf: Shelf, view: View, path: str) -> Stored | None:
     store = shelf.vault.store
     try:
-        stored = load_note(store, snapshot, path)
+        stored = load_note(store, view, path)
     except DocumentIOError as error:
         warn(f"the question is asked again, as its stored answer cannot be read: {error}")
         return None
     for version in list_of(stored.properties, "cited_versions"):
         cited = version.partition(" ")[2]
-        readable = cited in snapshot.digests and shelf.may_quote(snapshot, cited)
+        readable = view.digest(cited) and shelf.may_quote(view, cited)
         if not readable or version_of(store, cited) != version:
             return None
     return stored
 
 
-def chain_ending_at(shelf: Shelf, snapshot: Snapshot, path: str) -> list[Stored]:
-    if not shelf.may_read(snapshot, path):
+def chain_ending_at(shelf: Shelf, view: View, path: str) -> list[Stored]:
+    if not shelf.may_read(view, path):
         raise VaultError(f"{path} is private; ask as its user to follow it up")
-    if not shelf.is_a(snapshot, path, ANSWER):
+    if not shelf.is_a(view, path, ANSWER):
         raise VaultError(
             f"{path} is not an answer; give the note that an earlier question returned"
         )
     turns: dict[str, Stored] = {}
-    while path not in turns and shelf.is_a(snapshot, path, ANSWER):
-        turns[path] = load_note(shelf.vault.store, snapshot, path)
-        path = next(iter(linked_from(snapshot, path, "follows")), path)
+    while path not in turns and shelf.is_a(view, path, ANSWER):
+        turns[path] = load_note(shelf.vault.store, view, path)
+        path = next(iter(linked_from(view, path, "follows")), path)
     return list(reversed(turns.values()))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
 from vault_tools.markdown.property_edits import restore_text
 
 
@@ -19,14 +19,14 @@ def list_of(properties: dict[str, Any], key: str) -> list[str]:
     return [restore_text(str(item)) for item in items if item is not None]
 
 
-def properties_at(snapshot: Snapshot, path: str) -> dict[str, Any]:
-    note = snapshot.note(path)
+def properties_at(view: View, path: str) -> dict[str, Any]:
+    note = view.note(path)
     return note.properties if note else {}
 
 
-def linked_from(snapshot: Snapshot, path: str, key: str | None = None) -> list[str]:
+def linked_from(view: View, path: str, key: str | None = None) -> list[str]:
     """The files that a note links to: in one property, or with no `key`, anywhere."""
-    note = snapshot.note(path)
+    note = view.note(path)
     links = [link for link in note.links if key in (None, link.property)] if note else []
-    targets = (snapshot.resolve(path, link).target for link in links)
+    targets = (view.resolve(path, link).target for link in links)
     return list(dict.fromkeys(filter(None, targets)))

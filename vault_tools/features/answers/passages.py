@@ -12,7 +12,7 @@ from vault_tools.features.answers.prose import without_links
 from vault_tools.features.answers.relevance import relevances, telling_words
 from vault_tools.features.answers.settings import AnswerSettings
 from vault_tools.features.answers.shelf import Shelf
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.note import Note
@@ -33,15 +33,15 @@ def find_passages(
     words = [word for word in telling_words(question) if word in every_word] or every_word
     if not words:
         return []
-    snapshot = shelf.vault.snapshot()
-    keep = partial(shelf.may_quote, snapshot)
+    view = shelf.vault.view()
+    keep = partial(shelf.may_quote, view)
     hits = shelf.vault.search(
         " ".join(every_word), limit=_CANDIDATES + settings.passages, keep=keep
     )
-    shown = {path: _shown_text(shelf, snapshot, path) for path in {hit.path for hit in hits}}
+    shown = {path: _shown_text(shelf, view, path) for path in {hit.path for hit in hits}}
     found: list[tuple[float, Citation, str]] = []
     for hit in hits:
-        cut = _cut(snapshot, shown[hit.path], hit, words, settings.passage_chars)
+        cut = _cut(view, shown[hit.path], hit, words, settings.passage_chars)
         # Two hits lead to one passage if a heading is empty, or in a comment.
         if cut and all(cut != earlier[1:] for earlier in found):
             found.append((hit.score, *cut))
@@ -57,20 +57,20 @@ def find_passages(
     ]
 
 
-def _shown_text(shelf: Shelf, snapshot: Snapshot, path: str) -> str | None:
+def _shown_text(shelf: Shelf, view: View, path: str) -> str | None:
     """The whole note with its comments masked, since one may reach across headings."""
-    file, note = shelf.vault.store.read_optional(path), snapshot.note(path)
+    file, note = shelf.vault.store.read_optional(path), view.note(path)
     # A note that is being edited at this moment no longer fits its offsets.
-    if file is None or note is None or file.digest != snapshot.digests[path]:
+    if file is None or note is None or file.digest != view.digest(path):
         return None
     comments = comment_spans(file.text, note.body_start, html=True)
     return apply_splices(file.text, (Splice(a, b, HIDDEN * (b - a)) for a, b in comments))
 
 
 def _cut(
-    snapshot: Snapshot, text: str | None, hit: SearchHit, words: list[str], limit: int
+    view: View, text: str | None, hit: SearchHit, words: list[str], limit: int
 ) -> tuple[Citation, str] | None:
-    anchors = snapshot.anchors(hit.path)
+    anchors = view.anchors(hit.path)
     if text is None or anchors is None:
         return None
     whole = anchors.note

@@ -12,7 +12,7 @@ from vault_tools.features.answers.doc_types import ANSWER, LIST_HEADING, REPORT
 from vault_tools.features.answers.key_findings import key_finding
 from vault_tools.features.answers.note_values import list_of, properties_at, text_of
 from vault_tools.features.answers.shelf import Shelf
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.property_edits import format_properties, protect_text, set_properties
@@ -21,7 +21,7 @@ from vault_tools.storage.changes import Change
 
 
 def report_changes(
-    shelf: Shelf, snapshot: Snapshot, session: str, goal: str | None, stored: Stored, now: datetime
+    shelf: Shelf, view: View, session: str, goal: str | None, stored: Stored, now: datetime
 ) -> list[Change]:
     """Lists an answer, new or reused, unless the report has it already."""
     path = shelf.report_of(session)
@@ -34,9 +34,9 @@ def report_changes(
         raise DocumentIOError(f"{path} is not a session report; rename it, or use another session")
     section, text = loaded.section(LIST_HEADING), loaded.text
     start, end = section.heading.end, section.end
-    # A note that another process has just written is not in the snapshot yet.
+    # A note that another process has just written is not in the view yet.
     listed = {
-        snapshot.resolve(path, link).target or f"{link.path}.md"
+        view.resolve(path, link).target or f"{link.path}.md"
         for link in loaded.note.links
         if link.kind == "wikilink" and start <= link.start < end
     }
@@ -46,10 +46,8 @@ def report_changes(
     if stored.path not in listed:
         addition = _entry(LinkFormatter(shelf.vault.root), path, stored, session)
         text = apply_splices(text, [add_to_section(text, start, end, addition)])
-        others = (p for p in listed if p in snapshot.digests)
-        strangers = sum(
-            properties_at(snapshot, p).get(TYPE_PROPERTY) != ANSWER.name for p in others
-        )
+        others = (p for p in listed if view.digest(p))
+        strangers = sum(properties_at(view, p).get(TYPE_PROPERTY) != ANSWER.name for p in others)
         for plural, key in (("answerers", "answerer"), ("notebooks", "notebook")):
             if name := stored.text(key):
                 names = dict.fromkeys((*list_of(properties, plural), name))

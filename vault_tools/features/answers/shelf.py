@@ -8,7 +8,7 @@ from vault_tools.core.paths import USERS_FOLDER, fold, name_problem, user_of
 from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
 from vault_tools.features.answers.doc_types import DOC_TYPES, FOLDER, LATEST_FILE, REPORT_FILE
 from vault_tools.features.answers.note_values import properties_at
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
 from vault_tools.vault.vault import Vault
 
 _OWN_TYPES = tuple(doc_type.name for doc_type in DOC_TYPES)
@@ -45,8 +45,8 @@ class Shelf:
     def report_of(self, session: str) -> str:
         return f"{self.folder}/{session}/{REPORT_FILE}"
 
-    def may_read(self, snapshot: Snapshot, path: str) -> bool:
-        if not self.vault.shows(snapshot, path) or self._is_private(path):
+    def may_read(self, view: View, path: str) -> bool:
+        if not view.shows(path) or self._is_private(path):
             return False
         # A symlink can give a private note a second name.
         try:
@@ -54,27 +54,27 @@ class Shelf:
         except VaultError:
             return False
 
-    def may_quote(self, snapshot: Snapshot, path: str) -> bool:
+    def may_quote(self, view: View, path: str) -> bool:
         """Not our own notes, nor a template, nor a report that names every user's files."""
-        note, policy = snapshot.note(path), self.vault.policy
+        note, policy = view.note(path), self.vault.policy
         if note is None or policy.is_exempt(path):
             return False
         doc_type = policy.catalog.type_of(path, note)
         if doc_type and (doc_type.inert or doc_type.name in _OWN_TYPES):
             return False
         is_latest = fold(path) in (fold(self.latest), f"{FOLDER}/{LATEST_FILE}")
-        return not is_latest and self.may_read(snapshot, path)
+        return not is_latest and self.may_read(view, path)
 
-    def notes(self, snapshot: Snapshot, doc_type: DocType) -> Iterator[tuple[str, dict[str, Any]]]:
+    def notes(self, view: View, doc_type: DocType) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each with its properties. Some file systems ignore the case of `answers`."""
         prefix = fold(self.folder) + "/"
-        for path in snapshot.digests:
-            if fold(path).startswith(prefix) and self.is_a(snapshot, path, doc_type):
-                yield path, properties_at(snapshot, path)
+        for path in filter(view.digest, view.files):
+            if fold(path).startswith(prefix) and self.is_a(view, path, doc_type):
+                yield path, properties_at(view, path)
 
-    def is_a(self, snapshot: Snapshot, path: str, doc_type: DocType) -> bool:
-        declared = properties_at(snapshot, path).get(TYPE_PROPERTY)
-        return declared == doc_type.name and self.may_read(snapshot, path)
+    def is_a(self, view: View, path: str, doc_type: DocType) -> bool:
+        declared = properties_at(view, path).get(TYPE_PROPERTY)
+        return declared == doc_type.name and self.may_read(view, path)
 
     def _is_private(self, path: str) -> bool:
         is_own = self.user is not None and user_of(path) == self.user

@@ -5,11 +5,10 @@ import os
 from contextlib import suppress
 
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import USERS_FOLDER, folder_of
+from vault_tools.core.paths import USERS_FOLDER, folder_of, inside_path
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.features.investigations.sites import source_key
-from vault_tools.index.lookup import inside_path
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
 from vault_tools.markdown.property_edits import restore_text
 from vault_tools.vault.vault import Vault
 
@@ -20,14 +19,14 @@ def find_capture(vault: Vault, url: str) -> str | None:
     """The vault path of the capture in the latest turn, if there is one."""
     if not os.path.isdir(vault.root / USERS_FOLDER):
         return None
-    snapshot, wanted = vault.snapshot(), source_key(url)
+    view, wanted = vault.view(), source_key(url)
     pages = [
         path
-        for path in snapshot.digests
+        for path in filter(view.digest, view.files)
         if path.endswith(f"/{_PAGE_FILE}") and "/webpage_cache/" in path
     ]
     for path in sorted(pages, key=lambda path: path.split("/")[-4:], reverse=True):
-        captured = _url_of(vault, snapshot, path) if vault.shows(snapshot, path) else None
+        captured = _url_of(vault, view, path) if view.shows(path) else None
         if captured and source_key(captured) == wanted:
             return path
     return None
@@ -38,11 +37,11 @@ def named_capture(vault: Vault, page: str | os.PathLike[str]) -> str:
     path = inside_path(vault.root, page)
     if vault.store.file(path).is_dir():
         path = f"{path}/{_PAGE_FILE}"
-    return vault.locate(vault.snapshot(), path).path
+    return vault.view().locate(path).path
 
 
-def _url_of(vault: Vault, snapshot: Snapshot, path: str) -> str | None:
-    note = snapshot.note(path)
+def _url_of(vault: Vault, view: View, path: str) -> str | None:
+    note = view.note(path)
     if note and note.properties.get(TYPE_PROPERTY) == "webpage":
         return restore_text(str(note.properties.get("url")))
     # A manifest that cannot be read is that of no page in particular.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vault_tools.core.clock import Clock, format_time
 from vault_tools.core.errors import ConflictError, NotFoundError, VaultError
-from vault_tools.core.paths import PathLike, fold, is_note, portable_name
+from vault_tools.core.paths import PathLike, fold, inside_path, is_note, portable_name
 from vault_tools.core.wording import choose_from
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, paragraphs
@@ -15,7 +15,6 @@ from vault_tools.documents.structure import heading_line
 from vault_tools.features.investigations.doc_types import FOLDER, PLANNING, STATE, STATE_FILE
 from vault_tools.features.investigations.notation import format_heading
 from vault_tools.features.investigations.vocabulary import same_words
-from vault_tools.index.lookup import inside_path
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.property_edits import format_properties, protect_text, restore_text
 from vault_tools.storage.changes import Change

@@ -32,6 +32,7 @@ PLUGIN = Plugin(
             "A phase, status, confidence or tier is not one of the known words, or a question "
             "has no id or the id of another. The phase's gate stays shut until it is corrected.",
             cacheable=True,
+            uses_file_list=False,
         ),
     ),
     commands=(

@@ -10,8 +10,7 @@ from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError, 
 from vault_tools.core.limits import MAX_NOTE_BYTES
 from vault_tools.core.paths import is_hidden, is_note
 from vault_tools.features.prompts.viewport import Chunks
-from vault_tools.index.lookup import Address, span_of
-from vault_tools.links.fragments import Anchors
+from vault_tools.links.fragments import Address, Anchors, span_of
 from vault_tools.storage.files import decode, digest_of, marked_encoding, open_regular
 from vault_tools.storage.store import Store
 

@@ -6,8 +6,7 @@ from vault_tools.core.clock import parse_duration
 from vault_tools.core.errors import AmbiguousError, NotFoundError, VaultError
 from vault_tools.core.paths import fold, is_note, typed_glob
 from vault_tools.features.prompts.plan import Input, StepPlan, Surroundings
-from vault_tools.index.lookup import Address, locate, span_of
-from vault_tools.links.fragments import heading_key
+from vault_tools.links.fragments import Address, heading_key, span_of
 from vault_tools.markdown.note import FIRST_HALF, Link
 from vault_tools.markdown.scanner import parse
 
@@ -42,7 +41,7 @@ def input_directive(step: StepPlan, argument: str) -> None:
         sources = [_linked(step, around, link) for link in links]
     elif (earlier := _step_named(step, name)) is not None:
         sources = [earlier]
-    elif re.search(r"[*?]", name.partition("#")[0]) and name not in around.files.file_set:
+    elif re.search(r"[*?]", name.partition("#")[0]) and not around.files.has(name):
         sources = [*map(Address, _matching(around, name))]
     else:
         sources = [_typed(step, around, name)]
@@ -83,7 +82,7 @@ def _linked(step: StepPlan, around: Surroundings, link: Link) -> Address | int:
 
 def _typed(step: StepPlan, around: Surroundings, name: str) -> Address:
     try:
-        address = locate(around.files, name.replace("\\", "/"), lambda path: True)
+        address = around.files.locate(name.replace("\\", "/"), lambda path: True)
     except NotFoundError:
         _refuse_later_step(step, name)
         folder = fold(name).strip("/")

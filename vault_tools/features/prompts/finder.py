@@ -4,32 +4,24 @@ import os
 import time
 
 from vault_tools.core.errors import NotFoundError, VaultError
-from vault_tools.core.paths import is_hidden
-from vault_tools.index.lookup import Address, inside_path, locate, split_address
-from vault_tools.index.snapshot import Snapshot
-from vault_tools.storage.walk import walk
+from vault_tools.core.paths import inside_path, is_hidden
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Address, split_address
 from vault_tools.vault.vault import Vault
 
 # Names that are loaded in one burst share one listing of the vault.
 _LISTING_SECONDS = 1.0
 
 
-def listing(vault: Vault) -> Snapshot:
+def listing(vault: Vault) -> View:
     """The files that the vault's scope shows, and no scans."""
-    vault.require_folder()
-    files, _, outside = walk(str(vault.root))
-
-    def of(paths: list[str]) -> Snapshot:
-        return Snapshot(vault.root, paths, {}, {}, outside, lambda path, note: note)
-
-    whole = of(sorted(files))
-    return of([path for path in whole.files if vault.shows(whole, path)])
+    return vault.view(names_only=True)
 
 
 class Finder:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        self._listing: Snapshot | None = None
+        self._listing: View | None = None
         self._listed_at = 0.0
 
     def find(self, address: str | os.PathLike[str]) -> Address:
@@ -43,13 +35,13 @@ class Finder:
                     return Address(exact, fragment)
         if self._listing and time.monotonic() - self._listed_at < _LISTING_SECONDS:
             try:
-                found = locate(self._listing, address, lambda path: True)
+                found = self._listing.locate(address, lambda path: True)
                 if self._is_file(found.path):
                     return found
             except VaultError:
                 pass
         self._listing, self._listed_at = listing(self._vault), time.monotonic()
-        found = locate(self._listing, address, lambda path: True)
+        found = self._listing.locate(address, lambda path: True)
         if not self._is_file(found.path):
             raise NotFoundError(
                 f"{found.path} is behind a symlink that leads out of bounds; "

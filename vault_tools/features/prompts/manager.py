@@ -20,7 +20,7 @@ from vault_tools.features.prompts.resources import (
 from vault_tools.features.prompts.saved_sets import open_set, save_set
 from vault_tools.features.prompts.viewport import TextViewport, require_viewport
 from vault_tools.features.prompts.views import ResourceView
-from vault_tools.index.lookup import split_address
+from vault_tools.links.fragments import split_address
 from vault_tools.vault.vault import as_vault
 
 R = TypeVar("R", bound=Resource)

@@ -10,9 +10,8 @@ from typing import NamedTuple
 from vault_tools.core.errors import PluginError, VaultError
 from vault_tools.core.wording import choose_from
 from vault_tools.features.prompts.template import DirectiveLine, StepText
-from vault_tools.index.lookup import Address
-from vault_tools.index.snapshot import Snapshot
-from vault_tools.links.fragments import Anchors
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Address, Anchors
 from vault_tools.markdown.note import Note
 from vault_tools.vault.plugins import Extension
 
@@ -36,7 +35,7 @@ class Surroundings(NamedTuple):
     """What a template's directives can refer to."""
 
     path: str
-    files: Snapshot
+    files: View
     anchors_of: Callable[[str], Anchors | None]
     directives: Mapping[str, Extension]
 

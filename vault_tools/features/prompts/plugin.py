@@ -44,6 +44,7 @@ _RULES = (
         "A note in Contexts/ is checked if it has doc_type: context-template or uses a directive. "
         "If its only directives are unknown ones, this is a warning.",
         cacheable=True,
+        uses_file_list=False,
     ),
     Rule(
         "misplaced-directive",
@@ -52,6 +53,7 @@ _RULES = (
         _check,
         "There it is sent to the model as text. Directives go directly under the heading.",
         cacheable=True,
+        uses_file_list=False,
     ),
 )
 

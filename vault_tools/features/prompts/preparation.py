@@ -13,8 +13,8 @@ from vault_tools.features.prompts.finder import listing
 from vault_tools.features.prompts.plan import Input, Problem, StepPlan, Surroundings, plan_steps
 from vault_tools.features.prompts.plugin import TEMPLATE
 from vault_tools.features.prompts.template import read_steps
-from vault_tools.index.lookup import Address, locate
-from vault_tools.index.snapshot import Snapshot
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Address
 from vault_tools.markdown.scanner import parse
 from vault_tools.vault.vault import Vault
 
@@ -30,17 +30,17 @@ def is_in_template_folder(path: str) -> bool:
     return is_note(path) and fold(path).startswith(fold(TEMPLATE.folder) + "/")
 
 
-def find_template(files: Snapshot, template: str | os.PathLike[str]) -> str:
+def find_template(files: View, template: str | os.PathLike[str]) -> str:
     """A bare name means a note in the templates' folder; any other note needs its path."""
     name = os.fspath(template)
     try:
-        address = locate(files, name, is_in_template_folder)
+        address = files.locate(name, is_in_template_folder)
     except NotFoundError:
         if is_note(name) or "/" in name:
-            address = locate(files, name, is_note)
+            address = files.locate(name, is_note)
         else:
             # A note of that name at the vault's root would otherwise stand in the way.
-            address = locate(files, f"{TEMPLATE.folder}/{name}", is_in_template_folder)
+            address = files.locate(f"{TEMPLATE.folder}/{name}", is_in_template_folder)
     if address.fragment:
         raise VaultError(f'a template runs whole; leave out "#{address.fragment}"')
     return address.path

@@ -7,11 +7,12 @@ from enum import StrEnum
 from typing import Any, ClassVar, Self, TypeVar
 
 from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import inside_path
 from vault_tools.core.wording import choose_from
 from vault_tools.features.prompts.content import Content, NoTextError, read_content, use_content
 from vault_tools.features.prompts.viewport import TextViewport, require_viewport
 from vault_tools.features.prompts.views import ResourceView, statement_of, view_of
-from vault_tools.index.lookup import Address, inside_path
+from vault_tools.links.fragments import Address
 from vault_tools.vault.vault import Vault, as_vault
 
 E = TypeVar("E", bound=StrEnum)

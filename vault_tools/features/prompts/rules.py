@@ -27,7 +27,7 @@ def check_template(context: NoteContext) -> Iterator[Finding]:
             finding = context.finding("invalid-template", line, message, hint=hint)
             yield finding._replace(severity="warning")
         return
-    around = Surroundings(context.path, context.snapshot, context.anchors_of, known)
+    around = Surroundings(context.path, context.view, context.anchors_of, known)
     for line, error in plan_steps(steps, context.note, around, None)[1]:
         if not isinstance(error, BrokenLinkError):
             message, _, way_out = str(error).partition("; ")

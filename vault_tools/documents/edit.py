@@ -1,0 +1,189 @@
+"""One checked write. Every writer drafts its changes here, so every guard applies to each."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from vault_tools.core.errors import ConflictError, DocumentIOError
+from vault_tools.documents.doctype import Catalog, DocType
+from vault_tools.documents.document import Loaded, MissingDocumentError
+from vault_tools.documents.exports import to_json
+from vault_tools.documents.structure import document_findings, refuse_new_errors
+from vault_tools.markdown.note import Note
+from vault_tools.markdown.property_edits import set_properties
+from vault_tools.markdown.scanner import parse, parse_appended
+from vault_tools.markdown.splices import (
+    Splice,
+    apply_splices,
+    blank_line_before,
+    newline_of,
+    with_newlines,
+)
+from vault_tools.storage.changes import Change, Rename, Step
+from vault_tools.storage.files import Encoding, TextFile, digest_of, encode
+from vault_tools.storage.store import Store
+
+_MOST_KEPT_SCANS = 32
+
+
+class Revision(NamedTuple):
+    """New text for a note or canvas of any type, with its scans."""
+
+    file: TextFile
+    before: Note
+    text: str
+    after: Note
+
+
+class Edit:
+    """Drafts of files, which `Vault.edit` commits as one change or not at all.
+
+    A draft that would harm its note raises at once, and leaves the other drafts as they were.
+    Each method that drafts a document gives it as it will be, for the next step to build on.
+    """
+
+    def __init__(
+        self, store: Store, catalog: Callable[[], Catalog], scans: dict[str, Note]
+    ) -> None:
+        """`scans` outlives the edit, so that a writer need not parse what it wrote last."""
+        self.store = store
+        self._catalog = catalog
+        self._scans = scans
+        self._changes: dict[str, Change] = {}
+        self._drafts: dict[str, TextFile] = {}
+        self._renames: list[Rename] = []
+
+    @property
+    def steps(self) -> list[Step]:
+        return [*self._changes.values(), *self._renames]
+
+    def open_optional(self, path: str, doc_type: DocType) -> Loaded | None:
+        file = self._drafts.get(path) or self.store.read_optional(path)
+        if file is None:
+            return None
+        return self._loaded(file, self._scans.get(file.digest) or parse(file.text), doc_type)
+
+    def open(self, path: str, doc_type: DocType) -> Loaded:
+        document = self.open_optional(path, doc_type)
+        if document is None:
+            raise MissingDocumentError(f"{path} does not exist; create it first")
+        return document
+
+    def create(self, path: str, text: str, doc_type: DocType) -> Loaded:
+        """A file that exists is never overwritten."""
+        return self._draft(None, _absent(path), text, parse(text), doc_type)
+
+    def replace(self, document: Loaded, text: str) -> Loaded:
+        if text == document.text:
+            return document
+        return self._draft(document, document.file, text, parse(text), document.doc_type)
+
+    def splice(self, document: Loaded, splices: Iterable[Splice]) -> Loaded:
+        return self.replace(document, apply_splices(document.text, splices))
+
+    def set_properties(self, document: Loaded, values: Mapping[str, object]) -> Loaded:
+        return self.replace(document, set_properties(document.text, values, document.path))
+
+    def append(self, document: Loaded, addition: str) -> Loaded:
+        """`addition` starts with a heading. Only it is parsed, however long the document is."""
+        document.require_writable()
+        old, newline = document.text, newline_of(document.text)
+        head = old + with_newlines(blank_line_before(old, len(old)), newline)
+        addition = with_newlines(addition, newline)
+        text = head + addition
+        note = parse_appended(document.note, head, addition) if old.endswith("\n") else parse(text)
+        return self._draft(document, document.file, text, note, document.doc_type)
+
+    def create_note(self, path: str, text: str) -> None:
+        """Like `create`, for a note of whatever type its path and text give it."""
+        note = parse(text)
+        refuse_new_errors((), document_findings(path, note, self._catalog().type_of(path, note)))
+        self._put(_absent(path), text)
+
+    def revise(self, revision: Revision) -> str:
+        """Like `replace`, for a file of whatever type it has. Gives its digest afterwards."""
+        if revision.text == revision.file.text:
+            return revision.file.digest
+        self.require_harmless(revision)
+        return self._put(revision.file, revision.text).digest
+
+    def require_harmless(self, revision: Revision) -> None:
+        """Raises what `revise` would, and drafts nothing."""
+        file, before, text, after = revision
+        type_of = self._catalog().type_of
+        _refuse_harm(revision, type_of(file.path, before), type_of(file.path, after))
+        encode(text, file.encoding, file.path)
+
+    def create_file(self, path: str, content: bytes) -> None:
+        self._add(Change(path, None, content))
+
+    def overwrite(self, path: str, content: bytes) -> None:
+        """For a file that is derived, so that whatever is there now may go."""
+        self._add(Change(path, self._digest_on_disk(path), content))
+
+    def export(self, path: str, value: object) -> None:
+        """Overwrite with JSON, for other programs to read."""
+        self.overwrite(path, (to_json(value, indent=2) + "\n").encode())
+
+    def delete(self, path: str) -> None:
+        self._add(Change(path, self._digest_on_disk(path), None))
+
+    def move(self, source: str, destination: str) -> None:
+        """Of a file or folder, after all else, so drafts use the old paths. No link follows."""
+        self._renames.append(Rename(source, destination))
+
+    def _loaded(self, file: TextFile, note: Note, doc_type: DocType) -> Loaded:
+        if len(self._scans) > _MOST_KEPT_SCANS:
+            self._scans.clear()
+        self._scans[file.digest] = note
+        return Loaded(file, note, doc_type.variant_for(note))
+
+    def _draft(
+        self, before: Loaded | None, file: TextFile, text: str, note: Note, doc_type: DocType
+    ) -> Loaded:
+        new_type = doc_type.variant_for(note)
+        if before:
+            _refuse_harm(Revision(file, before.note, text, note), before.doc_type, new_type)
+        else:
+            refuse_new_errors((), document_findings(file.path, note, new_type))
+        if not (before and before.note.unclosed):
+            Loaded(file, note, new_type).require_writable()
+        return self._loaded(self._put(file, text), note, doc_type)
+
+    def _put(self, file: TextFile, text: str) -> TextFile:
+        if self._drafts.get(file.path, file).digest != file.digest:
+            raise ConflictError(f"{file.path} is drafted already in this edit; build on that draft")
+        content = encode(text, file.encoding, file.path)
+        self._add(Change(file.path, file.digest or None, content))
+        self._drafts[file.path] = file._replace(text=text, digest=digest_of(content))
+        return self._drafts[file.path]
+
+    def _add(self, change: Change) -> None:
+        if change.content is None or digest_of(change.content) != change.expected:
+            self.store.real_path(change.path, writing=True)
+        first = self._changes.get(change.path, change)
+        self._changes[change.path] = change._replace(expected=first.expected)
+        self._drafts.pop(change.path, None)
+
+    def _digest_on_disk(self, path: str) -> str | None:
+        old = self.store.read_bytes(path, limit=None)
+        return None if old is None else digest_of(old)
+
+
+def _absent(path: str) -> TextFile:
+    return TextFile(path, "", "", Encoding())
+
+
+def _refuse_harm(revision: Revision, old_type: DocType | None, new_type: DocType | None) -> None:
+    file, before, text, after = revision
+    if old_type and old_type.protected:
+        kept = new_type.protected(text, after) if new_type and new_type.protected else {}
+        for name, value in old_type.protected(file.text, before).items():
+            if kept.get(name) != value:
+                raise DocumentIOError(
+                    f"{file.path}: not written, as it would change the {name}, which is a record "
+                    "of what happened; leave that part as it is"
+                )
+    refuse_new_errors(
+        document_findings(file.path, before, old_type),
+        document_findings(file.path, after, new_type),
+    )

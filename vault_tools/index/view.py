@@ -1,0 +1,335 @@
+"""What one audience sees of the index, and the questions that it can ask."""
+
+import os
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeVar
+
+from vault_tools.core.errors import AmbiguousError, DocumentIOError, NotFoundError
+from vault_tools.core.paths import Audience, fold, inside_path, is_note, title_of
+from vault_tools.core.wording import nearest
+from vault_tools.documents.doctype import HEALTH_REPORT, Catalog, DocType
+from vault_tools.index.index import Index, SortedPaths
+from vault_tools.index.scans import parse_file
+from vault_tools.links.fragments import Address, Anchors, Status, split_address
+from vault_tools.links.resolver import Resolver, keys_reaching, link_key, lookup_path
+from vault_tools.markdown.note import Link, Note
+from vault_tools.storage.changes import Delta
+from vault_tools.storage.files import decode, digest_of, read_bytes
+
+# A folder with more files than this is narrowed down by another part of the question first.
+_SMALL_FOLDER = 200
+
+# What a file is to be found by. It must depend on that file alone, and be the same object at
+# each call, such as a module's function: its results are kept, and follow each change.
+Keys = Callable[["View", str], Iterable[Hashable]]
+
+
+class Select(NamedTuple):
+    """Which files are wanted. Each part narrows the choice."""
+
+    doc_type: DocType | None = None
+    under: str = ""  # a folder, in any letter case
+    links_to: str | None = None  # a file's path
+    keyed: tuple[tuple[Keys, Hashable], ...] = ()  # each function gives that key for the file
+    limit: int | None = None
+
+
+class Entry(NamedTuple):
+    path: str
+    note: Note | None  # None for an attachment, or a file that could not be read
+
+
+class Resolution(NamedTuple):
+    target: str | None
+    status: Status
+
+
+class Table(Protocol):
+    """Derived from a view by its constructor, and kept true by deltas."""
+
+    def apply(self, view: "View", delta: Delta) -> None: ...
+
+
+T = TypeVar("T", bound=Table)
+
+
+class View:
+    """A window on the index. What it hides does not exist for any of its methods.
+
+    It is as fresh as the vault's last call, from any thread. Hold `lock` for several answers that
+    must agree, but do not write to the vault while holding it.
+    """
+
+    def __init__(self, index: Index, scope: Audience | None = None, *narrower: Audience) -> None:
+        self.root: Path = index.root
+        self.lock = index.lock
+        self.index = index
+        self._scope = scope
+        self._audiences = (scope, *narrower) if scope else narrower
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.index.catalog
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._audiences
+
+    def narrowed(self, audience: Audience) -> "View":
+        """Shows less, and costs nothing: links still resolve as they do for this view."""
+        return View(self.index, self._scope, *self._audiences, audience)
+
+    def shows(self, path: str) -> bool:
+        """Whether results may mention this path. End a folder's with `/`."""
+        # A symlink can give a hidden note a second name.
+        real = self.index.real_paths.get(path, path)
+        for audience in self._audiences:
+            if real is None or not (audience.admits(path) and audience.admits(real)):
+                return False
+            if audience.user is not None and _declared(self, path) == HEALTH_REPORT.name:
+                return False
+        return True
+
+    def has(self, path: str) -> bool:
+        return path in self.index.signatures and self.shows(path)
+
+    @property
+    def files(self) -> list[str]:
+        """Every path, in order."""
+        with self.lock:
+            return [
+                *(filter(self.shows, self.index.files) if self._audiences else self.index.files)
+            ]
+
+    @property
+    def unreadable(self) -> dict[str, str]:
+        """Each file or folder that could not be read, with the reason."""
+        items = self.index.unreadable.items()
+        return {path: why for path, why in items if self.shows(path) and self.shows(f"{path}/")}
+
+    def digest(self, path: str) -> str | None:
+        """Of a note or canvas that could be scanned."""
+        row = self.index.rows.get(path)
+        return row[1] if row and not row[3] and (not self._audiences or self.shows(path)) else None
+
+    def note(self, path: str) -> Note | None:
+        """None for an attachment, or a file that could not be read."""
+        return self.index.note(path) if not self._audiences or self.shows(path) else None
+
+    def notes(self) -> Iterator[tuple[str, Note]]:
+        """Every scanned note and canvas, in path order."""
+        return ((path, note) for path in self.files if (note := self.index.note(path)))
+
+    def doc_type(self, path: str) -> DocType | None:
+        note = self.note(path)
+        return note and self.catalog.type_of(path, note)
+
+    def read(self, path: str) -> tuple[str, Note | None, str] | None:
+        """A file's text, scan and digest as they are now. None if it has no text."""
+        known = self.digest(path)
+        try:
+            if not self.has(path):
+                return None
+            data = read_bytes(f"{self.root}/{path}")
+            text, digest = decode(data)[0], digest_of(data)
+        except (OSError, DocumentIOError):
+            if known:
+                self.index.doubt(path)
+            return None
+        with self.lock:
+            if known is None or digest == self.digest(path):
+                return text, self.note(path) if known else None, digest
+        self.index.doubt(path)
+        return text, self.catalog.view(path, parse_file(path, text)), digest
+
+    def anchors(self, path: str) -> Anchors | None:
+        """None where fragments cannot be judged: other kinds of file, and unreadable notes."""
+        with self.lock:
+            if not is_note(path) or (note := self.note(path)) is None:
+                return None
+            if path not in self.index.anchors:
+                self.index.anchors[path] = Anchors(note)
+            return self.index.anchors[path]
+
+    @property
+    def resolver(self) -> Resolver:
+        """Use it under `lock`."""
+        return self.table(_Targets)
+
+    def resolve(self, source: str, link: Link) -> Resolution:
+        with self.lock:
+            target = self.resolver.resolve(lookup_path(link), source)
+        if target is None or not (self.is_whole or self.shows(target)):
+            return Resolution(None, "missing-file")
+        anchors = self.anchors(target) if link.fragment else None
+        return Resolution(target, anchors.status(link.fragment) if anchors else "ok")
+
+    def find(self, select: Select) -> list[Entry]:
+        """In path order. After the first of its kind, a question costs by its matches."""
+        with self.lock:
+            keyed = [*select.keyed]
+            prefix = fold(select.under.strip("/")) + "/" if select.under else ""
+            by_folder = self.table(_Folders) if prefix else self.index.files
+            inside = by_folder.range_of(prefix)
+            if select.doc_type and not keyed and len(inside) > _SMALL_FOLDER:
+                keyed.append((_type_names, select.doc_type.name))
+            choices: list[Collection[str]] = [self.keyed(*pair) for pair in keyed]
+            if select.links_to is not None:
+                choices.append(self.linking_to(select.links_to))
+            fewest = min(choices, key=len, default=None)
+            if fewest is None or len(inside) < len(fewest):
+                fewest = by_folder[inside.start : inside.stop]
+            found = (
+                path
+                for path in sorted(fewest)
+                if all(path in choice for choice in choices)
+                and fold(path).startswith(prefix)
+                and (not select.doc_type or select.doc_type.name in _type_names(self, path))
+                and self.shows(path)
+            )
+            return [Entry(path, self.note(path)) for path in islice(found, select.limit)]
+
+    def keyed(self, keys: Keys, key: Hashable) -> Collection[str]:
+        """The files for which `keys` gives `key`, before any narrowing. Use it under `lock`."""
+        return self.table(_Lookup, keys).paths.get(key, ())
+
+    def linking_to(self, path: str) -> set[str]:
+        with self.lock:
+            return {
+                source
+                for source in (*self.may_link_to(path), path)
+                if (note := self.note(source))
+                and any(self.resolver.resolve(lookup_path(k), source) == path for k in note.links)
+            }
+
+    def may_link_to(self, path: str) -> set[str]:
+        """The files with a link whose meaning a file at `path` can change by coming or going."""
+        with self.lock:
+            linking = self.table(_Lookup, _link_keys).paths
+            keys = keys_reaching(path, self.resolver)
+            return {source for key in keys if key in linking for source in linking[key]}
+
+    def locate(
+        self, address: str | os.PathLike[str], keep: Callable[[str], bool] = bool
+    ) -> Address:
+        """From a typed path, or a name that only one file has. Nothing is guessed."""
+        text = os.fspath(address)
+        if Path(text).is_relative_to(self.root):
+            text = Path(text).relative_to(self.root).as_posix()
+        if self.has(text) and keep(text):
+            return Address(text)
+        name, fragment = split_address(text)
+        name = inside_path(self.root, name)
+        folded = "/" + fold(name)
+        with self.lock:
+            candidates = self.resolver.candidates(name)
+        # Links match by characters, but a typed name means whole folders.
+        found = [
+            path
+            for path in candidates
+            if self.shows(path)
+            and keep(path)
+            and ("/" + fold(path)).endswith((folded, folded + ".md"))
+        ]
+        found = [path for path in found if path in (name, name + ".md")] or found
+        if len(found) > 1:
+            raise AmbiguousError(f'"{name}" fits several files; give one of these paths:', found)
+        if not found:
+            titles = {fold(title_of(path)): path for path in filter(keep, self.files)}
+            near = nearest(fold(title_of(name)), list(titles))
+            way_out = f"did you mean {titles[near]}?" if near else "check the name and the vault"
+            raise NotFoundError(f'no file "{name}" in the vault; {way_out}')
+        return Address(found[0], fragment)
+
+    def table(self, kind: Callable[..., T], *arguments: Hashable) -> T:
+        """`kind(view, *arguments)`, made once for this scope and brought up to date."""
+        index, scope, key = self.index, self._scope, (kind, self._scope, arguments)
+        with self.lock:
+            now = index.generation
+            table: T
+            if key not in index.tables:
+                index.tables[key] = now, kind(View(index, scope), *arguments)
+            generation, table = index.tables[key]
+            if generation == now:
+                return table
+            if any(delta := index.since(generation)):
+                view = View(index, scope)
+                del index.tables[key]  # One that fails halfway is made anew.
+                table.apply(view, view._as_seen(delta) if scope else delta)
+            index.tables[key] = now, table
+            return table
+
+    def _as_seen(self, delta: Delta) -> Delta:
+        assert self._scope is not None
+        added, changed = (frozenset(filter(self.shows, paths)) for paths in delta[:2])
+        vanished = delta.removed | (delta.added - added)
+        return Delta(added, changed, frozenset(filter(self._scope.admits, vanished)))
+
+
+class Multimap:
+    """From keys to the paths that have them."""
+
+    def __init__(self) -> None:
+        self.paths: dict[Hashable, set[str]] = {}
+        self._keys: dict[str, tuple[Hashable, ...]] = {}
+
+    def put(self, path: str, keys: Iterable[Hashable]) -> None:
+        for key in self._keys.pop(path, ()):
+            self.paths[key].remove(path)
+            if not self.paths[key]:
+                del self.paths[key]
+        if new := tuple(set(keys)):
+            self._keys[path] = new
+            for key in new:
+                self.paths.setdefault(key, set()).add(path)
+
+
+class _Lookup(Multimap):
+    def __init__(self, view: View, keys: Keys) -> None:
+        super().__init__()
+        self._keys_of = keys
+        for path in view.files:
+            self.put(path, keys(view, path))
+
+    def apply(self, view: View, delta: Delta) -> None:
+        for path in delta.paths:
+            self.put(path, () if path in delta.removed else self._keys_of(view, path))
+
+
+class _Targets(Resolver):
+    def __init__(self, view: View) -> None:
+        super().__init__(view.files)
+
+    def apply(self, view: View, delta: Delta) -> None:
+        self.update(delta.added, delta.removed)
+
+
+class _Folders(SortedPaths):
+    def __init__(self, view: View) -> None:
+        super().__init__(view.files, fold)
+
+    def apply(self, view: View, delta: Delta) -> None:
+        self.update(delta.added, delta.removed)
+
+
+def _declared(view: View, path: str) -> str:
+    row = view.index.rows.get(path)
+    return row[4] if row else ""
+
+
+def _type_names(view: View, path: str) -> tuple[str, ...]:
+    doc_type = view.digest(path) and view.catalog.covering(path, _declared(view, path))
+    return (doc_type.name,) if doc_type else ()
+
+
+def _link_keys(view: View, path: str) -> Iterable[str]:
+    note = view.note(path)
+    return [link_key(lookup_path(link), path) for link in note.links if link.path] if note else ()
+
+
+def alias_keys(view: View, path: str) -> Iterable[str]:
+    """With those of inert notes, which their scans in the view leave out."""
+    row = view.index.rows.get(path)
+    return map(fold, row[5]) if row else ()
