@@ -22,7 +22,7 @@ def test_link_case(case, make_vault):
 
 def test_scans_agree_with_the_app(public_vault):
     tasks = public_vault("tasks")
-    resolver = Vault(tasks / "vault").snapshot().resolver
+    resolver = Vault(tasks / "vault").view().resolver
     outputs = [json.loads(f.read_bytes()) for f in sorted((tasks / "app-output").glob("*.json"))]
     assert len(outputs) > 80
     for output in outputs:

@@ -219,7 +219,7 @@ def test_outside_text_stays_text(studio, server):
         again = asker.ask(f"{question} kiln")
         assert (again.duplicate_of, again.markdown) == (first.note, first.markdown)
         assert list(Vault(studio).check().findings) == []
-        assert not any(note.tags for _, note in Vault(studio).snapshot().notes())
+        assert not any(note.tags for _, note in Vault(studio).view().notes())
 
     ask()
 

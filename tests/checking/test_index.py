@@ -4,13 +4,14 @@ import os
 import random
 import shutil
 import sqlite3
+import threading
+from pathlib import Path
 from contextlib import closing
 
 import pytest
 
 from vault_tools import Vault
-from vault_tools.index import cache, index, workers
-from vault_tools.index import scans as entries
+from vault_tools.index import index, scans, workers
 from vault_tools.storage.state import cache_folder
 
 FILES = {"A.md": "[[B#One]]", "B.md": "# One"}
@@ -19,9 +20,9 @@ FILES = {"A.md": "[[B#One]]", "B.md": "# One"}
 @pytest.fixture
 def parsed(monkeypatch):
     """The paths that get parsed, with files counted as settled at once."""
-    paths, parse_file = [], entries.parse_file
+    paths, parse_file = [], scans.parse_file
     monkeypatch.setattr(index, "_UNSETTLED_NS", -(10**9))
-    monkeypatch.setattr(entries, "parse_file", lambda *a: paths.append(a[0]) or parse_file(*a))
+    monkeypatch.setattr(scans, "parse_file", lambda *a: paths.append(a[0]) or parse_file(*a))
     return paths
 
 
@@ -40,18 +41,28 @@ def test_only_what_changed_is_parsed(make_vault, parsed):
 def test_an_edit_that_keeps_size_and_times(make_vault, monkeypatch):
     vault = make_vault(FILES)
     frozen = index.walk(str(vault))
-    monkeypatch.setattr(index, "walk", lambda root: frozen)
+    monkeypatch.setattr(index, "walk", lambda *_: frozen)
     assert rules(vault) == []
     make_vault({"B.md": "# Two"})
     assert rules(vault) == ["missing-heading"]
 
 
-def test_a_new_parser_parses_again(make_vault, parsed, monkeypatch):
+@pytest.mark.parametrize("changed", ["nothing", "our source", "the parser"])
+def test_an_upgrade_parses_again(make_vault, parsed, monkeypatch, tmp_path, changed):
     vault = make_vault(FILES)
     rules(vault)
-    monkeypatch.setattr(cache, "code_version", lambda: 7)
+    source = Path(scans.__file__)
+    package = shutil.copytree(source.parents[1], tmp_path / "package")
+    monkeypatch.setattr(scans, "__file__", str(package / "index" / source.name))
+    if changed == "our source":
+        with open(package / "markdown" / "scanner.py", "ab") as file:
+            file.write(b"# Upgraded.
+")
+    elif changed == "the parser":
+        monkeypatch.setattr(scans, "parser_version", lambda: "99.0")
+    monkeypatch.setattr("vault_tools.index.cache.code_version", scans.code_version.__wrapped__)
     rules(vault)
-    assert len(parsed) == 4
+    assert len(parsed) == (2 if changed == "nothing" else 4)
 
 
 def test_a_restored_cache_serves_a_clone_in_another_folder(make_vault, parsed, tmp_path):
@@ -100,13 +111,23 @@ def test_incremental_equals_fresh(root, make_vault):
 
 
 @pytest.mark.parametrize("worker", [workers._WORKER, "import sys; sys.exit(1)"])
-def test_workers_give_the_same_scan(make_vault, monkeypatch, worker):
+def test_workers_give_the_same_scan(make_vault, monkeypatch, parsed, worker):
     vault = make_vault({f"n{n}.md": f"[[n{n + 1}#é]]\n" * 30 + "# é" for n in range(600)})
     alone = Vault(vault, use_cache=False).links()
     monkeypatch.setattr(workers, "_cores", lambda: 3)
     monkeypatch.setattr(workers, "_JOBS_PER_WORKER", 10)
     monkeypatch.setattr(workers, "_WORKER", worker)
-    seen = []
+    seen, do_here = [], workers._Work.do_here
+    # This process waits for the workers, so that they get their share on a busy machine too.
+    def after_the_workers(work, progress):
+        for thread in threading.enumerate():
+            if "_feed" in thread.name:
+                thread.join()
+        do_here(work, progress)
+
+    monkeypatch.setattr(workers._Work, "do_here", after_the_workers)
+    parsed.clear()
     assert Vault(vault, progress=lambda *counts: seen.append(counts)).links() == alone
     assert Vault(vault, use_cache=False).links() == alone
     assert seen[-1] == (600, 600)
+    assert len(parsed) == (1200 if "sys.exit" in worker else 0)

@@ -52,7 +52,7 @@ def test_odd_session_ids_stay_text(root, name):
     turns = TurnManager(name, root)
     assert [turns.create_turn("q")[0] for _ in range(2)] == [1, 2]
     vault = Vault(root)
-    assert {note.properties["session_id"] for _, note in vault.snapshot().notes()} == {name}
+    assert {note.properties["session_id"] for _, note in vault.view().notes()} == {name}
     assert vault.check().findings == []
 
 

@@ -16,7 +16,7 @@ RUNNABLE = r"\*\*\n> ```dataviewjs"
 def assert_inert(root):
     vault = Vault(root, use_cache=False)
     assert vault.check().errors == []
-    for path, note in vault.snapshot().notes():
+    for path, note in vault.view().notes():
         assert note.tags == () and note.unclosed is None, path
         text = vault.store.read(path).text
         assert "<%" not in text and "\0" not in text and not re.search(RUNNABLE, text)

@@ -14,9 +14,8 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
-from vault_tools.core.errors import VaultError, os_reason, warn
+from vault_tools.core.errors import os_reason, warn
 from vault_tools.core.paths import STATE_FOLDER, fold, is_hidden
-from vault_tools.storage.store import Store
 from vault_tools.storage.walk import is_within
 
 # Opening and reading are left out, since our own reads would wake us.
@@ -58,7 +57,6 @@ class Feed(events.FileSystemEventHandler):
         # Why events have stopped for good, if they have. A listener tells its own user.
         self.failure: str | None = None
         self._root = root
-        self._store = Store(root)
         self._read_only = read_only
         self._prefix = os.path.join(root, "")
         self._observer: BaseObserver | None = None
@@ -126,18 +124,20 @@ class Feed(events.FileSystemEventHandler):
         if self._shared_mount:
             self.distrust(f"{self._shared_mount} may be changed by other machines")
             return False
-        if self._read_only and not os.path.isdir(self._root / STATE_FOLDER):
-            self.distrust(f"a read-only scope makes no {STATE_FOLDER} folder to time events by")
+        has_state = os.path.isdir(self._root / STATE_FOLDER)
+        if self._read_only and not has_state:
+            self.distrust(f"a read-only scope writes no cookie file outside {STATE_FOLDER}")
             return False
-        name = f"cookie-{os.urandom(8).hex()}"
+        # A vault that is only read gains no folder.
+        name = f"{STATE_FOLDER}{'/' if has_state else '-'}cookie-{os.urandom(8).hex()}"
+        cookie = self._root / name
         with self._lock:
-            self._cookie = f"{STATE_FOLDER}/{name}"
+            self._cookie = name
             self._cookie_seen.clear()
         try:
-            cookie = self._store.state_file(name)
             cookie.touch(exist_ok=False)
-        except (OSError, VaultError):
-            self.distrust(f"nothing can be written in {STATE_FOLDER} to time events by")
+        except OSError as error:
+            self.distrust(f"no cookie file can be written ({os_reason(error)})")
             return False
         try:
             seen = self._watches_in_doubt or self._cookie_seen.wait(_COOKIE_SECONDS)

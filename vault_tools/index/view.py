@@ -77,6 +77,21 @@ class View:
     def is_whole(self) -> bool:
         return not self._audiences
 
+    @property
+    def generation(self) -> int:
+        return self.index.generation
+
+    def since(self, generation: int) -> Delta:
+        """What the index has seen change, of what this view shows."""
+        with self.lock:
+            delta = self.index.since(generation)
+            if self.is_whole:
+                return delta
+            added, changed = (frozenset(filter(self.shows, paths)) for paths in delta[:2])
+        vanished = delta.removed | (delta.added - added)
+        admitted = (p for p in vanished if all(each.admits(p) for each in self._audiences))
+        return Delta(added, changed, frozenset(admitted))
+
     def narrowed(self, audience: Audience) -> "View":
         """Shows less, and costs nothing: links still resolve as they do for this view."""
         return View(self.index, self._scope, *self._audiences, audience)
@@ -254,18 +269,12 @@ class View:
             generation, table = index.tables[key]
             if generation == now:
                 return table
-            if any(delta := index.since(generation)):
-                view = View(index, scope)
+            view = View(index, scope)
+            if any(delta := view.since(generation)):
                 del index.tables[key]  # One that fails halfway is made anew.
-                table.apply(view, view._as_seen(delta) if scope else delta)
+                table.apply(view, delta)
             index.tables[key] = now, table
             return table
-
-    def _as_seen(self, delta: Delta) -> Delta:
-        assert self._scope is not None
-        added, changed = (frozenset(filter(self.shows, paths)) for paths in delta[:2])
-        vanished = delta.removed | (delta.added - added)
-        return Delta(added, changed, frozenset(filter(self._scope.admits, vanished)))
 
 
 class Multimap:

@@ -109,11 +109,12 @@ class Asker:
             earlier = None if fresh else earlier
             if earlier and earlier.is_settled:
                 return filing.reuse(before, earlier)
+            asked_at = before.generation
             reply = consult(shelf, request, settings)
             if earlier and not (reply.found or reply.remote):
                 return filing.reuse(before, earlier)
             after = self._vault.view()
-            draft = draft_answer(shelf, before, after, request, reply, similar)
+            draft = draft_answer(shelf, asked_at, after, request, reply, similar)
             return filing.add(after, draft, reply.text, similar)
 
     def _request(

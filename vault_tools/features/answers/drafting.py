@@ -24,7 +24,7 @@ _NAME_CHARS = 60
 
 def draft_answer(
     shelf: Shelf,
-    asked_at: View,
+    asked_at: int,
     view: View,
     request: Request,
     reply: Reply,
@@ -39,7 +39,7 @@ def draft_answer(
     (relevance,) = relevances(telling_words(request.question), [text])
     versions = [
         version_of(shelf.vault.store, path)
-        if asked_at.digest(path) == view.digest(path)
+        if path not in view.since(asked_at).paths
         else f"changed {path}"
         for path in dict.fromkeys(c.path for c in citations if c.path)
     ]
