@@ -11,14 +11,22 @@ _TRACKING = re.compile(
     re.IGNORECASE,
 )
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+_SCHEME_AND_USER = re.compile(r"^[a-z][a-z\d+.-]*://(?:[^/]*@)?", re.IGNORECASE)
 
 
-def without_tracking(query: str) -> str:
-    return "&".join(pair for pair in query.split("&") if pair and not _TRACKING.match(pair))
+def page_identity(url: str) -> str:
+    """Equal for the addresses of one page: use it for every lookup. It takes any text.
+
+    It ignores the scheme, a login, `www.`, a usual port, a last slash, the fragment and tracking.
+    """
+    address, _, query = url.strip().partition("#")[0].partition("?")
+    host, _, path = _SCHEME_AND_USER.sub("", address).partition("/")
+    host = host.lower().removeprefix("www.").removesuffix(":80").removesuffix(":443")
+    return f"{host}/{path.rstrip('/')}?{_without_tracking(query)}"
 
 
 def page_key(url: str) -> str:
-    """The URL without its fragment, its tracking parameters and differences that mean nothing."""
+    """The form that a capture's folder is named after, so it never changes. Refuses a non-URL."""
     try:
         if not isinstance(url, str) or not url.strip():
             raise ValueError("it is empty")
@@ -28,5 +36,9 @@ def page_key(url: str) -> str:
     host = (
         parts.netloc.rpartition("@")[2].lower().removesuffix(_DEFAULT_PORTS.get(parts.scheme, ""))
     )
-    query = without_tracking(parts.query)
+    query = _without_tracking(parts.query)
     return f"{parts.scheme}://{host}{parts.path or '/'}" + (f"?{query}" if query else "")
+
+
+def _without_tracking(query: str) -> str:
+    return "&".join(pair for pair in query.split("&") if pair and not _TRACKING.match(pair))

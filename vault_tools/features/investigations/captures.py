@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import USERS_FOLDER, folder_of, inside_path
+from vault_tools.core.urls import page_identity
 from vault_tools.documents.doctype import TYPE_PROPERTY
-from vault_tools.features.investigations.sites import source_key
 from vault_tools.index.view import View
 from vault_tools.markdown.property_edits import restore_text
 from vault_tools.vault.vault import Vault
@@ -19,7 +19,7 @@ def find_capture(vault: Vault, url: str) -> str | None:
     """The vault path of the capture in the latest turn, if there is one."""
     if not os.path.isdir(vault.root / USERS_FOLDER):
         return None
-    view, wanted = vault.view(), source_key(url)
+    view, wanted = vault.view(), page_identity(url)
     pages = [
         path
         for path in filter(view.digest, view.files)
@@ -27,7 +27,7 @@ def find_capture(vault: Vault, url: str) -> str | None:
     ]
     for path in sorted(pages, key=lambda path: path.split("/")[-4:], reverse=True):
         captured = _url_of(vault, view, path) if view.shows(path) else None
-        if captured and source_key(captured) == wanted:
+        if captured and page_identity(captured) == wanted:
             return path
     return None
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 from vault_tools.core.errors import NotFoundError, VaultError
+from vault_tools.core.urls import page_identity
 from vault_tools.documents.statements import ClaimItem, list_items, read_claim
 from vault_tools.documents.structure import find_sections
 from vault_tools.features.investigations import doc_types as names
@@ -20,7 +21,6 @@ from vault_tools.features.investigations.models import (
 )
 from vault_tools.features.investigations.notation import linked_id, read_list, read_text
 from vault_tools.features.investigations.question_body import Body, read_body, shared_id
-from vault_tools.features.investigations.sites import source_key
 from vault_tools.markdown.elements import Element, Paragraph, Table, label_key, read_elements
 from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.note import Heading, Locator, Note
@@ -59,7 +59,7 @@ class Sheet:
         }
         sources = [self._source(item) for item in self._items(names.SOURCE_LOG)]
         self._sources = {source.id: source for source in sources if source.id}
-        self._sources |= {source_key(source.url): source for source in reversed(sources)}
+        self._sources |= {page_identity(source.url): source for source in reversed(sources)}
         properties = {str(key).lower(): value for key, value in note.properties.items()}
         phase_line = note.line_of_property("phase")
         self.state = InvestigationState(
@@ -93,7 +93,7 @@ class Sheet:
         return claim
 
     def source_at(self, url: str) -> LoggedSource | None:
-        return self._sources.get(source_key(url))
+        return self._sources.get(page_identity(url))
 
     def _elements(self, start: int, end: int) -> list[Element]:
         shown = re.sub(f"{HIDDEN}+ ?", "", self.visible[start:end])

@@ -4,8 +4,6 @@ from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
-from vault_tools.core.urls import without_tracking
-
 
 def host_of(url: str) -> str | None:
     try:
@@ -13,13 +11,6 @@ def host_of(url: str) -> str | None:
     except ValueError:
         return None
     return host.rstrip(".") if host and not any(map(str.isspace, host)) else None
-
-
-def source_key(url: str) -> str:
-    """The same for addresses that differ in scheme, `www.`, fragment, last slash or tracking."""
-    address, _, query = url.split("://", 1)[-1].partition("#")[0].partition("?")
-    host, _, path = address.partition("/")
-    return f"{host.lower().removeprefix('www.')}/{path.rstrip('/')}?{without_tracking(query)}"
 
 
 def site_of(url: str | None) -> str | None:
