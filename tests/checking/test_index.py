@@ -5,8 +5,8 @@ import random
 import shutil
 import sqlite3
 import threading
-from pathlib import Path
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -56,8 +56,7 @@ def test_an_upgrade_parses_again(make_vault, parsed, monkeypatch, tmp_path, chan
     monkeypatch.setattr(scans, "__file__", str(package / "index" / source.name))
     if changed == "our source":
         with open(package / "markdown" / "scanner.py", "ab") as file:
-            file.write(b"# Upgraded.
-")
+            file.write(b"# Upgraded.")
     elif changed == "the parser":
         monkeypatch.setattr(scans, "parser_version", lambda: "99.0")
     monkeypatch.setattr("vault_tools.index.cache.code_version", scans.code_version.__wrapped__)
@@ -118,6 +117,7 @@ def test_workers_give_the_same_scan(make_vault, monkeypatch, parsed, worker):
     monkeypatch.setattr(workers, "_JOBS_PER_WORKER", 10)
     monkeypatch.setattr(workers, "_WORKER", worker)
     seen, do_here = [], workers._Work.do_here
+
     # This process waits for the workers, so that they get their share on a busy machine too.
     def after_the_workers(work, progress):
         for thread in threading.enumerate():
