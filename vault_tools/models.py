@@ -39,15 +39,20 @@ from vault_tools.features.prompts.plan import StepPlan
 from vault_tools.features.prompts.runner import CachedStep, StepResult, TemplateRun
 from vault_tools.features.prompts.views import ResourceView
 from vault_tools.features.turns.models import (
+    CachedAnswer,
     CachedResearch,
     Claim,
     ContentReference,
     ContextSource,
+    Fact,
     GatheredContext,
     Goal,
     GoalValidation,
+    Listing,
+    PageManifest,
     QueryAnalysis,
     ReflectionResult,
+    Research,
     SynthesisResult,
     TaskPlan,
     ToolExecutionResult,
@@ -56,13 +61,6 @@ from vault_tools.features.turns.models import (
     TurnMetadata,
     ValidationCheck,
     ValidationResult,
-)
-from vault_tools.features.turns.research_models import (
-    CachedAnswer,
-    Fact,
-    Listing,
-    PageManifest,
-    Research,
 )
 from vault_tools.retrieval.hits import (
     Gathered,

@@ -208,3 +208,23 @@ def test_what_goes_stale_is_judged_by_the_answer_too(new_turn, clock, question, 
     assert ask(pages, text, question)
     clock.advance(days=30)
     assert (ask(pages, text, question) is None) is goes_stale
+
+
+def test_a_page_is_found_under_each_of_its_addresses(pages, new_turn):
+    folder = pages.create_cache("https://www.example.org/kiln/", "Kiln")
+    assert folder.name.startswith("www_example_org_kiln_")
+    later = [new_turn() for _ in range(6)]
+    for cache in (pages, later[0], later[-1]):
+        assert cache.get_cache("http://example.org/kiln") == folder
+        assert cache.get_cache("http://example.org/Kiln") is None
+    other = pages.create_cache("http://example.org/kiln", "Kiln")
+    for cache in (pages, later[-1]):
+        assert cache.get_cache("http://example.org/kiln") == other != folder
+        assert cache.get_cache("https://www.example.org/kiln/") == folder
+
+
+def test_a_page_that_ends_in_odd_spaces_is_replaced_whole(pages):
+    folder = pages.create_cache("https://example.org/spaces", "Spaces")
+    for text in ("old\n\u00a0\n\u3000", "new"):
+        pages.save_page_content(folder, text)
+    assert (folder / "page_content.md").read_bytes().endswith(b"\n\n```text\nnew\n```\n")

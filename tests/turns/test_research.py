@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime, timedelta, timezone, tzinfo
+from unittest import mock
 
 import pytest
 
@@ -168,3 +169,48 @@ def test_a_row_that_is_appended_by_section_joins_the_listing(root, research):
     Vault(root).append_section("research", "Current Listings", "| B | $2 | | |")
     (listing,) = research.read().listings
     assert (listing.id, listing.findings[1]) == ("listings-001", {"name": "B", "price": "$2"})
+
+
+def test_words_are_stemmed_as_in_search(turns, research):
+    research.append_evergreen("The fan keeps running")
+    assert len(turns.find_research("run")) == len(turns.find_research("fans ran run")) + 1 == 1
+
+
+def test_properties_are_read_in_any_case(turns, context, research, retype):
+    research.set_quality(0.5)
+    retype(research.research_path, "quality: 0.5", "Quality: 0.9")
+    context.finalize(quality=0.5)
+    retype(context.context_path, "quality: 0.5", "Quality: 0.9")
+    assert research.read().quality == turns.get_recent_turns()[0].quality == 0.9
+
+
+def test_a_live_vault_finds_the_same_research_and_reads_only_that(root, clock, retype, caplog):
+    def add(user, topic, fact):
+        number, context = TurnManager(user, root, clock=clock).create_turn("q")
+        manager = ResearchManager(context.turn_dir, clock=clock)
+        manager.create("q", user, number, topic, "look")
+        manager.append_evergreen(fact)
+        return manager.research_path
+
+    def agreed():
+        asked = ["clay", "Clay.Red", "clay.r", "shrinks", "red shrinking", "kiln", "glaze", "?"]
+        found = [live.find_research(words, limit) for words in asked for limit in (None, 1)]
+        assert found == [plain.find_research(words, n) for words in asked for n in (None, 1)]
+        return [len(each) for each in found[::2]]
+
+    first = add("alice", "clay.red", "It shrinks")
+    second = add("alice", "kiln", "Clay is shrinking")
+    add("bob", "clay", "It shrinks")
+    with Vault(root, clock=clock, live=True) as vault:
+        live, plain = TurnManager("alice", vault), TurnManager("alice", root, clock=clock)
+        assert agreed() == [2, 1, 0, 2, 1, 1, 0, 0]
+        retype(second, "**Topic:** kiln", "**Topic:** glaze.ash")
+        first.unlink()
+        third = add("alice", "clay.red.fine", "Smooth")
+        assert agreed() == [2, 1, 0, 1, 0, 0, 1, 0]
+
+        with mock.patch.object(vault, "document", wraps=vault.document) as document:
+            assert live.find_research("porcelain") == [] and not document.called
+            assert len(live.find_research("smooth")) == document.call_count == 1
+        third.write_bytes(b"\xff\0\xfe\0\x81")
+        assert live.find_research("smooth") == [] and "left out of the search" in caplog.text

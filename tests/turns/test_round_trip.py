@@ -7,6 +7,7 @@ from hypothesis import given, settings
 
 from tests.turns import records as r
 from vault_tools import ResearchManager, TurnManager, Vault, WebpageCacheManager
+from vault_tools.features.turns.doc_types import TURN
 from vault_tools.features.turns.models import as_json
 from vault_tools.markdown.scanner import parse
 
@@ -42,7 +43,7 @@ def test_turn(
         context.write_section_5(synthesis)
         context.write_section_6(validation)
         note = parse(context.content)
-        assert context._document.load().note == note
+        assert turns._vault.document(context._path, TURN).note == note
         turns.finalize_turn(number, topic=topic)
 
         fresh = turns.get_turn(number)

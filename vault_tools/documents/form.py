@@ -134,7 +134,7 @@ class Body:
         self.elements = read_elements(text, start, end)
         self.fields = by_label(find_fields(self.elements))
         self.problems: list[Problem] = []
-        self.places: dict[tuple[str | int, ...], Span] = {}  # by key, and by key and row
+        self.places: dict[tuple[str | int, ...], Span] = {}  # by the path to a value
         self._under: dict[str, list[Element]] = {}
         keys = set(map(label_key, labels))
         current: list[Element] = []
@@ -170,16 +170,30 @@ class Body:
 
     def decode(self, line: "Line", source: str | None, span: Span) -> Any:
         try:
-            return None if source is None else line.codec.read(source)
+            return line.default if source is None else line.codec.read(source)
         except ValueError as error:
             self.report(span, f"{line.label}: {error}")
             return None
 
-    def record(self, lines: Iterable["Line"], sources: Mapping[str, str], span: Span) -> Any:
-        """The values of a row's cells or an item's details, which are by `label_key`."""
-        return {
-            line.key: self.decode(line, sources.get(label_key(line.label)), span) for line in lines
-        }
+    def record(
+        self,
+        lines: Iterable["Line"],
+        sources: Mapping[str, str | Field],
+        span: Span,
+        *where: str | int,
+    ) -> Any:
+        """The values of a row's cells or an item's fields, which are by `label_key`.
+
+        `where` leads to the record, such as a part's key and a position in its list.
+        """
+        values = {}
+        for line in lines:
+            source, place = sources.get(label_key(line.label)), span
+            if isinstance(source, Field):
+                place, source = source.span, source.value
+            self.places[*where, line.key] = place
+            values[line.key] = self.decode(line, source, place)
+        return values
 
 
 class Part:
@@ -201,11 +215,13 @@ class Part:
 
 
 class Line(Part):
-    """`**Label:** value`, or a column of `Rows`."""
+    """`**Label:** value`, or a column of `Rows`. It reads as `default` where it is absent."""
 
-    def __init__(self, label: str, codec: Codec = TEXT, key: str | None = None) -> None:
+    def __init__(
+        self, label: str, codec: Codec = TEXT, key: str | None = None, default: Any = None
+    ) -> None:
         super().__init__(label, key)
-        self.codec = codec
+        self.codec, self.default = codec, default
 
     def write(self, value: Any) -> str:
         return format_field(self.label, self.codec.write(value))
@@ -213,7 +229,7 @@ class Line(Part):
     def read(self, body: Body) -> Any:
         field = body.field(self.label)
         if field is None:
-            return None
+            return self.default
         body.places[self.key,] = field.span
         return body.decode(self, field.value, field.span)
 
@@ -242,7 +258,7 @@ class Prose(Line):
     def read(self, body: Body) -> Any:
         under = body.under(self.label)
         if not body.has(self.label):
-            return None
+            return self.default
         span = body.places[self.key,] = under[0].span if under else Span()
         return body.decode(self, "\n\n".join(map(_as_source, under)), span)
 
@@ -260,11 +276,8 @@ class Rows(Part):
         return self.titled(format_table(header, rows)) if rows else ""
 
     def read(self, body: Body) -> Any:
-        found: list[Any] = []
-        for cells, span in body.rows(*self._known_by):
-            body.places[self.key, len(found)] = span
-            found.append(body.record(self._columns, cells, span))
-        return found
+        rows = enumerate(body.rows(*self._known_by))
+        return [body.record(self._columns, *row, self.key, position) for position, row in rows]
 
 
 class Custom(Part):
@@ -342,7 +355,8 @@ class Form(Generic[R]):
         except ValidationError as error:
             where = error.errors()[0]["loc"]
             heading = Span(line=body.text.count("\n", 0, max(body.start - 1, 0)) + 1)
-            place = body.places.get(where[:2]) or body.places.get(where[:1], heading)
+            paths = (where[:length] for length in range(len(where), 0, -1))
+            place = next((body.places[path] for path in paths if path in body.places), heading)
             body.report(place if place.end else heading, describe(error))
         return Read(value, sorted(body.problems, key=lambda problem: problem.line), body)
 

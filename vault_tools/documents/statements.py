@@ -48,6 +48,7 @@ class Statement(NamedTuple):
     details: dict[str, str]
     path: str = ""
     span: Span = Span()
+    fields: tuple[Field, ...] = ()  # the details with their spans, from `read_claim`
 
     @property
     def address(self) -> str | None:
@@ -78,11 +79,8 @@ def format_claim(block_id: str, text: str, details: Mapping[str, str | None]) ->
 
 def read_claim(item: Item, path: str = "") -> Statement:
     text, block_id = split_block_id(item.text)
-    return Statement(block_id, text, item_details(item), path, item.span)
-
-
-def item_details(item: Item) -> dict[str, str]:
-    return _values(field for child in list_items(item.children) for field in child.fields)
+    fields = tuple(field for child in list_items(item.children) for field in child.fields)
+    return Statement(block_id, text, _values(fields), path, item.span, fields)
 
 
 def _values(fields: Iterable[Field]) -> dict[str, str]:
@@ -100,7 +98,7 @@ def statement_at(path: str, text: str, block: Block) -> Statement | None:
         return Statement(block.id, text[block.start : block.end], _values(fields), path, span)
     line_start = text.rfind("\n", 0, block.start) + 1
     for item in list_items(read_elements(dedent(text[line_start : block.end]))):
-        return read_claim(item, path)._replace(id=block.id, span=span)
+        return read_claim(item, path)._replace(id=block.id, span=span, fields=())
     return None
 
 

@@ -112,7 +112,7 @@ _NOT_SHOWN = re.compile(rf"{HIDDEN}+ ?|\r(?=\n)")
 _VALUE_END = re.compile(rf"[\r\n{HIDDEN}]|%%|\Z")
 _LINE_END = re.compile(r"\r?\n|\Z")
 _BULLET = re.compile(r"[ \t]*([-*+]|\d{1,9}[.)])(?=\s)")
-_BLANK = re.compile(r"[ \t\n\v\f]*")
+_BLANK = re.compile(r"\s*")
 
 
 def _parse_quote(parser: BlockParser, match: re.Match[str], state: BlockState) -> int | None:

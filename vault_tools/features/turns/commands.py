@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from vault_tools.features.turns.listing import list_turns, turn_details
-from vault_tools.features.turns.manager import TurnManager
+from vault_tools.features.turns.manager import TurnManager, turn_details, turn_rows
 from vault_tools.terminal import (
     format_option,
     open_vault,
@@ -42,8 +41,8 @@ def turns_command(
         else:
             print_text(TurnManager(user, vault).require_turn(number).content)
     elif output_format == "json":
-        print_json(list_turns(vault, user, limit))
+        print_json(turn_rows(vault, user, limit))
     else:
-        rows = list_turns(vault, user, limit)
+        rows = turn_rows(vault, user, limit)
         cells = ([row[key] if row[key] is not None else "-" for key in _COLUMNS] for row in rows)
         print_table(list(_COLUMNS.values()), cells)

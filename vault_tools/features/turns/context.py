@@ -1,37 +1,72 @@
-"""The writer and reader of one turn's `context.md`."""
+"""The writer and reader of one turn's `context.md`, and of `metadata.json` beside it."""
 
 import os
+import re
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from vault_tools.core.clock import Clock
+from vault_tools.core.clock import Clock, format_time
 from vault_tools.core.errors import ConflictError, VaultError
-from vault_tools.core.validation import as_record
-from vault_tools.documents.document import Document, Draft, Loaded, paragraphs
+from vault_tools.core.validation import Record, as_record
+from vault_tools.core.wording import one_line
+from vault_tools.documents.doctype import TYPE_PROPERTY
+from vault_tools.documents.document import Loaded, paragraphs
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.exports import read_export
+from vault_tools.documents.form import Body, Form
 from vault_tools.documents.statements import giving_ids
 from vault_tools.documents.structure import Section, heading_line
-from vault_tools.features.turns import layout, models
-from vault_tools.features.turns.citations import linked_from_changes
-from vault_tools.features.turns.doc_types import CONTEXT_FILE, TURN
-from vault_tools.features.turns.folders import TurnFolder, checked_number, checked_session_id
-from vault_tools.features.turns.metadata import (
-    COMPLETED,
-    first_properties,
-    label_properties,
-    metadata_export,
+from vault_tools.features.turns import models
+from vault_tools.features.turns.doc_types import (
+    CONTEXT_FILE,
+    EXECUTION,
+    GATHERED,
+    METADATA_FILE,
+    PLAN,
+    QUERY,
+    REFLECTION,
+    RESEARCH_FILE,
+    SYNTHESIS,
+    TURN,
+    VALIDATION,
+    is_plain,
+    iterations,
+    original_query,
+    phases,
 )
-from vault_tools.features.turns.numbering import Numbering
-from vault_tools.features.turns.reading import read_phase
-from vault_tools.features.turns.sections import execution, gathered, outcome, query
-from vault_tools.features.turns.sections.parts import Body
-from vault_tools.features.turns.sections.plan import format_plan
-from vault_tools.features.turns.sources import Sources
-from vault_tools.markdown.property_edits import format_properties, set_properties
-from vault_tools.markdown.splices import add_to_section, apply_splices
-from vault_tools.storage.changes import Change
+from vault_tools.features.turns.folders import (
+    Numbering,
+    TurnFolder,
+    checked_number,
+    checked_session_id,
+    turn_name,
+)
+from vault_tools.features.turns.phases import (
+    PLAN_FORM,
+    REFLECTION_FORM,
+    VALIDATION_FORM,
+    Sources,
+    analysis_form,
+    gathered_form,
+    iteration_form,
+    synthesis_form,
+    verbatim,
+)
+from vault_tools.features.turns.research import add_backlinks, label_properties
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.markdown.note import Heading, Note
+from vault_tools.markdown.property_edits import format_properties
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.markdown.splices import add_to_section
 from vault_tools.vault.vault import Vault
+
+_FIXED_FORMS: dict[int, Form[Any]] = {
+    REFLECTION: REFLECTION_FORM,
+    PLAN: PLAN_FORM,
+    VALIDATION: VALIDATION_FORM,
+}
 
 
 class ContextManager:
@@ -48,8 +83,8 @@ class ContextManager:
         clock: Clock | None = None,
     ) -> None:
         self._folder = TurnFolder.at(turn_dir, vault, clock)
-        self._store = self._folder.vault.store
-        self._document = Document(self._store, self._folder.file(CONTEXT_FILE), TURN)
+        self._vault = self._folder.vault
+        self._path = self._folder.file(CONTEXT_FILE)
         self._sources = Sources(self._folder)
         self.turn_dir: Path = self._folder.directory
         self.context_path: Path = self.turn_dir / CONTEXT_FILE
@@ -57,15 +92,15 @@ class ContextManager:
     @property
     def content(self) -> str:
         """The whole note; empty before `create`."""
-        file = self._store.read_optional(self._document.path)
+        file = self._vault.store.read_optional(self._path)
         return file.text if file else ""
 
     @property
     def original_query(self) -> str:
-        loaded = self._document.load()
-        original = layout.original_query(loaded.text, loaded.note)
+        loaded = self._folder.existing(CONTEXT_FILE, TURN)
+        original = original_query(loaded.text, loaded.note)
         if original is None:
-            line = loaded.section(TURN.sections[layout.QUERY].heading).heading.line
+            line = loaded.section(_name(QUERY)).heading.line
             raise loaded.error(line, 'the line "**Original:**" is gone; put it back')
         return original
 
@@ -75,97 +110,82 @@ class ContextManager:
             raise VaultError(f"a query is text, not {type(raw_query).__name__}")
         identity = checked_session_id(session_id), checked_number(turn_number)
 
-        def plan() -> list[Change]:
-            if self._store.exists(self._document.path):
-                raise ConflictError(f"{self._document.path} already exists; resume that turn")
-            now = self._folder.vault.clock()
-            properties = first_properties(self._folder, raw_query, *identity, self._previous(), now)
+        def plan(edit: Edit) -> None:
+            if self._vault.store.exists(self._path):
+                raise ConflictError(f"{self._path} already exists; resume that turn")
             text = paragraphs(
-                format_properties(properties).rstrip("\n"),
+                format_properties(self._first_properties(raw_query, *identity)).rstrip("\n"),
                 f"# Context Document - Turn {turn_number}",
-                heading_line(TURN.sections[layout.QUERY]),
-                query.format_original(raw_query),
+                heading_line(TURN.sections[QUERY]),
+                verbatim("Original", raw_query),
             )
-            return self._changes(self._document.creating(text + "\n"), 0)
+            self._follow(edit, edit.create(self._path, text + "\n", TURN).note, 0)
 
-        self._store.transact(plan)
+        self._vault.edit(plan, f"Create {self._path}")
 
     def write_section_0(self, analysis: models.QueryAnalysis) -> None:
         """Add the analysis under the original query, once."""
         analysis = as_record(models.QueryAnalysis, analysis)
 
-        def draft(loaded: Loaded) -> Draft:
-            last = layout.written_phases(loaded)[-1]
-            section = loaded.section(TURN.sections[layout.QUERY].heading)
+        def draft(edit: Edit, loaded: Loaded) -> Loaded:
+            last = _written_phases(loaded)[-1]
+            section = loaded.section(_name(QUERY))
             if Body(loaded.body(section)).has("Resolved"):
                 raise loaded.error(section.heading.line, "section 0 is enriched only once")
-            if last.rank != layout.QUERY:
-                raise layout.out_of_order(loaded, layout.QUERY, last)
-            original = layout.original_query(loaded.text, loaded.note)
-            return self._adding(
-                loaded, last, query.format_analysis(analysis, original, self._sources)
-            )
+            if last.rank != QUERY:
+                raise _out_of_order(loaded, QUERY, last)
+            return _add_to(edit, loaded, last, self._form(QUERY, loaded).write(analysis))
 
         self._write(draft)
 
     def write_section_1(self, result: models.ReflectionResult) -> None:
-        record = as_record(models.ReflectionResult, result)
-        self._open(layout.REFLECTION, None, query.format_reflection(record))
+        self._open(REFLECTION, None, as_record(models.ReflectionResult, result))
 
     def write_section_2(self, context: models.GatheredContext) -> None:
-        record = as_record(models.GatheredContext, context)
-        self._open(layout.GATHERED, None, gathered.format_gathered(record, self._sources))
+        self._open(GATHERED, None, as_record(models.GatheredContext, context))
 
     def write_section_3(self, plan: models.TaskPlan, attempt: int | None = None) -> None:
-        self._open(layout.PLAN, attempt, format_plan(as_record(models.TaskPlan, plan)))
+        self._open(PLAN, attempt, as_record(models.TaskPlan, plan))
 
     def append_section_4(self, result: models.ToolExecutionResult) -> list[str]:
         """Add one iteration, and give the block ids of its claims."""
         result = as_record(models.ToolExecutionResult, result)
         ids: list[str] = []
 
-        def draft(loaded: Loaded) -> Draft:
-            place = layout.execution_attempt(loaded)
-            if result.claims_extracted:
-                fresh = given.block_ids(loaded.path, "claim", loaded.text)
-                ids[:] = islice(fresh, len(result.claims_extracted))
-            text = execution.format_iteration(
-                result, ids, self._folder.vault.clock(), self._sources
-            )
+        def draft(edit: Edit, loaded: Loaded) -> Loaded:
+            place = _execution_attempt(loaded)
+            if claims := result.claims_extracted:
+                ids[:] = islice(given.block_ids(self._path, "claim", loaded.text), len(claims))
+            text = f"### Iteration {result.iteration}\n"
+            text += iteration_form(self._sources, result.iteration, ids).write(result)
             if isinstance(place, int):
-                text = paragraphs(heading_line(TURN.sections[layout.EXECUTION], place), text)
+                text = paragraphs(heading_line(TURN.sections[EXECUTION], place), text)
             elif place.end < len(loaded.text):
-                return self._adding(loaded, place, text)
-            return self._document.appending(loaded, text + "\n")
+                return _add_to(edit, loaded, place, text)
+            return edit.append(loaded, text + "\n")
 
-        with giving_ids(self._store) as given:
+        with giving_ids(self._vault.store) as given:
             self._write(draft)
         return ids
 
     def write_section_5(self, result: models.SynthesisResult, attempt: int | None = None) -> None:
-        record = as_record(models.SynthesisResult, result)
-        self._open(layout.SYNTHESIS, attempt, outcome.format_synthesis(record, self._sources))
+        self._open(SYNTHESIS, attempt, as_record(models.SynthesisResult, result))
 
     def write_section_6(self, result: models.ValidationResult, attempt: int | None = None) -> None:
-        record = as_record(models.ValidationResult, result)
-        self._open(layout.VALIDATION, attempt, outcome.format_validation(record))
+        self._open(VALIDATION, attempt, as_record(models.ValidationResult, result))
 
     def finalize(
         self, topic: str | None = None, intent: str | None = None, quality: float | None = None
     ) -> None:
         """Mark the turn completed. What is left as None keeps its value."""
         labels = label_properties(models.Labels(topic=topic, intent=intent, quality=quality))
-        values = {"status": COMPLETED, **labels}
-        self._write(
-            lambda loaded: self._document.replacing(
-                loaded, set_properties(loaded.text, values, loaded.path)
-            )
-        )
+        values = {"status": "completed", **labels}
+        self._write(lambda edit, loaded: edit.set_properties(loaded, values))
 
     def read_section(self, n: int, attempt: int | None = None) -> str:
         """The section's Markdown with its heading; empty if it is absent."""
-        loaded = self._document.load_optional()
-        section = loaded and layout.find_phase(loaded.note, n, attempt)
+        loaded = self._folder.document(CONTEXT_FILE, TURN)
+        section = loaded and _find_phase(loaded.note, n, attempt)
         return (
             loaded.text[section.heading.start : section.end].strip() if loaded and section else ""
         )
@@ -196,45 +216,176 @@ class ContextManager:
     # fmt: on
     def read(self, n: int, attempt: int | None = None) -> Any:
         """The record as the note shows it now; None if absent, and a list for section 4."""
-        loaded = self._document.load()
-        section = layout.find_phase(loaded.note, n, attempt)
+        loaded = self._folder.existing(CONTEXT_FILE, TURN)
+        section = _find_phase(loaded.note, n, attempt)
         if section is None:
             if loaded.note.unclosed:
                 loaded.require_writable()
-            return [] if n == layout.EXECUTION else None
-        return read_phase(loaded, section, self._sources)
+            return [] if n == EXECUTION else None
+        if n != EXECUTION:
+            form = self._form(n, loaded)
+            body = form.body(loaded.text, section.heading.end, section.end)
+            is_analysed = n != QUERY or body.has("Resolved") or body.has("Query Type")
+            return _record(loaded, section.heading, form, body) if is_analysed else None
+        found = iterations(loaded.note, section)
+        ends = [*(heading.start for _, heading in found[1:]), section.end]
+        records = []
+        for (number, heading), end in zip(found, ends, strict=False):
+            form = iteration_form(self._sources, number)
+            body = form.body(loaded.text, heading.end, end)
+            records.append(_record(loaded, heading, form, body, iteration=number))
+        return records
 
-    def _previous(self) -> int | None:
-        folder = self._folder
-        earlier = Numbering(self._store, folder.parent).newest_first((folder.number or 1) - 1)
-        with_note = (n for n in earlier if self._store.exists(folder.sibling(n).file(CONTEXT_FILE)))
-        return next(with_note, None)
+    def _form(self, phase: int, loaded: Loaded) -> Form[Any]:
+        sources, plain = self._sources, is_plain(loaded.note)
+        if phase == QUERY:
+            return analysis_form(sources, original_query(loaded.text, loaded.note), plain)
+        if phase == GATHERED:
+            return gathered_form(sources)
+        if phase == SYNTHESIS:
+            return synthesis_form(sources, plain)
+        return _FIXED_FORMS[phase]
 
-    def _open(self, phase: int, attempt: int | None, markdown: str) -> None:
-        def draft(loaded: Loaded) -> Draft:
-            heading = heading_line(
-                TURN.sections[phase], layout.next_attempt(loaded, phase, attempt)
-            )
-            return self._document.appending(loaded, paragraphs(heading, markdown) + "\n")
+    def _first_properties(self, query: str, session_id: str, number: int) -> dict[str, object]:
+        folder, store, links = self._folder, self._vault.store, LinkFormatter(self._vault.root)
+        properties: dict[str, object] = {
+            "id": f"{turn_name(number)}_context",
+            TYPE_PROPERTY: TURN.name,
+            "turn_number": number,
+            "session_id": session_id,
+            "created_at": folder.now(),
+            "status": "in_progress",
+        }
+        # An alias becomes a link's label, which these characters would end.
+        if alias := one_line(re.sub(r"[\[\]|#^`\x00-\x1f]", " ", query[:2000]), 80):
+            properties["aliases"] = [alias]
+        for earlier in Numbering(store, folder.parent).newest_first((folder.number or 1) - 1):
+            if store.exists(previous := folder.sibling(earlier).file(CONTEXT_FILE)):
+                properties["previous"] = links.wikilink(previous, turn_name(earlier))
+                break
+        if store.exists(folder.file(RESEARCH_FILE)):
+            properties["research"] = links.wikilink(folder.file(RESEARCH_FILE))
+        return properties
+
+    def _open(self, phase: int, attempt: int | None, record: Record) -> None:
+        def draft(edit: Edit, loaded: Loaded) -> Loaded:
+            heading = heading_line(TURN.sections[phase], _next_attempt(loaded, phase, attempt))
+            markdown = self._form(phase, loaded).write(record)
+            return edit.append(loaded, paragraphs(heading, markdown) + "\n")
 
         self._write(draft)
 
-    def _adding(self, loaded: Loaded, section: Section, markdown: str) -> Draft:
-        splice = add_to_section(loaded.text, section.heading.end, section.end, markdown)
-        return self._document.replacing(loaded, apply_splices(loaded.text, [splice]))
+    def _write(self, draft: Callable[[Edit, Loaded], Loaded]) -> None:
+        def plan(edit: Edit) -> None:
+            loaded = edit.open(self._path, TURN)
+            self._follow(edit, draft(edit, loaded).note, len(loaded.note.links))
 
-    def _write(self, draft: Callable[[Loaded], Draft]) -> None:
-        def plan() -> list[Change]:
-            loaded = self._document.load()
-            return self._changes(draft(loaded), len(loaded.note.links))
+        self._vault.edit(plan, f"Write {self._path}")
 
-        self._store.transact(plan)
+    def _follow(self, edit: Edit, note: Note, links_before: int) -> None:
+        """Bring along the export, with the keys that other programs added, and cited research."""
+        path = self._folder.file(METADATA_FILE)
+        old = read_export(edit.store, path)
+        new = old | metadata_values(read_metadata(self._folder, note.properties))
+        new.setdefault("embedding_id", None)
+        if new != old:
+            edit.export(path, new)
+        if len(note.links) != links_before:
+            add_backlinks(edit, self._folder, note.links)
 
-    def _changes(self, draft: Draft, links_before: int) -> list[Change]:
-        note = draft.result.note
-        citing = len(note.links) != links_before
-        return [
-            draft.change,
-            *metadata_export(self._folder, note.properties),
-            *(linked_from_changes(self._folder, note.links) if citing else ()),
-        ]
+
+def read_metadata(folder: TurnFolder, properties: dict[str, Any]) -> models.TurnMetadata:
+    if is_plain(Note(0, 0, properties)):
+        exported = read_export(folder.vault.store, folder.file(METADATA_FILE))
+        own = {key.lower(): value for key, value in properties.items()}
+        properties = {"created_at": exported.get("timestamp"), **exported, **own}
+    values, parts = PropertyReader(properties), folder.path.split("/")
+    return models.TurnMetadata(
+        turn_number=folder.number or int(values.number("turn_number") or 0),
+        session_id=parts[-3] if len(parts) > 3 else values.text("session_id") or "",
+        timestamp=values.time("created_at"),
+        topic=values.text("topic"),
+        intent=values.text("intent"),
+        quality=values.number("quality", 0, 1),
+        status=values.text("status"),
+        turn_dir=folder.path,
+    )
+
+
+def metadata_values(metadata: models.TurnMetadata) -> dict[str, Any]:
+    return {**dict(metadata), "timestamp": metadata.timestamp and format_time(metadata.timestamp)}
+
+
+def _record(loaded: Loaded, heading: Heading, form: Form[Any], body: Body, **known: object) -> Any:
+    record, problems, _ = form.build(body, form.values(body) | known)
+    if problems:
+        line, _, reason = problems[0]
+        raise loaded.error(line, f'cannot read "{heading.text}": {reason}; correct it in the note')
+    return record
+
+
+def _add_to(edit: Edit, loaded: Loaded, section: Section, markdown: str) -> Loaded:
+    return edit.splice(
+        loaded, [add_to_section(loaded.text, section.heading.end, section.end, markdown)]
+    )
+
+
+def _find_phase(note: Note, phase: int, attempt: int | None = None) -> Section | None:
+    """The latest attempt, unless one is named."""
+    if phase not in range(len(TURN.sections)):
+        raise VaultError(f"there is no section {phase!r}; a turn has sections 0 to 6")
+    found = (s for s in reversed(phases(note)) if s.rank == phase and attempt in (None, s.attempt))
+    return next(found, None)
+
+
+def _written_phases(loaded: Loaded) -> list[Section]:
+    loaded.require_writable()
+    sections = phases(loaded.note)
+    if not sections:
+        raise loaded.error(1, f'no section of a turn is left; put "## {_name(QUERY)}" back')
+    return sections
+
+
+def _next_attempt(loaded: Loaded, phase: int, attempt: int | None) -> int:
+    """The number for a new section of `phase`, if one may be written now."""
+    sections = _written_phases(loaded)
+    earlier = [section for section in sections if section.rank == phase]
+    latest = max(earlier, key=lambda section: section.attempt, default=None)
+    if latest and not TURN.sections[phase].attempts:
+        raise loaded.error(latest.heading.line, f'"{_name(phase)}" is written only once')
+    following = latest.attempt + 1 if latest else 1
+    attempt = following if attempt is None else checked_number(attempt, "an attempt")
+    if latest and attempt < following:
+        raise loaded.error(
+            latest.heading.line,
+            f'"{_name(phase)}" is at attempt {latest.attempt}, and the note is append-only; '
+            f"leave `attempt` out, or give {following}",
+        )
+    if attempt == 1 and sections[-1].rank > phase:
+        retry = "; give attempt=2 to start a new round" if TURN.sections[phase].attempts else ""
+        raise _out_of_order(loaded, phase, sections[-1], retry)
+    return attempt
+
+
+def _execution_attempt(loaded: Loaded) -> Section | int:
+    """The open section 4, or the attempt to open."""
+    sections = _written_phases(loaded)
+    last = sections[-1]
+    if last.rank == EXECUTION:
+        return last
+    if last.rank > EXECUTION:
+        raise _out_of_order(loaded, EXECUTION, last, "; write a new plan first")
+    done = max((section.attempt for section in sections if section.rank == EXECUTION), default=0)
+    return max(done + 1, last.attempt)
+
+
+def _out_of_order(loaded: Loaded, phase: int, last: Section, way_out: str = "") -> VaultError:
+    return loaded.error(
+        last.heading.line,
+        f'"{_name(phase)}" cannot follow "{last.heading.text}": '
+        f"phases may be skipped but not reordered{way_out}",
+    )
+
+
+def _name(phase: int) -> str:
+    return TURN.sections[phase].heading

@@ -1,9 +1,12 @@
-"""The three kinds of note in a turn's folder."""
+"""The three kinds of note in a turn's folder, and where the phases stand in the turn's own."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator
+from functools import lru_cache
 
 from vault_tools.documents.doctype import DocType, PropertySpec, SectionSpec, in_quote
-from vault_tools.markdown.note import Link, Note
+from vault_tools.documents.structure import Section, find_sections
+from vault_tools.markdown.note import Heading, Link, Note
 
 CONTEXT_FILE, METADATA_FILE = "context.md", "metadata.json"
 RESEARCH_FILE, RESEARCH_EXPORT = "research.md", "research.json"
@@ -14,6 +17,10 @@ METADATA, LINKED_FROM = "Metadata", "Linked From"
 EVERGREEN, TIME_SENSITIVE = "Evergreen Knowledge", "Time-Sensitive Data"
 PAGE_CONTENT = "Page Content"
 
+QUERY, REFLECTION, GATHERED, PLAN, EXECUTION, SYNTHESIS, VALIDATION = range(7)
+
+_ITERATION = re.compile(r"Iteration\s*(-?[0-9]+)", re.IGNORECASE)
+_PLAIN_ORIGINAL = re.compile(r"\*\*Original:\*\* ?(.*?)\s*(?:^\*\*Resolved:\*\*|\Z)", re.S | re.M)
 _TURN_FOLDER = "**/users/*/turns/turn_*"
 
 _SHARED = (
@@ -24,12 +31,6 @@ _SHARED = (
     PropertySpec("intent"),
     PropertySpec("quality", "number", minimum=0, maximum=1),
 )
-
-
-def _original_query(text: str, note: Note) -> Mapping[str, str]:
-    from vault_tools.features.turns.layout import original_query
-
-    return {"original query": original_query(text, note) or ""}
 
 
 def _in_unquoted_text(note: Note, link: Link) -> bool:
@@ -65,7 +66,7 @@ _TURN = DocType(
     written_by="TurnManager",
     exports=(METADATA_FILE,),
     is_outside_text=in_quote,
-    protected=_original_query,
+    protected=lambda text, note: {"original query": original_query(text, note) or ""},
 )
 TURN = _TURN._replace(
     plain_layout=_TURN._replace(
@@ -101,3 +102,65 @@ _WEBPAGE = DocType(
 )
 # In the plain layout the note is the page itself, with no fence around it.
 WEBPAGE = _WEBPAGE._replace(plain_layout=_WEBPAGE._replace(properties=(), sections=(), inert=True))
+
+
+def is_plain(note: Note) -> bool:
+    return TURN.variant_for(note) is not TURN
+
+
+def phases(note: Note) -> list[Section]:
+    """A section's `rank` is its phase."""
+    sections = find_sections(note, TURN)
+    return list(_plain_phases(note, sections)) if is_plain(note) and sections else sections
+
+
+def _plain_phases(note: Note, sections: list[Section]) -> Iterator[Section]:
+    """There a response's own headings are not quoted, and a retry's iterations have no section."""
+    ends = [*(section.heading.start for section in sections[1:]), note.length]
+    executions = 0
+    for section, end in zip(sections, ends, strict=True):
+        section = section._replace(end=end)
+        stray = iterations(note, section) if section.rank in (PLAN, VALIDATION) else []
+        yield section._replace(end=stray[0][1].start) if stray else section
+        if section.rank == EXECUTION:
+            executions = section.attempt
+        elif stray:
+            executions = max(executions + 1, section.attempt)
+            first = stray[0][1]
+            yield Section(EXECUTION, executions, first._replace(end=first.start), end)
+
+
+def iterations(note: Note, section: Section) -> list[tuple[int, Heading]]:
+    return [
+        (int(match[1]), heading)
+        for heading in note.headings
+        if heading.level == 3
+        and section.heading.start <= heading.start < section.end
+        and (match := _ITERATION.fullmatch(heading.text))
+    ]
+
+
+def original_query(text: str, note: Note) -> str | None:
+    section = next((s for s in phases(note) if s.rank == QUERY), None)
+    if section is None:
+        return None
+    return _original(text[section.heading.end : section.end].rstrip(), is_plain(note))
+
+
+@lru_cache(maxsize=8)  # Every write asks twice, to see that the query stays as it is.
+def _original(markdown: str, plain: bool) -> str | None:
+    # A check with nothing to do loads no parser.
+    from vault_tools.markdown.elements import Fence, by_label, find_fields, read_elements
+    from vault_tools.markdown.escaping import unescape_inline
+
+    if plain and (match := _PLAIN_ORIGINAL.search(markdown.replace("\r\n", "\n"))):
+        return match[1]
+    elements = read_elements(markdown)
+    fields = by_label(find_fields(elements))
+    if (field := fields.get("original")) is None:
+        return None
+    if not field.value:
+        end = fields["resolved"].span.start if "resolved" in fields else len(markdown)
+        fences = (e for e in elements if isinstance(e, Fence))
+        return next((e.text for e in fences if field.span.end <= e.span.start < end), "")
+    return unescape_inline(field.value.partition("\n")[0])

@@ -1,17 +1,37 @@
-"""Where a turn lives: `users/<session_id>/turns/turn_000001`."""
+"""Where a turn lives, `users/<session_id>/turns/turn_000001`, and which turns a user has."""
 
+import json
 import os
+import posixpath
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools.core.clock import Clock
+from vault_tools.core.clock import Clock, with_offset
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import USERS_FOLDER, folder_of, name_of, name_problem, to_vault_path
+from vault_tools.core.paths import (
+    STATE_FOLDER,
+    USERS_FOLDER,
+    folder_of,
+    name_of,
+    name_problem,
+    to_vault_path,
+)
+from vault_tools.core.validation import as_record
+from vault_tools.documents.doctype import DocType
+from vault_tools.documents.document import Loaded, MissingDocumentError
+from vault_tools.features.turns.models import TurnSettings
+from vault_tools.markdown.note import Link
+from vault_tools.storage.files import digest_of
+from vault_tools.storage.store import Store
 from vault_tools.vault.settings import marked_root
 from vault_tools.vault.vault import Vault, as_vault
 
 _TURN_NAME = re.compile(r"turn_([0-9]{6,18})")
+_LONGEST_GAP_TO_PROBE = 16
 
 
 def checked_session_id(session_id: object) -> str:
@@ -42,6 +62,14 @@ def turn_name(number: int) -> str:
 def turn_number_of(name: str) -> int | None:
     match = _TURN_NAME.fullmatch(name)
     return int(match[1]) if match else None
+
+
+def link_target(link: Link, source: str) -> str:
+    """Where a link of ours leads. They spell out their paths, so no index is needed."""
+    path = link.path
+    if path.startswith(("./", "../")):
+        path = posixpath.normpath(posixpath.join(folder_of(source), path))
+    return path if "." in name_of(path) else path + ".md"
 
 
 class TurnFolder(NamedTuple):
@@ -78,3 +106,99 @@ class TurnFolder(NamedTuple):
 
     def sibling(self, number: int) -> "TurnFolder":
         return self._replace(path=f"{self.parent}/{turn_name(number)}".lstrip("/"))
+
+    def document(self, name: str, doc_type: DocType) -> Loaded | None:
+        return self.vault.document(self.file(name), doc_type)
+
+    def existing(self, name: str, doc_type: DocType) -> Loaded:
+        loaded = self.document(name, doc_type)
+        if loaded is None:
+            raise MissingDocumentError(f"{self.file(name)} does not exist; create it first")
+        return loaded
+
+    def now(self) -> datetime:
+        return with_offset(self.vault.clock())
+
+    def time_to_live(self, setting: str, override: float | None) -> timedelta:
+        if override is None:
+            settings = self.vault.settings.table("turns", TurnSettings)
+        else:
+            settings = as_record(TurnSettings, {setting: override})
+        return timedelta(hours=settings[setting])
+
+
+class Count(NamedTuple):
+    highest: int
+    signature: str
+    # Stays the same for as long as only our writers have added turns.
+    generation: str
+
+
+# For readers, which write nothing into the vault.
+_LISTED: dict[Path, Count] = {}
+
+
+class Numbering:
+    """Which turns a user has, without listing a folder that may hold 50,000.
+
+    A counter remembers the highest number together with the folder's own times and link count.
+    Any pull, sync or deletion changes those, and then the folder is listed again.
+    """
+
+    def __init__(self, store: Store, turns_folder: str) -> None:
+        self._store = store
+        self._folder = turns_folder
+        self.directory = store.file(turns_folder)
+        self.key = digest_of(os.fsencode(turns_folder))[:16]
+
+    def count(self) -> Count:
+        signature = self._signature()
+        for count in (self._saved(), _LISTED.get(self.directory)):
+            # The two probes cover a change within one tick of the file system's clock.
+            if (
+                count
+                and count.signature == signature
+                and self._exists(count.highest)
+                and not self._exists(count.highest + 1)
+            ):
+                return count
+        highest = max(self._listed(), default=0)
+        count = _LISTED[self.directory] = Count(highest, signature, f"{signature} {highest}")
+        return count
+
+    def record_next(self, before: Count) -> None:
+        """Under the lock, once the turn after `before` exists."""
+        count = Count(before.highest + 1, self._signature(), before.generation)
+        with suppress(OSError):
+            self._store.state_file(f"turns-{self.key}").write_bytes(json.dumps(count).encode())
+
+    def newest_first(self, start: int) -> Iterator[int]:
+        """The numbers that have a folder, from `start` down."""
+        gap = 0
+        for number in range(start, 0, -1):
+            gap = 0 if self._exists(number) else gap + 1
+            if not gap:
+                yield number
+            elif gap > _LONGEST_GAP_TO_PROBE:
+                yield from sorted((n for n in self._listed() if 0 < n < number), reverse=True)
+                return
+
+    def _exists(self, number: int) -> bool:
+        return os.path.lexists(f"{self.directory}/{turn_name(number)}")
+
+    def _listed(self) -> set[int]:
+        return set(filter(None, map(turn_number_of, self._store.names_in(self._folder))))
+
+    def _signature(self) -> str:
+        try:
+            stat = self.directory.stat()
+        except OSError:
+            return ""
+        return f"{stat.st_ino} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_nlink}"
+
+    def _saved(self) -> Count | None:
+        with suppress(OSError, ValueError, TypeError):
+            file = self._store.root / STATE_FOLDER / f"turns-{self.key}"
+            highest, signature, generation = json.loads(file.read_bytes())
+            return Count(int(highest), signature, str(generation))
+        return None

@@ -1,34 +1,41 @@
-"""One user's turns."""
+"""One user's turns, and the research in them."""
 
 import os
-from collections.abc import Iterator
-from itertools import islice
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, islice
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
-from vault_tools.core.clock import Clock
-from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError, warn
-from vault_tools.core.paths import USERS_FOLDER, fold, name_problem
-from vault_tools.core.wording import one_line
+from vault_tools.core.clock import Clock, describe_duration, system_clock
+from vault_tools.core.errors import ConflictError, DocumentIOError, NotFoundError, VaultError, warn
+from vault_tools.core.paths import USERS_FOLDER, fold, folder_of, name_of, name_problem
+from vault_tools.core.wording import choose_from, one_line
 from vault_tools.documents.document import MissingDocumentError
-from vault_tools.features.turns.context import ContextManager
-from vault_tools.features.turns.doc_types import CONTEXT_FILE
+from vault_tools.features.turns.context import ContextManager, metadata_values, read_metadata
+from vault_tools.features.turns.doc_types import (
+    CONTEXT_FILE,
+    RESEARCH,
+    RESEARCH_FILE,
+    original_query,
+)
 from vault_tools.features.turns.folders import (
+    Numbering,
     TurnFolder,
     checked_session_id,
     turn_name,
+    turn_number_of,
     turns_folder,
 )
-from vault_tools.features.turns.layout import original_query
-from vault_tools.features.turns.metadata import read_metadata
-from vault_tools.features.turns.models import CachedResearch, TurnMetadata
-from vault_tools.features.turns.numbering import Numbering
-from vault_tools.features.turns.research_search import find_research
+from vault_tools.features.turns.models import CachedResearch, Research, TurnMetadata
+from vault_tools.features.turns.research import ResearchNote, read_research
+from vault_tools.index.view import Select, View
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.scanner import parse
 from vault_tools.vault.vault import Vault, as_vault
 
 _PREVIEW_LENGTH = 100
+_UNREADABLE = "?"  # a key that is neither a word nor a topic
 
 
 class TurnSummary(TypedDict):
@@ -119,7 +126,37 @@ class TurnManager:
         """Research on a topic or its subtopics, then research with all the words; newest first."""
         if not isinstance(topic, str) or not topic.strip():
             raise VaultError("give a topic, such as commerce.laptop, or some words")
-        return find_research(self._folders(), topic, _checked_limit(limit))
+        limit, key, terms = _checked_limit(limit), _topic_keys(topic)[-1], _words(topic)
+        by_topic: list[CachedResearch] = []
+        by_words: list[CachedResearch] = []
+        for folder in self._candidates(key, terms) if self._vault.live else self._folders():
+            if len(by_topic) == limit:
+                break
+            try:
+                loaded = folder.document(RESEARCH_FILE, RESEARCH)
+            except DocumentIOError as error:
+                warn(f"{error}; it was left out of the search")
+                continue
+            if loaded is None:
+                continue
+            research = read_research(folder, loaded)
+            if key in _topic_keys(research.topic or ""):
+                by_topic.append(_summary(folder, research))
+            elif terms and terms <= _words(_searchable(research)):
+                by_words.append(_summary(folder, research))
+        return (by_topic + by_words)[:limit]
+
+    def _candidates(self, topic_key: str, terms: set[str]) -> Iterator[TurnFolder]:
+        """Of `_folders`, those whose research may fit."""
+        view, under = self._vault.view(), turns_folder(self.session_id)
+        selects = (
+            Select(under=under, keyed=tuple((_research_keys, key) for key in keys))
+            for keys in ([topic_key], terms, [_UNREADABLE])
+            if keys
+        )
+        paths = (entry.path for select in selects for entry in view.find(select))
+        numbers = {turn_number_of(name_of(folder_of(path))) for path in paths}
+        return map(self._folder, sorted(filter(None, numbers), reverse=True))
 
     def _folder(self, number: int) -> TurnFolder:
         return TurnFolder(self._vault, f"{turns_folder(self.session_id)}/{turn_name(number)}")
@@ -154,9 +191,45 @@ class TurnManager:
             self._name_is_ours = True
 
 
-def with_previews(turns: TurnManager, limit: int | None) -> list[tuple[TurnMetadata, str]]:
-    """The recent turns, each with the start of its query, from one reading of each note."""
-    return [(metadata, _preview(text)) for metadata, text in turns._recent(limit)]
+def _words(text: str) -> set[str]:
+    from vault_tools.features.turns.matching import words  # The stemmer starts SQLite.
+
+    return words(text)
+
+
+def _topic_keys(topic: str) -> list[str]:
+    """`a.` and `a.b.` for `a.b`. No word ends in a dot."""
+    return list(accumulate(f"{part}." for part in topic.strip().casefold().split(".")))
+
+
+def _research_keys(view: View, path: str) -> Iterable[str]:
+    """Both copies of the topic count, since the export decides between them."""
+    if name_of(path) != RESEARCH_FILE or turn_number_of(name_of(folder_of(path))) is None:
+        return ()
+    found = view.read(path)
+    if found is None or found[1] is None:
+        return (_UNREADABLE,)
+    note = ResearchNote(path, found[0], found[1])
+    research, shown = note.read({}, system_clock()), note.shown.get("topic", "")
+    topics = _topic_keys(research.topic or "") + _topic_keys(shown)
+    return map(sys.intern, [*topics, *_words(f"{shown}\n{_searchable(research)}")])
+
+
+def _searchable(research: Research) -> str:
+    facts = [fact.text for fact in (*research.evergreen, *research.time_sensitive)]
+    names = [str(row.get("name", "")) for listing in research.listings for row in listing.findings]
+    return "\n".join([research.topic or "", research.query, *facts, *names])
+
+
+def _summary(folder: TurnFolder, research: Research) -> CachedResearch:
+    created = research.created_at
+    return CachedResearch(
+        topic=research.topic or "",
+        quality=research.quality,
+        age=describe_duration(folder.now() - created) if created else "unknown",
+        fresh=not research.expired,
+        path=folder.file(RESEARCH_FILE),
+    )
 
 
 def _preview(text: str) -> str:
@@ -173,7 +246,7 @@ def _user_names(vault: Vault) -> list[str]:
     return sorted(name for name in vault.store.names_in(USERS_FOLDER) if not name_problem(name))
 
 
-def users(vault: Vault) -> list[str]:
+def _users(vault: Vault) -> list[str]:
     """The session ids that have turns."""
     folders = {name: turns_folder(name) for name in _user_names(vault)}
     return [
@@ -181,3 +254,28 @@ def users(vault: Vault) -> list[str]:
         for name, folder in folders.items()
         if (vault.scope is None or vault.scope.shows(folder)) and (vault.root / folder).is_dir()
     ]
+
+
+def turn_rows(vault: Vault, user: str | None, limit: int | None) -> list[dict[str, Any]]:
+    """As plain data, from one reading of each note."""
+    known = _users(vault)
+    if user is not None and user not in known:
+        raise NotFoundError(f'the user "{user}" has no turns; {choose_from(user, known)}')
+    return [
+        {**metadata_values(turn), "query_preview": _preview(text)}
+        for name in known
+        if user in (None, name)
+        for turn, text in TurnManager(name, vault)._recent(limit)
+    ]
+
+
+def turn_details(vault: Vault, user: str, number: int) -> dict[str, Any]:
+    context = TurnManager(user, vault).require_turn(number)
+    folder = TurnFolder(vault, f"{turns_folder(user)}/{turn_name(number)}")
+    content = context.content
+    return {
+        **metadata_values(read_metadata(folder, load_properties(content))),
+        "path": folder.file(CONTEXT_FILE),
+        "query": context.original_query,
+        "content": content,
+    }

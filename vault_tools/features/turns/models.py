@@ -1,11 +1,11 @@
-"""The record of each phase of a turn."""
+"""The records of a turn's phases, its research and its captured pages."""
 
 import json
 import os
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 from pydantic_core import to_jsonable_python
 
 from vault_tools.core.validation import Record
@@ -26,6 +26,7 @@ def _path_text(value: object) -> object:
 Score = Annotated[float, Field(ge=0, le=1)]
 JsonData = Annotated[Any, BeforeValidator(as_json)]
 JsonDict = Annotated[dict[str, Any], BeforeValidator(as_json)]
+_Hours = Annotated[float, Field(gt=0, le=1_000_000)]
 PathText = Annotated[str, BeforeValidator(_path_text)]
 
 
@@ -173,3 +174,63 @@ class TurnMetadata(Record):
     quality: float | None
     status: str | None
     turn_dir: str  # from the vault's root
+
+
+class Fact(Record):
+    id: str | None  # the block id; a fact that a person typed may have none
+    text: str
+    expires_at: datetime | None = None
+    expired: bool = False
+
+
+class Listing(Record):
+    """The findings of one call, which share a table, a block id and an expiry."""
+
+    id: str | None
+    findings: list[dict[str, Any]]
+    expires_at: datetime | None = None
+    expired: bool = False
+
+
+class Research(Record):
+    turn_number: int | None
+    session_id: str | None
+    query: str
+    topic: str | None
+    intent: str | None
+    quality: float | None
+    created_at: datetime | None
+    expires_at: datetime | None  # the earliest of any fact or listing
+    expired: bool  # whether that time has passed
+    evergreen: list[Fact]
+    time_sensitive: list[Fact]
+    listings: list[Listing]
+    linked_from: list[str]
+
+
+class PageManifest(Record):
+    model_config = ConfigDict(extra="allow")
+
+    url: str
+    url_slug: str
+    title: str
+    visited_at: datetime
+    turn_number: int | None = None
+    captured: dict[str, bool] = {}
+    content_summary: dict[str, Any] = {}
+    answerable_questions: list[str] = []
+
+
+class CachedAnswer(Record):
+    answer: str
+    source: Literal["content_summary", "extracted_data", "page_content"]
+    key: str | None  # where in the summary or data
+    page: str  # the page's note, from the vault's root
+    visited_at: datetime
+
+
+class TurnSettings(Record):
+    """The `[turns]` table of the settings file."""
+
+    research_ttl_hours: _Hours = 6
+    page_ttl_hours: _Hours = 6

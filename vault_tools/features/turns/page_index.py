@@ -9,22 +9,22 @@ import os
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from urllib.parse import unquote
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import STATE_FOLDER
-from vault_tools.core.urls import page_key
+from vault_tools.core.urls import page_identity, page_key
 from vault_tools.documents.exports import read_export
 from vault_tools.features.turns.doc_types import MANIFEST_FILE, PAGES_FOLDER
-from vault_tools.features.turns.folders import TurnFolder
-from vault_tools.features.turns.numbering import Numbering
+from vault_tools.features.turns.folders import Numbering, TurnFolder
 from vault_tools.storage.files import digest_of
 from vault_tools.storage.state import cache_folder, use_database
 
 _ALWAYS_READ = 3
+_VERSION = 2  # Raise it when `page_identity` changes, so that the table is rebuilt.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS pages (url, turn, slug, PRIMARY KEY (url, turn, slug)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS progress (generation, highest, log_size);
@@ -50,6 +50,14 @@ def pages_in(folder: TurnFolder) -> Iterator[tuple[str, str]]:
                 yield page_key(manifest.get("url", "")), slug
 
 
+def _captures_in(folder: TurnFolder, url: str) -> Iterator[str]:
+    """One turn's folders for a page. If it has several, the one with this very address leads."""
+    own = page_key(url)
+    wanted = page_identity(own)
+    found = [(key != own, slug) for key, slug in pages_in(folder) if page_identity(key) == wanted]
+    return (folder.file(f"{PAGES_FOLDER}/{slug}") for _, slug in sorted(found))
+
+
 class PageIndex:
     def __init__(self, folder: TurnFolder) -> None:
         self._folder = folder
@@ -63,25 +71,25 @@ class PageIndex:
 
     def find(self, url: str) -> Iterator[str]:
         """The folders of this turn's and earlier turns' captures of `url`, newest first."""
-        key, own = page_key(url), self._folder
-        yield from _paths(own, (slug for found, slug in pages_in(own) if found == key))
+        own = self._folder
+        yield from _captures_in(own, url)
         if own.number is None:
             return
         recent = list(islice(self._numbering.newest_first(own.number - 1), _ALWAYS_READ))
-        for folder in map(own.sibling, recent):
-            yield from _paths(folder, (slug for found, slug in pages_in(folder) if found == key))
+        for turn in recent:
+            yield from _captures_in(own.sibling(turn), url)
         if len(recent) == _ALWAYS_READ:
-            for turn, slug in self._indexed(key, recent[-1]):
-                if (key, slug) in pages_in(own.sibling(turn)):
-                    yield from _paths(own.sibling(turn), [slug])
+            for turn in self._indexed(page_identity(page_key(url)), recent[-1]):
+                yield from _captures_in(own.sibling(turn), url)
 
-    def _indexed(self, key: str, below: int) -> list[tuple[int, str]]:
-        def query(database: sqlite3.Connection) -> list[tuple[int, str]]:
+    def _indexed(self, key: str, below: int) -> list[int]:
+        def query(database: sqlite3.Connection) -> list[int]:
             self._refresh(database, below - 1)
-            return database.execute(
-                "SELECT turn, slug FROM pages WHERE url = ? AND turn < ? ORDER BY turn DESC",
+            rows = database.execute(
+                "SELECT DISTINCT turn FROM pages WHERE url = ? AND turn < ? ORDER BY turn DESC",
                 (ascii(key), below),
-            ).fetchall()
+            )
+            return [turn for (turn,) in rows]
 
         vault = self._folder.vault
         if vault.use_cache:
@@ -93,7 +101,7 @@ class PageIndex:
 
     def _refresh(self, database: sqlite3.Connection, highest: int) -> None:
         database.executescript("PRAGMA synchronous = OFF;" + _SCHEMA)
-        generation = self._numbering.count().generation
+        generation = f"{_VERSION} {self._numbering.count().generation}"
         log_size = self._log.stat().st_size if self._log.exists() else 0
         known = database.execute("SELECT * FROM progress").fetchone()
         if known and known[0] == generation and known[2] <= log_size:
@@ -106,7 +114,11 @@ class PageIndex:
             turns = set(self._numbering.newest_first(highest))
         database.executemany(
             "INSERT OR IGNORE INTO pages VALUES (?, ?, ?)",
-            [(ascii(k), n, slug) for n in turns for k, slug in pages_in(self._folder.sibling(n))],
+            [
+                (ascii(page_identity(k)), n, slug)
+                for n in turns
+                for k, slug in pages_in(self._folder.sibling(n))
+            ],
         )
         database.execute("DELETE FROM progress")
         database.execute("INSERT INTO progress VALUES (?, ?, ?)", (generation, highest, log_size))
@@ -116,7 +128,3 @@ class PageIndex:
             log.seek(offset)
             return [int(line) for line in log.read().split() if line.isdigit()]
         return []
-
-
-def _paths(folder: TurnFolder, slugs: Iterable[str]) -> Iterator[str]:
-    return (folder.file(f"{PAGES_FOLDER}/{slug}") for slug in slugs)

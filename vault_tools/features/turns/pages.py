@@ -12,18 +12,30 @@ from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.core.paths import PathLike, folder_of, name_of, to_vault_path
 from vault_tools.core.urls import page_key
 from vault_tools.core.validation import InvalidRecordError, as_record
-from vault_tools.documents.document import MissingDocumentError
-from vault_tools.documents.exports import json_change, read_json
-from vault_tools.features.turns.doc_types import DATA_FILE, MANIFEST_FILE, PAGES_FOLDER
+from vault_tools.core.wording import one_line
+from vault_tools.documents.doctype import TYPE_PROPERTY
+from vault_tools.documents.document import Loaded, MissingDocumentError, paragraphs
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.exports import read_json
+from vault_tools.features.turns.doc_types import (
+    CONTEXT_FILE,
+    DATA_FILE,
+    MANIFEST_FILE,
+    PAGE_CONTENT,
+    PAGE_FILE,
+    PAGES_FOLDER,
+    WEBPAGE,
+)
 from vault_tools.features.turns.folders import TurnFolder
-from vault_tools.features.turns.models import as_json
-from vault_tools.features.turns.page_answers import from_data, from_text
+from vault_tools.features.turns.matching import Question, from_data, from_text, is_perishable
+from vault_tools.features.turns.models import CachedAnswer, PageManifest, as_json
 from vault_tools.features.turns.page_index import PageIndex, page_slug, pages_in
-from vault_tools.features.turns.page_note import PageNote
-from vault_tools.features.turns.page_questions import Question, is_perishable
-from vault_tools.features.turns.research_models import CachedAnswer, PageManifest
-from vault_tools.features.turns.settings import time_to_live
-from vault_tools.storage.changes import Change
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.markdown.elements import Fence, format_field, read_elements
+from vault_tools.markdown.escaping import escape_inline, fence
+from vault_tools.markdown.property_edits import format_properties
+from vault_tools.markdown.property_values import protect_text
+from vault_tools.markdown.splices import Splice, add_to_section
 from vault_tools.storage.files import read_bytes
 from vault_tools.vault.vault import Vault
 
@@ -62,18 +74,7 @@ class WebpageCacheManager:
             slug = dict(pages_in(self._folder)).get(key)
             page = self._folder.file(f"{PAGES_FOLDER}/{slug or page_slug(url)}")
             if slug is None:
-                values: dict[str, Any] = {
-                    "url": url,
-                    "url_slug": name_of(page),
-                    "title": title,
-                    "visited_at": format_time(self._vault.clock()),
-                    "turn_number": self._folder.number,
-                    "captured": dict.fromkeys(_PARTS, False),
-                    "content_summary": {},
-                    "answerable_questions": [],
-                }
-                note = PageNote(self._store, page).creating(as_record(PageManifest, values))
-                self._store.commit([*note, json_change(self._store, _manifest(page), values)])
+                self._vault.edit(lambda edit: self._start(edit, page, url, title), f"Create {page}")
                 self._index.log_capture()
         return self._vault.root / page
 
@@ -88,15 +89,15 @@ class WebpageCacheManager:
             raise VaultError(
                 f"a page's content is text, not {type(text).__name__}; decode it first"
             )
-        self._update(path, "page_content", lambda note, found: [note.with_content(found, text)])
+        self._update(path, "page_content", lambda edit, note: note.put_content(edit, text))
 
     def get_page_content(self, path: PathLike) -> str | None:
         """Exactly what was saved; None if nothing was."""
-        return PageNote(self._store, self._page(path)).content()
+        return self._content(self._page(path))
 
     def save_extracted_data(self, path: PathLike, data: object) -> None:
         file, value = f"{self._page(path)}/{DATA_FILE}", _json(data)
-        self._update(path, "extracted_data", lambda *_: [json_change(self._store, file, value)])
+        self._update(path, "extracted_data", lambda edit, _: edit.export(file, value))
 
     def get_extracted_data(self, path: PathLike) -> Any:
         return read_json(self._store, f"{self._page(path)}/{DATA_FILE}")
@@ -115,14 +116,7 @@ class WebpageCacheManager:
                 f"cannot read the screenshot {file}: {os_reason(error)}"
             ) from None
         image = f"{self._page(path)}/screenshot{suffix}"
-        self._update(
-            path,
-            "screenshot",
-            lambda note, found: [
-                self._store.overwriting(image, data),
-                *note.with_screenshot(found, image),
-            ],
-        )
+        self._update(path, "screenshot", lambda edit, note: note.put_screenshot(edit, image, data))
         return self._vault.root / image
 
     def update_content_summary(self, path: PathLike, summary: Mapping[str, Any]) -> None:
@@ -149,7 +143,7 @@ class WebpageCacheManager:
         return next(filter(None, answers), None)
 
     def _answer(self, page: str, manifest: PageManifest, text: str) -> CachedAnswer | None:
-        question, note = Question(text, manifest.title), PageNote(self._store, page)
+        question, note = Question(text, manifest.title), f"{page}/{PAGE_FILE}"
         listed = (Question(other, manifest.title) for other in manifest.answerable_questions)
         summary = {"title": manifest.title, **manifest.content_summary}
         source: Literal["content_summary", "extracted_data", "page_content"]
@@ -159,18 +153,25 @@ class WebpageCacheManager:
             source = "extracted_data"
         else:
             source, covered = "page_content", any(map(question.is_like, listed))
-            match = from_text(question, note.content() or "", is_covered=covered)
+            match = from_text(question, self._content(page) or "", is_covered=covered)
         if match is None:
             return None
         if is_perishable(question, *match):
-            ttl = time_to_live(self._vault, "page_ttl_hours", self._ttl_hours)
+            ttl = self._folder.time_to_live("page_ttl_hours", self._ttl_hours)
             if self._age(manifest) >= ttl:
                 return None
         visited = with_offset(manifest.visited_at)
-        return CachedAnswer(**match._asdict(), source=source, page=note.path, visited_at=visited)
+        return CachedAnswer(**match._asdict(), source=source, page=note, visited_at=visited)
+
+    def _content(self, page: str) -> str | None:
+        loaded = self._folder._replace(path=page).document(PAGE_FILE, WEBPAGE)
+        if loaded is None or loaded.doc_type.inert:
+            return loaded and loaded.text
+        found = _fence(loaded)
+        return found.text if found else None
 
     def _age(self, manifest: PageManifest) -> timedelta:
-        return with_offset(self._vault.clock()) - with_offset(manifest.visited_at)
+        return self._folder.now() - with_offset(manifest.visited_at)
 
     def _captures(self, url: str, max_age: MaxAge) -> Iterator[tuple[str, PageManifest]]:
         limit = parse_duration(max_age) if isinstance(max_age, str) else max_age
@@ -199,27 +200,116 @@ class WebpageCacheManager:
         except InvalidRecordError as error:
             raise DocumentIOError(f"{_manifest(page)}: {error}; fix that file") from None
 
+    def _start(self, edit: Edit, page: str, url: str, title: str) -> None:
+        values: dict[str, Any] = {
+            "url": url,
+            "url_slug": name_of(page),
+            "title": title,
+            "visited_at": format_time(self._folder.now()),
+            "turn_number": self._folder.number,
+            "captured": dict.fromkeys(_PARTS, False),
+            "content_summary": {},
+            "answerable_questions": [],
+        }
+        note = _PageNote(page, as_record(PageManifest, values))
+        # One that is there stays, since someone may have written in it.
+        if not self._store.exists(note.path):
+            note.put_anew(edit, None, "", None)
+        edit.export(_manifest(page), values)
+
     def _update(
-        self, path: PathLike, part: str, changes: Callable[[PageNote, PageManifest], list[Change]]
+        self, path: PathLike, part: str, draft: Callable[[Edit, "_PageNote"], None]
     ) -> None:
-        self._set(path, lambda found: {"captured": {**found.captured, part: True}}, changes)
+        self._set(path, lambda found: {"captured": {**found.captured, part: True}}, draft)
 
     def _set(
         self,
         path: PathLike,
         update: Callable[[PageManifest], dict[str, Any]],
-        changes: Callable[[PageNote, PageManifest], list[Change]] = lambda *_: [],
+        draft: Callable[[Edit, "_PageNote"], None] = lambda *_: None,
     ) -> None:
         page = self._page(path)
 
-        def plan() -> list[Change]:
+        def plan(edit: Edit) -> None:
             values, manifest = self._read_manifest(page)
             values |= update(manifest)
             as_record(PageManifest, values)
-            others = changes(PageNote(self._store, page), manifest)
-            return [*others, json_change(self._store, _manifest(page), values)]
+            draft(edit, _PageNote(page, manifest))
+            edit.export(_manifest(page), values)
 
-        self._store.transact(plan)
+        self._vault.edit(plan, f"Write {page}")
+
+
+class _PageNote:
+    """`page_content.md`: a captured page in a fence, under its title, address and date."""
+
+    def __init__(self, page: str, manifest: PageManifest) -> None:
+        self.path = f"{page}/{PAGE_FILE}"
+        self._turn, self._manifest = folder_of(folder_of(page)), manifest
+
+    def put_content(self, edit: Edit, content: str) -> None:
+        loaded = edit.open_optional(self.path, WEBPAGE)
+        if loaded is None or loaded.doc_type.inert:
+            self.put_anew(edit, loaded, "", content)
+            return
+        if found := _fence(loaded):
+            splice = Splice(found.span.start, found.span.end, fence(content))
+        else:
+            loaded.require_writable()
+            sections = loaded.sections()
+            start, end = (
+                (sections[0].heading.end, sections[0].end) if sections else (0, len(loaded.text))
+            )
+            heading = "" if sections else f"## {PAGE_CONTENT}"
+            splice = add_to_section(loaded.text, start, end, paragraphs(heading, fence(content)))
+        edit.splice(loaded, [splice])
+
+    def put_screenshot(self, edit: Edit, image: str, data: bytes) -> None:
+        edit.overwrite(image, data)
+        embed = "!" + LinkFormatter(edit.store.root).wikilink(image, "Screenshot")
+        loaded = edit.open_optional(self.path, WEBPAGE)
+        if loaded is None or loaded.doc_type.inert:
+            self.put_anew(edit, loaded, embed, loaded and loaded.text)
+        elif not any(k.embed and name_of(k.path) == name_of(image) for k in loaded.note.links):
+            loaded.require_writable()
+            end = next((section.heading.start for section in loaded.sections()), len(loaded.text))
+            edit.splice(loaded, [add_to_section(loaded.text, 0, end, embed)])
+
+    def put_anew(self, edit: Edit, loaded: Loaded | None, embed: str, content: str | None) -> None:
+        manifest, context = self._manifest, f"{self._turn}/{CONTEXT_FILE}".lstrip("/")
+        properties = {
+            TYPE_PROPERTY: WEBPAGE.name,
+            "title": protect_text(manifest.title),
+            "url": protect_text(manifest.url),
+            "visited_at": manifest.visited_at,
+        }
+        turn = LinkFormatter(edit.store.root).dual_link(self.path, context, name_of(self._turn))
+        text = paragraphs(
+            format_properties(properties).rstrip("\n"),
+            f"# {escape_inline(one_line(manifest.title, 200) or 'Untitled page')}",
+            [
+                format_field("URL", escape_inline(manifest.url)),
+                format_field("Visited", format_time(manifest.visited_at)),
+                format_field("Turn", turn) if edit.store.exists(context) else "",
+            ],
+            embed,
+            "" if content is None else f"## {PAGE_CONTENT}\n\n{fence(content)}",
+        )
+        if loaded is None:
+            edit.create(self.path, text + "\n", WEBPAGE)
+        else:
+            edit.replace(loaded, text + "\n")
+
+
+def _fence(loaded: Loaded) -> Fence | None:
+    """The first under the page's heading. One that is never closed is an error."""
+    for section in loaded.sections()[:1]:
+        for element in read_elements(loaded.text, section.heading.end, section.end):
+            if isinstance(element, Fence) and loaded.text[element.span.start] in "`~":
+                if (open_at := loaded.note.unclosed) and open_at.line == element.span.line:
+                    loaded.require_writable()
+                return element
+    return None
 
 
 def _manifest(page: str) -> str:

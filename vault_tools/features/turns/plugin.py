@@ -1,21 +1,47 @@
 """Registers turns, research and captured pages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from vault_tools.checks.rule import NoteContext, Rule
+from vault_tools.core.clock import format_time
 from vault_tools.core.findings import Finding
 from vault_tools.features.turns.doc_types import RESEARCH, TURN, WEBPAGE
+from vault_tools.links.fragments import block_id_of
+from vault_tools.markdown.note import FIRST_HALF
+from vault_tools.markdown.property_values import PropertyReader
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 
-def _check_citations(context: NoteContext) -> Iterable[Finding]:
-    if "created_at" not in context.note.properties or not any(
-        link.fragment.startswith("^") for link in context.note.links
-    ):
-        return ()
-    from vault_tools.features.turns.expired_citations import check_citations
+def _check_citations(context: NoteContext) -> Iterator[Finding]:
+    """A note cites only what still held when it was made."""
+    links = [link for link in context.note.links if link.fragment.startswith("^")]
+    made = PropertyReader(context.note.properties).time("created_at") if links else None
+    if made is None:
+        return
+    from vault_tools.documents.statements import statement_at  # It loads the parsers.
 
-    return check_citations(context)
+    texts: dict[str, str] = {}
+    for link in links:
+        block_id = block_id_of(link.fragment)
+        if block_id is None or link.commented or link.dual == FIRST_HALF:
+            continue
+        target = context.resolve(link).target
+        anchors = context.anchors_of(target) if target else None
+        block = anchors.block(block_id) if anchors else None
+        if target is None or block is None:
+            continue
+        if target not in texts:
+            texts[target] = context.text_of(target)
+        statement = statement_at(target, texts[target], block)
+        expiry = statement.expires_at if statement else None
+        if expiry is not None and expiry <= made:
+            yield context.finding(
+                "expired-citation",
+                link.line,
+                f'"^{block.id}" in {target} had expired before this note was made',
+                column=link.column,
+                hint=f"it held until {format_time(expiry)}; cite a newer source",
+            )
 
 
 _OPERATIONS = "vault_tools.features.turns.operations"
@@ -40,7 +66,7 @@ PLUGIN = Plugin(
             "turns", "vault_tools.features.turns.commands:turns_command", "List turns, or show one"
         ),
     ),
-    settings=(Extension("turns", "vault_tools.features.turns.settings:TurnSettings"),),
+    settings=(Extension("turns", "vault_tools.features.turns.models:TurnSettings"),),
     operations=(
         Operation("list_turns", f"{_OPERATIONS}:list_turns"),
         Operation("create_turn", f"{_OPERATIONS}:create_turn", writes=True),

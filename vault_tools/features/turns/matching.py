@@ -1,7 +1,7 @@
-"""Matches a question against a captured page. A wrong answer is worse than none.
+"""Matches words against research, and a question against a captured page.
 
-So every word of the question must be accounted for: by a key, by the values beside that key,
-or by the page's title.
+A wrong answer is worse than none. So every word of the question must be accounted for: by a key,
+by the values beside that key, or by the page's title.
 """
 
 import re
@@ -9,10 +9,44 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from vault_tools.documents.exports import to_json
-from vault_tools.features.turns.page_questions import AMOUNT, COUNTING, PRICE, Question
-from vault_tools.features.turns.words import words
+from vault_tools.index.terms import plain_letters, stems
 
-_GENERIC_IN_KEYS = COUNTING | words(
+_FILLER_TEXT = """a about all also am an and any anything are as at be been being by can could
+current currently did do does exactly find for from get give got had has have here how i if in into
+is it its just know list listed many me much my now of on or our please really right s show shown so
+some tell that the their them then there these they this those to today total us was we were what
+whats when where which who whom whose why will with would you your still far yet"""
+_FILLER = frozenset(_FILLER_TEXT.split())
+
+_SAME_MEANING = {
+    **dict.fromkeys(("cost", "costs", "priced", "pricing"), "price"),
+    **dict.fromkeys(("available", "availability", "inventory"), "stock"),
+    **dict.fromkeys(("wrote", "written", "writer"), "author"),
+    **dict.fromkeys(("weigh", "weighs", "heavy"), "weight"),
+}
+# Chinese and Japanese have no spaces, so their characters are taken two at a time.
+_UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff]"
+_WORD = re.compile(rf"(?=({_UNSPACED}{{2}}))|((?:(?!{_UNSPACED})[^\W_])+)")
+
+
+def words(text: str) -> set[str]:
+    """As stems, without filler, case or accents. `camelCase` and `snake_case` are split."""
+    bare = plain_letters(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text))
+    found = {pair or word for pair, word in _WORD.findall(bare)} - _FILLER
+    return set(stems(_SAME_MEANING.get(word, word) for word in found))
+
+
+_COUNTING = words("count number num amount")
+_PRICE = words("price")
+_AMOUNT = re.compile(r"[$€£¥₹]\s?\d|\d\s?(?:[$€£¥₹円元]|USD|EUR|GBP|dollars|euros)", re.IGNORECASE)
+_PERISHABLE = words("price stock cheap cheaper cheapest expensive discount sale sold msrp fee")
+_STOCK = re.compile(r"(?i)\b(?:in|out of) stock\b|\bsold out\b|\b\d+ (?:\w+ )?(?:left|remaining)\b")
+_THE_PAGE = re.compile(
+    r"\b(?:this|that|the)\s+(?:web\s*)?(?:page|site|website|article|post|thread|link|url)\b", re.I
+)
+_HOW_MEASURED = re.compile(r"(?i)\bhow\s+(?:long|big|large|good|high|often)\b|(?<=s)\s+long\b")
+_HOW_MUCH = re.compile(r"(?i)\bhow\s+much(?:['’]s|\s+(?:is|are|was|were|for))\b|\bsells?\s+for\b")
+_GENERIC_IN_KEYS = _COUNTING | words(
     "info information data value detail name text date time "
     "usd eur gbp kg g lb lbs oz cm mm m km inches hours minutes seconds percent"
 )
@@ -21,6 +55,33 @@ _AN_ORDINAL = re.compile(r"(?i)(?:number|index|current)$|^current")
 # An amount beside these words is not what the thing itself costs.
 _OTHER_AMOUNTS = words("shipping delivery orders save off coupon")
 _LONGEST_PASSAGE = 800
+
+
+class Question:
+    """As the words that an answer must account for."""
+
+    def __init__(self, text: str, title: str) -> None:
+        self.wants_count = bool(re.search(r"(?i)\bhow\s+many\b", text) or words(text) & _COUNTING)
+        self.is_about_the_page = _THE_PAGE.search(text) is not None
+        self.title = words(title)
+        plain = _HOW_MUCH.sub(" price ", _HOW_MEASURED.sub(" ", text))
+        self.terms = words(_THE_PAGE.sub(" ", plain)) - _COUNTING
+        if not self.terms and self.wants_count:
+            self.terms = words(plain) - _COUNTING  # "What is the page count?"
+
+    def is_like(self, other: "Question") -> bool:
+        """Whether the two ask the same, apart from filler and the page's title."""
+        mine, theirs = self.terms - self.title, other.terms - self.title
+        if not mine or not theirs:
+            mine, theirs = self.terms, other.terms
+        same_kind = self.wants_count == other.wants_count
+        return mine == theirs and same_kind and bool(mine or self.is_about_the_page)
+
+
+def is_perishable(question: Question, key: str | None, answer: str) -> bool:
+    """Whether price or stock is asked for, in whatever words, or is what the answer gives."""
+    asked = question.terms | words(key or "")
+    return bool(asked & _PERISHABLE or _AMOUNT.search(answer) or _STOCK.search(answer))
 
 
 class Match(NamedTuple):
@@ -42,6 +103,7 @@ class _Entry(NamedTuple):
 
 
 def from_data(question: Question, data: Any) -> Match | None:
+    words(str(data))  # Stemmed at once, as in `from_text`.
     fits = [(fit, entry) for entry in _entries(data, _Place()) if (fit := _fit(question, entry))]
     if not fits:
         return None
@@ -88,7 +150,7 @@ def _fit(question: Question, entry: _Entry) -> tuple[int, bool, int] | None:
         counts = isinstance(entry.value, list) or re.search(r"\d", str(entry.value))
         if not counts or _AN_ORDINAL.search(entry.name):
             return None
-    elif key & COUNTING and not terms & (_GENERIC_IN_KEYS | PRICE):
+    elif key & _COUNTING and not terms & (_GENERIC_IN_KEYS | _PRICE):
         return None
     score = len(asked - question.title) * 2 + len(asked)
     return score, not place.in_list, len(asked) - len(specific)
@@ -103,19 +165,20 @@ def _shown(question: Question, value: Any) -> str:
 def from_text(question: Question, page: str, *, is_covered: bool) -> Match | None:
     """The best passage. `is_covered` is the caller's word that the page has the answer."""
     wanted = question.terms - question.title or question.terms
+    words(page)  # Stemming a page at once is far quicker than passage by passage.
     candidates = []
     for heading, passage in _passages(page):
-        own = words(passage) - PRICE
-        if AMOUNT.search(passage) and not own & (_OTHER_AMOUNTS - wanted):
-            own |= PRICE
-        found = wanted & (own | words(heading) - PRICE)
+        own = words(passage) - _PRICE
+        if _AMOUNT.search(passage) and not own & (_OTHER_AMOUNTS - wanted):
+            own |= _PRICE
+        found = wanted & (own | words(heading) - _PRICE)
         counted = not question.wants_count or _gives_count(passage, wanted)
         if is_covered or (wanted and found == wanted and counted):
             candidates.append(((len(found), counted, len(question.terms & own)), passage))
     best = max((score for score, _ in candidates), default=None)
     tied = [passage for score, passage in candidates if score == best]
     # Of several prices, nothing says which is meant.
-    if not tied or (len(tied) > 1 and wanted & PRICE and not is_covered):
+    if not tied or (len(tied) > 1 and wanted & _PRICE and not is_covered):
         return None
     return Match(None, tied[0])
 

@@ -1,1 +1,0 @@
-"""For each phase: its record as Markdown, and that Markdown as the record's fields."""
