@@ -27,7 +27,7 @@ _MODULES = {
     "features.investigations.investigation": "Investigation",
     "features.answers.asker": "Asker",
     "features.answers.budget": "BudgetError",
-    "features.answers.models": "AgentError",
+    "features.answers.agent_error": "AgentError",
     "features.prompts.manager": "ResourceManager",
     "features.prompts.resources": "PathResource Position RefreshPolicy Resource TextFileResource",
     "features.prompts.viewport": "TextViewport",
@@ -47,9 +47,9 @@ if TYPE_CHECKING:
     from vault_tools.documents.doctype import DocType as DocType
     from vault_tools.documents.doctype import PropertySpec as PropertySpec
     from vault_tools.documents.doctype import SectionSpec as SectionSpec
+    from vault_tools.features.answers.agent_error import AgentError as AgentError
     from vault_tools.features.answers.asker import Asker as Asker
     from vault_tools.features.answers.budget import BudgetError as BudgetError
-    from vault_tools.features.answers.models import AgentError as AgentError
     from vault_tools.features.investigations.investigation import Investigation as Investigation
     from vault_tools.features.prompts.manager import ResourceManager as ResourceManager
     from vault_tools.features.prompts.resources import PathResource as PathResource

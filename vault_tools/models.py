@@ -10,8 +10,8 @@ from vault_tools.edits.records import (
     OutlineBlock,
     OutlineHeading,
 )
+from vault_tools.features.answers.agent_error import AgentError
 from vault_tools.features.answers.models import (
-    AgentError,
     Answer,
     Citation,
     Passage,

@@ -6,8 +6,7 @@ import pytest
 
 from tests.support import COMMAND, write_files
 from vault_tools import Asker, VaultError
-from vault_tools.features.answers.models import Citation, Reply
-from vault_tools.features.answers.settings import AnswerSettings
+from vault_tools.features.answers.models import AnswerSettings, Citation, Reply
 from vault_tools.vault.plugins import Extension, installed_plugins
 
 

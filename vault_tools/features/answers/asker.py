@@ -1,31 +1,71 @@
 """Asks a knowledge source, and keeps the cited answer in the vault."""
 
 import os
-from contextlib import nullcontext
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import get_args
 
 from vault_tools.core.clock import Clock
-from vault_tools.core.errors import VaultError, warn
+from vault_tools.core.errors import DocumentIOError, PluginError, VaultError, warn
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.core.paths import PathLike
+from vault_tools.core.paths import PathLike, portable_name
 from vault_tools.core.validation import as_record
-from vault_tools.core.wording import choose_from
-from vault_tools.features.answers.committing import commit_session
-from vault_tools.features.answers.consulting import consult
-from vault_tools.features.answers.doc_types import SOURCES
-from vault_tools.features.answers.drafting import draft_answer
-from vault_tools.features.answers.error_query import render_error
-from vault_tools.features.answers.filing import Filing
-from vault_tools.features.answers.git import TRAILER, Repository
-from vault_tools.features.answers.history import Request, chain_ending_at, find_precedent
-from vault_tools.features.answers.models import AgentError, Answer, Trace
-from vault_tools.features.answers.sameness import question_hash
-from vault_tools.features.answers.settings import NOTEBOOKLM, AnswerSettings
-from vault_tools.features.answers.shelf import Shelf, require_folder_name
-from vault_tools.features.answers.tracing import latest_session, trace_session, trace_target
-from vault_tools.features.answers.waiting import first_in_queue
+from vault_tools.core.wording import choose_from, one_line
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.statements import giving_ids
+from vault_tools.features.answers.agent_error import AgentError, render_error
+from vault_tools.features.answers.answerers import find_passages, relevances, telling_words
+from vault_tools.features.answers.budget import Budget, first_in_queue
+from vault_tools.features.answers.git import (
+    TRAILER,
+    Repository,
+    commit_session,
+    latest_session,
+    trace_session,
+    trace_target,
+)
+from vault_tools.features.answers.models import (
+    NOTEBOOKLM,
+    Answer,
+    AnswerSettings,
+    Citation,
+    Confidence,
+    Question,
+    Reply,
+    Trace,
+)
+from vault_tools.features.answers.notes import (
+    Stored,
+    add_to_report,
+    agent_block,
+    answer_text,
+    earlier_turns,
+    is_a,
+    read_answer,
+    set_latest,
+)
+from vault_tools.features.answers.plugin import ANSWER, SOURCES
+from vault_tools.features.answers.prose import inert
+from vault_tools.features.answers.shelf import (
+    Request,
+    Shelf,
+    answers_folder,
+    question_hash,
+    require_folder_name,
+)
+from vault_tools.links.formatter import LinkFormatter
 from vault_tools.llm.endpoint import without_key
+from vault_tools.markdown.property_values import protect_text
+from vault_tools.storage.files import digest_of
 from vault_tools.vault.vault import as_vault
+
+# Far past any real answer, and well within what one note can hold twice, escaped.
+_MAX_REPLY_CHARS = 1_000_000
+_NAME_CHARS = 60
 
 
 class Asker:
@@ -42,7 +82,10 @@ class Asker:
         clock: Clock | None = None,
     ) -> None:
         self._vault = as_vault(vault_root, clock)
-        self._shelf = Shelf(self._vault, user)
+        scoped = self._vault.scope.user if self._vault.scope else None
+        if scoped is not None and user not in (None, scoped):
+            raise VaultError(f'this vault is open for "{scoped}" only; leave the user out')
+        self._user = scoped if user is None else require_folder_name("user", user)
         self._session = None if session is None else require_folder_name("session", session)
         self._notebook = notebook
         self._answerer = answerer
@@ -67,14 +110,18 @@ class Asker:
         otherwise manual; callers that make up their own questions give auto-expansion.
         """
         settings = self._vault.settings.table("answers", AnswerSettings)
-        request = self._request(question, goal, source, follow_up, settings)
-        self._vault.require_folder()
-        session = self._shelf.spelling_of(self._session or self._today())
-        filing = Filing(self._shelf, session, request, settings.chain_turns)
-        filing.require_writable()
-        answer = self._answer(request, filing, settings, fresh)
+        request = self._request(question, goal, source, settings)
+        parent = follow_up.note if isinstance(follow_up, Answer) else follow_up
+        if not isinstance(parent, str | os.PathLike | None):
+            raise VaultError(f"follow_up is {parent!r:.60}; give an earlier answer, or its note")
+        shelf = Shelf(self._vault, self._user)
+        if parent is not None:
+            request = request._replace(chain=shelf.chain_ending_at(parent))
+        answer = _Inquiry(shelf, self._session_or_today(self._session), request, settings).answer(
+            fresh
+        )
         if commit:
-            answer.commit = commit_session(self._shelf, answer)
+            answer.commit = commit_session(shelf, answer)
         return answer
 
     def trailer(self) -> str:
@@ -84,45 +131,18 @@ class Asker:
     def trace(self, target: PathLike | None = None, *, repo: PathLike | None = None) -> Trace:
         """Joins research and commits. `target` is a session, a commit, or a file of `repo`."""
         repository = Repository(self._vault.root if repo is None else Path(os.path.realpath(repo)))
+        shelf = Shelf(self._vault, self._user)
         if target is None:
-            return trace_session(self._shelf, repository, self._traced_session())
+            return trace_session(shelf, repository, self._traced_session(shelf))
         if not os.fspath(target).strip():
             raise VaultError("the name is empty; give a session, a commit or a file")
-        return trace_target(self._shelf, repository, os.fspath(target))
-
-    def _answer(
-        self, request: Request, filing: Filing, settings: AnswerSettings, fresh: bool
-    ) -> Answer:
-        shelf, limits = self._shelf, settings.budget_of(request.answerer)
-        turn = limits and first_in_queue(
-            self._vault.store, request.answerer, request.source, limits.queue_timeout
-        )
-        if turn and not fresh:
-            # A duplicate need not wait.
-            view = self._vault.view()
-            earlier = find_precedent(shelf, view, request, settings.similarity).duplicate
-            if earlier and earlier.is_settled:
-                return filing.reuse(view, earlier)
-        with turn or nullcontext():
-            before = self._vault.view()
-            earlier, similar = find_precedent(shelf, before, request, settings.similarity)
-            earlier = None if fresh else earlier
-            if earlier and earlier.is_settled:
-                return filing.reuse(before, earlier)
-            asked_at = before.generation
-            reply = consult(shelf, request, settings)
-            if earlier and not (reply.found or reply.remote):
-                return filing.reuse(before, earlier)
-            after = self._vault.view()
-            draft = draft_answer(shelf, asked_at, after, request, reply, similar)
-            return filing.add(after, draft, reply.text, similar)
+        return trace_target(shelf, repository, os.fspath(target))
 
     def _request(
         self,
         asked: str | AgentError,
         goal: str | None,
         source: str | None,
-        follow_up: Answer | PathLike | None,
         settings: AnswerSettings,
     ) -> Request:
         goal = _checked("goal", goal) if goal and str(goal).strip() else None
@@ -138,14 +158,6 @@ class Asker:
         source = source or ("error-bridge" if error else "manual")
         if source not in SOURCES:
             raise VaultError(f'"{source}" is not a source; {choose_from(source, SOURCES)}')
-        chain = []
-        if follow_up is not None:
-            note = follow_up.note if isinstance(follow_up, Answer) else follow_up
-            if not isinstance(note, str | os.PathLike):
-                raise VaultError(f"follow_up is {note!r:.60}; give an earlier answer, or its note")
-            view = self._vault.view()
-            parent = view.locate(note).path
-            chain = chain_ending_at(self._shelf, view, parent)
         notebook = self._notebook
         if not notebook and self._answerer == NOTEBOOKLM:
             notebook = os.environ.get("NOTEBOOKLM_NOTEBOOK") or settings.notebook
@@ -159,17 +171,222 @@ class Asker:
             goal=goal,
             answerer=self._answerer,
             notebook=(notebook or "").strip() or None,
-            chain=chain,
+            chain=[],
         )
 
-    def _traced_session(self) -> str:
-        session = self._session or latest_session(self._shelf)
+    def _traced_session(self, shelf: Shelf | None = None) -> str:
+        session = self._session or latest_session(shelf or Shelf(self._vault, self._user))
         if session is None:
             warn("the vault has no research session yet, so today's date is used")
-        return self._shelf.spelling_of(require_folder_name("session", session or self._today()))
+        return self._session_or_today(session and require_folder_name("session", session))
 
-    def _today(self) -> str:
-        return self._vault.clock().date().isoformat()
+    def _session_or_today(self, session: str | None) -> str:
+        """As its folder has it, since many file systems cannot tell `Firing` from `firing`."""
+        name = session or self._vault.clock().date().isoformat()
+        return self._vault.store.spelling_of(answers_folder(self._user), name)
+
+
+class _Inquiry:
+    """One question, from the look for a stored answer to the write of a new one."""
+
+    def __init__(
+        self, shelf: Shelf, session: str, request: Request, settings: AnswerSettings
+    ) -> None:
+        self._shelf, self._session = shelf, session
+        self._request, self._settings = request, settings
+        self._vault, self._folder = shelf.vault, f"{shelf.folder}/{session}"
+        self._links = LinkFormatter(shelf.vault.root)
+
+    def answer(self, fresh: bool) -> Answer:
+        self._require_writable()
+        shelf, request = self._shelf, self._request
+        limits = self._settings.budget_of(request.answerer)
+        if limits is None:
+            return self._reuse_or_ask(fresh, None)
+        # A duplicate need not wait.
+        earlier = None if fresh else shelf.precedent(request, self._settings.similarity)[0]
+        if earlier and earlier.is_settled:
+            return self._reuse(earlier)
+        with first_in_queue(self._vault, request.answerer, request.source, limits.queue_timeout):
+            shelf.refresh()
+            return self._reuse_or_ask(fresh, Budget(self._vault, request.answerer, limits))
+
+    def _require_writable(self) -> None:
+        """So that no question is spent on an answer that cannot be kept."""
+        store = self._vault.store
+        store.real_path(f"{self._folder}/001 Question.md", writing=True)
+        store.state_file("lock")
+        for parent in (self._shelf.folder, self._folder):
+            if store.exists(parent) and not store.file(parent).is_dir():
+                raise DocumentIOError(f"{parent} is a file, and answers go there; rename it")
+
+    def _reuse_or_ask(self, fresh: bool, budget: Budget | None) -> Answer:
+        earlier, similar = self._shelf.precedent(self._request, self._settings.similarity)
+        earlier = None if fresh else earlier
+        if earlier and earlier.is_settled:
+            return self._reuse(earlier)
+        asked_at = self._shelf.view.generation
+        reply = budget.charged(self._request.source, self._call) if budget else self._call()
+        if earlier and not (reply.found or reply.remote):
+            return self._reuse(earlier)
+        # Another answerer takes its time, and may cite a note that is new to the view.
+        if self._request.answerer != "vault":
+            self._shelf.refresh()
+        return self._keep(reply, asked_at, similar)
+
+    def _call(self) -> Reply:
+        shelf, request, settings = self._shelf, self._request, self._settings
+        name = request.answerer
+        answerer = shelf.vault.plugins.answerers[name].load()
+        conversations = [
+            turn.text("conversation_id")
+            for turn in request.chain
+            if (turn.text("answerer"), turn.text("notebook") or None) == (name, request.notebook)
+        ]
+        # The first and the last question give a follow-up its subject.
+        context = [turn.text("question") for turn in request.chain[-1:] + request.chain[:1]]
+        context += [request.goal or ""] if request.is_error else []
+        question = Question(
+            text=request.query,
+            history=tuple(earlier_turns(request.chain, settings.chain_turns)),
+            conversation_id=next(filter(None, reversed(conversations)), None),
+            notebook=request.notebook,
+            settings=shelf.vault.settings,
+            passages=partial(find_passages, shelf, request.question, " ".join(context), settings),
+        )
+        try:
+            returned = answerer(question)
+        except VaultError:
+            raise
+        except Exception as error:
+            raise PluginError(
+                without_key(f'the answerer "{name}" failed: {error!r}; report it to its makers')
+            ) from error
+        if not isinstance(returned, Reply | dict):
+            raise PluginError(f'the answerer "{name}" must return a Reply, not {returned!r:.60}')
+        reply = as_record(Reply, returned)
+        if len(reply.text) > _MAX_REPLY_CHARS:
+            raise VaultError(
+                f'the answer from "{name}" is over the limit of {_MAX_REPLY_CHARS:,} characters; '
+                "ask a narrower question"
+            )
+        citations = [
+            c.model_copy(update={"excerpt": without_key(c.excerpt)}) for c in reply.citations
+        ]
+        found = reply.found and bool(reply.text.strip())
+        text = without_key(reply.text)
+        return reply.model_copy(update={"text": text, "citations": citations, "found": found})
+
+    def _reuse(self, stored: Stored) -> Answer:
+        similar = next(iter(self._shelf.linked_from(stored.path, "similar_to")), None)
+        return self._file(lambda edit: stored, similar, reused=True)
+
+    def _keep(self, reply: Reply, asked_at: int, similar: str | None) -> Answer:
+        """`asked_at` is the view's generation when the answerer was called."""
+        shelf, request, store = self._shelf, self._request, self._vault.store
+        citations = [*filter(None, map(self._existing, reply.citations))] if reply.found else []
+        cited = dict.fromkeys(citation.path for citation in citations if citation.path)
+        text = inert(reply.text) or "No answer."
+        parent = request.chain[-1] if request.chain else None
+        (relevance,) = relevances(telling_words(request.question), [text])
+        facts = {
+            "question": request.question,
+            "session_id": None,
+            "created_at": None,
+            "goal": request.goal,
+            "error_file": (request.error_file or "unknown") if request.is_error else None,
+            "answerer": request.answerer,
+            "notebook": request.notebook,
+            "model": reply.model,
+            "source": request.source,
+            "status": "answered" if reply.found else "unresolved",
+            "confidence": "high" if citations else "medium" if reply.found else "low",
+            "relevance": round(relevance, 2) if reply.found else 0,
+            "chain": parent and parent.text("chain"),
+            "chain_turn": int(parent.number("chain_turn", len(request.chain))) + 1 if parent else 1,
+            "conversation_id": reply.conversation_id,
+            "remote": reply.remote,
+            "question_hash": request.digest,
+            "cited_versions": [shelf.version_of(path, asked_at) for path in cited],
+        }
+        facts = {k: protect_text(v) if isinstance(v, str) else v for k, v in facts.items()}
+        for key, other in (("follows", parent and parent.path), ("similar_to", similar)):
+            facts[key] = self._links.wikilink(other) if other else None
+        # A locale such as `C` cannot spell every name.
+        encoding = sys.getfilesystemencoding()
+        title = one_line(request.question, 500).encode(encoding, "ignore").decode(encoding)
+
+        def create(edit: Edit) -> Stored:
+            names = (re.match(r"\d{1,9}(?= )", name) for name in store.names_in(self._folder))
+            number = next(ids.numbers(self._folder, "answer", (int(m[0]) for m in names if m)))
+            path = f"{self._folder}/{number:03} {portable_name(title, _NAME_CHARS)}.md"
+            now = self._vault.clock()
+            chain = facts["chain"] or "c" + digest_of(f"{path} {now}".encode())[:8]
+            placed = facts | {"session_id": self._session, "created_at": now, "chain": chain}
+            note = answer_text(
+                self._links, path, placed, request.query, text, citations, reply.text
+            )
+            # Read back, so that an answer is the same now as when it is reused.
+            return read_answer(shelf.view, edit.create(path, note, ANSWER))
+
+        with giving_ids(store) as ids:
+            return self._file(create, similar, reused=False)
+
+    def _existing(self, citation: Citation) -> Citation | None:
+        """A citation of the vault must lead to a place that this user may see."""
+        if citation.path is None:
+            return citation
+        if not self._shelf.may_quote(citation.path):
+            return None
+        anchors = self._shelf.view.anchors(citation.path)
+        if citation.fragment and not (anchors and anchors.status(citation.fragment) == "ok"):
+            return citation.model_copy(update={"fragment": None})
+        return citation
+
+    def _file(
+        self, note: Callable[[Edit], Stored], similar_path: str | None, *, reused: bool
+    ) -> Answer:
+        """Writes the answer's note, its line in the report and `latest.md` as one change."""
+        shelf, request, session = self._shelf, self._request, self._session
+        report, turns, similar = shelf.report_of(session), self._settings.chain_turns, None
+        if similar_path and is_a(shelf.view, similar_path, ANSWER):
+            with suppress(DocumentIOError):
+                similar = shelf.load(similar_path)
+
+        def plan(edit: Edit) -> tuple[Stored, str, dict[str, VaultError]]:
+            stored, now, skipped = note(edit), self._vault.clock(), {}
+            block = agent_block(self._links, shelf.latest, stored, similar, request.chain, turns)
+            # The answer may have cost a question, so a damaged report must not lose it.
+            try:
+                add_to_report(edit, shelf.view, report, session, request.goal, stored, now)
+            except VaultError as error:
+                skipped[report] = error
+            try:
+                set_latest(edit, shelf.latest, block)
+            except VaultError as error:
+                skipped[shelf.latest] = error
+            return stored, block, skipped
+
+        stored, block, skipped = self._vault.edit(plan, "ask")
+        for path, reason in skipped.items():
+            warn(f"the answer was kept, but {path} was not updated: {reason}")
+        confidence = stored.text("confidence").lower()
+        return Answer(
+            answer=stored.answer,
+            citations=stored.citations,
+            confidence=next((c for c in get_args(Confidence) if c == confidence), "medium"),
+            duplicate_of=stored.path if reused else None,
+            note=stored.path,
+            question=request.question,
+            status="unresolved" if stored.is_unresolved else "answered",
+            relevance=stored.number("relevance", 0),
+            similar_to=similar.path if similar else None,
+            answerer=request.answerer,
+            session=session,
+            chain=stored.text("chain"),
+            chain_turn=int(stored.number("chain_turn", 1)),
+            markdown=block,
+        )
 
 
 def _checked(name: str, text: str) -> str:

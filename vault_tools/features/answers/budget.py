@@ -1,18 +1,29 @@
-"""How many questions an answerer may be sent in a rolling window."""
+"""How many questions an answerer may be sent in a rolling window, and the queue for them."""
 
 import json
+import time
+import uuid
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import NamedTuple
 
+from filelock import BaseFileLock, FileLock, Timeout
+
 from vault_tools.core.clock import describe_duration, format_time, parse_time, with_offset
-from vault_tools.core.errors import DocumentIOError, VaultError
-from vault_tools.core.paths import SETTINGS_FILE, STATE_FOLDER, portable_name
-from vault_tools.features.answers.settings import BudgetSettings
+from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
+from vault_tools.core.paths import SETTINGS_FILE, portable_name
+from vault_tools.features.answers.models import BudgetSettings, Reply
+from vault_tools.features.answers.plugin import SOURCES
 from vault_tools.storage.atomic import current, write_output
+from vault_tools.storage.state import hold
 from vault_tools.vault.vault import Vault
 
 _LENDER = "auto-expansion"
+_POLL_SECONDS = 0.05
+_DESK_SECONDS = 60.0
 
 
 class BudgetError(VaultError):
@@ -43,18 +54,22 @@ class Budget:
         }
         self._total = sum(self._shares.values()) if settings.total is None else settings.total
 
-    def spend(self, source: str) -> None:
-        """Call it before asking, so that a killed process cannot overspend."""
+    def charged(self, source: str, call: Callable[[], Reply]) -> Reply:
+        """Counts first, so that a killed process cannot overspend. A failed call is free."""
         now = with_offset(self._clock())
         spent = [entry for entry in self._read() if now - entry.time < self._window]
         share = self._share_for(source, spent)
         if share is None:
             raise self._empty(source, spent, now)
         self._write([*spent, _Spent(now, share)])
-
-    def give_back(self) -> None:
-        """Uncounts the last question, which failed or was never sent."""
-        self._write(self._read()[:-1])
+        try:
+            reply = call()
+        except VaultError:
+            self._write(spent)
+            raise
+        if not reply.remote:
+            self._write(spent)
+        return reply
 
     def _share_for(self, source: str, spent: list[_Spent]) -> str | None:
         used = Counter(entry.share for entry in spent)
@@ -77,15 +92,72 @@ class Budget:
     def _read(self) -> list[_Spent]:
         try:
             rows = json.loads(current(self._file)[0] or "[]")
-            spent = [_Spent(time, str(share)) for at, share in rows if (time := parse_time(at))]
+            spent = [_Spent(when, str(share)) for at, share in rows if (when := parse_time(at))]
             if len(spent) == len(rows):
                 return spent
         except (OSError, ValueError, TypeError, RecursionError):
             pass
         raise DocumentIOError(
-            f"{STATE_FOLDER}/{self._file.name} is damaged or unreadable; "
+            f"{self._file.parent.name}/{self._file.name} is damaged or unreadable; "
             "delete it to start the count again"
         )
 
     def _write(self, spent: list[_Spent]) -> None:
-        write_output(self._file, json.dumps([(time.isoformat(), share) for time, share in spent]))
+        write_output(self._file, json.dumps([(when.isoformat(), share) for when, share in spent]))
+
+
+@contextmanager
+def first_in_queue(vault: Vault, answerer: str, source: str, timeout: float) -> Iterator[None]:
+    """One question at a time across processes, the most urgent first.
+
+    Each waiter holds the lock of a ticket file, so that of a killed process is seen to be dead.
+    """
+    folder = vault.store.state_file(f"queue-{portable_name(answerer)}")
+    ticket = folder / f"{SOURCES.index(source)}-{time.time_ns():020}-{uuid.uuid4().hex}.ticket"
+    waiting, serving = FileLock(ticket), FileLock(folder / "serving.lock")
+    deadline = time.monotonic() + timeout
+    try:
+        while not _try_turn(ticket, waiting, serving):
+            if time.monotonic() >= deadline:
+                raise VaultError(
+                    f'other questions kept "{answerer}" busy for {timeout:g} s; try again, or '
+                    f"raise queue_timeout under [answers.budgets.{answerer}]"
+                )
+            time.sleep(_POLL_SECONDS)
+        yield
+    finally:
+        waiting.release()
+        with suppress(OSError):
+            ticket.unlink()
+        serving.release()
+
+
+def _try_turn(ticket: Path, waiting: BaseFileLock, serving: BaseFileLock) -> bool:
+    try:
+        ticket.parent.mkdir(exist_ok=True)
+        # The desk keeps a ticket that is not locked yet from being taken for a dead one.
+        with hold(ticket.parent / "desk.lock", _DESK_SECONDS):
+            if not waiting.is_locked:
+                waiting.acquire(timeout=_DESK_SECONDS)
+            ahead = (other for other in ticket.parent.glob("*.ticket") if other.name < ticket.name)
+            return not any(map(_is_alive, ahead)) and _take(serving)
+    except OSError as error:
+        raise DocumentIOError(f"cannot queue in {ticket.parent}: {os_reason(error)}") from error
+
+
+def _take(lock: BaseFileLock) -> bool:
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        return False
+    return True
+
+
+def _is_alive(ticket: Path) -> bool:
+    lock = FileLock(ticket)
+    if not _take(lock):
+        return True
+    lock.release()
+    with suppress(OSError):
+        ticket.unlink()
+    return False

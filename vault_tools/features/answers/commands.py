@@ -8,17 +8,16 @@ import click
 
 from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
 from vault_tools.core.wording import one_line
+from vault_tools.features.answers.agent_error import AgentError
 from vault_tools.features.answers.asker import Asker
-from vault_tools.features.answers.doc_types import SOURCES
-from vault_tools.features.answers.models import AgentError, Trace
+from vault_tools.features.answers.models import Trace
+from vault_tools.features.answers.plugin import SOURCES
 from vault_tools.storage.files import decode, read_bytes
 from vault_tools.terminal import (
+    emit,
     format_option,
     found_from_here,
     open_vault,
-    print_json,
-    print_lines,
-    print_text,
     read_standard_input,
     typed_address,
     vault_option,
@@ -87,14 +86,11 @@ def ask_command(
     answer = asker.ask(
         asked, goal=goal, source=source, follow_up=parent, fresh=fresh, commit=commit
     )
-    if output_format == "json":
-        return print_json(answer.model_dump())
-    print_text(answer.markdown)
-    if answer.duplicate_of:
+    emit(output_format, answer.model_dump(), answer.markdown)
+    if output_format == "text" and answer.duplicate_of:
         click.echo("This was asked before; --fresh asks again.", err=True)
-    if answer.commit:
+    if output_format == "text" and answer.commit:
         click.echo(f"Committed as {answer.commit[:10]}.", err=True)
-    return None
 
 
 def _read(name: str) -> str:
@@ -139,13 +135,11 @@ def trace_command(
     asker = Asker(vault, session=target if trailer and target else session, user=user)
     if trailer:
         line = asker.trailer()
-        return print_json({"trailer": line}) if output_format == "json" else print_lines([line])
+        return emit(output_format, {"trailer": line}, [line])
     if target and os.path.isfile(target):
         target = str(found_from_here(target, Path(os.path.realpath(repo or vault.root))) or target)
     trace = asker.trace(target, repo=repo)
-    if output_format == "json":
-        return print_json(trace.model_dump(mode="json"))
-    return print_lines(_trace_lines(trace))
+    return emit(output_format, trace.model_dump(mode="json"), _trace_lines(trace))
 
 
 def _trace_lines(trace: Trace) -> Iterator[str]:

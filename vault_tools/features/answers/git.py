@@ -1,4 +1,4 @@
-"""Runs the git command. Libraries were tried, and their commits took in the user's staged files."""
+"""Research and git: commits a session's notes, and joins sessions to commits by a trailer."""
 
 import os
 import subprocess
@@ -6,9 +6,21 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from vault_tools.core.errors import VaultError, os_reason
+from vault_tools.core.errors import NotFoundError, VaultError, os_reason, warn
+from vault_tools.core.paths import fold
 from vault_tools.core.wording import one_line
-from vault_tools.features.answers.models import TracedCommit
+from vault_tools.features.answers.models import (
+    Answer,
+    Trace,
+    TracedAnswer,
+    TracedCommit,
+    TracedSession,
+)
+from vault_tools.features.answers.notes import is_a
+from vault_tools.features.answers.plugin import ANSWER, REPORT
+from vault_tools.features.answers.shelf import Shelf
+from vault_tools.index.view import Select, View
+from vault_tools.storage.state import hold
 
 TRAILER = "Research-Session"
 
@@ -26,6 +38,7 @@ _UNFINISHED = {
     "rebase-apply": "a rebase",
 }
 _FORMAT = f"--format=%H%n%ct%n%s%n%(trailers:key={TRAILER},valueonly,unfold)"
+_WAIT_SECONDS = 300.0
 
 
 class GitError(VaultError):
@@ -33,7 +46,10 @@ class GitError(VaultError):
 
 
 class Repository:
-    """Paths are relative to `folder`, which may be anywhere in the work tree."""
+    """Runs the git command, since libraries' commits take in the user's staged files.
+
+    Paths are relative to `folder`, which may be anywhere in the work tree.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -125,3 +141,115 @@ class Repository:
             silent = "it gave no reason" + ("; see its hooks" if arguments[0] == "commit" else "")
             raise GitError(f"git {arguments[0]} failed: {said or silent}")
         return result.stdout.decode(errors="replace")
+
+
+def commit_session(shelf: Shelf, answer: Answer) -> str | None:
+    """The commit's hash. The notes are safe on disk by now, so a refusal is only a warning."""
+    try:
+        with hold(shelf.vault.store.state_file("git.lock"), _WAIT_SECONDS):
+            return _commit(shelf, answer)
+    except VaultError as error:
+        warn(f"the notes were written but not committed: {error}")
+        return None
+
+
+def _commit(shelf: Shelf, answer: Answer) -> str | None:
+    repository = Repository(shelf.vault.root)
+    shelf.refresh()
+    view = shelf.view
+    # Git knows a file by the case that it has on disk, and at the far end of a symlink.
+    note, report, latest = (
+        _as_spelt(view, path)
+        for path in (answer.note, shelf.report_of(answer.session), shelf.latest)
+    )
+    # Answers that were never committed go too, or the committed links to them would be broken.
+    reached = dict.fromkeys((note, report))
+    waiting = list(reached)
+    while waiting:
+        for path in shelf.linked_from(waiting.pop()):
+            if path not in reached and is_a(view, path, ANSWER):
+                reached[path] = None
+                waiting.append(path)
+    real = shelf.vault.store.real_path
+    rewritten = [real(path) for path in (report, latest) if view.has(path)]
+    paths = list(dict.fromkeys((*repository.untracked([*map(real, reached)]), *rewritten)))
+    ignored = repository.ignored(paths)
+    if real(note) in ignored:
+        raise GitError(f"git ignores {note}; take it out of .gitignore to commit answers")
+    if ignored:
+        warn(f"left out of the commit, as ignored by git: {', '.join(ignored)}")
+    # Every user can read the log.
+    topic = one_line(answer.question, 60) if shelf.user is None else "a question"
+    subject = "".join(filter(str.isprintable, f"Record research on {topic}"))
+    message = f"{subject}\n\n{TRAILER}: {answer.session}\n"
+    return repository.commit_only([path for path in paths if path not in ignored], message)
+
+
+def _as_spelt(view: View, path: str) -> str:
+    beside = [] if view.has(path) else view.find(Select(under=path.rpartition("/")[0]))
+    return next((other for other, _ in beside if fold(other) == fold(path)), path)
+
+
+def latest_session(shelf: Shelf) -> str | None:
+    ends = [
+        (ended.timestamp(), (shelf.vault.root / path).stat().st_mtime_ns, session)
+        for path, properties in shelf.notes(REPORT).items()
+        if (ended := properties.time("ended_at")) and (session := properties.text("session_id"))
+    ]
+    return max(ends)[2] if ends else None
+
+
+def trace_session(shelf: Shelf, repository: Repository, session: str) -> Trace:
+    research = _research(shelf, session)
+    commits = repository.commits_of_session(session)
+    if not (commits or research.report or research.answers):
+        raise NotFoundError(
+            f'"{session}" is no session of the vault, and no session, file or commit of '
+            f"{repository.folder}; check the name, or name the code's repository with --repo"
+        )
+    return Trace(sessions=[research], commits=commits)
+
+
+def trace_target(shelf: Shelf, repository: Repository, target: str) -> Trace:
+    """`target` is tried as a session of the vault, a commit, a file, and a session of the log."""
+    if _research(shelf, session := shelf.vault.store.spelling_of(shelf.folder, target)).report:
+        return trace_session(shelf, repository, session)
+    if commit := repository.commit_named(target):
+        return _behind(shelf, [commit], [])
+    file = Path(os.path.abspath(repository.folder / target))
+    in_vault = file.is_relative_to(shelf.vault.root)
+    path = file.relative_to(shelf.vault.root).as_posix() if in_vault else ""
+    if shelf.vault.scope and in_vault:
+        shelf.vault.store.real_path(path)
+    commits = repository.commits_of_file(target)
+    if not (commits or os.path.lexists(file)):
+        return trace_session(shelf, repository, target)
+    is_ours = is_a(shelf.view, path, ANSWER) or is_a(shelf.view, path, REPORT)
+    own = [shelf.properties(path).text("session_id") or ""] if is_ours else []
+    return _behind(shelf, [commit for commit in commits if commit.sessions], own)
+
+
+def _behind(shelf: Shelf, commits: list[TracedCommit], own: list[str]) -> Trace:
+    names = dict.fromkeys((*own, *(name for commit in commits for name in commit.sessions)))
+    return Trace(sessions=[_research(shelf, name) for name in names], commits=commits)
+
+
+def _research(shelf: Shelf, session: str) -> TracedSession:
+    reports, asked = (
+        [path for path, found in shelf.notes(kind).items() if found.text("session_id") == session]
+        for kind in (REPORT, ANSWER)
+    )
+    # The report also lists the answers that were reused from other sessions.
+    listed = (path for report in reports for path in shelf.linked_from(report))
+    answers = [
+        TracedAnswer(
+            note=path,
+            question=shelf.properties(path).text("question") or "",
+            confidence=shelf.properties(path).text("confidence") or "",
+        )
+        for path in dict.fromkeys((*listed, *asked))
+        if is_a(shelf.view, path, ANSWER)
+    ]
+    report = next(iter(reports), None)
+    goal = report and shelf.properties(report).text("goal")
+    return TracedSession(session=session, report=report, goal=goal or None, answers=answers)

@@ -1,29 +1,91 @@
-"""Registers answers, the three answerers and the model endpoint's settings."""
+"""Registers the three kinds of note under `answers/`, the answerers, commands and settings."""
 
-from vault_tools.features.answers.doc_types import DOC_TYPES
+from vault_tools.documents.doctype import DocType, PropertySpec, SectionSpec, in_quote
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
-_HERE, _CLI = "vault_tools.features.answers", "vault_tools.features.answers.commands"
+QUESTION_HEADING, ANSWER_HEADING = "Question", "Answer"
+CITATIONS_HEADING, RAW_HEADING, LIST_HEADING = "Citations", "Raw Answer", "Answers"
 
-_OPERATIONS = "vault_tools.features.answers.operations"
+# In the order in which the queue serves them.
+SOURCES = ("error-bridge", "manual", "auto-expansion")
+
+_HERE = "vault_tools.features.answers"
+_WRITER = "vault-tools ask"
+
+# The types cover no paths, since a vault may have an `answers` folder of its own.
+ANSWER = DocType(
+    "answer",
+    "A question or error, and the cited answer to it",
+    properties=(
+        PropertySpec("question", required=True),
+        PropertySpec("session_id", required=True),
+        PropertySpec("created_at", "datetime", required=True),
+        PropertySpec("answerer", required=True),
+        PropertySpec("source", required=True, allowed=SOURCES),
+        PropertySpec("status", required=True, allowed=("answered", "unresolved")),
+        PropertySpec("confidence", required=True, allowed=("high", "medium", "low")),
+        PropertySpec("relevance", "number", minimum=0, maximum=1),
+        PropertySpec("error_file"),
+        PropertySpec("chain"),
+        PropertySpec("chain_turn", "integer", minimum=1),
+        PropertySpec("follows"),
+        PropertySpec("similar_to"),
+        PropertySpec("remote", "checkbox"),
+        PropertySpec("cited_versions", "list"),
+    ),
+    sections=(
+        SectionSpec(QUESTION_HEADING),
+        SectionSpec(ANSWER_HEADING),
+        SectionSpec(CITATIONS_HEADING),
+        SectionSpec(RAW_HEADING, required=False),
+    ),
+    written_by=_WRITER,
+    is_outside_text=in_quote,
+)
+
+REPORT = DocType(
+    "answer-session",
+    "The answers of one research session",
+    properties=(
+        PropertySpec("session_id", required=True),
+        PropertySpec("goal"),
+        PropertySpec("answerers", "list"),
+        PropertySpec("notebooks", "list"),
+        PropertySpec("answer_count", "integer", minimum=0),
+        PropertySpec("started_at", "datetime"),
+        PropertySpec("ended_at", "datetime"),
+    ),
+    sections=(SectionSpec(LIST_HEADING),),
+    written_by=_WRITER,
+)
+
+LATEST = DocType(
+    "latest-answer", "The last answer, as a block for an agent", written_by=_WRITER, inert=True
+)
+
+DOC_TYPES = (ANSWER, REPORT, LATEST)
 
 PLUGIN = Plugin(
     "answers",
     "Questions and errors, answered with citations",
     doc_types=DOC_TYPES,
     commands=(
-        Extension("ask", f"{_CLI}:ask_command", "Ask a question and keep the cited answer"),
-        Extension("trace", f"{_CLI}:trace_command", "Join research sessions and git commits"),
+        Extension(
+            "ask", f"{_HERE}.commands:ask_command", "Ask a question and keep the cited answer"
+        ),
+        Extension(
+            "trace", f"{_HERE}.commands:trace_command", "Join research sessions and git commits"
+        ),
     ),
     answerers=(
-        Extension("vault", f"{_HERE}.vault_answerer:answer", "Quotes the vault's best passages"),
-        Extension("llm", f"{_HERE}.llm_answerer:answer", "Gives those passages to a model"),
-        Extension("notebooklm", f"{_HERE}.notebooklm_answerer:answer", "Asks NotebookLM"),
+        Extension("vault", f"{_HERE}.answerers:quote_vault", "Quotes the vault's best passages"),
+        Extension("llm", f"{_HERE}.answerers:ask_model", "Gives those passages to a model"),
+        Extension("notebooklm", f"{_HERE}.answerers:ask_notebook", "Asks NotebookLM"),
     ),
     settings=(
-        Extension("answers", f"{_HERE}.settings:AnswerSettings"),
+        Extension("answers", f"{_HERE}.models:AnswerSettings"),
         Extension("llm", "vault_tools.llm.settings:LlmSettings"),
     ),
-    operations=(Operation("ask", f"{_OPERATIONS}:ask", writes=True, calls_out=True),),
+    operations=(Operation("ask", f"{_HERE}.operations:ask", writes=True, calls_out=True),),
     files=(template_file("Dashboards/Answers.base"),),
 )

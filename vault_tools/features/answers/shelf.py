@@ -1,22 +1,66 @@
-"""Where one user's answers are kept, and which notes they may be drawn from."""
+"""One user's stored answers: where they are kept, and which of them a new question repeats."""
 
-from collections.abc import Iterator
-from typing import Any
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Hashable
+from typing import NamedTuple
 
-from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import USERS_FOLDER, fold, name_problem, user_of
-from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
-from vault_tools.features.answers.doc_types import DOC_TYPES, FOLDER, LATEST_FILE, REPORT_FILE
-from vault_tools.features.answers.note_values import properties_at
-from vault_tools.index.view import View
+from vault_tools.core.errors import DocumentIOError, VaultError, warn
+from vault_tools.core.paths import USERS_FOLDER, Audience, PathLike, fold, name_problem
+from vault_tools.documents.doctype import DocType
+from vault_tools.features.answers.agent_error import AgentError
+from vault_tools.features.answers.notes import Stored, is_a, read_answer
+from vault_tools.features.answers.plugin import ANSWER, DOC_TYPES
+from vault_tools.index.view import Select, View
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.storage.files import digest_of
 from vault_tools.vault.vault import Vault
 
+_FOLDER, _REPORT_FILE, _LATEST_FILE = "answers", "report.md", "latest.md"
 _OWN_TYPES = tuple(doc_type.name for doc_type in DOC_TYPES)
+
+_CLOSING = "?!.,;:…。؟ "
+_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,}")
+# Text in quotes, and a command's options.
+_LITERAL = re.compile(r"""(?<!\w)(?:'[^'\n]{1,99}'|"[^"\n]{1,99}"|`[^`\n]{1,99}`|-\w+)(?!\w)""")
+
+# Wordings that carry no meaning. Whatever is not listed does: a wrong reuse costs more than a call.
+_PLAINER = tuple(
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r",(?= )", ""),
+        (r"\b(what|where|who|how|that|it)'s\b", r"\1 is"),
+        (r"\b(?:can't|cannot)\b", "can not"),
+        (r"\b(do|does|did|is|are|was|were|should|would|could)n't\b", r"\1 not"),
+        (r"^please | please$", ""),
+        (r"^(?:can|could|would) you (?:please )?(?:tell me|show me|explain) ", ""),
+        (r"\bhow (?:(?:do|does|can|could|should|would|might) (?:i|we|you|one)|to) ", "how to "),
+        # Before a word such as "in", an "a" is a name.
+        (r"(?<!\S)(?:a|an|the|my|our) (?=\w)(?!(?:and|or|in|is|to|of|for|from|with|as|do)\b)", ""),
+    )
+)
+
+
+class Request(NamedTuple):
+    """One question, with all that decides whether it was asked before."""
+
+    question: str  # for an error, its message
+    query: str  # what is sent
+    digest: str
+    is_error: bool
+    error_file: str | None
+    source: str
+    goal: str | None
+    answerer: str
+    notebook: str | None
+    chain: list[Stored]
 
 
 def require_folder_name(kind: str, name: str) -> str:
     problem = name_problem(name) if isinstance(name, str) else "it is not text"
-    if not problem and fold(name) == LATEST_FILE:
+    if not problem and fold(name) == _LATEST_FILE:
         problem = "the latest answer has that name"
     if problem:
         raise VaultError(
@@ -26,56 +70,189 @@ def require_folder_name(kind: str, name: str) -> str:
     return name
 
 
-class Shelf:
+def answers_folder(user: str | None) -> str:
     """A user's answers quote that user's notes, so they are kept in that user's folder."""
+    return _FOLDER if user is None else f"{USERS_FOLDER}/{user}/{_FOLDER}"
+
+
+class Shelf:
+    """Made for one call, since it looks at the vault once."""
 
     def __init__(self, vault: Vault, user: str | None) -> None:
-        scoped = vault.scope.user if vault.scope else None
-        if scoped is not None and user not in (None, scoped):
-            raise VaultError(f'this vault is open for "{scoped}" only; leave the user out')
-        self.vault = vault
-        self.user = scoped if user is None else require_folder_name("user", user)
-        self.folder = FOLDER if self.user is None else f"{USERS_FOLDER}/{self.user}/{FOLDER}"
-        self.latest = f"{self.folder}/{LATEST_FILE}"
+        self.vault, self.user = vault, user
+        self.folder = answers_folder(user)
+        self.latest = f"{self.folder}/{_LATEST_FILE}"
+        self._whole = vault.view()
+        self.view = self._whole.narrowed(Audience(user, strict=True))
+        self._policy = vault.policy
 
-    def spelling_of(self, session: str) -> str:
-        """As its folder has it, since many file systems cannot tell `Firing` from `firing`."""
-        return self.vault.store.spelling_of(self.folder, session)
+    def refresh(self) -> None:
+        """A view is a window on the vault's index, so ours follows."""
+        self.vault.view()
 
     def report_of(self, session: str) -> str:
-        return f"{self.folder}/{session}/{REPORT_FILE}"
+        return f"{self.folder}/{session}/{_REPORT_FILE}"
 
-    def may_read(self, view: View, path: str) -> bool:
-        if not view.shows(path) or self._is_private(path):
-            return False
-        # A symlink can give a private note a second name.
-        try:
-            return not self._is_private(self.vault.store.real_path(path))
-        except VaultError:
-            return False
+    def notes(self, doc_type: DocType) -> dict[str, PropertyReader]:
+        found = self.view.find(Select(doc_type, under=self.folder))
+        return {path: PropertyReader(note.properties) for path, note in found if note}
 
-    def may_quote(self, view: View, path: str) -> bool:
+    def properties(self, path: str) -> PropertyReader:
+        return _properties(self.view, path)
+
+    def linked_from(self, path: str, key: str | None = None) -> list[str]:
+        """The files that a note links to: in one property, or with no `key`, anywhere."""
+        note = self.view.note(path)
+        links = note.links if note else ()
+        wanted = (link for link in links if key in (None, fold(link.property or "")))
+        targets = (self.view.resolve(path, link).target for link in wanted)
+        return list(dict.fromkeys(filter(None, targets)))
+
+    def load(self, path: str) -> Stored:
+        document = self.vault.document(path, ANSWER)
+        if document is None:
+            raise DocumentIOError(f"{path} has just been moved or deleted; try again")
+        return read_answer(self.view, document)
+
+    def may_quote(self, path: str) -> bool:
         """Not our own notes, nor a template, nor a report that names every user's files."""
-        note, policy = view.note(path), self.vault.policy
-        if note is None or policy.is_exempt(path):
+        if self.view.note(path) is None or self._policy.is_exempt(path):
             return False
-        doc_type = policy.catalog.type_of(path, note)
+        doc_type = self.view.doc_type(path)
         if doc_type and (doc_type.inert or doc_type.name in _OWN_TYPES):
             return False
-        is_latest = fold(path) in (fold(self.latest), f"{FOLDER}/{LATEST_FILE}")
-        return not is_latest and self.may_read(view, path)
+        return fold(path) not in (fold(self.latest), f"{_FOLDER}/{_LATEST_FILE}")
 
-    def notes(self, view: View, doc_type: DocType) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each with its properties. Some file systems ignore the case of `answers`."""
-        prefix = fold(self.folder) + "/"
-        for path in filter(view.digest, view.files):
-            if fold(path).startswith(prefix) and self.is_a(view, path, doc_type):
-                yield path, properties_at(view, path)
+    def version_of(self, path: str, since: int | None = None) -> str:
+        """An entry of `cited_versions`. Git may change line endings, so they do not count."""
+        # Reading comes first, as it tells the view of a change that it has not seen.
+        read = self.view.read(path)
+        if read is None or (since is not None and path in self.view.since(since).paths):
+            return f"changed {path}"
+        digest = digest_of(read[0].replace("\r\n", "\n").encode())
+        return f"{digest[:12]} {path}"
 
-    def is_a(self, view: View, path: str, doc_type: DocType) -> bool:
-        declared = properties_at(view, path).get(TYPE_PROPERTY)
-        return declared == doc_type.name and self.may_read(view, path)
+    def chain_ending_at(self, note: PathLike) -> list[Stored]:
+        path = self._whole.locate(note).path
+        if not self.view.shows(path):
+            raise VaultError(f"{path} is private; ask as its user to follow it up")
+        if not is_a(self.view, path, ANSWER):
+            raise VaultError(
+                f"{path} is not an answer; give the note that an earlier question returned"
+            )
+        turns: dict[str, Stored] = {}
+        while path not in turns and is_a(self.view, path, ANSWER):
+            turns[path] = self.load(path)
+            path = next(iter(self.linked_from(path, "follows")), path)
+        return list(reversed(turns.values()))
 
-    def _is_private(self, path: str) -> bool:
-        is_own = self.user is not None and user_of(path) == self.user
-        return fold(path).startswith(USERS_FOLDER + "/") and not is_own
+    def precedent(self, request: Request, least: float) -> tuple[Stored | None, str | None]:
+        """The answer that can be reused, and the note of a question that only looks alike."""
+        parent = [turn.path for turn in request.chain[-1:]]
+        pairs, plain = _bigrams(request.question), _plain(request.question)
+        same: list[tuple[float, str]] = []
+        alike: list[tuple[float, str]] = []
+        for path in self._candidates(request.digest, pairs, least):
+            properties = self.properties(path)
+            asked_of = properties.text("answerer"), properties.text("notebook") or None
+            if asked_of != (request.answerer, request.notebook):
+                continue
+            question, follows = properties.text("question") or "", properties.get("follows")
+            others = _bigrams(question)
+            dice = 2 * len(pairs & others) / (len(pairs) + len(others) or 1)
+            is_same = properties.text("question_hash") == request.digest or (
+                # Every word of an error's message may be a name, so only questions can be reworded.
+                dice >= least
+                and not (request.is_error or "error_file" in properties)
+                and _plain(question) == plain
+            )
+            is_same = is_same and not _differ_by_case(request.question, question, request.is_error)
+            # "Why?" means something else in each chain.
+            if is_same and (self.linked_from(path, "follows") == parent if parent else not follows):
+                time = properties.time("created_at")
+                same.append((time.timestamp() if time else 0, path))
+            elif dice >= least and not (is_same and follows):
+                alike.append((dice, path))
+        return self._reusable(max(same)[1]) if same else None, max(alike)[1] if alike else None
+
+    def _candidates(self, digest: str, pairs: set[str], least: float) -> list[str]:
+        """Each answer with this hash or a Dice similarity of `least`, and few others."""
+        # No text reaches that similarity with fewer pairs in common, so it has one of the rarest.
+        needed = max(1, int(len(pairs) * least / (2 - least)))
+        with self.view.lock:
+            holders = sorted((self.view.keyed(_question_keys, pair) for pair in pairs), key=len)
+            possible = set[str]().union(*holders[: len(pairs) - needed + 1])
+            shared = Counter(path for paths in holders for path in possible.intersection(paths))
+            found = {path for path, count in shared.items() if count >= needed}
+            found.update(self.view.keyed(_question_keys, digest))
+        return [path for path in found if fold(path).startswith(fold(self.folder) + "/")]
+
+    def _reusable(self, path: str) -> Stored | None:
+        try:
+            stored = self.load(path)
+        except DocumentIOError as error:
+            warn(f"the question is asked again, as its stored answer cannot be read: {error}")
+            return None
+        for version in stored.properties.texts("cited_versions"):
+            cited = version.partition(" ")[2]
+            if not self.may_quote(cited) or self.version_of(cited) != version:
+                return None
+        return stored
+
+
+def _properties(view: View, path: str) -> PropertyReader:
+    note = view.note(path)
+    return PropertyReader(note.properties if note else {})
+
+
+def _question_keys(view: View, path: str) -> list[Hashable]:
+    # The path is tested first, so that no other note is unpacked.
+    if f"{_FOLDER}/" not in fold(path) or not is_a(view, path, ANSWER):
+        return []
+    properties = _properties(view, path)
+    return [properties.text("question_hash"), *_bigrams(properties.text("question") or "")]
+
+
+def _bigrams(text: str) -> set[str]:
+    """A pair of characters that comes again is numbered, so that each time counts."""
+    joined = _normalised(text).replace(" ", "")
+    counts = Counter(map(str.__add__, joined, joined[1:]))
+    return {*counts, *(f"{pair}{n}" for pair, count in counts.items() for n in range(1, count))}
+
+
+def _normalised(text: str) -> str:
+    folded = unicodedata.normalize("NFC", text).casefold().translate(_QUOTES)
+    return " ".join(folded.replace("？", "?").replace("！", "!").split()).rstrip(_CLOSING)
+
+
+def question_hash(asked: str | AgentError) -> str:
+    """An error is known by its message and file. Its line and trace change with every edit."""
+    if isinstance(asked, str):
+        key = _normalised(asked)
+    else:
+        file = (asked.file or "").replace("\\", "/").removeprefix("./")
+        key = (
+            _ADDRESS.sub("", _normalised(asked.message)) + "\n" + unicodedata.normalize("NFC", file)
+        )
+    return digest_of(key.encode(errors="surrogatepass"))
+
+
+def _differ_by_case(first: str, second: str, is_error: bool) -> bool:
+    """Case counts where a program reads it: `KeyError: 'id'` is not `KeyError: 'ID'`."""
+
+    def exact(text: str) -> str:
+        text = " ".join(unicodedata.normalize("NFC", text).translate(_QUOTES).split())
+        parts = [_ADDRESS.sub("", text).rstrip(_CLOSING)] if is_error else _LITERAL.findall(text)
+        return " ".join(parts)
+
+    one, other = exact(first), exact(second)
+    return one != other and one.casefold() == other.casefold()
+
+
+def _plain(text: str) -> str:
+    """The words that carry meaning, in their order."""
+    # The capital in "vitamin A" makes it no article.
+    text = _normalised(re.sub(r"(?<=\s)A(?=\s)", "a.", text.strip()))
+    for pattern, plain in _PLAINER:
+        text = pattern.sub(plain, text)
+    return text

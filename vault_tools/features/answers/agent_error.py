@@ -1,8 +1,12 @@
-"""Finds the message and the place in what a failed program printed."""
+"""A coding error: read from what a failed program printed, and written as the text to ask."""
 
 import re
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints
 
 from vault_tools.core.errors import VaultError
+from vault_tools.core.validation import Record, as_record
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _PYTHON_FRAME = re.compile(r'\s*File "(.+)", line (\d{1,9})(?:, in .*)?')
@@ -15,9 +19,57 @@ _PLACE = re.compile(
 )
 _NAMES_A_FAULT = re.compile(r"(?i)(?:error|exception|fatal|panic)(?:\[\w+\]| \[?\w+\]?)?:")
 _LONGEST_FRAME = 2000
+_CUT = "…"
+_SHORTEST_USEFUL = 20
 
 
-def read_traceback(text: str) -> dict[str, object]:
+class AgentError(Record):
+    """A coding error to ask about. It is a record, not an exception."""
+
+    message: Annotated[str, StringConstraints(pattern=r"\S")]
+    file: str | None = None
+    line: int | None = Field(default=None, ge=0)
+    stack_trace: str | None = None
+    code_snippet: str | None = None
+    attempted_fixes: list[str] = []
+    technology: str | None = None
+
+    @classmethod
+    def from_traceback(cls, text: str, **fields: object) -> Self:
+        """Reads a traceback or a compiler's output. `fields` win over what it finds."""
+        return as_record(cls, _read_traceback(text) | fields)
+
+
+def render_error(error: AgentError, goal: str | None, limit: int) -> str:
+    place = f"{error.file}:{error.line}" if error.file and error.line else error.file
+    parts = {
+        "Error: ": error.message,
+        "Goal: ": goal,
+        "Technology: ": error.technology,
+        "Location: ": place,
+        "Code:\n": error.code_snippet,
+        "Already tried:\n": "\n".join(f"- {fix}" for fix in error.attempted_fixes),
+        "Stack trace:\n": error.stack_trace,
+    }
+    # Each part takes what it needs in this order, so the last is the first to be given up.
+    lines: list[str] = []
+    for label, value in parts.items():
+        if not value or not (value := value.strip("\n").rstrip()):
+            continue
+        room = limit - sum(len(line) + 1 for line in lines) - len(label)
+        if len(value) <= room:
+            lines.append(label + value)
+            continue
+        if room >= _SHORTEST_USEFUL:
+            # Python prints the innermost frame last, and other languages print it first.
+            from_end = label.startswith("Stack") and "most recent call last" in value
+            kept = _CUT + value[1 - room :] if from_end else value[: room - 1] + _CUT
+            lines.append(label + kept)
+        break
+    return "\n".join(lines)
+
+
+def _read_traceback(text: str) -> dict[str, object]:
     """Fields for an `AgentError`."""
     # Text that was copied from a web page has no-break spaces.
     text = _COLOUR.sub("", text).replace("\u00a0", " ").strip()

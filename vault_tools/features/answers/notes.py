@@ -1,0 +1,282 @@
+"""The Markdown of an answer, of a session's report, and of the block for an agent."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+from urllib.parse import quote as percent_encode
+
+from vault_tools.core.errors import DocumentIOError, VaultError
+from vault_tools.core.wording import one_line
+from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
+from vault_tools.documents.document import Loaded, paragraphs
+from vault_tools.documents.edit import Edit
+from vault_tools.features.answers.models import Citation
+from vault_tools.features.answers.plugin import (
+    ANSWER,
+    ANSWER_HEADING,
+    CITATIONS_HEADING,
+    LATEST,
+    LIST_HEADING,
+    QUESTION_HEADING,
+    RAW_HEADING,
+    REPORT,
+)
+from vault_tools.features.answers.prose import key_finding, without_markers
+from vault_tools.index.view import View
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.markdown.elements import Fence, format_field, read_elements
+from vault_tools.markdown.escaping import (
+    escape_inline,
+    escape_label,
+    fence,
+    prefix_lines,
+    quote,
+    restore_prose,
+    strip_prefixes,
+    unescape_inline,
+)
+from vault_tools.markdown.property_edits import format_properties, set_properties
+from vault_tools.markdown.property_values import PropertyReader, protect_text
+from vault_tools.markdown.splices import add_to_section, apply_splices, replace_marked
+
+_CITATION = re.compile(r"(?m)^[-*+] +\*\*\[(\d{1,9})\]\*\* *(.*)(?:\n[ \t]+> ?(.*))?")
+_WEB_LINK = re.compile(r"\[(.*)\]\((https?://\S+)\)")
+_START = "<!-- The next answer replaces everything from here to the end mark. -->"
+_END = "<!-- End of the latest answer. -->"
+
+
+class Stored(NamedTuple):
+    """An answer as its note has it. The note is the only record, so edits to it count."""
+
+    path: str
+    properties: PropertyReader
+    query: str
+    answer: str
+    citations: list[Citation]
+
+    @property
+    def is_unresolved(self) -> bool:
+        return self.text("status") == "unresolved"
+
+    @property
+    def is_settled(self) -> bool:
+        """False if nothing was found and looking again is free: the vault may have grown."""
+        return not self.is_unresolved or self.properties.get("remote") is not False
+
+    @property
+    def cited(self) -> set[int]:
+        return {citation.number for citation in self.citations}
+
+    def text(self, key: str) -> str:
+        return self.properties.text(key) or ""
+
+    def number(self, key: str, default: float) -> float:
+        number = self.properties.number(key, 0, 10**9)
+        return default if number is None else number
+
+
+def is_a(view: View, path: str, doc_type: DocType) -> bool:
+    found = view.doc_type(path)
+    return found is not None and found.name == doc_type.name
+
+
+def answer_text(
+    links: LinkFormatter,
+    path: str,
+    properties: Mapping[str, object],
+    query: str,
+    answer: str,
+    citations: Sequence[Citation],
+    raw: str,
+) -> str:
+    """`raw` is what the source said, and is kept wherever the answer differs from it."""
+    given = {key: value for key, value in properties.items() if value not in (None, [])}
+    body = paragraphs(
+        f"# {escape_inline(one_line(PropertyReader(given).text('question') or '', 100))}",
+        f"## {QUESTION_HEADING}",
+        fence(query),
+        f"## {ANSWER_HEADING}",
+        quote(answer),
+        f"## {CITATIONS_HEADING}",
+        _citation_list(links, path, citations, excerpts=True),
+        None if raw.strip() == answer else f"## {RAW_HEADING}\n\n{fence(raw)}",
+    )
+    return f"{format_properties({TYPE_PROPERTY: ANSWER.name, **given})}\n{body}\n"
+
+
+def read_answer(view: View, loaded: Loaded) -> Stored:
+    question = loaded.body(loaded.section(QUESTION_HEADING))
+    fences = (element.text for element in read_elements(question) if isinstance(element, Fence))
+    answer = loaded.body(loaded.section(ANSWER_HEADING)).replace("\r\n", "\n")
+    return Stored(
+        loaded.path,
+        PropertyReader(loaded.note.properties),
+        next(fences, question.strip()),
+        restore_prose(strip_prefixes(answer.strip())),
+        _read_citations(view, loaded),
+    )
+
+
+def _citation_list(
+    links: LinkFormatter, path: str, citations: Sequence[Citation], *, excerpts: bool
+) -> str:
+    lines = []
+    for citation in citations:
+        lines.append(f"- **[{citation.number}]** {_source(links, path, citation)}")
+        if excerpts and citation.excerpt.strip():
+            lines.append(f"  > {escape_inline(citation.excerpt)}")
+    return "\n".join(lines) or "None."
+
+
+def _source(links: LinkFormatter, path: str, citation: Citation) -> str:
+    if citation.path:
+        try:
+            fragment = citation.fragment or ""
+            return links.dual_link(path, citation.path, citation.title, fragment=fragment)
+        except VaultError:
+            return escape_label(citation.path)  # Obsidian cannot link a name with `#` or `[`.
+    if citation.url and citation.url.startswith(("http://", "https://")):
+        url = percent_encode(citation.url, safe="%/:?#@!&+,;=~", errors="replace")
+        return f"[{escape_label(citation.title)}]({re.sub('%(?=%)', '%25', url)})"
+    return escape_label(citation.title)
+
+
+def _read_citations(view: View, loaded: Loaded) -> list[Citation]:
+    section = loaded.section(CITATIONS_HEADING)
+    citations = []
+    for item in _CITATION.finditer(loaded.text, section.heading.end, section.end):
+        label, place = item[2].strip(), {}
+        inside = [link for link in loaded.note.links if item.start(2) <= link.start < item.end(2)]
+        if inside:
+            link = inside[-1]
+            label = link.label or link.path
+            target = view.resolve(loaded.path, link).target
+            place = {"path": target, "fragment": link.fragment or None}
+        elif web := _WEB_LINK.fullmatch(label):
+            label, place = web[1], {"url": web[2]}
+        excerpt = unescape_inline((item[3] or "").strip())
+        title = unescape_inline(label)
+        citations.append(Citation(number=int(item[1]), title=title, excerpt=excerpt, **place))
+    return citations
+
+
+def add_to_report(
+    edit: Edit, view: View, path: str, session: str, goal: str | None, stored: Stored, now: datetime
+) -> None:
+    """Lists an answer once. A report is added to and never rebuilt, so people can write in it."""
+    report = edit.open_optional(path, REPORT) or edit.create(path, _empty_report(session), REPORT)
+    report.require_writable()
+    doc_type = view.catalog.type_of(path, report.note)
+    if doc_type is None or doc_type.name != REPORT.name:
+        raise DocumentIOError(f"{path} is not a session report; rename it, or use another session")
+    properties = PropertyReader(report.note.properties)
+    section, text = report.section(LIST_HEADING), report.text
+    start, end = section.heading.end, section.end
+    # A note that another process has just written is not in the view yet.
+    listed = {
+        view.resolve(path, link).target or f"{link.path}.md"
+        for link in report.note.links
+        if link.kind == "wikilink" and start <= link.start < end
+    }
+    values: dict[str, object] = {}
+    if goal and not properties.text("goal"):
+        values["goal"] = protect_text(goal)
+    if stored.path not in listed:
+        addition = _entry(LinkFormatter(view.root), path, stored, session)
+        text = apply_splices(text, [add_to_section(text, start, end, addition)])
+        for plural, key in (("answerers", "answerer"), ("notebooks", "notebook")):
+            if name := stored.text(key):
+                names = dict.fromkeys((*properties.texts(plural), name))
+                values[plural] = [*map(protect_text, names)]
+        values["answer_count"] = 1 + sum(
+            not view.digest(p) or is_a(view, p, ANSWER) for p in listed
+        )
+        if not properties.time("started_at"):
+            values["started_at"] = now
+        values["ended_at"] = now
+    edit.replace(report, set_properties(text, values, path))
+
+
+def _empty_report(session: str) -> str:
+    properties = format_properties({TYPE_PROPERTY: REPORT.name, "session_id": session})
+    return f"{properties}\n# Research session {escape_inline(session)}\n\n## {LIST_HEADING}\n"
+
+
+def _entry(links: LinkFormatter, path: str, stored: Stored, session: str) -> str:
+    facts = [stored.text("source"), stored.text("answerer")]
+    facts.append(f"{stored.text('confidence')} confidence")
+    if stored.is_unresolved:
+        facts.append("unresolved")
+    if stored.text("session_id") != session:
+        facts.append(f"reused from session {stored.text('session_id')}")
+    link = links.dual_link(path, stored.path, one_line(stored.text("question"), 120))
+    finding = escape_inline(key_finding(stored.answer, stored.cited))
+    return f"- {link} ({escape_inline(', '.join(facts))})\n  > {finding}".rstrip()
+
+
+def earlier_turns(chain: Sequence[Stored], limit: int) -> list[tuple[str, str]]:
+    """Questions and answers before a new turn; only their key findings once it is past the limit.
+
+    Their citation numbers are dropped, since those would be read as the new turn's.
+    """
+    if len(chain) < limit:
+        return [(turn.query, without_markers(turn.answer, turn.cited)) for turn in chain]
+    return [
+        (one_line(turn.text("question"), 200), key_finding(turn.answer, turn.cited))
+        for turn in chain
+    ]
+
+
+def agent_block(
+    links: LinkFormatter,
+    path: str,
+    stored: Stored,
+    similar: Stored | None,
+    chain: Sequence[Stored],
+    limit: int,
+) -> str:
+    """Its links are written for the note at `path`."""
+    query = stored.query
+    fields = [format_field("Confidence", escape_inline(stored.text("confidence")))]
+    if stored.is_unresolved:
+        fields[0] += " (unresolved)"
+    fields.append(format_field("Note", links.wikilink(stored.path)))
+    if similar:
+        link = links.wikilink(similar.path, one_line(similar.text("question"), 200))
+        fields.append(format_field("Similar question", link))
+    return (
+        paragraphs(
+            "## Research Result",
+            # Quoted, so that no line of an error can be taken for the end mark.
+            f"**Query:**\n\n{prefix_lines(fence(query))}"
+            if "\n" in query
+            else format_field("Query", escape_inline(query)),
+            *fields,
+            "### Sources",
+            _citation_list(links, path, stored.citations, excerpts=False),
+            *_chain_part(chain, limit),
+            "### Answer",
+            quote(stored.answer),
+        )
+        + "\n"
+    )
+
+
+def _chain_part(chain: Sequence[Stored], limit: int) -> list[str]:
+    turns = [(escape_inline(one_line(q, 200)), a) for q, a in earlier_turns(chain, limit)]
+    if len(chain) >= limit:
+        return ["### Key Findings", "\n".join(f"- {q}: {escape_inline(a)}" for q, a in turns)]
+    whole = [f"{format_field('Asked', asked)}\n\n{quote(answer)}" for asked, answer in turns]
+    return ["### Earlier in This Chain", *whole] if whole else []
+
+
+def set_latest(edit: Edit, path: str, block: str) -> None:
+    """What people write outside the marks stays."""
+    latest = edit.open_optional(path, LATEST)
+    old = latest.text if latest else format_properties({TYPE_PROPERTY: LATEST.name})
+    text = replace_marked(old, _START, _END, block.removesuffix("\n"))
+    if latest:
+        edit.replace(latest, text)
+    else:
+        edit.create(path, text, LATEST)
