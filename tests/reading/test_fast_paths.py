@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.turns.records import PIECES
-from vault_tools.markdown import inline, scanner, yaml_values
+from vault_tools.markdown import front_matter, inline, scanner
 
 STARTS = [
     *("", "a", "a", "- a", "- a", "# a", "###### ", "####### a", "- ", "-", "**a", "*a", "[[A]]"),
@@ -56,14 +56,14 @@ def assert_same(text):
         fast = scanner.parse(text)
     with (
         mock.patch.object(scanner, "read_simple_structure", lambda *_: None),
-        mock.patch.object(yaml_values, "_load_simple", lambda _: None),
+        mock.patch.object(front_matter, "_load_simple", lambda _: None),
         mock.patch.object(inline, "_holds_nothing", lambda _: False),
     ):
         assert repr(fast) == repr(scanner.parse(text))
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(scanner, "read_simple_structure"), (yaml_values, "_load_simple")]
+    ("module", "name"), [(scanner, "read_simple_structure"), (front_matter, "_load_simple")]
 )
 def test_a_plain_note_takes_the_fast_path(module, name):
     """Otherwise the tests below would compare the full path with itself."""

@@ -1,36 +1,298 @@
-"""Property values alone, for readers that have no use for the body."""
+"""The properties block at the top of a note: YAML 1.2 values with their positions.
 
-from typing import Any
+They are built from the C parser's events. PyYAML's own constructors follow YAML 1.1, where `no` is
+false and `12:30` is 750, and they have no bound on depth or on alias expansion.
+"""
 
-import frontmatter
-from frontmatter.default_handlers import YAMLHandler
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
 
-from vault_tools.markdown.properties import find_block
-from vault_tools.markdown.yaml_values import InvalidYaml, load_yaml
+import yaml
+
+from vault_tools.core.limits import MAX_PROPERTIES_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
+from vault_tools.markdown.inline import TAG_NAME, whole_link
+from vault_tools.markdown.note import Link, Locator, Problem, Property, Quoting, Tag
+
+_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_WORDS: dict[str, Any] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_NUMBER = re.compile(
+    r"(?P<decimal>[-+]?[0-9]{1,400})|(?P<prefixed>0o[0-7]{1,400}|0x[0-9a-fA-F]{1,400})"
+    r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]{1,400}(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
+    r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
+)
+_WORDS_ONLY = r"\w(?:[\w .,/()'&!?+-]*[\w.)!?])?"
+_SIMPLE_ENTRY = re.compile(
+    rf"(\w[\w-]{{0,99}}):(?: +({_WORDS_ONLY}) *\n| *\n"
+    rf"(?P<items>(?=( *)-)(?:\4-(?: +{_WORDS_ONLY})? *\n)+)?)"
+)
 
 
-class _ObsidianHandler(YAMLHandler):
-    """Obsidian's block boundaries and YAML 1.2 scalars, the same as the scanner's."""
-
-    def split(self, text: str) -> tuple[str, str]:
-        bounds = find_block(text)
-        if bounds is None:
-            raise ValueError("no properties")
-        return text[bounds.yaml_start : bounds.yaml_end], text[bounds.body_start :]
-
-    def load(self, fm: str, **kwargs: object) -> Any:
-        return load_yaml(fm).value
+class InvalidYaml(Exception):
+    def __init__(self, reason: str, offset: int) -> None:
+        super().__init__(reason)
+        self.offset = offset
 
 
-_HANDLER = _ObsidianHandler()
+class Scalar(NamedTuple):
+    key: str  # the top-level property that holds it
+    value: str
+    style: str
+    start: int
+    end: int
+
+
+class Loaded(NamedTuple):
+    value: Any
+    # key, start of the key, start and end of the value, for each top-level entry
+    entries: list[tuple[str, int, int, int]]
+    # The strings that start with a bracket, and so may be links.
+    bracketed: list[Scalar]
+
+
+def plain_value(source: str) -> Any:
+    """What an unquoted scalar means."""
+    if source in _WORDS:
+        return _WORDS[source]
+    number = None if source[0].isalpha() else _NUMBER.fullmatch(source)
+    if number is None:
+        return source
+    if number.lastgroup in ("decimal", "prefixed"):
+        return int(source, 10 if number.lastgroup == "decimal" else 0)
+    return float(source if number.lastgroup else source.replace(".", ""))
+
+
+def load_yaml(source: str, unquoted: Callable[[str], Any] | None = None) -> Loaded:
+    """`unquoted` says what an unquoted scalar means, if not what `plain_value` says."""
+    if len(source) > MAX_PROPERTIES_CHARS:
+        raise InvalidYaml(f"the block is longer than {MAX_PROPERTIES_CHARS:,} characters", 0)
+    try:
+        simple = None if unquoted else _load_simple(source)
+        return simple or _Builder(source, unquoted or plain_value).document()
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        if error.context_mark and (mark is None or mark.index >= len(source.rstrip())):
+            mark = error.context_mark
+        raise InvalidYaml(error.problem or "invalid YAML", mark.index if mark else 0) from None
+    except (yaml.YAMLError, ValueError):
+        bad = re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", source)
+        raise InvalidYaml("a control character is not allowed", bad.start() if bad else 0) from None
+
+
+def _load_simple(source: str) -> Loaded | None:
+    """A fast path for plain words and lists of them. The tests hold it to the parser's result."""
+    values: dict[str, Any] = {}
+    entries = []
+    position = 0
+    while position < len(source) < MAX_YAML_VALUES:
+        entry = _SIMPLE_ENTRY.match(source, position)
+        if entry is None or (key := entry[1]) in values:
+            return None
+        if entry["items"]:
+            items = entry["items"].rstrip()
+            values[key] = [plain_value(line.strip()[1:].lstrip()) for line in items.split("\n")]
+            start, end = entry.end(4), entry.start("items") + len(items)
+        else:
+            values[key] = plain_value(entry[2] or "")
+            start, end = entry.span(2) if entry[2] else (entry.end(1) + 1,) * 2
+        entries.append((key, position, start, end))
+        position = entry.end()
+    return Loaded(values, entries, []) if values else None
+
+
+class _Builder:
+    def __init__(self, source: str, unquoted: Callable[[str], Any]) -> None:
+        self._unquoted = unquoted
+        self._next: Any = _Parser(source).get_event
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._entries: list[tuple[str, int, int, int]] = []
+        self._bracketed: list[Scalar] = []
+        self._count = 0
+        self._key = ""
+        self._end = 0
+
+    def document(self) -> Loaded:
+        self._next()
+        value = None
+        if type(self._next()) is yaml.DocumentStartEvent:
+            value = self._value(self._next(), 0)
+            self._next()
+            if type(extra := self._next()) is not yaml.StreamEndEvent:
+                raise InvalidYaml("a second YAML document starts here", extra.start_mark.index)
+        return Loaded(value, self._entries, self._bracketed)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        before = self._count
+        self._count += 1
+        value: Any
+        if kind is yaml.ScalarEvent:
+            value = event.value
+            self._end = event.end_mark.index
+            if not event.style and event.tag is None:
+                value = self._unquoted(value)
+            elif value.startswith("["):
+                start = event.start_mark.index
+                self._bracketed.append(Scalar(self._key, value, event.style, start, self._end))
+        elif kind is yaml.AliasEvent:
+            if event.anchor not in self._anchors:
+                raise InvalidYaml(f"*{event.anchor} names no anchor", event.start_mark.index)
+            value, size = self._anchors[event.anchor]
+            self._count += size
+            self._end = event.end_mark.index
+        elif depth >= MAX_YAML_DEPTH:
+            raise InvalidYaml(f"nested deeper than {MAX_YAML_DEPTH}", event.start_mark.index)
+        else:
+            value = self._collection(event, depth)
+        if self._count > MAX_YAML_VALUES:
+            raise InvalidYaml(f"more than {MAX_YAML_VALUES:,} values", event.start_mark.index)
+        if event.anchor and kind is not yaml.AliasEvent:
+            self._anchors[event.anchor] = value, self._count - before
+        return value
+
+    def _collection(self, opening: Any, depth: int) -> Any:
+        collection: Any
+        if type(opening) is yaml.SequenceStartEvent:
+            collection = []
+            while type(event := self._next()) is not yaml.SequenceEndEvent:
+                collection.append(self._value(event, depth + 1))
+        else:
+            collection = {}
+            while type(event := self._next()) is not yaml.MappingEndEvent:
+                self._entry(collection, event, depth)
+        if opening.flow_style:
+            self._end = event.end_mark.index
+        return collection
+
+    def _entry(self, mapping: dict[str, Any], event: Any, depth: int) -> None:
+        simple = type(event) is yaml.ScalarEvent and not event.anchor
+        key = event.value if simple else str(self._value(event, depth + 1))
+        if key in mapping:
+            raise InvalidYaml(f'the key "{key}" stands twice', event.start_mark.index)
+        if depth == 0:
+            self._key = key
+        first = self._next()
+        mapping[key] = self._value(first, depth + 1)
+        if depth == 0:
+            self._entries.append((key, event.start_mark.index, first.start_mark.index, self._end))
+
+
+_OPENING = re.compile(r"\ufeff?---[ \t]*\r?\n")
+_QUOTINGS: dict[str, Quoting] = {"'": "yaml-single", '"': "yaml-double"}
+_TAG = re.compile(TAG_NAME)
+
+
+class Bounds(NamedTuple):
+    yaml_start: int
+    yaml_end: int
+    body_start: int
+
+
+class Properties(NamedTuple):
+    values: dict[str, Any]
+    spans: tuple[Property, ...] = ()
+    links: tuple[Link, ...] = ()
+    problem: Problem | None = None
+
+
+def find_block(text: str) -> Bounds | None:
+    opening = _OPENING.match(text)
+    if opening is None:
+        return None
+    closing = text.find("\n---", opening.end() - 1)
+    if closing < 0:
+        return None
+    return Bounds(opening.end(), closing + 1, text.find("\n", closing + 1) + 1 or len(text))
+
+
+def scan_properties(text: str, bounds: Bounds, locate: Locator) -> Properties:
+    base = bounds.yaml_start
+    try:
+        values, entries, bracketed = load_yaml(text[base : bounds.yaml_end])
+        if not isinstance(values, dict | None):
+            raise InvalidYaml("the block is not a set of `name: value` lines", 0)
+    except InvalidYaml as error:
+        offset = min(base + error.offset, bounds.yaml_end - 1)
+        return Properties({}, problem=Problem(*locate(offset), str(error)))
+    spans = [
+        Property(key, locate(base + start)[0], base + start, base + first, base + last)
+        for key, start, first, last in entries
+    ]
+    links = [link for scalar in bracketed if (link := _link(text, base, scalar, locate))]
+    return Properties(values or {}, tuple(spans), tuple(links))
+
+
+def _link(text: str, base: int, scalar: Scalar, locate: Locator) -> Link | None:
+    link = whole_link(scalar.value)
+    if link is None:
+        return None
+    start, end = base + scalar.start, base + scalar.end
+    if scalar.style in _QUOTINGS:
+        start, end = text.index(scalar.style, start) + 1, end - 1
+    else:
+        start = text.index("[", start)
+        end = start + len(text[start:end].rstrip())
+    line, column = locate(start)
+    quoting = _QUOTINGS.get(scalar.style, "none")
+    return link._replace(
+        line=line, column=column, start=start, end=end, property=scalar.key, quoting=quoting
+    )
+
+
+def aliases_and_tags(properties: Properties) -> tuple[tuple[str, ...], list[Tag]]:
+    aliases: list[str] = []
+    tags: list[Tag] = []
+    for span in properties.spans:
+        key = span.key.lower()
+        if key == "aliases":
+            aliases += _strings(properties.values[span.key])
+        elif key == "tags":
+            names = (name.removeprefix("#") for name in _strings(properties.values[span.key]))
+            tags += [Tag(n, span.line, 1) for n in names if _TAG.fullmatch(n) and not n.isdecimal()]
+    return tuple(aliases), tags
+
+
+def _strings(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [
+        text
+        for item in items
+        if isinstance(item, str | int | float) and (text := str(item).strip())
+    ]
 
 
 def load_properties(text: str) -> dict[str, Any]:
-    """Equal to `parse(text).properties`: invalid YAML gives none."""
+    """For readers with no use for the body. Equal to `parse(text).properties`."""
+    import frontmatter  # Not at the top, since the scanner has no use for it.
+
     bounds = find_block(text)
     if bounds is None:
         return {}
     try:
-        return dict(frontmatter.parse(text[: bounds.body_start], handler=_HANDLER)[0])
+        return dict(frontmatter.parse(text[: bounds.body_start], handler=_handler())[0])
     except InvalidYaml:
         return {}
+
+
+@cache
+def _handler() -> Any:
+    from frontmatter.default_handlers import YAMLHandler
+
+    class ObsidianHandler(YAMLHandler):
+        """Obsidian's block boundaries and YAML 1.2 scalars, the same as the scanner's."""
+
+        def split(self, text: str) -> tuple[str, str]:
+            bounds = find_block(text)
+            if bounds is None:
+                raise ValueError("no properties")
+            return text[bounds.yaml_start : bounds.yaml_end], text[bounds.body_start :]
+
+        def load(self, fm: str, **kwargs: object) -> Any:
+            return load_yaml(fm).value
+
+    return ObsidianHandler()

@@ -9,12 +9,19 @@ from typing import Any
 
 from vault_tools.core.clock import format_time
 from vault_tools.core.errors import DocumentIOError, VaultError
+from vault_tools.markdown.front_matter import (
+    Bounds,
+    InvalidYaml,
+    Properties,
+    find_block,
+    load_yaml,
+    plain_value,
+    scan_properties,
+)
 from vault_tools.markdown.note import Locator, Property
-from vault_tools.markdown.properties import Bounds, Properties, find_block, scan_properties
 from vault_tools.markdown.property_values import protect_text as protect_text
 from vault_tools.markdown.property_values import restore_text as restore_text
 from vault_tools.markdown.splices import Splice, apply_splices
-from vault_tools.markdown.yaml_values import InvalidYaml, load_yaml, plain_value
 
 _PLAIN = re.compile(r"[^\W\d][\w .,/()'?!+-]*(?<! )|\d{4}-\d\d-\d\d(?:T\d\d:\d\d[\d:.+Z-]*)?")
 # Readers of YAML 1.1 would take the short ones for booleans.

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from vault_tools.markdown.blocks import CELL, read_simple_structure, read_structure
-from vault_tools.markdown.inline import InlineScanner
-from vault_tools.markdown.link_syntax import BLOCK_ID
-from vault_tools.markdown.note import Block, Heading, Locator, Note, Problem
-from vault_tools.markdown.properties import (
+from vault_tools.markdown.front_matter import (
     Properties,
     aliases_and_tags,
     find_block,
     scan_properties,
 )
+from vault_tools.markdown.inline import InlineScanner
+from vault_tools.markdown.link_syntax import BLOCK_ID
+from vault_tools.markdown.note import Block, Heading, Locator, Note, Problem
 
 _BLOCK_ID = re.compile(rf"\^({BLOCK_ID})\s*")
 _BEFORE_BLOCK_ID = ("]]", "`", "$", "**", "__", "\n>")

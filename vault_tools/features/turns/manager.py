@@ -210,7 +210,7 @@ def _research_keys(view: View, path: str) -> Iterable[str]:
     if found is None or found[1] is None:
         return (_UNREADABLE,)
     note = ResearchNote(path, found[0], found[1])
-    research, shown = note.read({}, system_clock()), note.shown.get("topic", "")
+    research, shown = note.read(dict, system_clock()), note.shown.get("topic", "")
     topics = _topic_keys(research.topic or "") + _topic_keys(shown)
     return map(sys.intern, [*topics, *_words(f"{shown}\n{_searchable(research)}")])
 

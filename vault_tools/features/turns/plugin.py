@@ -18,7 +18,7 @@ def _check_citations(context: NoteContext) -> Iterator[Finding]:
     made = PropertyReader(context.note.properties).time("created_at") if links else None
     if made is None:
         return
-    from vault_tools.documents.statements import statement_at  # It loads the parsers.
+    from vault_tools.documents.statements import EXPIRES, statement_at  # It loads the parsers.
 
     texts: dict[str, str] = {}
     for link in links:
@@ -32,6 +32,8 @@ def _check_citations(context: NoteContext) -> Iterator[Finding]:
             continue
         if target not in texts:
             texts[target] = context.text_of(target)
+        if EXPIRES not in texts[target]:
+            continue
         statement = statement_at(target, texts[target], block)
         expiry = statement.expires_at if statement else None
         if expiry is not None and expiry <= made:

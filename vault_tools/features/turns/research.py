@@ -212,7 +212,7 @@ class ResearchManager:
             [f"## {LINKED_FROM}", _backlink(folder, context.path) if context else ""],
         )
         note = edit.create(self._path, text + "\n", RESEARCH).note
-        _export(edit, folder, ResearchNote(self._path, text + "\n", note).read({}, now))
+        _export(edit, folder, ResearchNote(self._path, text + "\n", note).read(dict, now))
         if context:
             link = LinkFormatter(self._vault.root).wikilink(self._path)
             edit.set_properties(context, {"research": link})
@@ -230,13 +230,15 @@ class ResearchNote:
         # The body's copy of each label, by `label_key`.
         self.shown = {key: unescape_inline(field.value) for key, field in fields.items()}
 
-    def read(self, exported: Mapping[str, Any], now: datetime) -> Research:
-        """`exported` is `research.json`, which tells which of two copies of a label was edited."""
+    def read(self, exported: Callable[[], Mapping[str, Any]], now: datetime) -> Research:
+        """`exported` gives `research.json`, which tells which copy of a label was edited."""
         properties, shown = PropertyReader(self._note.properties), PropertyReader(self.shown)
 
         def label(key: str, in_properties: object, in_body: object) -> Any:
-            edited_in_body = key in shown and key in exported and in_properties == exported[key]
-            return in_body if key not in properties or edited_in_body else in_properties
+            if key not in properties or in_body == in_properties:
+                return in_body
+            edited_in_body = key in shown and (key, in_properties) in exported().items()
+            return in_body if edited_in_body else in_properties
 
         created = properties.time("created_at") or shown.time("created")
         # The plain layout has one expiry for the whole note, with a remark after it.
@@ -277,7 +279,9 @@ def read_research(folder: TurnFolder, loaded: Loaded) -> Research:
 
 
 def _read(folder: TurnFolder, note: ResearchNote) -> Research:
-    return note.read(read_export(folder.vault.store, folder.file(RESEARCH_EXPORT)), folder.now())
+    return note.read(
+        lambda: read_export(folder.vault.store, folder.file(RESEARCH_EXPORT)), folder.now()
+    )
 
 
 def _expiry(expires_at: datetime | None, now: datetime) -> dict[str, Any]:
