@@ -5,7 +5,7 @@ import yaml
 
 from tests.investigations.steps import claim, text_of
 from tests.support import PROJECT, run, run_json
-from vault_tools.features.investigations.doc_types import REPORT, STATE
+from vault_tools.features.investigations.vocabulary import REPORT, STATE
 
 
 def test_an_investigation_from_start_to_end(root):

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 
@@ -42,6 +43,20 @@ def test_a_typed_question_and_claim_count_and_remarks_stay(root, lead):
     assert Vault(root).check().findings == []
 
 
+def test_properties_count_in_any_letter_case(root, lead):
+    edit(lead, "doc_type: investigation", "doc_type: Investigation")
+    edit(lead, "phase: Planning", "Phase: planning")
+    assert lead.advance() == "Investigation"
+    assert lead.state().phase == "Investigation"
+    assert Vault(root).check().findings == []
+
+
+def test_a_comment_among_replaced_bullets_stays(lead):
+    edit(lead, "**Perspectives:** maker, user", "**Perspectives:**\n  - maker %% ask Bo %%\n  - x")
+    lead.update_question("SQ-1", perspectives=["a", "b"])
+    assert "- **Perspectives:** a, b %% ask Bo %%\n- **Primary tool:**" in text_of(lead)
+
+
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -73,6 +88,7 @@ def test_an_untidy_note_behaves_as_a_clean_one(root, lead, save):
     clean = text_of(lead)
     expected = go_on()
     lead.path.write_bytes(save(clean))
+    shutil.rmtree(root / ".vault-tools/ids")  # or the second run would get new ids
     assert go_on() == expected
     assert lead.path.read_bytes()[:4] == save(clean)[:4]
     assert Vault(root).check().findings == []

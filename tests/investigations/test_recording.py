@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from datetime import date
 
 import pytest
@@ -174,7 +176,14 @@ def test_the_creator_is_the_lead(root):
     assert Investigation(path).advance() == "Cross-Validation"
 
 
-def test_a_captured_page_is_linked(root, lead):
+@pytest.fixture(params=[False, True], ids=["walking", "live"])
+def open_vault(request, root):
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Vault(root, live=request.param, **options))
+
+
+def test_a_captured_page_is_linked(root, lead, open_vault):
+    lead = Investigation(lead.path, vault=open_vault())
     new = "users/al/turns/turn_000002/webpage_cache/kiln/page_content.md"
     plain = "users/bob/turns/turn_000001/webpage_cache/old/page_content.md"
     properties = f"doc_type: webpage\nurl: {URL}\nvisited_at: 2031-05-09T12:00"
@@ -185,7 +194,7 @@ def test_a_captured_page_is_linked(root, lead):
     def page(agent, url, **options):
         return agent.record_source("SQ-1", url, None, 1, [], **options).page
 
-    scoped = Investigation(lead.path, vault=Vault(root, scope=Scope(user="al")))
+    scoped = Investigation(lead.path, vault=open_vault(scope=Scope(user="al")))
     assert page(scoped, "https://old.example") is None
     assert page(lead, "https://old.example/") == plain
     assert page(lead, URL + "#specs") == new
@@ -194,8 +203,39 @@ def test_a_captured_page_is_linked(root, lead):
     assert targets == [plain, new, new]
 
 
-def test_the_id_of_a_deleted_claim_is_not_given_again(ana):
+def test_the_newest_capture_is_found_as_captures_come_and_go(root, lead, open_vault):
+    lead = Investigation(lead.path, vault=open_vault())
+    old, new = (f"users/al/turns/turn_00000{n}/webpage_cache/kiln/" for n in (1, 2))
+
+    def capture(folder, manifest):
+        write_files(root, {folder + "page_content.md": "Page", folder + "manifest.json": manifest})
+
+    def found():
+        return lead.record_source("SQ-1", "https://a.example/kiln", None, 1, []).page
+
+    capture(old, '{"url": "https://a.example/other"}')
+    capture(new, "[damaged")
+    assert found() is None
+    capture(old, '{"url": "http://ana@WWW.a.example:80/kiln/?utm_source=x#top"}')
+    assert found() == old + "page_content.md"
+    capture(new, '{"url": "https://a.example/kiln"}')
+    assert found() == new + "page_content.md"
+    (root / new / "page_content.md").unlink()
+    assert found() == old + "page_content.md"
+
+
+def test_the_id_of_a_deleted_question_is_not_given_again(root, lead):
+    text = text_of(lead)
+    edit(lead, text[text.index("### SQ-3") : text.index("## Conflicts")], "")
+    assert lead.add_question("Next") == "SQ-4"
+    shutil.rmtree(lead.path.parent)
+    anew = Investigation.create(root, "Which kiln?")
+    assert (anew.path, anew.add_question("First")) == (lead.path, "SQ-1")
+
+
+def test_the_id_of_a_deleted_claim_is_not_given_again_even_in_a_clone(root, ana):
     record(ana, "SQ-1", "Wrong")
+    shutil.rmtree(root / ".vault-tools/ids")
     text = text_of(ana)
     edit(ana, text[text.index("- Wrong") : text.index("### SQ-2")], "")
     assert record(ana, "SQ-1", "Right") == "claim-002"

@@ -9,15 +9,13 @@ from typing import Any
 import click
 
 from vault_tools.core.errors import VaultError
-from vault_tools.features.investigations.investigation import Investigation
-from vault_tools.features.investigations.listing import list_investigations
+from vault_tools.features.investigations.investigation import Investigation, list_investigations
 from vault_tools.terminal import (
+    emit,
     format_option,
     open_vault,
     print_json,
-    print_lines,
     print_table,
-    print_text,
     read_standard_input,
     typed_address,
     vault_option,
@@ -55,12 +53,7 @@ def _subcommand(name: str) -> Callable[[Command], click.Command]:
 
 
 def _print(output_format: str, key: str, value: str | None) -> None:
-    if output_format == "json":
-        print_json({key: value})
-    elif key == "text":
-        print_text(value or "")
-    else:
-        print_lines(filter(None, [value]))
+    emit(output_format, {key: value}, (value or "") if key == "text" else filter(None, [value]))
 
 
 def _plan_options(function: Command) -> Command:
@@ -92,7 +85,7 @@ def _list(root: Path | None, output_format: str) -> None:
     """List the investigations with their phases."""
     rows = list_investigations(open_vault(root))
     if output_format == "json":
-        print_json([row._asdict() for row in rows])
+        print_json(rows)
     else:
         print_table(("Name", "Phase", "Topic"), rows)
 
@@ -149,11 +142,9 @@ def _record(
     """Record a source and its claims, and print their ids."""
     claims = [dict(zip(("confidence", "perspective", "statement"), c, strict=True)) for c in typed]
     receipt = opened.record_source(claims=claims + (_piped_claims() if stdin else []), **values)
-    if output_format == "json":
-        return print_json(receipt.model_dump())
-    for advice in receipt.advice:
+    for advice in receipt.advice if output_format == "text" else ():
         click.echo(f"advice: {advice}", err=True)
-    return print_lines(receipt.claims)
+    emit(output_format, receipt.model_dump(), receipt.claims)
 
 
 def _piped_claims() -> list[Any]:
@@ -241,9 +232,7 @@ def _checkpoint_due(opened: Investigation, output_format: str, **values: Any) ->
 @format_option()
 def _resume(opened: Investigation, output_format: str) -> None:
     """Print a short brief for a fresh agent, or the whole state as JSON."""
-    if output_format == "json":
-        return print_json(opened.state().model_dump())
-    return print_text(opened.resume())
+    emit(output_format, opened.state().model_dump(), opened.resume())
 
 
 @_subcommand("brief")
@@ -259,7 +248,7 @@ def _brief(opened: Investigation, output_format: str, name: str) -> None:
 def _gate(opened: Investigation, output_format: str) -> None:
     """List what the phase still needs; exit with 1 if there is anything."""
     unmet = opened.gate()
-    (print_json if output_format == "json" else print_lines)(unmet)
+    emit(output_format, unmet, unmet)
     click.get_current_context().exit(1 if unmet else 0)
 
 

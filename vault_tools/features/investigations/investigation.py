@@ -1,44 +1,81 @@
 """The public face of an investigation. Every call reads the note afresh, as people edit it too."""
 
 import datetime
+import json
+import os
+import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from vault_tools.core.clock import Clock, format_time
-from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import PathLike
-from vault_tools.documents.doctype import TYPE_PROPERTY
-from vault_tools.documents.document import Document, Loaded
-from vault_tools.features.investigations import (
-    arguments,
-    briefs,
-    captures,
-    checkpoints,
-    conflicts,
-    gates,
-    location,
-    questions,
-    recording,
-    vocabulary,
+from vault_tools.core.errors import ConflictError, NotFoundError, VaultError, warn
+from vault_tools.core.paths import (
+    USERS_FOLDER,
+    PathLike,
+    fold,
+    folder_of,
+    inside_path,
+    is_note,
+    portable_name,
 )
-from vault_tools.features.investigations.doc_types import DEFAULT_LEAD, STATE, SYNTHESIS
+from vault_tools.core.urls import page_identity
+from vault_tools.core.validation import as_record
+from vault_tools.core.wording import choose_from
+from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
+from vault_tools.documents.document import Loaded, MissingDocumentError, paragraphs
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.statements import giving_ids
 from vault_tools.features.investigations.models import (
+    InvestigationSettings,
     InvestigationState,
     RecordedClaim,
     SourceClaim,
     SourceReceipt,
+    checkpoint_trigger,
+    host_of,
+    near_limit,
+    unmet,
 )
-from vault_tools.features.investigations.report import Report
-from vault_tools.features.investigations.revision import Revision
-from vault_tools.features.investigations.settings import InvestigationSettings
-from vault_tools.features.investigations.sheet import Sheet
+from vault_tools.features.investigations.reports import (
+    Synthesis,
+    brief_text,
+    question_text,
+    resume_text,
+)
+from vault_tools.features.investigations.revision import Reading, Revision
+from vault_tools.features.investigations.sheet import Sheet, format_heading
+from vault_tools.features.investigations.vocabulary import (
+    CONFIDENCE,
+    DEFAULT_LEAD,
+    FOLDER,
+    PLANNING,
+    STATE,
+    STATE_FILE,
+    STATUS,
+    SYNTHESIS,
+    TIER,
+    distinct,
+    same_words,
+)
+from vault_tools.index.view import Select, View
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.escaping import escape_inline
-from vault_tools.storage.changes import Change
-from vault_tools.vault.vault import as_vault
+from vault_tools.markdown.property_edits import format_properties
+from vault_tools.markdown.property_values import PropertyReader, protect_text
+from vault_tools.vault.settings import marked_root
+from vault_tools.vault.vault import Vault, as_vault
 
 T = TypeVar("T")
+
+_MAX_LINE_CHARS, _MAX_PROSE_CHARS, _MAX_URL_CHARS = 1000, 10_000, 8000
+_PAGE_FILE, _MANIFEST_FILE = "/page_content.md", "/manifest.json"
+_TO_THE_PAGE_CACHE = (
+    "record short claims here, and put the raw page in the page cache "
+    "(WebpageCacheManager.save_page_content), from where it is linked"
+)
 
 
 class Investigation:
@@ -55,10 +92,9 @@ class Investigation:
         vault: PathLike | None = None,
         clock: Clock | None = None,
     ) -> None:
-        self.agent = None if agent is None else arguments.line("agent", agent)
-        self.vault, self._path = location.locate(path, vault, clock)
+        self.agent = None if agent is None else _line("agent", agent)
+        self.vault, self._path = _locate(path, vault, clock)
         self.path: Path = self.vault.root / self._path
-        self._document = Document(self.vault.store, self._path, STATE)
 
     @classmethod
     def create(
@@ -71,15 +107,16 @@ class Investigation:
     ) -> Self:
         """The creator becomes the lead. An existing investigation is never overwritten."""
         vault = as_vault(vault_root, clock)
-        lead = DEFAULT_LEAD if agent is None else arguments.line("agent", agent)
-        path = location.create_state(vault, arguments.line("topic", topic), lead)
+        lead = DEFAULT_LEAD if agent is None else _line("agent", agent)
+        topic = _line("topic", topic)
+        path = vault.edit(lambda edit: _create(edit, vault, topic, lead), "create investigation")
         return cls(path, agent, vault=vault)
 
     @classmethod
     def all(cls, vault_root: PathLike) -> list[Self]:
         """Those under `investigations/`, by name."""
         vault = as_vault(vault_root)
-        return [cls(name, vault=vault) for name in location.investigation_names(vault)]
+        return [cls(name, vault=vault) for name in _names(vault)]
 
     def state(self) -> InvestigationState:
         return self._sheet().state
@@ -90,7 +127,7 @@ class Investigation:
     def read_question(self, question: str) -> str:
         """That question's Markdown alone, with its sources and conflicts."""
         sheet = self._sheet()
-        return briefs.question_text(sheet, sheet.question(question))
+        return question_text(sheet, sheet.question(question))
 
     def add_question(
         self,
@@ -101,9 +138,9 @@ class Investigation:
         fallback_tool: str | None = None,
     ) -> str:
         """Gives the id, such as `SQ-1`. A sub-agent's question is its own."""
-        text = arguments.line("question", text)
-        fields = questions.plan_fields(owner, perspectives, primary_tool, fallback_tool)
-        return self._revise(lambda revision: questions.add_question(revision, text, fields))
+        text = _line("question", text)
+        plan = _plan(owner, perspectives, primary_tool, fallback_tool)
+        return self._revise("add question", lambda r: r.add_question(text, plan))
 
     def update_question(
         self,
@@ -115,17 +152,17 @@ class Investigation:
         fallback_tool: str | None = None,
     ) -> None:
         """Replaces the values that are given. Only the lead changes the owner."""
-        fields = questions.plan_fields(owner, perspectives, primary_tool, fallback_tool)
-        self._revise(lambda revision: questions.update_question(revision, question, fields))
+        plan = _plan(owner, perspectives, primary_tool, fallback_tool)
+        self._revise("update question", lambda r: r.update_question(question, plan))
 
     def set_status(self, question: str, status: str, searches: Iterable[str] = ()) -> None:
         """Pending, Investigating, Confirmed, or Insufficient with the searches tried."""
-        status, tried = vocabulary.STATUS.require(status), arguments.lines("search", searches)
-        self._revise(lambda revision: questions.set_status(revision, question, status, tried))
+        status, tried = STATUS.require(status), _lines("search", searches)
+        self._revise("set status", lambda r: r.set_status(question, status, tried))
 
     def add_gap(self, text: str, question: str | None = None) -> None:
-        text = arguments.prose("gap", text)
-        self._revise(lambda revision: questions.add_gap(revision, text, question))
+        text = _prose("gap", text)
+        self._revise("add gap", lambda r: r.add_gap(text, question))
 
     def record_source(
         self,
@@ -138,32 +175,32 @@ class Investigation:
         page: PathLike | None = None,
     ) -> SourceReceipt:
         """`page` names the captured page; by default the page cache is searched for `url`."""
-        asked = arguments.lines("question", question)
-        reading = recording.checked_reading(url, date, tier, claims, self._settings)
+        asked = _lines("question", question)
+        reading = _reading(url, date, tier, claims, self._settings)
         vault = self.vault
-        found = captures.named_capture(vault, page) if page else captures.find_capture(vault, url)
+        found = _named_capture(vault, page) if page else _find_capture(vault, url)
         if found:
             link = LinkFormatter(vault.root).dual_link(self._path, found, "captured page")
             reading = reading._replace(page=found, page_link=link)
-        return self._revise(lambda revision: recording.record_source(revision, asked, reading))
+        return self._revise("record source", lambda r: r.record_source(asked, reading))
 
     def set_confidence(self, claim: str, confidence: str) -> None:
-        level = vocabulary.CONFIDENCE.require(confidence)
-        self._revise(lambda revision: recording.set_confidence(revision, claim, level))
+        level = CONFIDENCE.require(confidence)
+        self._revise("set confidence", lambda r: r.set_confidence(claim, level))
 
     def record_conflict(self, claim_a: str, claim_b: str, description: str | None = None) -> str:
         """Gives the conflict's id. A sub-agent must own the question of one of the claims."""
-        text = arguments.prose("description", description) if description else None
-        return self._revise(lambda r: conflicts.record_conflict(r, claim_a, claim_b, text))
+        text = _prose("description", description) if description else None
+        return self._revise("record conflict", lambda r: r.record_conflict(claim_a, claim_b, text))
 
     def resolve_conflict(self, conflict: str, resolution: str, prefer: str | None = None) -> None:
         """With `prefer`, the other claim is overruled, and counts as evidence no longer."""
-        text = arguments.prose("resolution", resolution)
-        self._revise(lambda revision: conflicts.resolve_conflict(revision, conflict, text, prefer))
+        text = _prose("resolution", resolution)
+        self._revise("resolve conflict", lambda r: r.resolve_conflict(conflict, text, prefer))
 
     def checkpoint(self, summary: str) -> None:
-        text = escape_inline(arguments.prose("summary", summary))
-        self._revise(lambda revision: revision.log("Checkpoint", text))
+        text = escape_inline(_prose("summary", summary))
+        self._revise("checkpoint", lambda r: r.log("Checkpoint", text))
 
     def checkpoint_due(
         self, tokens: int | None = None, limit: int | None = None, *, question: str | None = None
@@ -174,67 +211,268 @@ class Investigation:
         """
         sheet, settings = self._sheet(), self._settings
         upcoming = None if question is None else sheet.question(question).id
-        if checkpoints.near_limit(tokens, limit, settings):
+        if near_limit(tokens, limit, settings):
             return "tokens"
-        return checkpoints.trigger(sheet.state, self.agent or sheet.state.lead, upcoming, settings)
+        return checkpoint_trigger(sheet.state, self.agent or sheet.state.lead, upcoming, settings)
 
     def resume(self) -> str:
         """For a fresh agent: the phase, open questions, conflicts and last checkpoint."""
         state = self.state()
-        unmet = gates.unmet(state, self._settings)
-        return briefs.resume_text(state, self.agent or state.lead, self._path, unmet)
+        needed = unmet(state, self._settings)
+        return resume_text(state, self.agent or state.lead, self._path, needed)
 
     def brief(self, agent: str) -> str:
         """A sub-agent's instructions."""
-        agent = arguments.line("agent", agent)
-        return briefs.brief_text(self.state(), agent, self._path, self._settings)
+        agent = _line("agent", agent)
+        return brief_text(self.state(), agent, self._path, self._settings)
 
     def gate(self) -> list[str]:
         """What is still needed before the next phase."""
-        return gates.unmet(self.state(), self._settings)
+        return unmet(self.state(), self._settings)
 
     def advance(self, override: str | None = None) -> str:
         """Gives the new phase. `override` is the reason for passing an unmet gate."""
-        reason = None if override is None else arguments.prose("reason", override)
-        return self._revise(lambda revision: gates.advance(revision, self._settings, reason))
+        reason = None if override is None else _prose("reason", override)
+        return self._revise("advance phase", lambda r: r.advance(self._settings, reason))
 
     def report(self) -> Path:
         """Writes the synthesis note. Before the last phase, it is marked as a draft."""
-        written: list[Change] = []
 
-        def write(revision: Revision) -> None:
+        def write(revision: Revision) -> str:
             revision.require_lead("write the report")
-            written[:] = [Report(self.vault, self._path, revision.sheet).change()]
-            if written[0].expected is None:
-                revision.log("Report", LinkFormatter(self.vault.root).wikilink(written[0].path))
+            path, is_new = Synthesis(self.vault, self._path, revision.sheet).draft(revision.edit)
+            if is_new:
+                revision.log("Report", LinkFormatter(self.vault.root).wikilink(path))
             if revision.state.phase == SYNTHESIS:
                 revision.properties["status"] = "complete"
+            return path
 
-        self._revise(write, written)
-        return self.vault.root / written[0].path
+        return self.vault.root / self._revise("write report", write)
 
     @property
     def _settings(self) -> InvestigationSettings:
         return self.vault.settings.table("investigations", InvestigationSettings)
 
-    def _load(self) -> Loaded:
-        loaded = self._document.load()
+    def _whole(self, loaded: Loaded | None) -> Loaded:
+        if loaded is None:
+            raise MissingDocumentError(f"{self._path} does not exist; create it first")
         loaded.require_writable()
-        if loaded.note.properties.get(TYPE_PROPERTY) != STATE.name:
+        if declared_type(loaded.note.properties) != STATE.name:
             raise VaultError(f'{self._path} is no investigation: it lacks "doc_type: {STATE.name}"')
         for section in STATE.sections:
             loaded.section(section.heading)
         return loaded
 
     def _sheet(self) -> Sheet:
-        loaded = self._load()
+        loaded = self._whole(self.vault.document(self._path, STATE))
         return Sheet(loaded.text, loaded.note)
 
-    def _revise(self, change: Callable[[Revision], T], also: Iterable[Change] = ()) -> T:
-        def plan() -> tuple[list[Change], T]:
-            revision = Revision(self._load(), self.agent, format_time(self.vault.clock()))
+    def _revise(self, label: str, change: Callable[[Revision], T]) -> T:
+        def plan(edit: Edit) -> T:
+            loaded = self._whole(edit.open(self._path, STATE))
+            revision = Revision(edit, loaded, ids, self.agent, format_time(self.vault.clock()))
             result = change(revision)
-            own = self._document.replacing(revision.loaded, revision.text()).change
-            return [own, *also], result
+            revision.draft()
+            return result
 
-        return self.vault.store.transact_returning(plan)
+        with giving_ids(self.vault.store) as ids:
+            return self.vault.edit(plan, label)
+
+
+class Listed(NamedTuple):
+    name: str
+    phase: str | None
+    topic: str
+
+
+def list_investigations(vault: Vault) -> list[Listed]:
+    """One that cannot be read gives a warning, and does not hide the others."""
+    rows = []
+    for investigation in Investigation.all(vault):
+        try:
+            state = investigation.state()
+        except VaultError as error:
+            warn(str(error))
+        else:
+            rows.append(Listed(investigation.path.parent.name, state.phase, state.topic))
+    return rows
+
+
+# Where an investigation lives.
+
+
+def _locate(path: PathLike, root: PathLike | None, clock: Clock | None) -> tuple[Vault, str]:
+    """From the note, its folder or its name. Without a root, the path itself gives the vault."""
+    if not isinstance(path, str | os.PathLike):
+        raise VaultError(f"the investigation is {path!r:.60}; give its name or path")
+    if root is None and (os.path.isabs(path) or os.path.exists(path)):
+        path = full = Path(os.path.abspath(path))
+        folder = full.parent if is_note(full.name) else full
+        usual = folder.parents[1] if folder.parent.name == FOLDER else None
+        root = marked_root(folder) or usual or folder
+    vault = as_vault(root, clock)
+    given = inside_path(vault.root, path)
+    for candidate in (given, f"{given}/{STATE_FILE}", f"{FOLDER}/{given}/{STATE_FILE}"):
+        if is_note(candidate) and vault.store.file(candidate).is_file():
+            return vault, candidate
+    names = _names(vault)
+    way_out = choose_from(given, names) if names else "create it first"
+    raise NotFoundError(f'there is no investigation "{given}" in {vault.root}; {way_out}')
+
+
+def _names(vault: Vault) -> list[str]:
+    names = (name for name in vault.store.names_in(FOLDER) if not name.startswith("."))
+    return sorted(name for name in names if vault.store.exists(f"{FOLDER}/{name}/{STATE_FILE}"))
+
+
+def _create(edit: Edit, vault: Vault, topic: str, lead: str) -> str:
+    properties = {
+        TYPE_PROPERTY: STATE.name,
+        "topic": protect_text(topic),
+        "phase": PLANNING,
+        "status": "active",
+        "lead": protect_text(lead),
+        "created_at": format_time(vault.clock()),
+    }
+    headings = (f"## {section.heading}" for section in STATE.sections)
+    body = paragraphs(f"# Investigation: {format_heading(topic)}", *headings)
+    return edit.create(
+        _free_path(edit, topic), f"{format_properties(properties)}\n{body}\n", STATE
+    ).path
+
+
+def _free_path(edit: Edit, topic: str) -> str:
+    words = re.sub(r"[\s!-,./:-@\[-^`{-~]+", " ", fold(topic).replace("'", ""))
+    slug = re.sub(r"[ -]+", "-", portable_name(words, 60)).strip("-") or "Untitled"
+    taken = {fold(name): name for name in edit.store.names_in(FOLDER)}
+    for number in count(1):
+        name = fold(slug if number == 1 else f"{slug}-{number}")
+        path = f"{FOLDER}/{taken.get(name, name)}/{STATE_FILE}"
+        if name not in taken:
+            break
+        other = edit.open_optional(path, STATE)
+        theirs = PropertyReader(other.note.properties).text("topic") if other else None
+        if theirs and same_words(theirs) == same_words(topic):
+            raise ConflictError(f"{path} is about this topic already; open it, or reword the topic")
+    return path
+
+
+# The page cache's copy of a source.
+
+
+def _find_capture(vault: Vault, url: str) -> str | None:
+    """The vault path of the capture in the latest turn, if there is one."""
+    if not os.path.isdir(vault.root / USERS_FOLDER):
+        return None
+    wanted = page_identity(url)
+    with vault.reading() as view:
+        if vault.live:
+            found = view.find(Select(keyed=((_captured, wanted),)))
+            pages = [*{folder_of(entry.path) + _PAGE_FILE for entry in found}]
+        else:
+            # The keys would cost a read of every manifest, which only a live vault earns back.
+            pages = [path for path in view.files if path.endswith(_PAGE_FILE)]
+        for path in sorted(pages, key=lambda path: (path.split("/")[-4:], path), reverse=True):
+            # In the plain layout, only the manifest has the address.
+            manifest = folder_of(path) + _MANIFEST_FILE
+            if view.digest(path) and wanted in (_captured(view, path) or _captured(view, manifest)):
+                return path
+    return None
+
+
+def _captured(view: View, path: str) -> list[str]:
+    """The page that a capture's note or manifest names, if `path` is one."""
+    if "/webpage_cache/" not in path:
+        return []
+    note = view.note(path) if path.endswith(_PAGE_FILE) else None
+    if note and declared_type(note.properties) == "webpage":
+        return [page_identity(PropertyReader(note.properties).text("url") or "")]
+    if path.endswith(_MANIFEST_FILE) and (file := view.read(path)):
+        # A manifest that cannot be read is that of no page in particular.
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            return [page_identity(str(json.loads(file[0])["url"]))]
+    return []
+
+
+def _named_capture(vault: Vault, page: PathLike) -> str:
+    """From the note, or the folder that `create_cache` gives."""
+    path = inside_path(vault.root, page)
+    if vault.store.file(path).is_dir():
+        path = path + _PAGE_FILE
+    return vault.view().locate(path).path
+
+
+# What callers pass, checked before anything is locked or written.
+
+
+def _prose(name: str, value: object, limit: int = _MAX_PROSE_CHARS) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise VaultError(f"the {name} cannot be {value!r:.60}; give some text")
+    if len(value) > limit:
+        raise VaultError(
+            f"the {name} has {len(value):,} characters, over the limit of {limit:,}; "
+            + _TO_THE_PAGE_CACHE
+        )
+    return value.strip()
+
+
+def _line(name: str, value: object) -> str:
+    if isinstance(value, str) and len(value) > _MAX_LINE_CHARS:
+        raise VaultError(f"the {name} is over the limit of {_MAX_LINE_CHARS:,} characters; cut it")
+    return " ".join(_prose(name, value).split())
+
+
+def _lines(name: str, values: Iterable[str] | str) -> list[str]:
+    """One string is one value, and a repeat counts once."""
+    given = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return distinct(_line(name, value) for value in given)
+
+
+def _plan(
+    owner: str | None,
+    perspectives: Iterable[str] | None,
+    primary_tool: str | None,
+    fallback_tool: str | None,
+) -> dict[str, Any]:
+    """The values that are given. An empty one clears its field."""
+    named = {"owner": owner, "primary_tool": primary_tool, "fallback_tool": fallback_tool}
+    plan: dict[str, Any] = {
+        key: _line(key.replace("_", " "), value) if value else ""
+        for key, value in named.items()
+        if value is not None
+    }
+    if perspectives is not None:
+        plan["perspectives"] = _lines("perspective", perspectives)
+    return plan
+
+
+def _reading(
+    url: object, date: object, tier: object, claims: object, settings: InvestigationSettings
+) -> Reading:
+    address = _prose("url", url, _MAX_URL_CHARS)
+    if not re.fullmatch(r"[A-Za-z][\w+.-]*://\S+", address) or not host_of(address):
+        raise VaultError(f"{address!r:.80} is not a URL; give one such as https://example.com/page")
+    if isinstance(claims, str | bytes) or not isinstance(claims, Iterable):
+        raise VaultError(
+            "the claims must be a list of records with statement, confidence and perspective; "
+            + _TO_THE_PAGE_CACHE
+        )
+    given = [claims] if isinstance(claims, SourceClaim | Mapping) else claims
+    checked = [_checked_claim(as_record(SourceClaim, claim), settings) for claim in given]
+    size = sum(len(claim.statement) for claim in checked)
+    if size > settings.max_source_chars:
+        raise VaultError(
+            f"the claims have {size:,} characters, over the limit of "
+            f"{settings.max_source_chars:,} for one source; {_TO_THE_PAGE_CACHE}"
+        )
+    if isinstance(date, datetime.date):
+        date = date.isoformat()[:10]
+    written = _line("date", str(date) if isinstance(date, int) else date) if date else ""
+    return Reading(address, written, TIER.require(tier), checked)
+
+
+def _checked_claim(claim: SourceClaim, settings: InvestigationSettings) -> SourceClaim:
+    claim.statement = _prose("statement", claim.statement, settings.max_claim_chars)
+    claim.confidence = CONFIDENCE.require(claim.confidence)
+    claim.perspective = _line("perspective", claim.perspective)
+    return claim

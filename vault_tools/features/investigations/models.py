@@ -1,6 +1,30 @@
-"""The records that an investigation takes and gives. None stands for a value it cannot read."""
+"""An investigation's records and settings, and what they call for: gates and checkpoints.
 
+In a record, None stands for a value that cannot be read.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, model_validator
+
+from vault_tools.core.errors import VaultError
 from vault_tools.core.validation import Record
+from vault_tools.core.wording import count
+from vault_tools.features.investigations.vocabulary import (
+    CONFIRMED,
+    CROSS_VALIDATION,
+    INSUFFICIENT,
+    INVESTIGATION,
+    PLANNING,
+    question_ids,
+    same_statement,
+    same_words,
+)
+
+_Count = Annotated[int, Field(ge=1, strict=True)]
 
 
 class SourceClaim(Record):
@@ -86,3 +110,187 @@ class SourceReceipt(Record):
     claims: list[str]  # an id for each claim given, in order; a repeat has its earlier id
     page: str | None  # the vault path of the captured page that was linked
     advice: list[str]
+
+
+class InvestigationSettings(Record):
+    min_questions: _Count = 3
+    max_questions: _Count = 7
+    min_perspectives: _Count = 2
+    confirmed_sources: _Count = 2
+    high_confidence_sources: _Count = 3
+    checkpoint_sources: _Count = 3
+    checkpoint_token_share: Annotated[float, Field(gt=0, le=1)] = 0.8
+    max_claim_chars: _Count = 1000
+    max_source_chars: _Count = 20_000
+
+    @model_validator(mode="after")
+    def _leave_room_for_a_plan(self) -> Self:
+        if self.min_questions > self.max_questions:
+            raise ValueError("min_questions is above max_questions, so no plan could pass")
+        return self
+
+
+# Gates: what each phase needs before the next may start.
+
+
+def unmet(state: InvestigationState, settings: InvestigationSettings) -> list[str]:
+    gates = {
+        PLANNING: _planning,
+        INVESTIGATION: _investigation,
+        CROSS_VALIDATION: _cross_validation,
+    }
+    gate = gates.get(state.phase or "")
+    unreadable = [f"line {problem.line}: {problem.message}" for problem in state.problems]
+    return [*unreadable, *(gate(state, settings) if gate else ())]
+
+
+def overruled(state: InvestigationState) -> set[str]:
+    """The claims that a resolution decided against. They count as evidence no longer."""
+    return {
+        position
+        for conflict in state.conflicts
+        if conflict.resolved and conflict.preferred in conflict.positions
+        for position in conflict.positions
+        if position != conflict.preferred
+    }
+
+
+def _planning(state: InvestigationState, settings: InvestigationSettings) -> Iterator[str]:
+    least, most = settings.min_questions, settings.max_questions
+    if not least <= len(state.questions) <= most:
+        yield f"the plan has {count(len(state.questions), 'question')}, and needs {least} to {most}"
+    for question in state.questions:
+        if (planned := _distinct(question.perspectives)) < settings.min_perspectives:
+            yield (
+                f"{question.id} has {count(planned, 'perspective')}, "
+                f"and needs {settings.min_perspectives}"
+            )
+
+
+def _investigation(state: InvestigationState, settings: InvestigationSettings) -> Iterator[str]:
+    for question in state.questions:
+        seen = _distinct(claim.perspective for claim in question.claims)
+        if question.status == INSUFFICIENT:
+            if not question.searches:
+                yield f"{question.id} is Insufficient, and needs the searches tried"
+        elif seen < settings.min_perspectives:
+            yield (
+                f"{question.id} has claims from {count(seen, 'perspective')}, and needs "
+                f"{settings.min_perspectives}, or the status Insufficient with the searches tried"
+            )
+
+
+def _cross_validation(state: InvestigationState, settings: InvestigationSettings) -> Iterator[str]:
+    claims = [
+        c for question in state.questions for c in question.claims if c.question == question.id
+    ]
+    ids, rejected = {claim.id for claim in claims}, overruled(state)
+    for conflict in state.conflicts:
+        if len(ids.intersection(conflict.positions)) < 2:
+            name = conflict.id or f'the conflict "{conflict.description[:60]}"'
+            yield f"{name} needs both positions, each a link to a claim"
+    for question in state.questions:
+        sites = _sites(claim for claim in question.claims if claim.id not in rejected)
+        if question.status == CONFIRMED and sites < settings.confirmed_sources:
+            yield (
+                f"{question.id} is Confirmed by {count(sites, 'independent source')}, "
+                f"and needs {settings.confirmed_sources} (different sites)"
+            )
+    for group in _agreeing([claim for claim in claims if claim.id not in rejected]):
+        sites = _sites(claim for claim in group if claim.tier in (1, 2))
+        for claim in group:
+            if claim.confidence == "H" and sites < settings.high_confidence_sources:
+                yield (
+                    f"{claim.id or repr(claim.statement[:60])} is H with "
+                    f"{count(sites, 'independent source')} of tier 1 or 2, and needs "
+                    f"{settings.high_confidence_sources}; add support, or lower it"
+                )
+
+
+def _agreeing(claims: list[RecordedClaim]) -> list[list[RecordedClaim]]:
+    """Groups of claims that support one another, or say the same in the same words."""
+    from networkx.utils import UnionFind
+
+    groups: UnionFind[str] = UnionFind()
+    statements = {claim.id: same_statement(claim.statement) for claim in claims if claim.id}
+    for claim in claims:
+        if claim.supports in statements:
+            groups.union(same_statement(claim.statement), statements[claim.supports])
+    members: dict[str, list[RecordedClaim]] = {}
+    for claim in claims:
+        members.setdefault(groups[same_statement(claim.statement)], []).append(claim)
+    return list(members.values())
+
+
+def _distinct(perspectives: Iterable[str | None]) -> int:
+    return len({same_words(perspective) for perspective in perspectives if perspective})
+
+
+def _sites(claims: Iterable[RecordedClaim]) -> int:
+    """A claim of confidence I says that a source had too little, and so confirms nothing."""
+    return len({_site_of(claim.url) for claim in claims if claim.confidence != "I"} - {None})
+
+
+def host_of(url: str) -> str | None:
+    try:
+        host = urlsplit(url if "://" in url else f"//{url}").hostname
+    except ValueError:
+        return None
+    return host.rstrip(".") if host and not any(map(str.isspace, host)) else None
+
+
+def _site_of(url: str | None) -> str | None:
+    """`docs.python.org` and `python.org` are one site; `a.co.uk` and `b.co.uk` are two."""
+    host = host_of(url) if url else None
+    if host is None or ":" in host or host.replace(".", "").isdigit():
+        return host
+    return str(_public_suffixes().privatesuffix(host) or host)
+
+
+@cache
+def _public_suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
+
+
+# Checkpoints: when an agent should write down where it stands. The Phase Log tells.
+
+
+def checkpoint_trigger(
+    state: InvestigationState, agent: str, question: str | None, settings: InvestigationSettings
+) -> str | None:
+    """`question` is the one that the agent is about to turn to, if it says so."""
+    me = same_words(agent)
+    mine = [at for at, event in enumerate(state.log) if same_words(event.agent) == me]
+    last = max((at for at in mine if state.log[at].kind == "Checkpoint"), default=-1)
+    since = state.log[last + 1 :]
+    own = [event for event in since if same_words(event.agent) == me]
+    # The lead answers for everyone's work; a sub-agent's context holds only its own.
+    work = since if me == same_words(state.lead) else own
+    if any(event.kind == "Conflict" for event in work):
+        return "contradiction"
+    if any(event.kind == "Phase" for event in since):
+        return "phase"
+    if sum(event.kind == "Source" for event in work) >= settings.checkpoint_sources:
+        return "sources"
+    worked_on = [set(question_ids(event.detail)) for event in own if event.kind == "Source"]
+    worked_on += [{question}] if question else []
+    if worked_on and not set.intersection(*worked_on):
+        return "question-switch"
+    return None
+
+
+def near_limit(tokens: int | None, limit: int | None, settings: InvestigationSettings) -> bool:
+    if tokens is None and limit is None:
+        return False
+    if not isinstance(tokens, int) or not isinstance(limit, int) or tokens < 0 or limit < 1:
+        raise VaultError("give both the tokens used and the limit, as whole numbers, or neither")
+    return tokens >= limit * settings.checkpoint_token_share
+
+
+def last_checkpoint(state: InvestigationState, agent: str) -> PhaseEvent | None:
+    """The agent's own, or else anyone's."""
+    checkpoints = [event for event in state.log if event.kind == "Checkpoint"]
+    own = [event for event in checkpoints if same_words(event.agent) == same_words(agent)]
+    return (own or checkpoints)[-1] if checkpoints else None

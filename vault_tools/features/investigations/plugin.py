@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 from vault_tools.checks.rule import NoteContext, Rule
 from vault_tools.core.findings import Finding
-from vault_tools.features.investigations.doc_types import REPORT, STATE, STATE_RULE
+from vault_tools.features.investigations.vocabulary import REPORT, STATE
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
+
+_PACKAGE = "vault_tools.features.investigations"
+_STATE_RULE = "investigation-state"
 
 
 def _check_state(context: NoteContext) -> Iterator[Finding]:
@@ -14,10 +17,8 @@ def _check_state(context: NoteContext) -> Iterator[Finding]:
     from vault_tools.features.investigations.sheet import Sheet
 
     for problem in Sheet(context.text, context.note).state.problems:
-        yield context.finding(STATE_RULE, problem.line, problem.message)
+        yield context.finding(_STATE_RULE, problem.line, problem.message)
 
-
-_OPERATIONS = "vault_tools.features.investigations.operations"
 
 PLUGIN = Plugin(
     "investigations",
@@ -25,7 +26,7 @@ PLUGIN = Plugin(
     doc_types=(STATE, REPORT),
     rules=(
         Rule(
-            STATE_RULE,
+            _STATE_RULE,
             "warning",
             "An investigation has a value that agents cannot read",
             _check_state,
@@ -38,19 +39,14 @@ PLUGIN = Plugin(
     commands=(
         Extension(
             "investigation",
-            "vault_tools.features.investigations.commands:investigation_command",
+            f"{_PACKAGE}.commands:investigation_command",
             "Keep research state that several agents share",
         ),
     ),
-    settings=(
-        Extension(
-            "investigations",
-            "vault_tools.features.investigations.settings:InvestigationSettings",
-        ),
-    ),
+    settings=(Extension("investigations", f"{_PACKAGE}.models:InvestigationSettings"),),
     operations=(
-        Operation("read_investigation", f"{_OPERATIONS}:read_investigation"),
-        Operation("write_investigation", f"{_OPERATIONS}:write_investigation", writes=True),
+        Operation("read_investigation", f"{_PACKAGE}.operations:read_investigation"),
+        Operation("write_investigation", f"{_PACKAGE}.operations:write_investigation", writes=True),
     ),
     files=(template_file("Dashboards/Investigations.base"),),
 )

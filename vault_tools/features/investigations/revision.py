@@ -1,169 +1,386 @@
 """One agent's change to the state note, as splices that leave every other character alone."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from vault_tools.core.errors import VaultError
+from vault_tools.core.errors import NotFoundError, VaultError
+from vault_tools.core.wording import count
 from vault_tools.documents.document import Loaded
-from vault_tools.documents.statements import new_ids
-from vault_tools.features.investigations.doc_types import PHASE_LOG
-from vault_tools.features.investigations.models import SubQuestion
-from vault_tools.features.investigations.question_body import CLAIMS, LIST_FIELDS
-from vault_tools.features.investigations.sheet import LOG_COLUMNS, Place, Sheet
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.form import Line
+from vault_tools.documents.statements import Ids, format_claim
+from vault_tools.features.investigations.models import (
+    InvestigationSettings,
+    SourceClaim,
+    SourceReceipt,
+    SubQuestion,
+    host_of,
+    unmet,
+)
+from vault_tools.features.investigations.sheet import (
+    CLAIM,
+    CLAIMS_LABEL,
+    CONFLICT,
+    EVENT,
+    LIST,
+    QUESTION,
+    SOURCE,
+    Pick,
+    Place,
+    Sheet,
+    format_heading,
+    format_url,
+    linked_id,
+    own_link,
+    typed_question_ids,
+)
 from vault_tools.features.investigations.vocabulary import (
-    CONFIDENCE,
-    CONFLICT_STATUS,
-    STATUS,
+    CONFLICTS,
+    GAPS,
+    INSUFFICIENT,
+    INVESTIGATING,
+    OPEN,
+    PENDING,
+    PHASE_LOG,
+    PHASES,
+    QUESTIONS,
+    RESOLVED,
+    SOURCE_LOG,
+    SYNTHESIS,
+    distinct,
+    same_statement,
     same_words,
 )
-from vault_tools.markdown.elements import format_field, format_row, format_table, label_key
+from vault_tools.markdown.elements import (
+    Field,
+    by_label,
+    format_field,
+    format_row,
+    format_table,
+    label_key,
+    set_fields,
+)
 from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.property_edits import set_properties
-from vault_tools.markdown.spans import HIDDEN
 from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
 
-_FIELD_LINE = re.compile(
-    rf"^(?P<lead>[ \t]*(?:[-*+][ \t]+)?)\*\*(?P<label>[^*\n]{{1,60}}?)(?::[ \t]*\*\*|\*\*[ \t]*:)"
-    rf"(?P<value>[^\r\n{HIDDEN}]*)",
-    re.MULTILINE,
-)
-_BULLETS_BELOW = re.compile(r"(?:\r?\n(?:\t| {2})[ \t]*[-*+] [^\r\n]*)*")
-_LOG_TABLE = re.compile(
-    r"^ {0,3}\|"
-    + "".join(rf"[ \t]*{column}[ \t]*\|" for column in LOG_COLUMNS)
-    + r"[^\r\n]*(?:\r?\n {0,3}\|[^\r\n]*)+",
-    re.MULTILINE | re.IGNORECASE,
-)
+_USUAL_CLAIMS = range(3, 11)
+
+
+class Reading(NamedTuple):
+    """A source and what was taken from it, checked."""
+
+    url: str
+    date: str
+    tier: int
+    claims: list[SourceClaim]
+    page: str | None = None
+    page_link: str | None = None
 
 
 class Revision:
-    def __init__(self, loaded: Loaded, agent: str | None, time: str) -> None:
-        self.loaded = loaded
+    """Its methods take checked arguments, and refuse what the agent may not do."""
+
+    def __init__(self, edit: Edit, loaded: Loaded, ids: Ids, agent: str | None, time: str) -> None:
+        self.edit = edit
         self.sheet = Sheet(loaded.text, loaded.note)
         self.state = self.sheet.state
-        self.agent = agent or self.state.lead
-        self.is_lead = same_words(self.agent) == same_words(self.state.lead)
         self.properties: dict[str, object] = {}
-        self._time = time
+        self._loaded, self._ids, self._time = loaded, ids, time
+        self._agent = agent or self.state.lead
+        self._is_lead = same_words(self._agent) == same_words(self.state.lead)
+        # An investigation that is made anew where one was deleted counts from 1 again.
+        self._counted_at = f"{loaded.path} {self.sheet.properties.time('created_at')}"
         self._splices: list[Splice] = []
         self._rows: list[tuple[str, ...]] = []
 
-    @property
-    def has_changes(self) -> bool:
-        return bool(self._splices)
+    def draft(self) -> None:
+        text = apply_splices(self._loaded.text, [*self._splices, *self._log_splice()])
+        self.edit.replace(self._loaded, set_properties(text, self.properties, self._loaded.path))
 
-    def text(self) -> str:
-        text = apply_splices(self.loaded.text, [*self._splices, *self._log_splice()])
-        return set_properties(text, self.properties, self.loaded.path)
+    def log(self, kind: str, detail: str) -> None:
+        """`detail` is inline source."""
+        self._rows.append((self._time, escape_inline(self._agent), kind, detail))
+
+    # Who may write.
 
     def require_lead(self, action: str) -> None:
-        if not self.is_lead:
+        if not self._is_lead:
             raise VaultError(
-                f'only the lead ("{self.state.lead}") may {action}, and this is "{self.agent}"; '
+                f'only the lead ("{self.state.lead}") may {action}, and this is "{self._agent}"; '
                 "ask the lead"
             )
 
-    def owns(self, question: SubQuestion) -> bool:
-        return self.is_lead or same_words(question.owner or "") == same_words(self.agent)
+    def _owns(self, question: SubQuestion) -> bool:
+        return self._is_lead or same_words(question.owner or "") == same_words(self._agent)
 
-    def own_question(self, typed: object) -> SubQuestion:
+    def _own_question(self, typed: object) -> SubQuestion:
         question = self.sheet.question(typed)
-        if not self.owns(question):
-            owned = ", ".join(q.id for q in self.state.questions if self.owns(q)) or "none"
+        if not self._owns(question):
+            owned = ", ".join(q.id for q in self.state.questions if self._owns(q)) or "none"
             raise VaultError(
-                f'"{self.agent}" may not write to {question.id}, which '
+                f'"{self._agent}" may not write to {question.id}, which '
                 f'"{question.owner or self.state.lead}" owns; its own questions are: {owned}'
             )
         return question
 
-    def new_ids(self, prefix: str) -> Iterator[str]:
-        """The log counts too, so that the id of something deleted never comes to mean another."""
+    # The plan.
+
+    def add_question(self, text: str, plan: Mapping[str, Any]) -> str:
+        own_name = "" if self._is_lead else self._agent
+        owner = plan.get("owner") or own_name
+        if same_words(owner) != same_words(own_name):
+            self.require_lead("give a question to another agent")
+        used = [*self.sheet.places, *(name for s in self.state.sources for name in s.questions)]
+        number = next(self._ids.numbers(self._counted_at, "question", (int(n[3:]) for n in used)))
+        blank = dict.fromkeys(("perspectives", "primary_tool", "fallback_tool"), "")
+        fields = _written(QUESTION, {**blank, **plan, "owner": owner, "status": PENDING})
+        body = "\n".join(f"- {format_field(*field)}" for field in fields.items())
+        self._add_to(QUESTIONS, f"### SQ-{number}: {format_heading(text)}\n\n{body}")
+        return f"SQ-{number}"
+
+    def update_question(self, typed: str, plan: Mapping[str, Any]) -> None:
+        question = self._own_question(typed)
+        if "owner" in plan:
+            self.require_lead("change a question's owner")
+        self._set_question(question, **plan)
+
+    def set_status(self, typed: str, status: str, searches: list[str]) -> None:
+        question = self._own_question(typed)
+        tried = distinct([*question.searches, *searches])
+        if status == INSUFFICIENT and not tried:
+            raise VaultError(
+                f"{question.id} can be Insufficient only with the searches tried; list them"
+            )
+        self._set_question(question, status=status, searches=tried if searches else None)
+
+    def add_gap(self, text: str, typed: str | None) -> None:
+        if typed is not None:
+            text = f"{self._own_question(typed).id}: {text}"
+        if same_statement(text) not in map(same_statement, self.state.gaps):
+            self._add_to(GAPS, f"- {escape_inline(text)}")
+
+    def advance(self, settings: InvestigationSettings, override: str | None) -> str:
+        self.require_lead("advance the phase")
+        phase, missing = self.state.phase, unmet(self.state, settings)
+        if phase is None:
+            raise VaultError(f"{self._loaded.path}: {missing[0]}")
+        if phase == SYNTHESIS:
+            raise VaultError(f"{phase} is the last phase; finish with `report`")
+        if missing and override is None:
+            listed = "".join(f"\n  {need}" for need in missing)
+            raise VaultError(f"{phase} is not done; meet these, or override with a reason:{listed}")
+        if missing:
+            self.log("Override", escape_inline(f"{override} (unmet: {'; '.join(missing)})"))
+        following = PHASES[PHASES.index(phase) + 1]
+        self.properties["phase"] = following
+        self.log("Phase", f"{phase} to {following}")
+        return following
+
+    # Sources and claims.
+
+    def record_source(self, typed: list[str], reading: Reading) -> SourceReceipt:
+        named = [name for text in typed for name in typed_question_ids(text) or [text]]
+        questions = {question.id: question for question in map(self._own_question, named)}
+        if not questions:
+            raise VaultError("a source needs a question; give an id such as SQ-1")
+        advice: list[str] = []
+        source = self._log_source(reading, [*questions], advice)
+        ids = self._add_claims(reading, source, questions, advice)
+        for question in questions.values():
+            # A status with a remark after it is someone's wording, and stays.
+            status = self.sheet.places[question.id][0].field("Status")
+            if status is None or same_words(status.value or PENDING) == same_words(PENDING):
+                self._set_question(question, status=INVESTIGATING)
+        claims, usual = [*dict.fromkeys(ids)], _USUAL_CLAIMS
+        if len(claims) not in usual:
+            remedy = "look for more" if len(claims) < usual[0] else "keep to the main ones"
+            advice.append(
+                f"{count(len(claims), 'claim')} from this source, where {usual[0]} to "
+                f"{usual[-1]} is usual; {remedy}"
+            )
+        if self._splices:
+            listed = ", ".join(claims) or "none"
+            self.log("Source", f"{source} for {', '.join(questions)}: {listed}")
+        return SourceReceipt(source=source, claims=ids, page=reading.page, advice=advice)
+
+    def _log_source(self, reading: Reading, questions: list[str], advice: list[str]) -> str:
+        known, page = self.sheet.source_at(reading.url), reading.page_link
+        if known is None or known.id is None or known.id not in self.sheet.blocks:
+            name, date = next(self._new_ids("source")), reading.date or None
+            values = {"date": date, "tier": reading.tier, "questions": questions, "page": page}
+            item = format_claim(name, format_url(reading.url), _written(SOURCE, values))
+            self._add_to(SOURCE_LOG, item)
+            return name
+        if known.tier not in (None, reading.tier):
+            advice.append(f"{known.id} is in the Source Log as tier {known.tier}, which stays")
+        is_new = set(questions) - set(known.questions)
+        served = [*dict.fromkeys([*known.questions, *questions])] if is_new else None
+        self._set_details(known.id, SOURCE, questions=served, page=None if known.page else page)
+        return known.id
+
+    def _add_claims(
+        self, reading: Reading, source: str, questions: dict[str, SubQuestion], advice: list[str]
+    ) -> list[str]:
+        sheet, fresh_ids, ids = self.sheet, self._new_ids("claim"), []
+        stored = {
+            same_statement(c.statement): c.id for c in sheet.claims.values() if c.source == source
+        }
+        listed = {name: {claim.id for claim in q.claims} for name, q in questions.items()}
+        additions: dict[str, list[str]] = {name: [] for name in questions}
+        for claim in reading.claims:
+            targets = [sheet.question(claim.question).id] if claim.question else [*questions]
+            first = targets[0]
+            if first not in questions:
+                raise VaultError(f"a claim is for {first}; name that among the source's questions")
+            name = stored.get(same_statement(claim.statement))
+            if name is None:
+                name = stored[same_statement(claim.statement)] = next(fresh_ids)
+                values = claim.model_dump() | {
+                    "source": own_link(source, host_of(reading.url)),
+                    "supports": sheet.claim(claim.supports).id if claim.supports else None,
+                }
+                text = escape_inline(claim.statement)
+                additions[first].append(format_claim(name, text, _written(CLAIM, values)))
+                listed[first].add(name)
+            elif name in sheet.claims:
+                advice.append(f"{name} was already recorded from this source, and stays as it is")
+            for target in targets:
+                if name not in listed[target]:
+                    listed[target].add(name)
+                    additions[target].append(f"- ![[#^{name}]]")
+            ids.append(name)
+        for target, items in additions.items():
+            if items:
+                place = self._place(questions[target])
+                is_first = not (place.claims or place.field(CLAIMS_LABEL))
+                label = format_field(CLAIMS_LABEL, "") + "\n\n" if is_first else ""
+                self._append(place.heading.end, place.own_end, label + "\n".join(items))
+        return ids
+
+    def set_confidence(self, typed: str, confidence: str) -> None:
+        claim = self.sheet.claim(typed)
+        self._own_question(claim.question)
+        self._set_details(claim.id, CLAIM, confidence=confidence)
+
+    # Conflicts.
+
+    def record_conflict(self, first: str, second: str, description: str | None) -> str:
+        a, b = map(self.sheet.claim, (first, second))
+        if a.id == b.id:
+            raise VaultError(f"{a.id} cannot conflict with itself; give two different claims")
+        holding = [q for q in self.state.questions if {a.id, b.id} & {c.id for c in q.claims}]
+        if not any(map(self._owns, holding)):
+            self._own_question(a.question)
+        for conflict in self.state.conflicts:
+            if conflict.id and set(conflict.positions) == {a.id, b.id} and not conflict.resolved:
+                return conflict.id
+        name = next(self._new_ids("conflict"))
+        details = _written(CONFLICT, {"position_a": a.id, "position_b": b.id, "status": OPEN})
+        text = escape_inline(description or f"{a.id} and {b.id} disagree")
+        self._add_to(CONFLICTS, format_claim(name, text, details))
+        self.log("Conflict", f"{name} between {a.id} and {b.id}")
+        return name
+
+    def resolve_conflict(self, typed: str, resolution: str, prefer: str | None) -> None:
+        conflicts = {conflict.id: conflict for conflict in self.state.conflicts if conflict.id}
+        conflict = conflicts.get(linked_id(typed) or "")
+        if conflict is None:
+            known = ", ".join(conflicts) or "none"
+            raise NotFoundError(f"there is no conflict {typed!r:.60}; the conflicts are: {known}")
+        claims = self.sheet.claims
+        questions = {claims[name].question for name in conflict.positions if name in claims}
+        if len(questions) == 1:
+            self._own_question(*questions)
+        else:
+            self.require_lead("resolve a conflict across questions")
+        if conflict.resolved:
+            raise VaultError(
+                f"{conflict.id} is resolved already; to decide it anew, set its status to {OPEN}"
+            )
+        preferred = "" if conflict.preferred else None  # An earlier preference is cleared.
+        if prefer is not None and (preferred := linked_id(prefer)) not in conflict.positions:
+            sides = " or ".join(conflict.positions)
+            raise VaultError(f"{prefer!r:.60} is no position of {conflict.id}; prefer {sides}")
+        self._set_details(
+            conflict.id, CONFLICT, status=RESOLVED, resolution=resolution, preferred=preferred
+        )
+
+    # Splices.
+
+    def _new_ids(self, kind: str) -> Iterator[str]:
+        """What the log names is in use too, since a clone has the log and lacks the counters."""
         logged = [event.detail for event in self.state.log if event.kind in ("Source", "Conflict")]
-        return new_ids(prefix, " ^".join([self.loaded.text, *" ".join(logged).split()]))
+        text = " ^".join([self._loaded.text, *" ".join(logged).split()])
+        return self._ids.block_ids(self._counted_at, kind, text)
 
-    def log(self, kind: str, detail: str) -> None:
-        """`detail` is inline source."""
-        self._rows.append((self._time, escape_inline(self.agent), kind, detail))
-
-    def add_to(self, section_name: str, addition: str) -> None:
-        section = self.loaded.section(section_name)
+    def _add_to(self, section_name: str, addition: str) -> None:
+        section = self._loaded.section(section_name)
         self._append(section.heading.end, section.end, addition)
 
-    def add_claims(self, question: SubQuestion, items: Iterable[str]) -> None:
-        place, body = self._place(question), self.sheet.bodies[question.id]
-        is_first = not body.items and label_key(CLAIMS) not in body.fields
-        label = format_field(CLAIMS, "") + "\n\n" if is_first else ""
-        self._append(place.heading.end, place.own_end, label + "\n".join(items))
-
-    def set_question_fields(self, question: SubQuestion, values: Mapping[str, str]) -> None:
-        heading, own_end, _ = self._place(question)
-        start = heading.start + len(self.loaded.text[heading.start : heading.end].rstrip("\r\n"))
-        self._set_fields(start, own_end, values, "\n\n", "- ")
-
-    def set_details(self, block_id: str | None, values: Mapping[str, str]) -> None:
-        block = self.sheet.blocks.get(block_id or "")
-        if block is None:
-            raise VaultError(f"^{block_id} in {self.loaded.path} must end its list item; move it")
-        self._set_fields(block.id_start + len(block.id), block.end, values, "\n", "  - ")
+    def _append(self, start: int, end: int, addition: str) -> None:
+        last_line = self.sheet.visible[start:end].rstrip().rpartition("\n")[2]
+        tight = addition.startswith("- ") and last_line.lstrip().startswith("- ")
+        self._splices.append(add_to_section(self._loaded.text, start, end, addition, tight=tight))
 
     def _place(self, question: SubQuestion) -> Place:
         place, *others = self.sheet.places[question.id]
         if others:
             message = f"{question.id} stands twice; give one of them a free id"
-            raise self.loaded.error(others[0].heading.line, message)
+            raise self._loaded.error(others[0].heading.line, message)
         return place
 
-    def _append(self, start: int, end: int, addition: str) -> None:
-        last_line = self.sheet.visible[start:end].rstrip().rpartition("\n")[2]
-        tight = addition.startswith("- ") and last_line.lstrip().startswith("- ")
-        self._splices.append(add_to_section(self.loaded.text, start, end, addition, tight=tight))
+    def _set_question(self, question: SubQuestion, **values: Any) -> None:
+        place = self._place(question)
+        at = len(self._loaded.text[: place.heading.end].rstrip("\r\n"))
+        self._set(QUESTION, values, place.fields, at)
 
-    def _set_fields(
-        self, start: int, end: int, values: Mapping[str, str], gap: str, lead: str
+    def _set_details(self, block_id: str | None, lines: Sequence[Line], **values: Any) -> None:
+        if block_id is None or block_id not in self.sheet.blocks:
+            raise VaultError(f"^{block_id} in {self._loaded.path} must end its list item; move it")
+        fields, at = self.sheet.statements[block_id].fields, self.sheet.blocks[block_id].id_start
+        self._set(lines, values, fields, at, gap="\n", lead="  - ")
+
+    def _set(
+        self,
+        lines: Sequence[Line],
+        values: Mapping[str, Any],
+        fields: Sequence[Field],
+        at: int,
+        **style: str,
     ) -> None:
-        """A field that is not there goes after the first run of fields, in their style."""
-        text, pending = self.loaded.text, {label_key(label): label for label in values}
-        at, is_outermost = start, lead == "- "
-        choices = {c.name: c for c in ([STATUS] if is_outermost else [CONFIDENCE, CONFLICT_STATUS])}
-        for line in _FIELD_LINE.finditer(self.sheet.visible, start, end):
-            if is_outermost and line["lead"].startswith(("\t", "  ")):
-                continue  # a detail of a claim
-            after = _line_end(text, line.end())
-            below = _BULLETS_BELOW.match(text, after, end) if is_outermost else None
-            label = pending.pop(label_key(line["label"]), None)
-            if label is not None:
-                kept = len(line["value"]) - len(line["value"].rstrip())
-                value = values[label]
-                if choice := choices.get(label_key(label)):
-                    value = choice.replaced(line["value"].strip(), value)
+        text, sources, known = self._loaded.text, _written(lines, values), by_label(fields)
+        for line in lines:
+            old = known.get(label_key(line.label))
+            if old is None or line.label not in sources:
+                continue
+            if isinstance(line, Pick):
+                typed = text[old.value_span.start : old.value_span.end].strip()
+                sources[line.label] = line.choice.replaced(typed, sources[line.label])
+            for item in old.bullets if line.codec is LIST else ():
                 self._splices.append(
-                    Splice(line.start("value"), line.end() - kept, f" {value}".rstrip())
+                    Splice(len(text[: item.span.start].rstrip()), item.span.end, "")
                 )
-                if below and label in LIST_FIELDS:
-                    self._splices.append(Splice(*below.span(), ""))
-            if at == start or (line["lead"] == lead and text.count("\n", at, line.start()) == 1):
-                at, gap, lead = below.end() if below else after, "\n", line["lead"]
-        if pending:
-            lines = (lead + format_field(label, values[label]) for label in pending.values())
-            at = _line_end(text, at)
-            # First, so that it comes before any claims that are added at the same place.
-            self._splices.insert(0, Splice(at, at, gap + "\n".join(lines)))
+        # First, so that a new field comes before any claims that are added at the same place.
+        self._splices[:0] = set_fields(text, fields, sources, at, **style)
 
     def _log_splice(self) -> Iterator[Splice]:
         if not self._rows:
             return
-        section = self.loaded.section(PHASE_LOG)
-        start, end = section.heading.end, section.end
-        tables = [*_LOG_TABLE.finditer(self.sheet.visible, start, end)]
-        if tables:
-            at = tables[-1].end()
-            yield Splice(at, at, "".join("\n" + format_row(row) for row in self._rows))
-        else:
-            yield add_to_section(
-                self.loaded.text, start, end, format_table(LOG_COLUMNS, self._rows)
-            )
+        text, columns = self._loaded.text, [line.label for line in EVENT]
+        for table in reversed(self.sheet.log_tables):
+            if [*map(label_key, table.header[: len(columns)])] == [*map(label_key, columns)]:
+                at = table.row_spans[-1].start if table.rows else table.span.end
+                at += len(text[at:].partition("\n")[0].rstrip("\r"))
+                yield Splice(at, at, "".join("\n" + format_row(row) for row in self._rows))
+                return
+        section = self._loaded.section(PHASE_LOG)
+        yield add_to_section(
+            text, section.heading.end, section.end, format_table(columns, self._rows)
+        )
 
 
-def _line_end(text: str, offset: int) -> int:
-    end = re.compile(r"\r?\n|\Z").search(text, offset)
-    return end.start() if end else len(text)
+def _written(lines: Iterable[Line], values: Mapping[str, Any]) -> dict[str, str]:
+    """Inline source by label, for the values that are given."""
+    given = (line for line in lines if values.get(line.key) is not None)
+    return {line.label: line.codec.write(values[line.key]) for line in given}
