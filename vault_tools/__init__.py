@@ -28,9 +28,10 @@ _MODULES = {
     "features.answers.asker": "Asker",
     "features.answers.budget": "BudgetError",
     "features.answers.agent_error": "AgentError",
-    "features.prompts.manager": "ResourceManager",
-    "features.prompts.resources": "PathResource Position RefreshPolicy Resource TextFileResource",
-    "features.prompts.viewport": "TextViewport",
+    "features.prompts.resources": (
+        "PathResource Position RefreshPolicy Resource ResourceManager TextFileResource"
+    ),
+    "retrieval.viewport": "TextViewport",
     "features.prompts.runner": "StepRunner",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
@@ -51,19 +52,19 @@ if TYPE_CHECKING:
     from vault_tools.features.answers.asker import Asker as Asker
     from vault_tools.features.answers.budget import BudgetError as BudgetError
     from vault_tools.features.investigations.investigation import Investigation as Investigation
-    from vault_tools.features.prompts.manager import ResourceManager as ResourceManager
     from vault_tools.features.prompts.resources import PathResource as PathResource
     from vault_tools.features.prompts.resources import Position as Position
     from vault_tools.features.prompts.resources import RefreshPolicy as RefreshPolicy
     from vault_tools.features.prompts.resources import Resource as Resource
+    from vault_tools.features.prompts.resources import ResourceManager as ResourceManager
     from vault_tools.features.prompts.resources import TextFileResource as TextFileResource
     from vault_tools.features.prompts.runner import StepRunner as StepRunner
-    from vault_tools.features.prompts.viewport import TextViewport as TextViewport
     from vault_tools.features.turns.context import ContextManager as ContextManager
     from vault_tools.features.turns.manager import TurnManager as TurnManager
     from vault_tools.features.turns.pages import WebpageCacheManager as WebpageCacheManager
     from vault_tools.features.turns.research import ResearchManager as ResearchManager
     from vault_tools.links.formatter import LinkFormatter as LinkFormatter
+    from vault_tools.retrieval.viewport import TextViewport as TextViewport
     from vault_tools.vault.plugins import Extension as Extension
     from vault_tools.vault.plugins import Operation as Operation
     from vault_tools.vault.plugins import Plugin as Plugin

@@ -33,11 +33,9 @@ from vault_tools.features.investigations.models import (
     StateProblem,
     SubQuestion,
 )
-from vault_tools.features.prompts.assembly import Cut, Messages
-from vault_tools.features.prompts.content import Content
-from vault_tools.features.prompts.plan import StepPlan
+from vault_tools.features.prompts.resources import Cut, Messages
 from vault_tools.features.prompts.runner import CachedStep, StepResult, TemplateRun
-from vault_tools.features.prompts.views import ResourceView
+from vault_tools.features.prompts.template import StepPlan
 from vault_tools.features.turns.models import (
     CachedAnswer,
     CachedResearch,
@@ -62,6 +60,7 @@ from vault_tools.features.turns.models import (
     ValidationCheck,
     ValidationResult,
 )
+from vault_tools.retrieval.content import Content
 from vault_tools.retrieval.hits import (
     Gathered,
     Omission,
@@ -69,6 +68,7 @@ from vault_tools.retrieval.hits import (
     SearchHit,
 )
 from vault_tools.retrieval.links import Backlink, LinkRow
+from vault_tools.retrieval.pages import ResourceView
 from vault_tools.views.stats import LinkedNote, VaultStats
 from vault_tools.watch.watcher import WatchEvent
 

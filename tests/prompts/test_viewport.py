@@ -95,6 +95,6 @@ def test_bad_options_are_refused(options, message):
 
 
 def test_a_slow_pattern_is_stopped(monkeypatch):
-    monkeypatch.setattr("vault_tools.features.prompts.grep._SECONDS", 0.05)
+    monkeypatch.setattr("vault_tools.retrieval.viewport._SECONDS", 0.05)
     with pytest.raises(VaultError, match="too slow"):
         TextViewport(grep=r"(a|aa)+$").page("a" * 60 + "b")

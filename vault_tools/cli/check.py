@@ -76,8 +76,7 @@ def check_command(
 
 def _print_with_fixes(vault: Vault, report: Report, fixed: "FixResult", output_format: str) -> None:
     if output_format == "json":
-        fixes = [fix._asdict() for fix in fixed.fixes]
-        return print_json({**report.to_dict(), **fixed._asdict(), "fixes": fixes})
+        return print_json({**report.to_dict(), **fixed._asdict()})
     verb = "fixed" if fixed.diff is None else "would fix"
     lines = [
         f"{f.path}:{f.line}:{f.column}: {verb} {f.rule}: {f.old} -> {f.new}" for f in fixed.fixes

@@ -10,12 +10,10 @@ import click
 from vault_tools.core.wording import count
 from vault_tools.edits.records import EditResult, MoveResult
 from vault_tools.terminal import (
+    emit,
     format_option,
     found_from_here,
     open_vault,
-    print_json,
-    print_lines,
-    print_text,
     read_standard_input,
     typed_address,
     vault_option,
@@ -91,14 +89,9 @@ def outline_command(note: str, root: Path | None, output_format: str) -> None:
     """List a note's headings and block ids with their lines. JSON also gives its digest."""
     vault = open_vault(root)
     outline = vault.outline(typed_address(vault, note))
-    if output_format == "json":
-        headings = [heading._asdict() for heading in outline.headings]
-        blocks = [block._asdict() for block in outline.blocks]
-        print_json({**outline._asdict(), "headings": headings, "blocks": blocks})
-    else:
-        rows = [(h.line, f"{'#' * h.level} {' '.join(h.text.split())}") for h in outline.headings]
-        rows += [(block.line, f"^{block.id}") for block in outline.blocks]
-        print_lines(f"{line}: {text}" for line, text in sorted(rows))
+    rows = [(h.line, f"{'#' * h.level} {' '.join(h.text.split())}") for h in outline.headings]
+    rows += [(block.line, f"^{block.id}") for block in outline.blocks]
+    emit(output_format, outline, (f"{line}: {text}" for line, text in sorted(rows)))
 
 
 @click.group()
@@ -187,21 +180,15 @@ def _remove(note: str, key: str, root: Path | None, output_format: str, **option
 def recover_command(root: Path | None, output_format: str) -> None:
     """Finish a change to several files that a crash interrupted. Any other write does so too."""
     recovered = open_vault(root).recover()
-    if output_format == "json":
-        print_json({"recovered": recovered})
-    else:
-        click.echo("Finished the interrupted change" if recovered else "Nothing to recover")
+    said = "Finished the interrupted change" if recovered else "Nothing to recover"
+    emit(output_format, {"recovered": recovered}, [said])
 
 
 def _print(result: EditResult | MoveResult, done: str, output_format: str) -> None:
-    if output_format == "json":
-        print_json(result._asdict())
-    elif result.diff is not None:
-        print_text(result.diff)
-    elif isinstance(result, EditResult) and not result.changed:
-        print_lines([f"Nothing to change in {result.path}"])
+    lines = [done]
+    if isinstance(result, EditResult) and not result.changed:
+        lines = [f"Nothing to change in {result.path}"]
     elif result.links:
         files = (f"  {path}" for path in result.changed)
-        print_lines([f"{done}, and rewrote {count(result.links, 'link')}:", *files])
-    else:
-        print_lines([done])
+        lines = [f"{done}, and rewrote {count(result.links, 'link')}:", *files]
+    emit(output_format, result, lines if result.diff is None else result.diff)

@@ -5,10 +5,9 @@ from pathlib import Path
 import click
 
 from vault_tools.terminal import (
+    emit,
     format_option,
     open_vault,
-    print_json,
-    print_lines,
     print_text,
     typed_address,
     vault_option,
@@ -23,13 +22,11 @@ def links_command(note: str | None, root: Path | None, output_format: str) -> No
     """List the internal links of NOTE, or of every note, and where they lead."""
     vault = open_vault(root)
     rows = vault.links(None if note is None else typed_address(vault, note))
-    if output_format == "json":
-        print_json([row._asdict() for row in rows])
-    else:
-        print_lines(
-            f"{r.source}:{r.line}:{r.column}: {r.raw} -> {r.target or 'nothing'} ({r.status})"
-            for r in rows
-        )
+    lines = (
+        f"{r.source}:{r.line}:{r.column}: {r.raw} -> {r.target or 'nothing'} ({r.status})"
+        for r in rows
+    )
+    emit(output_format, rows, lines)
 
 
 @click.command()
@@ -40,10 +37,7 @@ def backlinks_command(address: str, root: Path | None, output_format: str) -> No
     """List the links to a note, heading or block, each with its line."""
     vault = open_vault(root)
     rows = vault.backlinks(typed_address(vault, address))
-    if output_format == "json":
-        print_json([row._asdict() for row in rows])
-    else:
-        print_lines(f"{row.source}:{row.line}:{row.column}: {row.context}" for row in rows)
+    emit(output_format, rows, (f"{r.source}:{r.line}:{r.column}: {r.context}" for r in rows))
 
 
 @click.command()
@@ -51,7 +45,8 @@ def backlinks_command(address: str, root: Path | None, output_format: str) -> No
 @format_option()
 def orphans_command(root: Path | None, output_format: str) -> None:
     """List the notes and attachments that no other file links to."""
-    _print_paths(open_vault(root).orphans(), output_format)
+    paths = open_vault(root).orphans()
+    emit(output_format, paths, paths)
 
 
 @click.command()
@@ -59,11 +54,8 @@ def orphans_command(root: Path | None, output_format: str) -> None:
 @format_option()
 def deadends_command(root: Path | None, output_format: str) -> None:
     """List the notes with no link that reaches another file."""
-    _print_paths(open_vault(root).deadends(), output_format)
-
-
-def _print_paths(paths: list[str], output_format: str) -> None:
-    (print_json if output_format == "json" else print_lines)(paths)
+    paths = open_vault(root).deadends()
+    emit(output_format, paths, paths)
 
 
 @click.command()
@@ -87,14 +79,13 @@ def search_command(
     [property:value]. Put -- before a query that starts with a dash.
     """
     hits = open_vault(root, use_cache=not no_cache).search(" ".join(query), limit=limit, user=user)
-    if output_format == "json":
-        return print_json([hit._asdict() for hit in hits])
-    if not hits:
+    if not hits and output_format == "text":
         click.echo("Nothing found.", err=True)
+    lines = []
     for hit in hits:
         heading = " ".join((hit.heading or "").split())
-        print_lines([f"{hit.path}:{hit.line}: {heading}".rstrip(), f"  {hit.snippet}".rstrip()])
-    return None
+        lines += [f"{hit.path}:{hit.line}: {heading}", f"  {hit.snippet}"]
+    emit(output_format, hits, map(str.rstrip, lines))
 
 
 @click.command()
@@ -110,12 +101,7 @@ def follow_command(
     """Gather a note, heading or block and what it links to, nearest first."""
     vault = open_vault(root)
     gathered = vault.follow(typed_address(vault, address), depth, budget, per_note)
-    if output_format == "json":
-        pieces = [piece._asdict() for piece in gathered.pieces]
-        omitted = [omission._asdict() for omission in gathered.omitted]
-        print_json({"pieces": pieces, "omitted": omitted, "tokens": gathered.tokens})
-    else:
-        print_text(gathered.text)
+    emit(output_format, {**gathered._asdict(), "tokens": gathered.tokens}, gathered.text)
 
 
 @click.command()
@@ -170,11 +156,9 @@ def stats_command(root: Path | None, output_format: str, top: int) -> None:
     from vault_tools.views.stats import vault_stats
 
     stats = vault_stats(open_vault(root), top=top)
-    if output_format == "json":
-        print_json(stats.to_dict())
-        return
     counts = [(key.replace("_", " "), n) for key, n in stats._asdict().items() if type(n) is int]
-    print_lines(f"{number:>8,}  {name}" for name, number in counts)
+    lines = [f"{number:>8,}  {name}" for name, number in counts]
     for heading, rows in (("Types", stats.doc_types.items()), ("Most linked", stats.most_linked)):
         if rows:
-            print_lines(["", heading, *(f"{number:>8,}  {name}" for name, number in rows)])
+            lines += ["", heading, *(f"{number:>8,}  {name}" for name, number in rows)]
+    emit(output_format, stats.to_dict(), lines)

@@ -8,9 +8,9 @@ from vault_tools.cli.check import print_report
 from vault_tools.core.errors import VaultError
 from vault_tools.core.wording import choose_from, count
 from vault_tools.terminal import (
+    emit,
     format_option,
     open_vault,
-    print_json,
     print_lines,
     print_table,
     vault_option,
@@ -32,12 +32,10 @@ def init_command(folder: Path | None, root: Path | None, output_format: str) -> 
 
     vault = Vault(folder or root)
     result = initialise(vault)
-    if output_format == "json":
-        print_json({"vault": str(vault.root), **result._asdict()})
-    else:
-        print_lines(f"created {path}" for path in result.created)
-        kept = f", and kept {len(result.kept)} that were there" if result.kept else ""
-        print_lines([f"Added {count(len(result.created), 'file')} to {vault.root}{kept}."])
+    kept = f", and kept {len(result.kept)} that were there" if result.kept else ""
+    lines = [f"created {path}" for path in result.created]
+    lines.append(f"Added {count(len(result.created), 'file')} to {vault.root}{kept}.")
+    emit(output_format, {"vault": str(vault.root), **result._asdict()}, lines)
 
 
 @click.command()
@@ -74,10 +72,7 @@ def demo_command(folder: Path | None, root: Path | None, output_format: str) -> 
 def new_command(doc_type: str, name: str, root: Path | None, output_format: str) -> None:
     """Make a valid note of TYPE, and print its path."""
     path = open_vault(root).new_note(doc_type, name)
-    if output_format == "json":
-        print_json({"path": path})
-    else:
-        print_lines([path])
+    emit(output_format, {"path": path}, [path])
 
 
 @click.command()
@@ -99,12 +94,14 @@ def rules_command(name: str | None, root: Path | None, output_format: str) -> No
         for rule in policy.rules.values()
         if name in (None, rule.name)
     ]
-    if output_format == "json":
-        print_json(rows)
-    elif name:
-        print_lines(["{name} ({severity}): {summary}.\n{explanation}".format(**rows[0])])
-    else:
+    if name is None and output_format == "text":
         print_table(("Rule", "Severity", "Meaning"), (list(row.values())[:3] for row in rows))
+    else:
+        emit(
+            output_format,
+            rows,
+            ["{name} ({severity}): {summary}.\n{explanation}".format(**rows[0])],
+        )
 
 
 @click.command()
@@ -113,14 +110,12 @@ def rules_command(name: str | None, root: Path | None, output_format: str) -> No
 def plugins_command(root: Path | None, output_format: str) -> None:
     """List the installed plugins and what each adds. They are the same for every vault."""
     plugins = installed_plugins()
-    rows = plugins.describe()
-    if output_format == "json":
-        print_json(rows)
-    else:
-        for row in (row for row in rows if not row["error"]):
-            lists = {key: value for key, value in row.items() if isinstance(value, list) and value}
-            print_lines(["{name} ({origin}): {description}".format(**row)])
-            print_lines(f"  {key}: {', '.join(value)}" for key, value in lists.items())
+    rows, lines = plugins.describe(), []
+    for row in (row for row in rows if not row["error"]):
+        lists = {key: value for key, value in row.items() if isinstance(value, list) and value}
+        lines.append("{name} ({origin}): {description}".format(**row))
+        lines += [f"  {key}: {', '.join(value)}" for key, value in lists.items()]
+    emit(output_format, rows, lines)
     plugins.require_complete()
 
 

@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import stat
+from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from vault_tools.core.errors import DocumentIOError
@@ -18,6 +19,7 @@ _MARKS = (
 # Opening a named pipe would otherwise wait for a writer.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _UTF8_SEQUENCE = rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
+_SAMPLE_BYTES, _CHUNK_BYTES = 2**20, 2**18
 
 
 class Encoding(NamedTuple):
@@ -68,7 +70,7 @@ def read_bytes(file: str | os.PathLike[str], limit: int | None = MAX_NOTE_BYTES)
         os.close(descriptor)
 
 
-def marked_encoding(data: bytes) -> Encoding | None:
+def _marked_encoding(data: bytes) -> Encoding | None:
     return next((Encoding(codec, mark) for mark, codec in _MARKS if data.startswith(mark)), None)
 
 
@@ -81,7 +83,7 @@ def decode(data: bytes) -> tuple[str, Encoding]:
 
 
 def _decode_characters(data: bytes) -> tuple[str, Encoding]:
-    marked = marked_encoding(data) if data[:1] >= b"\xef" else None
+    marked = _marked_encoding(data) if data[:1] >= b"\xef" else None
     if marked is None and b"\0" in data and data.count(b"\0") * 10 > len(data):
         raise DocumentIOError("it is binary, or UTF-16 without a byte order mark; save it as UTF-8")
     encoding = marked or Encoding()
@@ -92,6 +94,36 @@ def _decode_characters(data: bytes) -> tuple[str, Encoding]:
     if marked is None and not re.search(_UTF8_SEQUENCE + rb"|[\0\x81\x8d\x8f\x90\x9d]", data):
         return data.decode("cp1252"), Encoding("cp1252")
     raise DocumentIOError(f"line {line} is not valid {encoding.codec.upper()}; save it as UTF-8")
+
+
+def looks_binary(head: bytes) -> bool:
+    """For a file whose name does not say that it is text."""
+    return not _marked_encoding(head) and b"\0" in head[:8192]
+
+
+def decode_in_chunks(file: BinaryIO, size: int) -> Callable[[], Iterator[str]]:
+    """For a file too large to hold: each call gives its text anew, with `\\n` for CRLF.
+
+    Its start decides the encoding, and later bytes that do not fit are replaced.
+    """
+    file.seek(0)
+    head = file.read(_SAMPLE_BYTES)
+    # The last UTF-8 sequence may have been cut short.
+    whole = head.rstrip(bytes(range(0x80, 0xC0)))
+    whole = whole[:-1] if whole[-1:] >= b"\xc0" else whole
+    encoding = _marked_encoding(head) or decode(whole)[1]
+
+    def chunks() -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(encoding.codec)("replace")
+        file.seek(len(encoding.mark))
+        held = ""
+        while data := file.read(min(_CHUNK_BYTES, size - file.tell())):
+            text = held + decoder.decode(data)
+            held = "\r" if text.endswith("\r") else ""
+            yield text.removesuffix(held).replace("\r\n", "\n")
+        yield held + decoder.decode(b"", final=True)
+
+    return chunks
 
 
 def encode(text: str, encoding: Encoding, path: str) -> bytes:

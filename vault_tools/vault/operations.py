@@ -4,15 +4,16 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, PlainValidator, TypeAdapter
 
-from vault_tools import ResourceManager, TextViewport
 from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
 from vault_tools.core.paging import Paged, page_of
 from vault_tools.core.wording import count
 from vault_tools.edits.records import EditResult, OutlineBlock, OutlineHeading
-from vault_tools.models import ResourceView
+from vault_tools.retrieval.content import find_file
 from vault_tools.retrieval.hits import Omission, Piece, SearchHit
 from vault_tools.retrieval.links import Backlink
+from vault_tools.retrieval.pages import ResourceView, read_page
+from vault_tools.retrieval.viewport import TextViewport
 from vault_tools.vault.receipts import Receipt, Write
 from vault_tools.vault.vault import Vault
 
@@ -81,7 +82,8 @@ def read_note(
     null, there is more. Pass the digest to an edit, so that it cannot undo a person's."""
     # Lines are not wrapped, since an agent may write back what it read.
     viewport = TextViewport(start, size, None, grep=grep, tail=tail, line_numbers=line_numbers)
-    return ResourceManager(vault).read(address, viewport)
+    found = find_file(vault.store, address, lambda: vault.view(names_only=True))
+    return read_page(vault.store, found, viewport)
 
 
 def outline(vault: Vault, note: NoteName, limit: Limit = 200, offset: Offset = 0) -> OutlinePage:

@@ -7,12 +7,11 @@ import click
 
 from vault_tools.core.wording import count
 from vault_tools.terminal import (
+    emit,
     format_option,
     open_vault,
     print_json,
-    print_lines,
     print_table,
-    print_text,
     typed_address,
     vault_option,
 )
@@ -55,16 +54,13 @@ def read_command(
     output_format: str,
 ) -> None:
     """Print one page of a note, section, block or text file, as it would stand in a prompt."""
-    from vault_tools.features.prompts.manager import ResourceManager
-    from vault_tools.features.prompts.viewport import TextViewport
+    from vault_tools.features.prompts.resources import ResourceManager
+    from vault_tools.retrieval.viewport import TextViewport
 
     vault = open_vault(root)
     viewport = TextViewport(start, size, width or None, not cut, grep, tail, line_numbers)
     view = ResourceManager(vault).read(typed_address(vault, address), viewport)
-    if output_format == "json":
-        print_json(view._asdict())
-    else:
-        print_text(str(view))
+    emit(output_format, view, str(view))
 
 
 @click.group()
@@ -110,14 +106,11 @@ def run_command(
     """Run the steps of TEMPLATE, a name in Contexts/ or a path, and print their outputs."""
     runner = _runner(root)
     run = runner.run(_template(runner, template), variables, fresh=fresh)
-    if output_format == "json":
-        return print_json(run.to_dict())
-    return print_text(
-        "\n\n".join(
-            f"## {step.id} ({'cached' if step.cached else 'ran'}: {step.reason})\n\n{step.output}"
-            for step in run.steps
-        )
+    texts = (
+        f"## {step.id} ({'cached' if step.cached else 'ran'}: {step.reason})\n\n{step.output}"
+        for step in run.steps
     )
+    emit(output_format, run.to_dict(), "\n\n".join(texts))
 
 
 @context_command.command("list")
@@ -125,7 +118,8 @@ def run_command(
 @format_option()
 def list_command(root: Path | None, output_format: str) -> None:
     """List the templates."""
-    (print_json if output_format == "json" else print_lines)(_runner(root).templates())
+    paths = _runner(root).templates()
+    emit(output_format, paths, paths)
 
 
 @context_command.group("cache")
@@ -142,7 +136,7 @@ def cache_list_command(template: str | None, root: Path | None, output_format: s
     runner = _runner(root)
     steps = runner.cached_steps(template and _template(runner, template))
     if output_format == "json":
-        return print_json([step._asdict() for step in steps])
+        return print_json(steps)
     return print_table(
         ("Template", "Step", "Model", "Made", "Expires"),
         ((*step[:4], "expired" if step.expired else step.expires) for step in steps),
@@ -157,7 +151,4 @@ def cache_clear_command(template: str | None, root: Path | None, output_format: 
     """Remove the cached steps of TEMPLATE, or of every template."""
     runner = _runner(root)
     removed = runner.clear_cache(template and _template(runner, template))
-    if output_format == "json":
-        print_json({"removed": removed})
-    else:
-        print_lines([f"Removed {count(removed, 'cached step')}."])
+    emit(output_format, {"removed": removed}, [f"Removed {count(removed, 'cached step')}."])

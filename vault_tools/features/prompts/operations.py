@@ -7,11 +7,16 @@ from pydantic import Field
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paging import Paged, page_of
-from vault_tools.features.prompts.assembly import Cut, assemble
-from vault_tools.features.prompts.manager import ResourceManager
-from vault_tools.features.prompts.resources import Position, RefreshPolicy, Resource
+from vault_tools.features.prompts.resources import (
+    Cut,
+    Position,
+    RefreshPolicy,
+    Resource,
+    ResourceManager,
+    assemble,
+)
 from vault_tools.features.prompts.runner import StepRunner
-from vault_tools.features.prompts.viewport import TextViewport
+from vault_tools.retrieval.viewport import TextViewport
 from vault_tools.vault.operations import Grep, Start, Tail, Tokens
 from vault_tools.vault.vault import Vault
 

@@ -30,7 +30,7 @@ TEMPLATE = DocType(
 def _check(context: NoteContext) -> Iterable[Finding]:
     if context.doc_type is not TEMPLATE:
         return ()
-    from vault_tools.features.prompts.rules import check_template
+    from vault_tools.features.prompts.template import check_template
 
     return check_template(context)
 
@@ -83,7 +83,7 @@ PLUGIN = Plugin(
         ),
     ),
     directives=tuple(
-        Extension(name, f"vault_tools.features.prompts.directives:{name}_directive", summary)
+        Extension(name, f"vault_tools.features.prompts.template:{name}_directive", summary)
         for name, summary in _DIRECTIVES
     ),
     operations=(

@@ -1,21 +1,38 @@
-"""Handles to text that a prompt may need. A handle reads nothing until it is rendered."""
+"""Handles to text that a prompt may need, the messages that they make, and saved sets of them."""
 
+import json
 import os
+import time
 from abc import ABC, abstractmethod
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
 from enum import StrEnum
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
-from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import inside_path
-from vault_tools.core.wording import choose_from
-from vault_tools.features.prompts.content import Content, NoTextError, read_content, use_content
-from vault_tools.features.prompts.viewport import TextViewport, require_viewport
-from vault_tools.features.prompts.views import ResourceView, statement_of, view_of
-from vault_tools.links.fragments import Address
+from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError
+from vault_tools.core.paths import STATE_FOLDER, PathLike, fold, inside_path, name_problem
+from vault_tools.core.tokens import estimate_tokens
+from vault_tools.core.wording import choose_from, count, one_line
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Address, split_address
+from vault_tools.retrieval.content import Content, NoTextError, find_file, read_content
+from vault_tools.retrieval.pages import ResourceView, live_view, read_page, statement_of, view_of
+from vault_tools.retrieval.viewport import TextViewport, require_viewport
+from vault_tools.storage.files import digest_of
 from vault_tools.vault.vault import Vault, as_vault
 
 E = TypeVar("E", bound=StrEnum)
+R = TypeVar("R", bound="Resource")
+Wanted = tuple["Resource", TextViewport]
+
+_KINDS: dict[str, type["Resource"]] = {}
+_FIRST_PAGE = TextViewport()
+# Less than this would be mostly header, so the resource is left out instead.
+_LEAST_TOKENS = 80
+# Where a listing costs a walk, names that are loaded in one burst share one.
+_LISTING_SECONDS = 1.0
+_SET_FORMAT = 1
 
 
 class RefreshPolicy(StrEnum):
@@ -28,16 +45,12 @@ class Position(StrEnum):
     PROMPT_AUGMENTATION = "prompt_augmentation"
 
 
-def member(kind: type[E], value: object) -> E:
+def _member(kind: type[E], value: object) -> E:
     """The member of an enumeration, which may be given by name."""
     name, names = str(value).strip().lower(), [item.value for item in kind]
     if name not in names:
         raise VaultError(f'"{value}" is not a {kind.__name__}; {choose_from(name, names)}')
     return kind(name)
-
-
-KINDS: dict[str, type["Resource"]] = {}
-_FIRST_PAGE = TextViewport()
 
 
 class Resource(ABC):
@@ -48,7 +61,7 @@ class Resource(ABC):
 
     def __init_subclass__(cls) -> None:
         if vars(cls).get("kind"):
-            KINDS[cls.kind] = cls
+            _KINDS[cls.kind] = cls
 
     def __init__(
         self,
@@ -60,8 +73,8 @@ class Resource(ABC):
     ) -> None:
         self.name = name
         self.id = f"{self.kind or type(self).__name__}:{name}"
-        self.policy = member(RefreshPolicy, policy)
-        self.position = member(Position, position)
+        self.policy = _member(RefreshPolicy, policy)
+        self.position = _member(Position, position)
         self.viewport = require_viewport(viewport)
         self.kept: Content | None = None  # a snapshot's text, from its first render on
 
@@ -172,8 +185,286 @@ class TextFileResource(PathResource):
         return read_content(self.vault.store, Address(self.path, self.fragment))
 
     def _live_view(self, viewport: TextViewport) -> ResourceView:
-        return use_content(
-            self.vault.store,
-            Address(self.path, self.fragment),
-            lambda content: view_of(self.name, "live", content, viewport),
+        return live_view(self.vault.store, Address(self.path, self.fragment), viewport)
+
+
+class Cut(NamedTuple):
+    id: str
+    name: str
+    omitted: bool  # False if it was only shortened
+    next_start: int  # where the text that the budget kept out begins
+
+
+class Messages(list[dict[str, str]]):
+    """Chat messages. `cut` lists the resources that the budget shortened or left out."""
+
+    cut: tuple[Cut, ...] = ()
+
+    @property
+    def tokens(self) -> int:
+        return sum(estimate_tokens(message["content"]) for message in self)
+
+
+def assemble(pages: Sequence[Wanted], system: str, prompt: str, budget: int | None) -> Messages:
+    for name, text in (("system text", system), ("prompt", prompt)):
+        if not isinstance(text, str):
+            raise VaultError(f"the {name} is {text!r:.60}; give a string")
+    if not isinstance(budget, int | None):
+        raise VaultError(f"the budget is {budget!r:.60}; give a whole number of tokens")
+    resources = [resource for resource, _ in pages]
+    views = [resource.view(viewport) for resource, viewport in pages]
+    shown: list[ResourceView | None] = list(views)
+    notice = ""
+    if budget is not None:
+        room = budget - estimate_tokens(system) - estimate_tokens(prompt)
+        if room < 0:
+            raise VaultError(
+                f"the system text and the prompt alone take about {budget - room:,} tokens, "
+                f"over the budget of {budget:,}; raise the budget or shorten them"
+            )
+        shown, notice = _fit(pages, views, room)
+
+    def texts(position: Position) -> list[str]:
+        pairs = zip(resources, shown, strict=True)
+        return [str(view) for resource, view in pairs if view and resource.position == position]
+
+    parts = {
+        "system": [system, *texts(Position.SYSTEM_INSTRUCTIONS)],
+        "user": [*texts(Position.PROMPT_AUGMENTATION), notice, prompt],
+    }
+    messages = Messages(
+        {"role": role, "content": "\n\n".join(filter(None, pieces))}
+        for role, pieces in parts.items()
+        if any(pieces)
+    )
+    messages.cut = tuple(
+        Cut(r.id, r.name, view is None, (view and view.next_start) or viewport.start)
+        for (r, viewport), whole, view in zip(pages, views, shown, strict=True)
+        if view is not whole
+    )
+    return messages
+
+
+def _cost(text: object) -> int:
+    return estimate_tokens(f"{text}\n\n")
+
+
+def _fit(
+    pages: Sequence[Wanted], views: list[ResourceView], room: int
+) -> tuple[list[ResourceView | None], str]:
+    """Long resources are shortened alike. If that is not enough, the last ones are left out."""
+    costs = [_cost(view) for view in views]
+    if sum(costs) <= room:
+        return list(views), ""
+    # No notice is longer than the one that names every resource.
+    longest = _cost(_notice([resource.name for resource, _ in pages]))
+    reserved = longest if longest <= room else 0
+    room -= reserved
+    kept, needed = 0, 0
+    while kept < len(costs) and (needed := needed + min(costs[kept], _LEAST_TOKENS)) <= room:
+        kept += 1
+    shown: list[ResourceView | None] = [None] * len(views)
+    for done, index in enumerate(sorted(range(kept), key=costs.__getitem__)):
+        view = shown[index] = _shortened(pages[index], views[index], room // (kept - done))
+        room -= _cost(view) if view else 0
+    names = [r.name for (r, _), a, b in zip(pages, views, shown, strict=True) if a is not b]
+    notice = _notice(names)
+    return shown, notice if _cost(notice) <= room + reserved else ""
+
+
+def _shortened(page: Wanted, view: ResourceView, share: int) -> ResourceView | None:
+    resource, viewport = page
+    size = viewport.page_size
+    while (over := _cost(view) - share) > 0:
+        text = view.text or ""
+        tokens = max(estimate_tokens(text), 1)
+        size = min(size, len(text)) * (tokens - over) // tokens
+        if size < 1:
+            return None
+        view = resource.view(replace(viewport, page_size=size))
+    return view
+
+
+def _notice(names: list[str]) -> str:
+    listed = ", ".join(one_line(name, 80) for name in names)
+    what = listed if len(listed) <= 60 else count(len(names), "resource")
+    return f"(Cut to fit the token budget: {what}.)"
+
+
+class ResourceManager:
+    """Iterates over its handles in the order in which they were first loaded."""
+
+    def __init__(self, vault_root: PathLike | None = None) -> None:
+        self.vault = as_vault(vault_root)
+        self._resources: dict[str, Resource] = {}
+        self._listing: View | None = None
+        self._listed_at = 0.0
+
+    @classmethod
+    def open(cls, vault_root: PathLike | None, name: str) -> Self:
+        """A manager that holds the set saved under `name`."""
+        manager = cls(vault_root)
+        # The state folder is out of any scope, but must still be inside the vault.
+        store, path = Vault(manager.vault.root).store, _set_path(manager.vault, name)
+        data = store.read_bytes(path, limit=None)
+        if data is None:
+            names = [other.stem for other in store.file(path).parent.glob("*.json")]
+            raise NotFoundError(f'there is no saved set "{name}"; {choose_from(name, names)}')
+        try:
+            saved = json.loads(data)
+            if saved["format"] != _SET_FORMAT:
+                raise VaultError(
+                    f'the set "{name}" was saved by a newer version; upgrade to open it'
+                )
+            for fields in saved["resources"]:
+                manager.add(_restored(manager.vault, fields))
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise DocumentIOError(f'the saved set "{name}" is damaged; save it again') from None
+        return manager
+
+    def save(self, name: str) -> None:
+        """Replaces any set of that name. A snapshot that was never rendered is taken now."""
+        if self.vault.scope and self.vault.scope.writable == ():
+            raise VaultError("the vault is read-only here, so a set cannot be saved")
+        self.vault.require_folder()
+        path = _set_path(self.vault, name)
+        text = json.dumps({"format": _SET_FORMAT, "resources": [*map(_saved, self)]}, indent=1)
+        Vault(self.vault.root).edit(
+            lambda edit: edit.overwrite(path, f"{text}\n".encode()), "save set"
         )
+
+    def load_file(
+        self,
+        address: PathLike,
+        policy: RefreshPolicy | str | None = None,
+        position: Position | str | None = None,
+        viewport: TextViewport | None = None,
+    ) -> TextFileResource:
+        """A handle to `Note`, `Note#Heading`, `Note#^id` or any file's path. Reads no file.
+
+        Loading it again changes the options that are given, and starts a snapshot anew.
+        """
+        handle = TextFileResource(self.vault, *self._find(address))
+        known = self._resources.get(_key(handle.id))
+        if isinstance(known, TextFileResource):
+            handle = known
+        handle.policy, handle.position, handle.viewport = (
+            _member(RefreshPolicy, policy or handle.policy),
+            _member(Position, position or handle.position),
+            require_viewport(viewport or handle.viewport),
+        )
+        handle.kept = None
+        return self.add(handle)
+
+    def add_text(
+        self, name: str, text: str, position: Position | str = Position.PROMPT_AUGMENTATION
+    ) -> Resource:
+        """Text that is in no file. It is shown whole, unless a budget cuts it."""
+        if not isinstance(text, str):
+            raise VaultError(f"the text is {text!r:.60}; give a string")
+        whole = TextViewport(page_size=max(len(text), 1), column_width=None)
+        return self.add(TextResource(name, text, position=position, viewport=whole))
+
+    def add(self, resource: R) -> R:
+        """Takes the place of any resource with the same id."""
+        self._resources[_key(resource.id)] = resource
+        return resource
+
+    def unload(self, resource: Resource | PathLike) -> None:
+        """By handle, id, name or address."""
+        del self._resources[_key(self[resource].id)]
+
+    def read(self, address: PathLike, viewport: TextViewport | None = None) -> ResourceView:
+        """One page of a file that need not be loaded. Only a binary file gives no text."""
+        found = self._find(address)
+        return read_page(self.vault.store, found, require_viewport(viewport or _FIRST_PAGE))
+
+    def assemble(
+        self, system: str | None = "", prompt: str | None = "", budget: int | None = None
+    ) -> Messages:
+        """A system and a user message. `budget` is in estimated tokens, and covers both."""
+        return assemble([(r, r.viewport) for r in self], system or "", prompt or "", budget)
+
+    def __getitem__(self, resource: Resource | PathLike) -> Resource:
+        given = resource.id if isinstance(resource, Resource) else os.fspath(resource)
+        name, fragment = split_address(given)
+        # The file may be gone by now, so names are tried before the vault is asked.
+        as_note = f"{name}.md#{fragment}".removesuffix("#")
+        found = self._resources.get(_key(given))
+        found = found or next(
+            (r for r in self if _key(r.name) in map(_key, (given, as_note))), None
+        )
+        if found is None and not isinstance(resource, Resource):
+            try:
+                address = self._find(given)
+                found = self._resources.get(_key(f"{TextFileResource.kind}:{address}"))
+            except NotFoundError:
+                pass
+        if found is None:
+            names = [other.name for other in self][:50]
+            raise NotFoundError(f'"{given}" is not loaded; {choose_from(given, names)}')
+        return found
+
+    def __contains__(self, resource: Resource | PathLike) -> bool:
+        try:
+            return self[resource] is not None
+        except VaultError:
+            return False
+
+    def __iter__(self) -> Iterator[Resource]:
+        return iter(list(self._resources.values()))
+
+    def __len__(self) -> int:
+        return len(self._resources)
+
+    def _find(self, address: PathLike) -> Address:
+        recent = self._listing
+        if recent and not self.vault.live and time.monotonic() - self._listed_at < _LISTING_SECONDS:
+            with suppress(VaultError):
+                return find_file(self.vault.store, address, lambda: recent)
+        return find_file(self.vault.store, address, self._list)
+
+    def _list(self) -> View:
+        self._listing, self._listed_at = self.vault.view(names_only=True), time.monotonic()
+        return self._listing
+
+
+def _key(resource_id: str) -> str:
+    """Headings and block ids ignore case; paths may not."""
+    head, mark, fragment = resource_id.partition("#")
+    return head + mark + fold(fragment.strip())
+
+
+def _set_path(vault: Vault, name: str) -> str:
+    """Each scoped user has sets of their own."""
+    if problem := name_problem(name) or (len(name.encode()) > 200 and "it is too long"):
+        raise VaultError(f"{name!r} cannot name a set: {problem}; choose a plain name")
+    user = vault.scope.user if vault.scope else None
+    owner = "" if user is None else digest_of(user.encode(errors="replace"))[:16] + "/"
+    return f"{STATE_FOLDER}/resources/{owner}{fold(name)}.json"
+
+
+def _saved(resource: Resource) -> dict[str, Any]:
+    if not issubclass(_KINDS.get(resource.kind, Resource), type(resource)):
+        raise VaultError(f"{type(resource).__name__} cannot be saved; give the class a `kind`")
+    fields = resource.to_dict()
+    if resource.policy == RefreshPolicy.SNAPSHOT:
+        # With no text to keep, the handle alone is saved, and renders as a statement of why.
+        with suppress(NoTextError):
+            fields["snapshot"] = resource.keep()._asdict()
+    return fields
+
+
+def _restored(vault: Vault, fields: dict[str, Any]) -> Resource:
+    if fields["kind"] not in _KINDS:
+        raise VaultError(
+            f'the set holds a resource of kind "{fields["kind"]}"; '
+            "import the module that defines it first"
+        )
+    resource = _KINDS[fields["kind"]].restore(vault, fields)
+    resource.policy = _member(RefreshPolicy, fields["policy"])
+    resource.position = _member(Position, fields["position"])
+    resource.viewport = TextViewport(**fields["viewport"])
+    if "snapshot" in fields:
+        resource.kept = Content(**fields["snapshot"])
+    return resource

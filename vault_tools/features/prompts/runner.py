@@ -1,31 +1,36 @@
 """Runs a context template's steps in order, and reuses the outputs that are cached."""
 
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+import unicodedata
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from vault_tools.core.clock import Clock, describe_duration, format_time, with_offset
-from vault_tools.core.errors import NotFoundError, VaultError
-from vault_tools.core.paths import PathLike, title_of
-from vault_tools.features.prompts.backend import Backend, Complete
-from vault_tools.features.prompts.directives import PASS_THROUGH
-from vault_tools.features.prompts.finder import listing
-from vault_tools.features.prompts.plan import StepPlan
-from vault_tools.features.prompts.preparation import (
-    Prepared,
-    find_template,
-    is_in_template_folder,
-    prepare,
-)
-from vault_tools.features.prompts.resources import Position, Resource
+from vault_tools.core.errors import NotFoundError, VaultError, warn
+from vault_tools.core.limits import MAX_NOTE_BYTES
+from vault_tools.core.paths import PathLike, fold, is_note, title_of
+from vault_tools.features.prompts.plugin import TEMPLATE
+from vault_tools.features.prompts.resources import Position, Resource, ResourceManager
 from vault_tools.features.prompts.step_cache import Basis, Entry, StepCache
-from vault_tools.features.prompts.views import fenced
+from vault_tools.features.prompts.template import (
+    PASS_THROUGH,
+    Input,
+    Problem,
+    StepPlan,
+    Surroundings,
+    plan_steps,
+    read_steps,
+)
+from vault_tools.index.view import Select, View
+from vault_tools.links.fragments import Address
+from vault_tools.markdown.scanner import parse
+from vault_tools.retrieval.content import NoTextError, read_content
+from vault_tools.retrieval.pages import fenced
 from vault_tools.storage.files import digest_of
-from vault_tools.vault.vault import as_vault
+from vault_tools.vault.vault import Vault, as_vault
 
-if TYPE_CHECKING:
-    from vault_tools.features.prompts.manager import ResourceManager
-
+# Takes chat messages and the model's name, if there is one. Raises if the answer is cut off.
+Complete = Callable[[list[dict[str, str]], str | None], str]
 
 _MOST_CHARACTERS = 64_000_000
 
@@ -45,7 +50,7 @@ class TemplateRun(NamedTuple):
         return {"steps": [step._asdict() for step in self.steps]}
 
     def add_to(
-        self, manager: "ResourceManager", position: Position | str = Position.PROMPT_AUGMENTATION
+        self, manager: ResourceManager, position: Position | str = Position.PROMPT_AUGMENTATION
     ) -> list[Resource]:
         """One resource for each step, in place of those of an earlier run."""
         return [manager.add_text(f"{self.template}#{s.id}", s.output, position) for s in self.steps]
@@ -59,6 +64,13 @@ class CachedStep(NamedTuple):
     expires: str
     expired: bool
     characters: int
+
+
+class _Prepared(NamedTuple):
+    path: str
+    digest: str
+    plans: list[StepPlan]
+    texts: dict[Input, str]  # of every input but earlier steps
 
 
 class StepRunner:
@@ -76,12 +88,14 @@ class StepRunner:
         clock: Clock | None = None,
     ) -> None:
         self.vault = as_vault(vault_root, clock)
-        self._backend = Backend(self.vault, complete, model)
+        self._complete = complete
+        self._model = model
         self._cache = StepCache(self.vault.root)
 
     def templates(self) -> list[str]:
         """The paths of the notes in `Contexts/`."""
-        return list(filter(is_in_template_folder, listing(self.vault).files))
+        entries = self.vault.view(names_only=True).find(Select(under=TEMPLATE.folder))
+        return [entry.path for entry in entries if is_note(entry.path)]
 
     def run(
         self,
@@ -91,8 +105,8 @@ class StepRunner:
         fresh: bool = False,
     ) -> TemplateRun:
         """`fresh` runs every step, and replaces what is cached."""
-        prepared = prepare(self.vault, template, variables or {})
-        models = [self._backend.model_of(prepared.path, plan) for plan in prepared.plans]
+        prepared = _prepare(self.vault, template, variables or {})
+        models = [self._model_of(prepared.path, plan) for plan in prepared.plans]
         results: list[StepResult] = []
         for plan, model in zip(prepared.plans, models, strict=True):
             try:
@@ -126,7 +140,7 @@ class StepRunner:
         if template is None:
             return entries
         try:
-            path = find_template(listing(self.vault), template)
+            path = _find_template(self.vault.view(names_only=True), template)
         except NotFoundError:
             # A deleted template's steps are still in the cache.
             name = os.fspath(template)
@@ -137,7 +151,7 @@ class StepRunner:
 
     def _run_step(
         self,
-        prepared: Prepared,
+        prepared: _Prepared,
         plan: StepPlan,
         model: str | None,
         earlier: list[StepResult],
@@ -158,10 +172,12 @@ class StepRunner:
             pieces.append(text if bare else f"Input: {item.name}\n{fenced(text)}")
         prompt = "\n\n".join(filter(None, (*pieces, plan.prompt)))
         if plan.ttl is None:
-            return StepResult(plan.id, self._backend.output(prompt, model), False, "no @cache")
+            return StepResult(plan.id, self._output(prompt, model), False, "no @cache")
 
         variables = {name: _digest(value) for name, value in plan.variables.items()}
-        backend = self._backend.kind_for(model)
+        # A stub's output is never served to a real run.
+        backend = "endpoint" if self._complete is None else "function"
+        backend = PASS_THROUGH if model == PASS_THROUGH else backend
         basis = Basis(prepared.digest, model or "", variables, inputs, _digest(prompt), backend)
         with self._cache.making(prepared.path, plan.id):
             entry = None if fresh else self._cache.get(prepared.path, plan.id)
@@ -172,12 +188,116 @@ class StepRunner:
                     age = describe_duration(now - entry.created)
                     return StepResult(plan.id, entry.content, True, f"made {age} ago")
                 reason = miss
-            output = self._backend.output(prompt, model)
+            output = self._output(prompt, model)
             if output.strip():
                 made = with_offset(self.vault.clock())
                 self._cache.put(Entry(prepared.path, plan.id, output, made, plan.ttl, basis))
             return StepResult(plan.id, output, False, reason)
 
+    def _model_of(self, path: str, plan: StepPlan) -> str | None:
+        if named := plan.model or self._model:
+            return named
+        from vault_tools.llm.endpoint import MODEL_VARIABLE, configured_model
+
+        configured = configured_model(self.vault.settings)
+        if configured is None and self._complete is None:
+            raise VaultError(
+                f'{path}:{plan.line}: the step "{plan.id}" needs a model, and none is configured; '
+                f"set {MODEL_VARIABLE}, or give the step @model NAME or @model none"
+            )
+        return configured
+
+    def _output(self, prompt: str, model: str | None) -> str:
+        output = prompt if model == PASS_THROUGH else self._ask(prompt, model)
+        # A lone surrogate could be neither stored nor printed.
+        return output.encode(errors="replace").decode()
+
+    def _ask(self, prompt: str, model: str | None) -> str:
+        messages = [{"role": "user", "content": prompt}]
+        if self._complete is None:
+            from vault_tools.llm.endpoint import Endpoint
+
+            return Endpoint.from_settings(self.vault.settings, model).complete(messages)
+        try:
+            answer: object = self._complete(messages, model)
+        except VaultError:
+            raise
+        except Exception as error:
+            raise VaultError(f"complete(messages, model) raised {error!r}") from error
+        if not isinstance(answer, str) or not answer.strip():
+            raise VaultError(f"complete(messages, model) gave an empty answer: {answer!r:.60}")
+        return answer
+
 
 def _digest(text: str) -> str:
     return digest_of(text.encode(errors="surrogatepass"))
+
+
+def _is_in_template_folder(path: str) -> bool:
+    return is_note(path) and fold(path).startswith(fold(TEMPLATE.folder) + "/")
+
+
+def _find_template(files: View, template: PathLike) -> str:
+    """A bare name means a note in the templates' folder; any other note needs its path."""
+    name = os.fspath(template)
+    try:
+        address = files.locate(name, _is_in_template_folder)
+    except NotFoundError:
+        if is_note(name) or "/" in name:
+            address = files.locate(name, is_note)
+        else:
+            # A note of that name at the vault's root would otherwise stand in the way.
+            address = files.locate(f"{TEMPLATE.folder}/{name}", _is_in_template_folder)
+    if address.fragment:
+        raise VaultError(f'a template runs whole; leave out "#{address.fragment}"')
+    return address.path
+
+
+def _prepare(vault: Vault, name: PathLike, variables: Mapping[str, object]) -> _Prepared:
+    files = vault.view(names_only=True)
+    path = _find_template(files, name)
+    text, _, _, digest = read_content(vault.store, Address(path))
+    note = parse(text)
+    values = {unicodedata.normalize("NFC", key): str(value) for key, value in variables.items()}
+    # A missing heading comes to light when the input is read.
+    around = Surroundings(path, files, lambda path: None, vault.plugins.directives)
+    steps = read_steps(text, note)
+    plans, problems = plan_steps(steps, note, around, values)
+    texts: dict[Input, str] = {}
+    size = 0
+    for plan in plans:
+        for item in (item for item in plan.inputs if not isinstance(item.source, int)):
+            try:
+                texts[item] = _text_of(vault, item)
+            except VaultError as error:
+                problems.append(Problem(item.line, error))
+            if (size := size + len(texts.get(item, ""))) > MAX_NOTE_BYTES:
+                message = f"the inputs pass {MAX_NOTE_BYTES // 2**20} MiB; narrow them"
+                raise VaultError(f"{path}:{item.line}: {message}")
+    if problems:
+        problems.sort(key=lambda problem: problem.line)
+        raise VaultError("\n".join(f"{path}:{line}: {error}" for line, error in problems[:20]))
+    for line, late, _ in (late for step in steps for late in step.late):
+        if late in around.directives:
+            warn(f'{path}:{line}: "@{late}" is only text here; move it up under the heading')
+    for unused in sorted(values.keys() - {name for plan in plans for name in plan.variables}):
+        warn(f'{path} does not use the variable "{unused}"')
+    return _Prepared(path, digest or "", plans, texts)
+
+
+def _text_of(vault: Vault, item: Input) -> str:
+    if isinstance(item.source, Address):
+        try:
+            return read_content(vault.store, item.source).text
+        except NoTextError as error:
+            # A glob may well take in a picture; a note that cannot be decoded is a fault.
+            if error.status == "binary" and not is_note(item.source.path):
+                return f"{error}."
+            raise
+    assert callable(item.source)
+    try:
+        return str(item.source())
+    except VaultError:
+        raise
+    except Exception as error:
+        raise VaultError(f'the input "{item.name}" failed: {error!r}; fix its plugin') from error

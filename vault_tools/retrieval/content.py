@@ -1,24 +1,31 @@
-"""What a resource holds, and how that is read from a file of any size."""
+"""Finds a file by name, and reads its text, whatever its size."""
 
-import codecs
 import hashlib
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple, TypeVar
 
 from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError, os_reason
 from vault_tools.core.limits import MAX_NOTE_BYTES
-from vault_tools.core.paths import is_hidden, is_note
-from vault_tools.features.prompts.viewport import Chunks
-from vault_tools.links.fragments import Address, Anchors, span_of
-from vault_tools.storage.files import decode, digest_of, marked_encoding, open_regular
+from vault_tools.core.paths import Audience, PathLike, inside_path, is_note
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Address, Anchors, span_of, split_address
+from vault_tools.retrieval.viewport import Chunks
+from vault_tools.storage.files import (
+    decode,
+    decode_in_chunks,
+    digest_of,
+    looks_binary,
+    open_regular,
+)
 from vault_tools.storage.store import Store
 
 T = TypeVar("T")
 Absence = Literal["deleted", "binary", "missing", "unreadable"]
 
 _STREAM_ABOVE = 2 * 2**20
-_CHUNK_BYTES = 2**18
 _ATTEMPTS = 5
 
 
@@ -46,6 +53,39 @@ class NoTextError(DocumentIOError):
         self.status, self.size = status, size
 
 
+def find_file(store: Store, address: PathLike, listing: Callable[[], View]) -> Address:
+    """From a path, which needs no `listing`, or from a name that only one file has."""
+    if not isinstance(address, str | os.PathLike):
+        raise VaultError(f"the address is {address!r:.60}; give a file's name or path")
+    name, fragment = split_address(os.fspath(address))
+    path = inside_path(store.root, name)
+    if "#" not in os.fspath(address) or not os.path.lexists(store.root / address):
+        for exact in (path, path + ".md"):
+            if _is_file(store, exact):
+                return Address(exact, fragment)
+    found = listing().locate(address)
+    if not _is_file(store, found.path):
+        raise NotFoundError(
+            f"{found.path} is behind a symlink that leads out of bounds; "
+            "copy the file into the vault"
+        )
+    return found
+
+
+def _real_file(store: Store, path: str) -> Path | None:
+    """None if it is out of bounds. The store's own error would say where a symlink leads."""
+    try:
+        real = store.real_path(path)
+    except VaultError:
+        return None
+    return store.root / real if Audience().admits(real) else None
+
+
+def _is_file(store: Store, path: str) -> bool:
+    real = _real_file(store, path)
+    return real is not None and os.path.isfile(real)
+
+
 def read_content(store: Store, address: Address) -> Content:
     """The whole text of a file, section or block, with `\\n` for line breaks."""
     return _with_file(store, address.path, lambda file: _content(file, address))
@@ -70,16 +110,11 @@ def _with_file(store: Store, path: str, work: Callable[[BinaryIO], T]) -> T:
         status = os.fstat(file.fileno())
         return status.st_size, status.st_mtime_ns
 
-    try:
-        real = store.real_path(path)
-    except VaultError:
-        real = None
-    if real is None or is_hidden(real):
-        # The store's own message would say where a symlink leads.
+    if (real := _real_file(store, path)) is None:
         raise NoTextError("unreadable", f"{path} cannot be read: it leads out of bounds")
     try:
         for _ in range(_ATTEMPTS):
-            with open_regular(store.root / real) as file:
+            with open_regular(real) as file:
                 before = version(file)
                 result = work(file)
                 after = version(file)
@@ -103,7 +138,8 @@ def _content(file: BinaryIO, address: Address) -> Content:
             size,
         )
     data = file.read()
-    text = _decoded(data, address.path, size)[0]
+    with _decoding(address.path, data, size):
+        text = decode(data)[0]
     start, end = _span(text, address, size) if address.fragment else (0, len(text))
     part = text[start:end].replace("\r\n", "\n")
     return Content(part, text.count("\n", 0, start) + 1, len(data), digest_of(data))
@@ -120,40 +156,22 @@ def _span(text: str, address: Address, size: int) -> tuple[int, int]:
         raise NoTextError("missing", str(error), size) from None
 
 
-def _decoded(data: bytes, path: str, size: int) -> tuple[str, str]:
-    if not is_note(path) and not marked_encoding(data) and b"\0" in data[:8192]:
+@contextmanager
+def _decoding(path: str, head: bytes, size: int) -> Iterator[None]:
+    if not is_note(path) and looks_binary(head):
         raise NoTextError("binary", f"{path} is a binary file, so it has no text to show", size)
     try:
-        text, encoding = decode(data)
+        yield
     except DocumentIOError as error:
         statement = f"{path} is binary or in an unknown encoding: {error}"
         raise NoTextError("binary", statement, size) from None
-    return text, encoding.codec
 
 
 def _stream(file: BinaryIO, path: str, size: int) -> Stream:
-    head = file.read(_STREAM_ABOVE // 2)
-    marked = marked_encoding(head)
-    codec = marked.codec if marked else _decoded(_whole_characters(head), path, size)[1]
-
-    def chunks() -> Iterator[str]:
-        decoder = codecs.getincrementaldecoder(codec)("replace")
-        file.seek(len(marked.mark) if marked else 0)
-        held = ""
-        while data := file.read(min(_CHUNK_BYTES, size - file.tell())):
-            text = held + decoder.decode(data)
-            held = "\r" if text.endswith("\r") else ""
-            yield text.removesuffix(held).replace("\r\n", "\n")
-        yield held + decoder.decode(b"", final=True)
-
+    with _decoding(path, file.read(2**16), size):
+        chunks = decode_in_chunks(file, size)
     digest = None
     if size <= MAX_NOTE_BYTES:  # nothing larger can be edited, which is what a digest is for
         file.seek(0)
         digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     return Stream(chunks, 1, size, digest)
-
-
-def _whole_characters(head: bytes) -> bytes:
-    """Without a last UTF-8 sequence, which may have been cut short."""
-    head = head.rstrip(bytes(range(0x80, 0xC0)))
-    return head[:-1] if head[-1:] >= b"\xc0" else head

@@ -1,18 +1,30 @@
 """Chooses one page of a text, without ever holding more of the text than a chunk."""
 
+import math
+import re
+import time
+import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
-from vault_tools.features.prompts.grep import LineMatcher
+from vault_tools.core.limits import MAX_QUERY_CHARS
+from vault_tools.core.wording import one_line
 
 # Gives the text from its start, in pieces of any size, each time it is called.
 Chunks = Callable[[], Iterable[str]]
 
 # A longer line is handled in parts, so that a file without line breaks costs no more memory.
 _LONGEST_PART = 1 << 20
+
+_SECONDS = 2.0
+# A large file earns more time, at a rate that any sound pattern beats many times over.
+_SECONDS_PER_LINE, _SECONDS_PER_CHARACTER = 20e-6, 0.2e-6
+# `regex` unrolls counted repeats as it compiles, where no time-out applies.
+_MOST_REPEATS = 100_000
+_REPEAT = re.compile(r"(\)?)\s*\{\s*(\d{1,12})")
 
 
 class Page(NamedTuple):
@@ -55,11 +67,11 @@ class TextViewport:
         if self.grep is not None:
             if not isinstance(self.grep, str):
                 raise VaultError(f"grep is {self.grep!r:.60}; give the pattern as text")
-            LineMatcher(self.grep)
+            _LineMatcher(self.grep)
 
     def page(self, text: str | Chunks, first_line: int = 1) -> Page:
         """`first_line` is the number that the text's first line has in its file."""
-        chunks = chunks_of(text) if isinstance(text, str) else text
+        chunks = _chunks_of(text) if isinstance(text, str) else text
         start = max(self.start, self._tail_start(chunks))
         shown: list[_Line] = []
         room, end, next_start = self.page_size, start, None
@@ -94,7 +106,7 @@ class TextViewport:
         lines = _lines(chunks(), start, first_line)
         if not self.grep:
             return lines
-        matches = LineMatcher(self.grep)
+        matches = _LineMatcher(self.grep)
         return (line for line in lines if matches(line.text.removesuffix("\n")))
 
     def _tail_start(self, chunks: Chunks) -> int:
@@ -126,7 +138,7 @@ def require_viewport(value: object) -> TextViewport:
     return value
 
 
-def chunks_of(text: str) -> Chunks:
+def _chunks_of(text: str) -> Chunks:
     size = _LONGEST_PART // 4
     return lambda: (text[at : at + size] for at in range(0, len(text), size))
 
@@ -160,3 +172,51 @@ def _start_of_last_lines(chunks: Chunks, count: int) -> int:
             return offset + len(chunk) - len(chunk.split("\n", to_skip)[-1])
         to_skip, offset = to_skip - here, offset + len(chunk)
     return offset
+
+
+class _LineMatcher:
+    """A typed pattern, for one pass over a text. The time allowed is shared by all its lines."""
+
+    def __init__(self, pattern: str) -> None:
+        import regex
+
+        self._shown = one_line(pattern, 60)
+        if len(pattern) > MAX_QUERY_CHARS or _unrolled(pattern) > _MOST_REPEATS:
+            raise VaultError(
+                f'the pattern "{self._shown}" is too large; keep it under {MAX_QUERY_CHARS:,} '
+                f"characters and {_MOST_REPEATS:,} counted repeats"
+            )
+        try:
+            self._search = regex.compile(unicodedata.normalize("NFC", pattern)).search
+        except Exception as error:  # regex raises several kinds besides its own
+            raise VaultError(
+                f'the pattern "{self._shown}" is not a valid regular expression: {error}; '
+                "put a backslash before a special character to match it as it is"
+            ) from None
+        self._left = _SECONDS
+
+    def __call__(self, line: str) -> bool:
+        self._left += _SECONDS_PER_LINE + _SECONDS_PER_CHARACTER * len(line)
+        composed = line if line.isascii() else unicodedata.normalize("NFC", line)
+        started = time.perf_counter()
+        try:
+            found = self._search(composed, timeout=min(max(self._left, 1e-3), 2 * _SECONDS))
+        except (TimeoutError, MemoryError):
+            raise self._too_slow() from None
+        self._left -= time.perf_counter() - started
+        if self._left < 0:
+            raise self._too_slow()
+        return found is not None
+
+    def _too_slow(self) -> VaultError:
+        return VaultError(
+            f'the pattern "{self._shown}" is too slow, and timed out; '
+            "simplify it, and avoid a repeat within a repeat such as (a+)+"
+        )
+
+
+def _unrolled(pattern: str) -> int:
+    """An upper bound, which takes every repeated group to be nested in the next."""
+    repeats = [(group, max(int(count), 1)) for group, count in _REPEAT.findall(pattern)]
+    plain = sum(count for group, count in repeats if not group)
+    return max(plain, 1) * math.prod(count for group, count in repeats if group)

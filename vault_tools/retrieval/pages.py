@@ -1,11 +1,14 @@
-"""One page of a resource with its header, as it goes into a prompt."""
+"""One page of a text with its header, as it goes into a prompt."""
 
 from typing import Literal, NamedTuple
 
+from vault_tools.core.errors import NotFoundError, VaultError
 from vault_tools.core.wording import count, one_line
-from vault_tools.features.prompts.content import Absence, Content, NoTextError, Stream
-from vault_tools.features.prompts.viewport import TextViewport
+from vault_tools.links.fragments import Address
 from vault_tools.markdown.escaping import fence_marker
+from vault_tools.retrieval.content import Absence, Content, NoTextError, Stream, use_content
+from vault_tools.retrieval.viewport import TextViewport
+from vault_tools.storage.store import Store
 
 Status = Literal["live", "snapshot", "stale"] | Absence
 
@@ -62,6 +65,23 @@ def view_of(
     return ResourceView(
         name, status, content.size, content.digest, shown, page.text, *lines, page.next_start
     )
+
+
+def live_view(store: Store, address: Address, viewport: TextViewport) -> ResourceView:
+    """Of the file as it is now, which is not held in memory if it is large."""
+    name = str(address)
+    try:
+        return use_content(store, address, lambda text: view_of(name, "live", text, viewport))
+    except NoTextError as error:
+        return statement_of(name, error)
+
+
+def read_page(store: Store, address: Address, viewport: TextViewport) -> ResourceView:
+    """Like `live_view`, but only a binary file gives no text: any other absence is an error."""
+    view = live_view(store, address, viewport)
+    if view.text is None and view.status != "binary":
+        raise (VaultError if view.status == "unreadable" else NotFoundError)(view.shown)
+    return view
 
 
 def statement_of(name: str, error: NoTextError) -> ResourceView:
