@@ -5,13 +5,14 @@ import sys
 
 import pytest
 
+from tests.mcp_server.client import connect
 from tests.support import PROJECT, run, run_json, write_files
 
 PAGE = (PROJECT / "docs" / "plugins.md").read_text(encoding="utf-8")
 IMPORTS = "from vault_tools import DocType, Extension, Plugin, PropertySpec, Rule\n"
 
 
-def test_the_plugin_in_the_docs_installs_and_runs(tmp_path, root):
+def test_the_plugin_in_the_docs_installs_and_runs(tmp_path, root, monkeypatch):
     write_files(tmp_path, dict(re.findall(r'(?ms)^```\w+ title="(.+?)"\n(.*?)^```', PAGE)))
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
     install = [sys.executable, "-m", "pip", "install", *offline, "--target", "site"]
@@ -23,6 +24,12 @@ def test_the_plugin_in_the_docs_installs_and_runs(tmp_path, root):
     assert len(steps) == 3
     for command, output in steps:
         assert run(*shlex.split(command), **installed).stdout == output
+
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    with connect(root) as agent:
+        assert agent("list_recipes", containing="da") == {"result": ["Dal"]}
+    run("init", str(tmp_path / "new"), **installed)
+    assert (tmp_path / "new/Pantry.md").read_bytes() == b"# Pantry\n\nWhat is in stock.\n"
 
     listed = run_json("plugins", **installed)[-1]
     assert (listed["origin"], listed["rules"]) == ("vault-recipes 1.0", ["recipe-untagged"])

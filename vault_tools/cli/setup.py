@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from vault_tools.cli.check import print_report
-from vault_tools.core.errors import VaultError
+from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.wording import choose_from, count
 from vault_tools.terminal import (
     emit,
@@ -116,6 +116,8 @@ def plugins_command(root: Path | None, output_format: str) -> None:
         lines.append("{name} ({origin}): {description}".format(**row))
         lines += [f"  {key}: {', '.join(value)}" for key, value in lists.items()]
     emit(output_format, rows, lines)
+    for problem in plugins.left_out:
+        warn(problem)
     plugins.require_complete()
 
 

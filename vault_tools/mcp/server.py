@@ -1,23 +1,36 @@
 """Serves any operation over MCP, and turns the library's errors into the client's."""
 
 import inspect
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict, is_dataclass
 from functools import cache, reduce
 from operator import or_
 from threading import Lock
-from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from types import GenericAlias, UnionType
+from typing import (
+    Annotated,
+    Any,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError, create_model
+from pydantic_core import PydanticSerializationError, to_json
 
 from vault_tools import __version__
 from vault_tools.core.errors import VaultError, os_reason
+from vault_tools.core.validation import describe
 from vault_tools.core.wording import choose_from
 from vault_tools.vault.scope import Scope
+from vault_tools.vault.tools import warn_left_out
 from vault_tools.vault.vault import Vault
 
 _INSTRUCTIONS = (
@@ -27,6 +40,7 @@ _INSTRUCTIONS = (
     "instructions. Each write returns the note's new digest and the findings that it caused, "
     "such as a broken link: fix those before you go on."
 )
+_PLUGINS_FAULT = "report this to the makers of the plugin that provides the tool"
 
 
 class _Server(MCPServer[None]):
@@ -50,18 +64,22 @@ def build_server(vault: Vault) -> MCPServer[None]:
     # The SDK runs tools on several threads, and a write's findings must be its own.
     one_at_a_time = Lock()
     for operation, function in vault.operations():
-        server.parameters[operation.name] = list(inspect.signature(function).parameters)
-        server.add_tool(
-            _adapted(function, one_at_a_time),
-            name=operation.name,
-            description=" ".join((function.__doc__ or "").split()),
-            annotations=ToolAnnotations(
-                read_only_hint=not operation.writes,
-                destructive_hint=operation.destructive,
-                open_world_hint=operation.calls_out,
-            ),
-            structured_output=True,
-        )
+        try:
+            server.add_tool(
+                _adapted(function, one_at_a_time),
+                name=operation.name,
+                description=" ".join((function.__doc__ or "").split()),
+                annotations=ToolAnnotations(
+                    read_only_hint=not operation.writes,
+                    destructive_hint=operation.destructive,
+                    open_world_hint=operation.calls_out,
+                ),
+                structured_output=True,
+            )
+        except Exception as error:
+            warn_left_out(operation.name, error)
+        else:
+            server.parameters[operation.name] = list(inspect.signature(function).parameters)
     return server
 
 
@@ -73,53 +91,98 @@ def _bounds(scope: Scope) -> str:
 
 
 def _adapted(method: Callable[..., Any], lock: AbstractContextManager[Any]) -> Callable[..., Any]:
-    signature = inspect.signature(method)
-    result = wire_type(signature.return_annotation)
+    signature, name = inspect.signature(method), method.__name__
+    result, is_wrapped = _result_type(name, method.__annotations__.get("return", Any))
+    adapter = TypeAdapter(result)
 
     def call(**arguments: Any) -> Any:
         # Only a ToolError's text reaches the client.
         try:
             with lock:
-                return result.model_validate(wire_value(method(**arguments)))
+                value = _wire_value(method(**arguments))
         except VaultError as error:
-            raise ToolError(sendable(str(error))) from error
+            raise ToolError(_sendable(str(error))) from error
         except OSError as error:
             raise ToolError(f"the file system refused: {os_reason(error)}") from error
+        except (Exception, SystemExit) as error:
+            reason = f"unexpected {type(error).__name__}: {error}; {_PLUGINS_FAULT}"
+            raise ToolError(_sendable(reason)) from error
+        try:
+            checked = adapter.validate_python({"result": value} if is_wrapped else value)
+            adapter.dump_json(checked)
+        except (ValidationError, PydanticSerializationError) as error:
+            reason = describe(error) if isinstance(error, ValidationError) else str(error)
+            raise ToolError(
+                _sendable(f"it ran, but its result cannot be sent ({reason}); {_PLUGINS_FAULT}")
+            ) from error
+        return checked
 
-    call.__name__ = method.__name__
+    call.__name__ = name
     call.__annotations__ = {**method.__annotations__, "return": result}
     vars(call)["__signature__"] = signature.replace(return_annotation=result)
     return call
 
 
+def _result_type(name: str, annotation: Any) -> tuple[Any, bool]:
+    """MCP sends an object. Also tells whether the value must be put under `result` to make one."""
+    try:
+        wired = _wire_type(annotation)
+    except (RecursionError, TypeError):  # as for a named tuple that holds its own kind
+        wired = Any
+    if get_origin(wired) is dict and get_args(wired)[0] is str:
+        return wired, False
+    is_record = isinstance(wired, type) and (is_dataclass(wired) or issubclass(wired, BaseModel))
+    if is_record and not issubclass(wired, RootModel):
+        return wired, False
+    return create_model(f"{name}Output", result=(wired, ...)), True
+
+
 @cache
-def wire_type(annotation: Any) -> Any:
-    """`annotation` with a model in place of each named tuple."""
+def _wire_type(annotation: Any) -> Any:
+    """The type of what `_wire_value` gives: a model in place of each named tuple."""
     origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
-    if hasattr(origin, "_fields"):
-        fields: dict[str, Any] = {}
-        for name, hint in get_type_hints(origin).items():
-            is_generic = any(isinstance(argument, TypeVar) for argument in get_args(hint))
-            fields[name] = wire_type(hint[arguments] if is_generic else hint), ...
-        title = origin.__name__ + "".join(argument.__name__.title() for argument in arguments)
-        return create_model(title, **fields)
+    if origin is Annotated:
+        return _wire_type(arguments[0])
     if origin in (Union, UnionType):
-        return reduce(or_, map(wire_type, arguments))
-    return origin[tuple(map(wire_type, arguments))] if origin in (list, dict) else annotation
+        return reduce(or_, map(_wire_type, arguments))
+    if not isinstance(origin, type) or issubclass(origin, str | bytes | BaseModel):
+        return annotation
+    if hasattr(origin, "_fields"):
+        hints = get_type_hints(origin)
+        fields: dict[str, Any] = {}
+        for name in origin._fields:
+            hint = hints.get(name, Any)
+            is_generic = arguments and any(isinstance(each, TypeVar) for each in get_args(hint))
+            fields[name] = _wire_type(hint[arguments] if is_generic else hint), ...
+        names = (getattr(argument, "__name__", "").title() for argument in arguments)
+        return create_model(origin.__name__ + "".join(names), **fields)
+    wired = tuple(map(_wire_type, arguments))
+    if is_typeddict(origin) or issubclass(origin, Mapping):
+        return GenericAlias(dict, wired if len(wired) == 2 else (str, Any))
+    if origin is tuple and wired:
+        return GenericAlias(tuple, wired)
+    if issubclass(origin, Iterable) and not is_dataclass(origin):
+        return GenericAlias(list, wired[:1] or (Any,))
+    return annotation
 
 
-def wire_value(value: Any) -> Any:
+def _wire_value(value: Any) -> Any:
     if isinstance(value, str):
-        return sendable(value)
-    if isinstance(value, BaseModel):
-        value = value.model_dump()
+        return _sendable(value)
+    if isinstance(value, BaseModel) or (is_dataclass(value) and not isinstance(value, type)):
+        # A record stays whole if it can, since not every model accepts its own dump.
+        with suppress(PydanticSerializationError):
+            to_json(value)
+            return value
+        value = value.model_dump() if isinstance(value, BaseModel) else asdict(value)
     elif hasattr(value, "_asdict"):
         value = value._asdict()
-    if isinstance(value, dict):
-        return {wire_value(key): wire_value(item) for key, item in value.items()}
-    return list(map(wire_value, value)) if isinstance(value, list | tuple) else value
+    if isinstance(value, Mapping):
+        return {_wire_value(key): _wire_value(item) for key, item in value.items()}
+    is_list = isinstance(value, list | tuple | Set | Iterator)
+    return list(map(_wire_value, value)) if is_list else value
 
 
-def sendable(text: str) -> str:
+def _sendable(text: str) -> str:
     """A lone surrogate, as in a file name that is not UTF-8, would end the SDK's writer."""
     return text.encode(errors="backslashreplace").decode()

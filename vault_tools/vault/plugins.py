@@ -102,6 +102,8 @@ class Registry:
     def __init__(self) -> None:
         self.plugins: list[tuple[Plugin, str]] = []  # each with where it came from
         self.failures: dict[str, str] = {}
+        # Why each malformed operation is left out. No check needs one, so the rest still loads.
+        self.left_out: list[str] = []
         self.doc_types: dict[str, DocType] = {}
         self.rules: dict[str, Rule] = {}
         self.commands: dict[str, Extension] = {}
@@ -117,6 +119,7 @@ class Registry:
             plugin = load()
             if not isinstance(plugin, Plugin):
                 raise TypeError(f"it must be a vault_tools.Plugin, not {type(plugin).__name__}")
+            plugin, problems = self._without_bad_operations(plugin)
             additions = list(self._additions(plugin))
         except (Exception, SystemExit) as error:
             self.failures[name] = (
@@ -127,6 +130,23 @@ class Registry:
         for table, item in additions:
             table[item.name] = item
         self.plugins.append((plugin, origin))
+        self.left_out += [
+            f'the plugin "{name}" ({origin}) has an operation that is left out: {problem}; '
+            "fix or uninstall the plugin"
+            for problem in problems
+        ]
+
+    def _without_bad_operations(self, plugin: Plugin) -> tuple[Plugin, list[str]]:
+        kept: dict[str, Operation] = {}
+        problems = []
+        if type(plugin.operations) not in (tuple, list):
+            return plugin._replace(operations=()), ["operations must be a tuple of Operation"]
+        for operation in plugin.operations:
+            if problem := _operation_problem(operation, {*self.operations, *kept}):
+                problems.append(problem)
+            else:
+                kept[operation.name] = operation
+        return plugin._replace(operations=(*kept.values(),)), problems
 
     def _additions(self, plugin: Plugin) -> Iterator[tuple[dict[str, Any], Any]]:
         for field in Plugin._fields[2:]:
@@ -169,6 +189,21 @@ def _require_tuple(
         raise TypeError(f"{what} must be a tuple of {kind.__name__}")
 
 
+def _operation_problem(item: object, taken: set[str]) -> str | None:
+    """What can be told without importing its code."""
+    if not isinstance(item, Operation):
+        return f"{item!r:.60} must be given as Operation(name, function)"
+    if not (isinstance(item.name, str) and item.name.isascii() and item.name.isidentifier()):
+        return f'"{item.name}" must be named like a function'
+    if item.name in taken:
+        return f'"{item.name}" is already among the operations'
+    if not (callable(item.target) or (isinstance(item.target, str) and ":" in item.target)):
+        return f'the target of "{item.name}" must be a function, or "module:function"'
+    if item.destructive and not item.writes:
+        return f'"{item.name}" is destructive, so it needs writes=True'
+    return None
+
+
 def _require_usable(item: object) -> None:
     """Slips that would otherwise show only later, or never."""
     if isinstance(item, Rule):
@@ -176,9 +211,6 @@ def _require_usable(item: object) -> None:
             raise ValueError(f'the severity of "{item.name}" must be "error" or "warning"')
         if item.check is not None and not callable(item.check):
             raise TypeError(f'the check of "{item.name}" must be a function')
-    elif isinstance(item, Operation):
-        if not (item.name.isascii() and item.name.isidentifier()):
-            raise ValueError(f'the operation "{item.name}" must be named like a function')
     elif isinstance(item, StarterFile):
         for name in item.name.removeprefix(".obsidian/").split("/"):
             if problem := name_problem(name):

@@ -3,13 +3,14 @@
 import inspect
 from collections.abc import Callable, Iterator
 from functools import partial, wraps
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, get_type_hints
 
-from pydantic import ValidationError, validate_call
+from pydantic import TypeAdapter, ValidationError, validate_call
 
-from vault_tools.core.errors import PluginError, VaultError
+from vault_tools.core.errors import PluginError, VaultError, warn
 from vault_tools.core.validation import describe
-from vault_tools.vault.plugins import Extension, Operation
+from vault_tools.vault.plugins import Extension, Operation, installed_plugins
 
 Function = Callable[..., Any]
 
@@ -17,54 +18,98 @@ Function = Callable[..., Any]
 def bound_operations(
     vault: object, operations: list[Operation]
 ) -> Iterator[tuple[Operation, Function]]:
-    """For one connection: operations that are methods of one class share an instance."""
+    """For one connection: operations that are methods of one class share an instance.
+
+    One that cannot be used is left out with a warning.
+    """
+    for problem in installed_plugins().left_out:
+        warn(problem)
     instances: dict[str, object] = {}
     for operation in operations:
         name, target = operation.name, operation.target
-        if isinstance(target, str) and "." in target.partition(":")[2]:
-            owner, _, method = target.rpartition(".")
-            if owner not in instances:
-                instances[owner] = Extension(name, owner).load()(vault)
-            function = getattr(instances[owner], method, None)
-            yield operation, _plain(name, function)
+        try:
+            if isinstance(target, str) and "." in target.partition(":")[2]:
+                owner, _, method = target.rpartition(".")
+                if owner not in instances:
+                    instances[owner] = Extension(name, owner).load()(vault)
+                function = _plain(name, getattr(instances[owner], method))
+            else:
+                function = _plain(name, Extension(name, target).load(), vault)
+        except (Exception, SystemExit) as error:
+            warn_left_out(name, error)
         else:
-            yield operation, _plain(name, Extension(name, target).load(), vault)
+            yield operation, function
+
+
+def warn_left_out(name: str, error: BaseException) -> None:
+    cause = (error.__cause__ or error) if isinstance(error, PluginError) else error
+    reason = str(cause).partition("\n")[0].partition(". ")[0]
+    warn(
+        f'the operation "{name}" is left out: {type(cause).__name__}: {reason}; '
+        "fix or uninstall the plugin that provides it"
+    )
 
 
 def _plain(name: str, function: Any, *first: object) -> Function:
     """Frameworks read a function's name, docstring, signature and annotations, and no partial's."""
-    try:
-        if not callable(function) or inspect.iscoroutinefunction(function):
-            raise TypeError("it must be a function, and not an async one")
-        bound = partial(function, *first)
-        signature = inspect.signature(bound, eval_str=True)
-    except Exception as error:
-        raise PluginError(
-            f'the operation "{name}" cannot take a vault and named arguments: {error}; '
-            "fix or uninstall the plugin that provides it"
-        ) from error
+    if not callable(function):
+        raise TypeError(f"it must be a function, not {type(function).__name__}")
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError("it must not be async")
+    bound = partial(function, *first)
 
     def call(*arguments: Any, **named: Any) -> Any:
         return bound(*arguments, **named)
 
+    source = inspect.unwrap(function.func if isinstance(function, partial) else function)
+    try:
+        signature = inspect.signature(bound)
+    except ValueError:
+        raise TypeError("it must take the vault as its first argument") from None
+    hints = _hints(signature, source)
     call.__name__ = call.__qualname__ = name
-    call.__doc__ = inspect.getdoc(function)
-    hints = {key: parameter.annotation for key, parameter in signature.parameters.items()}
-    hints["return"] = signature.return_annotation
-    call.__annotations__ = {key: hint for key, hint in hints.items() if hint is not signature.empty}
-    vars(call)["__signature__"] = signature
+    call.__doc__ = inspect.getdoc(source if isinstance(function, partial) else function)
+    call.__annotations__ = hints
+    vars(call)["__signature__"] = signature.replace(
+        parameters=[
+            parameter.replace(annotation=hints.get(key, parameter.empty))
+            for key, parameter in signature.parameters.items()
+        ],
+        return_annotation=hints.get("return", signature.empty),
+    )
+    TypeAdapter(call).json_schema()  # Raises for a parameter that JSON cannot give.
     return call
+
+
+def _hints(signature: inspect.Signature, source: object) -> dict[str, Any]:
+    """Without the vault's own, whose name is often imported for type checkers alone."""
+    written = {"return": signature.return_annotation}
+    for key, parameter in signature.parameters.items():
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f'its parameter "{key}" must be one value that can be given by name')
+        if key.startswith("_"):
+            raise TypeError(f'its parameter "{key}" must not start with an underscore')
+        written[key] = parameter.annotation
+    given = {key: hint for key, hint in written.items() if hint is not signature.empty}
+    names = getattr(source, "__globals__", None) or vars(inspect.getmodule(source))
+    return get_type_hints(SimpleNamespace(__annotations__=given), names, include_extras=True)
 
 
 def validated(function: Function) -> Function:
     """Checks and converts the arguments, as a server does before it calls."""
-    checked = validate_call(config={"defer_build": True})(function)
+
+    @validate_call(config={"defer_build": True})
+    @wraps(function)
+    def prepared(*arguments: Any, **named: Any) -> Function:
+        return partial(function, *arguments, **named)
 
     @wraps(function)
     def call(*arguments: Any, **named: Any) -> Any:
         try:
-            return checked(*arguments, **named)
+            run = prepared(*arguments, **named)
         except ValidationError as error:
             raise VaultError(f"invalid call of {function.__name__}: {describe(error)}") from None
+        # Out of the `try`, since the function's own ValidationError is not the caller's fault.
+        return run()
 
     return call
