@@ -1,6 +1,5 @@
 """Commands that report findings, once or as they appear."""
 
-import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -121,7 +120,10 @@ def watch_command(
     folder: Path | None, root: Path | None, output_format: str, report: str | None, poll: bool
 ) -> None:
     """Check the vault, then report findings as they appear and clear, until Ctrl-C."""
-    from vault_tools.watch.watcher import Watcher, WatchEvent  # A check need not load watchdog.
+    # A check needs neither.
+    import signal
+
+    from vault_tools.watch.watcher import Watcher, WatchEvent
 
     if folder and root:
         raise click.UsageError("name the vault once, as DIR or with --vault")

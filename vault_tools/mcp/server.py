@@ -1,6 +1,7 @@
 """Serves any operation over MCP, and turns the library's errors into the client's."""
 
 import inspect
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, is_dataclass
@@ -56,6 +57,8 @@ class _Server(MCPServer[None]):
 
 def build_server(vault: Vault) -> MCPServer[None]:
     vault.require_folder()
+    # The SDK's own handler would break each warning into narrow lines, in a client's log file.
+    logging.basicConfig(format="%(message)s")
     instructions = _INSTRUCTIONS + _bounds(vault.scope or Scope())
     server = _Server(
         "vault-tools", instructions=instructions, version=__version__, log_level="WARNING"

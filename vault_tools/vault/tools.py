@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from functools import partial, wraps
 from types import SimpleNamespace
-from typing import Any, get_type_hints
+from typing import Any, cast, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError, validate_call
 
@@ -77,7 +77,8 @@ def _plain(name: str, function: Any, *first: object) -> Function:
         ],
         return_annotation=hints.get("return", signature.empty),
     )
-    TypeAdapter(call).json_schema()  # Raises for a parameter that JSON cannot give.
+    # Raises for a parameter that JSON cannot give.
+    TypeAdapter(cast(Any, call)).json_schema()
     return call
 
 
