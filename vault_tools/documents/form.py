@@ -109,7 +109,6 @@ def _read_data(source: str) -> Any:
     return _read_cell(source) or ""
 
 
-SOURCE = Codec(str, str)  # already inline source, such as a link
 TEXT = Codec(escape_inline, unescape_inline)
 WORD = Codec(str, _word)
 NUMBER = Codec(_format_number, _word)

@@ -27,9 +27,9 @@ from vault_tools.markdown.elements import (
     find_fields,
     format_field,
     label_key,
+    list_items,
     read_elements,
 )
-from vault_tools.markdown.elements import list_items as list_items
 from vault_tools.markdown.link_syntax import BLOCK_ID, split_block_id
 from vault_tools.markdown.note import Block, Note
 from vault_tools.storage.files import digest_of
@@ -148,11 +148,3 @@ def giving_ids(store: Store) -> Iterator[Ids]:
         ids = Ids(store)
         yield ids
         ids.remember()
-
-
-ClaimItem = Statement
-
-
-def new_ids(prefix: str, text: str) -> Iterator[str]:
-    used = re.findall(rf"\^{prefix}-([0-9]{{1,9}})\b", text)
-    return (f"{prefix}-{number:03d}" for number in count(max([0, *map(int, used)]) + 1))

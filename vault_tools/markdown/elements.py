@@ -333,10 +333,6 @@ def _cell(source: str) -> str:
     return source.strip().replace("\\|", "|")
 
 
-def split_fields(text: str) -> list[Field | Paragraph]:
-    return _Reader(text, 0, len(text))._paragraph(text)
-
-
 def list_items(elements: Iterable[Element]) -> Iterator[Item]:
     return (item for element in elements if isinstance(element, Items) for item in element.items)
 

@@ -21,6 +21,8 @@ QUERY, REFLECTION, GATHERED, PLAN, EXECUTION, SYNTHESIS, VALIDATION = range(7)
 
 _ITERATION = re.compile(r"Iteration\s*(-?[0-9]+)", re.IGNORECASE)
 _PLAIN_ORIGINAL = re.compile(r"\*\*Original:\*\* ?(.*?)\s*(?:^\*\*Resolved:\*\*|\Z)", re.S | re.M)
+# As the writer leaves a query of one line. It spares each write a parse.
+_USUAL_ORIGINAL = re.compile(r"\n*\*\*Original:\*\* ((?:[^%\0\r\n]|%(?!%))++)(?:\n\n|\Z)")
 _TURN_FOLDER = "**/users/*/turns/turn_*"
 
 _SHARED = (
@@ -155,6 +157,8 @@ def _original(markdown: str, plain: bool) -> str | None:
 
     if plain and (match := _PLAIN_ORIGINAL.search(markdown.replace("\r\n", "\n"))):
         return match[1]
+    if (usual := _USUAL_ORIGINAL.match(markdown)) and (source := usual[1].strip()):
+        return unescape_inline(source)
     elements = read_elements(markdown)
     fields = by_label(find_fields(elements))
     if (field := fields.get("original")) is None:
