@@ -1,114 +1,66 @@
 """Operations on shared research state."""
 
+from functools import reduce
+from inspect import signature
+from operator import or_
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 from vault_tools import TextViewport
 from vault_tools.core.validation import Record
 from vault_tools.features.investigations.investigation import Investigation
 from vault_tools.features.investigations.models import SourceClaim, SourceReceipt
+from vault_tools.features.investigations.vocabulary import CONFIDENCE, STATUS
 from vault_tools.vault.operations import Start
 from vault_tools.vault.receipts import Receipt, Write
 from vault_tools.vault.vault import Vault
 
 
-class Create(Record):
-    action: Literal["create"]
+def _action(method: str, **told: Any) -> type[Record]:
+    """A method's arguments as a record. `told` replaces a type, or drops the argument with None."""
+    parameters = [*signature(getattr(Investigation, method)).parameters.values()][1:]
+    fields: dict[str, Any] = {"action": (Literal[method], ...)}
+    fields |= {
+        p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
+    }
+    given = {name: field for name, field in (fields | told).items() if field}
+    return create_model(method.title().replace("_", ""), __base__=Record, **given)
 
 
-class AddQuestion(Record):
-    action: Literal["add_question"]
-    text: str
-    owner: str | None = None
-    perspectives: list[str] = []
-    primary_tool: str | None = None
-    fallback_tool: str | None = None
-
-
-class UpdateQuestion(Record):
-    action: Literal["update_question"]
-    question: str
-    owner: str | None = None
-    perspectives: list[str] | None = None
-    primary_tool: str | None = None
-    fallback_tool: str | None = None
-
-
-class SetStatus(Record):
-    action: Literal["set_status"]
-    question: str
-    status: Literal["Pending", "Investigating", "Confirmed", "Insufficient"]
-    searches: list[str] = Field([], description="Those tried; Insufficient needs them")
-
-
-class RecordSource(Record):
-    action: Literal["record_source"]
-    question: str | list[str] = Field(description="An id such as SQ-1, or several")
-    url: str
-    date: str | None = Field(None, description="YYYY-MM-DD")
-    tier: int = Field(description="1 primary, 2 authoritative, 3 community")
-    claims: list[SourceClaim] = Field(description="3 to 10; confidence is H, M, L, U or I")
-
-
-class SetConfidence(Record):
-    action: Literal["set_confidence"]
-    claim: str
-    confidence: Literal["H", "M", "L", "U", "I"]
-
-
-class RecordConflict(Record):
-    action: Literal["record_conflict"]
-    claim_a: str
-    claim_b: str
-    description: str | None = None
-
-
-class ResolveConflict(Record):
-    action: Literal["resolve_conflict"]
-    conflict: str
-    resolution: str
-    prefer: str | None = Field(None, description="The id of the claim that stands")
-
-
-class AddGap(Record):
-    action: Literal["add_gap"]
-    text: str
-    question: str | None = None
-
-
-class Checkpoint(Record):
-    action: Literal["checkpoint"]
-    summary: str
-
-
-class Advance(Record):
-    action: Literal["advance"]
-    override: str | None = Field(None, description="The reason for passing an unmet gate")
-
-
-class Report(Record):
-    action: Literal["report"]
-
-
-Action = Annotated[
-    Create
-    | AddQuestion
-    | UpdateQuestion
-    | SetStatus
-    | RecordSource
-    | SetConfidence
-    | RecordConflict
-    | ResolveConflict
-    | AddGap
-    | Checkpoint
-    | Advance
-    | Report,
-    Field(discriminator="action"),
-]
-
-
+_ACTIONS = (
+    _action("create", topic=None, agent=None, clock=None),
+    _action("add_question", perspectives=(list[str], [])),
+    _action("update_question", perspectives=(list[str] | None, None)),
+    _action(
+        "set_status",
+        status=(Literal[*STATUS.names], ...),
+        searches=(list[str], Field([], description="Those tried; Insufficient needs them")),
+    ),
+    _action(
+        "record_source",
+        question=(str | list[str], Field(description="An id such as SQ-1, or several")),
+        date=(str | None, Field(None, description="YYYY-MM-DD")),
+        tier=(int, Field(description="1 primary, 2 authoritative, 3 community")),
+        claims=(list[SourceClaim], Field(description="3 to 10; confidence is H, M, L, U or I")),
+        page=None,
+    ),
+    _action("set_confidence", confidence=(Literal[*CONFIDENCE.names], ...)),
+    _action("record_conflict"),
+    _action(
+        "resolve_conflict",
+        prefer=(str | None, Field(None, description="The id of the claim that stands")),
+    ),
+    _action("add_gap"),
+    _action("checkpoint"),
+    _action(
+        "advance",
+        override=(str | None, Field(None, description="The reason for passing an unmet gate")),
+    ),
+    _action("report"),
+)
+Action: Any = Annotated[reduce(or_, _ACTIONS), Field(discriminator="action")]
 Agent = Annotated[str | None, Field(description="Your name, if you are not the lead")]
 
 
@@ -152,13 +104,13 @@ def write_investigation(
     through cross-validation, then report. A sub-agent may write only to its own questions. ids
     are those of the new question, claims or conflict."""
     write = Write(vault)
-    if isinstance(change, Create):
+    if change.action == "create":
         return write.receipt(Investigation.create(vault, name, agent).path, "Created.")
     investigation = Investigation(name, agent, vault=vault)
     result = getattr(investigation, change.action)(**change.model_dump(exclude={"action"}))
     path = result if isinstance(result, Path) else investigation.path
     if isinstance(result, SourceReceipt):
         return write.receipt(path, " ".join(["Recorded.", *result.advice]), ids=result.claims)
-    if isinstance(change, Advance):
+    if change.action == "advance":
         return write.receipt(path, f"The phase is now {result}.")
     return write.receipt(path, "Written.", ids=[result] if isinstance(result, str) else None)
