@@ -244,3 +244,12 @@ def test_a_deleted_claims_id_is_not_given_again(context):
     assert context.append_section_4(iteration()) == ["claim-002"]
     context.context_path.write_bytes(before)
     assert ContextManager(context.turn_dir).append_section_4(iteration()) == ["claim-003"]
+
+
+def test_each_write_mends_the_export(context, retype):
+    export = context.turn_dir / "metadata.json"
+    retype(context.context_path, "status: in_progress", "status: paused")
+    for number, damage in enumerate((str, export.unlink, lambda: export.write_bytes(b"{}"))):
+        damage()
+        context.append_section_4({"iteration": number, "action": "a", "reasoning": "r"})
+        assert b'"status": "paused"' in export.read_bytes()

@@ -86,6 +86,7 @@ class ContextManager:
         self._vault = self._folder.vault
         self._path = self._folder.file(CONTEXT_FILE)
         self._sources = Sources(self._folder)
+        self._exported: object = None  # the properties and the export's state at our last write
         self.turn_dir: Path = self._folder.directory
         self.context_path: Path = self.turn_dir / CONTEXT_FILE
 
@@ -110,7 +111,7 @@ class ContextManager:
             raise VaultError(f"a query is text, not {type(raw_query).__name__}")
         identity = checked_session_id(session_id), checked_number(turn_number)
 
-        def plan(edit: Edit) -> None:
+        def plan(edit: Edit) -> Note:
             if self._vault.store.exists(self._path):
                 raise ConflictError(f"{self._path} already exists; resume that turn")
             text = paragraphs(
@@ -119,9 +120,9 @@ class ContextManager:
                 heading_line(TURN.sections[QUERY]),
                 verbatim("Original", raw_query),
             )
-            self._follow(edit, edit.create(self._path, text + "\n", TURN).note, 0)
+            return self._follow(edit, edit.create(self._path, text + "\n", TURN).note, 0)
 
-        self._vault.edit(plan, f"Create {self._path}")
+        self._exported = self._export_state(self._vault.edit(plan, f"Create {self._path}"))
 
     def write_section_0(self, analysis: models.QueryAnalysis) -> None:
         """Add the analysis under the original query, once."""
@@ -276,22 +277,31 @@ class ContextManager:
         self._write(draft)
 
     def _write(self, draft: Callable[[Edit, Loaded], Loaded]) -> None:
-        def plan(edit: Edit) -> None:
+        def plan(edit: Edit) -> Note:
             loaded = edit.open(self._path, TURN)
-            self._follow(edit, draft(edit, loaded).note, len(loaded.note.links))
+            return self._follow(edit, draft(edit, loaded).note, len(loaded.note.links))
 
-        self._vault.edit(plan, f"Write {self._path}")
+        self._exported = self._export_state(self._vault.edit(plan, f"Write {self._path}"))
 
-    def _follow(self, edit: Edit, note: Note, links_before: int) -> None:
+    def _follow(self, edit: Edit, note: Note, links_before: int) -> Note:
         """Bring along the export, with the keys that other programs added, and cited research."""
-        path = self._folder.file(METADATA_FILE)
-        old = read_export(edit.store, path)
-        new = old | metadata_values(read_metadata(self._folder, note.properties))
-        new.setdefault("embedding_id", None)
-        if new != old:
-            edit.export(path, new)
+        if self._exported is None or self._exported != self._export_state(note):
+            path = self._folder.file(METADATA_FILE)
+            old = read_export(edit.store, path)
+            new = old | metadata_values(read_metadata(self._folder, note.properties))
+            new.setdefault("embedding_id", None)
+            if new != old:
+                edit.export(path, new)
         if len(note.links) != links_before:
             add_backlinks(edit, self._folder, note.links)
+        return note
+
+    def _export_state(self, note: Note) -> object:
+        try:
+            stat = os.stat(f"{self.turn_dir}/{METADATA_FILE}")
+        except OSError:
+            return None
+        return note.properties, stat.st_ino, stat.st_size, stat.st_mtime_ns
 
 
 def read_metadata(folder: TurnFolder, properties: dict[str, Any]) -> models.TurnMetadata:
