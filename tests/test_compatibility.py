@@ -1,8 +1,12 @@
 """The two promises. Run as a module, this rewrites the list of public names."""
 
+import ast
 import enum
+import importlib
 import inspect
 import subprocess
+
+import pytest
 
 import vault_tools
 from tests.support import DATA, read_files, run_json
@@ -15,6 +19,7 @@ from vault_tools import (
     TurnManager,
     Vault,
     WebpageCacheManager,
+    extend,
     models,
 )
 from vault_tools.vault.plugins import installed_plugins
@@ -83,6 +88,16 @@ def public_surface():
 
 def test_public_names_and_signatures():
     assert public_surface() == PINNED.read_text(encoding="utf-8").split("\n")[:-1]
+
+
+@pytest.mark.parametrize("module", [vault_tools, models, extend])
+def test_lazy_names_are_those_that_type_checkers_see(module):
+    tree = ast.parse(inspect.getsource(module))
+    (block,) = (node.body for node in tree.body if isinstance(node, ast.If))
+    declared = {alias.name: node.module for node in block for alias in node.names}
+    assert sorted(declared) == module.__all__
+    for name, home in declared.items():
+        assert getattr(module, name) is getattr(importlib.import_module(home), name)
 
 
 def test_format_1_opens_whole(tmp_path):

@@ -3,8 +3,9 @@
 The names here and in `vault_tools.models` are the public API. Each loads on first use.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from vault_tools.core.lazy import lazy_exports
 
 __version__ = "0.1.0"
 
@@ -34,30 +35,34 @@ _MODULES = {
     "retrieval.viewport": "TextViewport",
     "features.prompts.runner": "StepRunner",
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from vault_tools.checks.rule import NoteContext as NoteContext
-    from vault_tools.checks.rule import Rule as Rule
-    from vault_tools.core.errors import AmbiguousError as AmbiguousError
-    from vault_tools.core.errors import ConflictError as ConflictError
-    from vault_tools.core.errors import DocumentIOError as DocumentIOError
-    from vault_tools.core.errors import NotFoundError as NotFoundError
-    from vault_tools.core.errors import VaultError as VaultError
+    from vault_tools.checks.rule import NoteContext as NoteContext, Rule as Rule
+    from vault_tools.core.errors import (
+        AmbiguousError as AmbiguousError,
+        ConflictError as ConflictError,
+        DocumentIOError as DocumentIOError,
+        NotFoundError as NotFoundError,
+        VaultError as VaultError,
+    )
     from vault_tools.core.findings import Finding as Finding
-    from vault_tools.documents.doctype import DocType as DocType
-    from vault_tools.documents.doctype import PropertySpec as PropertySpec
-    from vault_tools.documents.doctype import SectionSpec as SectionSpec
+    from vault_tools.documents.doctype import (
+        DocType as DocType,
+        PropertySpec as PropertySpec,
+        SectionSpec as SectionSpec,
+    )
     from vault_tools.features.answers.agent_error import AgentError as AgentError
     from vault_tools.features.answers.asker import Asker as Asker
     from vault_tools.features.answers.budget import BudgetError as BudgetError
     from vault_tools.features.investigations.investigation import Investigation as Investigation
-    from vault_tools.features.prompts.resources import PathResource as PathResource
-    from vault_tools.features.prompts.resources import Position as Position
-    from vault_tools.features.prompts.resources import RefreshPolicy as RefreshPolicy
-    from vault_tools.features.prompts.resources import Resource as Resource
-    from vault_tools.features.prompts.resources import ResourceManager as ResourceManager
-    from vault_tools.features.prompts.resources import TextFileResource as TextFileResource
+    from vault_tools.features.prompts.resources import (
+        PathResource as PathResource,
+        Position as Position,
+        RefreshPolicy as RefreshPolicy,
+        Resource as Resource,
+        ResourceManager as ResourceManager,
+        TextFileResource as TextFileResource,
+    )
     from vault_tools.features.prompts.runner import StepRunner as StepRunner
     from vault_tools.features.turns.context import ContextManager as ContextManager
     from vault_tools.features.turns.manager import TurnManager as TurnManager
@@ -65,22 +70,16 @@ if TYPE_CHECKING:
     from vault_tools.features.turns.research import ResearchManager as ResearchManager
     from vault_tools.links.formatter import LinkFormatter as LinkFormatter
     from vault_tools.retrieval.viewport import TextViewport as TextViewport
-    from vault_tools.vault.plugins import Extension as Extension
-    from vault_tools.vault.plugins import Operation as Operation
-    from vault_tools.vault.plugins import Plugin as Plugin
-    from vault_tools.vault.plugins import StarterFile as StarterFile
+    from vault_tools.vault.plugins import (
+        Extension as Extension,
+        Operation as Operation,
+        Plugin as Plugin,
+        StarterFile as StarterFile,
+    )
     from vault_tools.vault.scope import Scope as Scope
     from vault_tools.vault.vault import Vault as Vault
     from vault_tools.views.export import export_graph as export_graph
     from vault_tools.views.stats import vault_stats as vault_stats
     from vault_tools.watch.watcher import Watcher as Watcher
 else:
-    __all__ = sorted(_HOMES)
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+    __all__, __getattr__, __dir__ = lazy_exports(__name__, _MODULES)

@@ -1,142 +1,109 @@
-"""The records that writers take and readers give."""
+"""The records that writers take and readers give. Each loads on first use."""
 
-from vault_tools.checks.engine import Report
-from vault_tools.edits.records import (
-    EditResult,
-    Fix,
-    FixResult,
-    MoveResult,
-    Outline,
-    OutlineBlock,
-    OutlineHeading,
-)
-from vault_tools.features.answers.agent_error import AgentError
-from vault_tools.features.answers.models import (
-    Answer,
-    Citation,
-    Passage,
-    Question,
-    Reply,
-    Trace,
-    TracedAnswer,
-    TracedCommit,
-    TracedSession,
-)
-from vault_tools.features.investigations.models import (
-    Conflict,
-    InvestigationState,
-    LoggedSource,
-    PhaseEvent,
-    RecordedClaim,
-    SourceClaim,
-    SourceReceipt,
-    StateProblem,
-    SubQuestion,
-)
-from vault_tools.features.prompts.resources import Cut, Messages
-from vault_tools.features.prompts.runner import CachedStep, StepResult, TemplateRun
-from vault_tools.features.prompts.template import StepPlan
-from vault_tools.features.turns.models import (
-    CachedAnswer,
-    CachedResearch,
-    Claim,
-    ContentReference,
-    ContextSource,
-    Fact,
-    GatheredContext,
-    Goal,
-    GoalValidation,
-    Listing,
-    PageManifest,
-    QueryAnalysis,
-    ReflectionResult,
-    Research,
-    SynthesisResult,
-    TaskPlan,
-    ToolExecutionResult,
-    ToolRequest,
-    ToolResult,
-    TurnMetadata,
-    ValidationCheck,
-    ValidationResult,
-)
-from vault_tools.retrieval.content import Content
-from vault_tools.retrieval.hits import (
-    Gathered,
-    Omission,
-    Piece,
-    SearchHit,
-)
-from vault_tools.retrieval.links import Backlink, LinkRow
-from vault_tools.retrieval.pages import ResourceView
-from vault_tools.views.stats import LinkedNote, VaultStats
-from vault_tools.watch.watcher import WatchEvent
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "AgentError",
-    "Answer",
-    "Backlink",
-    "CachedAnswer",
-    "CachedResearch",
-    "CachedStep",
-    "Citation",
-    "Claim",
-    "Conflict",
-    "Content",
-    "ContentReference",
-    "ContextSource",
-    "Cut",
-    "EditResult",
-    "Fact",
-    "Fix",
-    "FixResult",
-    "Gathered",
-    "GatheredContext",
-    "Goal",
-    "GoalValidation",
-    "InvestigationState",
-    "LinkRow",
-    "LinkedNote",
-    "Listing",
-    "LoggedSource",
-    "Messages",
-    "MoveResult",
-    "Omission",
-    "Outline",
-    "OutlineBlock",
-    "OutlineHeading",
-    "PageManifest",
-    "Passage",
-    "PhaseEvent",
-    "Piece",
-    "QueryAnalysis",
-    "Question",
-    "RecordedClaim",
-    "ReflectionResult",
-    "Reply",
-    "Report",
-    "Research",
-    "ResourceView",
-    "SearchHit",
-    "SourceClaim",
-    "SourceReceipt",
-    "StateProblem",
-    "StepPlan",
-    "StepResult",
+from vault_tools.core.lazy import lazy_exports
+
+_MODULES = {
+    "checks.engine": "Report",
+    "edits.records": "EditResult Fix FixResult MoveResult Outline OutlineBlock OutlineHeading",
+    "features.answers.agent_error": "AgentError",
+    "features.answers.models": "Answer Citation Passage Question Reply Trace TracedAnswer "
+    "TracedCommit TracedSession",
+    "features.investigations.models": "Conflict InvestigationState LoggedSource PhaseEvent "
+    "RecordedClaim SourceClaim SourceReceipt StateProblem "
     "SubQuestion",
-    "SynthesisResult",
-    "TaskPlan",
-    "TemplateRun",
-    "ToolExecutionResult",
-    "ToolRequest",
-    "ToolResult",
-    "Trace",
-    "TracedAnswer",
-    "TracedCommit",
-    "TracedSession",
-    "TurnMetadata",
-    "ValidationCheck",
-    "ValidationResult",
-    "VaultStats",
-    "WatchEvent",
-]
+    "features.prompts.resources": "Cut Messages",
+    "features.prompts.runner": "CachedStep StepResult TemplateRun",
+    "features.prompts.template": "StepPlan",
+    "features.turns.models": "CachedAnswer CachedResearch Claim ContentReference ContextSource "
+    "Fact GatheredContext Goal GoalValidation Listing PageManifest "
+    "QueryAnalysis ReflectionResult Research SynthesisResult TaskPlan "
+    "ToolExecutionResult ToolRequest ToolResult TurnMetadata "
+    "ValidationCheck ValidationResult",
+    "retrieval.content": "Content",
+    "retrieval.hits": "Gathered Omission Piece SearchHit",
+    "retrieval.links": "Backlink LinkRow",
+    "retrieval.pages": "ResourceView",
+    "views.stats": "LinkedNote VaultStats",
+    "watch.watcher": "WatchEvent",
+}
+
+if TYPE_CHECKING:
+    from vault_tools.checks.engine import Report as Report
+    from vault_tools.edits.records import (
+        EditResult as EditResult,
+        Fix as Fix,
+        FixResult as FixResult,
+        MoveResult as MoveResult,
+        Outline as Outline,
+        OutlineBlock as OutlineBlock,
+        OutlineHeading as OutlineHeading,
+    )
+    from vault_tools.features.answers.agent_error import AgentError as AgentError
+    from vault_tools.features.answers.models import (
+        Answer as Answer,
+        Citation as Citation,
+        Passage as Passage,
+        Question as Question,
+        Reply as Reply,
+        Trace as Trace,
+        TracedAnswer as TracedAnswer,
+        TracedCommit as TracedCommit,
+        TracedSession as TracedSession,
+    )
+    from vault_tools.features.investigations.models import (
+        Conflict as Conflict,
+        InvestigationState as InvestigationState,
+        LoggedSource as LoggedSource,
+        PhaseEvent as PhaseEvent,
+        RecordedClaim as RecordedClaim,
+        SourceClaim as SourceClaim,
+        SourceReceipt as SourceReceipt,
+        StateProblem as StateProblem,
+        SubQuestion as SubQuestion,
+    )
+    from vault_tools.features.prompts.resources import Cut as Cut, Messages as Messages
+    from vault_tools.features.prompts.runner import (
+        CachedStep as CachedStep,
+        StepResult as StepResult,
+        TemplateRun as TemplateRun,
+    )
+    from vault_tools.features.prompts.template import StepPlan as StepPlan
+    from vault_tools.features.turns.models import (
+        CachedAnswer as CachedAnswer,
+        CachedResearch as CachedResearch,
+        Claim as Claim,
+        ContentReference as ContentReference,
+        ContextSource as ContextSource,
+        Fact as Fact,
+        GatheredContext as GatheredContext,
+        Goal as Goal,
+        GoalValidation as GoalValidation,
+        Listing as Listing,
+        PageManifest as PageManifest,
+        QueryAnalysis as QueryAnalysis,
+        ReflectionResult as ReflectionResult,
+        Research as Research,
+        SynthesisResult as SynthesisResult,
+        TaskPlan as TaskPlan,
+        ToolExecutionResult as ToolExecutionResult,
+        ToolRequest as ToolRequest,
+        ToolResult as ToolResult,
+        TurnMetadata as TurnMetadata,
+        ValidationCheck as ValidationCheck,
+        ValidationResult as ValidationResult,
+    )
+    from vault_tools.retrieval.content import Content as Content
+    from vault_tools.retrieval.hits import (
+        Gathered as Gathered,
+        Omission as Omission,
+        Piece as Piece,
+        SearchHit as SearchHit,
+    )
+    from vault_tools.retrieval.links import Backlink as Backlink, LinkRow as LinkRow
+    from vault_tools.retrieval.pages import ResourceView as ResourceView
+    from vault_tools.views.stats import LinkedNote as LinkedNote, VaultStats as VaultStats
+    from vault_tools.watch.watcher import WatchEvent as WatchEvent
+else:
+    __all__, __getattr__, __dir__ = lazy_exports(__name__, _MODULES)

@@ -3,8 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tests.support import PROJECT, read_files, run, run_json, write_files
 from vault_tools import AgentError, Asker, Scope, Vault, VaultError

@@ -4,7 +4,7 @@ import pytest
 
 from tests.model_server import Reply
 from vault_tools import Vault, VaultError
-from vault_tools.llm.endpoint import Endpoint, configured_model
+from vault_tools.llm import Endpoint, configured_model
 
 HELLO = [{"role": "user", "content": "Hello \ud800"}]
 KEY = "sk-made-up-for-this-test"

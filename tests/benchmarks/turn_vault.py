@@ -12,8 +12,7 @@ from pathlib import Path
 
 from tests.support import read_files, write_files
 from tests.turns import records
-from vault_tools import ResearchManager, TurnManager, WebpageCacheManager
-from vault_tools import models as m
+from vault_tools import ResearchManager, TurnManager, WebpageCacheManager, models as m
 
 USER, OTHERS = "alice", ("bob", "carol")
 MARKED = 48

@@ -1,8 +1,7 @@
 from datetime import date
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tests.support import read_files, run
 from vault_tools import Vault, VaultError

@@ -6,8 +6,7 @@ from contextlib import ExitStack
 from datetime import date
 
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from tests.investigations.steps import claim, edit, record, text_of
 from tests.support import write_files

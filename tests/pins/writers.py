@@ -13,8 +13,8 @@ from vault_tools import (
     TurnManager,
     Vault,
     WebpageCacheManager,
+    models as m,
 )
-from vault_tools import models as m
 
 LINE = "a | b [[x]] `c` *d* #tag <b> %% $$ &amp; \\ é和🍵 ^claim-001"
 TEXT = f" {LINE}\r\n\n## 6. Validation\n```\n- **Decision:** FAIL\n\t[a](b.md)\0\u2028 "

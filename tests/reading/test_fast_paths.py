@@ -3,8 +3,7 @@
 from unittest import mock
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tests.turns.records import PIECES
 from vault_tools.markdown import front_matter, inline, scanner

@@ -1,11 +1,10 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.turns.records import text
 from vault_tools import LinkFormatter, VaultError
 from vault_tools.core.paths import name_problem
-from vault_tools.links.live import live_links
+from vault_tools.links.formatter import live_links
 from vault_tools.links.resolver import Resolver
 from vault_tools.markdown.scanner import parse
 

@@ -3,8 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.turns.records import text as awkward_text
 from vault_tools.index.scans import pack, unpack

@@ -2,8 +2,7 @@ import os
 import unicodedata
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tests.benchmarks.search import RECALL_TARGET, described_note_ranks
 from tests.support import read_files, run, run_json, unpack_public_vault, write_files

@@ -8,9 +8,18 @@ import pytest
 
 from tests.support import read_files, write_files
 from vault_tools import ConflictError, DocumentIOError, Vault, VaultError
-from vault_tools.storage.changes import Change, new_file, rewritten
+from vault_tools.storage.changes import Change
+from vault_tools.storage.files import encode
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX files")
+
+
+def new_file(path, text):
+    return Change(path, None, text.encode())
+
+
+def rewritten(file, text):
+    return Change(file.path, file.digest, encode(text, file.encoding, file.path))
 
 
 @pytest.fixture
@@ -21,7 +30,7 @@ def store(make_vault):
 def edit(store, path, change):
     def plan():
         file = store.read(path)
-        return [rewritten(file, change(file.text))]
+        return [rewritten(file, change(file.text))], None
 
     store.transact(plan)
 

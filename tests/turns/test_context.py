@@ -14,8 +14,14 @@ from tests.turns.records import (
     VALIDATION,
     iteration,
 )
-from vault_tools import ContextManager, DocumentIOError, LinkFormatter, Vault, VaultError
-from vault_tools import models as m
+from vault_tools import (
+    ContextManager,
+    DocumentIOError,
+    LinkFormatter,
+    Vault,
+    VaultError,
+    models as m,
+)
 
 
 def outline(context):

@@ -7,8 +7,7 @@ from unittest import mock
 import pytest
 
 from tests.turns.records import iteration
-from vault_tools import LinkFormatter, ResearchManager, TurnManager, Vault, VaultError
-from vault_tools import models as m
+from vault_tools import LinkFormatter, ResearchManager, TurnManager, Vault, VaultError, models as m
 
 
 @pytest.fixture

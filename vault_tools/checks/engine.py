@@ -122,6 +122,9 @@ class Checker:
             self._resume(view, digests, *memo[1:])
         else:
             self._kept.stale = set(digests)
+        if view.index.feed:  # What a change needs is built now, so that no later call is slow.
+            self.apply(view, Delta())
+            view.may_link_to("")
 
     def _resume(
         self, view: View, digests: dict[str, str], listed: str, results: dict[str, _Result]

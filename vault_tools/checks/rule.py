@@ -3,20 +3,22 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache, cached_property
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vault_tools.core.findings import Finding, Severity
 from vault_tools.core.paths import fold, title_of, without_md
 from vault_tools.documents.doctype import Catalog, DocType
-from vault_tools.index.view import Resolution, View, alias_keys
-from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Link, Note
+
+if TYPE_CHECKING:  # Every command loads this module, and `--help` needs no index.
+    from vault_tools.index.view import Resolution, View
+    from vault_tools.links.fragments import Anchors
 
 
 class NoteContext:
     """One note under check. It records which other notes a rule looks at."""
 
-    def __init__(self, snapshot: View, policy: "Policy", path: str, note: Note) -> None:
+    def __init__(self, snapshot: "View", policy: "Policy", path: str, note: Note) -> None:
         self.path = path
         self.note = note
         self.doc_type: DocType | None = policy.catalog.type_of(path, note)
@@ -26,7 +28,7 @@ class NoteContext:
         self.looked_at: set[str] = set()
 
     @property
-    def view(self) -> View:
+    def view(self) -> "View":
         """For a rule that looks at the list of files, and so runs again when that changes."""
         self.looked_at.add(FILES)
         return self.unrecorded
@@ -51,11 +53,11 @@ class NoteContext:
         self.looked_at.add(path)
         return self.unrecorded.note(path)
 
-    def anchors_of(self, path: str) -> Anchors | None:
+    def anchors_of(self, path: str) -> "Anchors | None":
         self.looked_at.add(path)
         return self.unrecorded.anchors(path)
 
-    def resolve(self, link: Link) -> Resolution:
+    def resolve(self, link: Link) -> "Resolution":
         resolution = self.unrecorded.resolve(self.path, link)
         if link not in self._own_links:
             self.looked_at.add(FILES)
@@ -84,8 +86,10 @@ def name_trace(path: str) -> str:
     return NAME + without_md(fold(title_of(path)))
 
 
-def traces_of(view: View, path: str, came_or_went: Collection[str]) -> list[str]:
+def traces_of(view: "View", path: str, came_or_went: Collection[str]) -> list[str]:
     """What a note will have looked at, if a change to this file matters to it."""
+    from vault_tools.index.view import alias_keys
+
     traces = [path, *(ALIAS + str(alias) for alias in alias_keys(view, path))]
     return [*traces, name_trace(path)] if path in came_or_went else traces
 

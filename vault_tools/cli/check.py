@@ -59,13 +59,13 @@ def check_command(
     fixed = vault.fix(selected, dry_run=dry_run) if fix else None
     report = vault.check(selected)
     if write_baseline or baseline:
-        from vault_tools.checks import baseline as baselines
+        from vault_tools.checks import reports
 
         if write_baseline:
-            baselines.write_baseline(report, write_baseline)
+            reports.write_baseline(report, write_baseline)
             click.echo(f"{count(len(report.findings), 'finding')} in {write_baseline}", err=True)
         for file in filter(None, (write_baseline, baseline)):
-            report = baselines.apply_baseline(report, file)
+            report = reports.apply_baseline(report, file)
     if fixed is None:
         print_report(vault, report, output_format)
     else:
@@ -101,7 +101,7 @@ def print_report(vault: Vault, report: Report, output_format: str) -> None:
     elif output_format == "text":
         click.echo("\n".join([*map(format_finding, report.findings), summary(report)]))
     else:
-        from vault_tools.checks.ci_formats import github_annotation, repository_prefix, sarif
+        from vault_tools.checks.reports import github_annotation, repository_prefix, sarif
 
         prefix = repository_prefix(vault.root)
         if output_format == "sarif":

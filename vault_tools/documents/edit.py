@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import ConflictError, DocumentIOError
 from vault_tools.documents.doctype import Catalog, DocType
-from vault_tools.documents.document import Loaded, MissingDocumentError
-from vault_tools.documents.exports import to_json
+from vault_tools.documents.document import Document, MissingDocumentError, to_json
 from vault_tools.documents.structure import document_findings, refuse_new_errors
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.property_edits import set_properties
@@ -56,34 +55,34 @@ class Edit:
     def steps(self) -> list[Step]:
         return [*self._changes.values(), *self._renames]
 
-    def open_optional(self, path: str, doc_type: DocType) -> Loaded | None:
+    def open_optional(self, path: str, doc_type: DocType) -> Document | None:
         file = self._drafts.get(path) or self.store.read_optional(path)
         if file is None:
             return None
         return self._loaded(file, self._scans.get(file.digest) or parse(file.text), doc_type)
 
-    def open(self, path: str, doc_type: DocType) -> Loaded:
+    def open(self, path: str, doc_type: DocType) -> Document:
         document = self.open_optional(path, doc_type)
         if document is None:
             raise MissingDocumentError(f"{path} does not exist; create it first")
         return document
 
-    def create(self, path: str, text: str, doc_type: DocType) -> Loaded:
+    def create(self, path: str, text: str, doc_type: DocType) -> Document:
         """A file that exists is never overwritten."""
         return self._draft(None, _absent(path), text, parse(text), doc_type)
 
-    def replace(self, document: Loaded, text: str) -> Loaded:
+    def replace(self, document: Document, text: str) -> Document:
         if text == document.text:
             return document
         return self._draft(document, document.file, text, parse(text), document.doc_type)
 
-    def splice(self, document: Loaded, splices: Iterable[Splice]) -> Loaded:
+    def splice(self, document: Document, splices: Iterable[Splice]) -> Document:
         return self.replace(document, apply_splices(document.text, splices))
 
-    def set_properties(self, document: Loaded, values: Mapping[str, object]) -> Loaded:
+    def set_properties(self, document: Document, values: Mapping[str, object]) -> Document:
         return self.replace(document, set_properties(document.text, values, document.path))
 
-    def append(self, document: Loaded, addition: str) -> Loaded:
+    def append(self, document: Document, addition: str) -> Document:
         """`addition` starts with a heading. Only it is parsed, however long the document is."""
         document.require_writable()
         old, newline = document.text, newline_of(document.text)
@@ -131,22 +130,22 @@ class Edit:
         """Of a file or folder, after all else, so drafts use the old paths. No link follows."""
         self._renames.append(Rename(source, destination))
 
-    def _loaded(self, file: TextFile, note: Note, doc_type: DocType) -> Loaded:
+    def _loaded(self, file: TextFile, note: Note, doc_type: DocType) -> Document:
         if len(self._scans) > _MOST_KEPT_SCANS:
             self._scans.clear()
         self._scans[file.digest] = note
-        return Loaded(file, note, doc_type.variant_for(note))
+        return Document(file, note, doc_type.variant_for(note))
 
     def _draft(
-        self, before: Loaded | None, file: TextFile, text: str, note: Note, doc_type: DocType
-    ) -> Loaded:
+        self, before: Document | None, file: TextFile, text: str, note: Note, doc_type: DocType
+    ) -> Document:
         new_type = doc_type.variant_for(note)
         if before:
             _refuse_harm(Revision(file, before.note, text, note), before.doc_type, new_type)
         else:
             refuse_new_errors((), document_findings(file.path, note, new_type))
         if not (before and before.note.unclosed):
-            Loaded(file, note, new_type).require_writable()
+            Document(file, note, new_type).require_writable()
         return self._loaded(self._put(file, text), note, doc_type)
 
     def _put(self, file: TextFile, text: str) -> TextFile:

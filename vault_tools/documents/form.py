@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from vault_tools.core.clock import format_time, parse_time
 from vault_tools.core.validation import describe
-from vault_tools.documents.exports import to_json
+from vault_tools.documents.document import to_json
 from vault_tools.markdown.elements import (
     Callout,
     Element,

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from vault_tools.core.errors import VaultError
-from vault_tools.documents.doctype import TYPE_PROPERTY, DocType, PropertySpec, SectionSpec
+from vault_tools.core.paths import folder_of, name_of, portable_name, without_md
+from vault_tools.core.wording import choose_from
+from vault_tools.documents.doctype import TYPE_PROPERTY, Catalog, DocType, PropertySpec, SectionSpec
 from vault_tools.documents.structure import heading_line
 from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.property_edits import format_properties, protect_text
@@ -14,7 +16,25 @@ from vault_tools.markdown.property_edits import format_properties, protect_text
 _OBSIDIAN_TYPES = {"integer": "number", "list": "multitext"}
 
 
-def new_note_text(doc_type: DocType, title: str, now: datetime, *, keep_title: bool) -> str:
+def typed_note(catalog: Catalog, doc_type: str, name: str, now: datetime) -> tuple[str, str]:
+    """The path and text of a valid note of a type."""
+    types = catalog.by_name
+    if doc_type not in types:
+        choices = [name for name, kind in types.items() if not kind.written_by]
+        raise VaultError(f'there is no type "{doc_type}"; {choose_from(doc_type, choices)}')
+    kind = types[doc_type]
+    if kind.written_by:
+        raise VaultError(f"notes of type {doc_type} are made by {kind.written_by}; use that")
+    title = without_md(name_of(name)).strip()
+    if not title:
+        raise VaultError("the note needs a name")
+    file_name = portable_name(title, max_length=200)
+    text = _new_note_text(kind, title, now, keep_title=file_name != title)
+    folder = folder_of(name) or kind.folder
+    return f"{folder}/{file_name}.md" if folder else f"{file_name}.md", text
+
+
+def _new_note_text(doc_type: DocType, title: str, now: datetime, *, keep_title: bool) -> str:
     """A valid note. `keep_title` stores a title that the file's name cannot hold."""
     dates = {"date": now.date(), "datetime": now}
     extra = {"title": protect_text(title)} if keep_title else {}

@@ -1,9 +1,10 @@
-"""Edits of one note that no link has to follow: the text under a heading, and properties."""
+"""Edits of one note that no link has to follow: its making, its sections and its properties."""
 
 import re
 from collections.abc import Callable
 
 from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError
+from vault_tools.core.paths import folder_of, name_of
 from vault_tools.documents.edit import Edit, Revision
 from vault_tools.edits.headings import find_heading
 from vault_tools.edits.records import EditResult
@@ -147,3 +148,9 @@ def revise(
         raise ConflictError(f"{path} changed since that digest was taken; read it again and retry")
     after = edit.revise(change(file, parse(file.text)))
     return EditResult(path, [] if after == file.digest else [path], 0, after)
+
+
+def plan_note(edit: Edit, path: str, text: str) -> None:
+    edit.create_note(path, text)
+    if taken := edit.store.names_like(folder_of(path), name_of(path)):
+        raise ConflictError(f"{path} already exists as {taken[0]}; choose another name")

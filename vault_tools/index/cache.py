@@ -4,7 +4,7 @@ import marshal
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -35,19 +35,20 @@ class IndexCache:
         return {}
 
     def save(self, group: str, values: Mapping[str, Any], removed: Iterable[str] = ()) -> None:
-        rows = []
-        for key, value in values.items():
-            data = marshal.dumps((key, value))
-            rows.append((_key(key), zlib.crc32(data, code_version()), data))
+        def rows() -> Iterator[tuple[bytes, int, bytes]]:
+            for key, value in values.items():
+                data = marshal.dumps((key, value))
+                yield _key(key), zlib.crc32(data, code_version()), data
+
         gone = [(_key(key),) for key in removed]
 
         def write(database: sqlite3.Connection) -> None:
             database.execute("PRAGMA synchronous = OFF")
             database.execute(f"CREATE TABLE IF NOT EXISTS {group} (key PRIMARY KEY, sum, data)")
             database.executemany(f"DELETE FROM {group} WHERE key = ?", gone)
-            database.executemany(f"INSERT OR REPLACE INTO {group} VALUES (?, ?, ?)", rows)
+            database.executemany(f"INSERT OR REPLACE INTO {group} VALUES (?, ?, ?)", rows())
 
-        if rows or gone:
+        if values or gone:
             with suppress(sqlite3.Error, OSError):
                 use_database(self._file, write, _TIMEOUT)
 

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
+from vault_tools.core.clock import with_offset
 from vault_tools.core.errors import AmbiguousError, DocumentIOError, NotFoundError
 from vault_tools.core.paths import Audience, fold, inside_path, is_note, title_of
 from vault_tools.core.wording import nearest
@@ -17,6 +19,9 @@ from vault_tools.links.resolver import Resolver, keys_reaching, link_key, lookup
 from vault_tools.markdown.note import Link, Note
 from vault_tools.storage.changes import Delta
 from vault_tools.storage.files import decode, digest_of, read_bytes
+
+if TYPE_CHECKING:
+    from vault_tools.documents.statements import Statement
 
 # A folder with more files than this is narrowed down by another part of the question first.
 _SMALL_FOLDER = 200
@@ -206,6 +211,26 @@ class View:
             )
             return [Entry(path, self.note(path)) for path in islice(found, select.limit)]
 
+    def claims(self, select: Select, at: datetime | None = None) -> "list[Statement]":
+        """The statements of the notes selected, in order. With `at`, those that held then."""
+        with self.lock:
+            notes = (path for path, note in self.find(select) if note and note.blocks)
+            found = [each for path in notes for each in self.table(_Statements).of(self, path)]
+        if at is None:
+            return found
+        ended = {self._meant(new.path, old) for new in found for old in new.supersedes}
+        return [
+            each
+            for each in found
+            if self._meant(each.path, str(each.address)) not in ended
+            and not (each.expires_at and each.expires_at <= with_offset(at))
+        ]
+
+    def _meant(self, source: str, address: str) -> tuple[str | None, str]:
+        name, _, block_id = address.rpartition("#^")
+        with self.lock:
+            return self.resolver.resolve(name, source), block_id.lower()
+
     def keyed(self, keys: Keys, key: Hashable) -> Collection[str]:
         """The files for which `keys` gives `key`, before any narrowing. Use it under `lock`."""
         return self.table(_Lookup, keys).paths.get(key, ())
@@ -321,6 +346,25 @@ class _Folders(SortedPaths):
 
     def apply(self, view: View, delta: Delta) -> None:
         self.update(delta.added, delta.removed)
+
+
+class _Statements:
+    """Of the notes that were asked about."""
+
+    def __init__(self, view: View) -> None:
+        self._by_note: dict[str, list[Statement]] = {}
+
+    def of(self, view: View, path: str) -> "list[Statement]":
+        from vault_tools.documents.statements import statements_in  # It loads the parsers.
+
+        if path not in self._by_note:
+            text, note, _ = view.read(path) or ("", None, "")
+            self._by_note[path] = statements_in(path, text, note) if note else []
+        return self._by_note[path]
+
+    def apply(self, view: View, delta: Delta) -> None:
+        for path in delta.paths:
+            self._by_note.pop(path, None)
 
 
 def _declared(view: View, path: str) -> str:

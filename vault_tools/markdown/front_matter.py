@@ -47,7 +47,7 @@ class Scalar(NamedTuple):
     end: int
 
 
-class Loaded(NamedTuple):
+class Document(NamedTuple):
     value: Any
     # key, start of the key, start and end of the value, for each top-level entry
     entries: list[tuple[str, int, int, int]]
@@ -67,7 +67,7 @@ def plain_value(source: str) -> Any:
     return float(source if number.lastgroup else source.replace(".", ""))
 
 
-def load_yaml(source: str, unquoted: Callable[[str], Any] | None = None) -> Loaded:
+def load_yaml(source: str, unquoted: Callable[[str], Any] | None = None) -> Document:
     """`unquoted` says what an unquoted scalar means, if not what `plain_value` says."""
     if len(source) > MAX_PROPERTIES_CHARS:
         raise InvalidYaml(f"the block is longer than {MAX_PROPERTIES_CHARS:,} characters", 0)
@@ -84,7 +84,7 @@ def load_yaml(source: str, unquoted: Callable[[str], Any] | None = None) -> Load
         raise InvalidYaml("a control character is not allowed", bad.start() if bad else 0) from None
 
 
-def _load_simple(source: str) -> Loaded | None:
+def _load_simple(source: str) -> Document | None:
     """A fast path for plain words and lists of them. The tests hold it to the parser's result."""
     values: dict[str, Any] = {}
     entries = []
@@ -102,7 +102,7 @@ def _load_simple(source: str) -> Loaded | None:
             start, end = entry.span(2) if entry[2] else (entry.end(1) + 1,) * 2
         entries.append((key, position, start, end))
         position = entry.end()
-    return Loaded(values, entries, []) if values else None
+    return Document(values, entries, []) if values else None
 
 
 class _Builder:
@@ -116,7 +116,7 @@ class _Builder:
         self._key = ""
         self._end = 0
 
-    def document(self) -> Loaded:
+    def document(self) -> Document:
         self._next()
         value = None
         if type(self._next()) is yaml.DocumentStartEvent:
@@ -124,7 +124,7 @@ class _Builder:
             self._next()
             if type(extra := self._next()) is not yaml.StreamEndEvent:
                 raise InvalidYaml("a second YAML document starts here", extra.start_mark.index)
-        return Loaded(value, self._entries, self._bracketed)
+        return Document(value, self._entries, self._bracketed)
 
     def _value(self, event: Any, depth: int) -> Any:
         kind = type(event)

@@ -16,8 +16,8 @@ from vault_tools import (
     TurnManager,
     Vault,
     WebpageCacheManager,
+    models as m,
 )
-from vault_tools import models as m
 from vault_tools.core.clock import system_clock
 from vault_tools.core.errors import VaultError
 from vault_tools.starter.layout import initialise

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from vault_tools.storage.files import Encoding, TextFile, encode
-
 
 class Change(NamedTuple):
     path: str
@@ -44,12 +42,3 @@ class Commit(NamedTuple):
     label: str
     delta: Delta
     inverse: tuple[Step, ...]  # takes it back, while the files are as it left them
-
-
-def new_file(path: str, text: str) -> Change:
-    return Change(path, None, encode(text, Encoding(), path))
-
-
-def rewritten(file: TextFile, text: str) -> Change:
-    """New text for a file that was read, in that file's encoding."""
-    return Change(file.path, file.digest, encode(text, file.encoding, file.path))

@@ -117,11 +117,6 @@ class Store:
             raise NotFoundError(f"{path} does not exist; check the name, or create it first")
         return file
 
-    def overwriting(self, path: str, content: bytes) -> Change:
-        """A change for a file that is derived, so that whatever is there now may go."""
-        old = self.read_bytes(path, limit=None)
-        return Change(path, None if old is None else digest_of(old), content)
-
     def state_file(self, name: str) -> Path:
         """A path in the vault's state folder, which is made on first use."""
         folder = self._contained(STATE_FOLDER)
@@ -194,14 +189,8 @@ class Store:
         folder = self._contained(folder_of(path)) / name_of(path)
         return folder.relative_to(self.root).as_posix()
 
-    def transact(self, plan: Callable[[], Sequence[Step]]) -> None:
+    def transact(self, plan: Callable[[], tuple[Sequence[Step], T]], label: str = "") -> T:
         """Run `plan` under the lock and commit it; plan again if a person's edit gets between."""
-        self.transact_returning(lambda: (plan(), None))
-
-    def transact_returning(
-        self, plan: Callable[[], tuple[Sequence[Step], T]], label: str = ""
-    ) -> T:
-        """Like `transact`, and gives the result that came with the steps that were committed."""
         with self.locked():
             attempts_left = _ATTEMPTS
             while True:

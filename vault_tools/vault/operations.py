@@ -1,12 +1,12 @@
-"""The core's operations, and the parameters that many operations share."""
+"""The core's operations, and the parameters and pages that many operations share."""
 
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import Field, PlainValidator, TypeAdapter
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
-from vault_tools.core.paging import Paged, page_of
 from vault_tools.core.wording import count
 from vault_tools.edits.records import EditResult, OutlineBlock, OutlineHeading
 from vault_tools.retrieval.content import find_file
@@ -16,6 +16,25 @@ from vault_tools.retrieval.pages import ResourceView, read_page
 from vault_tools.retrieval.viewport import TextViewport
 from vault_tools.vault.receipts import Receipt, Write
 from vault_tools.vault.vault import Vault
+
+T = TypeVar("T")
+
+
+class Paged(NamedTuple, Generic[T]):
+    items: list[T]
+    total: int | None  # None if the list was not made to its end
+    next_offset: int | None
+
+
+def page_of(items: Sequence[T], offset: int, limit: int, *, whole: bool = True) -> Paged[T]:
+    """If `items` is not the `whole` list, it must reach one past the page where there is more."""
+    if offset < 0 or limit < 1:
+        raise VaultError("the offset must be 0 or more, and the limit 1 or more")
+    end = offset + limit
+    more = len(items) > end
+    total = len(items) if whole or not more else None
+    return Paged(list(items[offset:end]), total, end if more else None)
+
 
 NoteName = Annotated[str, Field(description="A path from the vault's root, or a unique name")]
 Address = Annotated[str, Field(description="Note, Note#Heading or Note#^block-id")]

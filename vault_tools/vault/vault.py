@@ -6,7 +6,6 @@ The planners, the parsers and watchdog are imported where they are used: a warm 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -43,7 +42,7 @@ from vault_tools.vault.settings import Configuration, Settings, default_root
 if TYPE_CHECKING:
     import networkx
 
-    from vault_tools.documents.document import Loaded
+    from vault_tools.documents.document import Document
     from vault_tools.documents.edit import Edit, Revision
     from vault_tools.edits.records import EditResult, FixResult, MoveResult, Outline
     from vault_tools.edits.relinking import Site
@@ -155,7 +154,7 @@ class Vault:
         with self.reading() as view:
             yield view, view.table(Checker, self.policy)
 
-    def document(self, path: str, doc_type: DocType) -> "Loaded | None":
+    def document(self, path: str, doc_type: DocType) -> "Document | None":
         """A note as it is on disk, without the index. None if it is absent."""
         return self._new_edit().open_optional(path, doc_type)
 
@@ -169,7 +168,7 @@ class Vault:
             result = plan(edit := self._new_edit())
             return edit.steps, result
 
-        return self.store.transact_returning(attempt, label)
+        return self.store.transact(attempt, label)
 
     def operations(self) -> list[tuple[Operation, Callable[..., Any]]]:
         """Each operation that the scope allows, with its function for one new connection."""
@@ -273,7 +272,7 @@ class Vault:
 
     def create_note(self, path: str, text: str) -> str:
         """Write a new note, adding `.md` if need be, and give its path. Never overwrites."""
-        from vault_tools.edits.creating import plan_note
+        from vault_tools.edits.sections import plan_note
 
         self.require_folder()
         path = inside_path(self.root, path)
@@ -285,7 +284,7 @@ class Vault:
 
     def new_note(self, doc_type: str, name: str) -> str:
         """Make a valid note of a type, in the type's folder unless `name` has one."""
-        from vault_tools.edits.creating import typed_note
+        from vault_tools.documents.templates import typed_note
 
         return self.create_note(*typed_note(self.policy.catalog, doc_type, name, self.clock()))
 
@@ -496,6 +495,8 @@ def as_vault(root: str | os.PathLike[str] | None, clock: Clock | None = None) ->
     if not isinstance(root, Vault):
         return Vault(root, clock=clock or system_clock)
     if clock is not None:
+        from copy import copy
+
         root = copy(root)
         root.clock = clock
     return root

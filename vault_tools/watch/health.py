@@ -18,7 +18,7 @@ from vault_tools.core.paths import (
 )
 from vault_tools.core.wording import count
 from vault_tools.documents.doctype import HEALTH_REPORT, TYPE_PROPERTY, declared_type
-from vault_tools.documents.document import Loaded
+from vault_tools.documents.document import Document
 from vault_tools.documents.edit import Edit
 from vault_tools.index.view import View
 from vault_tools.links.formatter import LinkFormatter
@@ -75,7 +75,7 @@ class HealthReport:
         else:
             edit.create(self.path, self._merged(""), HEALTH_REPORT)
 
-    def _open(self) -> Loaded | None:
+    def _open(self) -> Document | None:
         document = self._vault.document(self.path, HEALTH_REPORT)
         declared = document and declared_type(document.note.properties)
         if document and document.text.strip() and declared != HEALTH_REPORT.name:

@@ -6,24 +6,34 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from vault_tools.core.errors import VaultError, warn
-from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.core.paths import title_of
-from vault_tools.core.wording import one_line
+from vault_tools import VaultError
+from vault_tools.extend import (
+    HIDDEN,
+    MAX_QUERY_CHARS,
+    Anchors,
+    Code,
+    Endpoint,
+    Note,
+    SearchHit,
+    Splice,
+    View,
+    apply_splices,
+    comment_spans,
+    escape_inline,
+    fence,
+    fts_string,
+    matcher_of,
+    one_line,
+    parse_query,
+    prefix_lines,
+    split_block_id,
+    title_of,
+    unescape_inline,
+    warn,
+)
 from vault_tools.features.answers.models import AnswerSettings, Citation, Passage, Question, Reply
 from vault_tools.features.answers.prose import cited_numbers, key_finding, without_links
 from vault_tools.features.answers.shelf import Shelf
-from vault_tools.index.terms import fts_string, matcher_of
-from vault_tools.index.view import View
-from vault_tools.links.fragments import Anchors
-from vault_tools.llm.endpoint import Endpoint
-from vault_tools.markdown.escaping import escape_inline, fence, prefix_lines, unescape_inline
-from vault_tools.markdown.link_syntax import split_block_id
-from vault_tools.markdown.note import Note
-from vault_tools.markdown.spans import HIDDEN, Code, comment_spans
-from vault_tools.markdown.splices import Splice, apply_splices
-from vault_tools.retrieval.hits import SearchHit
-from vault_tools.retrieval.query import parse_query
 
 if TYPE_CHECKING:
     from notebooklm import AskResult, Source

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from vault_tools.core.errors import NotFoundError, VaultError, os_reason, warn
-from vault_tools.core.paths import fold
-from vault_tools.core.wording import one_line
+from vault_tools import NotFoundError, VaultError
+from vault_tools.extend import Select, View, fold, hold, one_line, os_reason, warn
 from vault_tools.features.answers.models import (
     Answer,
     Trace,
@@ -19,8 +18,6 @@ from vault_tools.features.answers.models import (
 from vault_tools.features.answers.notes import is_a
 from vault_tools.features.answers.plugin import ANSWER, REPORT
 from vault_tools.features.answers.shelf import Shelf
-from vault_tools.index.view import Select, View
-from vault_tools.storage.state import hold
 
 TRAILER = "Research-Session"
 

@@ -6,11 +6,33 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import quote as percent_encode
 
-from vault_tools.core.errors import DocumentIOError, VaultError
-from vault_tools.core.wording import one_line
-from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
-from vault_tools.documents.document import Loaded, paragraphs
-from vault_tools.documents.edit import Edit
+from vault_tools import DocType, DocumentIOError, LinkFormatter, VaultError
+from vault_tools.extend import (
+    TYPE_PROPERTY,
+    Document,
+    Edit,
+    Fence,
+    PropertyReader,
+    View,
+    add_to_section,
+    apply_splices,
+    escape_inline,
+    escape_label,
+    fence,
+    format_field,
+    format_properties,
+    one_line,
+    paragraphs,
+    prefix_lines,
+    protect_text,
+    quote,
+    read_elements,
+    replace_marked,
+    restore_prose,
+    set_properties,
+    strip_prefixes,
+    unescape_inline,
+)
 from vault_tools.features.answers.models import Citation
 from vault_tools.features.answers.plugin import (
     ANSWER,
@@ -23,22 +45,6 @@ from vault_tools.features.answers.plugin import (
     REPORT,
 )
 from vault_tools.features.answers.prose import key_finding, without_markers
-from vault_tools.index.view import View
-from vault_tools.links.formatter import LinkFormatter
-from vault_tools.markdown.elements import Fence, format_field, read_elements
-from vault_tools.markdown.escaping import (
-    escape_inline,
-    escape_label,
-    fence,
-    prefix_lines,
-    quote,
-    restore_prose,
-    strip_prefixes,
-    unescape_inline,
-)
-from vault_tools.markdown.property_edits import format_properties, set_properties
-from vault_tools.markdown.property_values import PropertyReader, protect_text
-from vault_tools.markdown.splices import add_to_section, apply_splices, replace_marked
 
 _CITATION = re.compile(r"(?m)^[-*+] +\*\*\[(\d{1,9})\]\*\* *(.*)(?:\n[ \t]+> ?(.*))?")
 _WEB_LINK = re.compile(r"\[(.*)\]\((https?://\S+)\)")
@@ -105,7 +111,7 @@ def answer_text(
     return f"{format_properties({TYPE_PROPERTY: ANSWER.name, **given})}\n{body}\n"
 
 
-def read_answer(view: View, loaded: Loaded) -> Stored:
+def read_answer(view: View, loaded: Document) -> Stored:
     question = loaded.body(loaded.section(QUESTION_HEADING))
     fences = (element.text for element in read_elements(question) if isinstance(element, Fence))
     answer = loaded.body(loaded.section(ANSWER_HEADING)).replace("\r\n", "\n")
@@ -142,7 +148,7 @@ def _source(links: LinkFormatter, path: str, citation: Citation) -> str:
     return escape_label(citation.title)
 
 
-def _read_citations(view: View, loaded: Loaded) -> list[Citation]:
+def _read_citations(view: View, loaded: Document) -> list[Citation]:
     section = loaded.section(CITATIONS_HEADING)
     citations = []
     for item in _CITATION.finditer(loaded.text, section.heading.end, section.end):

@@ -4,11 +4,10 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from vault_tools.core.findings import Finding
+from vault_tools import Finding, Vault
+from vault_tools.extend import Write
 from vault_tools.features.answers.asker import Asker
 from vault_tools.features.answers.models import Citation
-from vault_tools.vault.receipts import Write
-from vault_tools.vault.vault import Vault
 
 
 class KeptAnswer(NamedTuple):

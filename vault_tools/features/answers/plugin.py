@@ -1,7 +1,7 @@
 """Registers the three kinds of note under `answers/`, the answerers, commands and settings."""
 
-from vault_tools.documents.doctype import DocType, PropertySpec, SectionSpec, in_quote
-from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
+from vault_tools import DocType, Extension, Operation, Plugin, PropertySpec, SectionSpec
+from vault_tools.extend import in_quote, template_file
 
 QUESTION_HEADING, ANSWER_HEADING = "Question", "Answer"
 CITATIONS_HEADING, RAW_HEADING, LIST_HEADING = "Citations", "Raw Answer", "Answers"
@@ -84,7 +84,7 @@ PLUGIN = Plugin(
     ),
     settings=(
         Extension("answers", f"{_HERE}.models:AnswerSettings"),
-        Extension("llm", "vault_tools.llm.settings:LlmSettings"),
+        Extension("llm", "vault_tools.extend:LlmSettings"),
     ),
     operations=(Operation("ask", f"{_HERE}.operations:ask", writes=True, calls_out=True),),
     files=(template_file("Dashboards/Answers.base"),),

@@ -8,9 +8,8 @@ from typing import Any
 
 import click
 
-from vault_tools.core.errors import VaultError
-from vault_tools.features.investigations.investigation import Investigation, list_investigations
-from vault_tools.terminal import (
+from vault_tools import VaultError
+from vault_tools.extend import (
     emit,
     format_option,
     open_vault,
@@ -20,6 +19,7 @@ from vault_tools.terminal import (
     typed_address,
     vault_option,
 )
+from vault_tools.features.investigations.investigation import Investigation, list_investigations
 
 Command = Callable[..., None]
 

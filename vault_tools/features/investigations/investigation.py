@@ -10,24 +10,37 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from vault_tools.core.clock import Clock, format_time
-from vault_tools.core.errors import ConflictError, NotFoundError, VaultError, warn
-from vault_tools.core.paths import (
+from vault_tools import ConflictError, LinkFormatter, NotFoundError, Vault, VaultError
+from vault_tools.extend import (
+    TYPE_PROPERTY,
     USERS_FOLDER,
+    Clock,
+    Document,
+    Edit,
+    MissingDocumentError,
     PathLike,
+    PropertyReader,
+    Select,
+    View,
+    as_record,
+    as_vault,
+    choose_from,
+    declared_type,
+    escape_inline,
     fold,
     folder_of,
+    format_properties,
+    format_time,
+    giving_ids,
     inside_path,
     is_note,
+    marked_root,
+    page_identity,
+    paragraphs,
     portable_name,
+    protect_text,
+    warn,
 )
-from vault_tools.core.urls import page_identity
-from vault_tools.core.validation import as_record
-from vault_tools.core.wording import choose_from
-from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
-from vault_tools.documents.document import Loaded, MissingDocumentError, paragraphs
-from vault_tools.documents.edit import Edit
-from vault_tools.documents.statements import giving_ids
 from vault_tools.features.investigations.models import (
     InvestigationSettings,
     InvestigationState,
@@ -60,13 +73,6 @@ from vault_tools.features.investigations.vocabulary import (
     distinct,
     same_words,
 )
-from vault_tools.index.view import Select, View
-from vault_tools.links.formatter import LinkFormatter
-from vault_tools.markdown.escaping import escape_inline
-from vault_tools.markdown.property_edits import format_properties
-from vault_tools.markdown.property_values import PropertyReader, protect_text
-from vault_tools.vault.settings import marked_root
-from vault_tools.vault.vault import Vault, as_vault
 
 T = TypeVar("T")
 
@@ -253,7 +259,7 @@ class Investigation:
     def _settings(self) -> InvestigationSettings:
         return self.vault.settings.table("investigations", InvestigationSettings)
 
-    def _whole(self, loaded: Loaded | None) -> Loaded:
+    def _whole(self, loaded: Document | None) -> Document:
         if loaded is None:
             raise MissingDocumentError(f"{self._path} does not exist; create it first")
         loaded.require_writable()

@@ -8,14 +8,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, create_model
 
-from vault_tools import TextViewport
-from vault_tools.core.validation import Record
+from vault_tools import TextViewport, Vault
+from vault_tools.extend import Receipt, Record, Start, Write
 from vault_tools.features.investigations.investigation import Investigation
 from vault_tools.features.investigations.models import SourceClaim, SourceReceipt
 from vault_tools.features.investigations.vocabulary import CONFIDENCE, STATUS
-from vault_tools.vault.operations import Start
-from vault_tools.vault.receipts import Receipt, Write
-from vault_tools.vault.vault import Vault
 
 
 def _action(method: str, **told: Any) -> type[Record]:

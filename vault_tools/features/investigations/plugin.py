@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from vault_tools.checks.rule import NoteContext, Rule
-from vault_tools.core.findings import Finding
+from vault_tools import Extension, Finding, NoteContext, Operation, Plugin, Rule
+from vault_tools.extend import template_file
 from vault_tools.features.investigations.vocabulary import REPORT, STATE
-from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 _PACKAGE = "vault_tools.features.investigations"
 _STATE_RULE = "investigation-state"

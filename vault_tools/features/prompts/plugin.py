@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable
 
-from vault_tools.checks.rule import NoteContext, Rule
-from vault_tools.core.findings import Finding
-from vault_tools.documents.doctype import DocType
-from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
+from vault_tools import DocType, Extension, Finding, NoteContext, Operation, Plugin, Rule
+from vault_tools.extend import template_file
 
 _STARTER = """\
 %% Each "##" section is a step: directive lines, then a prompt. Add lines such as

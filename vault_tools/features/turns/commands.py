@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from vault_tools.features.turns.manager import TurnManager, turn_details, turn_rows
-from vault_tools.terminal import (
+from vault_tools.extend import (
     format_option,
     open_vault,
     print_json,
@@ -13,6 +12,7 @@ from vault_tools.terminal import (
     print_text,
     vault_option,
 )
+from vault_tools.features.turns.manager import TurnManager, turn_details, turn_rows
 
 _COLUMNS = {
     "session_id": "User",

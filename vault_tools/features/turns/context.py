@@ -7,17 +7,29 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from vault_tools.core.clock import Clock, format_time
-from vault_tools.core.errors import ConflictError, VaultError
-from vault_tools.core.validation import Record, as_record
-from vault_tools.core.wording import one_line
-from vault_tools.documents.doctype import TYPE_PROPERTY
-from vault_tools.documents.document import Loaded, paragraphs
-from vault_tools.documents.edit import Edit
-from vault_tools.documents.exports import read_export
-from vault_tools.documents.form import Body, Form
-from vault_tools.documents.statements import giving_ids
-from vault_tools.documents.structure import Section, heading_line
+from vault_tools import ConflictError, LinkFormatter, Vault, VaultError
+from vault_tools.extend import (
+    TYPE_PROPERTY,
+    Body,
+    Clock,
+    Document,
+    Edit,
+    Form,
+    Heading,
+    Note,
+    PropertyReader,
+    Record,
+    Section,
+    add_to_section,
+    as_record,
+    format_properties,
+    format_time,
+    giving_ids,
+    heading_line,
+    one_line,
+    paragraphs,
+    read_export,
+)
 from vault_tools.features.turns import models
 from vault_tools.features.turns.doc_types import (
     CONTEXT_FILE,
@@ -55,12 +67,6 @@ from vault_tools.features.turns.phases import (
     verbatim,
 )
 from vault_tools.features.turns.research import add_backlinks, label_properties
-from vault_tools.links.formatter import LinkFormatter
-from vault_tools.markdown.note import Heading, Note
-from vault_tools.markdown.property_edits import format_properties
-from vault_tools.markdown.property_values import PropertyReader
-from vault_tools.markdown.splices import add_to_section
-from vault_tools.vault.vault import Vault
 
 _FIXED_FORMS: dict[int, Form[Any]] = {
     REFLECTION: REFLECTION_FORM,
@@ -128,7 +134,7 @@ class ContextManager:
         """Add the analysis under the original query, once."""
         analysis = as_record(models.QueryAnalysis, analysis)
 
-        def draft(edit: Edit, loaded: Loaded) -> Loaded:
+        def draft(edit: Edit, loaded: Document) -> Document:
             last = _written_phases(loaded)[-1]
             section = loaded.section(_name(QUERY))
             if Body(loaded.body(section)).has("Resolved"):
@@ -153,7 +159,7 @@ class ContextManager:
         result = as_record(models.ToolExecutionResult, result)
         ids: list[str] = []
 
-        def draft(edit: Edit, loaded: Loaded) -> Loaded:
+        def draft(edit: Edit, loaded: Document) -> Document:
             place = _execution_attempt(loaded)
             if claims := result.claims_extracted:
                 ids[:] = islice(given.block_ids(self._path, "claim", loaded.text), len(claims))
@@ -237,7 +243,7 @@ class ContextManager:
             records.append(_record(loaded, heading, form, body, iteration=number))
         return records
 
-    def _form(self, phase: int, loaded: Loaded) -> Form[Any]:
+    def _form(self, phase: int, loaded: Document) -> Form[Any]:
         sources, plain = self._sources, is_plain(loaded.note)
         if phase == QUERY:
             return analysis_form(sources, original_query(loaded.text, loaded.note), plain)
@@ -269,14 +275,14 @@ class ContextManager:
         return properties
 
     def _open(self, phase: int, attempt: int | None, record: Record) -> None:
-        def draft(edit: Edit, loaded: Loaded) -> Loaded:
+        def draft(edit: Edit, loaded: Document) -> Document:
             heading = heading_line(TURN.sections[phase], _next_attempt(loaded, phase, attempt))
             markdown = self._form(phase, loaded).write(record)
             return edit.append(loaded, paragraphs(heading, markdown) + "\n")
 
         self._write(draft)
 
-    def _write(self, draft: Callable[[Edit, Loaded], Loaded]) -> None:
+    def _write(self, draft: Callable[[Edit, Document], Document]) -> None:
         def plan(edit: Edit) -> Note:
             loaded = edit.open(self._path, TURN)
             return self._follow(edit, draft(edit, loaded).note, len(loaded.note.links))
@@ -326,7 +332,9 @@ def metadata_values(metadata: models.TurnMetadata) -> dict[str, Any]:
     return {**dict(metadata), "timestamp": metadata.timestamp and format_time(metadata.timestamp)}
 
 
-def _record(loaded: Loaded, heading: Heading, form: Form[Any], body: Body, **known: object) -> Any:
+def _record(
+    loaded: Document, heading: Heading, form: Form[Any], body: Body, **known: object
+) -> Any:
     record, problems, _ = form.build(body, form.values(body) | known)
     if problems:
         line, _, reason = problems[0]
@@ -334,7 +342,7 @@ def _record(loaded: Loaded, heading: Heading, form: Form[Any], body: Body, **kno
     return record
 
 
-def _add_to(edit: Edit, loaded: Loaded, section: Section, markdown: str) -> Loaded:
+def _add_to(edit: Edit, loaded: Document, section: Section, markdown: str) -> Document:
     return edit.splice(
         loaded, [add_to_section(loaded.text, section.heading.end, section.end, markdown)]
     )
@@ -348,7 +356,7 @@ def _find_phase(note: Note, phase: int, attempt: int | None = None) -> Section |
     return next(found, None)
 
 
-def _written_phases(loaded: Loaded) -> list[Section]:
+def _written_phases(loaded: Document) -> list[Section]:
     loaded.require_writable()
     sections = phases(loaded.note)
     if not sections:
@@ -356,7 +364,7 @@ def _written_phases(loaded: Loaded) -> list[Section]:
     return sections
 
 
-def _next_attempt(loaded: Loaded, phase: int, attempt: int | None) -> int:
+def _next_attempt(loaded: Document, phase: int, attempt: int | None) -> int:
     """The number for a new section of `phase`, if one may be written now."""
     sections = _written_phases(loaded)
     earlier = [section for section in sections if section.rank == phase]
@@ -377,7 +385,7 @@ def _next_attempt(loaded: Loaded, phase: int, attempt: int | None) -> int:
     return attempt
 
 
-def _execution_attempt(loaded: Loaded) -> Section | int:
+def _execution_attempt(loaded: Document) -> Section | int:
     """The open section 4, or the attempt to open."""
     sections = _written_phases(loaded)
     last = sections[-1]
@@ -389,7 +397,7 @@ def _execution_attempt(loaded: Loaded) -> Section | int:
     return max(done + 1, last.attempt)
 
 
-def _out_of_order(loaded: Loaded, phase: int, last: Section, way_out: str = "") -> VaultError:
+def _out_of_order(loaded: Document, phase: int, last: Section, way_out: str = "") -> VaultError:
     return loaded.error(
         last.heading.line,
         f'"{_name(phase)}" cannot follow "{last.heading.text}": '

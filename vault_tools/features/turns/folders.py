@@ -10,25 +10,26 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools.core.clock import Clock, with_offset
-from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import (
+from vault_tools import DocType, Vault, VaultError
+from vault_tools.extend import (
     STATE_FOLDER,
     USERS_FOLDER,
+    Clock,
+    Document,
+    Link,
+    MissingDocumentError,
+    Store,
+    as_record,
+    as_vault,
+    digest_of,
     folder_of,
+    marked_root,
     name_of,
     name_problem,
     to_vault_path,
+    with_offset,
 )
-from vault_tools.core.validation import as_record
-from vault_tools.documents.doctype import DocType
-from vault_tools.documents.document import Loaded, MissingDocumentError
 from vault_tools.features.turns.models import TurnSettings
-from vault_tools.markdown.note import Link
-from vault_tools.storage.files import digest_of
-from vault_tools.storage.store import Store
-from vault_tools.vault.settings import marked_root
-from vault_tools.vault.vault import Vault, as_vault
 
 _TURN_NAME = re.compile(r"turn_([0-9]{6,18})")
 _LONGEST_GAP_TO_PROBE = 16
@@ -107,10 +108,10 @@ class TurnFolder(NamedTuple):
     def sibling(self, number: int) -> "TurnFolder":
         return self._replace(path=f"{self.parent}/{turn_name(number)}".lstrip("/"))
 
-    def document(self, name: str, doc_type: DocType) -> Loaded | None:
+    def document(self, name: str, doc_type: DocType) -> Document | None:
         return self.vault.document(self.file(name), doc_type)
 
-    def existing(self, name: str, doc_type: DocType) -> Loaded:
+    def existing(self, name: str, doc_type: DocType) -> Document:
         loaded = self.document(name, doc_type)
         if loaded is None:
             raise MissingDocumentError(f"{self.file(name)} does not exist; create it first")

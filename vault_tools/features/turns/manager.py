@@ -7,11 +7,26 @@ from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, TypedDict
 
-from vault_tools.core.clock import Clock, describe_duration, system_clock
-from vault_tools.core.errors import ConflictError, DocumentIOError, NotFoundError, VaultError, warn
-from vault_tools.core.paths import USERS_FOLDER, fold, folder_of, name_of, name_problem
-from vault_tools.core.wording import choose_from, one_line
-from vault_tools.documents.document import MissingDocumentError
+from vault_tools import ConflictError, DocumentIOError, NotFoundError, Vault, VaultError
+from vault_tools.extend import (
+    USERS_FOLDER,
+    Clock,
+    MissingDocumentError,
+    Select,
+    View,
+    as_vault,
+    choose_from,
+    describe_duration,
+    fold,
+    folder_of,
+    load_properties,
+    name_of,
+    name_problem,
+    one_line,
+    parse,
+    system_clock,
+    warn,
+)
 from vault_tools.features.turns.context import ContextManager, metadata_values, read_metadata
 from vault_tools.features.turns.doc_types import (
     CONTEXT_FILE,
@@ -29,10 +44,6 @@ from vault_tools.features.turns.folders import (
 )
 from vault_tools.features.turns.models import CachedResearch, Research, TurnMetadata
 from vault_tools.features.turns.research import ResearchNote, read_research
-from vault_tools.index.view import Select, View
-from vault_tools.markdown.front_matter import load_properties
-from vault_tools.markdown.scanner import parse
-from vault_tools.vault.vault import Vault, as_vault
 
 _PREVIEW_LENGTH = 100
 _UNREADABLE = "?"  # a key that is neither a word nor a topic

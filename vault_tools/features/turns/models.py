@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field
 from pydantic_core import to_jsonable_python
 
-from vault_tools.core.validation import Record
+from vault_tools.extend import Record
 
 
 def as_json(value: object) -> Any:

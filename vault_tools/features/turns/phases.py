@@ -10,55 +10,57 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from vault_tools.core.clock import format_time, later
-from vault_tools.core.errors import VaultError, warn
-from vault_tools.core.paths import folder_of, is_note, name_of
-from vault_tools.documents.document import paragraphs
-from vault_tools.documents.exports import to_json
-from vault_tools.documents.form import (
+from vault_tools import LinkFormatter, VaultError
+from vault_tools.extend import (
     CELL,
     DATA,
+    EXPIRES,
     FLAG,
     JSON,
     NUMBER,
     WORD,
     Body,
     Bullets,
+    Callout,
     Codec,
     Custom,
+    Fence,
     Form,
+    Item,
+    Items,
     Line,
     Prose,
+    Quote,
     Rows,
     bullets,
+    by_label,
+    escape_inline,
+    fence,
     flag,
+    folder_of,
+    format_callout,
+    format_claim,
+    format_field,
+    format_table,
+    format_time,
+    is_note,
+    is_source_reference,
+    label_key,
+    later,
+    live_links,
+    name_of,
+    paragraphs,
+    quote,
+    read_claim,
+    read_elements,
+    restore_prose,
+    to_json,
+    unescape_inline,
+    warn,
 )
-from vault_tools.documents.statements import EXPIRES, format_claim, read_claim
 from vault_tools.features.turns import models
 from vault_tools.features.turns.doc_types import CONTEXT_FILE, PAGE_FILE
 from vault_tools.features.turns.folders import TurnFolder, link_target
-from vault_tools.links.formatter import LinkFormatter
-from vault_tools.links.live import is_source_reference, live_links
-from vault_tools.markdown.elements import (
-    Callout,
-    Fence,
-    Item,
-    Items,
-    Quote,
-    by_label,
-    format_callout,
-    format_field,
-    format_table,
-    label_key,
-    read_elements,
-)
-from vault_tools.markdown.escaping import (
-    escape_inline,
-    fence,
-    quote,
-    restore_prose,
-    unescape_inline,
-)
 
 # A dual link, and the path as the caller spelt it.
 _LINKED_PATH = re.compile(r"(\[.+\]\])(?: \((.*)\))?")

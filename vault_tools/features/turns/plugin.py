@@ -2,14 +2,9 @@
 
 from collections.abc import Iterator
 
-from vault_tools.checks.rule import NoteContext, Rule
-from vault_tools.core.clock import format_time
-from vault_tools.core.findings import Finding
+from vault_tools import Extension, Finding, NoteContext, Operation, Plugin, Rule
+from vault_tools.extend import FIRST_HALF, PropertyReader, block_id_of, format_time, template_file
 from vault_tools.features.turns.doc_types import RESEARCH, TURN, WEBPAGE
-from vault_tools.links.fragments import block_id_of
-from vault_tools.markdown.note import FIRST_HALF
-from vault_tools.markdown.property_values import PropertyReader
-from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 
 def _check_citations(context: NoteContext) -> Iterator[Finding]:
@@ -18,7 +13,7 @@ def _check_citations(context: NoteContext) -> Iterator[Finding]:
     made = PropertyReader(context.note.properties).time("created_at") if links else None
     if made is None:
         return
-    from vault_tools.documents.statements import EXPIRES, statement_at  # It loads the parsers.
+    from vault_tools.extend import EXPIRES, statement_at  # It loads the parsers.
 
     texts: dict[str, str] = {}
     for link in links:
@@ -61,6 +56,7 @@ PLUGIN = Plugin(
             "The expiry is compared with the citing note's created_at, never with today, "
             "so the result does not change as time passes.",
             cacheable=True,
+            uses_file_list=False,
         ),
     ),
     commands=(

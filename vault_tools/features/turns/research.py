@@ -7,16 +7,58 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from vault_tools.core.clock import Clock, format_time, later, parse_time
-from vault_tools.core.errors import ConflictError, VaultError, warn
-from vault_tools.core.paths import folder_of, name_of
-from vault_tools.documents.doctype import TYPE_PROPERTY
-from vault_tools.documents.document import Loaded, paragraphs
-from vault_tools.documents.edit import Edit
-from vault_tools.documents.exports import read_export
-from vault_tools.documents.form import DATA, JSON, NUMBER, TIME, Form, Line
-from vault_tools.documents.statements import EXPIRES, format_claim, giving_ids, read_claim
-from vault_tools.documents.structure import find_sections
+from vault_tools import ConflictError, LinkFormatter, Vault, VaultError
+from vault_tools.extend import (
+    DATA,
+    EXPIRES,
+    JSON,
+    NUMBER,
+    TIME,
+    TYPE_PROPERTY,
+    Clock,
+    Document,
+    Edit,
+    Element,
+    Fence,
+    Field,
+    Form,
+    Line,
+    Link,
+    Note,
+    Paragraph,
+    PropertyReader,
+    Splice,
+    Table,
+    add_to_section,
+    apply_splices,
+    by_label,
+    escape_inline,
+    find_fields,
+    find_sections,
+    folder_of,
+    format_claim,
+    format_field,
+    format_properties,
+    format_table,
+    format_time,
+    giving_ids,
+    label_key,
+    later,
+    list_items,
+    name_of,
+    paragraphs,
+    parse,
+    parse_time,
+    protect_text,
+    read_claim,
+    read_elements,
+    read_export,
+    remove_property,
+    set_properties,
+    split_block_id,
+    unescape_inline,
+    warn,
+)
 from vault_tools.features.turns.doc_types import (
     CONTEXT_FILE,
     EVERGREEN,
@@ -36,29 +78,6 @@ from vault_tools.features.turns.folders import (
 )
 from vault_tools.features.turns.models import Fact, Labels, Listing, Research, as_json
 from vault_tools.features.turns.phases import verbatim
-from vault_tools.links.formatter import LinkFormatter
-from vault_tools.markdown.elements import (
-    Element,
-    Fence,
-    Field,
-    Paragraph,
-    Table,
-    by_label,
-    find_fields,
-    format_field,
-    format_table,
-    label_key,
-    list_items,
-    read_elements,
-)
-from vault_tools.markdown.escaping import escape_inline, unescape_inline
-from vault_tools.markdown.link_syntax import split_block_id
-from vault_tools.markdown.note import Link, Note
-from vault_tools.markdown.property_edits import format_properties, remove_property, set_properties
-from vault_tools.markdown.property_values import PropertyReader, protect_text
-from vault_tools.markdown.scanner import parse
-from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
-from vault_tools.vault.vault import Vault
 
 _PLACEHOLDER, _LISTINGS = "(To be populated by research tool)", "Current Listings"
 _PLACEHOLDER_LINE = re.compile(rf"(?m)^{re.escape(_PLACEHOLDER)}[ \t]*(?:\r?\n){{0,2}}")
@@ -137,7 +156,7 @@ class ResearchManager:
             return None
         table = paragraphs(format_field(EXPIRES, self._expiry()), _format_findings(rows))
 
-        def splices(loaded: Loaded, block_id: str) -> list[Splice]:
+        def splices(loaded: Document, block_id: str) -> list[Splice]:
             section = loaded.section(TIME_SENSITIVE)
             start, end = section.heading.end, section.end
             inside = [h.text for h in loaded.note.headings if start <= h.start < end]
@@ -178,7 +197,7 @@ class ResearchManager:
             ),
         )
 
-    def _add(self, kind: str, splices: Callable[[Loaded, str], list[Splice]]) -> str:
+    def _add(self, kind: str, splices: Callable[[Document, str], list[Splice]]) -> str:
         def plan(edit: Edit) -> str:
             loaded = self._open(edit)
             block_id = next(ids.block_ids(self._path, kind, loaded.text))
@@ -188,7 +207,7 @@ class ResearchManager:
         with giving_ids(self._vault.store) as ids:
             return self._vault.edit(plan, f"Add to {self._path}")
 
-    def _open(self, edit: Edit) -> Loaded:
+    def _open(self, edit: Edit) -> Document:
         loaded = edit.open(self._path, RESEARCH)
         loaded.require_writable()
         return loaded
@@ -274,7 +293,7 @@ class ResearchNote:
         return read_elements(self._text, section.heading.end, section.end) if section else []
 
 
-def read_research(folder: TurnFolder, loaded: Loaded) -> Research:
+def read_research(folder: TurnFolder, loaded: Document) -> Research:
     return _read(folder, ResearchNote(loaded.path, loaded.text, loaded.note))
 
 
@@ -379,7 +398,7 @@ def _backlink(folder: TurnFolder, source: str) -> str:
     return "- " + links.dual_link(folder.file(RESEARCH_FILE), source, name_of(folder_of(source)))
 
 
-def _add_item(loaded: Loaded, heading: str, markdown: str) -> list[Splice]:
+def _add_item(loaded: Document, heading: str, markdown: str) -> list[Splice]:
     """A list item at the end of a section's own text, above any subsection."""
     section = loaded.section(heading)
     start = section.heading.end
@@ -394,7 +413,7 @@ def _add_item(loaded: Loaded, heading: str, markdown: str) -> list[Splice]:
     return [*_without_placeholder(loaded, start, end), addition]
 
 
-def _without_placeholder(loaded: Loaded, start: int, end: int) -> list[Splice]:
+def _without_placeholder(loaded: Document, start: int, end: int) -> list[Splice]:
     return [
         Splice(*line.span(), "") for line in _PLACEHOLDER_LINE.finditer(loaded.text, start, end)
     ]
@@ -403,7 +422,7 @@ def _without_placeholder(loaded: Loaded, start: int, end: int) -> list[Splice]:
 def _revise(
     edit: Edit,
     folder: TurnFolder,
-    loaded: Loaded,
+    loaded: Document,
     splices: list[Splice],
     quality: float | None = None,
 ) -> None:

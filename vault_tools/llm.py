@@ -1,14 +1,26 @@
-"""One chat completion from an OpenAI-compatible server. There is no default host."""
+"""An OpenAI-compatible endpoint, and its settings."""
 
 import os
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from pydantic import Field
+
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import SETTINGS_FILE
+from vault_tools.core.validation import Record
 from vault_tools.core.wording import one_line
-from vault_tools.llm.settings import LlmSettings
 from vault_tools.vault.settings import Settings
+
+
+class LlmSettings(Record):
+    base_url: str = ""
+    model: str = ""
+    timeout: float = Field(120, gt=0, le=86_400)  # seconds, for each try
+    retries: int = Field(2, ge=0, le=10)
+    max_tokens: int | None = Field(None, gt=0)
+    temperature: float | None = Field(None, ge=0, le=2)
+
 
 URL_VARIABLE = "OPENAI_BASE_URL"
 KEY_VARIABLE = "OPENAI_API_KEY"

@@ -1,0 +1,319 @@
+"""What a feature needs besides the public names. The built-in features import nothing else of ours.
+
+Each name loads on first use, so a plugin pays only for what it imports.
+"""
+
+from typing import TYPE_CHECKING
+
+from vault_tools.core.lazy import lazy_exports
+
+_MODULES = {
+    "core.clock": "Clock describe_duration format_time later parse_duration parse_time "
+    "system_clock with_offset",
+    "core.errors": "PluginError os_reason warn",
+    "core.limits": "MAX_NOTE_BYTES MAX_QUERY_CHARS",
+    "core.paths": "Audience PathLike SETTINGS_FILE STATE_FOLDER USERS_FOLDER fold folder_of "
+    "inside_path is_note name_of name_problem portable_name title_of to_vault_path "
+    "typed_glob",
+    "core.tokens": "estimate_tokens",
+    "core.urls": "page_identity page_key",
+    "core.validation": "InvalidRecordError Record as_record",
+    "core.wording": "choose_from count nearest one_line",
+    "documents.doctype": "TYPE_PROPERTY declared_type in_quote",
+    "documents.document": "Document MissingDocumentError paragraphs read_export read_json to_json",
+    "documents.edit": "Edit",
+    "documents.form": "Body Bullets CELL Codec Custom DATA FLAG Form JSON Line NUMBER Prose Rows "
+    "TIME WORD bullets flag",
+    "documents.statements": "EXPIRES Ids Statement format_claim giving_ids read_claim statement_at",
+    "documents.structure": "Section find_sections heading_line",
+    "index.terms": "fts_string matcher_of plain_letters stems",
+    "index.view": "Entry Keys Select View",
+    "links.formatter": "is_source_reference live_links",
+    "links.fragments": "Address Anchors block_id_of heading_key span_of split_address",
+    "llm": "Endpoint LlmSettings MODEL_VARIABLE configured_model without_key",
+    "markdown.blocks": "code_spans",
+    "markdown.elements": "Callout Element Fence Field Item Items Paragraph Quote Table by_label "
+    "find_fields format_callout format_field format_row format_table "
+    "label_key list_items read_elements set_fields",
+    "markdown.escaping": "escape_inline escape_label fence prefix_lines quote restore_prose "
+    "strip_prefixes unescape_inline",
+    "markdown.front_matter": "load_properties",
+    "markdown.link_syntax": "BLOCK_ID split_block_id",
+    "markdown.note": "FIRST_HALF Heading Link Note SECOND_HALF",
+    "markdown.property_edits": "format_properties remove_property set_properties",
+    "markdown.property_values": "PropertyReader protect_text",
+    "markdown.scanner": "parse",
+    "markdown.spans": "Code HIDDEN blanked comment_spans masked sub_outside_code",
+    "markdown.splices": "Splice add_to_section apply_splices replace_marked",
+    "retrieval.content": "Content NoTextError find_file read_content",
+    "retrieval.hits": "SearchHit",
+    "retrieval.pages": "ResourceView fenced live_view read_page statement_of view_of",
+    "retrieval.query": "parse_query",
+    "retrieval.viewport": "require_viewport",
+    "storage.atomic": "current write_output",
+    "storage.changes": "Commit Delta",
+    "storage.files": "decode digest_of read_bytes",
+    "storage.state": "cache_folder hold use_database",
+    "storage.store": "Store",
+    "terminal": "emit format_option found_from_here open_vault print_json print_table print_text "
+    "read_standard_input typed_address vault_option",
+    "vault.operations": "Grep Limit Offset Paged Start Tail Tokens page_of",
+    "vault.plugins": "Operation installed_plugins template_file",
+    "vault.receipts": "Receipt Write",
+    "vault.settings": "Settings marked_root",
+    "vault.vault": "as_vault",
+}
+
+if TYPE_CHECKING:
+    from vault_tools.core.clock import (
+        Clock as Clock,
+        describe_duration as describe_duration,
+        format_time as format_time,
+        later as later,
+        parse_duration as parse_duration,
+        parse_time as parse_time,
+        system_clock as system_clock,
+        with_offset as with_offset,
+    )
+    from vault_tools.core.errors import (
+        PluginError as PluginError,
+        os_reason as os_reason,
+        warn as warn,
+    )
+    from vault_tools.core.limits import (
+        MAX_NOTE_BYTES as MAX_NOTE_BYTES,
+        MAX_QUERY_CHARS as MAX_QUERY_CHARS,
+    )
+    from vault_tools.core.paths import (
+        SETTINGS_FILE as SETTINGS_FILE,
+        STATE_FOLDER as STATE_FOLDER,
+        USERS_FOLDER as USERS_FOLDER,
+        Audience as Audience,
+        PathLike as PathLike,
+        fold as fold,
+        folder_of as folder_of,
+        inside_path as inside_path,
+        is_note as is_note,
+        name_of as name_of,
+        name_problem as name_problem,
+        portable_name as portable_name,
+        title_of as title_of,
+        to_vault_path as to_vault_path,
+        typed_glob as typed_glob,
+    )
+    from vault_tools.core.tokens import estimate_tokens as estimate_tokens
+    from vault_tools.core.urls import page_identity as page_identity, page_key as page_key
+    from vault_tools.core.validation import (
+        InvalidRecordError as InvalidRecordError,
+        Record as Record,
+        as_record as as_record,
+    )
+    from vault_tools.core.wording import (
+        choose_from as choose_from,
+        count as count,
+        nearest as nearest,
+        one_line as one_line,
+    )
+    from vault_tools.documents.doctype import (
+        TYPE_PROPERTY as TYPE_PROPERTY,
+        declared_type as declared_type,
+        in_quote as in_quote,
+    )
+    from vault_tools.documents.document import (
+        Document as Document,
+        MissingDocumentError as MissingDocumentError,
+        paragraphs as paragraphs,
+        read_export as read_export,
+        read_json as read_json,
+        to_json as to_json,
+    )
+    from vault_tools.documents.edit import Edit as Edit
+    from vault_tools.documents.form import (
+        CELL as CELL,
+        DATA as DATA,
+        FLAG as FLAG,
+        JSON as JSON,
+        NUMBER as NUMBER,
+        TIME as TIME,
+        WORD as WORD,
+        Body as Body,
+        Bullets as Bullets,
+        Codec as Codec,
+        Custom as Custom,
+        Form as Form,
+        Line as Line,
+        Prose as Prose,
+        Rows as Rows,
+        bullets as bullets,
+        flag as flag,
+    )
+    from vault_tools.documents.statements import (
+        EXPIRES as EXPIRES,
+        Ids as Ids,
+        Statement as Statement,
+        format_claim as format_claim,
+        giving_ids as giving_ids,
+        read_claim as read_claim,
+        statement_at as statement_at,
+    )
+    from vault_tools.documents.structure import (
+        Section as Section,
+        find_sections as find_sections,
+        heading_line as heading_line,
+    )
+    from vault_tools.index.terms import (
+        fts_string as fts_string,
+        matcher_of as matcher_of,
+        plain_letters as plain_letters,
+        stems as stems,
+    )
+    from vault_tools.index.view import Entry as Entry, Keys as Keys, Select as Select, View as View
+    from vault_tools.links.formatter import (
+        is_source_reference as is_source_reference,
+        live_links as live_links,
+    )
+    from vault_tools.links.fragments import (
+        Address as Address,
+        Anchors as Anchors,
+        block_id_of as block_id_of,
+        heading_key as heading_key,
+        span_of as span_of,
+        split_address as split_address,
+    )
+    from vault_tools.llm import (
+        MODEL_VARIABLE as MODEL_VARIABLE,
+        Endpoint as Endpoint,
+        LlmSettings as LlmSettings,
+        configured_model as configured_model,
+        without_key as without_key,
+    )
+    from vault_tools.markdown.blocks import code_spans as code_spans
+    from vault_tools.markdown.elements import (
+        Callout as Callout,
+        Element as Element,
+        Fence as Fence,
+        Field as Field,
+        Item as Item,
+        Items as Items,
+        Paragraph as Paragraph,
+        Quote as Quote,
+        Table as Table,
+        by_label as by_label,
+        find_fields as find_fields,
+        format_callout as format_callout,
+        format_field as format_field,
+        format_row as format_row,
+        format_table as format_table,
+        label_key as label_key,
+        list_items as list_items,
+        read_elements as read_elements,
+        set_fields as set_fields,
+    )
+    from vault_tools.markdown.escaping import (
+        escape_inline as escape_inline,
+        escape_label as escape_label,
+        fence as fence,
+        prefix_lines as prefix_lines,
+        quote as quote,
+        restore_prose as restore_prose,
+        strip_prefixes as strip_prefixes,
+        unescape_inline as unescape_inline,
+    )
+    from vault_tools.markdown.front_matter import load_properties as load_properties
+    from vault_tools.markdown.link_syntax import (
+        BLOCK_ID as BLOCK_ID,
+        split_block_id as split_block_id,
+    )
+    from vault_tools.markdown.note import (
+        FIRST_HALF as FIRST_HALF,
+        SECOND_HALF as SECOND_HALF,
+        Heading as Heading,
+        Link as Link,
+        Note as Note,
+    )
+    from vault_tools.markdown.property_edits import (
+        format_properties as format_properties,
+        remove_property as remove_property,
+        set_properties as set_properties,
+    )
+    from vault_tools.markdown.property_values import (
+        PropertyReader as PropertyReader,
+        protect_text as protect_text,
+    )
+    from vault_tools.markdown.scanner import parse as parse
+    from vault_tools.markdown.spans import (
+        HIDDEN as HIDDEN,
+        Code as Code,
+        blanked as blanked,
+        comment_spans as comment_spans,
+        masked as masked,
+        sub_outside_code as sub_outside_code,
+    )
+    from vault_tools.markdown.splices import (
+        Splice as Splice,
+        add_to_section as add_to_section,
+        apply_splices as apply_splices,
+        replace_marked as replace_marked,
+    )
+    from vault_tools.retrieval.content import (
+        Content as Content,
+        NoTextError as NoTextError,
+        find_file as find_file,
+        read_content as read_content,
+    )
+    from vault_tools.retrieval.hits import SearchHit as SearchHit
+    from vault_tools.retrieval.pages import (
+        ResourceView as ResourceView,
+        fenced as fenced,
+        live_view as live_view,
+        read_page as read_page,
+        statement_of as statement_of,
+        view_of as view_of,
+    )
+    from vault_tools.retrieval.query import parse_query as parse_query
+    from vault_tools.retrieval.viewport import require_viewport as require_viewport
+    from vault_tools.storage.atomic import current as current, write_output as write_output
+    from vault_tools.storage.changes import Commit as Commit, Delta as Delta
+    from vault_tools.storage.files import (
+        decode as decode,
+        digest_of as digest_of,
+        read_bytes as read_bytes,
+    )
+    from vault_tools.storage.state import (
+        cache_folder as cache_folder,
+        hold as hold,
+        use_database as use_database,
+    )
+    from vault_tools.storage.store import Store as Store
+    from vault_tools.terminal import (
+        emit as emit,
+        format_option as format_option,
+        found_from_here as found_from_here,
+        open_vault as open_vault,
+        print_json as print_json,
+        print_table as print_table,
+        print_text as print_text,
+        read_standard_input as read_standard_input,
+        typed_address as typed_address,
+        vault_option as vault_option,
+    )
+    from vault_tools.vault.operations import (
+        Grep as Grep,
+        Limit as Limit,
+        Offset as Offset,
+        Paged as Paged,
+        Start as Start,
+        Tail as Tail,
+        Tokens as Tokens,
+        page_of as page_of,
+    )
+    from vault_tools.vault.plugins import (
+        Operation as Operation,
+        installed_plugins as installed_plugins,
+        template_file as template_file,
+    )
+    from vault_tools.vault.receipts import Receipt as Receipt, Write as Write
+    from vault_tools.vault.settings import Settings as Settings, marked_root as marked_root
+    from vault_tools.vault.vault import as_vault as as_vault
+else:
+    __all__, __getattr__, __dir__ = lazy_exports(__name__, _MODULES)
