@@ -49,7 +49,7 @@ def test_random_moves_keep_every_link(vault):
     before = reached(vault)
     for number in range(100):
         old, new = random_move(chance, vault.view().files, number)
-        moved = vault.move(old if old in vault.view().file_set else old + "/", new).moved
+        moved = vault.move(old if vault.view().has(old) else old + "/", new).moved
         expected = {
             moved.get(source, source): [(moved.get(t, t), status) for t, status in rows]
             for source, rows in before.items()

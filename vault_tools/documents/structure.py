@@ -10,6 +10,7 @@ from vault_tools.core.errors import DocumentIOError
 from vault_tools.core.findings import Finding, beyond
 from vault_tools.core.paths import fold
 from vault_tools.documents.doctype import DocType, SectionSpec
+from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import Heading, Note
 
 
@@ -27,7 +28,7 @@ def _compact(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _match(specs: tuple[SectionSpec, ...], level: int, text: str) -> tuple[int, int] | None:
     """Rank and attempt. Case, spacing and a block id make no difference."""
-    text = re.sub(r" \^[A-Za-z0-9-]+$", "", text)
+    text = re.sub(rf" \^{BLOCK_ID}$", "", text)
     compact = _compact(text)
     numbered = re.fullmatch(r"(.*)\(attempt([0-9]{1,9})\)", compact)
     for rank, spec in enumerate(specs):

@@ -11,7 +11,8 @@ from vault_tools.core.wording import choose_from
 from vault_tools.documents.doctype import TYPE_PROPERTY, Catalog, DocType, PropertySpec, SectionSpec
 from vault_tools.documents.structure import heading_line
 from vault_tools.markdown.escaping import escape_inline
-from vault_tools.markdown.property_edits import format_properties, protect_text
+from vault_tools.markdown.property_edits import format_properties
+from vault_tools.markdown.property_values import protect_text
 
 _OBSIDIAN_TYPES = {"integer": "number", "list": "multitext"}
 

@@ -14,6 +14,7 @@ from vault_tools.links.fragments import (
     heading_fragment,
     heading_key,
 )
+from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import Heading, Note
 from vault_tools.storage.files import TextFile
 
@@ -33,7 +34,7 @@ def outline_of(file: TextFile, note: Note) -> Outline:
 
 def title_of_heading(heading: Heading) -> str:
     """Its text without a block id."""
-    return re.sub(r"\s\^[A-Za-z0-9-]+$", "", heading.text).rstrip()
+    return re.sub(rf"\s\^{BLOCK_ID}$", "", heading.text).rstrip()
 
 
 def find_heading(path: str, note: Note, name: str) -> int:

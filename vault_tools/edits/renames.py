@@ -8,6 +8,7 @@ from vault_tools.edits.headings import find_heading, title_of_heading
 from vault_tools.edits.records import EditResult
 from vault_tools.edits.relinking import Relinker, Site, StaleScanError
 from vault_tools.links.fragments import heading_key
+from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.splices import Splice
 
@@ -30,7 +31,7 @@ def plan_heading_rename(site: Site, path: str, old: str, new: str) -> EditResult
 def plan_block_rename(site: Site, path: str, old: str, new: str) -> EditResult:
     note = _scanned(site, path)
     old, new = (name.strip().removeprefix("#").removeprefix("^") for name in (old, new))
-    if not re.fullmatch(r"[A-Za-z0-9-]+", new):
+    if not re.fullmatch(BLOCK_ID, new):
         raise VaultError(f"{new!r} is not a block id; use Latin letters, digits and hyphens")
     found = [b for b in note.blocks if b.id.lower() == old.lower() or old == f"line:{b.line}"]
     if not found:

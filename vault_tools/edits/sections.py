@@ -8,6 +8,7 @@ from vault_tools.core.paths import folder_of, name_of
 from vault_tools.documents.edit import Edit, Revision
 from vault_tools.edits.headings import find_heading
 from vault_tools.edits.records import EditResult
+from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import Heading, Note
 from vault_tools.markdown.property_edits import remove_property, set_properties
 from vault_tools.markdown.scanner import parse
@@ -15,7 +16,7 @@ from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
 from vault_tools.storage.files import TextFile
 
 _LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]")
-_LONE_ID = re.compile(r"\n\^[A-Za-z0-9-]+\Z")
+_LONE_ID = re.compile(rf"\n\^{BLOCK_ID}\Z")
 _TABLE_RULE = re.compile(r"[^\n]*\n[ \t]*\|[ \t:|-]+(?:\n|\Z)")
 
 

@@ -8,6 +8,7 @@ from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import PathLike, folder_of, name_of, title_of, to_vault_path, without_md
 from vault_tools.links.fragments import block_id_of, fragment_parts, heading_fragment
 from vault_tools.markdown.escaping import escape_inline, escape_label, unescape_inline
+from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import FIRST_HALF, Link
 from vault_tools.markdown.scanner import parse
 
@@ -122,7 +123,7 @@ def _suffix(fragment: str) -> str:
     block_id = block_id_of(fragment)
     if block_id is None:
         return "".join("#" + heading_fragment(part) for part in fragment_parts(fragment))
-    if not re.fullmatch(r"[A-Za-z0-9-]+", block_id):
+    if not re.fullmatch(BLOCK_ID, block_id):
         raise VaultError(f"{block_id!r} is not a block id; use Latin letters, digits and hyphens")
     return f"#^{block_id}"
 

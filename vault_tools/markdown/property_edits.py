@@ -19,7 +19,6 @@ from vault_tools.markdown.front_matter import (
     scan_properties,
 )
 from vault_tools.markdown.note import Locator, Property
-from vault_tools.markdown.property_values import protect_text as protect_text
 from vault_tools.markdown.splices import Splice, apply_splices
 
 _PLAIN = re.compile(r"[^\W\d][\w .,/()'?!+-]*(?<! )|\d{4}-\d\d-\d\d(?:T\d\d:\d\d[\d:.+Z-]*)?")
