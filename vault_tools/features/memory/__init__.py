@@ -1,0 +1,1 @@
+"""A user's memory: record, recall, remember and forget."""
