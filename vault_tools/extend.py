@@ -13,8 +13,8 @@ _MODULES = {
     "core.errors": "PluginError os_reason warn",
     "core.limits": "MAX_NOTE_BYTES MAX_QUERY_CHARS",
     "core.paths": "Audience PathLike SETTINGS_FILE STATE_FOLDER USERS_FOLDER fold folder_of "
-    "inside_path is_note name_of name_problem portable_name title_of to_vault_path "
-    "typed_glob",
+    "inside_path is_note name_of name_problem portable_name require_own_folder "
+    "title_of to_vault_path typed_glob user_folder user_id_of",
     "core.tokens": "estimate_tokens",
     "core.urls": "page_identity page_key",
     "core.validation": "InvalidRecordError Record as_record",
@@ -97,9 +97,12 @@ if TYPE_CHECKING:
         name_of as name_of,
         name_problem as name_problem,
         portable_name as portable_name,
+        require_own_folder as require_own_folder,
         title_of as title_of,
         to_vault_path as to_vault_path,
         typed_glob as typed_glob,
+        user_folder as user_folder,
+        user_id_of as user_id_of,
     )
     from vault_tools.core.tokens import estimate_tokens as estimate_tokens
     from vault_tools.core.urls import page_identity as page_identity, page_key as page_key

@@ -230,7 +230,7 @@ def test_outside_text_stays_text(studio, server):
         ([" "], "the question is empty"),
         (["x" * 10_001], "over the limit of 10,000"),
         (["q", "--session", "../up"], "cannot be a session"),
-        (["q", "--user", "a/b"], "cannot be a user"),
+        (["q", "--user", ""], "cannot be a user"),
         (["q", "--answerer", "lm"], "is not an answerer"),
         (["q", "--follow-up", "Kiln"], "Kiln.md is not an answer"),
         (["--error", "-"], "the error is empty"),

@@ -218,7 +218,7 @@ def test_warnings_stay_off_standard_output(make_vault):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--user", "../bob"], "cannot be a user"),
+        (["--user", ""], "cannot be a user"),
         (["--allow-write", "../**"], "cannot be allowed"),
         (["--read-only", "--allow-write", "x"], "contradict"),
     ],

@@ -5,6 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ USERS_FOLDER = "users"
 # Windows forbids the first group in names; the second ends or splits a link.
 _BAD_CHARACTER = r'[*"\\/<>:|?\x00-\x1f\x7f\ud800-\udfff#^\[\]]'
 _RESERVED_NAME = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
+_LONGEST_SPELLED_ID = 120  # bytes; Windows leaves 260 characters for a whole path
+_SHORTENED = "=-"  # no escape looks like this
 _MOST_WILDCARDS = 5  # each multiplies the cost of a failed match
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -92,10 +95,99 @@ def inside_path(root: Path, name: str | os.PathLike[str]) -> str:
         ) from None
 
 
+def user_folder(user_id: str) -> str:
+    """`users/<name>` for any text. An id that is a good folder name is its own name.
+
+    Any other is escaped and sealed with a checksum: `auth0|123` is `auth0=7C123~<checksum>`.
+    An id that is itself a sealed name is escaped in its turn, so no two ids share a folder.
+    """
+    if not isinstance(user_id, str) or not user_id:
+        raise VaultError(f"{user_id!r:.60} cannot be a user or session id; give some text")
+    return f"{USERS_FOLDER}/{_folder_name(user_id)}"
+
+
+def user_id_of(name: str) -> str | None:
+    """The id whose folder is `users/<name>`. None if no id's is, or the name holds only a part."""
+    user_id = name
+    if _is_sealed(name):
+        spelled = name.rpartition("~")[0].encode(errors="surrogatepass")
+        data = re.sub(rb"=([0-9A-F]{2})", lambda code: bytes.fromhex(code[1].decode()), spelled)
+        try:
+            user_id = data.decode(errors="surrogatepass")
+        except UnicodeDecodeError:
+            return None
+    return user_id if user_id and _folder_name(user_id) == name else None
+
+
 def user_of(path: str) -> str | None:
-    """The user whose folder holds `path`, if any."""
+    """The user whose folder holds `path`, if any: the id, or failing that the folder's name."""
+    name = _name_in_users(path)
+    return name and (user_id_of(name) or name)
+
+
+def require_own_folder(root: PathLike, user_id: str, *, writing: bool = True) -> bool:
+    """Refuses an id that differs from another's only in case. Says whether its folder exists.
+
+    macOS and Windows would put `Bob` and `bob` in one folder, and links mix them up anywhere.
+    A reader is refused only where this disk would really show it the other's folder.
+    """
+    folder = user_folder(user_id)
+    name, reached = name_of(folder), os.path.lexists(os.path.join(root, folder))
+    if not (writing or reached):
+        return False
+    try:
+        names = os.listdir(os.path.join(root, USERS_FOLDER))
+    except OSError:
+        return False  # The read or write that follows names the cause.
+    if name in names:
+        return True
+    same = _as_any_disk_compares if reached else fold
+    if twins := [other for other in names if same(other) == same(name)]:
+        raise VaultError(
+            f'the id "{user_id}" differs from "{user_id_of(twins[0]) or twins[0]}" only in case; '
+            "use that spelling, or another id"
+        )
+    return False
+
+
+def _name_in_users(path: str) -> str | None:
     parts = path.split("/", 2)
     return parts[1] if len(parts) == 3 and parts[0].lower() == USERS_FOLDER else None
+
+
+@lru_cache(maxsize=1024)
+def _folder_name(user_id: str) -> str:
+    if not name_problem(user_id) and not _is_sealed(user_id):
+        return user_id
+    unsafe = r"[^\w@-]" if re.match(_RESERVED_NAME, user_id) else r"^\.|[^\w@.-]"
+    stem = re.sub(
+        unsafe, lambda m: "=" + m[0].encode(errors="surrogatepass").hex("=").upper(), user_id
+    )
+    if len(stem.encode()) > _LONGEST_SPELLED_ID:
+        stem = stem[:24] + _SHORTENED + _sha256(user_id)[:32]
+    return f"{stem}~{_seal(stem)}"
+
+
+def _is_sealed(name: str) -> bool:
+    """In any spelling that a disk might take for the sealed name."""
+    stem, mark, seal = _as_any_disk_compares(name).rpartition("~")
+    return bool(mark) and seal == _seal(stem)
+
+
+def _seal(stem: str) -> str:
+    return _sha256(_as_any_disk_compares(stem))[:12]
+
+
+def _sha256(text: str) -> str:
+    import hashlib  # Few vaults need it, and every command loads this module.
+
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def _as_any_disk_compares(name: str) -> str:
+    """Coarser than the rules of NTFS, APFS and HFS+, the last of which skips format characters."""
+    plain = unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).upper().casefold())
+    return "".join(c for c in plain if unicodedata.category(c) != "Cf")
 
 
 class Audience(NamedTuple):
@@ -107,9 +199,10 @@ class Audience(NamedTuple):
 
     def admits(self, path: str) -> bool:
         """By the path alone. `View.shows` also knows about symlinks and the watcher's report."""
+        own = None if self.user is None else _folder_name(self.user)
         if self.strict and fold(path).startswith(USERS_FOLDER + "/"):
-            return self.user is not None and user_of(path) == self.user and not is_hidden(path)
-        return (self.user is None or user_of(path) in (None, self.user)) and not is_hidden(path)
+            return own is not None and _name_in_users(path) == own and not is_hidden(path)
+        return (own is None or _name_in_users(path) in (None, own)) and not is_hidden(path)
 
 
 def name_problem(name: str) -> str | None:

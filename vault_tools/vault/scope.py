@@ -12,7 +12,9 @@ from vault_tools.core.paths import (
     glob_matcher,
     is_hidden,
     is_note,
-    name_problem,
+    require_own_folder,
+    user_folder,
+    user_of,
 )
 from vault_tools.documents.doctype import HEALTH_REPORT, declared_type
 from vault_tools.index.scans import parse_file
@@ -51,9 +53,13 @@ class Scope(NamedTuple):
 
 def guard_of(scope: Scope, root: str) -> Guard:
     """For the store, which has no index to say that a note is the watcher's report."""
+    has_folder = False
 
     def guard(path: str, writing: bool) -> None:
+        nonlocal has_folder
         scope.guard(path, writing)
+        if scope.user and not has_folder and (writing or user_of(path + "/")):
+            has_folder = require_own_folder(root, scope.user, writing=writing)
         if scope.user is not None and is_note(path) and _is_health_report(f"{root}/{path}"):
             raise VaultError("that note is out of bounds: it reports on every user's notes")
 
@@ -74,8 +80,8 @@ def _is_health_report(file: str) -> bool:
 
 def typed_scope(user: str | None, read_only: bool, allow_write: Sequence[str]) -> Scope:
     """From options as people type them. A plain folder stands for everything in it."""
-    if user is not None and (problem := name_problem(user)):
-        raise VaultError(f"{user!r} cannot be a user: {problem}; give a folder's name in users/")
+    if user is not None:
+        user_folder(user)
     if read_only and allow_write:
         raise VaultError("--read-only and --allow-write contradict each other; give one")
     globs = []

@@ -24,6 +24,7 @@ from vault_tools.extend import (
     one_line,
     portable_name,
     protect_text,
+    require_own_folder,
     warn,
     without_key,
 )
@@ -90,7 +91,9 @@ class Asker:
         scoped = self._vault.scope.user if self._vault.scope else None
         if scoped is not None and user not in (None, scoped):
             raise VaultError(f'this vault is open for "{scoped}" only; leave the user out')
-        self._user = scoped if user is None else require_folder_name("user", user)
+        self._user = scoped if user is None else user
+        if self._user is not None:
+            require_own_folder(self._vault.root, self._user, writing=False)
         self._session = None if session is None else require_folder_name("session", session)
         self._notebook = notebook
         self._answerer = answerer
@@ -219,11 +222,16 @@ class _Inquiry:
     def _require_writable(self) -> None:
         """So that no question is spent on an answer that cannot be kept."""
         store = self._vault.store
+        self._require_own_folder()
         store.real_path(f"{self._folder}/001 Question.md", writing=True)
         store.state_file("lock")
         for parent in (self._shelf.folder, self._folder):
             if store.exists(parent) and not store.file(parent).is_dir():
                 raise DocumentIOError(f"{parent} is a file, and answers go there; rename it")
+
+    def _require_own_folder(self) -> None:
+        if self._shelf.user is not None:
+            require_own_folder(self._vault.root, self._shelf.user)
 
     def _reuse_or_ask(self, fresh: bool, budget: Budget | None) -> Answer:
         earlier, similar = self._shelf.precedent(self._request, self._settings.similarity)
@@ -322,6 +330,7 @@ class _Inquiry:
         title = one_line(request.question, 500).encode(encoding, "ignore").decode(encoding)
 
         def create(edit: Edit) -> Stored:
+            self._require_own_folder()  # Again, now under the lock.
             names = (re.match(r"\d{1,9}(?= )", name) for name in store.names_in(self._folder))
             number = next(ids.numbers(self._folder, "answer", (int(m[0]) for m in names if m)))
             path = f"{self._folder}/{number:03} {portable_name(title, _NAME_CHARS)}.md"

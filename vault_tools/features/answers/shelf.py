@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from vault_tools import DocType, DocumentIOError, Vault, VaultError
 from vault_tools.extend import (
-    USERS_FOLDER,
     Audience,
     PathLike,
     PropertyReader,
@@ -17,6 +16,7 @@ from vault_tools.extend import (
     digest_of,
     fold,
     name_problem,
+    user_folder,
     warn,
 )
 from vault_tools.features.answers.agent_error import AgentError
@@ -78,7 +78,7 @@ def require_folder_name(kind: str, name: str) -> str:
 
 def answers_folder(user: str | None) -> str:
     """A user's answers quote that user's notes, so they are kept in that user's folder."""
-    return _FOLDER if user is None else f"{USERS_FOLDER}/{user}/{_FOLDER}"
+    return _FOLDER if user is None else f"{user_folder(user)}/{_FOLDER}"
 
 
 class Shelf:

@@ -29,6 +29,7 @@ from vault_tools.extend import (
     one_line,
     paragraphs,
     read_export,
+    user_id_of,
 )
 from vault_tools.features.turns import models
 from vault_tools.features.turns.doc_types import (
@@ -318,7 +319,7 @@ def read_metadata(folder: TurnFolder, properties: dict[str, Any]) -> models.Turn
     values, parts = PropertyReader(properties), folder.path.split("/")
     return models.TurnMetadata(
         turn_number=folder.number or int(values.number("turn_number") or 0),
-        session_id=parts[-3] if len(parts) > 3 else values.text("session_id") or "",
+        session_id=(len(parts) > 3 and user_id_of(parts[-3])) or values.text("session_id") or "",
         timestamp=values.time("created_at"),
         topic=values.text("topic"),
         intent=values.text("intent"),

@@ -25,8 +25,8 @@ from vault_tools.extend import (
     folder_of,
     marked_root,
     name_of,
-    name_problem,
     to_vault_path,
+    user_folder,
     with_offset,
 )
 from vault_tools.features.turns.models import TurnSettings
@@ -35,14 +35,8 @@ _TURN_NAME = re.compile(r"turn_([0-9]{6,18})")
 _LONGEST_GAP_TO_PROBE = 16
 
 
-def checked_session_id(session_id: object) -> str:
-    if not isinstance(session_id, str):
-        raise VaultError(f"a session id is text, not {type(session_id).__name__}")
-    if problem := name_problem(session_id):
-        raise VaultError(
-            f"{session_id!r} cannot be a session id, since it names a folder and {problem}; "
-            "use letters, digits, spaces and . _ - @"
-        )
+def checked_session_id(session_id: str) -> str:
+    user_folder(session_id)
     return session_id
 
 
@@ -53,7 +47,7 @@ def checked_number(number: object, what: str = "a turn number") -> int:
 
 
 def turns_folder(session_id: str) -> str:
-    return f"{USERS_FOLDER}/{session_id}/turns"
+    return f"{user_folder(session_id)}/turns"
 
 
 def turn_name(number: int) -> str:

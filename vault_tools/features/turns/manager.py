@@ -7,7 +7,7 @@ from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, TypedDict
 
-from vault_tools import ConflictError, DocumentIOError, NotFoundError, Vault, VaultError
+from vault_tools import ConflictError, DocumentIOError, NotFoundError, Scope, Vault, VaultError
 from vault_tools.extend import (
     USERS_FOLDER,
     Clock,
@@ -17,14 +17,14 @@ from vault_tools.extend import (
     as_vault,
     choose_from,
     describe_duration,
-    fold,
     folder_of,
     load_properties,
     name_of,
-    name_problem,
     one_line,
     parse,
+    require_own_folder,
     system_clock,
+    user_id_of,
     warn,
 )
 from vault_tools.features.turns.context import ContextManager, metadata_values, read_metadata
@@ -69,12 +69,13 @@ class TurnManager:
         self.session_id = checked_session_id(session_id)
         self._vault = as_vault(vault_root, clock)
         self._numbering = Numbering(self._vault.store, turns_folder(session_id))
-        self._name_is_ours = False
+        self._has_folder = require_own_folder(self._vault.root, session_id, writing=False)
         self.vault_root: Path = self._vault.root
 
     def create_turn(self, query: str) -> tuple[int, ContextManager]:
         with self._vault.store.locked():
-            self._require_own_name()
+            if not self._has_folder:
+                self._has_folder = require_own_folder(self._vault.root, self.session_id)
             while True:
                 count = self._numbering.count()
                 number = count.highest + 1
@@ -189,18 +190,6 @@ class TurnManager:
             return None
         return file and (read_metadata(folder, load_properties(file.text)), file.text)
 
-    def _require_own_name(self) -> None:
-        """macOS and Windows would put `Alice` and `alice` in one folder, and links mix them up."""
-        if not self._name_is_ours:
-            names = _user_names(self._vault)
-            twins = [name for name in names if fold(name) == fold(self.session_id)]
-            if twins and self.session_id not in twins:
-                raise VaultError(
-                    f'the session id "{self.session_id}" differs from "{twins[0]}" only in case; '
-                    "use that spelling, or another id"
-                )
-            self._name_is_ours = True
-
 
 def _words(text: str) -> set[str]:
     from vault_tools.features.turns.matching import words  # The stemmer starts SQLite.
@@ -253,18 +242,25 @@ def _checked_limit(limit: int | None) -> int | None:
     return limit
 
 
-def _user_names(vault: Vault) -> list[str]:
-    return sorted(name for name in vault.store.names_in(USERS_FOLDER) if not name_problem(name))
-
-
 def _users(vault: Vault) -> list[str]:
     """The session ids that have turns."""
-    folders = {name: turns_folder(name) for name in _user_names(vault)}
-    return [
-        name
+    folders = {name: f"{USERS_FOLDER}/{name}/turns" for name in vault.store.names_in(USERS_FOLDER)}
+    ids = (
+        user_id_of(name) or _recorded_id(vault, folder)
         for name, folder in folders.items()
-        if (vault.scope is None or vault.scope.shows(folder)) and (vault.root / folder).is_dir()
-    ]
+        if (vault.scope or Scope()).shows(folder) and (vault.root / folder).is_dir()
+    )
+    return sorted(filter(None, ids))
+
+
+def _recorded_id(vault: Vault, folder: str) -> str | None:
+    """An id too long for its folder's name stands whole in its turns."""
+    for name in filter(turn_number_of, vault.store.names_in(folder)):
+        file = vault.store.read_optional(f"{folder}/{name}/{CONTEXT_FILE}")
+        recorded = file and load_properties(file.text).get("session_id")
+        if recorded and isinstance(recorded, str) and turns_folder(recorded) == folder:
+            return recorded
+    return None
 
 
 def turn_rows(vault: Vault, user: str | None, limit: int | None) -> list[dict[str, Any]]:

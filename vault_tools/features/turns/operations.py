@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 
 from vault_tools import Finding, Scope, Vault, VaultError
-from vault_tools.extend import USERS_FOLDER, Limit, Offset, Paged, Receipt, Record, Write, page_of
+from vault_tools.extend import Limit, Offset, Paged, Receipt, Record, Write, page_of, user_folder
 from vault_tools.features.turns import models
 from vault_tools.features.turns.context import ContextManager
 from vault_tools.features.turns.doc_types import CONTEXT_FILE
@@ -130,6 +130,6 @@ def _add_fact(
 def _turns(vault: Vault, user: str | None) -> TurnManager:
     user = user or (vault.scope or Scope()).user
     if user is None:
-        raise VaultError("say whose turns with user, which is a folder's name in users/")
-    (vault.scope or Scope()).guard(f"{USERS_FOLDER}/{user}/", False)
+        raise VaultError("say whose turns with user, which is that user's id")
+    (vault.scope or Scope()).guard(f"{user_folder(user)}/", False)
     return TurnManager(user, vault)
