@@ -25,6 +25,7 @@ _MODULES = {
     "features.turns.manager": "TurnManager",
     "features.turns.research": "ResearchManager",
     "features.turns.pages": "WebpageCacheManager",
+    "features.memory.memory": "Memory",
     "features.investigations.investigation": "Investigation",
     "features.answers.asker": "Asker",
     "features.answers.budget": "BudgetError",
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from vault_tools.features.answers.asker import Asker as Asker
     from vault_tools.features.answers.budget import BudgetError as BudgetError
     from vault_tools.features.investigations.investigation import Investigation as Investigation
+    from vault_tools.features.memory.memory import Memory as Memory
     from vault_tools.features.prompts.resources import (
         PathResource as PathResource,
         Position as Position,

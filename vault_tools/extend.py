@@ -24,7 +24,8 @@ _MODULES = {
     "documents.edit": "Edit",
     "documents.form": "Body Bullets CELL Codec Custom DATA FLAG Form JSON Line NUMBER Prose Rows "
     "TIME WORD bullets flag",
-    "documents.statements": "EXPIRES Ids Statement format_claim giving_ids read_claim statement_at",
+    "documents.statements": "EXPIRES Ids SUPERSEDES Statement format_claim giving_ids read_claim "
+    "statement_at",
     "documents.structure": "Section find_sections heading_line",
     "index.terms": "fts_string matcher_of plain_letters stems",
     "index.view": "Entry Keys Select View",
@@ -152,6 +153,7 @@ if TYPE_CHECKING:
     )
     from vault_tools.documents.statements import (
         EXPIRES as EXPIRES,
+        SUPERSEDES as SUPERSEDES,
         Ids as Ids,
         Statement as Statement,
         format_claim as format_claim,

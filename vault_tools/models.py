@@ -13,6 +13,7 @@ _MODULES = {
     "features.investigations.models": "Conflict InvestigationState LoggedSource PhaseEvent "
     "RecordedClaim SourceClaim SourceReceipt StateProblem "
     "SubQuestion",
+    "features.memory.facts": "RememberedFact",
     "features.prompts.resources": "Cut Messages",
     "features.prompts.runner": "CachedStep StepResult TemplateRun",
     "features.prompts.template": "StepPlan",
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
         StateProblem as StateProblem,
         SubQuestion as SubQuestion,
     )
+    from vault_tools.features.memory.facts import RememberedFact as RememberedFact
     from vault_tools.features.prompts.resources import Cut as Cut, Messages as Messages
     from vault_tools.features.prompts.runner import (
         CachedStep as CachedStep,

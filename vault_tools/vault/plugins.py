@@ -93,6 +93,7 @@ _BUILT_IN = (
     "vault_tools.features.investigations.plugin",
     "vault_tools.features.answers.plugin",
     "vault_tools.features.prompts.plugin",
+    "vault_tools.features.memory.plugin",
 )
 _KINDS = {"doc_types": DocType, "rules": Rule, "operations": Operation, "files": StarterFile}
 _CORE_SETTINGS = ("ignore", "severity", "types")

@@ -1,0 +1,84 @@
+from datetime import timedelta
+
+import pytest
+
+from vault_tools import Memory, NotFoundError, Vault, VaultError
+
+FACTS = "users/ann/facts.md"
+
+
+@pytest.fixture
+def memory(root, clock):
+    return Memory("ann", root, clock)
+
+
+def texts(memory):
+    return [fact.text for fact in memory.facts()]
+
+
+def test_a_key_supersedes_and_the_old_citation_resolves(root, memory):
+    old = memory.remember("Lives in Lisbon", key="home")
+    Vault(root).create_note("Cites", f"[[{old.address}]]\n")
+    new = memory.remember("Lives in Porto", key="Home", source="Cites.md")
+    assert memory.facts() == [new]
+    assert "- ~~Lives in Lisbon~~ ^fact-001\n" in (text := (root / FACTS).read_text())
+    assert "**Until:**" in text and "[[Cites.md]]" in text
+    assert Vault(root).check().findings == []
+
+
+def test_the_same_fact_again_is_not_added(memory):
+    assert memory.remember("Likes tea") == memory.remember("Likes tea")
+    assert texts(memory) == ["Likes tea"]
+
+
+@pytest.mark.parametrize("text", ["#tag [[x]] ^id", "two\nlines", "~~no~~", "**Key:** x", "a~"])
+def test_text_stays_text(root, memory, text):
+    assert memory.facts() == []
+    fact = memory.remember(text, key=text, source=text)
+    assert memory.facts() == [fact] == memory.retract(text)
+    assert memory.facts() == Vault(root).check().findings == []
+
+
+@pytest.mark.parametrize("ttl", [timedelta(hours=2), "2h", 2])
+def test_a_fact_expires(root, memory, clock, ttl):
+    memory.remember("Is travelling", ttl=ttl)
+    for hours, expected in ((1, ["Is travelling"]), (2, [])):
+        moment = clock() + timedelta(hours=hours)
+        assert texts(Memory("ann", root, lambda moment=moment: moment)) == expected
+
+
+def test_retract_by_key_address_or_fact(memory):
+    facts = [memory.remember(text, key=text.lower()) for text in "ABCD"]
+    for name in ("a", facts[1].address, facts[2]):
+        memory.retract(name)
+    assert texts(memory) == ["D"]
+    with pytest.raises(NotFoundError, match="no current fact"):
+        memory.retract("a")
+
+
+def test_a_note_that_a_person_made_keeps_its_text(make_vault, memory):
+    own = b"# Mine\r\n\r\n- buy milk\r\n"
+    root = make_vault({"users/ann/Facts.md": own})
+    memory.remember("Lives in Lisbon", key="home")
+    memory.remember("Lives in Porto", key="home")
+    data = (root / "users/ann/Facts.md").read_bytes()
+    assert data.startswith(own) and b"\n" not in data.replace(b"\r\n", b"")
+    assert texts(memory) == ["Lives in Porto"]
+
+
+def test_hand_edits_count(root, memory):
+    memory.remember("Likes tea")
+    memory.remember("Has a cat")
+    note = root / FACTS
+    text = note.read_text().replace("Likes tea", "~~Likes tea~~").replace("a cat", "two cats")
+    note.write_text(text + "* Lives in Faro\n\t* **key**: home\n- Plays chess")
+    assert texts(memory) == ["Has two cats", "Lives in Faro", "Plays chess"]
+    memory.remember("Lives in Porto", key="home")
+    memory.retract(memory.facts()[1])
+    assert texts(memory) == ["Has two cats", "Lives in Porto"]
+
+
+@pytest.mark.parametrize("call", [{"text": " "}, {"text": 3}, {"text": "x", "ttl": -1}])
+def test_bad_facts_are_refused(memory, call):
+    with pytest.raises(VaultError):
+        memory.remember(**call)

@@ -1,0 +1,238 @@
+"""One user's `facts.md`: a list that people edit, in which an ended fact stays, struck through.
+
+- ~~Lives in Lisbon~~ ^fact-001
+  - **Key:** home
+  - **Since:** 2031-01-05T09:00:00+00:00
+  - **Until:** 2031-03-02T18:30:00+00:00
+- Lives in Porto ^fact-002
+  - **Key:** home
+  - **Since:** 2031-03-02T18:30:00+00:00
+  - **Supersedes:** [[#^fact-001]]
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+from vault_tools import LinkFormatter, NotFoundError, Vault, VaultError
+from vault_tools.extend import (
+    EXPIRES,
+    SUPERSEDES,
+    TYPE_PROPERTY,
+    Document,
+    Edit,
+    Item,
+    Splice,
+    Statement,
+    add_to_section,
+    choose_from,
+    declared_type,
+    escape_inline,
+    fold,
+    format_claim,
+    format_properties,
+    format_time,
+    giving_ids,
+    label_key,
+    later,
+    list_items,
+    parse_time,
+    read_claim,
+    read_elements,
+    require_own_folder,
+    set_fields,
+    split_address,
+    unescape_inline,
+    user_folder,
+    with_offset,
+)
+from vault_tools.features.memory.plugin import FACTS
+
+FACTS_FILE = "facts.md"
+KEY, SINCE, UNTIL, SOURCE = "Key", "Since", "Until", "Source"
+
+_KIND = "fact"
+# In a note that a person made, their own lists are not ours: the facts go under this heading.
+_HEADING = "Remembered"
+_STRUCK = re.compile(r"~~(.*)~~", re.DOTALL)
+_CITED = re.compile(r"\[\[([^\[\]|]+)(?:\|[^\[\]]*)?\]\]")
+
+
+class RememberedFact(NamedTuple):
+    address: str  # only the note's path, for a fact that a person typed without a block id
+    text: str
+    key: str | None
+    at: datetime | None  # since when it holds
+    expires_at: datetime | None
+    source: str | None
+
+    @property
+    def path(self) -> str:
+        return self.address.partition("#")[0]
+
+
+class Listed(NamedTuple):
+    """A fact where it stands in the note."""
+
+    fact: RememberedFact
+    statement: Statement
+    item: Item
+    is_ended: bool
+
+
+def facts_path(vault: Vault, user: str) -> str:
+    folder = user_folder(user)
+    return f"{folder}/{vault.store.spelling_of(folder, FACTS_FILE)}"
+
+
+def current_facts(vault: Vault, user: str) -> list[RememberedFact]:
+    """Those that hold now, in the note's order. It reads that one note, and needs no index."""
+    document = vault.document(facts_path(vault, user), FACTS)
+    return [each.fact for each in _holding(document, vault.clock())] if document else []
+
+
+def listed_facts(document: Document) -> list[Listed]:
+    """Ended and expired ones too."""
+    is_ours = declared_type(document.note.properties) == FACTS.name
+    start, end = (0, len(document.text)) if is_ours else _our_section(document) or (0, 0)
+    return [
+        each
+        for each in _read(document.path, document.text, document.note.body_start)
+        if start <= each.item.span.start < end or each.statement.kind == _KIND
+    ]
+
+
+@lru_cache(maxsize=16)
+def _read(path: str, text: str, body_start: int) -> list[Listed]:
+    found = []
+    for item in list_items(read_elements(text, body_start)):
+        statement = read_claim(item, path)
+        details = {key: value.partition("\n")[0] for key, value in statement.details.items()}
+        key, since, source = (details.get(label_key(label), "") for label in (KEY, SINCE, SOURCE))
+        struck, cited = _STRUCK.fullmatch(statement.text), _CITED.fullmatch(source)
+        fact = RememberedFact(
+            statement.address or path,
+            unescape_inline(struck[1] if struck else statement.text),
+            unescape_inline(key) or None,
+            parse_time(since),
+            statement.expires_at,
+            cited[1] if cited else unescape_inline(source) or None,
+        )
+        if fact.text.strip():
+            found.append(Listed(fact, statement, item, bool(struck) or label_key(UNTIL) in details))
+    return found
+
+
+def _holding(document: Document, now: datetime) -> list[Listed]:
+    listed, now = listed_facts(document), with_offset(now)
+    superseded = {old.lower() for each in listed for old in each.statement.supersedes}
+    return [
+        each
+        for each in listed
+        if not (each.is_ended or each.fact.address.lower() in superseded)
+        and not (each.fact.expires_at and each.fact.expires_at <= now)
+    ]
+
+
+def _our_section(document: Document) -> tuple[int, int] | None:
+    for position, heading in enumerate(document.note.headings):
+        if fold(heading.text) == fold(_HEADING):
+            return heading.end, document.note.section_end(position)
+    return None
+
+
+def remember(
+    vault: Vault, user: str, text: str, key: str | None, source: str | None, ttl: timedelta | None
+) -> RememberedFact:
+    def plan(edit: Edit) -> RememberedFact:
+        path, now = facts_path(vault, user), with_offset(vault.clock()).replace(microsecond=0)
+        document = edit.open_optional(path, FACTS) or edit.create(path, _first_text(), FACTS)
+        document.require_writable()
+        holding = _holding(document, now) if key or escape_inline(text) in document.text else []
+        for each in holding:
+            same = each.fact.text == text and (not key or _has_key(each, key))
+            if same and not (ttl or each.fact.expires_at) and source in (None, each.fact.source):
+                return each.fact
+        earlier = [each for each in holding if key and _has_key(each, key)]
+        block_id = next(ids.block_ids(path, _KIND, document.text))
+        expiry = later(now, ttl) if ttl else None
+        links = (f"[[#^{each.statement.id}]]" for each in earlier if each.statement.id)
+        details = {
+            KEY: key and escape_inline(key),
+            SINCE: format_time(now),
+            EXPIRES: format_time(expiry) if expiry else None,
+            SOURCE: source and _cite(vault, source),
+            SUPERSEDES: ", ".join(links) or None,
+        }
+        item = format_claim(block_id, escape_inline(text), details)
+        endings = [splice for each in earlier for splice in _end(document, each, now)]
+        edit.splice(document, [*endings, _add(document, item)])
+        return RememberedFact(f"{path}#^{block_id}", text, key, now, expiry, source)
+
+    with giving_ids(vault.store) as ids:
+        require_own_folder(vault.root, user)
+        return vault.edit(plan, "remember")
+
+
+def retract(vault: Vault, user: str, name: str) -> list[RememberedFact]:
+    def plan(edit: Edit) -> list[RememberedFact]:
+        document, now = edit.open_optional(facts_path(vault, user), FACTS), vault.clock()
+        holding = _holding(document, now) if document else []
+        chosen = [each for each in holding if _has_key(each, name)] or [
+            each for each in holding if fold(name.strip("[]")) in _names(each)
+        ]
+        if document is None or not chosen:
+            keys = [each.fact.key for each in holding if each.fact.key]
+            way_out = choose_from(name, keys) if keys else "`facts` lists those that hold"
+            raise NotFoundError(f'no current fact has the key or address "{name}"; {way_out}')
+        edit.splice(document, [splice for each in chosen for splice in _end(document, each, now)])
+        return [each.fact for each in chosen]
+
+    return vault.edit(plan, "retract")
+
+
+def _has_key(listed: Listed, key: str) -> bool:
+    return fold(listed.fact.key or "").split() == fold(key).split()
+
+
+def _names(listed: Listed) -> set[str]:
+    """A fact that a person typed has no address of its own, so its text names it too."""
+    block_id, note = listed.statement.id, listed.statement.path
+    prefixes = ("", "^", "#^", f"{note}#^", f"{note[:-3]}#^") if block_id else ()
+    return {fold(listed.fact.text), *(fold(f"{prefix}{block_id}") for prefix in prefixes)}
+
+
+def _first_text() -> str:
+    return f"{format_properties({TYPE_PROPERTY: FACTS.name})}\n# Facts\n"
+
+
+def _cite(vault: Vault, source: str) -> str:
+    """A link if the source is the path of a file in the vault, and else text."""
+    path, fragment = split_address(source)
+    try:
+        if not vault.store.file(path).is_file():
+            return escape_inline(source)
+        LinkFormatter(vault.root).wikilink(path)
+    except (VaultError, OSError):
+        return escape_inline(source)
+    return f"[[{source}]]" if re.fullmatch(r"[\w ^.-]*", fragment) else escape_inline(source)
+
+
+def _add(document: Document, item: str) -> Splice:
+    text, section = document.text, _our_section(document)
+    if section is None and declared_type(document.note.properties) != FACTS.name:
+        return add_to_section(text, 0, len(text), f"## {_HEADING}\n\n{item}")
+    start, end = section or (0, len(text))
+    last_line = text[start:end].rstrip().rpartition("\n")[2]
+    return add_to_section(text, start, end, item, tight=last_line.lstrip().startswith("- "))
+
+
+def _end(document: Document, listed: Listed, now: datetime) -> Iterator[Splice]:
+    text, statement, span = document.text, listed.statement, listed.item.span
+    start = text.find(statement.text, span.start, span.end)
+    if start >= 0:  # Not where a person's comment stands in it.
+        yield Splice(start, start + len(statement.text), f"~~{statement.text}~~")
+    until = {UNTIL: format_time(now)}
+    yield from set_fields(text, statement.fields, until, span.end, gap="\n", lead="  - ")

@@ -1,0 +1,144 @@
+"""One user's memory: what was said, what is known, and the way to be rid of either."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+from typing import Any
+
+from vault_tools import VaultError
+from vault_tools.extend import Clock, as_vault, parse_duration, parse_time, require_own_folder
+from vault_tools.features.memory import facts
+from vault_tools.features.memory.facts import RememberedFact
+from vault_tools.features.memory.recall import Hit, recall
+
+_LONGEST_FACT = 10_000
+_LONGEST_TTL = timedelta(days=365_000)
+
+
+class Memory:
+    """Keeps `users/<id>/`. Without a root, the vault is found as `Vault` finds it.
+
+    Every call starts from what is on disk, so threads and processes may share a user.
+    """
+
+    def __init__(
+        self,
+        user_id: str,
+        vault_root: str | os.PathLike[str] | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        self._vault = as_vault(vault_root, clock)
+        require_own_folder(self._vault.root, user_id, writing=False)
+        self.user_id = user_id
+        self.vault_root: Path = self._vault.root
+
+    def record(
+        self,
+        messages: Iterable[Any],
+        at: datetime | date | str | None = None,
+        thread: str | None = None,
+    ) -> list[int]:
+        """Keep chat messages, one turn for each exchange, and give the turns' numbers."""
+        from vault_tools.features.memory.messages import exchanges_in
+        from vault_tools.features.memory.recording import require_room, write_turn
+
+        vault, exchanges = self._vault, exchanges_in(messages)
+        if at is not None:
+            moment = _moment(at)
+            vault = as_vault(vault, lambda: moment)
+        thread = None if thread is None else str(thread)
+        for exchange in exchanges:
+            require_room(exchange)
+        numbers = []
+        for exchange in exchanges:
+            with vault.store.locked():  # No `forget` may find half of a turn.
+                numbers.append(write_turn(vault, self.user_id, exchange, thread))
+        return numbers
+
+    def recall(
+        self,
+        query: str,
+        limit: int = 10,
+        budget: int | None = None,
+        since: datetime | date | str | None = None,
+        until: datetime | date | str | None = None,
+    ) -> list[Hit]:
+        """The turns, facts, research and pages that best fit plain words. `budget` is in tokens."""
+        if not isinstance(query, str):
+            raise VaultError(f"the query is {query!r:.60}; give text")
+        for name, number in (("limit", limit), ("budget", 1 if budget is None else budget)):
+            if not isinstance(number, int) or number < 1:
+                raise VaultError(f"{name} is {number!r}; give a whole number of 1 or more")
+        first = None if since is None else _moment(since)
+        last = None if until is None else _moment(until, end_of_day=True)
+        if not self.vault_root.exists():
+            return []
+        return recall(self._vault, self.user_id, query, limit, budget, first, last)
+
+    def remember(
+        self,
+        text: str,
+        key: str | None = None,
+        source: str | os.PathLike[str] | None = None,
+        ttl: timedelta | str | float | None = None,
+    ) -> RememberedFact:
+        """Keep a fact. It supersedes the one with the same `key`.
+
+        `ttl` is a `timedelta`, text such as `30d`, or a number of hours.
+        """
+        if isinstance(source, os.PathLike):
+            source = Path(source).as_posix().removeprefix(f"{self.vault_root.as_posix()}/")
+        text, key, source = (
+            _text(text, "a fact"),
+            None if key in (None, "") else _text(key, "a key"),
+            None if source in (None, "") else _text(source, "a source"),
+        )
+        return facts.remember(self._vault, self.user_id, text, key, source, _duration(ttl))
+
+    def facts(self) -> list[RememberedFact]:
+        """Those that hold now: not superseded, retracted or expired."""
+        return facts.current_facts(self._vault, self.user_id)
+
+    def retract(self, address_or_key: str | RememberedFact) -> list[RememberedFact]:
+        """End a fact, and give what was ended. It stays in the note, so citations still resolve."""
+        name = address_or_key
+        if isinstance(name, RememberedFact):
+            name = name.text if name.address == name.path else name.address
+        return facts.retract(self._vault, self.user_id, _text(name, "a key or address"))
+
+
+def _text(value: object, what: str) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise VaultError(f"{what} is text that is not empty, not {value!r:.60}")
+    if len(value) > _LONGEST_FACT:
+        raise VaultError(f"{what} has at most {_LONGEST_FACT:,} characters; keep more in a note")
+    return value.strip()
+
+
+def _moment(at: object, *, end_of_day: bool = False) -> datetime:
+    if end_of_day and isinstance(at, date | str):
+        with suppress(ValueError):
+            at = datetime.combine(date.fromisoformat(str(at).strip()), time.max)
+    moment = parse_time(at) if isinstance(at, date | str) else None
+    if moment is None:
+        raise VaultError(
+            f"{at!r:.60} is not a time; give a datetime, a date, or text such as 2031-03-02T18:30"
+        )
+    return moment
+
+
+def _duration(ttl: object) -> timedelta | None:
+    if ttl is None:
+        return None
+    if isinstance(ttl, str):
+        ttl = parse_duration(ttl)
+    elif isinstance(ttl, int | float) and not isinstance(ttl, bool) and 0 < ttl < 1e9:
+        ttl = timedelta(hours=ttl)
+    if not isinstance(ttl, timedelta) or not timedelta(0) < ttl <= _LONGEST_TTL:
+        raise VaultError(
+            f"{ttl!r:.60} is not a time to live; give a timedelta, text such as 30d, "
+            "or a number of hours, above 0 and under 1,000 years"
+        )
+    return ttl
