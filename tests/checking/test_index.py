@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from vault_tools import Vault
+from vault_tools.checks import engine
 from vault_tools.index import index, scans, workers
 from vault_tools.storage.state import cache_folder
 
@@ -131,3 +132,20 @@ def test_workers_give_the_same_scan(make_vault, monkeypatch, parsed, worker):
     assert Vault(vault, use_cache=False).links() == alone
     assert seen[-1] == (600, 600)
     assert len(parsed) == (1200 if "sys.exit" in worker else 0)
+
+
+def test_rules_that_run_beside_the_scan_give_the_same_findings(make_vault, monkeypatch):
+    texts = ["[[n1]]", "a ^x\n\nb ^x", "[[n0#Gone]]", "[[Nowhere]]", "[[#Gone]]", "---\n[\n---\n"]
+    vault = make_vault({f"n{n}.md": texts[n % 6] for n in range(300)})
+    alone = Vault(vault, use_cache=False).check()
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(workers, "_JOBS_PER_WORKER", 10)
+    afterwards, settle = [], engine._Ledger.settle
+    monkeypatch.setattr(
+        engine._Ledger, "settle", lambda self, *a: afterwards.extend(self.stale) or settle(self, *a)
+    )
+    lasting = Vault(vault)
+    assert lasting.check() == alone and len(alone.findings) == 250
+    assert {int(path[1:-3]) % 6 for path in afterwards} == {2, 3}
+    (vault / "n1.md").unlink()
+    assert lasting.check() == Vault(vault).check() == Vault(vault, use_cache=False).check()

@@ -170,7 +170,7 @@ def test_a_new_turn_checks_only_itself_and_what_links_to_it(root, clock, monkeyp
             turns.create_turn(f"Question {number}")
         assert [finding.path for finding in vault.check().findings] == ["Next.md", "Typo.md"]
         checked, run = [], engine._run
-        monkeypatch.setattr(engine, "_run", lambda *a: checked.append(a[-1]) or run(*a))
+        monkeypatch.setattr(engine, "_run", lambda *a: checked.append(a[3]) or run(*a))
         turns.create_turn("One more")
         assert [finding.path for finding in vault.check().findings] == ["Typo.md"]
         notes = [path for path in checked if path.endswith(".md")]

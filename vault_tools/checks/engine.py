@@ -10,7 +10,10 @@ from vault_tools.checks.rule import FILES, TITLES, UNSTABLE, Check, NoteContext,
 from vault_tools.core.errors import PluginError
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import is_note, name_of
+from vault_tools.index.index import Index, SortedPaths
+from vault_tools.index.scans import Judge
 from vault_tools.index.view import Multimap, View
+from vault_tools.markdown.note import Note
 from vault_tools.storage.changes import Delta
 from vault_tools.storage.journal import CONFLICTS, JOURNAL
 
@@ -115,10 +118,14 @@ class Checker:
         # A scope's findings are not the whole vault's, so they stay out of the shared cache.
         self._cache = view.index.cache if view.is_whole else None
         self._is_saved = self._is_settled = self._has_run = False
-        digests = {path: digest for path in files if (digest := view.digest(path))}
+        digests = view.digests()
         self._volatile.stale = set(digests if self._volatile.checks else ())
         memo = self._cache and self._cache.load(_GROUP).get("memo")
-        if memo and memo[0] == policy.fingerprint:
+        if view.index.verdicts and view.is_whole:
+            self._kept.restore(view.index.verdicts)
+            self._kept.stale = digests.keys() - view.index.verdicts.keys()
+            view.index.verdicts = {}
+        elif memo and memo[0] == policy.fingerprint:
             self._resume(view, digests, *memo[1:])
         else:
             self._kept.stale = set(digests)
@@ -204,13 +211,46 @@ class Checker:
             self._is_saved = True
 
 
+class _LooksFurther(BaseException):
+    """Ends a rule that needs more than its own note. No rule's `except Exception` stops it."""
+
+
+class _OwnPathOnly(set[str]):
+    def add(self, item: str) -> None:
+        if item not in self:
+            raise _LooksFurther
+
+    def update(self, *items: Iterable[str]) -> None:
+        raise _LooksFurther
+
+
+def judge_of(root: str | Path, files: list[str], policy: Policy) -> Judge:
+    """Checks a note in the process that scanned it, unless a rule asks about another note."""
+    index = Index(Path(root), use_cache=False, scans=False)
+    index.catalog, index.files = policy.catalog, SortedPaths(files)
+    index.signatures = dict.fromkeys(files)
+    view, checks = View(index), _Ledger(policy, cacheable=True).checks
+
+    def judge(path: str, digest: str, note: Note, text: str) -> _Result | None:
+        index.hold_only(path, digest, note)
+        try:
+            findings, links, _ = _run(checks, view, policy, path, text)
+        except (_LooksFurther, PluginError):
+            return None
+        return digest, links, tuple(map(tuple, findings)), ()
+
+    return judge
+
+
 def _run(
-    checks: dict[Check, str], view: View, policy: Policy, path: str
+    checks: dict[Check, str], view: View, policy: Policy, path: str, only_text: str | None = None
 ) -> tuple[list[Finding], int, tuple[str, ...]]:
     note = view.note(path)
     if note is None:
         return [], 0, ()
     context = NoteContext(view, policy, path, note)
+    if only_text is not None:
+        context.text, context.looked_at = only_text, _OwnPathOnly([path])
     findings: list[Finding] = []
     if not policy.is_exempt(path) and not (context.doc_type and context.doc_type.inert):
         for check, name in checks.items():

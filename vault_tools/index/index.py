@@ -8,9 +8,9 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from vault_tools.core.paths import is_canvas, is_note
-from vault_tools.documents.doctype import Catalog
+from vault_tools.documents.doctype import Catalog, declared_type
 from vault_tools.index.cache import IndexCache
-from vault_tools.index.scans import Row, unpack
+from vault_tools.index.scans import Judging, Row, unpack
 from vault_tools.index.workers import Progress, scan_all
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Note
@@ -76,6 +76,7 @@ class Index:
         self.anchors: dict[str, Anchors] = {}
         # What views have derived, each with the generation that it is true of.
         self.tables: dict[Hashable, tuple[int, Any]] = {}
+        self.verdicts: dict[str, Any] = {}
         self._scans = scans
         self._notes: dict[str, Note] = {}
         # For each path, oldest change first: the generation of its last change, and of the last
@@ -85,8 +86,12 @@ class Index:
         self._unsaved: set[str] = set()
         self._must_walk = True
 
-    def refresh(self, catalog: Catalog, progress: Progress | None = None) -> None:
+    def refresh(
+        self, catalog: Catalog, progress: Progress | None = None, judging: Judging | None = None
+    ) -> None:
+        """`judging` serves a large first scan, and fills `verdicts` until the next refresh."""
         with self.lock:
+            self.verdicts = {}
             if catalog is not self.catalog:
                 self.catalog, self.tables, self._notes, self.anchors = catalog, {}, {}, {}
             # Should this refresh fail, the events that it took are gone.
@@ -101,8 +106,13 @@ class Index:
             if listing.followed and self.feed:
                 self.feed.distrust(f"no event comes from behind the symlink {listing.followed[0]}")
             if only != []:
-                self._apply(listing, only, settled_before, progress)
+                self._apply(listing, only, settled_before, progress, judging)
             self._must_walk = bool(listing.followed)
+
+    def hold_only(self, path: str, digest: str, note: Note) -> None:
+        """For a judge, which has the list of files and one note at a time."""
+        self.rows = {path: (None, digest, note, "", declared_type(note.properties), note.aliases)}
+        self._notes, self.anchors = {}, {}
 
     def walk_next_time(self) -> None:
         with self.lock:
@@ -152,7 +162,12 @@ class Index:
             return note
 
     def _apply(
-        self, found: Listing, only: list[str] | None, settled_before: int, progress: Progress | None
+        self,
+        found: Listing,
+        only: list[str] | None,
+        settled_before: int,
+        progress: Progress | None,
+        judging: Judging | None,
     ) -> None:
         self._load()
         files, rows = found.files, self.rows
@@ -169,19 +184,25 @@ class Index:
             elif self.signatures.get(path) != signature:
                 changed.add(path)
         packed = bool(self.cache or self.feed)
-        scans = scan_all(str(self.root), jobs, progress, packed=packed)
+        judging = None if rows or self.generation else judging
+        scans = scan_all(
+            str(self.root), jobs, progress, packed=packed, judging=judging, files=files
+        )
 
         listed = set()
         for path, scan in scans.items():
             old = rows.pop(path, None)
             if scan.digest:
                 same = old and old[1] == scan.digest
-                rows[path] = (signatures[path], *(old[1:] if old and same else scan))
+                rows[path] = (signatures[path], *(old[1:] if old and same else scan[:5]))
+                if scan.verdict:
+                    self.verdicts[path] = scan.verdict
             elif scan.error:
                 found.unreadable[path] = scan.error
                 found.unwatched.add(path)  # The cause may pass with no event.
             else:
                 del signatures[path]
+                judging = None  # A link may have reached that file.
             new = rows.get(path)
             if new != old:
                 self._unsaved.add(path)
@@ -189,6 +210,7 @@ class Index:
                     changed.add(path)
                 if (old and old[4]) != (new and new[4]):
                     listed.add(path)
+        self.verdicts = self.verdicts if judging else {}
         self._replace_listing(found, signatures, only, changed, listed)
         if not self.feed or len(self._unsaved) >= _SAVE_AFTER or only is None:
             self._save()

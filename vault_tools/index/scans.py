@@ -34,10 +34,24 @@ class Scan(NamedTuple):
     # These two are wanted of every note, which is then not unpacked for them.
     declared_type: str = ""
     aliases: tuple[str, ...] = ()
+    verdict: Any = None  # a `Judge`'s; it is no part of a `Row`
 
 
 # The file's signature (None if it is not to be trusted), then the fields of its `Scan`.
 Row = tuple[Signature | None, str, bytes | Note, str, str, tuple[str, ...]]
+
+
+# Is given a note's path, digest, scan and text while they are at hand, and gives plain data.
+Judge = Callable[[str, str, Note, str], Any]
+
+
+class Judging(NamedTuple):
+    """How each process that scans comes by a `Judge`."""
+
+    here: Callable[[list[str]], Judge]  # is given the vault's files
+    # For workers: "module:function" of the root, the files and `token`. It may give None.
+    target: str
+    token: str
 
 
 def pack(note: Note) -> bytes:
@@ -69,11 +83,11 @@ def _parser(for_notes: bool) -> Callable[[str], Note]:
     return scanner.parse if for_notes else canvas.parse_canvas
 
 
-def scan_files(root: str, jobs: list[Job], packed: bool) -> list[Scan]:
-    return [_scan(root, *job, packed) for job in jobs]
+def scan_files(root: str, jobs: list[Job], packed: bool, judge: Judge | None) -> list[Scan]:
+    return [_scan(root, *job, packed, judge) for job in jobs]
 
 
-def _scan(root: str, path: str, known: str, packed: bool) -> Scan:
+def _scan(root: str, path: str, known: str, packed: bool, judge: Judge | None) -> Scan:
     try:
         data = read_bytes(f"{root}/{path}")
     except (FileNotFoundError, NotADirectoryError):
@@ -84,9 +98,11 @@ def _scan(root: str, path: str, known: str, packed: bool) -> Scan:
     if digest == known:
         return Scan(digest, b"", "")
     try:
-        note = parse_file(path, decode(data)[0])
+        text = decode(data)[0]
+        note = parse_file(path, text)
+        verdict = judge and judge(path, digest, note, text)
         kind = declared_type(note.properties)
-        return Scan(digest, pack(note) if packed else note, "", kind, note.aliases)
+        return Scan(digest, pack(note) if packed else note, "", kind, note.aliases, verdict)
     except DocumentIOError as error:
         return Scan(digest, b"", str(error))
     except (KeyboardInterrupt, SystemExit):

@@ -128,7 +128,7 @@ class SearchIndex:
     def update(self, view: View, version: int) -> None:
         """Leaves a transaction open, so that no other process changes what is then read."""
         run = self._database.execute
-        wanted = {p: digest for p in view.files if is_note(p) and (digest := view.digest(p))}
+        wanted = {path: digest for path, digest in view.digests().items() if is_note(path)}
         run("BEGIN")
         if self._digests(version) == wanted:
             return

@@ -3,13 +3,22 @@
 import os
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from datetime import datetime
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from vault_tools.core.clock import with_offset
 from vault_tools.core.errors import AmbiguousError, DocumentIOError, NotFoundError
-from vault_tools.core.paths import Audience, fold, inside_path, is_note, title_of
+from vault_tools.core.paths import (
+    Audience,
+    fold,
+    inside_path,
+    is_note,
+    name_of,
+    title_of,
+    without_md,
+)
 from vault_tools.core.wording import nearest
 from vault_tools.documents.doctype import HEALTH_REPORT, Catalog, DocType
 from vault_tools.index.index import Index, SortedPaths
@@ -134,6 +143,11 @@ class View:
         row = self.index.rows.get(path)
         return row[1] if row and not row[3] and (not self._audiences or self.shows(path)) else None
 
+    def digests(self) -> dict[str, str]:
+        with self.lock:
+            whole = {path: row[1] for path, row in self.index.rows.items() if not row[3]}
+        return whole if self.is_whole else {p: whole[p] for p in filter(self.shows, whole)}
+
     def note(self, path: str) -> Note | None:
         """None for an attachment, or a file that could not be read."""
         return self.index.note(path) if not self._audiences or self.shows(path) else None
@@ -237,9 +251,17 @@ class View:
 
     def linking_to(self, path: str) -> set[str]:
         with self.lock:
+            if self.index.feed:
+                sources = self.may_link_to(path)
+            else:  # For one question, a pass over the links is quicker than a table of them.
+                name = without_md(fold(name_of(path)))
+                holds_name = cache(lambda written: name in fold(written))
+                sources = {
+                    p for p, note in self.notes() if any(holds_name(k.path) for k in note.links)
+                }
             return {
                 source
-                for source in (*self.may_link_to(path), path)
+                for source in (*sources, path)
                 if (note := self.note(source))
                 and any(self.resolver.resolve(lookup_path(k), source) == path for k in note.links)
             }

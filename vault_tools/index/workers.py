@@ -9,12 +9,13 @@ import marshal
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from importlib import import_module
 from threading import Thread
 from typing import IO, TYPE_CHECKING, Any
 
-from vault_tools.index.scans import Job, Scan, scan_files, unpack
+from vault_tools.index.scans import Job, Judge, Judging, Scan, scan_files
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -38,6 +39,8 @@ class _Work:
         self.jobs = jobs
         self.waiting = deque(range(0, len(jobs), _BATCH))
         self.results: dict[str, Scan] = {}
+        self.judge: Judge | None = None
+        self.judging: tuple[str, list[str], str] | None = None  # for the workers
 
     def take(self) -> int | None:
         try:
@@ -51,15 +54,20 @@ class _Work:
 
     def do_here(self, progress: Progress | None) -> None:
         while (batch := self.take()) is not None:
-            self.finish(
-                batch, scan_files(self.root, self.jobs[batch : batch + _BATCH], self.packed)
-            )
+            jobs = self.jobs[batch : batch + _BATCH]
+            self.finish(batch, scan_files(self.root, jobs, self.packed, self.judge))
             if progress:
                 progress(len(self.results), len(self.jobs))
 
 
 def scan_all(
-    root: str, jobs: list[Job], progress: Progress | None, *, packed: bool
+    root: str,
+    jobs: list[Job],
+    progress: Progress | None,
+    *,
+    packed: bool,
+    judging: Judging | None = None,
+    files: Collection[str] = (),
 ) -> dict[str, Scan]:
     work = _Work(root, jobs, packed)
     # Confirming a known digest is far cheaper than parsing.
@@ -67,9 +75,12 @@ def scan_all(
     helpers = min(_cores(), int(load // _JOBS_PER_WORKER)) - 1
     if helpers > 0 and sys.executable and not getattr(sys, "frozen", False):
         feeders = [Thread(target=_feed, args=(work, w)) for w in _start(root, helpers)]
+        paths = sorted(files)
+        work.judging = judging and (judging.target, paths, judging.token)
         for feeder in feeders:
             feeder.start()
         try:
+            work.judge = judging and judging.here(paths)
             work.do_here(progress)
         finally:
             work.waiting.clear()
@@ -105,18 +116,14 @@ def _feed(work: _Work, worker: "Popen[bytes]") -> None:
     sent: deque[int] = deque()
     with suppress(OSError, EOFError, ValueError, TypeError), worker:
         assert worker.stdin and worker.stdout
-        _send(worker.stdin, work.jobs)
+        _send(worker.stdin, (work.jobs, work.judging))
         while True:
             while len(sent) < _AHEAD and (batch := work.take()) is not None:
                 sent.append(batch)
                 _send(worker.stdin, batch)
             if not sent:
                 return
-            scans = [
-                Scan(digest, unpack(note) if note and not work.packed else note, *rest)
-                for digest, note, *rest in _receive(worker.stdout)
-            ]
-            work.finish(sent.popleft(), scans)
+            work.finish(sent.popleft(), [Scan(*scan) for scan in _receive(worker.stdout)])
 
 
 def _send(stream: IO[bytes], value: Any) -> None:
@@ -134,11 +141,15 @@ def _receive(stream: IO[bytes]) -> Any:
 
 def serve() -> None:
     gc.disable()
-    jobs = _receive(sys.stdin.buffer)
+    jobs, judging = _receive(sys.stdin.buffer)
+    judge = None
+    if judging:
+        module, _, name = judging[0].partition(":")
+        judge = getattr(import_module(module), name)(sys.argv[1], *judging[1:])
     with suppress(EOFError):
         while True:
             batch = _receive(sys.stdin.buffer)
-            scans = scan_files(sys.argv[1], jobs[batch : batch + _BATCH], packed=True)
+            scans = scan_files(sys.argv[1], jobs[batch : batch + _BATCH], True, judge)
             _send(sys.stdout.buffer, [tuple(scan) for scan in scans])
     # The parent is waiting, and there is nothing to tidy.
     os._exit(0)

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from vault_tools.checks.engine import judge_of
 from vault_tools.checks.rule import Policy
 from vault_tools.core.errors import DocumentIOError, SettingsError, VaultError, os_reason, warn
 from vault_tools.core.paths import SETTINGS_FILE, fold, glob_matcher
 from vault_tools.documents.doctype import Catalog, DocType
+from vault_tools.index.scans import Judge, Judging
 from vault_tools.storage.files import decode, digest_of, read_bytes
 from vault_tools.vault.plugins import Registry, installed_plugins
 
@@ -173,3 +175,14 @@ def _policy(settings: Settings, plugins: Registry, sources: list[bytes]) -> Poli
         is_exempt=exemption_test(settings.ignore, *sources[1:]),
         fingerprint=digest_of(identity.encode()),
     )
+
+
+def judging_of(root: Path, policy: Policy) -> Judging:
+    target = f"{__name__}:{_workers_judge.__name__}"
+    return Judging(lambda files: judge_of(root, files, policy), target, policy.fingerprint)
+
+
+def _workers_judge(root: str, files: list[str], fingerprint: str) -> Judge | None:
+    """None if the worker finds other settings or plugins than its parent has."""
+    policy = Configuration(Path(root), None)()[1]
+    return judge_of(root, files, policy) if policy.fingerprint == fingerprint else None

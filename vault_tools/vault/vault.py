@@ -37,7 +37,7 @@ from vault_tools.storage.journal import JOURNAL
 from vault_tools.storage.store import Store
 from vault_tools.vault.plugins import Operation, Registry, installed_plugins
 from vault_tools.vault.scope import Scope, guard_of
-from vault_tools.vault.settings import Configuration, Settings, default_root
+from vault_tools.vault.settings import Configuration, Settings, default_root, judging_of
 
 if TYPE_CHECKING:
     import networkx
@@ -140,6 +140,9 @@ class Vault:
         else:
             with index.lock:
                 index.refresh(self.policy.catalog, self._progress)
+        return self._view_of(index)
+
+    def _view_of(self, index: Index) -> View:
         return View(index, Audience(self.scope.user) if self.scope else None)
 
     @contextmanager
@@ -151,8 +154,13 @@ class Vault:
     @contextmanager
     def checking(self) -> Iterator[tuple[View, Checker]]:
         self.plugins.require_complete()
-        with self.reading() as view:
-            yield view, view.table(Checker, self.policy)
+        self.require_folder()
+        with self.index.lock:
+            policy = self.policy
+            judging = None if self.scope else judging_of(self.root, policy)
+            self.index.refresh(policy.catalog, self._progress, judging)
+            view = self._view_of(self.index)
+            yield view, view.table(Checker, policy)
 
     def document(self, path: str, doc_type: DocType) -> "Document | None":
         """A note as it is on disk, without the index. None if it is absent."""
