@@ -24,8 +24,8 @@ _MODULES = {
     "documents.edit": "Edit",
     "documents.form": "Body Bullets CELL Codec Custom DATA FLAG Form JSON Line NUMBER Prose Rows "
     "TIME WORD bullets flag",
-    "documents.statements": "EXPIRES Ids SUPERSEDES Statement format_claim giving_ids read_claim "
-    "statement_at",
+    "documents.ids": "Ids format_id giving_ids",
+    "documents.statements": "EXPIRES SUPERSEDES Statement format_claim read_claim statement_at",
     "documents.structure": "Section find_sections heading_line",
     "index.terms": "fts_string matcher_of plain_letters stems",
     "index.view": "Entry Keys Select View",
@@ -151,13 +151,16 @@ if TYPE_CHECKING:
         bullets as bullets,
         flag as flag,
     )
+    from vault_tools.documents.ids import (
+        Ids as Ids,
+        format_id as format_id,
+        giving_ids as giving_ids,
+    )
     from vault_tools.documents.statements import (
         EXPIRES as EXPIRES,
         SUPERSEDES as SUPERSEDES,
-        Ids as Ids,
         Statement as Statement,
         format_claim as format_claim,
-        giving_ids as giving_ids,
         read_claim as read_claim,
         statement_at as statement_at,
     )

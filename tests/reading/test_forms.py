@@ -9,7 +9,8 @@ import pytest
 from pydantic import BaseModel
 
 from vault_tools.documents.form import CELL, FLAG, NUMBER, TIME, Bullets, Form, Line, Prose, Rows
-from vault_tools.documents.statements import giving_ids, statements_in
+from vault_tools.documents.ids import giving_ids
+from vault_tools.documents.statements import statements_in
 from vault_tools.markdown.elements import Field, Items, Table, read_elements
 from vault_tools.markdown.property_values import PropertyReader
 from vault_tools.markdown.scanner import parse

@@ -9,10 +9,8 @@ from vault_tools.documents.structure import document_findings, find_sections, un
 
 def check_note(context: NoteContext) -> Iterator[Finding]:
     note, doc_type = context.note, context.doc_type
-    if doc_type or note.invalid_properties:
+    if doc_type or note.invalid_properties or note.conflicts or len(note.blocks) > 1:
         yield from document_findings(context.path, note, doc_type)
-    if len(note.blocks) > 1:
-        yield from _duplicate_blocks(context)
     if doc_type and any(spec.word_budget for spec in doc_type.sections):
         for rank, _, heading, end in find_sections(note, doc_type):
             budget = doc_type.sections[rank].word_budget
@@ -23,17 +21,3 @@ def check_note(context: NoteContext) -> Iterator[Finding]:
                     message = f'"{heading.text}" is over its budget of {budget:,} words'
                     hint = f"it has {words:,}; shorten it, or fold detail away in a callout"
                     yield context.finding("word-budget", heading.line, message, hint=hint)
-
-
-def _duplicate_blocks(context: NoteContext) -> Iterator[Finding]:
-    first_lines: dict[str, int] = {}
-    for block in context.note.blocks:
-        if block.commented:
-            continue
-        first = first_lines.setdefault(block.id.lower(), block.line)
-        if first != block.line:
-            message = f'the block id "^{block.id}" is used more than once'
-            hint = f"links can reach only one; it is also on line {first}"
-            yield context.finding(
-                "duplicate-block-id", block.line, message, column=block.column, hint=hint
-            )

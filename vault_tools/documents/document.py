@@ -9,6 +9,7 @@ from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError
 from vault_tools.documents.doctype import DocType
 from vault_tools.documents.structure import (
     Section,
+    duplicate_findings,
     find_sections,
     heading_line,
 )
@@ -55,6 +56,16 @@ class Document(NamedTuple):
     def error(self, line: int, message: str) -> DocumentIOError:
         return DocumentIOError(f"{self.path}:{line}: {message} (line {line})")
 
+    def require_merged(self) -> None:
+        for line in self.note.conflicts:
+            raise conflict_error(self.path, line)
+
+    def require_distinct_ids(self) -> None:
+        """Two clones may each have given the same id, and a reader must not choose."""
+        for finding in duplicate_findings(self.path, self.note, self.doc_type):
+            if finding.severity == "error":
+                raise self.error(finding.line, f"{finding.message}; give one of them a free id")
+
     def require_writable(self) -> None:
         if problem := self.note.invalid_properties:
             raise self.error(
@@ -64,6 +75,13 @@ class Document(NamedTuple):
             raise self.error(
                 problem.line, f"{problem.message} is never closed, and hides the rest; close it"
             )
+
+
+def conflict_error(path: str, line: int) -> DocumentIOError:
+    return DocumentIOError(
+        f"{path}:{line}: the note has an unresolved merge conflict; keep the lines that are right, "
+        f"and delete the <<<<<<<, ======= and >>>>>>> lines (line {line})"
+    )
 
 
 def paragraphs(*parts: str | Iterable[str] | None) -> str:

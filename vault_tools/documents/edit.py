@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import ConflictError, DocumentIOError
 from vault_tools.documents.doctype import Catalog, DocType
-from vault_tools.documents.document import Document, MissingDocumentError, to_json
+from vault_tools.documents.document import Document, MissingDocumentError, conflict_error, to_json
+from vault_tools.documents.ids import with_last_ids
 from vault_tools.documents.structure import document_findings, refuse_new_errors
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.property_edits import set_properties
@@ -59,7 +60,10 @@ class Edit:
         file = self._drafts.get(path) or self.store.read_optional(path)
         if file is None:
             return None
-        return self._loaded(file, self._scans.get(file.digest) or parse(file.text), doc_type)
+        loaded = self._loaded(file, self._scans.get(file.digest) or parse(file.text), doc_type)
+        if not loaded.doc_type.inert:
+            loaded.require_merged()
+        return loaded
 
     def open(self, path: str, doc_type: DocType) -> Document:
         document = self.open_optional(path, doc_type)
@@ -94,7 +98,7 @@ class Edit:
 
     def create_note(self, path: str, text: str) -> None:
         """Like `create`, for a note of whatever type its path and text give it."""
-        note = parse(text)
+        text, note = with_last_ids(path, text, parse(text))
         refuse_new_errors((), document_findings(path, note, self._catalog().type_of(path, note)))
         self._put(_absent(path), text)
 
@@ -103,7 +107,8 @@ class Edit:
         if revision.text == revision.file.text:
             return revision.file.digest
         self.require_harmless(revision)
-        return self._put(revision.file, revision.text).digest
+        text, _ = with_last_ids(revision.file.path, revision.text, revision.after)
+        return self._put(revision.file, text).digest
 
     def require_harmless(self, revision: Revision) -> None:
         """Raises what `revise` would, and drafts nothing."""
@@ -146,6 +151,7 @@ class Edit:
             refuse_new_errors((), document_findings(file.path, note, new_type))
         if not (before and before.note.unclosed):
             Document(file, note, new_type).require_writable()
+        text, note = with_last_ids(file.path, text, note)
         return self._loaded(self._put(file, text), note, doc_type)
 
     def _put(self, file: TextFile, text: str) -> TextFile:
@@ -174,7 +180,10 @@ def _absent(path: str) -> TextFile:
 
 def _refuse_harm(revision: Revision, old_type: DocType | None, new_type: DocType | None) -> None:
     file, before, text, after = revision
-    if old_type and old_type.protected:
+    if before.conflicts and len(after.conflicts) >= len(before.conflicts):
+        raise conflict_error(file.path, before.conflicts[0])
+    # What stands in a conflict is not yet the record.
+    if old_type and old_type.protected and not before.conflicts:
         kept = new_type.protected(text, after) if new_type and new_type.protected else {}
         for name, value in old_type.protected(file.text, before).items():
             if kept.get(name) != value:

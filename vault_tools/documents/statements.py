@@ -8,13 +8,9 @@ A list item can be linked, which a table row cannot. A table with an id is one s
 details above it.
 """
 
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from itertools import count
-from pathlib import Path
 from textwrap import dedent
 from typing import NamedTuple
 
@@ -32,8 +28,6 @@ from vault_tools.markdown.elements import (
 )
 from vault_tools.markdown.link_syntax import BLOCK_ID, split_block_id
 from vault_tools.markdown.note import Block, Note
-from vault_tools.storage.files import digest_of
-from vault_tools.storage.store import Store
 
 EXPIRES, SUPERSEDES = "Expires", "Supersedes"
 
@@ -106,45 +100,3 @@ def statements_in(path: str, text: str, note: Note) -> list[Statement]:
     """All that have an address, in order, but for those in comments."""
     found = (statement_at(path, text, block) for block in note.blocks if not block.commented)
     return [statement for statement in found if statement]
-
-
-class Ids:
-    """Numbers claims, facts, questions and the like, and never gives a deleted one's number again.
-
-    Each call starts anew, so a plan that is run again gets the same numbers: keep the iterator to
-    draw several. The counters are a hint; without them, numbering goes by what is in use.
-    """
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._given: dict[Path, int] = {}
-
-    def numbers(self, place: str, kind: str, used: Iterable[int]) -> Iterator[int]:
-        """After the highest that is `used` or was ever given at `place`, a note or a folder."""
-        counter = self._store.state_file("ids") / f"{digest_of(os.fsencode(place))[:16]}-{kind}"
-        last = 0
-        with suppress(OSError, ValueError):
-            last = int(counter.read_bytes())
-        for number in count(max([last, *used]) + 1):
-            self._given[counter] = number
-            yield number
-
-    def block_ids(self, path: str, kind: str, text: str) -> Iterator[str]:
-        """`claim-001` and on. What `text` defines or links to is in use."""
-        used = map(int, re.findall(rf"\^{kind}-([0-9]{{1,9}})\b", text))
-        return (f"{kind}-{number:03d}" for number in self.numbers(path, kind, used))
-
-    def remember(self) -> None:
-        for counter, number in self._given.items():
-            with suppress(OSError):
-                counter.parent.mkdir(exist_ok=True)
-                counter.write_bytes(b"%d" % number)
-
-
-@contextmanager
-def giving_ids(store: Store) -> Iterator[Ids]:
-    """Goes around a write. It holds the vault lock, and a write that fails uses up no number."""
-    with store.locked():
-        ids = Ids(store)
-        yield ids
-        ids.remember()

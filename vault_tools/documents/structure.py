@@ -9,8 +9,8 @@ from typing import NamedTuple
 from vault_tools.core.errors import DocumentIOError
 from vault_tools.core.findings import Finding, beyond
 from vault_tools.core.paths import fold
-from vault_tools.documents.doctype import DocType, SectionSpec
-from vault_tools.markdown.link_syntax import BLOCK_ID
+from vault_tools.documents.doctype import DocType, SectionSpec, declared_type
+from vault_tools.markdown.link_syntax import BLOCK_ID, NUMBERED_ID
 from vault_tools.markdown.note import Heading, Note
 
 
@@ -130,7 +130,41 @@ def unfolded_words(text: str) -> int:
     return sum(any(map(str.isalnum, word)) for word in shown.split())
 
 
+def conflict_findings(path: str, note: Note) -> Iterator[Finding]:
+    hint = "keep the lines that are right and delete the markers; to show one, put it in a fence"
+    for line in note.conflicts:
+        yield Finding(
+            "merge-conflict", "error", path, line, 1, "an unresolved merge conflict", hint
+        )
+
+
+def duplicate_findings(path: str, note: Note, doc_type: DocType | None) -> Iterator[Finding]:
+    """In a typed note an id is an address. The plain layout also holds outside text's ids."""
+    first_lines: dict[str, int] = {}
+    for block in note.blocks:
+        if block.commented:
+            continue
+        first = first_lines.setdefault(block.id.lower(), block.line)
+        if first != block.line:
+            is_address = doc_type and (
+                declared_type(note.properties) or re.fullmatch(NUMBERED_ID, block.id)
+            )
+            yield Finding(
+                "duplicate-block-id",
+                "error" if is_address else "warning",
+                path,
+                block.line,
+                block.column,
+                f'the block id "^{block.id}" is used more than once',
+                f"links can reach only one; it is also on line {first}",
+            )
+
+
 def document_findings(path: str, note: Note, doc_type: DocType | None) -> Iterator[Finding]:
+    if note.conflicts:
+        yield from conflict_findings(path, note)
+    if len(note.blocks) > 1:
+        yield from duplicate_findings(path, note, doc_type)
     if problem := note.invalid_properties:
         message = f"the properties are not valid YAML: {problem.message}"
         hint = 'put double quotes around a value that holds ": " or starts with [ { @ % or `'

@@ -4,6 +4,8 @@ import re
 
 # What may follow the `^` that names a block.
 BLOCK_ID = r"[A-Za-z0-9-]+"
+# One that a writer gave, such as `claim-001`.
+NUMBERED_ID = r"[A-Za-z]+-[0-9]{3,9}"
 _CLOSING_ID = re.compile(rf"(?:\A|\s)\^({BLOCK_ID})\Z")
 
 # Single brackets may stand inside; a second `[[` starts the link anew.

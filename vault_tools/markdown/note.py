@@ -90,6 +90,7 @@ class Note(NamedTuple):
     footnotes: tuple[str, ...] = ()
     # Line and rule of each silencing comment; `*` stands for every rule.
     silenced: tuple[tuple[int, str], ...] = ()
+    conflicts: tuple[int, ...] = ()  # the first line of each merge conflict
     invalid_properties: Problem | None = None
     # A fence or comment that runs to the end, and would swallow anything appended.
     unclosed: Problem | None = None

@@ -14,6 +14,7 @@ from vault_tools.markdown.front_matter import (
 from vault_tools.markdown.inline import InlineScanner
 from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import Block, Heading, Locator, Note, Problem
+from vault_tools.markdown.spans import Code
 
 _BLOCK_ID = re.compile(rf"\^({BLOCK_ID})\s*")
 _BEFORE_BLOCK_ID = ("]]", "`", "$", "**", "__", "\n>")
@@ -25,6 +26,7 @@ _SILENCER = re.compile(
     r"[ \t]*(?:%%|-->|\r?$)",
     re.MULTILINE,
 )
+_CONFLICT_MARK = re.compile(r"(?m)(?:^|(?<=\A\ufeff))(?:(?:<{7}|>{7})(?: .*)?|={7}[ \t]*)\r?$")
 
 
 def parse(text: str) -> Note:
@@ -75,6 +77,7 @@ def parse(text: str) -> Note:
         aliases,
         tuple([m[1] for span in structure.footnotes if (m := _FOOTNOTE.match(text, *span))]),
         tuple(_silenced(text, locate)) if "vault-tools:" in text else (),
+        tuple(_conflicts(text, body_start)) if "<<<<<<<" in text else (),
         properties.problem,
         unclosed,
     )
@@ -117,12 +120,30 @@ def _silenced(text: str, locate: Locator) -> Iterator[tuple[int, str]]:
             yield line, rule
 
 
+def _conflicts(text: str, body_start: int) -> Iterator[int]:
+    """A diff3 conflict has the same three markers, and its fourth changes nothing."""
+    code, locate = Code(text[body_start:]), Locator(text)
+    opened, is_divided = None, False
+    for mark in _CONFLICT_MARK.finditer(text):
+        if mark.start() - body_start in code:
+            continue
+        if mark[0][0] == "<":
+            opened, is_divided = mark.start(), False
+        elif mark[0][0] == "=":
+            is_divided = True
+        elif opened is not None and is_divided:
+            yield locate(opened)[0]
+            opened = None
+
+
 def parse_appended(note: Note, text: str, addition: str) -> Note:
     """Equal to `parse(text + addition)`, at the cost of the addition alone.
 
     `note` is the scan of `text`, which must end in a blank line and leave nothing open, and
     `addition` must start with a heading.
     """
+    if ">>>>>>>" in addition:  # It may end a conflict that `text` opens.
+        return parse(text + addition)
     tail = parse(addition)
     offset, lines = len(text), text.count("\n")
 

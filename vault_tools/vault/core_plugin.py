@@ -74,6 +74,11 @@ RULES = (
         "Folded callouts and comments are not counted.",
     ),
     _rule(
+        "merge-conflict", "error", _note, "A note holds an unresolved merge conflict",
+        "That is the lines <<<<<<<, ======= and >>>>>>> in this order, outside code. Writers "
+        "refuse the note until the conflict is gone.",
+    ),
+    _rule(
         "pending-journal", "warning", None, "A change to several files was interrupted",
         "The next write, or `vault-tools recover`, finishes it.",
     ),

@@ -100,8 +100,8 @@ class ContextManager:
     @property
     def content(self) -> str:
         """The whole note; empty before `create`."""
-        file = self._vault.store.read_optional(self._path)
-        return file.text if file else ""
+        loaded = self._folder.document(CONTEXT_FILE, TURN)
+        return loaded.text if loaded else ""
 
     @property
     def original_query(self) -> str:
