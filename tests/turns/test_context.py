@@ -40,7 +40,8 @@ def test_the_look_of_a_turn(turns, context):
         "---\nid: turn_000002_context\ndoc_type: turn\nturn_number: 2\nsession_id: alice\n"
         "created_at: 2031-05-09T12:00:00+02:00\nstatus: in_progress\n"
         'aliases:\n  - "What about $29 kilns, 50% off?"\n'
-        'previous: "[[users/alice/turns/turn_000001/context|turn_000001]]"\n---\n\n'
+        'previous: "[[users/alice/turns/turn_000001/context|turn_000001]]"\n'
+        "last_ids: claim-001\n---\n\n"
         "# Context Document - Turn 2\n\n## 0. User Query\n\n"
         "**Original:** What about $29 kilns, 50% off?\n\n"
         "**Resolved:** Which kiln?\n**Query Type:** new_topic\n**Was Resolved:** false\n\n"
