@@ -32,6 +32,7 @@ from vault_tools.extend import (
 from vault_tools.features.turns.models import TurnSettings
 
 _TURN_NAME = re.compile(r"turn_([0-9]{6,18})")
+_RENAMED_TURN = re.compile(r"turn_([0-9]{6,8})(?![0-9])", re.IGNORECASE)
 _LONGEST_GAP_TO_PROBE = 16
 
 
@@ -56,6 +57,12 @@ def turn_name(number: int) -> str:
 
 def turn_number_of(name: str) -> int | None:
     match = _TURN_NAME.fullmatch(name)
+    return int(match[1]) if match else None
+
+
+def number_taken_by(name: str) -> int | None:
+    """`turn_000002 kettles` is not read as a turn, but its number stays taken."""
+    match = _TURN_NAME.fullmatch(name) or _RENAMED_TURN.match(name)
     return int(match[1]) if match else None
 
 
@@ -157,13 +164,19 @@ class Numbering:
                 and not self._exists(count.highest + 1)
             ):
                 return count
-        highest = max(self._listed(), default=0)
+        names = self._store.names_in(self._folder)
+        highest = max(filter(None, map(number_taken_by, names)), default=0)
         count = _LISTED[self.directory] = Count(highest, signature, f"{signature} {highest}")
         return count
 
-    def record_next(self, before: Count) -> None:
-        """Under the lock, once the turn after `before` exists."""
-        count = Count(before.highest + 1, self._signature(), before.generation)
+    def next_number(self, count: Count) -> int:
+        """Above the last one given too, whose turn may be deleted while links to it remain."""
+        saved = self._saved()
+        return max(count.highest, saved.highest if saved else 0) + 1
+
+    def record(self, number: int, before: Count) -> None:
+        """Under the lock, once that turn exists."""
+        count = Count(number, self._signature(), before.generation)
         with suppress(OSError):
             self._store.state_file(f"turns-{self.key}").write_bytes(json.dumps(count).encode())
 

@@ -78,7 +78,7 @@ class TurnManager:
                 self._has_folder = require_own_folder(self._vault.root, self.session_id)
             while True:
                 count = self._numbering.count()
-                number = count.highest + 1
+                number = self._numbering.next_number(count)
                 context = self._context(number)
                 try:
                     context.create(query, self.session_id, number)
@@ -87,11 +87,11 @@ class TurnManager:
                     if self._numbering.count().highest >= number:
                         continue
                     raise
-                self._numbering.record_next(count)
+                self._numbering.record(number, count)
                 return number, context
 
     def get_next_turn_number(self) -> int:
-        return self._numbering.count().highest + 1
+        return self._numbering.next_number(self._numbering.count())
 
     def get_turn(self, n: int) -> ContextManager | None:
         if not isinstance(n, int):

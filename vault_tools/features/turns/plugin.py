@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from vault_tools import Extension, Finding, NoteContext, Operation, Plugin, Rule
 from vault_tools.extend import FIRST_HALF, PropertyReader, block_id_of, format_time, template_file
 from vault_tools.features.turns.doc_types import RESEARCH, TURN, WEBPAGE
+from vault_tools.features.turns.placement import TURN_NOT_READ
 
 
 def _check_citations(context: NoteContext) -> Iterator[Finding]:
@@ -58,6 +59,7 @@ PLUGIN = Plugin(
             cacheable=True,
             uses_file_list=False,
         ),
+        TURN_NOT_READ,
     ),
     commands=(
         Extension(
