@@ -228,3 +228,26 @@ def test_a_page_that_ends_in_odd_spaces_is_replaced_whole(pages):
     for text in ("old\n\u00a0\n\u3000", "new"):
         pages.save_page_content(folder, text)
     assert (folder / "page_content.md").read_bytes().endswith(b"\n\n```text\nnew\n```\n")
+
+
+def test_a_declared_question_needs_no_saved_text(new_turn, clock):
+    pages, question = new_turn(), "Is it worth buying?"
+    page = pages.create_cache(URL, "Best kettles")
+    assert not pages.can_answer_from_cache(URL, question)
+    pages.set_answerable_questions(page, [question])
+    assert pages.can_answer_from_cache(URL, question)
+    assert not pages.can_answer_from_cache(URL, "Who is the author?")
+    pages.update_content_summary(page, {"verdict": "Yes"})
+    assert '"verdict": "Yes"' in pages.get_cached_answer(URL, question).answer
+    clock.advance(days=1)
+    assert pages.can_answer_from_cache(URL, question)
+    pages.save_extracted_data(page, {"price": 29})
+    assert not pages.can_answer_from_cache(URL, question)
+
+
+def test_a_long_address_gets_a_short_folder_and_a_long_folder_is_still_found(root, new_turn):
+    pages, url = new_turn(), "https://shop.example.com/" + "stainless-steel-kettle/" * 9
+    page = pages.create_cache(url, "Kettle")
+    assert len(str(page.relative_to(root) / "extracted_data.json")) < 120
+    long = page.rename(page.with_name("shop_example_com_" + "x" * 68))
+    assert new_turn().get_cache(url) == pages.create_cache(url, "Kettle") == long

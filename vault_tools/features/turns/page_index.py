@@ -28,6 +28,7 @@ from vault_tools.features.turns.doc_types import MANIFEST_FILE, PAGES_FOLDER
 from vault_tools.features.turns.folders import Numbering, TurnFolder
 
 _ALWAYS_READ = 3
+_READABLE_CHARS = 40  # Windows leaves 260 for a whole path, the vault's own included.
 _VERSION = 2  # Raise it when `page_identity` changes, so that the table is rebuilt.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS pages (url, turn, slug, PRIMARY KEY (url, turn, slug)) WITHOUT ROWID;
@@ -39,8 +40,7 @@ def page_slug(url: str) -> str:
     """Readable, and made unique by a digest of the whole address."""
     key = page_key(url)
     readable = unicodedata.normalize("NFC", unquote(key.partition("://")[2]))
-    readable = re.sub(r"(?:[^\w-]|_)+", "_", readable)[:72]
-    readable = readable.encode()[:200].decode(errors="ignore").strip("_")
+    readable = re.sub(r"(?:[^\w-]|_)+", "_", readable)[:_READABLE_CHARS].strip("_")
     return f"{readable or 'page'}_{digest_of(key.encode(errors='backslashreplace'))[:12]}"
 
 

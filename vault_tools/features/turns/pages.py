@@ -36,6 +36,7 @@ from vault_tools.extend import (
     read_bytes,
     read_elements,
     read_json,
+    to_json,
     to_vault_path,
     with_offset,
 )
@@ -49,7 +50,7 @@ from vault_tools.features.turns.doc_types import (
     WEBPAGE,
 )
 from vault_tools.features.turns.folders import TurnFolder
-from vault_tools.features.turns.matching import Question, from_data, from_text, is_perishable
+from vault_tools.features.turns.matching import Match, Question, from_data, from_text, is_perishable
 from vault_tools.features.turns.models import CachedAnswer, PageManifest, as_json
 from vault_tools.features.turns.page_index import PageIndex, page_slug, pages_in
 
@@ -161,16 +162,22 @@ class WebpageCacheManager:
         listed = (Question(other, manifest.title) for other in manifest.answerable_questions)
         summary = {"title": manifest.title, **manifest.content_summary}
         source: Literal["content_summary", "extracted_data", "page_content"]
+        stated = ""
         if match := from_data(question, summary):
             source = "content_summary"
-        elif match := from_data(question, self.get_extracted_data(page)):
+        elif match := from_data(question, data := self.get_extracted_data(page)):
             source = "extracted_data"
         else:
             source, covered = "page_content", any(map(question.is_like, listed))
             match = from_text(question, self._content(page) or "", is_covered=covered)
+            if match is None and covered:
+                # The caller's word stands, and with no passage the answer is all that was kept.
+                source = "extracted_data" if data else "content_summary"
+                stated = to_json({**summary, "extracted_data": data} if data else summary)
+                match = Match(None, stated)
         if match is None:
             return None
-        if is_perishable(question, *match):
+        if is_perishable(question, match.key or stated, match.answer):
             ttl = self._folder.time_to_live("page_ttl_hours", self._ttl_hours)
             if self._age(manifest) >= ttl:
                 return None
