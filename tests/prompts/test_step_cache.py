@@ -8,7 +8,7 @@ import pytest
 
 from tests.model_server import ModelServer, Reply
 from tests.support import run, run_json, write_files
-from vault_tools import StepRunner, VaultError
+from vault_tools import Scope, StepRunner, Vault, VaultError
 from vault_tools.storage.state import cache_folder
 
 CACHED = "## Sum\n@input Notes/*.md\n@cache 10m\nSum up {{topic=pots}}.\n"
@@ -141,3 +141,36 @@ def test_a_deleted_templates_steps_can_be_cleared(vault):
     with pytest.raises(VaultError, match="no file"):
         runner.clear_cache("Other")
     assert runner.clear_cache("T") == 1
+
+
+def test_a_clock_that_goes_back_is_a_miss(vault, clock):
+    runner = StepRunner(vault, lambda *_: "good", clock=clock)
+    runner.run("T")
+    clock.advance(days=-30)
+    assert runner.cached_steps()[0].expired
+    assert runner.run("T").steps[0][2:] == (False, "the clock went back")
+    assert runner.run("T").steps[0].cached
+
+
+def test_scoped_users_who_alternate_have_their_own_entries(make_vault):
+    template = "## Sum\n@input users/*/Me.md\n@cache 1h\nSum up.\n"
+    root = make_vault({"Contexts/T.md": template, "users/ann/Me.md": "A", "users/bob/Me.md": "B"})
+    ann, bob = (
+        StepRunner(Vault(root, scope=Scope(user)), lambda messages, _: messages[0]["content"])
+        for user in ("ann", "bob")
+    )
+    steps = [runner.run("T").steps[0] for runner in (ann, bob, ann, bob)]
+    assert [step.cached for step in steps] == [False, False, True, True]
+    assert ["users/ann" in step.output for step in steps] == [True, False, True, False]
+    assert len(StepRunner(root).cached_steps()) == 2
+    assert ann.clear_cache() == 1 and bob.run("T").steps[0].cached
+
+
+def test_values_that_alternate_have_their_own_entries_within_limits(vault, clock, monkeypatch):
+    monkeypatch.setattr("vault_tools.features.prompts.step_cache._MOST_ENTRIES", 2)
+    runner = StepRunner(vault, lambda *_: "good", clock=clock)
+    hits = [runner.run("T", {"topic": topic}).steps[0].cached for topic in "ababcba"]
+    assert hits == [False, False, True, True, False, True, False]
+    clock.advance(minutes=11)
+    runner.run("T")
+    assert len(runner.cached_steps()) == 1

@@ -101,7 +101,9 @@ class StepRunner:
         self.vault = as_vault(vault_root, clock)
         self._complete = complete
         self._model = model
-        self._cache = StepCache(self.vault.root)
+        self._cache = StepCache(
+            self.vault.root, self.vault.scope.user if self.vault.scope else None
+        )
 
     def templates(self) -> list[str]:
         """The paths of the notes in `Contexts/`."""
@@ -133,7 +135,7 @@ class StepRunner:
             CachedStep(
                 *(e.template, e.step, e.basis.model),
                 *(format_time(e.created), format_time(e.created + e.ttl)),
-                expired=now - e.created >= e.ttl,
+                expired=not e.created <= now < e.created + e.ttl,
                 characters=len(e.content),
             )
             for e in self._entries(template)
@@ -190,8 +192,8 @@ class StepRunner:
         backend = "endpoint" if self._complete is None else "function"
         backend = PASS_THROUGH if model == PASS_THROUGH else backend
         basis = Basis(prepared.digest, model or "", variables, inputs, _digest(prompt), backend)
-        with self._cache.making(prepared.path, plan.id):
-            entry = None if fresh else self._cache.get(prepared.path, plan.id)
+        with self._cache.making(prepared.path, plan.id, basis):
+            entry = None if fresh else self._cache.get(prepared.path, plan.id, basis)
             now = with_offset(self.vault.clock())
             reason = "a fresh run was asked for" if fresh else "not in the cache"
             if entry:
@@ -202,7 +204,9 @@ class StepRunner:
             output = self._output(prompt, model)
             if output.strip():
                 made = with_offset(self.vault.clock())
-                self._cache.put(Entry(prepared.path, plan.id, output, made, plan.ttl, basis))
+                self._cache.put(
+                    Entry(prepared.path, plan.id, output, made, plan.ttl, basis, self._cache.owner)
+                )
             return StepResult(plan.id, output, False, reason)
 
     def _model_of(self, path: str, plan: StepPlan) -> str | None:

@@ -16,10 +16,14 @@ T = TypeVar("T")
 _DATABASE_SECONDS = 30.0
 # How long to wait for another process's model call before making our own.
 _CALL_SECONDS = 900.0
+# Of one step and user. Each set of values for its variables has an entry.
+_MOST_ENTRIES = 1000
 _SCHEMA = """CREATE TABLE IF NOT EXISTS steps (
-    template BLOB, step BLOB, content TEXT, created TEXT, ttl INTEGER,
-    template_sha256 TEXT, basis TEXT, checksum TEXT, PRIMARY KEY (template, step))"""
-_COLUMNS = "template, step, content, created, ttl, template_sha256, basis, checksum"
+    template BLOB, step BLOB, content TEXT, created TEXT, ttl INTEGER, template_sha256 TEXT,
+    basis TEXT, checksum TEXT, owner TEXT, variant TEXT,
+    PRIMARY KEY (template, step, owner, variant))"""
+_COLUMNS = "template, step, content, created, ttl, template_sha256, basis, checksum, owner"
+_OF_STEP = "template = ? AND step = ? AND owner = ?"
 
 
 class Basis(NamedTuple):
@@ -32,6 +36,10 @@ class Basis(NamedTuple):
     prompt: str
     backend: str
 
+    @property
+    def variant(self) -> str:
+        return digest_of(json.dumps(self.variables, sort_keys=True).encode())
+
 
 class Entry(NamedTuple):
     template: str
@@ -40,6 +48,7 @@ class Entry(NamedTuple):
     created: datetime
     ttl: timedelta
     basis: Basis
+    owner: str
 
     def miss(self, basis: Basis, ttl: timedelta, now: datetime) -> str | None:
         """Why this cannot be used, if it cannot. It names only what the asker has given."""
@@ -60,20 +69,30 @@ class Entry(NamedTuple):
             return "the backend changed"
         if old.prompt != basis.prompt:
             return "the prompt changed"
+        if now < self.created:
+            return "the clock went back"
         if now - self.created >= ttl:
             return f"expired: made {describe_duration(now - self.created)} ago"
         return None
 
 
 class StepCache:
-    def __init__(self, root: Path) -> None:
+    """Each scoped user has entries of their own. With no user, all are listed and removed."""
+
+    def __init__(self, root: Path, user: str | None = None) -> None:
         self._folder = cache_folder(root)
         self._file = self._folder / "steps.sqlite"
+        self.owner = "" if user is None else digest_of(user.encode(errors="surrogatepass"))
 
-    def get(self, template: str, step: str) -> Entry | None:
-        query = f"SELECT {_COLUMNS} FROM steps WHERE template = ? AND step = ?"
+    def get(self, template: str, step: str, basis: Basis) -> Entry | None:
+        """The entry for these variables, or else the last one made, which explains the miss."""
+        query = (
+            f"SELECT {_COLUMNS} FROM steps WHERE rowid = (SELECT rowid FROM steps "
+            f"WHERE {_OF_STEP} ORDER BY variant = ? DESC, rowid DESC LIMIT 1)"
+        )
+        keys = *_keys(template, step), self.owner, basis.variant
         try:
-            row = self._use(lambda db: db.execute(query, _keys(template, step)).fetchone())
+            row = self._use(lambda db: db.execute(query, keys).fetchone())
         except DocumentIOError as error:
             warn(str(error))
             return None
@@ -81,37 +100,61 @@ class StepCache:
 
     def put(self, entry: Entry) -> None:
         """The output is already paid for, so a cache that fails only warns."""
+        keys, now = _keys(entry.template, entry.step), entry.created.isoformat()
         row = (
-            *_keys(entry.template, entry.step),
+            *keys,
             entry.content,
-            entry.created.isoformat(),
+            now,
             int(entry.ttl.total_seconds()),
             entry.basis.template,
             json.dumps(entry.basis[1:]),
             digest_of(entry.content.encode()),
+            entry.owner,
+            entry.basis.variant,
         )
-        query = f"INSERT OR REPLACE INTO steps ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+
+        def replace(database: sqlite3.Connection) -> None:
+            database.execute(
+                f"DELETE FROM steps WHERE {_OF_STEP} AND (template_sha256 != ? "
+                "OR (julianday(?) - julianday(created)) * 86400 NOT BETWEEN 0 AND ttl)",
+                (*keys, entry.owner, entry.basis.template, now),
+            )
+            marks = ", ".join("?" * len(row))
+            database.execute(
+                f"INSERT OR REPLACE INTO steps ({_COLUMNS}, variant) VALUES ({marks})", row
+            )
+            database.execute(
+                f"DELETE FROM steps WHERE rowid IN (SELECT rowid FROM steps WHERE {_OF_STEP} "
+                "ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+                (*keys, entry.owner, _MOST_ENTRIES),
+            )
+
         try:
-            self._use(lambda db: db.execute(query, row))
+            self._use(replace)
         except DocumentIOError as error:
             warn(str(error))
 
     def entries(self) -> list[Entry]:
         if not self._file.exists():
             return []
-        query = f"SELECT {_COLUMNS} FROM steps ORDER BY template, CAST(step AS INTEGER)"
-        rows = self._use(lambda db: db.execute(query).fetchall())
+        query = (
+            f"SELECT {_COLUMNS} FROM steps WHERE ? IN ('', owner) "
+            "ORDER BY template, CAST(step AS INTEGER), rowid"
+        )
+        rows = self._use(lambda db: db.execute(query, [self.owner]).fetchall())
         return [entry for row in rows if (entry := _entry(row))]
 
     def remove(self, entries: list[Entry]) -> None:
-        if keys := [_keys(entry.template, entry.step) for entry in entries]:
-            query = "DELETE FROM steps WHERE template = ? AND step = ?"
+        if keys := [(*_keys(e.template, e.step), e.owner, e.basis.variant) for e in entries]:
+            query = f"DELETE FROM steps WHERE {_OF_STEP} AND variant = ?"
             self._use(lambda db: db.executemany(query, keys))
 
     @contextmanager
-    def making(self, template: str, step: str) -> Iterator[None]:
+    def making(self, template: str, step: str, basis: Basis) -> Iterator[None]:
         """Held across a model call, so that a second process waits for that call's output."""
-        name = digest_of(b"\0".join(_keys(template, step)))[:16]
+        entry = b"\0".join((*_keys(template, step), f"{self.owner} {basis.variant}".encode()))
+        # Lock files are never removed, so entries share 4,096 of them.
+        name = digest_of(entry)[:3]
         with ExitStack() as stack:
             # Without the lock, the worst that happens is a second call.
             with suppress(DocumentIOError, OSError):
@@ -143,9 +186,9 @@ def _keys(template: str, step: str) -> tuple[bytes, bytes]:
     return template.encode(errors="surrogatepass"), step.encode(errors="surrogatepass")
 
 
-def _entry(row: tuple[bytes, bytes, str, str, int, str, str, str]) -> Entry | None:
+def _entry(row: tuple[bytes, bytes, str, str, int, str, str, str, str]) -> Entry | None:
     """None for a row that SQLite reads without complaint, but that is damaged."""
-    template, step, content, created, ttl, template_digest, basis, checksum = row
+    template, step, content, created, ttl, template_digest, basis, checksum, owner = row
     try:
         model, variables, inputs, prompt, backend = json.loads(basis)
         if digest_of(content.encode()) != checksum:
@@ -157,6 +200,7 @@ def _entry(row: tuple[bytes, bytes, str, str, int, str, str, str]) -> Entry | No
             datetime.fromisoformat(created).astimezone(),
             timedelta(seconds=ttl),
             Basis(template_digest, model, dict(variables), dict(inputs), prompt, backend),
+            owner,
         )
     except (ValueError, TypeError, AttributeError, OverflowError):
         return None
