@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 
 class Reply(NamedTuple):
-    text: str | None = ""  # the answer; with a status of 400 or more, the error message
+    text: str | list | None = ""  # the answer; with a status of 400 or more, the error message
     status: int = 200
     finish_reason: str = "stop"
     delay: float = 0  # seconds
     body: bytes | None = None  # sent as it is, in place of a completion
     missing_bytes: int = 0  # the connection closes this far short of the promised length
+    trickle: float = 0  # seconds before each byte of the body
 
 
 class Request(NamedTuple):
@@ -82,7 +83,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Length", str(len(body) + reply.missing_bytes))
             self.send_header("Retry-After-Ms", "1")
             self.end_headers()
-            self.wfile.write(body)
+            for piece in (bytes([byte]) for byte in body) if reply.trickle else [body]:
+                server.stopping.wait(reply.trickle)
+                self.wfile.write(piece)
 
     def log_message(self, *arguments):
         pass

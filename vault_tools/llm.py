@@ -1,6 +1,10 @@
 """An OpenAI-compatible endpoint, and its settings."""
 
 import os
+import re
+import sys
+from concurrent.futures import Future
+from threading import Thread
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -16,10 +20,11 @@ from vault_tools.vault.settings import Settings
 class LlmSettings(Record):
     base_url: str = ""
     model: str = ""
-    timeout: float = Field(120, gt=0, le=86_400)  # seconds, for each try
+    timeout: float = Field(120, gt=0, le=86_400)  # seconds, for the whole of each try
     retries: int = Field(2, ge=0, le=10)
     max_tokens: int | None = Field(None, gt=0)
     temperature: float | None = Field(None, ge=0, le=2)
+    max_completion_tokens: int | None = Field(None, gt=0)
 
 
 URL_VARIABLE = "OPENAI_BASE_URL"
@@ -29,6 +34,16 @@ MODEL_VARIABLE = "VAULT_TOOLS_MODEL"
 # The client insists on a key, and local servers ignore it.
 _NO_KEY = "none"
 _TABLE = f"[llm] in {SETTINGS_FILE}"
+
+# OpenAI's word is "stop". Compatible servers have their own, or send none.
+_FINISHED = re.compile(r"|stop(_sequence)?|eos(_token)?|end(_turn)?|completed?|finished|normal")
+_OUT_OF_TOKENS = ("length", "max_tokens", "model_length")
+_TOO_LONG = re.compile(r"(?i)context.(length|size|window)|too (long|many tokens)|max_model_len")
+_REASONING = re.compile(
+    r"(?:\s*(?:<think>.*?(?:</think>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z)))+\s*", re.DOTALL
+)
+# Not in quotes, nor a word in a sentence, as it would be in an answer about the tag.
+_END_OF_REASONING = re.compile(r"""(?<![`'"])(?:(?<! )</think>|</think>(?! [a-z]|[.,]))\s*""")
 
 
 class ModelError(VaultError):
@@ -79,19 +94,30 @@ class Endpoint:
         # The client does not validate replies, so any part may be missing or of another type.
         try:
             choice = response.choices[0]
-            text, reason = choice.message.content, choice.finish_reason
+            text = _text_of(choice.message.content)
+            reason = str(choice.finish_reason or "").lower()
+            refusal = getattr(choice.message, "refusal", None)
         except (AttributeError, LookupError, TypeError):
             raise self._not_a_completion() from None
-        if reason == "length":
+        if reason in _OUT_OF_TOKENS:
+            limit = "max_completion_tokens" if self._options.max_completion_tokens else "max_tokens"
             raise self._error(
-                f"cut the answer off at its token limit; raise max_tokens under {_TABLE}, "
-                "or send less"
+                f"cut the answer off at its token limit; raise {limit} under {_TABLE}, or send less"
             )
         if reason == "content_filter":
             raise self._error("cut the answer off with its content filter; reword the request")
-        if not isinstance(text, str) or not text.strip():
-            raise self._error("gave an empty answer; try again, or use another model")
-        return without_key(text)
+        if not _FINISHED.fullmatch(reason):
+            raise self._error(
+                f'did not finish the answer (finish_reason "{one_line(reason, 40)}"); '
+                "try again, or see the server's log"
+            )
+        if (answer := _without_reasoning(text)).strip():
+            return without_key(answer)
+        if refusal:
+            said = one_line(without_key(str(refusal)), 200)
+            raise self._error(f"refused to answer ({said}); reword the request")
+        what = "reasoning and then an empty answer" if text.strip() else "an empty answer"
+        raise self._error(f"gave {what}; try again, or use another model")
 
     def _request(self, messages: list[dict[str, str]]) -> Any:
         try:
@@ -102,7 +128,7 @@ class Endpoint:
             ) from None
         options = self._options
         request: dict[str, Any] = options.model_dump(
-            include={"max_tokens", "temperature"}, exclude_none=True
+            include={"max_tokens", "max_completion_tokens", "temperature"}, exclude_none=True
         )
         if not self._trusted:
             request["extra_headers"] = dict.fromkeys(_ambient_headers(), openai.omit)
@@ -117,6 +143,7 @@ class Endpoint:
                 api_key=self._key or _NO_KEY,
                 timeout=options.timeout,
                 max_retries=options.retries,
+                http_client=_client_with_deadline(options.timeout),
             ) as client:
                 return client.chat.completions.create(model=self.model, **request)
         except openai.APITimeoutError:
@@ -129,14 +156,15 @@ class Endpoint:
         except openai.APIStatusError as error:
             said = error.body.get("message") if isinstance(error.body, dict) else error.body
             reason = one_line(without_key(str(said or "no reason given")), 200)
-            problem = f"answered {error.status_code} ({reason}); {self._advice(error.status_code)}"
+            advice = self._advice(error.status_code, f"{error.code} {error.param} {said}")
+            problem = f"answered {error.status_code} ({reason}); {advice}"
         except ValueError:
             raise self._not_a_completion() from None
         except openai.OpenAIError as error:
             problem = f"could not be asked ({error}); check the OPENAI_ variables"
         raise self._error(problem)
 
-    def _advice(self, status: int) -> str:
+    def _advice(self, status: int, said: str) -> str:
         if status in (401, 403):
             if self._trusted:
                 return f"check {KEY_VARIABLE}"
@@ -146,8 +174,21 @@ class Endpoint:
             )
         if status == 429:
             return "wait for the rate limit to pass, or check your quota"
+        if status == 413 or _TOO_LONG.search(said):
+            return (
+                "the request is too long for the model's context: send less, lower the token "
+                f"limit under {_TABLE}, or give the server a larger context"
+            )
         if status >= 500:
             return "try again later, or see the server's log"
+        if self._options.max_tokens and "max_tokens" in said:
+            return (
+                f"it refuses max_tokens: under {_TABLE}, lower it, or for a reasoning model "
+                "set max_completion_tokens in its place"
+            )
+        for name in ("max_completion_tokens", "temperature"):
+            if getattr(self._options, name) is not None and name in said:
+                return f"it refuses {name}: change or remove that under {_TABLE}"
         return f'check the model name "{self.model}" and the address, which often ends in /v1'
 
     def _not_a_completion(self) -> ModelError:
@@ -155,6 +196,55 @@ class Endpoint:
 
     def _error(self, problem: str) -> ModelError:
         return ModelError(without_key(f"the model server at {self._host} {problem}"))
+
+
+def _text_of(content: object) -> str:
+    """Some servers send a list of parts, with the reasoning in parts of another type."""
+    if isinstance(content, list):
+        return "".join(map(_text_of, content))
+    if isinstance(content, dict) and content.get("type", "text") in ("text", "output_text"):
+        content = content.get("text")
+    return content if isinstance(content, str) else ""
+
+
+def _without_reasoning(text: str) -> str:
+    """A server without a reasoning parser leaves it at the start of the answer."""
+    if opened := _REASONING.match(text):
+        return text[opened.end() :]
+    # Some chat templates put the opening tag in the prompt.
+    if end := _END_OF_REASONING.search(text):
+        before = text[: end.start()]
+        if "<think>" not in before and before.count("```") % 2 == 0:
+            return text[end.end() :]
+    return text
+
+
+def _client_with_deadline(seconds: float) -> Any:
+    """The client's own time-out is for each read, so a server that trickles never meets it."""
+    import openai
+
+    class Client(openai.DefaultHttpxClient):
+        def send(self, request: Any, **options: Any) -> Any:
+            outcome: Future[Any] = Future()
+            send = super().send
+            options["stream"] = False  # so that the body is read within the time too
+
+            def fetch() -> None:
+                try:
+                    outcome.set_result(send(request, **options))
+                except Exception as error:
+                    outcome.set_exception(error)
+
+            # One that is left behind ends when the client closes its connection.
+            Thread(target=fetch, daemon=True).start()
+            try:
+                return outcome.result(seconds)
+            except TimeoutError:
+                # Of httpx or httpx2, whichever this version of openai retries.
+                library = sys.modules[type(request).__module__.partition(".")[0]]
+                raise library.ReadTimeout("the try took too long", request=request) from None
+
+    return Client()
 
 
 def _variable(name: str) -> str:

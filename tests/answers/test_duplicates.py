@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import write_files
-from vault_tools import AgentError, Asker
+from vault_tools import AgentError, Asker, Vault
 
 LOGGING = "How do I configure logging in Django?"
 
@@ -100,3 +100,13 @@ def test_errors_are_compared_by_message_and_file(asker):
     assert same.duplicate_of == first.note
     assert ask("Django logging failed at 0x7f00aa11", "b.py").duplicate_of is None
     assert ask("Django logging broke", "a.py", line=1, stack_trace="one").duplicate_of is None
+
+
+@pytest.mark.parametrize("session", [None, "one"])
+def test_the_later_answer_wins_when_the_clock_goes_back(studio, clock, session):
+    asker, question = Asker(studio, session=session, clock=clock), "How long must the kiln cool?"
+    for days in (0, 1, -30, 1, -5):
+        clock.advance(days=days)
+        last = asker.ask(question, fresh=True)
+        assert asker.ask(question).duplicate_of == last.note
+    assert Vault(studio).check().findings == []

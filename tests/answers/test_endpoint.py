@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from tests.model_server import Reply
-from vault_tools import Vault, VaultError
+from vault_tools import Asker, Vault, VaultError
 from vault_tools.llm import Endpoint, configured_model
 
 HELLO = [{"role": "user", "content": "Hello \ud800"}]
@@ -80,3 +80,65 @@ def test_openai_is_needed_only_for_a_call(server, endpoint, monkeypatch):
     assert made.model == "chosen"
     with pytest.raises(VaultError, match=r'pip install "\.\[llm\]"'):
         made.complete(HELLO)
+
+
+@pytest.mark.parametrize(
+    ("content", "answer"),
+    [
+        ("<think>Passage [1] is\nclose.</think> NOT FOUND", "NOT FOUND"),
+        ("Passage [1] is close.\n</think>\n\nNo.", "No."),
+        ("[THINK]Hm.[/THINK]Yes.", "Yes."),
+        ("<think>Hm.</think>Close it with `</think>`.", "Close it with `</think>`."),
+        ("Close it with `</think>`.", None),
+        ("The tag </think> ends it.", None),
+        ("It sends <think>this</think> first.", None),
+        ("Send:\n```\n</think>\n```", None),
+        ([{"type": "thinking", "text": "Hm."}, *({"type": "text", "text": t} for t in "OK")], "OK"),
+    ],
+)
+def test_reasoning_is_no_part_of_the_answer(server, endpoint, content, answer):
+    server.reply = Reply(content)
+    assert endpoint().complete(HELLO) == (answer or content)
+
+
+def test_a_passage_named_while_reasoning_is_no_citation(server, studio):
+    server.reply = "<think>Passage [1] is about cooling.</think> NOT FOUND"
+    answer = Asker(studio, "llm").ask("Who built the kiln?")
+    assert (server.calls, answer.status, answer.citations) == (1, "unresolved", [])
+
+
+@pytest.mark.parametrize(
+    ("reply", "table", "message"),
+    [
+        (Reply("Half a", finish_reason="abort"), "", 'did not finish.*"abort"'),
+        (Reply("Half a", finish_reason="error"), "", "did not finish"),
+        (Reply("<think>Let me see"), "", "reasoning and then an empty answer"),
+        (Reply("A", finish_reason="length"), "max_completion_tokens = 1", "raise max_completion"),
+        (Reply("Unsupported: 'max_tokens'", 400), "max_tokens = 9", "set max_completion_tokens"),
+        (Reply("Unsupported: 'temperature'", 400), "temperature = 0", "refuses temperature"),
+        (Reply("The maximum context length is 8 tokens", 400), "", "too long for the model's"),
+        (Reply("It exceeds the available context size", 400), "", "too long for the model's"),
+        (Reply("No such model", 404), "", "check the model name"),
+    ],
+)
+def test_the_error_names_the_cause(server, endpoint, reply, table, message):
+    server.reply = reply
+    with pytest.raises(VaultError, match=message):
+        endpoint(table).complete(HELLO)
+
+
+@pytest.mark.parametrize("reason", ["eos", "STOP", None])
+def test_other_servers_words_for_a_natural_end(server, endpoint, reason):
+    server.reply = Reply("Whole.", finish_reason=reason)
+    assert endpoint("max_completion_tokens = 9").complete(HELLO) == "Whole."
+    sent = server.requests[0].json
+    assert sent["max_completion_tokens"] == 9 and "max_tokens" not in sent
+
+
+def test_the_time_out_is_for_the_whole_try(server, endpoint):
+    server.reply = Reply("Slow.", trickle=0.05)
+    with pytest.raises(VaultError, match=r"did not answer in 0\.5 s"):
+        endpoint("timeout = 0.5\nretries = 0").complete(HELLO)
+    replies = iter([server.reply])
+    server.reply = lambda request: next(replies, "Quick.")
+    assert endpoint("timeout = 1").complete(HELLO) == "Quick."

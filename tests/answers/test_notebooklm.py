@@ -111,7 +111,7 @@ def test_failures_are_explained(asker, service, root, tmp_path, monkeypatch):
     with pytest.raises(VaultError, match="quota is used up"):
         asker.ask("one")
     monkeypatch.setenv("NOTEBOOKLM_HOME", str(tmp_path / "nobody"))
-    with pytest.raises(VaultError, match=r"not logged in.*notebooklm login"):
+    with pytest.raises(VaultError, match=r"not logged in.*\[browser\].*notebooklm login"):
         asker.ask("one")
     with pytest.raises(VaultError, match="no notebook is named"):
         Asker(root, "notebooklm").ask("one")

@@ -47,7 +47,7 @@ _ENOUGH_WORDS = 8
 _NOTHING_FOUND = Reply(
     text="Nothing in the vault answers this question.", found=False, remote=False
 )
-_LOG_IN = "run `notebooklm login`"
+_LOG_IN = 'run `pip install "notebooklm-py[browser]"`, then `notebooklm login`'
 _NOT_FOUND = "NOT FOUND"
 
 _UNABLE = r"(?:unable to|cannot|could not|couldn['’]t|can['’]t)"

@@ -337,6 +337,8 @@ class _Inquiry:
             now = self._vault.clock()
             chain = facts["chain"] or "c" + digest_of(f"{path} {now}".encode())[:8]
             placed = facts | {"session_id": self._session, "created_at": now, "chain": chain}
+            if revision := shelf.revision_for(request, self._settings.similarity, now, path):
+                placed["revision"] = revision
             note = answer_text(
                 self._links, path, placed, request.query, text, citations, reply.text
             )

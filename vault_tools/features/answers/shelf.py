@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable
+from datetime import datetime
 from typing import NamedTuple
 
 from vault_tools import DocType, DocumentIOError, Vault, VaultError
@@ -62,6 +63,14 @@ class Request(NamedTuple):
     answerer: str
     notebook: str | None
     chain: list[Stored]
+
+
+class _Rank(NamedTuple):
+    """Of the answers to one question, the greatest is the last."""
+
+    revision: int
+    time: float
+    path: str
 
 
 def require_folder_name(kind: str, name: str) -> str:
@@ -154,9 +163,24 @@ class Shelf:
 
     def precedent(self, request: Request, least: float) -> tuple[Stored | None, str | None]:
         """The answer that can be reused, and the note of a question that only looks alike."""
+        same, alike = self._matches(request, least)
+        return self._reusable(max(same).path) if same else None, max(alike)[1] if alike else None
+
+    def revision_for(self, request: Request, least: float, now: datetime, path: str) -> int:
+        """What makes a new answer outrank the earlier ones, even if the clock has gone back."""
+        same, _ = self._matches(request, least)
+        if not same:
+            return 0
+        last = max(same)
+        return last.revision + (_Rank(last.revision, int(now.timestamp()), path) < last)
+
+    def _matches(
+        self, request: Request, least: float
+    ) -> tuple[list[_Rank], list[tuple[float, str]]]:
+        """The answers to this question, and those to similar ones with their similarity."""
         parent = [turn.path for turn in request.chain[-1:]]
         pairs, plain = _bigrams(request.question), _plain(request.question)
-        same: list[tuple[float, str]] = []
+        same: list[_Rank] = []
         alike: list[tuple[float, str]] = []
         for path in self._candidates(request.digest, pairs, least):
             properties = self.properties(path)
@@ -176,10 +200,11 @@ class Shelf:
             # "Why?" means something else in each chain.
             if is_same and (self.linked_from(path, "follows") == parent if parent else not follows):
                 time = properties.time("created_at")
-                same.append((time.timestamp() if time else 0, path))
+                revision = int(properties.number("revision") or 0)
+                same.append(_Rank(revision, time.timestamp() if time else 0, path))
             elif dice >= least and not (is_same and follows):
                 alike.append((dice, path))
-        return self._reusable(max(same)[1]) if same else None, max(alike)[1] if alike else None
+        return same, alike
 
     def _candidates(self, digest: str, pairs: set[str], least: float) -> list[str]:
         """Each answer with this hash or a Dice similarity of `least`, and few others."""
