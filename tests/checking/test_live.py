@@ -49,7 +49,9 @@ class Outsider:
         self.elsewhere.mkdir()
         self.chance = random.Random(seed)
         self.commits = []
-        self.git("init", "-q")
+        self.by_git = [self.commit, self.check_out] if shutil.which("git") else []
+        if self.by_git:
+            self.git("init", "-q")
 
     def git(self, *words):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
@@ -109,7 +111,7 @@ class Outsider:
         folders = [self.remove_folder, self.rename_folder, self.move_out, self.move_in]
         rare = self.chance.random() < 0.04
         with suppress(OSError, IndexError):
-            self.chance.choice([*folders, self.commit, self.check_out] if rare else files)()
+            self.chance.choice([*folders, *self.by_git] if rare else files)()
 
 
 def answers(vault):

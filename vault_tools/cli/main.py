@@ -1,5 +1,6 @@
 """The `vault-tools` command. Subcommands come from plugins and load when they are run."""
 
+import errno
 import gc
 import io
 import os
@@ -49,11 +50,10 @@ class _PluginCommands(click.Group):
                 sys.stdout.flush()
         except VaultError as error:
             _fail(ctx, str(error))
-        except BrokenPipeError:
-            _drop_output()
-            ctx.exit(CLOSED_PIPE)
         except OSError as error:
             _drop_output()
+            if _is_closed_pipe(error):
+                ctx.exit(CLOSED_PIPE)
             _fail(ctx, str(error))
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
@@ -71,6 +71,12 @@ def _fail(ctx: click.Context, message: str) -> None:
 
     click.echo(f"error: {printable(message)}", err=True)
     ctx.exit(COULD_NOT_RUN)
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows calls it an invalid argument, as it does a bad file name, which it would name."""
+    is_invalid = os.name == "nt" and error.errno == errno.EINVAL and error.filename is None
+    return is_invalid or isinstance(error, BrokenPipeError)
 
 
 def _drop_output() -> None:
@@ -94,7 +100,8 @@ def main() -> None:
     # A scan makes a great many small tuples and no cycles; collecting often only costs time.
     gc.set_threshold(1_000_000, 5, 5)
     try:
-        cli(prog_name="vault-tools")
+        # On Windows, click would expand variables, `~` and globs, even in a note's text.
+        cli(prog_name="vault-tools", windows_expand_args=False)
     finally:
         # Spares the interpreter one last pass over them as it exits.
         gc.freeze()

@@ -19,6 +19,7 @@ USERS_FOLDER = "users"
 
 # Windows forbids the first group in names; the second ends or splits a link.
 _BAD_CHARACTER = r'[*"\\/<>:|?\x00-\x1f\x7f\ud800-\udfff#^\[\]]'
+_NOT_ON_WINDOWS = r'[*"<>:|?\x00-\x1f]'
 _RESERVED_NAME = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
 _LONGEST_SPELLED_ID = 120  # bytes; Windows leaves 260 characters for a whole path
 _SHORTENED = "=-"  # no escape looks like this
@@ -88,11 +89,24 @@ def inside_path(root: Path, name: str | os.PathLike[str]) -> str:
     if not os.fspath(name).strip():
         raise VaultError("the name is empty; give a note's name or path")
     try:
-        return to_vault_path(root, name)
+        path = to_vault_path(root, _with_slashes(root, name) if isinstance(name, str) else name)
     except (VaultError, ValueError):
         raise VaultError(
             f"{os.fspath(name)} is outside the vault or in a dot-folder; give a path inside it"
         ) from None
+    if os.name == "nt":  # There such a folder cannot even be looked for.
+        folders = path if os.fspath(name).endswith(("/", "\\")) else folder_of(path)
+        if re.search(_NOT_ON_WINDOWS, folders):
+            require_linkable(folders)
+    return path
+
+
+def _with_slashes(root: Path, name: str) -> str:
+    """Windows' separator serves on every system, unless a file really has it in its name."""
+    if "\\" not in name or name.endswith("\\"):
+        return name
+    is_literal = any(os.path.lexists(root / (name + suffix)) for suffix in ("", ".md"))
+    return name if is_literal else name.replace("\\", "/")
 
 
 def user_folder(user_id: str) -> str:

@@ -39,6 +39,7 @@ _LIMITS = {errno.ENOSPC: "max_user_watches", errno.EMFILE: "max_user_instances"}
 _SHARED_FILE_SYSTEMS = re.compile(
     r"nfs\d?|cifs|smb\w*|9p|drvfs|virtiofs|vboxsf|fuse(\..*)?|ceph|afs|lustre|gpfs|gfs2|ocfs2"
 )
+_SHORT_NAME = re.compile(r"(^|/)[^/]{1,6}~\d{1,6}(\.[^/.]{1,3})?(/|$)")
 _COOKIE_SECONDS = 3.0
 _MOST_TIMEOUTS = 3
 # Past this many, a walk is no slower than a look at each.
@@ -207,7 +208,7 @@ class _LimitListener(logging.Handler):
 
 def _are_plain(paths: set[str]) -> bool:
     """Where case is ignored, a file answers to its old name too; on Windows, to a short one."""
-    has_short_name = sys.platform == "win32" and any(re.search(r"~\d", path) for path in paths)
+    has_short_name = sys.platform == "win32" and any(map(_SHORT_NAME.search, paths))
     return not has_short_name and len(set(map(fold, paths))) == len(paths)
 
 

@@ -11,7 +11,7 @@ from vault_tools.core.errors import VaultError, os_reason
 from vault_tools.core.paths import folder_of, is_note
 
 # Size, modification time, change time and inode. The last two expose an edit that puts the
-# modification time back.
+# modification time back. Windows gives the time of creation for that of the change.
 Signature = tuple[int, int, int, int]
 _Entry = os.DirEntry[str] | Path
 
@@ -63,7 +63,8 @@ def walk(root: str, only: Iterable[str] | None = None) -> Listing:
                 if is_link := entry.is_symlink():
                     unwatched.add(path)
                 if entry.is_file():
-                    s = entry.stat()
+                    # On Windows a listing has no inode or link count, and its sizes can lag.
+                    s = os.stat(entry) if sys.platform == "win32" else entry.stat()
                     files[path] = (s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)
                     if s.st_nlink > 1:
                         unwatched.add(path)
