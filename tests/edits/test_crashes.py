@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -161,13 +162,45 @@ def test_a_destination_made_meanwhile_is_kept(root):
     assert "recovery-conflict" in [finding.rule for finding in vault.check().findings]
 
 
-def test_a_removed_temporary_file_is_reported(root):
+def test_a_removed_temporary_file_is_made_again(root):
     crash_at_replace(vault := fresh(root), 2)
     next(root.glob("n/.vault-tools-*")).unlink()
     (root / "gear").rmdir()
+    assert outcome(vault)
+
+
+def test_a_write_of_which_no_copy_is_left_is_reported(root):
+    crash_at_replace(vault := fresh(root), 2)
+    next(root.glob("n/.vault-tools-*")).unlink()
+    (root / JOURNAL).with_suffix(".data").unlink()
     vault.recover()
     assert read_files(root) == {**AFTER, "n/B.md": BEFORE["n/B.md"]}
     assert [f.path for f in vault.check().warnings] == ["n/B.md"]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize("resets", [["checkout ."], ["clean -fd"], ["checkout .", "clean -fd"]])
+def test_git_resets_the_files_before_recovery(root, tmp_path, resets):
+    def git(command):
+        options = f"--git-dir={tmp_path / 'git'}", "--work-tree=."
+        subprocess.run(["git", *options, *command.split()], cwd=root, check=True)
+
+    before = {"A.md": b"[[n/B]]", "C.md": b"[[n/B|b]]", "n/B.md": b"[[n/B]]"}
+    after = {name.replace("n/", "m/"): text.replace(b"n/", b"m/") for name, text in before.items()}
+    write_files(root, before)
+    git("init -q")
+    git("add .")
+    for step in range(1, 5):
+        shutil.rmtree(root)
+        vault = Vault(write_files(root, before), use_cache=False)
+        intercepted(partial(vault.move, "n", "m"), failing({step: Crash()}), ["replace"])
+        for command in resets:
+            git(command)
+        recovered = vault.recover()
+        assert read_files(root) == (after if recovered else before)
+        assert vault.check().findings == []
+        assert len(vault.store.history.entries()) == recovered
+        assert not (recovered and len(resets) == 2)
 
 
 def test_edits_during_a_move_survive(root):

@@ -144,7 +144,7 @@ def test_modes_stay(make_vault):
         ("Kiln", "x" * 300, "255 bytes"),
         ("Kiln", "Old.md/Kiln", "not a folder"),
         ("Kiln", "", "empty"),
-        ("Kiln#Care", "X", "rename-heading"),
+        ("Kiln#Care", "X", "rename the heading"),
         ("Kilm", "X", "did you mean Kiln.md"),
         ("Twin", "X", "a/Twin.md\n  b/Twin.md"),
         ("Kiln", "窑", "cannot hold"),
@@ -248,3 +248,42 @@ def test_a_long_table(make_vault):
     rows = "| a |\n|---|\n" + "| [[Kiln\\|k]] |\n| x |\n" * 10_000
     result = Vault(make_vault({"Kiln.md": "", "A.md": rows})).move("Kiln", "Oven", dry_run=True)
     assert result.links == result.diff.count("\n+| [[Oven\\|k]] |") == 10_000
+
+
+@pytest.mark.parametrize("new", ["Kiln", "a/kiln.md", "notes/Kiln"])
+def test_a_new_note_captures_no_link(make_vault, new):
+    links = "[[Kiln#Care|k]] [k](Kiln.md) [[Shed]]"
+    root = make_vault({"gear/old/Kiln.md": "# Care", "notes/Home.md": links})
+    vault = Vault(root)
+    vault.create_note(new, "")
+    vault.create_note("Shed", "")
+    spelt = "[[gear/old/Kiln#Care|k]] [k](gear/old/Kiln.md) [[Shed]]"
+    assert (root / "notes/Home.md").read_text() == spelt
+    assert vault.check().findings == []
+
+
+def test_a_capture_that_is_out_of_bounds(make_vault, caplog):
+    root = make_vault({"gear/Kiln.md": "", "Home.md": "[[Kiln]]"})
+    vault = Vault(root, scope=Scope(writable=("Kiln.md",)))
+    with pytest.raises(VaultError, match="cannot be written"):
+        vault.create_note("Kiln", "")
+    assert not (root / "Kiln.md").exists()
+    vault.edit(lambda edit: edit.create_note("Kiln.md", ""), "a pipeline's", keep_links=True)
+    assert "takes over links" in caplog.text
+
+
+def test_leaving_a_users_folder(make_vault, caplog):
+    root = make_vault({"users/bob/turns/a.md": "x"})
+    for scope in (Scope("bob"), Scope()):
+        for old in ("users/bob", "users/bob/turns"):
+            with pytest.raises(VaultError, match="other users cannot read"):
+                Vault(root, scope=scope).move(old, "Archive/bob")
+    Vault(root).move("users/bob", "Archive/bob")
+    assert "out of the folder of the user bob" in caplog.text
+
+
+def test_a_bad_folder_name_is_refused_before_any_listing(make_vault, monkeypatch):
+    vault = Vault(make_vault({"Kiln.md": ""}))
+    monkeypatch.setattr(vault.store, "names_in", None)  # Windows fails there.
+    with pytest.raises(VaultError, match="cannot be used as a name"):
+        vault.move("Kiln", "x|y/Kiln")

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from tests.support import read_files, run
-from vault_tools import Vault, VaultError
+from vault_tools import Scope, Vault, VaultError
+from vault_tools.edits.properties import Typed
 from vault_tools.markdown.property_edits import remove_property, set_properties, typed_value
 from vault_tools.markdown.scanner import parse
 
@@ -66,6 +67,42 @@ def test_refusals(make_vault, block, key, value, message):
     with pytest.raises(VaultError, match=message):
         Vault(root).set_property("N", key, value)
     assert (root / "N.md").read_text() == f"---\n{block}\n---\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "key", "value", "after"),
+    [
+        ("Tags: [clay]", "tags", ["a"], {"Tags": ["a"]}),
+        ("tags: [clay]", "tags", '["a","b"]', {"tags": ["a", "b"]}),
+        ("tags:", "tags", "#a, #b", {"tags": ["a", "b"]}),
+        ("k: [x]", "k", "a b, [[C, D]]", {"k": ["a b", "[[C, D]]"]}),
+        ("k: false", "K", " TRUE", {"k": True}),
+        ("k: 1", "k", "1.50", {"k": 1.5}),
+        ("k: a", "k", "7", {"k": "7"}),
+        ("k: a", "k", "b, c", {"k": "b, c"}),
+        ("done:", "done", "true", {"done": True}),
+        ("", "Shelves", "a", {"Shelves": ["a"]}),
+        ("", "people", "[[Ada]], [[Bo]]", {"people": ["[[Ada]]", "[[Bo]]"]}),
+    ],
+)
+def test_a_property_keeps_its_spelling_and_type(make_vault, before, key, value, after):
+    types = '{"types": {"done": "checkbox", "shelves": "multitext"}}'
+    for form in (value, Typed(value) if isinstance(value, str) else value):
+        root = make_vault({"N.md": f"---\n{before}\n---\n", ".obsidian/types.json": types})
+        Vault(root, scope=Scope("al")).set_property("N.md", key, form)
+        assert repr(parse((root / "N.md").read_text()).properties) == repr(after)
+
+
+def test_text_must_be_asked_for(make_vault):
+    vault = Vault(root := make_vault({"N.md": "---\nDone: true\n---\n"}))
+    with pytest.raises(VaultError, match="is a checkbox"):
+        vault.set_property("N", "done", "soon")
+    vault.set_property("N", "n", 1)
+    assert "is a number" in run("property", "set", "N", "n", "0,5", cwd=root, code=2).stderr
+    vault.remove_property("N", "n")
+    vault.set_property("N", "done", "true", as_text=True)
+    assert (root / "N.md").read_text() == '---\nDone: "true"\n---\n'
+    assert vault.remove_property("N", "done").changed == ["N.md"]
 
 
 def test_typed_values():

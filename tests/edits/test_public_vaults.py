@@ -1,5 +1,6 @@
 import os
 import random
+import re
 import shutil
 from collections import Counter
 
@@ -8,8 +9,10 @@ import pytest
 from tests.support import read_files
 from vault_tools import Vault
 from vault_tools.core.paths import folder_of, is_note, name_of, title_of
+from vault_tools.edits.sections import appended, replaced
 from vault_tools.markdown.property_edits import remove_property, set_properties
 from vault_tools.markdown.scanner import parse
+from vault_tools.storage.files import TextFile, decode
 
 # A hundred moves in `hub` take minutes, so they are made on request.
 VAULTS = ["help", "hub"] if os.environ.get("THOROUGH_MOVES") else ["help"]
@@ -78,3 +81,28 @@ def test_setting_and_removing_a_property_restores_every_byte(public_vault):
         changed = set_properties(text, {"fresh key": "a: b"}, "N.md")
         assert changed != text
         assert remove_property(changed, "fresh key", "N.md") == text
+
+
+@pytest.mark.parametrize("name", ["help", "hub", "kepano", "tasks"])
+def test_edits_of_the_last_section_keep_the_rest(public_vault, name):
+    edited = 0
+    for path in public_vault(name).rglob("*.md"):
+        text, encoding = decode(path.read_bytes())
+        note = parse(text)
+        if not note.headings or note.unclosed:
+            continue
+        file, last = TextFile(path.name, text, "", encoding), note.headings[-1]
+        arguments = file, note, f"line:{last.line}", "Fresh words.", lambda _: []
+        added, new = appended(*arguments), replaced(*arguments)
+        assert added.text.replace("Fresh words.", "").split() == text.split(), path
+        assert [k.raw for k in added.after.links] == [k.raw for k in note.links], path
+        assert added.after.footnotes == note.footnotes, path
+        above = [link.raw for link in note.links if link.start < last.end]
+        assert [link.raw for link in new.after.links][: len(above)] == above, path
+        assert new.text.startswith(text[: last.end]) and "Fresh words." in new.text, path
+        used = {label for label in note.footnotes if f"[^{label}]" in text[: last.end]}
+        assert used <= set(new.after.footnotes), path
+        for line, label in re.findall(r"(?m)^(\[([^\[\]\n]+)\]: \S+)", text[last.end :]):
+            assert line in new.text or f"[{label}]" not in text[: last.end], path
+        edited += 1
+    assert edited

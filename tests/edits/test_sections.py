@@ -4,9 +4,11 @@ import sys
 import pytest
 
 from tests.support import read_files, run, run_json
-from vault_tools import ConflictError, Scope, Vault, VaultError
+from vault_tools import AmbiguousError, ConflictError, Scope, Vault, VaultError
 
 TURN = "users/alice/turns/turn_000001/context.md"
+CLAY, CLOSE = "## Clay\nIt shrinks.[^1]\n\n## Outlook\n", "[^1]: Ten bars.\n\n#pottery"
+BOARD = '%% kanban:settings\n```\n{"kanban-plugin":"board"}\n```\n%%'
 
 
 @pytest.mark.parametrize(
@@ -22,6 +24,19 @@ TURN = "users/alice/turns/turn_000001/context.md"
         ("# Task  plan:\nold\n", "taskplan", "x", "# Task  plan:\nx\n"),
         ("# C\nold\n# C++\nold\n", "C++", "x", "# C\nold\n# C++\nx\n"),
         ("# A\n```\nopen\n", "A", "x", "# A\nx\n"),
+        (f"{CLAY}Open.\n\n{CLOSE}", "Outlook", "Shut.", f"{CLAY}Shut.\n\n{CLOSE}"),
+        (f"{CLAY}Open.\n\n{CLOSE}", "Outlook", f"Shut.\n\n{CLOSE}", f"{CLAY}Shut.\n\n{CLOSE}"),
+        (f"{CLAY}a\n\n{CLOSE}", "Outlook", "b\n\n[^1]: c", f"{CLAY}b\n\n[^1]: c\n\n#pottery"),
+        (f"{CLAY}a\n\n[^1]: c\n\nmore\n", "Outlook", "b", f"{CLAY}b\n\n[^1]: c\n"),
+        (f"## Done\n\n- a\n\n{BOARD}", "Done", "- b", f"## Done\n\n- b\n\n{BOARD}"),
+        (f"## Done\n\n{BOARD}", "Done", "- b", f"## Done\n\n- b\n\n{BOARD}"),
+        ("# A\n- a\n---\n# B\n", "A", "b", "# A\nb\n\n---\n# B\n"),
+        ("# A\r\na\r\n\r\n[g]: G.md 'g'\r\n", "A", "b", "# A\r\nb\r\n\r\n[g]: G.md 'g'\r\n"),
+        ("# A\na\n\n[^n]: b\nc\n\n    d\n", "A", "", "# A\n\n[^n]: b\nc\n\n    d\n"),
+        ("# A\n```\n\n[^1]: code\n```\n", "A", "b", "# A\nb\n"),
+        ("# A\na\n\n#own\n\n# B\n", "A", "b", "# A\nb\n\n# B\n"),
+        ("# Tags\n#a #b\n", "Tags", "#c", "# Tags\n#c\n"),
+        ("# A\n# B\n## Notes\n", "A", "## Notes", "# A\n\n## Notes\n\n# B\n## Notes\n"),
     ],
 )
 def test_replace(make_vault, before, heading, text, after):
@@ -39,6 +54,16 @@ def test_replace(make_vault, before, heading, text, after):
         ("## Log\n- a\n\n## B\n", "- x", "## Log\n- a\n- x\n\n## B\n"),
         ("## Log\r\n|a|\r\n|-|\r\n", "|x|\n", "## Log\r\n|a|\r\n|-|\r\n|x|\r\n"),
         ("## Log\n|a|\n|-|\n", "|x|\n|-|", "## Log\n|a|\n|-|\n\n|x|\n|-|\n"),
+        (f"## Log\n- a\n\n\n{BOARD}", "- x", f"## Log\n- a\n- x\n\n\n{BOARD}"),
+        ("## Log\n\n- [ ] a\n\n---\n\n## B", "- x", "## Log\n\n- [ ] a\n- x\n\n---\n\n## B"),
+        ("## Log\n- a\n***\n", "x", "## Log\n- a\n\nx\n\n***\n"),
+        (f"## Log\n- a\n\n<!-- c -->\n{CLOSE}", "- x", f"## Log\n- a\n- x\n\n<!-- c -->\n{CLOSE}"),
+        ("## Log\na\n%% End Waypoint %%\n", "x", "## Log\na\n%% End Waypoint %%\n\nx\n"),
+        ("## Log\n- a\n  b\n", "- x", "## Log\n- a\n  b\n- x\n"),
+        ("## Log\n- a\n\n  b\nc\n", "- x", "## Log\n- a\n\n  b\nc\n- x\n"),
+        ("## Log\n- a\n\nb\n", "- x", "## Log\n- a\n\nb\n\n- x\n"),
+        ("## Log\n- a\n### Sub\n", "- x", "## Log\n- a\n### Sub\n\n- x\n"),
+        ("## Log\n- a\n", "## log\n\n- x", "## Log\n- a\n- x\n"),
         ("## Log\n### Sub\n## B", "x\r\ny", "## Log\n### Sub\n\nx\ny\n\n## B"),
         ("\ufeff## Log\n```\n## Log\n```\n", "x", "\ufeff## Log\n```\n## Log\n```\n\nx\n"),
     ],
@@ -47,6 +72,29 @@ def test_append(make_vault, before, text, after):
     root = make_vault({"N.md": before})
     Vault(root).append_section("N.md", "Log", text)
     assert read_files(root) == {"N.md": after.encode()}
+
+
+def test_appending_above_the_subsections(make_vault):
+    root = make_vault({"N.md": "## Times\n- 09:00\n\n### Totals\n"})
+    run("section", "append", "N", "Times", "--above-subsections", stdin="- 10:00", cwd=root)
+    assert read_files(root) == {"N.md": b"## Times\n- 09:00\n- 10:00\n\n### Totals\n"}
+
+
+@pytest.mark.parametrize("text", ["x\n\n# B\ny", "### b", "## Notes"])
+def test_text_cannot_take_the_links_of_a_later_heading(make_vault, text):
+    vault = Vault(make_vault({"N.md": "# A\n# B\n## Notes\n", "L.md": "[[N#Notes]]"}))
+    for edit in (vault.replace_section, vault.append_section):
+        with pytest.raises(VaultError, match="would change their place"):
+            edit("N", "A", text)
+
+
+def test_what_an_error_offers_can_be_pasted(make_vault):
+    vault = Vault(root := make_vault({"N.md": "# Log\n# A: b\n## Log\n# Log\n"}))
+    for number in range(3):
+        with pytest.raises(AmbiguousError) as error:
+            vault.append_section("N", "Log", "x")
+        vault.append_section("N", error.value.candidates[number], f"n{number}", digest="")
+    assert " ".join((root / "N.md").read_text().split()) == "# Log n0 # A: b ## Log n1 # Log n2"
 
 
 def test_writing_back_what_was_read_changes_nothing(make_vault):
@@ -103,7 +151,7 @@ def test_a_stale_digest_is_refused(make_vault):
 def test_a_typed_note_keeps_its_structure_and_its_query(legacy_vault):
     vault, before = Vault(legacy_vault), read_files(legacy_vault)
     with pytest.raises(VaultError, match="section-duplicate"):
-        vault.append_section(TURN, "2. Gathered Context", "## 2. Gathered Context")
+        vault.append_section(TURN, "2. Gathered Context", "x\n\n## 2. Gathered Context")
     with pytest.raises(VaultError, match="original query"):
         vault.replace_section(TURN, "0. User Query", "**Original:** Something else")
     with pytest.raises(VaultError, match="not written"):

@@ -102,6 +102,7 @@ def section_command() -> None:
 @section_command.command("append")
 @click.argument("note")
 @click.argument("heading")
+@click.option("--above-subsections", is_flag=True, help="Add to the section's own text.")
 @_digest_option
 @_edit_options
 def _append(note: str, heading: str, root: Path | None, output_format: str, **options: Any) -> None:
@@ -149,16 +150,20 @@ def _set(
     output_format: str,
     **options: Any,
 ) -> None:
-    """Set a property. VALUE is text, a number, true, false, null, or a list such as "[a, b]"."""
-    from vault_tools.markdown.property_edits import typed_value
+    """Set a property. VALUE is text, a number, true, false, null, or a list such as "[a, b]".
+
+    A property that has a type keeps it.
+    """
+    from vault_tools.edits.properties import Typed
 
     # Otherwise a forgotten value would turn a mistyped `--dry-run` into a real write.
     for word in (note, key) if as_text else (note, key, value):
         if word.startswith("--") and word[2:3].isalpha():
             raise click.UsageError(f"no option {word}; add --text if it is the value")
     vault = open_vault(root)
-    meant = value if as_text else typed_value(value)
-    result = vault.set_property(typed_address(vault, note), key, meant, **options)
+    result = vault.set_property(
+        typed_address(vault, note), key, Typed(value), as_text=as_text, **options
+    )
     _print(result, f"Set {key} in {result.path}", output_format)
 
 

@@ -1,5 +1,6 @@
 """One checked write. Every writer drafts its changes here, so every guard applies to each."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from vault_tools.markdown.splices import (
     newline_of,
     with_newlines,
 )
-from vault_tools.storage.changes import Change, Rename, Step
+from vault_tools.storage.changes import ERASED, Change, Rename, Step
 from vault_tools.storage.files import Encoding, TextFile, digest_of, encode
 from vault_tools.storage.store import Store
 
@@ -128,7 +129,12 @@ class Edit:
         """Overwrite with JSON, for other programs to read."""
         self.overwrite(path, (to_json(value, indent=2) + "\n").encode())
 
+    def erase(self, path: str) -> None:
+        """Remove a file or a whole folder for good, in the trash too. The edit has no history."""
+        self.move(path, f"{ERASED}/{os.urandom(8).hex()}")
+
     def delete(self, path: str) -> None:
+        """Of a file. The folders that this leaves empty go too."""
         self._add(Change(path, self._digest_on_disk(path), None))
 
     def move(self, source: str, destination: str) -> None:

@@ -51,7 +51,7 @@ def find_heading(path: str, note: Note, name: str) -> int:
                 [_address([note.headings[at] for at in lines[position]]) for position in found],
             )
     near = nearest(name, [heading.text for heading in note.headings], cutoff=65)
-    way_out = f'did you mean "{near}"?' if near else "`vault-tools outline` lists what it has"
+    way_out = f'did you mean "{near}"?' if near else "its outline lists what it has"
     raise NotFoundError(f'{path} has no heading "{name}"; {way_out}')
 
 
@@ -75,6 +75,10 @@ def _tests(note: Note, lines: list[list[int]], name: str) -> list[Callable[[int]
     return [
         lambda at: name in (headings[at].text, title_of_heading(headings[at])),
         lambda at: name == f"line:{headings[at].line}",
+        lambda at: (
+            name.endswith(f"(line:{headings[at].line})")
+            and name == _address([headings[above] for above in lines[at]]).strip()
+        ),
         ends_chain,
         lambda at: bool(key) and is_named(at, key) and has_level(at),
     ]

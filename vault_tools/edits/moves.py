@@ -1,4 +1,4 @@
-"""Plans the move of a note, attachment or folder."""
+"""Plans the move of a note, attachment or folder, and keeps links from a file that is new."""
 
 import os
 import posixpath
@@ -9,22 +9,26 @@ from vault_tools.core.paths import (
     folder_of,
     inside_path,
     is_canvas,
+    is_hidden,
     is_note,
     name_of,
     require_linkable,
+    user_of,
+    without_md,
 )
 from vault_tools.edits.link_text import Rewrite, is_relative, joined, keeps_style, path_to, style_of
 from vault_tools.edits.records import MoveResult
-from vault_tools.edits.relinking import OutOfScopeError, Relinker, Site
+from vault_tools.edits.relinking import OutOfScopeError, Relinker, Site, all_links
 from vault_tools.links.formatter import relative_path
-from vault_tools.links.resolver import lookup_path
+from vault_tools.links.resolver import Resolver, lookup_path
 from vault_tools.markdown.note import Link
-from vault_tools.storage.changes import Rename
+from vault_tools.storage.changes import Change, Rename
 
 
 def plan_move(site: Site, old: str, new: str) -> MoveResult:
     route = find_route(site, old, new)
     moved = moved_files(site, route)
+    exposure = _exposure(site, route, moved)
     relinker = Relinker(site, moved)
     folder_name = name_of(route.source) if route.source not in moved else None
 
@@ -38,9 +42,63 @@ def plan_move(site: Site, old: str, new: str) -> MoveResult:
     site.edit.move(*route)
     relinker.warn_of_unreadable()
     _warn_of_new_types(site, moved)
+    if exposure:
+        warn(exposure)
     digest = digests.get(route.source) or site.view.digest(route.source)
     changed = sorted(map(route.follow, digests))
     return MoveResult(*route, moved, changed, relinker.count(), digest)
+
+
+def _exposure(site: Site, route: Rename, moved: dict[str, str]) -> str | None:
+    """A warning if files leave a user's folder. A scope may share only one plain file so."""
+    leaving = [old for old, new in moved.items() if user_of(old) not in (None, user_of(new))]
+    if not leaving:
+        return None
+    said = f"the folder of the user {user_of(leaving[0])}, where other users cannot read it"
+    if site.scoped and (route.source not in moved or site.view.doc_type(route.source)):
+        raise VaultError(
+            f"not done, as it would take {route.source} out of {said}; keep it in that folder"
+        )
+    return f"this takes {route.source} out of {said}"
+
+
+class _Foreseen(Resolver):
+    """Answers as `now` will once some files are added, at the cost of their namesakes alone."""
+
+    def __init__(self, now: Resolver, added: list[str]) -> None:
+        self._now = now
+        self._titles = set(map(_title, added))
+        names = (title + ".md" * times for title in self._titles for times in range(3))
+        super().__init__(sorted({*added, *(p for name in names for p in now.named_like(name))}))
+
+    def best(self, link_path: str, source: str) -> tuple[str, ...]:
+        resolver = super() if _title(link_path) in self._titles else self._now
+        return resolver.best(link_path, source)
+
+
+def _title(path: str) -> str:
+    return without_md(without_md(fold(name_of(path))))
+
+
+def keep_links_from_new_files(site: Site) -> tuple[list[str], int]:
+    """Spells out each link that a drafted file would capture. Gives their files and number."""
+    view, steps = site.view, site.edit.steps
+    drafted = {step.path: step.expected for step in steps if isinstance(step, Change)}
+    added = [path for path, old in drafted.items() if old is None and not is_hidden(path)]
+    sources = {source for path in added for source in view.may_link_to(path)} - drafted.keys()
+    if not sources:
+        return [], 0
+    relinker = Relinker(site)
+    relinker.resolver = _Foreseen(view.resolver, added)
+    titles = set(map(_title, added))
+    for source in sorted(sources):
+        note = view.note(source)
+        for link in all_links(note) if note else ():
+            if link.path and _title(link.path) in titles:
+                path = _new_path(relinker, Rename(source, source), source, link)
+                if path != link.path:
+                    relinker.rewrite(source, link, Rewrite(path))
+    return sorted(relinker.draft()), relinker.count()
 
 
 def _new_path(relinker: Relinker, route: Rename, source: str, link: Link) -> str:
@@ -76,11 +134,11 @@ def _warn_of_new_types(site: Site, moved: dict[str, str]) -> None:
         if (note := site.view.note(old)) is not None:
             doc_type = site.view.catalog.type_of(new, note)
             if doc_type and doc_type != site.view.catalog.type_of(old, note):
-                warn(f"{new} is of type {doc_type.name} by its new place; run `vault-tools check`")
+                warn(f"{new} is of type {doc_type.name} by its new place; check it")
 
 
 def find_route(site: Site, old: str, new: str) -> Rename:
-    source, is_folder = _source(site, old)
+    source, is_folder = find_source(site, old)
     into_folder = new.endswith(("/", os.sep)) or new in (".", "..")
     if into_folder:
         at_root = new == "/" or os.path.realpath(site.store.root / new) == str(site.store.root)
@@ -89,6 +147,11 @@ def find_route(site: Site, old: str, new: str) -> Rename:
     else:
         typed = inside_path(site.store.root, new)
         destination = typed if is_folder else _with_extension(typed, source)
+    # Windows cannot even look for a folder with such a name.
+    folder = folder_of(destination)
+    while folder and not os.path.lexists(site.store.root / folder):
+        require_linkable(name_of(folder))
+        folder = folder_of(folder)
     site.store.real_path(source, writing=True)
     site.store.real_path(destination, writing=True)
     if os.path.isdir(site.store.root / typed) and fold(typed) != fold(source):
@@ -114,7 +177,7 @@ def moved_files(site: Site, route: Rename) -> dict[str, str]:
     return moved
 
 
-def _source(site: Site, old: str) -> tuple[str, bool]:
+def find_source(site: Site, old: str) -> tuple[str, bool]:
     root = site.store.root
     path = inside_path(root, old)
     if os.path.isdir(root / path) and site.shows(path + "/"):
@@ -126,7 +189,9 @@ def _source(site: Site, old: str) -> tuple[str, bool]:
         return _as_on_disk(site, site.store.real_path(path)), True
     address = site.view.locate(old, site.shows)
     if address.fragment:
-        raise VaultError(f'"{old}" is a place in a note; use rename-heading or rename-block')
+        raise VaultError(
+            f'"{old}" is a place in a note; name the note alone, or rename the heading or block'
+        )
     return address.path, False
 
 
@@ -160,7 +225,6 @@ def _free_path(site: Site, destination: str, source: str) -> str:
     while folder and not os.path.isdir(site.store.root / folder):
         if site.store.exists(folder):
             raise ConflictError(f"{folder} is a file, not a folder; choose another place")
-        require_linkable(name_of(folder))
         folder = folder_of(folder)
     inside_path(site.store.root, destination)  # A symlink may have led into a dot-folder.
     return destination

@@ -31,6 +31,7 @@ class Site(NamedTuple):
     edit: Edit
     view: View  # of the whole vault, since a hidden link must not break either
     shows: Callable[[str], bool]
+    scoped: bool = False
 
     @property
     def store(self) -> Store:

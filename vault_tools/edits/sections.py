@@ -1,30 +1,40 @@
-"""Edits of one note that no link has to follow: its making, its sections and its properties."""
+"""Appends to a section or replaces it. What closes the section or the note stays."""
 
 import re
 from collections.abc import Callable
 
-from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError
-from vault_tools.core.paths import folder_of, name_of
-from vault_tools.documents.edit import Edit, Revision
+from vault_tools.core.errors import DocumentIOError, VaultError
+from vault_tools.documents.edit import Revision
 from vault_tools.edits.headings import find_heading
-from vault_tools.edits.records import EditResult
+from vault_tools.links.fragments import Anchors, heading_key
+from vault_tools.markdown.closers import Piece, closing, pieces_of, without_code
 from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import Heading, Note
-from vault_tools.markdown.property_edits import remove_property, set_properties
 from vault_tools.markdown.scanner import parse
 from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
 from vault_tools.storage.files import TextFile
+
+# Gives the fragments of the links to a note. It may walk the vault, so it is asked last.
+Linked = Callable[[str], list[str]]
 
 _LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]")
 _LONE_ID = re.compile(rf"\n\^{BLOCK_ID}\Z")
 _TABLE_RULE = re.compile(r"[^\n]*\n[ \t]*\|[ \t:|-]+(?:\n|\Z)")
 
 
-def appended(file: TextFile, note: Note, heading: str, addition: str) -> Revision:
-    """At the end of the section, after its subsections."""
+def appended(
+    file: TextFile,
+    note: Note,
+    heading: str,
+    addition: str,
+    linked: Linked,
+    above_subsections: bool = False,
+) -> Revision:
     position = find_heading(file.path, note, heading)
-    start, end = note.headings[position].end, note.section_end(position)
-    addition = _given(addition)
+    text, own, end = file.text, note.headings[position], note.section_end(position)
+    if above_subsections and position + 1 < len(note.headings):
+        end = note.headings[position + 1].start
+    addition = _without_heading(addition, own)
     if not addition:
         raise VaultError("there is no text to append; give some (a command reads standard input)")
     if note.unclosed and end == note.length:
@@ -32,43 +42,105 @@ def appended(file: TextFile, note: Note, heading: str, addition: str) -> Revisio
         raise DocumentIOError(
             f"{file.path}:{line}: {what} is never closed, and would hide the new text; close it"
         )
+    start = own.end
+    if closers := closing(pieces_of(text, note, start, end)):
+        end = closers[0].start
     # A list or table goes on above the id that names it.
-    above_id = _LONE_ID.sub("", file.text[start:end].rstrip()).rstrip()
-    tight = _continues(above_id.rpartition("\n")[2], addition)
-    if tight and len(above_id) < len(file.text[start:end].rstrip()):
-        at = file.text.index("\n", start + len(above_id)) + 1
-        return _revised(file, note, position, Splice(at, at, addition + "\n"))
-    return _revised(file, note, position, _insertion(file.text, start, end, addition, tight))
+    filled = without_code(text, note, start, end).rstrip()
+    above_id = _LONE_ID.sub("", filled).rstrip()
+    tight = _continues(above_id.split("\n"), addition)
+    if tight and len(above_id) < len(filled):
+        at = text.index("\n", start + len(above_id)) + 1
+        splice = Splice(at, at, addition + "\n")
+    else:
+        splice = _insertion(text, start, end, addition, tight)
+    return _revised(file, note, position, [splice], end, linked)
 
 
-def replaced(file: TextFile, note: Note, heading: str, body: str) -> Revision:
+def replaced(file: TextFile, note: Note, heading: str, body: str, linked: Linked) -> Revision:
     """The blank lines around the old text stay."""
     position = find_heading(file.path, note, heading)
-    own, end = note.headings[position], note.section_end(position)
-    text, body = file.text, _given(body)
-    # A section that was read with its heading can be written back with it.
-    heading_source = _given(text[own.start : own.end]) + "\n"
-    if (body + "\n").startswith(heading_source):
-        body = _given(body[len(heading_source) :])
-    first, last = _filled_span(text, own.end, end)
-    if body == text[first:last].replace("\r\n", "\n"):
+    text, own, end = file.text, note.headings[position], note.section_end(position)
+    body = _without_heading(body, own)
+    if body == _given(text[own.end : end].replace("\0", "")):
         return Revision(file, note, text, note)
-    if first == last:
-        splice = _insertion(text, own.end, end, body, tight=False)
+    body, stop, updates = _around_closers(text, note, own.end, end, body)
+    first, last = _filled_span(text, own.end, stop)
+    if body == text[first:last].replace("\r\n", "\n"):
+        splices = []
+    elif first == last:
+        splices = [_insertion(text, own.end, stop, body, tight=False)]
     elif body:
-        splice = Splice(first, last, body)
+        # A rule or a definition right under a paragraph would become part of it.
+        touches = stop < end and text.count("\n", last, stop) < 2
+        splices = [Splice(first, last, body + "\n" * touches)]
     else:
-        splice = Splice(own.end, text.find("\n", last, end) + 1 or end, "")
-    return _revised(file, note, position, splice)
+        splices = [Splice(own.end, text.find("\n", last, stop) + 1 or stop, "")]
+    return _revised(file, note, position, splices + updates, end, linked)
+
+
+def _around_closers(
+    text: str, note: Note, start: int, end: int, body: str
+) -> tuple[str, int, list[Splice]]:
+    """The text to write, where the closers that stay begin, and the body's changes to those."""
+    old = pieces_of(text, note, start, end)
+    # The line break keeps a rule at the start from being read as properties.
+    source = "\n" + body
+    new = pieces_of(source, parse(source), 0, len(source))
+    # Further up, tags and comments are about their section. So are those of a section of tags.
+    own: tuple[str, ...] = () if end == note.length else ("tags", "comment")
+    if new and all(piece.kind == "tags" for piece in (*old[:1], *new)):
+        own += ("tags",)
+    closers, given = closing(old, own), {piece.key: piece for piece in closing(new)}
+    defined = {piece.key for piece in new if piece.kind == "definition"}
+    updates = []
+    if all(piece.key in given or piece.key in defined for piece in closers):
+        closers = []  # The section was read with them, and is written back with them.
+    else:
+        moving: dict[str, Piece] = {}
+        for piece in closers:
+            if twin := given.get(piece.key):
+                moving[piece.key] = twin
+                if piece.kind in ("definition", "settings"):
+                    updates.append(Splice(piece.start, piece.end, source[twin.start : twin.end]))
+            elif piece.key in defined:
+                updates.append(Splice(piece.start, piece.end, ""))
+        body = _given(apply_splices(source, (Splice(p.start, p.end, "") for p in moving.values())))
+    stop = closers[0].start if closers else end
+    staying = (text[:start] + body + text[stop:]).casefold()
+    needed = [
+        text[piece.start : piece.end].replace("\r\n", "\n")
+        for piece in old
+        if piece.kind == "definition" and piece.start < stop and piece.key not in defined
+        if f"[{piece.key.partition(' ')[2]}]" in staying
+    ]
+    return "\n\n".join(filter(None, [body, *needed])), stop, updates
+
+
+def _without_heading(text: str, own: Heading) -> str:
+    """A section that was read with its heading can be written back with it."""
+    text = _given(text)
+    first = next(iter(parse("\n" + text).headings), None)
+    if first is None or (first.line, first.level) != (2, own.level):
+        return text
+    is_own = first.text.casefold().split() == own.text.casefold().split()
+    return _given(text[first.end - 1 :]) if is_own else text
 
 
 def _given(text: str) -> str:
     """Without the blank lines around it."""
-    if "\0" in text:
-        raise VaultError("the text holds a NUL character, which no note can; remove it")
-    text = text.replace("\r\n", "\n")
+    text = note_text(text)
     first, last = _filled_span(text, 0, len(text))
     return text[first:last]
+
+
+def note_text(text: str) -> str:
+    """Text from a caller, with `\\n` for line breaks."""
+    if not isinstance(text, str):
+        raise VaultError(f"text is needed here, not {text!r:.40}")
+    if "\0" in text:
+        raise VaultError("the text holds a NUL character, which no note can; remove it")
+    return text.replace("\r\n", "\n")
 
 
 def _filled_span(text: str, start: int, end: int) -> tuple[int, int]:
@@ -83,11 +155,25 @@ def _filled_span(text: str, start: int, end: int) -> tuple[int, int]:
     return start + first, start + filled + len(padding) - len(padding.lstrip(" \t"))
 
 
-def _continues(last_line: str, addition: str) -> bool:
+def _continues(lines: list[str], addition: str) -> bool:
     """Whether a blank line would split one list or table in two."""
-    if last_line.lstrip().startswith("|") and addition.lstrip().startswith("|"):
+    if lines[-1].lstrip().startswith("|") and addition.lstrip().startswith("|"):
         return not _TABLE_RULE.match(addition)
-    return bool(_LIST_ITEM.match(last_line) and _LIST_ITEM.match(addition))
+    if not _LIST_ITEM.match(addition):
+        return False
+    below = ""
+    for line in reversed(lines):
+        if _LIST_ITEM.match(line):
+            return True
+        # An item goes on over indented lines, and over plain ones with no blank line between.
+        if not line.strip():
+            if not below[:1].isspace():
+                return False
+        elif line.startswith(("``", "` ", ">", "|")):
+            return False
+        else:
+            below = line
+    return False
 
 
 def _insertion(text: str, start: int, end: int, addition: str, tight: bool) -> Splice:
@@ -97,11 +183,14 @@ def _insertion(text: str, start: int, end: int, addition: str, tight: bool) -> S
     return splice
 
 
-def _revised(file: TextFile, note: Note, position: int, splice: Splice) -> Revision:
-    end = note.section_end(position)
+def _revised(
+    file: TextFile, note: Note, position: int, splices: list[Splice], end: int, linked: Linked
+) -> Revision:
+    """All that changes is between the heading and `end`."""
     # Where the next heading follows at once, the new text may need a blank line to end it.
     for gap in ("", "\n"):
-        text = apply_splices(file.text, [splice._replace(text=splice.text + gap)])
+        spaced = [splice._replace(text=splice.text + gap) for splice in splices[:1]]
+        text = apply_splices(file.text, spaced + splices[1:])
         after = parse(text)
         if after.unclosed and not note.unclosed:
             raise VaultError(
@@ -111,7 +200,9 @@ def _revised(file: TextFile, note: Note, position: int, splice: Splice) -> Revis
         if _outside(note, position, end) == _outside(
             after, position, end + len(text) - note.length
         ):
-            return Revision(file, note, text, after)
+            revision = Revision(file, note, text, after)
+            _refuse_captures(revision, position, end, linked)
+            return revision
     raise VaultError(
         f"not written, as the text would change how the rest of {file.path} is read; "
         "close every code fence, comment and formula in it"
@@ -126,32 +217,23 @@ def _outside(note: Note, position: int, end: int) -> tuple[object, ...]:
     return note.body_start, [(heading.level, heading.text) for heading in headings], links
 
 
-def with_property(file: TextFile, note: Note, key: str, value: object) -> Revision:
-    if not key.strip():
-        raise VaultError("a property needs a name")
-    try:
-        text = set_properties(file.text, {key: value}, file.path)
-    except RecursionError:
-        raise DocumentIOError(f'the value for "{key}" is nested too deeply; flatten it') from None
-    return Revision(file, note, text, parse(text))
-
-
-def without_property(file: TextFile, note: Note, key: str) -> Revision:
-    text = remove_property(file.text, key, file.path)
-    return Revision(file, note, text, parse(text))
-
-
-def revise(
-    edit: Edit, path: str, change: Callable[[TextFile, Note], Revision], digest: str | None
-) -> EditResult:
-    file = edit.store.read(path)
-    if digest is not None and digest.strip().lower() != file.digest:
-        raise ConflictError(f"{path} changed since that digest was taken; read it again and retry")
-    after = edit.revise(change(file, parse(file.text)))
-    return EditResult(path, [] if after == file.digest else [path], 0, after)
-
-
-def plan_note(edit: Edit, path: str, text: str) -> None:
-    edit.create_note(path, text)
-    if taken := edit.store.names_like(folder_of(path), name_of(path)):
-        raise ConflictError(f"{path} already exists as {taken[0]}; choose another name")
+def _refuse_captures(revision: Revision, position: int, end: int, linked: Linked) -> None:
+    """A link reaches the first heading of its name, so a new one takes those of a later one."""
+    file, before, _, after = revision
+    firsts = {heading_key(h.text): h for h in reversed(before.headings)}
+    level, new_end = before.headings[position].level, end + after.length - before.length
+    for at, new in enumerate(after.headings[position + 1 :], position + 1):
+        later = firsts.get(heading_key(new.text))
+        if new.start >= new_end or later is None or later.start < end:
+            continue
+        # Sections may well have subsections of one name, while no link means the later one.
+        if min(new.level, later.level) > level:
+            was, now = Anchors(before), Anchors(after)
+            chains = ((was.heading_chain(f), now.heading_chain(f)) for f in linked(file.path))
+            if not any(old and chain and chain[-1] == at for old, chain in chains):
+                continue
+        raise VaultError(
+            f'not written, as the text holds the heading "{new.text}", which {file.path} has on '
+            f"line {later.line}, and links to it would change their place; leave that section "
+            "out of the text, or word the heading differently"
+        )

@@ -144,7 +144,6 @@ def span_of(anchors: Anchors, address: Address) -> tuple[int, int]:
     if span is None:
         kind = "heading" if block_id_of(address.fragment) is None else "block"
         raise NotFoundError(
-            f'{address.path} has no {kind} "{address.fragment}"; '
-            "`vault-tools outline` lists what it has"
+            f'{address.path} has no {kind} "{address.fragment}"; its outline lists what it has'
         )
     return span

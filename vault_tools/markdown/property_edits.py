@@ -114,6 +114,12 @@ def set_properties(text: str, values: Mapping[str, object], path: str) -> str:
     return text
 
 
+def _as_written(key: str, properties: Properties) -> str:
+    """Obsidian ignores the case of a property's name."""
+    same = (span.key for span in properties.spans if span.key.lower() == key.lower())
+    return key if key in properties.values else next(same, key)
+
+
 def _set(text: str, key: str, value: object, path: str) -> str:
     fresh = format_properties({key: value})
     wanted = _scan(fresh)
@@ -127,6 +133,8 @@ def _set(text: str, key: str, value: object, path: str) -> str:
         start = int(text.startswith("\ufeff"))
         return apply_splices(text, [Splice(start, start, fresh)])
     before = _read(text, bounds, path)
+    if (written := _as_written(key, before)) != key:
+        return _set(text, written, value, path)
     expected = {**before.values, **wanted.values}
     if repr(expected) == repr(before.values):
         return text
@@ -162,6 +170,7 @@ def remove_property(text: str, key: str, path: str) -> str:
     if bounds is None:
         return text
     before = _read(text, bounds, path)
+    key = _as_written(key, before)
     span = next((span for span in before.spans if span.key == key), None)
     if span is None:
         return text

@@ -59,7 +59,7 @@ def initialise(vault: Vault) -> Initialised:
             edit.create_file(path, files[path])
         return absent
 
-    created = vault.edit(plan, "init")
+    created = vault.edit(plan, "init", keep_links=True)
     return Initialised(created, [path for path in files if path not in created])
 
 

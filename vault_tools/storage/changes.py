@@ -2,6 +2,16 @@
 
 from typing import NamedTuple
 
+from vault_tools.core.paths import STATE_FOLDER
+
+TRASH = ".trash"
+# What is moved into this folder is removed for good as the commit ends.
+ERASED = f"{STATE_FOLDER}/erased"
+
+
+def is_trashed(path: str) -> bool:
+    return path.startswith(TRASH + "/")
+
 
 class Change(NamedTuple):
     path: str

@@ -3,10 +3,14 @@
 A commit lists its temporary files in `staging`, writes them beside their targets, and, if it
 has several steps, records those in `journal.json`. From then on it is rolled forward. A step
 is done exactly when its temporary file or source is gone, so recovery can itself be interrupted.
+
+git may revert files and remove temporary ones before recovery, so `journal.data`, which it ignores,
+has a copy of the new texts. A commit of which git has left nothing is dropped.
 """
 
 import json
 import os
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +19,7 @@ from typing import NamedTuple
 from vault_tools.core.errors import ConflictError, DocumentIOError, VaultError, os_reason, warn
 from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, name_of
 from vault_tools.storage import atomic
-from vault_tools.storage.changes import Rename, Step
+from vault_tools.storage.changes import ERASED, Change, Rename, Step
 from vault_tools.storage.files import digest_of
 
 JOURNAL = f"{STATE_FOLDER}/journal.json"
@@ -40,19 +44,21 @@ class Journal:
         self._locate = locate
         self._journal = root / JOURNAL
         self._staging = root / _STAGING
+        self._copies = self._journal.with_suffix(".data")
 
-    def commit(self, steps: Sequence[Step]) -> list[bytes | None]:
-        """Gives the bytes that each step replaced."""
+    def commit(self, steps: Sequence[Step], prune: Sequence[str] = ()) -> None:
+        """The folders in `prune` go if they are empty afterwards."""
         if self._journal.exists():  # From a commit that failed earlier under this same lock.
             self.recover()
         token = os.urandom(4).hex()
         entries = [_entry(step, f"{token}-{number}") for number, step in enumerate(steps)]
-        folders = self._missing_folders(entries)
+        folders = self.missing_folders(steps)
         temporaries = [entry.source for entry in entries if entry.source and not entry.is_rename]
         applied: list[tuple[_Entry, bytes | None]] = []
         path = steps[0][0]
         try:
-            self._staging.write_text(json.dumps([temporaries, folders]), encoding="utf-8")
+            staged = [temporaries, sorted({*folders, *prune})]
+            self._staging.write_text(json.dumps(staged), encoding="utf-8")
             for folder in folders:
                 (self._root / folder).mkdir(exist_ok=True)
             for step, entry in zip(steps, entries, strict=True):
@@ -63,6 +69,7 @@ class Journal:
                 for entry in entries:
                     path = entry.path
                     self._verify(entry)
+                self._write_copies(steps)
                 self._write_journal(entries)
             for entry in entries:
                 path = entry.path
@@ -77,7 +84,6 @@ class Journal:
                 "check free space and permissions, and close programs that hold the file"
             ) from error
         self._finish(entries)
-        return [old for _, old in applied]
 
     def recover(self) -> bool:
         """Finish or forget an interrupted commit. True if one was finished."""
@@ -90,12 +96,18 @@ class Journal:
             for entry in entries:
                 self._require_ours(entry.path)
                 self._require_ours(entry.source or entry.path)
+            lost = self._lost(entries)
+            if lost and not any(map(self._is_done, entries)):
+                warn("an interrupted change was dropped, since its files have been reset")
+                self._finish(entries)
+                return False
+            self._stage_again(lost)
             for entry in entries:
                 self._resume(entry)
         except (OSError, ValueError, TypeError, VaultError) as error:
             raise DocumentIOError(
                 f"cannot finish the interrupted change in {JOURNAL}: {error}. Remove the cause "
-                "and try again, or delete that file and run `vault-tools check`"
+                "and try again, or delete that file and check the vault"
             ) from error
         self._finish(entries)
         return True
@@ -105,10 +117,52 @@ class Journal:
         if ".git" in map(fold, self._locate(path).relative_to(self._root).parts):
             raise ValueError(f"it would change {path}")
 
-    def _resume(self, entry: _Entry) -> None:
-        target, source = self._root / entry.path, self._root / (entry.source or entry.path)
+    def _is_pending(self, entry: _Entry) -> bool:
+        source = self._root / (entry.source or entry.path)
         same_but_case = entry.is_rename and fold(str(entry.source)) == fold(entry.path)
-        is_pending = atomic.is_listed(source) if same_but_case else os.path.lexists(source)
+        return atomic.is_listed(source) if same_but_case else os.path.lexists(source)
+
+    def _is_done(self, entry: _Entry) -> bool:
+        if entry.written:
+            return atomic.current(self._root / entry.path)[1] == entry.written
+        return not self._is_pending(entry)
+
+    def _lost(self, entries: list[_Entry]) -> list[_Entry]:
+        """The writes whose file is as it was before, and whose temporary file is gone."""
+        done = [Rename(str(e.source), e.path) for e in entries if e.is_rename and self._is_done(e)]
+        return [
+            entry
+            for entry in entries
+            if entry.written
+            and not self._is_pending(entry)
+            and all(rename.follow(entry.path) == entry.path for rename in done)
+            and atomic.current(self._root / entry.path)[1] == entry.expected
+        ]
+
+    def _write_copies(self, steps: Sequence[Step]) -> None:
+        """Not synced: a copy is used only if its digest fits."""
+        with open(self._copies, "wb") as stream:
+            for step in steps:
+                if isinstance(step, Change) and step.content is not None:
+                    stream.writelines([len(step.content).to_bytes(8), step.content])
+
+    def _stage_again(self, lost: list[_Entry]) -> None:
+        data = memoryview((lost and atomic.current(self._copies)[0]) or b"")
+        copies: dict[str | None, bytes] = {}
+        while data:
+            end = 8 + int.from_bytes(data[:8])
+            copy, data = bytes(data[8:end]), data[end:]
+            copies[digest_of(copy)] = copy
+        for entry in lost:
+            if entry.written in copies:
+                temporary = self._root / str(entry.source)
+                temporary.parent.mkdir(parents=True, exist_ok=True)
+                spare = temporary.with_name(temporary.name + ".old")
+                atomic.write_synced(spare, copies[entry.written], self._root / entry.path)
+                atomic.replace(spare, temporary)
+
+    def _resume(self, entry: _Entry) -> None:
+        target, is_pending = self._root / entry.path, self._is_pending(entry)
         if entry.written:
             digest = atomic.current(target)[1]
             if digest == entry.written:
@@ -179,7 +233,7 @@ class Journal:
         except OSError as error:
             raise DocumentIOError(
                 f"cannot write {path} ({cause}), nor undo the files before it. Nothing is lost: "
-                "remove the cause, and the next write or `vault-tools recover` finishes the change"
+                "remove the cause, and the next write finishes the change"
             ) from error
         self._clean_up()
 
@@ -227,6 +281,10 @@ class Journal:
 
     def _clean_up(self) -> None:
         """Remove leftover temporary files, and the folders that were made for nothing."""
+        if os.path.isdir(self._root / ERASED):
+            shutil.rmtree(self._root / ERASED, ignore_errors=True)
+            if os.path.lexists(self._root / ERASED):
+                warn(f"not all that was erased could be removed; delete {ERASED} by hand")
         with suppress(OSError, ValueError, TypeError):
             temporaries, folders = json.loads(self._staging.read_bytes())
             for path in temporaries:
@@ -237,14 +295,15 @@ class Journal:
                 with suppress(OSError):
                     self._locate(folder).rmdir()
         with suppress(OSError):
+            self._copies.unlink(missing_ok=True)
             self._journal.with_suffix(".new").unlink(missing_ok=True)
             self._staging.with_suffix(".old").unlink(missing_ok=True)
             self._staging.unlink()
 
-    def _missing_folders(self, entries: list[_Entry]) -> list[str]:
+    def missing_folders(self, steps: Sequence[Step]) -> list[str]:
         missing: set[str] = set()
-        for entry in entries:
-            folder = folder_of(entry.path)
+        for step in steps:
+            folder = folder_of(step.destination if isinstance(step, Rename) else step.path)
             while folder and not os.path.isdir(self._root / folder):
                 missing.add(folder)
                 folder = folder_of(folder)

@@ -3,8 +3,8 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path, PurePosixPath
 from typing import TypeVar
 from weakref import WeakSet
 
@@ -16,9 +16,10 @@ from vault_tools.core.errors import (
     os_reason,
 )
 from vault_tools.core.limits import MAX_NOTE_BYTES
-from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, name_of
-from vault_tools.storage.changes import Change, Commit, Delta, Rename, Step
+from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, is_hidden, name_of
+from vault_tools.storage.changes import ERASED, Change, Commit, Delta, Rename, Step, is_trashed
 from vault_tools.storage.files import TextFile, decode, digest_of, read_bytes
+from vault_tools.storage.history import History, Origin, Record
 from vault_tools.storage.journal import Journal
 from vault_tools.storage.state import hold
 from vault_tools.storage.walk import is_within, walk
@@ -43,6 +44,7 @@ class Store:
         self._guard = guard
         self._of_thread = threading.local()
         self._journal = Journal(self.root, self._contained)
+        self.history = History(self.root)
 
     def _contained(self, path: str) -> Path:
         try:
@@ -139,19 +141,53 @@ class Store:
         Keep it short: never call a model or git while holding it.
         """
         with hold(self.state_file("lock"), _LOCK_TIMEOUT) as outermost:
-            yield outermost and self._journal.recover()
+            recovered = outermost and self._journal.recover()
+            if outermost:
+                self.history.settle()
+            yield recovered
 
-    def commit(self, steps: Sequence[Step], label: str = "") -> Commit | None:
-        """Apply every step or none. A file that is not as expected raises `ConflictError`."""
+    def commit(
+        self, steps: Sequence[Step], label: str = "", origin: Origin | None = None
+    ) -> Commit | None:
+        """Apply every step or none. A file that is not as expected raises `ConflictError`.
+
+        With an `origin`, the change goes into the history.
+        """
         effective = self.effective(steps)
         if not effective:
             return None
+        # What is kept in the state folder is derived, or erased for good.
+        if any(_target(step).startswith(STATE_FOLDER + "/") for step in effective):
+            origin = None
+        return self._commit(effective, label, origin, _emptied_by(effective))
+
+    def undo(self, record: Record) -> None:
+        """The entry goes in the same commit, so that a crash cannot part the two."""
         with self.locked():
-            moved = self.moved_by(effective)
-            commit = _commit_of(label, effective, self._journal.commit(effective), moved)
+            steps = self.effective(self.history.inverse(record))
+            steps.append(Rename(record.entry, f"{ERASED}/{name_of(record.entry)}"))
+            self._commit(steps, f"undo {record.label}", None, record.folders)
+
+    def _commit(
+        self, steps: list[Step], label: str, origin: Origin | None, prune: list[str]
+    ) -> Commit:
+        with self.locked():
+            moved = self.moved_by(steps)
+            commit = _commit_of(label, steps, [*map(self._replaced_by, steps)], moved)
+            made = self._journal.missing_folders(steps) if origin else []
+            history = origin and self.history.recording(commit, steps, moved, made, origin)
+            with history or nullcontext():
+                self._journal.commit(steps, prune)
         for log in vars(self._of_thread).get("logs", ()):
             log.commits.append(commit)
         return commit
+
+    def _replaced_by(self, step: Step) -> bytes | None:
+        """The journal refuses the commit if the file is not as expected, and says why."""
+        if isinstance(step, Change) and step.expected:
+            with suppress(OSError):
+                return read_bytes(self.root / step.path, limit=None)
+        return None
 
     def log(self) -> CommitLog:
         """Gathers this thread's commits from now on, for as long as the caller keeps it."""
@@ -185,24 +221,74 @@ class Store:
 
     def _real_name(self, path: str) -> str:
         """Like `real_path`, but a symlink is itself renamed and the case of the name is kept."""
-        self.real_path(path, writing=True)
+        # The scope is checked on the other end of such a move.
+        if not (is_trashed(path) or path.startswith(ERASED + "/")):
+            self.real_path(path, writing=True)
         folder = self._contained(folder_of(path)) / name_of(path)
         return folder.relative_to(self.root).as_posix()
 
-    def transact(self, plan: Callable[[], tuple[Sequence[Step], T]], label: str = "") -> T:
+    def transact(
+        self,
+        plan: Callable[[], tuple[Sequence[Step], T]],
+        label: str = "",
+        origin: Origin | None = None,
+    ) -> T:
         """Run `plan` under the lock and commit it; plan again if a person's edit gets between."""
         with self.locked():
             attempts_left = _ATTEMPTS
             while True:
                 steps, result = plan()
                 try:
-                    self.commit(steps, label)
+                    self.commit(steps, label, origin)
                 except ConflictError:
                     attempts_left -= 1
                     if not attempts_left:
                         raise
                 else:
                     return result
+
+
+def purge_history(
+    store: Store, holds: Callable[[str, bytes | None], bool], user: str | None = None
+) -> int:
+    """Remove for good each change with a file for which `holds` is true, and give their number.
+
+    `holds` gets a path with its old bytes and with its new ones, or with None for a file that
+    was absent or only moved. The changes that `user` made go too, as do damaged entries.
+    """
+
+    def must_go(entry: str) -> bool:
+        try:
+            record, files = store.history.files_in(entry)
+        except DocumentIOError:
+            return True
+        given: list[tuple[str, bytes | None]] = [(path, None) for path in record.paths]
+        earlier = {new: old for old, new in record.moved.items()}
+        for file, old, new in files:
+            given.append((earlier.get(file.path, file.path), old if file.old_digest else None))
+            given.append((file.path, new if file.new_digest else None))
+        is_theirs = user is not None and record.origin.user == user
+        return is_theirs or any(holds(*pair) for pair in given)
+
+    with store.locked():
+        doomed = [*filter(must_go, store.history.entries())]
+        for entry in doomed:
+            try:
+                os.remove(store.root / entry)
+            except OSError as error:
+                raise DocumentIOError(f"cannot remove {entry}: {os_reason(error)}") from error
+    return len(doomed)
+
+
+def _target(step: Step) -> str:
+    return step.destination if isinstance(step, Rename) else step.path
+
+
+def _emptied_by(steps: list[Step]) -> list[str]:
+    """The folders above what is deleted or erased."""
+    deleted = [s.path for s in steps if isinstance(s, Change) and s.content is None]
+    deleted += (s.source for s in steps if isinstance(s, Rename) and _target(s).startswith(ERASED))
+    return [str(folder) for path in deleted for folder in PurePosixPath(path).parents[:-1]]
 
 
 def _commit_of(
@@ -218,5 +304,5 @@ def _commit_of(
         inverse.append(Change(moved.get(step.path, step.path), new, old))
         if step.path not in moved:
             (removed if new is None else added if old is None else changed).add(step.path)
-    delta = Delta(frozenset(added), frozenset(changed), frozenset(removed))
+    delta = Delta(*(frozenset(p for p in s if not is_hidden(p)) for s in (added, changed, removed)))
     return Commit(os.urandom(6).hex(), label, delta, tuple(inverse))

@@ -1,6 +1,7 @@
 """The core's operations, and the parameters and pages that many operations share."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import Field, PlainValidator, TypeAdapter
@@ -173,11 +174,13 @@ def edit_section(
     text: Annotated[str, Field(description="Markdown, without the heading itself")],
     mode: Literal["append", "replace"] = "append",
     digest: Digest = None,
+    above_subsections: Annotated[bool, Field(description="Append to its own text")] = False,
 ) -> Receipt:
     """Add text at the end of a section, or replace all that stands under its heading,
     subsections included. Every other byte of the note stays."""
     write = Write(vault)
-    edit = vault.append_section if mode == "append" else vault.replace_section
+    append = partial(vault.append_section, above_subsections=above_subsections)
+    edit = append if mode == "append" else vault.replace_section
     return _receipt(write, edit(note, heading, text, digest=digest))
 
 
@@ -188,6 +191,7 @@ def set_property(
     value: PropertyValue = _NO_VALUE,
     remove: bool = False,
     digest: Digest = None,
+    as_text: Annotated[bool, Field(description="Store text whatever the type was")] = False,
 ) -> Receipt:
     """Set one property of a note to text, a number, true, false or a list. To delete the
     property, give remove=true and no value."""
@@ -196,7 +200,7 @@ def set_property(
     write = Write(vault)
     if remove:
         return _receipt(write, vault.remove_property(note, key, digest=digest))
-    return _receipt(write, vault.set_property(note, key, value, digest=digest))
+    return _receipt(write, vault.set_property(note, key, value, digest=digest, as_text=as_text))
 
 
 def move(

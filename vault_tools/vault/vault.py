@@ -12,17 +12,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from vault_tools.checks.engine import Checker, Report, vault_findings
 from vault_tools.checks.rule import Policy
 from vault_tools.core.clock import Clock, system_clock
-from vault_tools.core.errors import ConflictError, NotFoundError, SettingsError, VaultError, warn
-from vault_tools.core.paths import (
-    Audience,
-    PathLike,
-    fold,
-    inside_path,
-    is_hidden,
-    is_note,
-    require_linkable,
-    typed_glob,
-)
+from vault_tools.core.errors import NotFoundError, SettingsError, VaultError
+from vault_tools.core.paths import Audience, PathLike, fold, inside_path, typed_glob
 from vault_tools.documents.doctype import DocType
 from vault_tools.index.index import Index
 from vault_tools.index.view import View
@@ -31,9 +22,6 @@ from vault_tools.markdown.note import Note
 from vault_tools.retrieval import links
 from vault_tools.retrieval.hits import Gathered, SearchHit
 from vault_tools.retrieval.links import Backlink, LinkRow
-from vault_tools.storage.changes import Step
-from vault_tools.storage.files import TextFile
-from vault_tools.storage.journal import JOURNAL
 from vault_tools.storage.store import Store
 from vault_tools.vault.plugins import Operation, Registry, installed_plugins
 from vault_tools.vault.scope import Scope, guard_of
@@ -43,13 +31,11 @@ if TYPE_CHECKING:
     import networkx
 
     from vault_tools.documents.document import Document
-    from vault_tools.documents.edit import Edit, Revision
+    from vault_tools.documents.edit import Edit
+    from vault_tools.edits.editor import Editor
     from vault_tools.edits.records import EditResult, FixResult, MoveResult, Outline
-    from vault_tools.edits.relinking import Site
 
 T = TypeVar("T")
-R = TypeVar("R", "EditResult", "FixResult", "MoveResult")
-_SCANS = 5
 
 
 class Vault:
@@ -164,19 +150,25 @@ class Vault:
 
     def document(self, path: str, doc_type: DocType) -> "Document | None":
         """A note as it is on disk, without the index. None if it is absent."""
-        return self._new_edit().open_optional(path, doc_type)
+        return self._editor.new_edit().open_optional(path, doc_type)
 
-    def edit(self, plan: "Callable[[Edit], T]", label: str) -> T:
+    def edit(
+        self,
+        plan: "Callable[[Edit], T]",
+        label: str,
+        *,
+        recorded: bool = True,
+        keep_links: bool = False,
+    ) -> T:
         """Run `plan` under the vault's lock, and commit its drafts as one change.
 
-        If a person saves one of the files in between, `plan` is run again.
+        If a person saves one of the files in between, `plan` is run again. The change is undone
+        only by its id, and never unless it is `recorded`. A plan that gives a new note a free name
+        needs `keep_links`, which spells out the links that it would capture, and takes a view.
         """
-
-        def attempt() -> "tuple[list[Step], T]":
-            result = plan(edit := self._new_edit())
-            return edit.steps, result
-
-        return self.store.transact(attempt, label)
+        editor = self._editor
+        plan = editor.keeping_links(plan) if keep_links else plan
+        return editor.commit(plan, label, recorded=recorded, routine=True)
 
     def operations(self) -> list[tuple[Operation, Callable[..., Any]]]:
         """Each operation that the scope allows, with its function for one new connection."""
@@ -280,15 +272,7 @@ class Vault:
 
     def create_note(self, path: str, text: str) -> str:
         """Write a new note, adding `.md` if need be, and give its path. Never overwrites."""
-        from vault_tools.edits.sections import plan_note
-
-        self.require_folder()
-        path = inside_path(self.root, path)
-        path = path if is_note(path) else path + ".md"
-        require_linkable(path)
-        self.store.real_path(path, writing=True)
-        self.edit(lambda edit: plan_note(edit, path, text), "create note")
-        return path
+        return self._editor.create(path, text).path
 
     def new_note(self, doc_type: str, name: str) -> str:
         """Make a valid note of a type, in the type's folder unless `name` has one."""
@@ -300,7 +284,7 @@ class Vault:
         """Move a note, attachment or folder. `new` is from the root; `folder/` means into it."""
         from vault_tools.edits.moves import plan_move
 
-        return self._relink(
+        return self._editor.relink(
             lambda site: plan_move(site, os.fspath(old), os.fspath(new)), "move", dry_run
         )
 
@@ -310,8 +294,8 @@ class Vault:
         """Rename a heading, and rewrite the links to it."""
         from vault_tools.edits.renames import plan_heading_rename
 
-        path = self._note_to_edit(note, dry_run)
-        return self._relink(
+        path = self._editor.note_to_edit(note, dry_run)
+        return self._editor.relink(
             lambda site: plan_heading_rename(site, path, old, new), "rename heading", dry_run
         )
 
@@ -321,8 +305,8 @@ class Vault:
         """Rename a block id, and rewrite the links to it."""
         from vault_tools.edits.renames import plan_block_rename
 
-        path = self._note_to_edit(note, dry_run)
-        return self._relink(
+        path = self._editor.note_to_edit(note, dry_run)
+        return self._editor.relink(
             lambda site: plan_block_rename(site, path, old, new), "rename block", dry_run
         )
 
@@ -335,7 +319,7 @@ class Vault:
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         if not dry_run:
             self.check(given)  # Leaves little for the check that runs under the lock.
-        return self._relink(
+        return self._editor.relink(
             lambda site: plan_fixes(site, self.check(given).findings), "fix", dry_run
         )
 
@@ -344,7 +328,7 @@ class Vault:
         from vault_tools.edits.headings import outline_of
         from vault_tools.markdown.scanner import parse
 
-        file = self.store.read(self._note_path(note))
+        file = self.store.read(self._editor.note_path(note))
         return outline_of(file, parse(file.text))
 
     def append_section(
@@ -355,12 +339,18 @@ class Vault:
         *,
         digest: str | None = None,
         dry_run: bool = False,
+        above_subsections: bool = False,
     ) -> "EditResult":
-        """Add Markdown at the end of a section."""
+        """Add Markdown at the end of a section, or of its own text."""
         from vault_tools.edits.sections import appended
 
-        return self._revise(
-            note, lambda f, n: appended(f, n, heading, text), "append to section", digest, dry_run
+        options = self._editor.linked_fragments, above_subsections
+        return self._editor.revise(
+            note,
+            lambda f, n: appended(f, n, heading, text, *options),
+            "append to section",
+            digest,
+            dry_run,
         )
 
     def replace_section(
@@ -375,8 +365,13 @@ class Vault:
         """Replace what stands under a heading, subsections included."""
         from vault_tools.edits.sections import replaced
 
-        return self._revise(
-            note, lambda f, n: replaced(f, n, heading, text), "replace section", digest, dry_run
+        linked = self._editor.linked_fragments
+        return self._editor.revise(
+            note,
+            lambda f, n: replaced(f, n, heading, text, linked),
+            "replace section",
+            digest,
+            dry_run,
         )
 
     def set_property(
@@ -387,21 +382,26 @@ class Vault:
         *,
         digest: str | None = None,
         dry_run: bool = False,
+        as_text: bool = False,
     ) -> "EditResult":
-        """Change that key's lines only, or add them at the end of the block."""
-        from vault_tools.edits.sections import with_property
+        """Change that key's lines only. Text takes the property's type, unless `as_text`."""
+        from vault_tools.edits.properties import with_property
 
-        return self._revise(
-            note, lambda f, n: with_property(f, n, key, value), "set property", digest, dry_run
+        return self._editor.revise(
+            note,
+            lambda f, n: with_property(f, n, key, value, self.root, as_text),
+            "set property",
+            digest,
+            dry_run,
         )
 
     def remove_property(
         self, note: PathLike, key: str, *, digest: str | None = None, dry_run: bool = False
     ) -> "EditResult":
         """A key that the note lacks changes nothing."""
-        from vault_tools.edits.sections import without_property
+        from vault_tools.edits.properties import without_property
 
-        return self._revise(
+        return self._editor.revise(
             note, lambda f, n: without_property(f, n, key), "remove property", digest, dry_run
         )
 
@@ -431,71 +431,11 @@ class Vault:
         starts = tuple(prefixes)
         return (lambda path: (fold(path) + "/").startswith(starts)) if starts else None
 
-    def _note_path(self, note: PathLike) -> str:
-        self.require_folder()
-        path = os.fspath(note)
-        # A path from the root needs no index, which keeps an edit cheap in a vault of any size.
-        plain = is_note(path) and not (is_hidden(path) or os.path.isabs(path) or "\\" in path)
-        allowed = self.scope is None or self.scope.shows(path)
-        if not (plain and allowed and os.path.isfile(self.root / path)):
-            path, fragment = self.view().locate(note)
-            if fragment:
-                raise VaultError(f'name the note alone, without "#{fragment}"')
-        path = self.store.real_path(path)
-        if not is_note(path):
-            raise VaultError(f"{path} is not a Markdown note; name one")
-        return path
+    @property
+    def _editor(self) -> "Editor":
+        from vault_tools.edits.editor import Editor
 
-    def _note_to_edit(self, note: PathLike, dry_run: bool) -> str:
-        # The interrupted change may be the very move that gives the note its name.
-        if not dry_run and os.path.exists(self.root / JOURNAL):
-            self.recover()
-        return self.store.real_path(self._note_path(note), writing=True)
-
-    def _revise(
-        self,
-        note: PathLike,
-        change: "Callable[[TextFile, Note], Revision]",
-        label: str,
-        digest: str | None,
-        dry_run: bool,
-    ) -> "EditResult":
-        from vault_tools.edits.sections import revise
-
-        path = self._note_to_edit(note, dry_run)
-        return self._run(lambda edit: revise(edit, path, change, digest), label, dry_run)
-
-    def _relink(self, plan: "Callable[[Site], R]", label: str, dry_run: bool) -> R:
-        from vault_tools.edits.relinking import Site, StaleScanError
-
-        def on_fresh_scan(edit: "Edit") -> R:
-            with self.reading() as view:
-                return plan(Site(edit, View(view.index), view.shows))
-
-        self.require_folder()
-        if not dry_run and self.index.is_cold():
-            self.view()  # A first scan is too slow to make under the lock.
-        for _ in range(_SCANS):
-            try:
-                return self._run(on_fresh_scan, label, dry_run)
-            except StaleScanError as error:
-                reason = str(error)
-        raise ConflictError(reason)
-
-    def _run(self, plan: "Callable[[Edit], R]", label: str, dry_run: bool) -> R:
-        if not dry_run:
-            return self.edit(plan, label)
-        from vault_tools.storage.diff import unified_diff
-
-        if os.path.exists(self.root / JOURNAL):
-            warn("an interrupted change is pending, and a real run would finish it first")
-        result = plan(edit := self._new_edit())
-        return result._replace(diff=unified_diff(self.store, edit.steps))
-
-    def _new_edit(self) -> "Edit":
-        from vault_tools.documents.edit import Edit
-
-        return Edit(self.store, lambda: self.policy.catalog, self._scans)
+        return Editor(self, self._scans)
 
 
 def as_vault(root: str | os.PathLike[str] | None, clock: Clock | None = None) -> Vault:

@@ -65,7 +65,7 @@ class HealthReport:
     def _write(self) -> None:
         # Asked first without the lock, which most passes then never take.
         if not self.is_current():
-            self._vault.edit(self._plan, "health report")
+            self._vault.edit(self._plan, "health report", recorded=False)
 
     def _plan(self, edit: Edit) -> None:
         if document := self._open():

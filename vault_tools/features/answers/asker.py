@@ -383,7 +383,7 @@ class _Inquiry:
                 skipped[shelf.latest] = error
             return stored, block, skipped
 
-        stored, block, skipped = self._vault.edit(plan, "ask")
+        stored, block, skipped = self._vault.edit(plan, "ask", keep_links=not reused)
         for path, reason in skipped.items():
             warn(f"the answer was kept, but {path} was not updated: {reason}")
         confidence = stored.text("confidence").lower()

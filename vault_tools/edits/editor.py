@@ -1,0 +1,195 @@
+"""Runs the plan of an edit: finds its note, and commits or previews what it drafts."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol, TypeVar
+
+from vault_tools.checks.rule import Policy
+from vault_tools.core.clock import Clock, format_time
+from vault_tools.core.errors import ConflictError, VaultError, warn
+from vault_tools.core.paths import (
+    PathLike,
+    folder_of,
+    inside_path,
+    is_hidden,
+    is_note,
+    name_of,
+    require_linkable,
+)
+from vault_tools.documents.edit import Edit, Revision
+from vault_tools.edits.moves import keep_links_from_new_files
+from vault_tools.edits.records import EditResult, FixResult, MoveResult
+from vault_tools.edits.relinking import Site, StaleScanError
+from vault_tools.index.index import Index
+from vault_tools.index.view import View
+from vault_tools.markdown.note import Note
+from vault_tools.markdown.scanner import parse
+from vault_tools.storage.changes import Step
+from vault_tools.storage.files import TextFile, digest_of
+from vault_tools.storage.history import Origin
+from vault_tools.storage.journal import JOURNAL
+from vault_tools.storage.store import Store
+
+T = TypeVar("T")
+R = TypeVar("R", EditResult, FixResult, MoveResult)
+Reviser = Callable[[TextFile, Note], Revision]
+_SCANS = 5
+
+
+class _Scope(Protocol):
+    @property
+    def user(self) -> str | None: ...
+    def shows(self, path: str) -> bool: ...
+
+
+class Host(Protocol):
+    """What an editor needs of a `Vault`, which stands a layer above."""
+
+    store: Store
+    index: Index
+    clock: Clock
+
+    @property
+    def scope(self) -> _Scope | None: ...
+    @property
+    def policy(self) -> Policy: ...
+    def require_folder(self) -> None: ...
+    def view(self) -> View: ...
+    def reading(self) -> AbstractContextManager[View]: ...
+
+
+class Editor:
+    def __init__(self, vault: Host, scans: dict[str, Note]) -> None:
+        self.vault = vault
+        self.store = vault.store
+        self.user = vault.scope.user if vault.scope else None
+        self._scans = scans
+
+    def new_edit(self) -> Edit:
+        return Edit(self.store, lambda: self.vault.policy.catalog, self._scans)
+
+    def commit(
+        self, plan: Callable[[Edit], T], label: str, *, recorded: bool = True, routine: bool = False
+    ) -> T:
+        def attempt() -> tuple[list[Step], T]:
+            result = plan(edit := self.new_edit())
+            return edit.steps, result
+
+        origin = Origin(format_time(self.vault.clock()), self.user, routine) if recorded else None
+        return self.store.transact(attempt, label, origin)
+
+    def run(self, plan: Callable[[Edit], R], label: str, dry_run: bool) -> R:
+        if not dry_run:
+            return self.commit(plan, label)
+        result = plan(edit := self.new_edit())
+        return result._replace(diff=self.preview(edit.steps))
+
+    def preview(self, steps: list[Step]) -> str:
+        from vault_tools.storage.diff import unified_diff
+
+        if os.path.exists(self.store.root / JOURNAL):
+            warn("an interrupted change is pending, and a real run would finish it first")
+        return unified_diff(self.store, steps)
+
+    def relink(self, plan: Callable[[Site], R], label: str, dry_run: bool) -> R:
+        """For a plan that needs the vault's links."""
+        self.vault.require_folder()
+        if not dry_run and self.vault.index.is_cold():
+            self.vault.view()  # A first scan is too slow to make under the lock.
+        for _ in range(_SCANS):
+            try:
+                return self.run(lambda edit: self._on_fresh_scan(edit, plan), label, dry_run)
+            except StaleScanError as error:
+                reason = str(error)
+        raise ConflictError(reason)
+
+    def keeping_links(self, plan: Callable[[Edit], T]) -> Callable[[Edit], T]:
+        """For a pipeline's write, which may have been costly, and so is never refused for this."""
+
+        def then_relinked(edit: Edit) -> T:
+            result = plan(edit)
+            try:
+                self._on_fresh_scan(edit, keep_links_from_new_files)
+            except VaultError as error:
+                warn(f"a new note takes over links that led elsewhere; their repair was {error}")
+            return result
+
+        return then_relinked
+
+    def _on_fresh_scan(self, edit: Edit, plan: Callable[[Site], T]) -> T:
+        with self.vault.reading() as view:
+            return plan(Site(edit, View(view.index), view.shows, scoped=not view.is_whole))
+
+    def create(self, path: PathLike, text: str, dry_run: bool = False) -> EditResult:
+        self.vault.require_folder()
+        given = inside_path(self.store.root, path)
+        new = given if is_note(given) else given + ".md"
+        require_linkable(new)
+        self.store.real_path(new, writing=True)
+
+        def plan(site: Site) -> EditResult:
+            if taken := self.store.names_like(folder_of(new), name_of(new)):
+                raise ConflictError(
+                    f"{new} already exists as {taken[0]}, and is never overwritten; "
+                    "change it with edit_section or set_property"
+                )
+            site.edit.create_note(new, text)
+            digest = digest_of(text.encode())
+            changed, links = keep_links_from_new_files(site)
+            return EditResult(new, [new, *changed], links, digest)
+
+        return self.relink(plan, "create note", dry_run)
+
+    def revise(
+        self, note: PathLike, change: Reviser, label: str, digest: str | None, dry_run: bool
+    ) -> EditResult:
+        path = self.note_to_edit(note, dry_run)
+
+        def plan(edit: Edit) -> EditResult:
+            file = self.store.read(path)
+            require_digest(path, digest, file.digest)
+            after = edit.revise(change(file, parse(file.text)))
+            return EditResult(path, [] if after == file.digest else [path], 0, after)
+
+        return self.run(plan, label, dry_run)
+
+    def linked_fragments(self, path: str) -> list[str]:
+        """Of the links to a note from the whole vault, since a hidden one must not shift either."""
+        with self.vault.reading() as seen:
+            view = View(seen.index)
+            notes = ((source, view.note(source)) for source in view.linking_to(path))
+            return [
+                link.fragment
+                for source, note in notes
+                for link in (note.links if note else ())
+                if link.fragment and view.resolve(source, link).target == path
+            ]
+
+    def note_path(self, note: PathLike) -> str:
+        self.vault.require_folder()
+        path, scope = os.fspath(note), self.vault.scope
+        # A path from the root needs no index, which keeps an edit cheap in a vault of any size.
+        plain = is_note(path) and not (is_hidden(path) or os.path.isabs(path) or "\\" in path)
+        allowed = scope is None or scope.shows(path)
+        if not (plain and allowed and os.path.isfile(self.store.root / path)):
+            path, fragment = self.vault.view().locate(note)
+            if fragment:
+                raise VaultError(f'name the note alone, without "#{fragment}"')
+        path = self.store.real_path(path)
+        if not is_note(path):
+            raise VaultError(f"{path} is not a Markdown note; name one")
+        return path
+
+    def note_to_edit(self, note: PathLike, dry_run: bool) -> str:
+        # The interrupted change may be the very move that gives the note its name.
+        if not dry_run and os.path.exists(self.store.root / JOURNAL):
+            with self.store.locked():
+                pass
+        return self.store.real_path(self.note_path(note), writing=True)
+
+
+def require_digest(path: str, given: str | None, actual: str | None) -> None:
+    """An empty digest is none: models fill in optional arguments so."""
+    if given and given.strip() and given.strip().lower() != actual:
+        raise ConflictError(f"{path} changed since that digest was taken; read it again and retry")
