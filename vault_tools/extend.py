@@ -55,7 +55,7 @@ _MODULES = {
     "storage.changes": "Commit Delta",
     "storage.files": "decode digest_of read_bytes",
     "storage.state": "cache_folder hold use_database",
-    "storage.store": "Store",
+    "storage.store": "Store purge_history",
     "terminal": "emit format_option found_from_here open_vault print_json print_table print_text "
     "read_standard_input typed_address vault_option",
     "vault.operations": "Grep Limit Offset Paged Start Tail Tokens page_of",
@@ -292,7 +292,7 @@ if TYPE_CHECKING:
         hold as hold,
         use_database as use_database,
     )
-    from vault_tools.storage.store import Store as Store
+    from vault_tools.storage.store import Store as Store, purge_history as purge_history
     from vault_tools.terminal import (
         emit as emit,
         format_option as format_option,

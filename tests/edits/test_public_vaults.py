@@ -14,7 +14,7 @@ from vault_tools.markdown.property_edits import remove_property, set_properties
 from vault_tools.markdown.scanner import parse
 from vault_tools.storage.files import TextFile, decode
 
-# A hundred moves in `hub` take minutes, so they are made on request.
+# A hundred moves in `hub` take minutes, so they, and edits of its every note, are on request.
 VAULTS = ["help", "hub"] if os.environ.get("THOROUGH_MOVES") else ["help"]
 
 
@@ -86,7 +86,8 @@ def test_setting_and_removing_a_property_restores_every_byte(public_vault):
 @pytest.mark.parametrize("name", ["help", "hub", "kepano", "tasks"])
 def test_edits_of_the_last_section_keep_the_rest(public_vault, name):
     edited = 0
-    for path in public_vault(name).rglob("*.md"):
+    stride = 1 if name in VAULTS or name != "hub" else 20
+    for path in sorted(public_vault(name).rglob("*.md"))[::stride]:
         text, encoding = decode(path.read_bytes())
         note = parse(text)
         if not note.headings or note.unclosed:

@@ -72,8 +72,8 @@ class _Foreseen(Resolver):
         super().__init__(sorted({*added, *(p for name in names for p in now.named_like(name))}))
 
     def best(self, link_path: str, source: str) -> tuple[str, ...]:
-        resolver = super() if _title(link_path) in self._titles else self._now
-        return resolver.best(link_path, source)
+        best = super().best if _title(link_path) in self._titles else self._now.best
+        return best(link_path, source)
 
 
 def _title(path: str) -> str:

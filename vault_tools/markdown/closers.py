@@ -40,7 +40,8 @@ def without_code(text: str, note: Note, start: int, end: int) -> str:
     """`text[start:end]` with backticks for what is in code or in a heading."""
     part = text[start:end]
     headings = ((h.start - start, h.end - start) for h in note.headings if start <= h.start < end)
-    parts, at = [], 0
+    parts: list[str] = []
+    at = 0
     for first, last in sorted((*code_spans(part), *headings)):
         if first >= at:
             parts += part[at:first], re.sub(r"\S", "`", part[first:last])
