@@ -15,7 +15,7 @@ _MODULES = {
     "core.paths": "Audience PathLike SETTINGS_FILE STATE_FOLDER USERS_FOLDER fold folder_of "
     "inside_path is_note name_of name_problem portable_name require_own_folder "
     "title_of to_vault_path typed_glob user_folder user_id_of",
-    "core.tokens": "estimate_tokens",
+    "core.tokens": "estimate_tokens fit_tokens",
     "core.urls": "page_identity page_key",
     "core.validation": "InvalidRecordError Record as_record",
     "core.wording": "choose_from count nearest one_line",
@@ -27,7 +27,9 @@ _MODULES = {
     "documents.ids": "Ids format_id giving_ids",
     "documents.statements": "EXPIRES SUPERSEDES Statement format_claim read_claim statement_at",
     "documents.structure": "Section find_sections heading_line",
+    "index.sections": "Cut SearchSection thread_of",
     "index.terms": "fts_string matcher_of plain_letters stems",
+    "index.text": "Place SearchIndex with_search_index",
     "index.view": "Entry Keys Select View",
     "links.formatter": "is_source_reference live_links",
     "links.fragments": "Address Anchors block_id_of heading_key span_of split_address",
@@ -49,7 +51,8 @@ _MODULES = {
     "retrieval.content": "Content NoTextError find_file read_content",
     "retrieval.hits": "SearchHit",
     "retrieval.pages": "ResourceView fenced live_view read_page statement_of view_of",
-    "retrieval.query": "parse_query",
+    "retrieval.query": "parse_query plain_query",
+    "retrieval.ranking": "rank",
     "retrieval.viewport": "require_viewport",
     "storage.atomic": "current write_output",
     "storage.changes": "Commit Delta",
@@ -105,7 +108,7 @@ if TYPE_CHECKING:
         user_folder as user_folder,
         user_id_of as user_id_of,
     )
-    from vault_tools.core.tokens import estimate_tokens as estimate_tokens
+    from vault_tools.core.tokens import estimate_tokens as estimate_tokens, fit_tokens as fit_tokens
     from vault_tools.core.urls import page_identity as page_identity, page_key as page_key
     from vault_tools.core.validation import (
         InvalidRecordError as InvalidRecordError,
@@ -169,11 +172,21 @@ if TYPE_CHECKING:
         find_sections as find_sections,
         heading_line as heading_line,
     )
+    from vault_tools.index.sections import (
+        Cut as Cut,
+        SearchSection as SearchSection,
+        thread_of as thread_of,
+    )
     from vault_tools.index.terms import (
         fts_string as fts_string,
         matcher_of as matcher_of,
         plain_letters as plain_letters,
         stems as stems,
+    )
+    from vault_tools.index.text import (
+        Place as Place,
+        SearchIndex as SearchIndex,
+        with_search_index as with_search_index,
     )
     from vault_tools.index.view import Entry as Entry, Keys as Keys, Select as Select, View as View
     from vault_tools.links.formatter import (
@@ -278,7 +291,8 @@ if TYPE_CHECKING:
         statement_of as statement_of,
         view_of as view_of,
     )
-    from vault_tools.retrieval.query import parse_query as parse_query
+    from vault_tools.retrieval.query import parse_query as parse_query, plain_query as plain_query
+    from vault_tools.retrieval.ranking import rank as rank
     from vault_tools.retrieval.viewport import require_viewport as require_viewport
     from vault_tools.storage.atomic import current as current, write_output as write_output
     from vault_tools.storage.changes import Commit as Commit, Delta as Delta

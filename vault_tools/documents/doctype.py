@@ -59,6 +59,8 @@ class DocType(NamedTuple):
     protected: Callable[[str, Note], Mapping[str, str]] | None = None
     # Applies instead to a note that fits `paths` and has no `doc_type`.
     plain_layout: "DocType | None" = None
+    # A "turn" is ranked with the turns around it. A "copy" repeats other notes, and ranks lower.
+    ranks_as: Literal["note", "turn", "copy"] = "note"
 
     def variant_for(self, note: Note) -> "DocType":
         plain = self.plain_layout

@@ -1,10 +1,14 @@
-"""The one analyser: puts notes and queries into the form in which both are compared."""
+"""The one analyser: puts notes and queries into the form in which both are compared.
+
+SQLite stems English. A `language` names the Snowball stemmer that runs before it.
+"""
 
 import re
 import sqlite3
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache, lru_cache
 from threading import Lock
 
 TOKENIZER = "porter unicode61"
@@ -16,8 +20,14 @@ UNSPACED = (
     "\uac00-\ud7af\U0001f000-\U0001faff\U00020000-\U000323af"
 )
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-# Accents, Hebrew and Arabic vowel points, soft hyphens and variation selectors.
-_MARKS = re.compile("[\u0300-\u036f\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652\u00ad\ufe00-\ufe0f]+")
+_ACCENTS = re.compile("[\u0300-\u036f]+")
+# Hebrew and Arabic vowel points and chant marks, soft hyphens and variation selectors.
+_MARKS = re.compile(
+    "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640\u064b-\u0652\u0670"
+    "\u06d6-\u06dc\u00ad\ufe00-\ufe0f]+"
+)
+# The vowel signs of Indic scripts are no letters to `\w`.
+_WORD = re.compile(r"(?:[^\W\d_]|[\u0900-\u0963\u0b80-\u0bd7]){3,60}")
 # Letters whose accent Unicode does not take apart.
 _STROKED = {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"}
 _STROKED_LETTER = re.compile(f"[{''.join(_STROKED)}]")
@@ -33,54 +43,89 @@ _MOST_STEMS = 50_000
 _STEMMING = Lock()
 
 
+def lower_letters(text: str) -> str:
+    """Without case, but with the accents that a stemmer needs."""
+    if text.isascii():
+        return text.lower()
+    bare = _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare)
+
+
 def plain_letters(text: str) -> str:
     """Without case and accents."""
     if text.isascii():
         return text.lower()
-    bare = _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    bare = _ACCENTS.sub("", _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold()))
     return unicodedata.normalize("NFC", _STROKED_LETTER.sub(lambda m: _STROKED[m[0]], bare))
 
 
-def searchable(text: str) -> str:
+@cache
+def _stemmer(language: str) -> Callable[[str], str]:
+    import snowballstemmer
+
+    stemmer, lock = snowballstemmer.stemmer(language), Lock()
+
+    @lru_cache(_MOST_STEMS)
+    def stem(word: str) -> str:
+        with lock:  # It keeps the word that it is working on.
+            return str(stemmer.stemWord(word))
+
+    return stem
+
+
+def _stemmed(text: str, language: str) -> str:
+    stem = _stemmer(language)
+    return _WORD.sub(lambda word: stem(word[0]), lower_letters(text))
+
+
+def indexed(text: str, language: str = "") -> str:
+    """`searchable`, and the stems that its words have only when typed without their accents."""
+    if not language or text.isascii():
+        return searchable(text, language)
+    stem, words = _stemmer(language), _WORD.findall(lower_letters(text))
+    bare = ((stem(plain_letters(word)), plain_letters(stem(word))) for word in words)
+    return " ".join([searchable(text, language), *(a for a, b in bare if a != b)])
+
+
+def searchable(text: str, language: str = "") -> str:
     """`c++` and `c#` become words of their own, which the tokenizer would cut down to `c`."""
     if "&" in text:
         from html import unescape
 
         text = _ENTITY.sub(lambda match: unescape(match[0]), text)
-    text = _NOT_PROSE.sub(" ", plain_letters(text))
+    text = _NOT_PROSE.sub(" ", plain_letters(_stemmed(text, language) if language else text))
     text = _SHARP.sub("0sharp ", _PLUS_PLUS.sub("0plusplus ", text))
     if text.isascii():
         return text.replace("\0", " ")
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", _UNSTORABLE.sub(" ", text))
 
 
-def fts_string(text: str) -> str:
+def fts_string(text: str, language: str = "") -> str:
     """A phrase for MATCH, in which nothing is an operator."""
-    return '"' + searchable(text).replace('"', " ") + '"'
+    return '"' + searchable(text, language).replace('"', " ") + '"'
 
 
-def _database_of(texts: Iterable[str]) -> sqlite3.Connection:
+def _database_of(texts: Iterable[str], language: str = "") -> sqlite3.Connection:
     database = sqlite3.connect(":memory:")
     database.execute(
         f"CREATE VIRTUAL TABLE texts USING fts5(text, content='', tokenize='{TOKENIZER}')"
     )
-    database.executemany(
-        "INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(map(searchable, texts))
-    )
+    rows = enumerate(indexed(text, language) for text in texts)
+    database.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", rows)
     return database
 
 
 @contextmanager
-def matcher_of(texts: Iterable[str]) -> Iterator[Callable[[str], list[int]]]:
+def matcher_of(texts: Iterable[str], language: str = "") -> Iterator[Callable[[str], list[int]]]:
     """Yields a function from a MATCH expression to the positions of its texts, best first."""
-    with closing(_database_of(texts)) as database:
+    with closing(_database_of(texts, language)) as database:
         query = "SELECT rowid FROM texts WHERE texts MATCH ? ORDER BY rank, rowid"
         yield lambda expression: [row for (row,) in database.execute(query, (expression,))]
 
 
-def stems(words: Iterable[str]) -> list[str]:
+def stems(words: Iterable[str], language: str = "") -> list[str]:
     """Each word as the index holds it, so that "Running" and "runs" both give "run"."""
-    words = list(words)
+    words = [_stemmed(word, language) if language else word for word in words]
     with _STEMMING:
         if len(_STEMS) > _MOST_STEMS:
             _STEMS.clear()

@@ -1,83 +1,55 @@
 """The full-text database. Any failure of the copy on disk costs time, and changes no answer."""
 
+import math
 import re
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import is_note, title_of
 from vault_tools.index.scans import code_version
-from vault_tools.index.terms import TOKENIZER, searchable
+from vault_tools.index.sections import WEIGHTS, Corpus, SearchSection, is_in
+from vault_tools.index.terms import TOKENIZER, plain_letters
+from vault_tools.index.timeline import Day, Timeline
 from vault_tools.index.view import View
-from vault_tools.markdown.note import Heading, Locator, Note
+from vault_tools.index.workers import Progress
 from vault_tools.storage.changes import Delta
+from vault_tools.storage.files import digest_of
 from vault_tools.storage.state import cache_folder, use_database_or_memory
 
-# The columns of the full-text table, and what a word in each is worth.
-WEIGHTS = {"names": 8.0, "properties": 1.0, "heading": 4.0, "body": 1.0, "context": 2.0}
-
-_PROPERTY_NAME = re.compile(r"^[\w -]{1,99}:(?=\s)", re.MULTILINE)
-_CONTEXT_CHARS = 200
-
-
-class SearchSection(NamedTuple):
-    """From one heading to the next of any level. The first also stands for the note as a whole."""
-
-    line: int
-    body_line: int
-    names: str  # the title and aliases, in the first section only
-    properties: str  # as written, in the first section only
-    heading: str | None
-    body: str
-    context: str  # the title and the headings above, which raise a match but do not make one
-
-    def columns(self) -> list[str]:
-        values = _PROPERTY_NAME.sub("", self.properties)
-        texts = (self.names, values, self.heading or "", self.body, self.context)
-        return [text and searchable(text) for text in texts]
-
-
-def sections_of(path: str, text: str, note: Note) -> Iterator[SearchSection]:
-    title = title_of(path)
-    names = "\n".join((title, *note.aliases)).encode(errors="replace").decode()
-    title = names[: len(title)]
-    properties = text[: note.body_start]
-    locate = Locator(text)
-    starts = [*(heading.start for heading in note.headings), len(text)]
-    opening = text[note.body_start : starts[0]]
-    if opening.strip() or not note.headings:
-        yield SearchSection(1, locate(note.body_start)[0], names, properties, None, opening, "")
-        names = properties = ""
-    above: list[Heading] = []
-    for heading, end in zip(note.headings, starts[1:], strict=True):
-        above = [outer for outer in above if outer.level < heading.level]
-        outline = [title, *(h.text[:_CONTEXT_CHARS] for h in above if h.text != title)]
-        context = "" if names else "\n".join(outline)
-        body_line, body = locate(heading.end)[0], text[heading.end : end]
-        yield SearchSection(heading.line, body_line, names, properties, heading.text, body, context)
-        above.append(heading)
-        names = properties = ""
-
+if TYPE_CHECKING:
+    from vault_tools.index.vectors import Vectors
 
 T = TypeVar("T")
 
-_NAME = "search.sqlite"
+# A row's id is its note's, shifted by this, plus its place in the note.
+NOTE_SHIFT = 24
 # Long enough for another process to add a few notes, and no longer.
 _TIMEOUT = 1.0
+# A live vault keeps this many indexes open: that of `search`, and those of recent users.
+_MOST_OPEN = 16
+# Words with this many rows cost most and come again most, so the last few are kept.
+_COMMON, _MOST_KEPT_ROWS = 1000, 50_000
+# The most that FTS5's BM25 gives for a word, in units of the word's rarity.
+_BM25_CEILING = 2.2
 
 _FIELDS = ", ".join(SearchSection._fields)
 # BM25 stops counting a word after a few times, so in one table a long section's own heading would
 # be worth no more than a mention. Labels are therefore scored once more, on their own.
-_TEXT_TABLES = {"words": tuple(WEIGHTS), "labels": ("names", "heading")}
+_TEXT_TABLES = {"words": WEIGHTS, "labels": {"names": 2.0, "heading": 1.0}}
 _SCHEMA = (
     *(f"DROP TABLE IF EXISTS {table}" for table in ("notes", "places", "sections", *_TEXT_TABLES)),
-    "CREATE TABLE notes (id INTEGER PRIMARY KEY, path UNIQUE, digest)",
+    "CREATE TABLE notes (id INTEGER PRIMARY KEY, path UNIQUE, digest, size, at, date, thread)",
     # Apart from the text, so that ranking reads few pages.
-    "CREATE TABLE places (id INTEGER PRIMARY KEY, note INTEGER)",
-    "CREATE INDEX places_by_note ON places (note)",
+    "CREATE TABLE places "
+    "(id INTEGER PRIMARY KEY, at, date, expires, weight, length, speaker, tells_time)",
+    "CREATE INDEX places_by_date ON places (date) WHERE date IS NOT NULL",
     f"CREATE TABLE sections (id INTEGER PRIMARY KEY, checksum, {_FIELDS})",
     *(
         f"CREATE VIRTUAL TABLE {table} "
@@ -85,50 +57,175 @@ _SCHEMA = (
         for table, columns in _TEXT_TABLES.items()
     ),
 )
-_ALL_WEIGHTS = ", ".join(map(str, WEIGHTS.values()))
-_OWN_WORDS = ", ".join(str(int(column != "context")) for column in WEIGHTS)
-_RANKED = f"""
-    SELECT section, path, -sum(part) AS score FROM (
-        SELECT rowid AS section, bm25(words, {_ALL_WEIGHTS}) AS part FROM words
-        WHERE words MATCH :match AND bm25(words, {_OWN_WORDS}) < 0
-        UNION ALL
-        SELECT rowid, bm25(labels, 2.0, 1.0) FROM labels WHERE labels MATCH :match
-    ) CROSS JOIN places ON places.id = section CROSS JOIN notes ON notes.id = note
-    GROUP BY section ORDER BY score DESC, path, section
+_PLACES = f"""
+    SELECT places.id, path, places.at, places.date, expires, weight, length, speaker, tells_time
+    FROM places CROSS JOIN notes ON notes.id = places.id >> {NOTE_SHIFT} WHERE
 """
-_FIRST_SECTIONS = """
-    SELECT min(places.id), path, 0.0 FROM notes JOIN places ON note = notes.id
-    GROUP BY path ORDER BY path
-"""
+# As a transcript names who speaks.
+_SPEAKER = re.compile(r"([^\W\d_][\w.'-]{0,30}(?: [\w.'-]{1,30}){0,2}): ")
+_TIME_WORDS = re.compile(
+    r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|since|(?:19|20)\d\d"
+    r"|(?:last|next|this|past) (?:night|week|weekend|month|year|spring|summer|autumn|fall|winter)"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|june|july|august"
+    r"|september|october|november|december)\b"
+)
 
 
-class Match(NamedTuple):
-    section: int
+class Indexing(NamedTuple):
+    fingerprint: str  # of the settings
+    language: str
+    model: str  # of embeddings; empty for none
+    progress: Progress | None
+
+
+class Place(NamedTuple):
+    """What ranking knows of a row besides its words."""
+
+    row: int
     path: str
-    score: float
+    at: float | None
+    date: int | None  # an ordinal, in the time zone that it was written in
+    expires: float | None
+    weight: float
+    length: int
+    speaker: str
+    tells_time: bool
+
+    @property
+    def note(self) -> int:
+        return self.row >> NOTE_SHIFT
+
+
+class Postings(NamedTuple):
+    """Where a word is, and how strongly: from 0 to 1, by BM25 without the word's rarity."""
+
+    rows: dict[int, float]
+    labels: dict[int, float]
+    notes: dict[int, float]
+    days: "Counter[Day]"
 
 
 class SearchIndex:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    def __init__(
+        self, database: sqlite3.Connection, corpus: Corpus, indexing: Indexing, file: Path | None
+    ) -> None:
+        self._database, self._corpus, self._indexing, self._file = database, corpus, indexing, file
+        self._common: dict[tuple[str, ...], Postings] = {}
+        self._vectors: Vectors | None = None
+        self._unembedded: set[int] = set()
+        self.language = indexing.language
 
-    def matches(self, expression: str | None) -> Iterator[Match]:
-        """Best first. With no expression, each note's first section."""
-        query = _FIRST_SECTIONS if expression is None else _RANKED
-        for section, path, score in self._database.execute(query, {"match": expression}):
-            yield Match(section, _path(path), score)
+    @cached_property
+    def size(self) -> int:
+        """In rows."""
+        return int(self._database.execute("SELECT total(size) FROM notes").fetchone()[0])
 
-    def section(self, section: int) -> SearchSection:
-        query = f"SELECT checksum, {_FIELDS} FROM sections WHERE id = ?"
-        row = self._database.execute(query, (section,)).fetchone()
-        if row is None or row[0] != _checksum(row[1:]):
-            raise sqlite3.DatabaseError("a section is damaged")
-        return SearchSection(*row[1:])
+    @cached_property
+    def timeline(self) -> Timeline:
+        timeline = Timeline()
+        query = "SELECT id, path, at, date, thread FROM notes WHERE at IS NOT NULL"
+        for note, path, *time in self._database.execute(query):
+            timeline.add(note, _path(path), *time)
+        return timeline
+
+    def postings(self, forms: tuple[str, ...]) -> Postings:
+        """`forms` are the ways to write one word, each from `fts_string`."""
+        if forms in self._common:
+            return self._common[forms]
+        rows, labels = (self._strengths(table, forms) for table in _TEXT_TABLES)
+        notes: dict[int, float] = {}
+        for row, strength in rows.items():
+            before = notes.get(note := row >> NOTE_SHIFT)
+            notes[note] = strength if before is None else before + strength - before * strength
+        found = Postings(rows, labels, notes, self.timeline.count_by_day(notes))
+        if len(rows) >= _COMMON:
+            self._common[forms] = found
+            while sum(len(each.rows) for each in self._common.values()) > _MOST_KEPT_ROWS:
+                del self._common[next(iter(self._common))]
+        return found
+
+    def _strengths(self, table: str, forms: Iterable[str]) -> dict[int, float]:
+        weights = ", ".join(map(str, _TEXT_TABLES[table].values()))
+        query = f"SELECT rowid, bm25({table}, {weights}) FROM {table} WHERE {table} MATCH ?"
+        strengths: dict[int, float] = {}
+        for form in forms:
+            scores = self._database.execute(query, (form,)).fetchall()
+            # FTS5 gives a word in half the rows no worth at all, so its rarity is divided out.
+            odds = (self.size - len(scores) + 0.5) / (len(scores) + 0.5)
+            scale = -1 / (_BM25_CEILING * (math.log(odds) if odds > 1 else 1e-6))
+            strengths = {row: score * scale for row, score in scores} | strengths
+        return strengths
+
+    def matching(self, expression: str) -> set[int]:
+        query = "SELECT rowid FROM words WHERE words MATCH ?"
+        return {row for (row,) in self._database.execute(query, (expression,))}
+
+    def places(self, rows: Iterable[int]) -> list[Place]:
+        return self._places(f"places.id IN ({', '.join(map(str, rows))})")
+
+    def places_in(self, notes: Iterable[int]) -> list[Place]:
+        """Every row of these notes."""
+        listed = ", ".join(map(str, notes))
+        bounds = f"notes.id << {NOTE_SHIFT} AND (notes.id << {NOTE_SHIFT}) + size - 1"
+        rows = f"SELECT places.id FROM notes CROSS JOIN places ON places.id BETWEEN {bounds}"
+        return self._places(f"places.id IN ({rows} WHERE notes.id IN ({listed}))")
+
+    def _places(self, condition: str) -> list[Place]:
+        found = self._database.execute(_PLACES + condition)
+        return [Place(row, _path(path), *rest) for row, path, *rest in found]
+
+    def first_rows(self) -> Iterator[tuple[int, str]]:
+        """Of every note, by path."""
+        query = f"SELECT id << {NOTE_SHIFT}, path FROM notes WHERE size ORDER BY path"
+        return ((row, _path(path)) for row, path in self._database.execute(query))
+
+    def rows_between(self, first: int, last: int) -> list[int]:
+        """Both are dates' ordinals."""
+        query = "SELECT id FROM places WHERE date BETWEEN ? AND ?"
+        return [row for (row,) in self._database.execute(query, (first, last))]
+
+    def date_range(self) -> tuple[int, int] | None:
+        ends = (f"SELECT {end}(date) FROM places WHERE date IS NOT NULL" for end in ("min", "max"))
+        first, last = (self._database.execute(query).fetchone()[0] for query in ends)
+        return None if first is None else (first, last)
+
+    def section(self, row: int) -> SearchSection:
+        for _, section in self._sections(row, row):
+            return section
+        raise sqlite3.DatabaseError("a section is missing")
+
+    def sections_in(self, note: int) -> list[tuple[int, SearchSection]]:
+        return [*self._sections(note << NOTE_SHIFT, (note + 1 << NOTE_SHIFT) - 1)]
+
+    def _sections(self, first: int, last: int) -> Iterator[tuple[int, SearchSection]]:
+        query = f"SELECT id, checksum, {_FIELDS} FROM sections WHERE id BETWEEN ? AND ?"
+        for row, checksum, *fields in self._database.execute(query, (first, last)):
+            if checksum != _checksum(fields):
+                raise sqlite3.DatabaseError("a section is damaged")
+            yield row, _with_text(SearchSection(*fields))
+
+    def vectors(self) -> "Vectors | None":
+        """Of every row that has prose. None without a model."""
+        from vault_tools.index.embedder import embedder_for
+
+        embedder = embedder_for(self._indexing.model) if self._indexing.model else None
+        if embedder and self._vectors is None:
+            from vault_tools.index.vectors import Vectors
+
+            texts = ((row, section.prose) for row, section in self._sections(0, 2**62))
+            self._vectors = Vectors(embedder, self._file, texts, self._indexing.progress)
+        elif self._vectors and self._unembedded:
+            changed = (pair for note in self._unembedded for pair in self.sections_in(note))
+            self._vectors.add((row, section.prose) for row, section in changed)
+        self._unembedded = set()
+        return self._vectors
 
     def update(self, view: View, version: int) -> None:
         """Leaves a transaction open, so that no other process changes what is then read."""
-        run = self._database.execute
-        wanted = {path: digest for path, digest in view.digests().items() if is_note(path)}
+        run, files = self._database.execute, view.index.files
+        inside = files.range_of(self._corpus.folder and self._corpus.folder + "/")
+        paths = (path for path in files[inside.start : inside.stop] if is_in(self._corpus, path))
+        wanted = {path: digest for path in paths if (digest := view.digest(path))}
         run("BEGIN")
         if self._digests(version) == wanted:
             return
@@ -139,17 +236,13 @@ class SearchIndex:
             for statement in (*_SCHEMA, f"PRAGMA user_version = {version}"):
                 run(statement)
             known = {}
-        for path, _ in known.items() - wanted.items():
-            self._remove(path)
-        for path, digest in wanted.items():
-            if known.get(path) != digest:
-                self._add(path, view)
+        gone = [path for path, _ in known.items() - wanted.items()]
+        self._change(view, gone, [path for path in wanted if known.get(path) != wanted[path]])
 
     def apply(self, view: View, delta: Delta) -> None:
-        with self._database:
-            for path in filter(is_note, delta.paths):
-                self._remove(path)
-                self._add(path, view)
+        if paths := sorted(path for path in delta.paths if is_in(self._corpus, path)):
+            with self._database:
+                self._change(view, paths, paths)
 
     def close(self) -> None:
         self._database.close()
@@ -160,7 +253,7 @@ class SearchIndex:
         self._database.commit()
         self._database.backup(private)
         private.execute("PRAGMA journal_mode = MEMORY")
-        return SearchIndex(private)
+        return SearchIndex(private, self._corpus, self._indexing, self._file)
 
     def _digests(self, version: int) -> dict[str, str] | None:
         run = self._database.execute
@@ -168,32 +261,55 @@ class SearchIndex:
             return None
         return {_path(path): digest for path, digest in run("SELECT path, digest FROM notes")}
 
+    def _change(self, view: View, gone: Iterable[str], new: Collection[str]) -> None:
+        self._common = {}
+        for path in gone:
+            self._remove(path)
+        for done, path in enumerate(new, 1):
+            self._add(path, view)
+            if self._indexing.progress:
+                self._indexing.progress(done, len(new))
+
     def _remove(self, path: str) -> None:
         run = self._database.execute
-        of_note = "SELECT places.id FROM notes JOIN places ON note = notes.id WHERE path = ?"
-        for (section,) in run(of_note, (_key(path),)).fetchall():
-            # A table that keeps no text must be told which words to forget.
-            self._write_words(section, self.section(section), "delete")
-            run("DELETE FROM sections WHERE id = ?", (section,))
-            run("DELETE FROM places WHERE id = ?", (section,))
-        run("DELETE FROM notes WHERE path = ?", (_key(path),))
+        for (note,) in run("SELECT id FROM notes WHERE path = ?", (_bytes(path),)).fetchall():
+            self.timeline.remove(note)
+            for row, section in self.sections_in(note):
+                self.size -= 1
+                # A table that keeps no text must be told which words to forget.
+                self._write_words(row, section, "delete")
+                run("DELETE FROM sections WHERE id = ?", (row,))
+                run("DELETE FROM places WHERE id = ?", (row,))
+                if self._vectors:
+                    self._vectors.remove(row)
+            run("DELETE FROM notes WHERE id = ?", (note,))
 
     def _add(self, path: str, view: View) -> None:
-        text, note, digest = view.read(path) or ("", None, "")
-        if note is None:
+        text, scan, digest = view.read(path) or ("", None, "")
+        if scan is None:
             return
-        run = self._database.execute
-        owner = run("INSERT INTO notes VALUES (NULL, ?, ?)", (_key(path), digest)).lastrowid
-        for section in sections_of(path, text, note):
-            row = run("INSERT INTO places VALUES (NULL, ?)", (owner,)).lastrowid
-            values = (row, _checksum(section), *section)
-            run("INSERT INTO sections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+        run, timeline = self._database.execute, self.timeline
+        sections, at, thread = self._corpus.cut(view, path, text, scan)
+        self.size += len(sections)
+        thread = thread and digest_of(_bytes(thread))[:16]
+        values = _bytes(path), digest, len(sections), *_time(at), thread
+        note = run("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?)", values).lastrowid or 0
+        if at:
+            timeline.add(note, path, at.timestamp(), at.toordinal(), thread)
+        if self._vectors:
+            self._unembedded.add(note)
+        for row, section in enumerate(sections, note << NOTE_SHIFT):
+            time = _time(datetime.fromisoformat(section.at) if section.at else at)
+            place = row, *time, section.expires, section.weight, len(section.body)
+            speech = _speech(section.body) if thread else ("", False)
+            run("INSERT INTO places VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*place, *speech))
+            stored = _storable(section)
+            marks = ", ?" * len(stored)
+            run(f"INSERT INTO sections VALUES (?, ?{marks})", (row, _checksum(stored), *stored))
             self._write_words(row, section)
 
-    def _write_words(
-        self, row: int | None, section: SearchSection, command: str | None = None
-    ) -> None:
-        texts = dict(zip(WEIGHTS, section.columns(), strict=True))
+    def _write_words(self, row: int, section: SearchSection, command: str | None = None) -> None:
+        texts = dict(zip(WEIGHTS, section.columns(self.language), strict=True))
         for table, columns in _TEXT_TABLES.items():
             self._database.execute(
                 f"INSERT INTO {table} ({table}, rowid, {', '.join(columns)}) "
@@ -202,13 +318,31 @@ class SearchIndex:
             )
 
 
-def _checksum(fields: tuple[object, ...]) -> int:
+def _time(at: datetime | None) -> tuple[float | None, int | None]:
+    return (at.timestamp(), at.toordinal()) if at else (None, None)
+
+
+def _speech(body: str) -> tuple[str, bool]:
+    speaker = _SPEAKER.match(body)
+    return plain_letters(speaker[1]) if speaker else "", bool(_TIME_WORDS.search(body.lower()))
+
+
+def _storable(section: SearchSection) -> list[object]:
+    """Decoded text may hold half a surrogate pair, which SQLite takes only as bytes."""
+    return [_bytes(f) if isinstance(f, str) and not f.isascii() else f for f in section]
+
+
+def _with_text(section: SearchSection) -> SearchSection:
+    return SearchSection._make(_path(f) if isinstance(f, bytes) else f for f in section)
+
+
+def _checksum(fields: Iterable[object]) -> int:
     """SQLite notices damage to its own structure, but not to the text that it holds."""
-    return zlib.crc32("\0".join(map(str, fields)).encode())
+    return zlib.crc32(b"\0".join(f if isinstance(f, bytes) else str(f).encode() for f in fields))
 
 
-def _key(path: str) -> bytes:
-    return path.encode(errors="surrogatepass")
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
 
 
 def _path(key: object) -> str:
@@ -218,32 +352,48 @@ def _path(key: object) -> str:
     raise sqlite3.DatabaseError("a path is damaged")
 
 
-def with_search_index(view: View, fingerprint: str, read: Callable[[SearchIndex], T]) -> T:
-    """Run `read` on an index of every note, whatever `view` shows. Call it under its lock."""
-    whole = View(view.index)
+def with_search_index(
+    view: View, corpus: Corpus, indexing: Indexing, read: Callable[[SearchIndex], T]
+) -> T:
+    """Run `read` on an index of the corpus, whatever `view` shows. Call it under its lock."""
+    whole, tables = View(view.index), view.index.tables
     try:
         if view.index.feed:
             with suppress(sqlite3.Error):
-                return read(whole.table(_private_index, fingerprint))
-            view.index.tables.clear()
-        return _with_shared_index(whole, fingerprint, read)
+                index = whole.table(_private_index, corpus, indexing)
+                _close_the_oldest(whole, index)
+                return read(index)
+            tables.clear()
+        return _with_shared_index(whole, corpus, indexing, read)
     except sqlite3.Error as error:
         raise VaultError(
             f"cannot search: {error}; search needs a Python whose SQLite has FTS5"
         ) from error
 
 
-def _private_index(view: View, fingerprint: str) -> SearchIndex:
-    return _with_shared_index(view, fingerprint, SearchIndex.copy)
+def _close_the_oldest(view: View, used: SearchIndex) -> None:
+    tables = view.index.tables
+    keys = {table: key for key, (_, table) in tables.items() if isinstance(table, SearchIndex)}
+    key = keys.pop(used)
+    tables[key] = tables.pop(key)
+    if len(keys) >= _MOST_OPEN:
+        tables.pop(next(iter(keys.values())))[1].close()
 
 
-def _with_shared_index(view: View, fingerprint: str, read: Callable[[SearchIndex], T]) -> T:
-    version = zlib.crc32(fingerprint.encode(), code_version()) >> 1 | 1
+def _private_index(view: View, corpus: Corpus, indexing: Indexing) -> SearchIndex:
+    return _with_shared_index(view, corpus, indexing, SearchIndex.copy)
+
+
+def _with_shared_index(
+    view: View, corpus: Corpus, indexing: Indexing, read: Callable[[SearchIndex], T]
+) -> T:
+    version = zlib.crc32(indexing.fingerprint.encode(), code_version()) >> 1 | 1
+    name = f"recall-{digest_of(_bytes(corpus.folder))[:16]}" if corpus.folder else "search"
+    file = cache_folder(view.root) / f"{name}.sqlite" if view.index.cache else None
 
     def work(database: sqlite3.Connection) -> T:
-        index = SearchIndex(database)
+        index = SearchIndex(database, corpus, indexing, file)
         index.update(view, version)
         return read(index)
 
-    file = cache_folder(view.root) / _NAME if view.index.cache else None
     return use_database_or_memory(file, work, _TIMEOUT)

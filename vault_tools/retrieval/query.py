@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.index.terms import UNSPACED, fts_string, plain_letters
+from vault_tools.index.terms import UNSPACED, fts_string, lower_letters, plain_letters
 from vault_tools.index.view import View
 
 _PART = re.compile(
@@ -22,10 +22,14 @@ _WORD_BREAK = re.compile(rf"([{UNSPACED}]+)|['’]s\b|&(?!#?\w+;)|[,;!?()\[\]{{}
 _HAS_TOKEN = re.compile(rf"[^\W_]|[{UNSPACED}]")
 _STOP_WORDS_TEXT = """
     a about am an and any are as at be been but by can could did do does for from had has have how
-    i if in into is it its me my of on or our should so than that the their them then there these
-    they this those to us was we were what when where which who why will with would you your
+    he her him his i if in into is it its me my of on or our should she so than that the their
+    them then there these they this those to us was we were what when where which who why will with
+    would you your
 """
 _STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
+_OPERATORS = str.maketrans(dict.fromkeys('"[]:', " "))
+_QUOTED = re.compile(r'"([^"]+)"')
+_HYPHENATED = re.compile(r"[^\W\d_]{3,}(?:-[^\W\d_]{2,})+")
 
 
 class Query(NamedTuple):
@@ -36,17 +40,20 @@ class Query(NamedTuple):
     tags: tuple[str, ...]
     paths: tuple[str, ...]
     properties: tuple[tuple[str, str], ...]
+    text: str = ""  # as typed, without the filters: for its dates and its meaning
+    is_question: bool = False  # what fits it need not hold its very words
 
     @property
     def is_empty(self) -> bool:
-        return not any(self)
+        return not any(self._replace(text="", is_question=False))
 
-    def expression(self) -> str | None:
+    def expression(self, language: str = "") -> str | None:
         """For FTS5's MATCH. None if there are only filters."""
-        required = [*map(fts_string, self.phrases)]
+        required = [fts_string(phrase, language) for phrase in self.phrases]
         if self.words:
             # A phrase among the alternatives makes the words optional, and they still rank.
-            required.append(f"({' OR '.join([*required[:1], *map(fts_string, self.words)])})")
+            words = (fts_string(word, language) for word in self.words)
+            required.append(f"({' OR '.join([*required[:1], *words])})")
         return " AND ".join(required) or None
 
     def admits(self, view: View, path: str) -> bool:
@@ -82,6 +89,16 @@ def _holds(value: object, wanted: str) -> bool:
     return wanted == ("null" if value is None else str(value).lower())
 
 
+def plain_query(text: str) -> Query:
+    """A question, in which nothing is an operator. Words in quotes rank higher together."""
+    straight = text.translate(_CURLY_QUOTES)
+    words = parse_query(straight.translate(_OPERATORS)).words
+    quoted = [phrase for phrase in _QUOTED.findall(straight) if len(phrase.split()) > 1]
+    parts = [part for word in words if _HYPHENATED.fullmatch(word) for part in word.split("-")]
+    more = [*(part for part in parts if part not in _STOP_WORDS), *quoted]
+    return Query(tuple(dict.fromkeys((*words, *more))), (), (), (), (), text, is_question=True)
+
+
 def parse_query(text: str) -> Query:
     if len(text) > MAX_QUERY_CHARS:
         raise VaultError(
@@ -92,11 +109,13 @@ def parse_query(text: str) -> Query:
     phrases: list[str] = []
     filters: dict[str, list[str]] = {"tag": [], "path": []}
     properties = []
-    for part in _PART.finditer(plain_letters(text.translate(_CURLY_QUOTES))):
+    typed = lower_letters(text.translate(_CURLY_QUOTES))
+    for part in _PART.finditer(typed):
         if part["operator"]:
-            filters[part["operator"]].append(part["quoted"] or part["bare"])
+            filters[part["operator"]].append(plain_letters(part["quoted"] or part["bare"]))
         elif part["name"]:
-            properties.append((part["name"].strip(' "'), part["value"].strip(' "')))
+            name, value = (plain_letters(part[key]).strip(' "') for key in ("name", "value"))
+            properties.append((name, value))
         elif part["word"]:
             words += filter(_HAS_TOKEN.search, _words(part["word"]))
         elif _HAS_TOKEN.search(part["phrase"]):
@@ -108,6 +127,7 @@ def parse_query(text: str) -> Query:
         tuple(tag.lstrip("#").rstrip("/,") for tag in filters["tag"]),
         tuple(path.replace("\\", "/").removeprefix("./") for path in filters["path"]),
         tuple(properties),
+        _PART.sub(lambda part: part["word"] or part["phrase"] or "", typed),
     )
 
 

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from vault_tools.checks.rule import Policy
 from vault_tools.core.wording import one_line
+from vault_tools.index.sections import EveryNote, SearchSection
 from vault_tools.index.terms import fts_string, matcher_of, searchable
-from vault_tools.index.text import Match, SearchIndex, SearchSection, with_search_index
+from vault_tools.index.text import Indexing, SearchIndex, with_search_index
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Address
 from vault_tools.retrieval.hits import SearchHit
 from vault_tools.retrieval.query import Query
+from vault_tools.retrieval.ranking import rank
 
 _SNIPPET_CHARS = 240
 # A line, or as many whole words of a long one as leave room in the snippet.
@@ -35,7 +37,13 @@ class _Piece(NamedTuple):
 
 
 def search(
-    view: View, policy: Policy, query: Query, *, limit: int, keep: Callable[[str], bool] | None
+    view: View,
+    indexing: Indexing,
+    query: Query,
+    now: datetime,
+    *,
+    limit: int,
+    keep: Callable[[str], bool] | None,
 ) -> list[SearchHit]:
     if query.is_empty:
         return []
@@ -44,19 +52,20 @@ def search(
     def wanted(path: str) -> bool:
         return view.shows(path) and query.admits(view, path) and (keep is None or keep(path))
 
-    def best(index: SearchIndex) -> list[tuple[Match, SearchSection]]:
-        matches = (match for match in index.matches(query.expression()) if wanted(match.path))
-        return [
-            (match, index.section(match.section)) for match in islice(matches, min(limit, 2**30))
-        ]
+    def best(index: SearchIndex) -> list[tuple[str, float, SearchSection]]:
+        if query.words or query.phrases:
+            ranked = rank(index, query, now, lambda place: wanted(place.path))
+            rows = ((found.place.row, found.place.path, found.score) for found in ranked)
+        else:
+            rows = ((row, path, 0.0) for row, path in index.first_rows() if wanted(path))
+        chosen = islice(rows, min(limit, 2**30))
+        return [(path, score, index.section(row)) for row, path, score in chosen]
 
-    found = with_search_index(view, policy.fingerprint, best)
-    places = excerpts([section for _, section in found], query)
+    found = with_search_index(view, EveryNote(), indexing, best)
+    places = excerpts([section for _, _, section in found], query, indexing.language)
     return [
-        SearchHit(
-            match.path, *place, float(f"{match.score:.6g}"), _address(view, match.path, place)
-        )
-        for (match, _), place in zip(found, places, strict=True)
+        SearchHit(path, *place, score, _address(view, path, place))
+        for (path, score, _), place in zip(found, places, strict=True)
     ]
 
 
@@ -66,9 +75,9 @@ def _address(view: View, path: str, place: Excerpt) -> str:
     return str(Address(path, anchors.address_around(place.line) if anchors else ""))
 
 
-def excerpts(sections: Sequence[SearchSection], query: Query) -> list[Excerpt]:
+def excerpts(sections: Sequence[SearchSection], query: Query, language: str) -> list[Excerpt]:
     pieces = [piece for at, section in enumerate(sections) for piece in _pieces(at, section)]
-    fitting = [pieces[position] for position in _ranked(pieces, query)]
+    fitting = [pieces[position] for position in _ranked(pieces, query, language)]
     best: dict[int, _Piece] = {}
     for piece in sorted(fitting, key=lambda piece: piece.in_properties):
         best.setdefault(piece.section, piece)
@@ -87,14 +96,14 @@ def _pieces(position: int, section: SearchSection) -> Iterator[_Piece]:
             yield _Piece(position, in_properties, line, previous, match[0])
 
 
-def _ranked(pieces: list[_Piece], query: Query) -> list[int]:
+def _ranked(pieces: list[_Piece], query: Query, language: str) -> list[int]:
     """SQLite does the matching here too, so that a snippet agrees with it about word stems."""
     # A phrase may run over the end of a piece, so its words count as well.
     parts = [word for phrase in query.phrases for word in searchable(phrase).split()]
-    terms = [*map(fts_string, dict.fromkeys((*query.phrases, *query.words, *parts)))]
+    terms = [fts_string(t, language) for t in dict.fromkeys((*query.phrases, *query.words, *parts))]
     if not terms or not pieces:
         return []
-    with matcher_of(piece.text for piece in pieces) as matching:
+    with matcher_of((piece.text for piece in pieces), language) as matching:
         ranked = matching(" OR ".join(terms))
         phrases = " OR ".join(terms[: len(query.phrases)])
         exact = set(matching(phrases) if phrases else ())

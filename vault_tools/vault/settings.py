@@ -24,6 +24,7 @@ class Settings(NamedTuple):
     severity: Mapping[str, str] = {}
     types: tuple[DocType, ...] = ()
     tables: Mapping[str, Any] = {}
+    language: str = ""  # a Snowball stemmer's name; empty for English
 
     def table(self, name: str, model: type[T]) -> T:
         """A plugin's table, or its model's defaults."""

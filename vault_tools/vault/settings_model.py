@@ -26,6 +26,16 @@ _Patterns = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
 
+_LANGUAGE_CODES = dict(
+    re.findall(
+        r"(\w+):(\w+)",
+        "ar:arabic ca:catalan cs:czech da:danish de:german el:greek en:english es:spanish "
+        "fi:finnish fr:french hi:hindi hu:hungarian id:indonesian it:italian nb:norwegian "
+        "nl:dutch no:norwegian pl:polish pt:portuguese ro:romanian ru:russian sr:serbian "
+        "sv:swedish ta:tamil tr:turkish",
+    )
+)
+
 
 class _Property(Record):
     type: PropertyType = "text"
@@ -134,11 +144,23 @@ class _Root(Record):
     ignore: _Patterns = ()
     severity: dict[str, Literal["error", "warning", "off"]] = {}
     types: dict[str, _Type] = {}
+    language: str = ""
+
+    @field_validator("language")
+    @classmethod
+    def _has_a_stemmer(cls, typed: str) -> str:
+        from snowballstemmer import algorithms
+
+        name = typed.strip().lower()
+        name = _LANGUAGE_CODES.get(re.split("[-_]", name)[0], name)
+        if name and name not in algorithms():
+            raise ValueError(f"it has no stemmer; {choose_from(name, algorithms())}")
+        return "" if name == "english" else name
 
 
 def validate_settings(
     values: dict[str, Any], text: str, registry: Registry
-) -> tuple[tuple[str, ...], dict[str, str], tuple[DocType, ...], dict[str, Any]]:
+) -> tuple[tuple[str, ...], dict[str, str], tuple[DocType, ...], dict[str, Any], str]:
     known = [*_Root.model_fields, *registry.settings]
     for key in sorted(values.keys() - known):
         registry.require_complete()
@@ -157,7 +179,7 @@ def validate_settings(
         if name in values
     }
     types = tuple(declared.to_doc_type(name) for name, declared in root.types.items())
-    return root.ignore, dict(root.severity), types, tables
+    return root.ignore, dict(root.severity), types, tables, root.language
 
 
 def _validate(model: type[BaseModel], values: object, text: str, prefix: list[str]) -> Any:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from vault_tools.documents.edit import Edit
     from vault_tools.edits.editor import Editor
     from vault_tools.edits.records import EditResult, FixResult, MoveResult, Outline
+    from vault_tools.index.text import Indexing
 
 T = TypeVar("T")
 
@@ -68,6 +69,7 @@ class Vault:
         self.scope = scope
         self.use_cache = use_cache
         self._progress = progress
+        self._model = os.environ.get("VAULT_TOOLS_EMBEDDINGS", "").strip()
         self._configuration = Configuration(self.root, on_bad_settings)
         self._scans: dict[str, Note] = {}
         self.index = Index(self.root, use_cache=use_cache)
@@ -105,6 +107,14 @@ class Vault:
     @property
     def policy(self) -> Policy:
         return self._configuration()[1]
+
+    @property
+    def indexing(self) -> "Indexing":
+        """How its text is indexed. Only the environment names a model, and never the vault."""
+        from vault_tools.index.text import Indexing
+
+        settings, policy = self._configuration()
+        return Indexing(policy.fingerprint, settings.language, self._model, self._progress)
 
     def require_folder(self) -> None:
         if not os.path.isdir(self.root):
@@ -246,7 +256,7 @@ class Vault:
         parsed = parse_query(query)
         with self.reading() as view:
             view = view if user is None else view.narrowed(Audience(user))
-            return search(view, self.policy, parsed, limit=limit, keep=keep)
+            return search(view, self.indexing, parsed, self.clock(), limit=limit, keep=keep)
 
     def follow(
         self,

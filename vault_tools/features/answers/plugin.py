@@ -40,6 +40,7 @@ ANSWER = DocType(
         SectionSpec(RAW_HEADING, required=False),
     ),
     written_by=_WRITER,
+    ranks_as="copy",
     is_outside_text=in_quote,
 )
 
@@ -57,10 +58,15 @@ REPORT = DocType(
     ),
     sections=(SectionSpec(LIST_HEADING),),
     written_by=_WRITER,
+    ranks_as="copy",
 )
 
 LATEST = DocType(
-    "latest-answer", "The last answer, as a block for an agent", written_by=_WRITER, inert=True
+    "latest-answer",
+    "The last answer, as a block for an agent",
+    written_by=_WRITER,
+    inert=True,
+    ranks_as="copy",
 )
 
 DOC_TYPES = (ANSWER, REPORT, LATEST)

@@ -2,25 +2,46 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from pathlib import Path
+from typing import Literal, NamedTuple, cast
 
 from vault_tools import ContextManager, ResearchManager, Vault, VaultError, WebpageCacheManager
 from vault_tools.extend import (
-    USERS_FOLDER,
+    Audience,
+    Cut,
+    Note,
+    Place,
     PropertyReader,
-    Select,
+    SearchIndex,
+    SearchSection,
     View,
     estimate_tokens,
+    fit_tokens,
     folder_of,
-    fts_string,
-    matcher_of,
-    unescape_inline,
+    name_of,
+    paragraphs,
+    parse_time,
+    plain_query,
+    rank,
+    read_export,
+    thread_of,
+    user_folder,
+    warn,
     with_offset,
+    with_search_index,
 )
+from vault_tools.features.memory.facts import FACTS_FILE, current_facts
 
 Kind = Literal["turn", "fact", "research", "page"]
+
+# A turn is also found by how its answer was reached, though a hit does not show that.
+_WORK, _WORK_WEIGHT, _MOST_WORK_CHARS = "work", 0.6, 20_000
+# About as much as a sentence model reads, ending with a line or a word where it can.
+_PAGE_PART = re.compile(r"\S(?:.{0,1200}\Z|.{400,1200}(?=\n)|.{0,1200}(?=\s)|.{0,1200})", re.DOTALL)
+_BEFORE_ANY_EXPIRY = datetime(1, 1, 2, tzinfo=UTC)
 
 
 class Hit(NamedTuple):
@@ -41,47 +62,161 @@ def recall(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> list[Hit]:
+    question, now = plain_query(query), with_offset(vault.clock())
+    first, last = (moment and with_offset(moment).timestamp() for moment in (since, until))
+    stamp = now.timestamp()
+
+    def wanted(place: Place) -> bool:
+        if place.expires is not None and place.expires <= stamp:
+            return False
+        if place.at is None:
+            return first is None and last is None
+        return (first is None or place.at >= first) and (last is None or place.at <= last)
+
+    def best(index: SearchIndex) -> list[Hit]:
+        ranked = islice(rank(index, question, now, wanted, _unit), min(limit, 2**30))
+        return [_hit(index, found.place, found.score) for found in ranked]
+
+    if not question.words:
+        return []
     with vault.reading() as view:
-        held = [
-            hit
-            for hit in _everything(vault, view, f"{USERS_FOLDER}/{user}")
-            if not (since and (hit.at is None or hit.at < with_offset(since)))
-            and not (until and (hit.at is None or hit.at > with_offset(until)))
-        ]
-    held.sort(key=lambda hit: hit.at.timestamp() if hit.at else 0, reverse=True)
-    words = re.findall(r"\w+", query)
-    with matcher_of(hit.text for hit in held) as matching:
-        rows = matching(" OR ".join(map(fts_string, words)))[:limit] if words else []
-    hits = []
-    for rank, row in enumerate(rows, 1):
-        if budget is not None and (budget := budget - estimate_tokens(held[row].text)) < 0:
-            break
-        hits.append(held[row]._replace(score=1 / rank))
-    return hits
+        if not view.shows(user_folder(user) + "/"):
+            return []
+        hits = with_search_index(view, _UserNotes(user_folder(user), user), vault.indexing, best)
+    return hits if budget is None else [*_within(hits, budget)]
 
 
-def _everything(vault: Vault, view: View, folder: str) -> Iterator[Hit]:
-    for claim in view.claims(Select(under=folder), vault.clock()):
-        if claim.path == f"{folder}/facts.md":
-            yield Hit(str(claim.address), claim.path, "fact", unescape_inline(claim.text), None, 0)
-    for path, note in view.find(Select(under=folder)):
-        doc_type, place = view.doc_type(path), vault.root / folder_of(path)
-        if note is None or doc_type is None:
-            continue
-        with suppress(VaultError):
-            if doc_type.name == "turn":
-                turn = ContextManager(place, vault=vault)
-                reply = turn.read(5)
-                answer = (reply.full_response or reply.response_preview) if reply else ""
-                at = PropertyReader(note.properties).time("created_at")
-                yield Hit(path, path, "turn", f"{turn.original_query}\n\n{answer}".strip(), at, 0)
-            elif doc_type.name == "research":
-                research = ResearchManager(place, vault=vault).read()
-                for fact in (*research.evergreen, *research.time_sensitive):
-                    if not fact.expired:
-                        address = f"{path}#^{fact.id}" if fact.id else path
-                        yield Hit(address, path, "research", fact.text, research.created_at, 0)
-            elif doc_type.name == "webpage":
-                pages = WebpageCacheManager(place.parents[1], vault=vault)
-                text, at = pages.get_page_content(place), pages.get_manifest(place).visited_at
-                yield Hit(path, path, "page", text or "", with_offset(at), 0)
+def _unit(place: Place) -> int:
+    """A turn or a page is one hit, and so is each fact."""
+    is_whole = place.path.endswith(("/context.md", "/page_content.md"))
+    return -place.note if is_whole else place.row
+
+
+def _hit(index: SearchIndex, place: Place, score: float) -> Hit:
+    section = index.section(place.row)
+    kind, text = section.kind, section.body
+    if kind in ("turn", _WORK):
+        said = (each.body for _, each in index.sections_in(place.note) if each.kind == "turn")
+        kind, text = "turn", paragraphs(*said)
+    address = f"{place.path}#{section.fragment}" if section.fragment else place.path
+    return Hit(address, place.path, cast(Kind, kind), text, parse_time(section.at), score)
+
+
+def _within(hits: list[Hit], budget: int) -> Iterator[Hit]:
+    """The best hit is cut to fit. A later one that does not fit leaves its room to the next."""
+    for position, hit in enumerate(hits):
+        text = hit.text if position else fit_tokens(hit.text, budget)
+        if (tokens := estimate_tokens(text)) <= budget:
+            budget -= tokens
+            yield hit._replace(text=text)
+
+
+@dataclass(frozen=True)
+class _UserNotes:
+    """Each user has an index of their own, so that no one else's words sway their ranking."""
+
+    folder: str
+    user: str
+    # What is indexed must depend on no caller's scope or clock.
+    readers: list[Vault] = field(default_factory=list, compare=False)
+
+    def cut(self, view: View, path: str, text: str, note: Note) -> Cut:
+        doc_type, name = view.catalog.type_of(path, note), name_of(path)
+        # A symlink may lead to someone else's note.
+        if not view.narrowed(Audience(self.user)).shows(path):
+            return Cut([])
+        if not self.readers:
+            self.readers.append(Vault(view.root, clock=lambda: _BEFORE_ANY_EXPIRY))
+        vault, place = self.readers[0], view.root / folder_of(path)
+        try:
+            if folder_of(path) == self.folder and name.lower() == FACTS_FILE:
+                return Cut([*_facts(vault, self.user)])
+            match doc_type and doc_type.name, name:
+                case "turn", "context.md":
+                    return _turn(vault, path, note)
+                case "research", "research.md":
+                    return Cut([*_research(vault, place)])
+                case "webpage", "page_content.md":
+                    return Cut([*_page(vault, place)])
+        except VaultError as error:
+            warn(f"{path} is left out of recall: {error}")
+        return Cut([])
+
+
+def _section(kind: str, text: str, at: datetime | None, until: datetime | None) -> SearchSection:
+    time = with_offset(at).isoformat() if at else ""
+    return SearchSection(
+        body=text, kind=kind, at=time, expires=until.timestamp() if until else None
+    )
+
+
+def _facts(vault: Vault, user: str) -> Iterator[SearchSection]:
+    for fact in current_facts(vault, user):
+        section = _section("fact", fact.text, fact.at, fact.expires_at)
+        yield section._replace(properties=fact.key or "", fragment=fact.address.partition("#")[2])
+
+
+def _turn(vault: Vault, path: str, note: Note) -> Cut:
+    properties = PropertyReader(note.properties)
+    turn = ContextManager(vault.root / folder_of(path), vault=vault)
+    at = properties.time("created_at") or parse_time(
+        read_export(vault.store, f"{folder_of(path)}/metadata.json").get("timestamp")
+    )
+    sections = [_section("turn", turn.original_query, at, None)]
+    try:
+        if reply := turn.read(5):
+            answer = reply.full_response or reply.response_preview
+            sections.append(_section("turn", answer, at, None))
+        for text, hours in _work(turn, note):
+            until = at + timedelta(hours=hours) if at and hours is not None else None
+            work = _section(_WORK, text[:_MOST_WORK_CHARS], at, until)
+            sections.append(work._replace(weight=_WORK_WEIGHT))
+    except VaultError as error:
+        warn(f"a part of {path} is left out of recall: {error}")
+    labels = [properties.text("topic") or "", *properties.texts("speakers")]
+    sections[0] = sections[0]._replace(properties=" ".join(labels).strip())
+    return Cut([each for each in sections if each.body.strip()], at, thread_of(path, note))
+
+
+def _work(turn: ContextManager, note: Note) -> Iterator[tuple[str, float | None]]:
+    """The resolved query, and what tools were asked and gave, each with the hours that it holds."""
+    phases = [heading.text[:2] for heading in note.headings if heading.level == 2]
+    # Each reading costs a parse, and a turn that was only recorded has no more than these.
+    if set(phases) <= {"0.", "5."} and "**Resolved:**" not in turn.content:
+        return
+    if (analysis := turn.read(0)) and analysis.resolved_query != turn.original_query:
+        yield analysis.resolved_query, None
+    for attempt in range(1, max(phases.count("3."), phases.count("4.")) + 1):
+        if plan := turn.read(3, attempt):
+            yield _values([plan.reasoning, [request.args for request in plan.tool_requests]]), None
+        for step in turn.read(4, attempt):
+            yield _values([call.result for call in step.tool_results]), None
+            yield from ((claim.claim, claim.ttl_hours) for claim in step.claims_extracted)
+
+
+def _values(data: object) -> str:
+    if isinstance(data, dict | list):
+        items = data.values() if isinstance(data, dict) else data
+        return "\n".join(filter(None, map(_values, items)))
+    return "" if data is None else str(data)
+
+
+def _research(vault: Vault, folder: Path) -> Iterator[SearchSection]:
+    research = ResearchManager(folder, vault=vault).read()
+    found = [(f.id, f.text, f.expires_at) for f in (*research.evergreen, *research.time_sensitive)]
+    for listing in research.listings:
+        rows = (", ".join(f"{k}: {v}" for k, v in row.items()) for row in listing.findings)
+        found.append((listing.id, "\n".join(rows), listing.expires_at))
+    subject = f"{research.query}\n{research.topic or ''}"
+    for block_id, text, until in found:
+        section = _section("research", text, research.created_at, until)
+        yield section._replace(properties=subject, fragment=f"^{block_id}" if block_id else "")
+
+
+def _page(vault: Vault, folder: Path) -> Iterator[SearchSection]:
+    pages = WebpageCacheManager(folder.parents[1], vault=vault)
+    manifest, text = pages.get_manifest(folder), pages.get_page_content(folder) or ""
+    for position, part in enumerate(_PAGE_PART.findall(text) or [manifest.title]):
+        section = _section("page", part, manifest.visited_at, None)
+        labels = "" if position else f"{manifest.title}\n{manifest.url}"
+        yield section._replace(properties=labels, context=manifest.title if position else "")

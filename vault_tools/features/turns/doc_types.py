@@ -65,6 +65,7 @@ _TURN = DocType(
     ),
     allow_other_sections=False,
     written_by="TurnManager",
+    ranks_as="turn",
     exports=(METADATA_FILE,),
     is_outside_text=in_quote,
     protected=lambda text, note: {"original query": original_query(text, note) or ""},

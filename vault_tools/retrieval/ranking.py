@@ -1,0 +1,262 @@
+"""The one ranking, of `search`, `recall` and `ask`. docs/recall.md says what each part gives.
+
+Words, dates and meaning first choose a pool of rows cheaply. Each is then scored in its context.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from datetime import date, datetime
+from itertools import chain, islice
+from typing import NamedTuple
+
+from vault_tools.index.terms import fts_string, plain_letters
+from vault_tools.index.text import NOTE_SHIFT, Place, Postings, SearchIndex
+from vault_tools.index.timeline import Day
+from vault_tools.retrieval.dates import periods_in
+from vault_tools.retrieval.query import Query
+
+_POOL = 60
+# What a word counts for in the rest of a turn, and in the turns before and after. An answer
+# seldom repeats the question before it.
+_SAME_TURN, _BEFORE, _AFTER = 0.7, 0.5, 0.25
+# These are added, to the words' score scaled so that the best is 1.
+_WHOLE_DAY, _NAMED_DATE, _MEANING = 0.2, 0.7, 0.7
+# People speak of a thing from the day before it until some days after.
+_DAYS_BEFORE, _DAYS_AFTER = 1, 3
+# These multiply: for the words of someone else than the speaker who is asked about, for a
+# message that names a time when one is asked for, and for the news that opens a day.
+_OTHER_SPEAKER, _TELLS_TIME, _OPENING = 0.7, 1.25, 1.1
+# BM25 favours short messages, which say least.
+_LENGTH_POWER = 0.1
+# Unrelated texts stay below this cosine, so a row with none of the words needs it.
+_RELATED = 0.25
+# A word in this share of the turns says nothing of what a query means.
+_EVERYWHERE = 0.4
+# Equals change places only within a page of this many, so no limit changes the order.
+_PAGE = 10
+
+_ASKS_WHEN = re.compile(r"\W*(?:when|how long|(?:\w+ )?(?:what|which) (?:year|month|date|day))\b")
+# A question has "did buy" where its answer has "bought", and no stemmer joins those.
+_IRREGULAR = """
+    become became, begin began begun, break broke broken, bring brought, build built, buy bought,
+    catch caught, child children, choose chose chosen, come came, draw drew drawn, drink drank,
+    drive drove driven, eat ate eaten, fall fell, feel felt, fight fought, find found, fly flew
+    flown, forget forgot forgotten, get got, give gave given, go went gone, grow grew grown, hear
+    heard, hold held, keep kept, know knew known, lead led, leave left, lend lent, lose lost, make
+    made, meet met, pay paid, ride rode, run ran, say said, see saw seen, sell sold, send sent, sing
+    sang sung, sleep slept, speak spoke spoken, spend spent, steal stole stolen, swim swam, take
+    took taken, teach taught, tell told, think thought, throw threw thrown, wear wore worn, win won,
+    write wrote written
+"""
+_FORMS = {form: group.split() for group in _IRREGULAR.split(",") for form in group.split()}
+
+
+class Ranked(NamedTuple):
+    place: Place
+    score: float
+    # The share of the query that the row and its context hold, with rare words counting most.
+    support: float
+    # The same for rows that fit the query equally by their own words and date.
+    fit: tuple[float, bool]
+
+
+class _Word(NamedTuple):
+    postings: Postings
+    rarity: float
+    label_rarity: float
+
+
+def rank(
+    index: SearchIndex,
+    query: Query,
+    now: datetime,
+    wanted: Callable[[Place], bool],
+    unit: Callable[[Place], int] = lambda place: place.row,
+) -> Iterator[Ranked]:
+    """Best first, and the newer among equals. Of the rows of one `unit`, only the best is given."""
+    seen: set[int] = set()
+
+    def is_new(found: Ranked) -> bool:
+        count = len(seen)
+        seen.add(unit(found.place))
+        return len(seen) > count
+
+    ranked, ceiling = filter(is_new, _Ranking(index, query, now, wanted).rows()), math.inf
+    while page := [*islice(ranked, _PAGE)]:
+        equals: dict[tuple[float, bool], list[Ranked]] = {}
+        for found in sorted(page, key=lambda found: -(found.place.at or 0)):
+            equals.setdefault(found.fit, []).append(found)
+        for found in page:
+            ceiling = min(ceiling, found.score)
+            yield equals[found.fit].pop(0)._replace(score=float(f"{ceiling:.6g}"))
+
+
+class _Ranking:
+    def __init__(
+        self, index: SearchIndex, query: Query, now: datetime, wanted: Callable[[Place], bool]
+    ) -> None:
+        self._index, self._query, self._wanted = index, query, wanted
+        spellings = (self._forms(word) for word in (*query.phrases, *query.words))
+        self._words = {forms: self._word(forms) for forms in dict.fromkeys(spellings)}
+        self._own = self._own_scores()
+        self._dated = self._rows_of_named_dates(now.date())
+        self._named = {plain_letters(word).strip(".") for word in query.words}
+        self._asks_when = bool(_ASKS_WHEN.match(query.text.lower()))
+        self._day_scores: dict[Day, float] = {}
+        self._nearest: list[int] = []
+        self._cosine: Callable[[int], float] = lambda row: 0.0
+        if vectors := index.vectors():
+            self._nearest, self._cosine = vectors.compare(self._subject(), _POOL)
+        self._best_words = self._best_day = self._best_cosine = 0.0
+
+    def _forms(self, word: str) -> tuple[str, ...]:
+        others = _FORMS.get(word, ()) if self._query.is_question else ()
+        forms = (word, plain_letters(word), *others)
+        return tuple(dict.fromkeys(fts_string(form, self._index.language) for form in forms))
+
+    def _word(self, forms: tuple[str, ...]) -> _Word:
+        found, size = self._index.postings(forms), self._index.size
+        return _Word(found, _rarity(len(found.rows), size), _rarity(len(found.labels), size))
+
+    def _own_scores(self) -> dict[int, float]:
+        """BM25."""
+        scores: dict[int, float] = {}
+        for found, rarity, label_rarity in self._words.values():
+            for rows, worth in ((found.rows, rarity), (found.labels, label_rarity)):
+                for row, strength in rows.items():
+                    scores[row] = scores.get(row, 0.0) + worth * strength
+        return scores
+
+    def _rows_of_named_dates(self, today: date) -> set[int]:
+        known = self._index.date_range()
+        if known is None:
+            return set()
+        first, last = (date.fromordinal(day).year for day in known)
+        periods = periods_in(self._query.text, today, range(first, last + 1))
+        between = self._index.rows_between
+        return {row for a, b in periods for row in between(a - _DAYS_BEFORE, b + _DAYS_AFTER)}
+
+    def _subject(self) -> str:
+        """The query without the words that most turns hold, such as the speakers' names."""
+        turns, text = self._index.timeline.turns, self._query.text
+        for word in self._query.words if turns >= _POOL else ():
+            if self._words[self._forms(word)].postings.days.total() > _EVERYWHERE * turns:
+                text = re.sub(rf"(?i)\b{re.escape(word)}(?:['’]s)?\b", "", text)
+        return text if re.search(r"\w", text) else self._query.text
+
+    def _candidates(self) -> dict[int, float]:
+        """The rows that may be given, each with a first guess at its score."""
+        guesses, query = dict(self._own), self._query
+        if not query.is_question:
+            # A word in the headings above raises a match, but does not make one.
+            terms = [form for word in (*query.phrases, *query.words) for form in self._forms(word)]
+            own = f"- context : ({' OR '.join(terms)})"
+            required = f"({query.expression(self._index.language)}) AND {own}"
+            guesses = {row: guesses.get(row, 0.0) for row in self._index.matching(required)}
+        bonus = _NAMED_DATE * max(guesses.values(), default=1)
+        for row in self._dated if query.is_question else self._dated & guesses.keys():
+            guesses[row] = guesses.get(row, 0.0) + bonus
+        top = max(guesses.values(), default=1)
+        for row in self._nearest:
+            if row in guesses or not (query.phrases or self._cosine(row) < _RELATED):
+                guesses[row] = guesses.get(row, 0.0) + top
+        return guesses
+
+    def rows(self) -> Iterator[Ranked]:
+        guesses, done = self._candidates(), set[int]()
+        order = sorted(guesses, key=guesses.__getitem__, reverse=True)
+        start, pool = 0, list[Place]()
+        while start < len(order):
+            end = min(start + _POOL, len(order))
+            while end < len(order) and guesses[order[end]] == guesses[order[end - 1]]:
+                end += 1
+            pool += filter(self._wanted, self._index.places(order[start:end]))
+            if len(pool) >= _POOL or end == len(order):
+                places = [place for place in self._with_neighbours(pool) if place.row not in done]
+                done.update(place.row for place in places)
+                yield from self._scored(places)
+                pool = []
+            start = end
+
+    def _with_neighbours(self, pool: list[Place]) -> list[Place]:
+        if not self._query.is_question:
+            return pool
+        around, notes = self._index.timeline.around, {place.note for place in pool}
+        turns = {note: near for note in notes if (near := around(note))}
+        others = [place for place in pool if place.note not in turns]
+        beside = self._index.places_in({*turns, *chain.from_iterable(turns.values())})
+        return [*others, *filter(self._wanted, beside)]
+
+    def _scored(self, places: list[Place]) -> list[Ranked]:
+        timeline = self._index.timeline
+        around = {note: timeline.around(note) for note in {p.note for p in places}}
+        in_context = self._in_context(places, around)
+        days = {n: self._day_score(timeline.moments[n].day) for n in around if around[n]}
+        # The first pool sets the scale for all.
+        best = self._best_words = self._best_words or max(in_context.values(), default=0) or 1
+        best_day = self._best_day = self._best_day or max(days.values(), default=0) or 1
+        best_cosine = max(_RELATED, *map(self._cosine, self._nearest[:1]), 0)
+        speakers = {place.speaker for place in places}
+        named = {name for name in speakers if not self._named.isdisjoint(name.split())}
+        whole = sum(word.rarity for word in self._words.values())
+        ranked = []
+        for place in places:
+            row, near = place.row, around[place.note]
+            words, is_dated = in_context[row] / best, row in self._dated
+            # What is no turn has no day to gain from, and so stands in for its own.
+            day = days[place.note] / best_day if near else words
+            meaning = max(0, self._cosine(row)) / best_cosine
+            score = words + _WHOLE_DAY * day + _NAMED_DATE * is_dated + _MEANING * meaning
+            if near:
+                score *= (min(place.length, 400) / 400) ** _LENGTH_POWER
+                score *= _OTHER_SPEAKER if len(named) == 1 and place.speaker not in named else 1
+                score *= _TELLS_TIME if self._asks_when and place.tells_time else 1
+                score *= 1 if near[0] else _OPENING
+            own = self._own.get(row, 0.0) * place.weight
+            fit = round(own, 9) if own else -row, is_dated
+            ranked.append(Ranked(place, score * place.weight, in_context[row] / whole, fit))
+        ranked.sort(
+            key=lambda r: (-round(r.score, 9), -(r.place.at or 0), r.place.path, r.place.row)
+        )
+        return ranked
+
+    def _in_context(
+        self, places: list[Place], around: dict[int, tuple[int, int] | None]
+    ) -> dict[int, float]:
+        """A word that a message lacks counts in part if it was said nearby, but never twice."""
+        scores = {place.row: self._own.get(place.row, 0.0) for place in places}
+        rows_of: dict[int, list[int]] = {}
+        for row in scores:
+            rows_of.setdefault(row >> NOTE_SHIFT, []).append(row)
+        turns = [(note, *near) for note, near in around.items() if near]
+        for (rows, _, notes, _), rarity, _ in self._words.values():
+            for note, before, after in turns:
+                if note in notes or before in notes or after in notes:
+                    absent = 1 - notes.get(note, 0.0)
+                    beside = (1 - _BEFORE * notes.get(before, 0)) * (
+                        1 - _AFTER * notes.get(after, 0)
+                    )
+                    for row in rows_of[note]:
+                        lacking = 1 - rows.get(row, 0.0)
+                        rest = 1 - absent / lacking if lacking > 0 else 0
+                        scores[row] += rarity * lacking * (1 - (1 - _SAME_TURN * rest) * beside)
+        return scores
+
+    def _day_score(self, day: Day | None) -> float:
+        """BM25 of all that was said that day."""
+        if day is None:
+            return 0.0
+        if day not in self._day_scores:
+            timeline = self._index.timeline
+            length = len(timeline.days[day]) * len(timeline.days) / timeline.turns
+            self._day_scores[day] = sum(
+                _rarity(len(days), len(timeline.days)) * count / (count + 0.3 + 0.9 * length)
+                for (_, _, _, days), _, _ in self._words.values()
+                if (count := days.get(day))
+            )
+        return self._day_scores[day]
+
+
+def _rarity(holding: int, total: int) -> float:
+    return math.log(1 + (total - holding + 0.5) / (holding + 0.5))
