@@ -1,7 +1,7 @@
 """The rows of a text index, and how any note is cut into them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
@@ -57,7 +57,7 @@ class Cut(NamedTuple):
     thread: str = ""  # names the conversation, if the note is a turn of one
 
 
-class Corpus(Protocol):
+class Corpus(Hashable, Protocol):
     """Which notes an index holds, and in what form. Equal corpora share an index."""
 
     @property

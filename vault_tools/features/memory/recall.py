@@ -63,7 +63,7 @@ def recall(
     until: datetime | None = None,
 ) -> list[Hit]:
     question, now = plain_query(query), with_offset(vault.clock())
-    first, last = (moment and with_offset(moment).timestamp() for moment in (since, until))
+    first, last = (with_offset(end).timestamp() if end else None for end in (since, until))
     stamp = now.timestamp()
 
     def wanted(place: Place) -> bool:
