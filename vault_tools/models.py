@@ -6,7 +6,8 @@ from vault_tools.core.lazy import lazy_exports
 
 _MODULES = {
     "checks.engine": "Report",
-    "edits.records": "EditResult Fix FixResult MoveResult Outline OutlineBlock OutlineHeading",
+    "edits.records": "DeleteResult EditResult Fix FixResult HistoryEntry MoveResult Outline "
+    "OutlineBlock OutlineHeading UndoResult WriteResult",
     "features.answers.agent_error": "AgentError",
     "features.answers.models": "Answer Citation Passage Question Reply Trace TracedAnswer "
     "TracedCommit TracedSession",
@@ -33,13 +34,17 @@ _MODULES = {
 if TYPE_CHECKING:
     from vault_tools.checks.engine import Report as Report
     from vault_tools.edits.records import (
+        DeleteResult as DeleteResult,
         EditResult as EditResult,
         Fix as Fix,
         FixResult as FixResult,
+        HistoryEntry as HistoryEntry,
         MoveResult as MoveResult,
         Outline as Outline,
         OutlineBlock as OutlineBlock,
         OutlineHeading as OutlineHeading,
+        UndoResult as UndoResult,
+        WriteResult as WriteResult,
     )
     from vault_tools.features.answers.agent_error import AgentError as AgentError
     from vault_tools.features.answers.models import (

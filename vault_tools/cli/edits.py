@@ -1,5 +1,6 @@
 """Commands that change notes without breaking links."""
 
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -7,13 +8,15 @@ from typing import Any, TypeVar
 
 import click
 
-from vault_tools.core.wording import count
-from vault_tools.edits.records import EditResult, MoveResult
+from vault_tools.core.wording import count, one_line
+from vault_tools.edits.records import DeleteResult, EditResult, MoveResult, UndoResult, WriteResult
 from vault_tools.terminal import (
     emit,
+    format_finding,
     format_option,
     found_from_here,
     open_vault,
+    print_table,
     read_standard_input,
     typed_address,
     vault_option,
@@ -180,6 +183,96 @@ def _remove(note: str, key: str, root: Path | None, output_format: str, **option
 
 
 @click.command()
+@click.argument("note")
+@vault_option
+@format_option()
+def properties_command(note: str, root: Path | None, output_format: str) -> None:
+    """Print a note's properties, each value as JSON."""
+    vault = open_vault(root)
+    values = vault.properties(typed_address(vault, note))
+    lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
+    emit(output_format, values, lines)
+
+
+@click.command()
+@click.argument("note")
+@_digest_option
+@_edit_options
+def write_note_command(note: str, root: Path | None, output_format: str, **options: Any) -> None:
+    """Replace a whole note with standard input, or create it."""
+    vault = open_vault(root)
+    # A failed command ahead in the pipe must not empty the note.
+    if not (text := read_standard_input()):
+        raise click.UsageError("standard input is empty; for an empty note, give a line break")
+    _print_write(vault.write_note(typed_address(vault, note), text, **options), output_format)
+
+
+@click.command()
+@click.argument("note")
+@click.argument("old")
+@click.argument("new")
+@_digest_option
+@_edit_options
+def replace_text_command(
+    note: str, old: str, new: str, root: Path | None, output_format: str, **options: Any
+) -> None:
+    """Replace the one exact match of OLD. Put -- before text that starts with a hyphen."""
+    vault = open_vault(root)
+    _print_write(vault.replace_text(typed_address(vault, note), old, new, **options), output_format)
+
+
+@click.command()
+@click.argument("note")
+@click.argument("line")
+@_digest_option
+@_edit_options
+def insert_text_command(
+    note: str, line: str, root: Path | None, output_format: str, **options: Any
+) -> None:
+    """Insert standard input. LINE is the number that it gets, start (of the body) or end."""
+    vault = open_vault(root)
+    result = vault.insert_text(typed_address(vault, note), line, read_standard_input(), **options)
+    _print_write(result, output_format)
+
+
+@click.command()
+@click.argument("path")
+@click.option("--force", is_flag=True, help="Even if that breaks links.")
+@_digest_option
+@_edit_options
+def delete_command(path: str, root: Path | None, output_format: str, **options: Any) -> None:
+    """Move a note, attachment or folder under .trash/, unless something links to it."""
+    vault = open_vault(root)
+    result = vault.delete(typed_address(vault, path) + _slash(path), **options)
+    _print_checked(result, f"Moved {result.path} to the trash", output_format)
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(min=1), help="Only this many of the newest.")
+@vault_option
+@format_option()
+def history_command(limit: int | None, root: Path | None, output_format: str) -> None:
+    """List the changes that can be undone, newest first."""
+    entries = open_vault(root).history(limit)
+    if output_format == "json":
+        return emit(output_format, entries, ())
+    rows = (
+        (e.id, e.time, e.user or "-", e.label, one_line(", ".join(e.files), 200)) for e in entries
+    )
+    return print_table(("Id", "Time", "User", "Change", "Files"), rows)
+
+
+@click.command()
+@click.argument("change", required=False)
+@_edit_options
+def undo_command(change: str | None, root: Path | None, output_format: str, dry_run: bool) -> None:
+    """Take back the latest edit that still stands, or the CHANGE with that id in the history."""
+    result = open_vault(root).undo(change, dry_run=dry_run)
+    files = one_line(", ".join(result.undone.files), 200)
+    _print_checked(result, f'Undid "{result.undone.label}": {files}', output_format)
+
+
+@click.command()
 @vault_option
 @format_option()
 def recover_command(root: Path | None, output_format: str) -> None:
@@ -187,6 +280,18 @@ def recover_command(root: Path | None, output_format: str) -> None:
     recovered = open_vault(root).recover()
     said = "Finished the interrupted change" if recovered else "Nothing to recover"
     emit(output_format, {"recovered": recovered}, [said])
+
+
+def _print_write(result: WriteResult, output_format: str) -> None:
+    done = "Wrote" if result.changed else "Nothing to change in"
+    _print_checked(result, f"{done} {', '.join(result.changed) or result.path}", output_format)
+
+
+def _print_checked(
+    result: DeleteResult | UndoResult | WriteResult, done: str, output_format: str
+) -> None:
+    lines = [done, *map(format_finding, result.findings)]
+    emit(output_format, result, lines if result.diff is None else result.diff)
 
 
 def _print(result: EditResult | MoveResult, done: str, output_format: str) -> None:

@@ -1,13 +1,15 @@
 """Runs the plan of an edit: finds its note, and commits or previews what it drafts."""
 
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from typing import Protocol, TypeVar
 
+from vault_tools.checks.engine import Checker
 from vault_tools.checks.rule import Policy
 from vault_tools.core.clock import Clock, format_time
-from vault_tools.core.errors import ConflictError, VaultError, warn
+from vault_tools.core.errors import ConflictError, NotFoundError, VaultError, warn
 from vault_tools.core.paths import (
     PathLike,
     folder_of,
@@ -18,21 +20,35 @@ from vault_tools.core.paths import (
     require_linkable,
 )
 from vault_tools.documents.edit import Edit, Revision
+from vault_tools.edits.consequences import Consequences
 from vault_tools.edits.moves import keep_links_from_new_files
-from vault_tools.edits.records import EditResult, FixResult, MoveResult
+from vault_tools.edits.records import (
+    DeleteResult,
+    EditResult,
+    FixResult,
+    HistoryEntry,
+    MoveResult,
+    UndoResult,
+    WriteResult,
+)
 from vault_tools.edits.relinking import Site, StaleScanError
+from vault_tools.edits.sections import note_text
+from vault_tools.edits.text import rewritten
+from vault_tools.edits.trash import plan_deletion, remove_emptied
+from vault_tools.edits.undoing import choose, entry_of, records_by
 from vault_tools.index.index import Index
 from vault_tools.index.view import View
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.scanner import parse
 from vault_tools.storage.changes import Step
 from vault_tools.storage.files import TextFile, digest_of
-from vault_tools.storage.history import Origin
+from vault_tools.storage.history import Origin, Record
 from vault_tools.storage.journal import JOURNAL
 from vault_tools.storage.store import Store
 
 T = TypeVar("T")
-R = TypeVar("R", EditResult, FixResult, MoveResult)
+R = TypeVar("R", DeleteResult, EditResult, FixResult, MoveResult)
+W = TypeVar("W", DeleteResult, UndoResult, WriteResult)
 Reviser = Callable[[TextFile, Note], Revision]
 _SCANS = 5
 
@@ -40,6 +56,8 @@ _SCANS = 5
 class _Scope(Protocol):
     @property
     def user(self) -> str | None: ...
+    @property
+    def writable(self) -> tuple[str, ...] | None: ...
     def shows(self, path: str) -> bool: ...
 
 
@@ -57,6 +75,7 @@ class Host(Protocol):
     def require_folder(self) -> None: ...
     def view(self) -> View: ...
     def reading(self) -> AbstractContextManager[View]: ...
+    def checking(self) -> AbstractContextManager[tuple[View, Checker]]: ...
 
 
 class Editor:
@@ -132,7 +151,7 @@ class Editor:
             if taken := self.store.names_like(folder_of(new), name_of(new)):
                 raise ConflictError(
                     f"{new} already exists as {taken[0]}, and is never overwritten; "
-                    "change it with edit_section or set_property"
+                    "to change that note, use edit_section or set_property"
                 )
             site.edit.create_note(new, text)
             digest = digest_of(text.encode())
@@ -153,6 +172,77 @@ class Editor:
             return EditResult(path, [] if after == file.digest else [path], 0, after)
 
         return self.run(plan, label, dry_run)
+
+    def change_text(
+        self, note: PathLike, change: Reviser, label: str, digest: str | None, dry_run: bool
+    ) -> WriteResult:
+        return self._checked(
+            lambda: _written(self.revise(note, change, label, digest, dry_run)), dry_run
+        )
+
+    def write(self, note: PathLike, text: str, digest: str | None, dry_run: bool) -> WriteResult:
+        note_text(text)
+        try:
+            path = self.note_to_edit(note, dry_run)
+        except NotFoundError:
+            require_digest(os.fspath(note), digest, None)
+            return self._checked(lambda: _written(self.create(note, text, dry_run)), dry_run)
+        return self.change_text(
+            path, lambda f, n: rewritten(f, n, text), "write note", digest, dry_run
+        )
+
+    def delete(
+        self, name: PathLike, force: bool, digest: str | None, dry_run: bool
+    ) -> DeleteResult:
+        def plan(site: Site) -> DeleteResult:
+            result = plan_deletion(site, os.fspath(name), force)
+            if digest and digest.strip():
+                if os.path.isdir(self.store.root / result.path):
+                    raise VaultError(f"{result.path} is a folder, which has no digest; give none")
+                data = self.store.read_bytes(result.path, limit=None)
+                require_digest(result.path, digest, digest_of(data or b""))
+            return result
+
+        result = self._checked(lambda: self.relink(plan, "delete", dry_run), dry_run)
+        if not dry_run:
+            remove_emptied(self.store.root / result.path)
+        return result
+
+    def history(self, limit: int | None) -> list[HistoryEntry]:
+        self.vault.require_folder()
+        return [*map(entry_of, islice(self._records(routine=True), limit))]
+
+    def undo(self, change: str | None, dry_run: bool) -> UndoResult:
+        self.vault.require_folder()
+        wanted = str(change or "").strip().lower() or None
+
+        def take_back() -> UndoResult:
+            with nullcontext() if dry_run else self.store.locked():
+                record = choose(self.store, self._records(routine=wanted is not None), wanted)
+                diff = self.preview(self.store.history.inverse(record)) if dry_run else None
+                if not dry_run:
+                    self.store.undo(record)
+            return UndoResult(entry_of(record), [], 0, diff)
+
+        return self._checked(take_back, dry_run)
+
+    def _records(self, *, routine: bool) -> Iterator[Record]:
+        if (scope := self.vault.scope) is None:
+            return self.store.history.records(routine=routine)
+        return records_by(self.store, scope.user, writing=scope.writable != (), routine=routine)
+
+    def _checked(self, write: Callable[[], W], dry_run: bool) -> W:
+        """Adds the findings that the write caused."""
+        if dry_run:
+            return write()
+        consequences = Consequences(self.store, self.vault.checking)
+        result = write()
+        try:
+            findings, resolved = consequences.found()
+        except VaultError as error:
+            warn(f"the change was made, but not checked: {error}")
+            return result
+        return result._replace(findings=findings, resolved_findings=resolved)
 
     def linked_fragments(self, path: str) -> list[str]:
         """Of the links to a note from the whole vault, since a hidden one must not shift either."""
@@ -187,6 +277,10 @@ class Editor:
             with self.store.locked():
                 pass
         return self.store.real_path(self.note_path(note), writing=True)
+
+
+def _written(result: EditResult) -> WriteResult:
+    return WriteResult(result.path, result.changed, result.digest, [], 0, result.diff)
 
 
 def require_digest(path: str, given: str | None, actual: str | None) -> None:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from vault_tools.core.findings import Finding
+
 
 class EditResult(NamedTuple):
     path: str
@@ -53,3 +55,36 @@ class Outline(NamedTuple):
     digest: str
     headings: list[OutlineHeading]
     blocks: list[OutlineBlock]
+
+
+class WriteResult(NamedTuple):
+    path: str
+    changed: list[str]  # empty if all was as asked already
+    digest: str  # of the note afterwards
+    findings: list[Finding]  # that it caused, in any note; a dry run has none
+    resolved_findings: int
+    diff: str | None = None
+
+
+class DeleteResult(NamedTuple):
+    path: str
+    trashed: dict[str, str]  # each file's path, and its place in the trash
+    findings: list[Finding]
+    resolved_findings: int
+    diff: str | None = None
+
+
+class HistoryEntry(NamedTuple):
+    id: str
+    time: str
+    label: str
+    files: list[str]  # a moved one under both names
+    user: str | None  # of the scope under which it was made
+    routine: bool  # a pipeline's write, which is undone only by its id
+
+
+class UndoResult(NamedTuple):
+    undone: HistoryEntry
+    findings: list[Finding]
+    resolved_findings: int
+    diff: str | None = None

@@ -107,6 +107,12 @@ def format_properties(values: Mapping[str, object]) -> str:
     return "---\n" + "".join(_entry(key, value) + "\n" for key, value in values.items()) + "---\n"
 
 
+def properties_of(text: str, path: str) -> dict[str, Any]:
+    """A block that is not valid YAML raises, with its line."""
+    bounds = find_block(text)
+    return _read(text, bounds, path).values if bounds else {}
+
+
 def set_properties(text: str, values: Mapping[str, object], path: str) -> str:
     """`path` is for messages. A key that already has its value is left alone."""
     for key, value in values.items():

@@ -52,3 +52,4 @@ class Commit(NamedTuple):
     label: str
     delta: Delta
     inverse: tuple[Step, ...]  # takes it back, while the files are as it left them
+    moved: tuple[tuple[str, str], ...] = ()  # each file's old and new path

@@ -7,7 +7,7 @@ An entry is one file: a line of JSON, and then each file's old and new bytes. It
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -72,7 +72,6 @@ class History:
         self,
         commit: Commit,
         steps: Sequence[Step],
-        moved: Mapping[str, str],
         folders: list[str],
         origin: Origin,
     ) -> Iterator[None]:
@@ -86,9 +85,9 @@ class History:
                 contents += old, new
         renames = [step for step in commit.inverse if isinstance(step, Rename)]
         rewritten = {file.path for file in written}
-        stamps = {new: self._stamp(old) for old, new in moved.items() if new not in rewritten}
+        stamps = {new: self._stamp(old) for old, new in commit.moved if new not in rewritten}
         record = Record(
-            commit.id, commit.label, origin, written, renames, dict(moved), stamps, folders
+            commit.id, commit.label, origin, written, renames, dict(commit.moved), stamps, folders
         )
         with self._unless_it_fails():
             self._folder.mkdir(exist_ok=True)

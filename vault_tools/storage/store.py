@@ -156,8 +156,8 @@ class Store:
         effective = self.effective(steps)
         if not effective:
             return None
-        # What is kept in the state folder is derived, or erased for good.
-        if any(_target(step).startswith(STATE_FOLDER + "/") for step in effective):
+        # What goes to a dot-folder is derived, or a program's settings, or erased for good.
+        if any(is_hidden(path) and not is_trashed(path) for path in map(_target, effective)):
             origin = None
         return self._commit(effective, label, origin, _emptied_by(effective))
 
@@ -175,7 +175,7 @@ class Store:
             moved = self.moved_by(steps)
             commit = _commit_of(label, steps, [*map(self._replaced_by, steps)], moved)
             made = self._journal.missing_folders(steps) if origin else []
-            history = origin and self.history.recording(commit, steps, moved, made, origin)
+            history = origin and self.history.recording(commit, steps, made, origin)
             with history or nullcontext():
                 self._journal.commit(steps, prune)
         for log in vars(self._of_thread).get("logs", ()):
@@ -305,4 +305,4 @@ def _commit_of(
         if step.path not in moved:
             (removed if new is None else added if old is None else changed).add(step.path)
     delta = Delta(*(frozenset(p for p in s if not is_hidden(p)) for s in (added, changed, removed)))
-    return Commit(os.urandom(6).hex(), label, delta, tuple(inverse))
+    return Commit(os.urandom(6).hex(), label, delta, tuple(inverse), tuple(moved.items()))

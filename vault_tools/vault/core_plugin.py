@@ -112,6 +112,13 @@ _COMMANDS = (
     ("outline", "edits", "List a note's headings and block ids"),
     ("section", "edits", "Append to or replace a section"),
     ("property", "edits", "Set or remove a property"),
+    ("properties", "edits", "Print a note's properties"),
+    ("write-note", "edits", "Replace a whole note"),
+    ("replace-text", "edits", "Replace one piece of text in a note"),
+    ("insert-text", "edits", "Insert lines into a note"),
+    ("delete", "edits", "Move a file or folder to the trash"),
+    ("history", "edits", "List the changes that can be undone"),
+    ("undo", "edits", "Take back the latest edit, or a named change"),
     ("recover", "edits", "Finish an interrupted change"),
     ("mcp", "setup", "Serve the vault to agents over MCP"),
 )

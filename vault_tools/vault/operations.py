@@ -9,13 +9,19 @@ from pydantic import Field, PlainValidator, TypeAdapter
 from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
 from vault_tools.core.wording import count
-from vault_tools.edits.records import EditResult, OutlineBlock, OutlineHeading
+from vault_tools.edits.records import (
+    EditResult,
+    HistoryEntry,
+    OutlineBlock,
+    OutlineHeading,
+    WriteResult,
+)
 from vault_tools.retrieval.content import find_file
 from vault_tools.retrieval.hits import Omission, Piece, SearchHit
 from vault_tools.retrieval.links import Backlink
 from vault_tools.retrieval.pages import ResourceView, read_page
 from vault_tools.retrieval.viewport import TextViewport
-from vault_tools.vault.receipts import Receipt, Write
+from vault_tools.vault.receipts import Receipt, Write, receipt_of
 from vault_tools.vault.vault import Vault
 
 T = TypeVar("T")
@@ -43,6 +49,7 @@ Digest = Annotated[
     str | None,
     Field(description="From your last read or write; the edit is refused if the note has changed"),
 ]
+DryRun = Annotated[bool, Field(description="Show a diff, and change nothing")]
 Offset = Annotated[int, Field(ge=0, le=10**9, description="next_offset of the previous page")]
 Limit = Annotated[int, Field(ge=1, le=200)]
 Start = Annotated[int, Field(ge=0, description="next_start of the previous page")]
@@ -214,6 +221,92 @@ def move(
     result = vault.move(old, new)
     message = f"Moved {count(len(result.moved), 'file')}; rewrote {count(result.links, 'link')}."
     return write.receipt(result.destination, message, digest=result.digest, moved=result.moved)
+
+
+def properties(vault: Vault, note: NoteName) -> dict[str, Any]:
+    """Give a note's properties by name."""
+    return vault.properties(note)
+
+
+def write_note(
+    vault: Vault,
+    path: NoteName,
+    text: Annotated[str, Field(description="Markdown, with any properties at its top")],
+    digest: Digest = None,
+    dry_run: DryRun = False,
+) -> Receipt:
+    """Replace a whole note, or create it. For a small change, replace_text is safer."""
+    return _written(vault.write_note(path, text, digest=digest, dry_run=dry_run))
+
+
+def replace_text(
+    vault: Vault,
+    note: NoteName,
+    old: Annotated[str, Field(description="Exactly as it stands, and only once, in the note")],
+    new: str,
+    digest: Digest = None,
+    dry_run: DryRun = False,
+) -> Receipt:
+    """Replace one piece of text anywhere in a note. Every other byte stays."""
+    return _written(vault.replace_text(note, old, new, digest=digest, dry_run=dry_run))
+
+
+def insert_text(
+    vault: Vault,
+    note: NoteName,
+    line: Annotated[
+        int | Literal["start", "end"],
+        Field(description="The number that the new line gets; start is below the properties"),
+    ],
+    text: str,
+    digest: Digest = None,
+    dry_run: DryRun = False,
+) -> Receipt:
+    """Insert whole lines into a note."""
+    return _written(vault.insert_text(note, line, text, digest=digest, dry_run=dry_run))
+
+
+def delete(
+    vault: Vault,
+    path: Annotated[str, Field(description="A note, attachment or folder")],
+    force: Annotated[bool, Field(description="Even if that breaks links")] = False,
+    digest: Digest = None,
+    dry_run: DryRun = False,
+) -> Receipt:
+    """Move a file or folder to the trash. While anything links to it, the links are listed and
+    nothing is deleted. undo brings it back."""
+    result = vault.delete(path, force, digest=digest, dry_run=dry_run)
+    message = _said(f"Moved {count(len(result.trashed), 'file')} to the trash.", result.diff)
+    return receipt_of(result.path, None, result.findings, result.resolved_findings, message)
+
+
+def history(vault: Vault, limit: Limit = 20, offset: Offset = 0) -> Paged[HistoryEntry]:
+    """List the changes that can be undone, newest first."""
+    return page_of(vault.history(offset + limit + 1), offset, limit, whole=False)
+
+
+def undo(
+    vault: Vault,
+    change: Annotated[str | None, Field(description="An id from history")] = None,
+    dry_run: DryRun = False,
+) -> Receipt:
+    """Take back the latest edit, move or delete, or the one named. Call it again to go further
+    back. It changes nothing if one of the files has changed since."""
+    undone, findings, resolved, diff = vault.undo(change, dry_run=dry_run)
+    message = _said(f'Undid "{undone.label}" in {count(len(undone.files), "file")}.', diff)
+    path = next(filter(vault.store.exists, undone.files), undone.files[0])
+    return receipt_of(path, None, findings, resolved, message)
+
+
+def _written(result: WriteResult) -> Receipt:
+    message = _said("Changed." if result.changed else "It was so already.", result.diff)
+    # After a dry run the note still has its old digest.
+    digest = result.digest if result.diff is None else None
+    return receipt_of(result.path, digest, result.findings, result.resolved_findings, message)
+
+
+def _said(done: str, diff: str | None) -> str:
+    return done if diff is None else f"Nothing was written. The change would be:\n{diff}"
 
 
 def _receipt(write: Write, result: EditResult) -> Receipt:

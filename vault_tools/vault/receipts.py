@@ -1,19 +1,16 @@
-"""What a write did to the vault's findings, so that an agent learns of a broken link at once."""
+"""What an operation tells an agent of its write."""
 
 import os
-from collections import Counter
 from typing import NamedTuple
 
-from vault_tools.checks.engine import vault_findings
 from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import inside_path, is_note
+from vault_tools.edits.consequences import Consequences
 from vault_tools.storage.files import digest_of
 from vault_tools.vault.vault import Vault
 
 _MOST_FINDINGS = 50
-_ByNote = dict[str, list[Finding]]
-_NO_NOTE = ""
 
 
 class Receipt(NamedTuple):
@@ -33,8 +30,7 @@ class Write:
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        self._log = vault.store.log()
-        self._before = self._findings()[0]
+        self._consequences = Consequences(vault.store, vault.checking)
 
     def receipt(
         self,
@@ -50,37 +46,20 @@ class Write:
         try:
             if digest is None and is_note(path) and (self._vault.root / path).is_file():
                 digest = digest_of(self._vault.store.read_bytes(path) or b"")
-            after, affected = self._findings()
+            caused, resolved = self._consequences.found(moved)
         except VaultError as error:
             # An error would invite the agent to make the same write again.
             return Receipt(path, digest, [], 0, 0, ids or [], f"{message} Not checked: {error}")
-
-        def key(finding: Finding, path: str) -> tuple[str, str, str | int]:
-            # A move changes the names in messages, but shifts no line.
-            return finding.rule, path, finding.line if moved else finding.message
-
-        known = Counter(
-            key(f, (moved or {}).get(f.path, f.path)) for f in _of(affected, self._before)
-        )
-        caused = []
-        for finding in sorted(_of(affected, after), key=lambda finding: finding.position):
-            if known[key(finding, finding.path)] > 0:
-                known[key(finding, finding.path)] -= 1
-            else:
-                caused.append(finding)
-        more = max(len(caused) - _MOST_FINDINGS, 0)
-        first = caused[:_MOST_FINDINGS]
-        return Receipt(path, digest, first, more, known.total(), ids or [], message)
-
-    def _findings(self) -> tuple[_ByNote, set[str]]:
-        """With the notes that this thread's commits, and nobody else's, can have affected."""
-        with self._vault.checking() as (view, checker):
-            findings = checker.findings(view)
-            deltas = (commit.delta for commit in self._log.commits)
-            affected = {path for delta in deltas for path in checker.affected_by(view, delta)}
-        findings[_NO_NOTE] = vault_findings(view, checker.policy)
-        return findings, affected | {_NO_NOTE}
+        return receipt_of(path, digest, caused, resolved, message, ids)
 
 
-def _of(paths: set[str], findings: _ByNote) -> list[Finding]:
-    return [finding for path in paths for finding in findings.get(path, ())]
+def receipt_of(
+    path: str,
+    digest: str | None,
+    caused: list[Finding],
+    resolved: int,
+    message: str,
+    ids: list[str] | None = None,
+) -> Receipt:
+    more = max(len(caused) - _MOST_FINDINGS, 0)
+    return Receipt(path, digest, caused[:_MOST_FINDINGS], more, resolved, ids or [], message)

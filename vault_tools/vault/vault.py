@@ -33,8 +33,18 @@ if TYPE_CHECKING:
     from vault_tools.documents.document import Document
     from vault_tools.documents.edit import Edit
     from vault_tools.edits.editor import Editor
-    from vault_tools.edits.records import EditResult, FixResult, MoveResult, Outline
+    from vault_tools.edits.records import (
+        DeleteResult,
+        EditResult,
+        FixResult,
+        HistoryEntry,
+        MoveResult,
+        Outline,
+        UndoResult,
+        WriteResult,
+    )
     from vault_tools.index.text import Indexing
+    from vault_tools.retrieval.content import Content
 
 T = TypeVar("T")
 
@@ -196,6 +206,21 @@ class Vault:
         from vault_tools.vault.tools import validated
 
         return [validated(function) for _, function in self.operations()]
+
+    def read(self, address: PathLike) -> "Content":
+        """The text of a file, `Note#Heading` or `Note#^id`, with the digest that edits take."""
+        from vault_tools.retrieval.content import find_file, read_content
+
+        self.require_folder()
+        found = find_file(self.store, address, lambda: self.view(names_only=True))
+        return read_content(self.store, found)
+
+    def properties(self, note: PathLike) -> dict[str, Any]:
+        """Dates are text, as in YAML 1.2."""
+        from vault_tools.markdown.property_edits import properties_of
+
+        file = self.store.read(self._editor.note_path(note))
+        return properties_of(file.text, file.path)
 
     def files(self, glob: str = "**") -> list[str]:
         """The paths that fit a glob, in which `*` stays in one folder and `**` does not."""
@@ -414,6 +439,65 @@ class Vault:
         return self._editor.revise(
             note, lambda f, n: without_property(f, n, key), "remove property", digest, dry_run
         )
+
+    def write_note(
+        self, path: PathLike, text: str, *, digest: str | None = None, dry_run: bool = False
+    ) -> "WriteResult":
+        """Replace a whole note, or create it if no note has that name."""
+        return self._editor.write(path, text, digest, dry_run)
+
+    def replace_text(
+        self,
+        note: PathLike,
+        old: str,
+        new: str,
+        *,
+        digest: str | None = None,
+        dry_run: bool = False,
+    ) -> "WriteResult":
+        """Replace the one exact match of `old`."""
+        from vault_tools.edits.text import with_replacement
+
+        return self._editor.change_text(
+            note, lambda f, n: with_replacement(f, n, old, new), "replace text", digest, dry_run
+        )
+
+    def insert_text(
+        self,
+        note: PathLike,
+        line: int | str,
+        text: str,
+        *,
+        digest: str | None = None,
+        dry_run: bool = False,
+    ) -> "WriteResult":
+        """`line` is the number that the text gets, `"start"` (of the body) or `"end"`."""
+        from vault_tools.edits.text import with_insertion
+
+        return self._editor.change_text(
+            note, lambda f, n: with_insertion(f, n, line, text), "insert text", digest, dry_run
+        )
+
+    def delete(
+        self,
+        path: PathLike,
+        force: bool = False,
+        *,
+        digest: str | None = None,
+        dry_run: bool = False,
+    ) -> "DeleteResult":
+        """Move a file or folder under `.trash/`. Only with `force` while anything links to it."""
+        return self._editor.delete(path, force, digest, dry_run)
+
+    def history(self, limit: int | None = None) -> "list[HistoryEntry]":
+        """The changes that have not been undone, newest first."""
+        if limit is not None:
+            _require_at_least(1, limit=limit)
+        return self._editor.history(limit)
+
+    def undo(self, change: str | None = None, *, dry_run: bool = False) -> "UndoResult":
+        """Take back the latest edit that still stands, or the change with that id."""
+        return self._editor.undo(change, dry_run)
 
     def recover(self) -> bool:
         """Finish a change that a crash interrupted. True if there was one."""
