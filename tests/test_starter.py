@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.support import read_files, run, run_json
-from vault_tools import TurnManager, Vault
+from vault_tools import Memory, TurnManager, Vault
 from vault_tools.starter.layout import obsidian_files, starter_files, template_files
 from vault_tools.vault.plugins import data_folder, installed_plugins
 
@@ -93,8 +93,11 @@ def test_the_demo_tells_its_story(demo_vault):
     graph = vault.graph()
     linked = graph.successors("users/alice/turns/turn_000003/context.md")
     assert {graph.nodes[path]["doc_type"] for path in linked} == {
-        "turn", "investigation-report", "answer"
+        "turn", "investigation-report", "answer", "facts", "research"
     }  # fmt: skip
+    assert [fact.address for fact in Memory("alice", vault).facts()] == [
+        "users/alice/facts.md#^fact-002"
+    ]
 
 
 def test_the_demo_command(root):

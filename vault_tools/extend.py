@@ -13,8 +13,9 @@ _MODULES = {
     "core.errors": "PluginError os_reason warn",
     "core.limits": "MAX_NOTE_BYTES MAX_QUERY_CHARS",
     "core.paths": "Audience PathLike SETTINGS_FILE STATE_FOLDER USERS_FOLDER fold folder_of "
-    "inside_path is_note name_of name_problem portable_name require_own_folder "
-    "title_of to_vault_path typed_glob user_folder user_id_of",
+    "inside_path is_hidden is_note name_of name_problem portable_name "
+    "require_own_folder title_of to_vault_path typed_glob user_folder user_id_of "
+    "user_of",
     "core.tokens": "estimate_tokens fit_tokens",
     "core.urls": "page_identity page_key",
     "core.validation": "InvalidRecordError Record as_record",
@@ -25,10 +26,12 @@ _MODULES = {
     "documents.form": "Body Bullets CELL Codec Custom DATA FLAG Form JSON Line NUMBER Prose Rows "
     "TIME WORD bullets flag",
     "documents.ids": "Ids format_id giving_ids",
-    "documents.statements": "EXPIRES SUPERSEDES Statement format_claim read_claim statement_at",
+    "documents.statements": "EXPIRES SUPERSEDES Statement UNTIL format_claim read_claim "
+    "statement_at",
     "documents.structure": "Section find_sections heading_line",
+    "index.scans": "parse_file",
     "index.sections": "Cut SearchSection thread_of",
-    "index.terms": "fts_string matcher_of plain_letters stems",
+    "index.terms": "UNSPACED fts_string matcher_of plain_letters stems",
     "index.text": "Place SearchIndex with_search_index",
     "index.view": "Entry Keys Select View",
     "links.formatter": "is_source_reference live_links",
@@ -55,12 +58,14 @@ _MODULES = {
     "retrieval.ranking": "rank",
     "retrieval.viewport": "require_viewport",
     "storage.atomic": "current write_output",
-    "storage.changes": "Commit Delta",
-    "storage.files": "decode digest_of read_bytes",
-    "storage.state": "cache_folder hold use_database",
-    "storage.store": "Store purge_history",
+    "storage.changes": "Change Commit Delta TRASH",
+    "storage.files": "TextFile decode digest_of encode read_bytes",
+    "storage.history": "HISTORY",
+    "storage.journal": "CONFLICTS",
+    "storage.state": "cache_folder hold mark_erasure use_database",
+    "storage.store": "FORGETTING Store purge_history",
     "terminal": "emit format_option found_from_here open_vault print_json print_table print_text "
-    "read_standard_input typed_address vault_option",
+    "printable read_standard_input typed_address vault_option",
     "vault.operations": "Grep Limit Offset Paged Start Tail Tokens page_of",
     "vault.plugins": "Operation installed_plugins template_file",
     "vault.receipts": "Receipt Write",
@@ -97,6 +102,7 @@ if TYPE_CHECKING:
         fold as fold,
         folder_of as folder_of,
         inside_path as inside_path,
+        is_hidden as is_hidden,
         is_note as is_note,
         name_of as name_of,
         name_problem as name_problem,
@@ -107,6 +113,7 @@ if TYPE_CHECKING:
         typed_glob as typed_glob,
         user_folder as user_folder,
         user_id_of as user_id_of,
+        user_of as user_of,
     )
     from vault_tools.core.tokens import estimate_tokens as estimate_tokens, fit_tokens as fit_tokens
     from vault_tools.core.urls import page_identity as page_identity, page_key as page_key
@@ -162,6 +169,7 @@ if TYPE_CHECKING:
     from vault_tools.documents.statements import (
         EXPIRES as EXPIRES,
         SUPERSEDES as SUPERSEDES,
+        UNTIL as UNTIL,
         Statement as Statement,
         format_claim as format_claim,
         read_claim as read_claim,
@@ -172,12 +180,14 @@ if TYPE_CHECKING:
         find_sections as find_sections,
         heading_line as heading_line,
     )
+    from vault_tools.index.scans import parse_file as parse_file
     from vault_tools.index.sections import (
         Cut as Cut,
         SearchSection as SearchSection,
         thread_of as thread_of,
     )
     from vault_tools.index.terms import (
+        UNSPACED as UNSPACED,
         fts_string as fts_string,
         matcher_of as matcher_of,
         plain_letters as plain_letters,
@@ -295,18 +305,32 @@ if TYPE_CHECKING:
     from vault_tools.retrieval.ranking import rank as rank
     from vault_tools.retrieval.viewport import require_viewport as require_viewport
     from vault_tools.storage.atomic import current as current, write_output as write_output
-    from vault_tools.storage.changes import Commit as Commit, Delta as Delta
+    from vault_tools.storage.changes import (
+        TRASH as TRASH,
+        Change as Change,
+        Commit as Commit,
+        Delta as Delta,
+    )
     from vault_tools.storage.files import (
+        TextFile as TextFile,
         decode as decode,
         digest_of as digest_of,
+        encode as encode,
         read_bytes as read_bytes,
     )
+    from vault_tools.storage.history import HISTORY as HISTORY
+    from vault_tools.storage.journal import CONFLICTS as CONFLICTS
     from vault_tools.storage.state import (
         cache_folder as cache_folder,
         hold as hold,
+        mark_erasure as mark_erasure,
         use_database as use_database,
     )
-    from vault_tools.storage.store import Store as Store, purge_history as purge_history
+    from vault_tools.storage.store import (
+        FORGETTING as FORGETTING,
+        Store as Store,
+        purge_history as purge_history,
+    )
     from vault_tools.terminal import (
         emit as emit,
         format_option as format_option,
@@ -315,6 +339,7 @@ if TYPE_CHECKING:
         print_json as print_json,
         print_table as print_table,
         print_text as print_text,
+        printable as printable,
         read_standard_input as read_standard_input,
         typed_address as typed_address,
         vault_option as vault_option,

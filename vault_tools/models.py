@@ -15,6 +15,7 @@ _MODULES = {
     "RecordedClaim SourceClaim SourceReceipt StateProblem "
     "SubQuestion",
     "features.memory.facts": "RememberedFact",
+    "features.memory.forgetting": "Forgotten",
     "features.prompts.resources": "Cut Messages",
     "features.prompts.runner": "CachedStep StepResult TemplateRun",
     "features.prompts.template": "StepPlan",
@@ -70,6 +71,7 @@ if TYPE_CHECKING:
         SubQuestion as SubQuestion,
     )
     from vault_tools.features.memory.facts import RememberedFact as RememberedFact
+    from vault_tools.features.memory.forgetting import Forgotten as Forgotten
     from vault_tools.features.prompts.resources import Cut as Cut, Messages as Messages
     from vault_tools.features.prompts.runner import (
         CachedStep as CachedStep,

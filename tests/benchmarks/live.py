@@ -20,11 +20,12 @@ from tests.benchmarks.turn_vault import MARKED, RARE, SHARED, TOPICS, USER, turn
 from tests.mcp_server.client import connect
 from tests.support import write_files
 from tests.turns import records
-from vault_tools import Asker, Investigation, Scope, TurnManager, Vault, Watcher
+from vault_tools import Asker, Investigation, Memory, Scope, TurnManager, Vault, Watcher
 
 # Each call needs a topic that no earlier call has used, with a user or without.
 CALLS = len(TOPICS) // 2 - 1
 WRITES = ("create_turn", "write_turn", "edit_section")
+EXCHANGE = [{"role": "user", "content": "Which kiln?"}, {"role": "assistant", "content": "Ours."}]
 UNKNOWN_LINK = "watcher, after a save that names no file"  # its hint compares every name
 
 
@@ -93,6 +94,7 @@ def measure_server(root, user):
 def library_calls(vault, user):
     turns, topics = TurnManager(USER, vault), TOPICS[bool(user) :: 2]
     first = turns.get_next_turn_number()
+    memory = Memory(USER, vault)
     asker = Asker(vault, session="measured", user=user)
     investigation = Investigation.create(vault, f"Kilns for {user or 'all'}")
     investigation.add_question("What does it cost?")
@@ -115,6 +117,8 @@ def library_calls(vault, user):
         "delete": lambda n: vault.delete(f"Made {user} {n}"),
         "history": lambda n: vault.history(20),
         "undo": lambda n: vault.undo(),
+        "record": lambda n: memory.record(EXCHANGE),
+        "remember": lambda n: memory.remember(f"Fires at cone {n}", key="cone"),
         "ask": ask,
         "record_source": record_source,
         "find_research, new topic": lambda n: expect(turns.find_research(topics[n]), 1),

@@ -73,6 +73,10 @@ class Ids:
         """`claim-001` and on."""
         return (format_id(kind, number) for number in self.in_note(path, kind, text))
 
+    def retire(self, place: str, kind: str, number: int) -> None:
+        """Keeps a number used, though what had it is about to be removed."""
+        self._given[self._counter(place, kind)] = max(number, self.last(place, kind))
+
     def remember(self) -> None:
         for counter, number in self._given.items():
             with suppress(OSError):

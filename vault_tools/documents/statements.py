@@ -29,7 +29,7 @@ from vault_tools.markdown.elements import (
 from vault_tools.markdown.link_syntax import BLOCK_ID, split_block_id
 from vault_tools.markdown.note import Block, Note
 
-EXPIRES, SUPERSEDES = "Expires", "Supersedes"
+EXPIRES, SUPERSEDES, UNTIL = "Expires", "Supersedes", "Until"
 
 _BLOCK_LINK = re.compile(rf"\[\[([^\[\]#|\n]*)#\^({BLOCK_ID})")
 
@@ -57,6 +57,11 @@ class Statement(NamedTuple):
     @property
     def expires_at(self) -> datetime | None:
         return parse_time(self.details.get(label_key(EXPIRES), "").partition("\n")[0])
+
+    @property
+    def ended_at(self) -> datetime | None:
+        """When it was retracted or superseded."""
+        return parse_time(self.details.get(label_key(UNTIL), "").partition("\n")[0])
 
     @property
     def supersedes(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from vault_tools.index.scans import code_version
-from vault_tools.storage.state import CACHE_VARIABLE, cache_folder, use_database
+from vault_tools.storage.state import CACHE_VARIABLE, cache_folder, last_erasure, use_database
 
 _NAME = "index.sqlite"
 # Waiting longer for another process would cost more than the cache saves.
@@ -22,6 +22,8 @@ class IndexCache:
 
     def __init__(self, root: Path) -> None:
         self._file = cache_folder(root) / _NAME
+        self._root = root
+        self.erasure = last_erasure(root)  # the last that the values to be saved have followed
 
     def load(self, group: str) -> dict[str, Any]:
         return _load(self._file, group)
@@ -48,9 +50,12 @@ class IndexCache:
             database.executemany(f"DELETE FROM {group} WHERE key = ?", gone)
             database.executemany(f"INSERT OR REPLACE INTO {group} VALUES (?, ?, ?)", rows())
 
-        if values or gone:
+        # What was scanned before a `forget` must not bring its text back.
+        if (values or gone) and self.erasure == last_erasure(self._root):
             with suppress(sqlite3.Error, OSError):
                 use_database(self._file, write, _TIMEOUT)
+                if self.erasure != last_erasure(self._root):
+                    self._file.unlink()
 
 
 def _key(key: str) -> bytes:

@@ -15,6 +15,7 @@ from vault_tools.index.workers import Progress, scan_all
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Note
 from vault_tools.storage.changes import Delta
+from vault_tools.storage.state import last_erasure
 from vault_tools.storage.walk import Listing, Signature, walk
 
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ class Index:
         self._unwatched: set[str] = set()
         self._unsaved: set[str] = set()
         self._must_walk = True
+        self._erasure = b""
 
     def refresh(
         self, catalog: Catalog, progress: Progress | None = None, judging: Judging | None = None
@@ -94,6 +96,11 @@ class Index:
             self.verdicts = {}
             if catalog is not self.catalog:
                 self.catalog, self.tables, self._notes, self.anchors = catalog, {}, {}, {}
+            if (erasure := last_erasure(self.root)) != self._erasure:
+                self.drop_derived()
+            self._erasure = erasure
+            if self.cache:
+                self.cache.erasure = erasure
             # Should this refresh fail, the events that it took are gone.
             must_walk, self._must_walk = self._must_walk, True
             dirty = self.feed.dirty() if self.feed else None
@@ -113,6 +120,11 @@ class Index:
         """For a judge, which has the list of files and one note at a time."""
         self.rows = {path: (None, digest, note, "", declared_type(note.properties), note.aliases)}
         self._notes, self.anchors = {}, {}
+
+    def drop_derived(self) -> None:
+        """A table that follows deltas may keep removed text, if only in its free pages."""
+        with self.lock:
+            self.tables, self._notes, self.anchors = {}, {}, {}
 
     def walk_next_time(self) -> None:
         with self.lock:

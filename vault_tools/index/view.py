@@ -237,7 +237,7 @@ class View:
             each
             for each in found
             if self._meant(each.path, str(each.address)) not in ended
-            and not (each.expires_at and each.expires_at <= with_offset(at))
+            and not any(end and end <= with_offset(at) for end in (each.expires_at, each.ended_at))
         ]
 
     def _meant(self, source: str, address: str) -> tuple[str | None, str]:

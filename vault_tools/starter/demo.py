@@ -12,6 +12,7 @@ from vault_tools import (
     ContextManager,
     Investigation,
     LinkFormatter,
+    Memory,
     ResearchManager,
     TurnManager,
     Vault,
@@ -128,7 +129,10 @@ def _write_story(vault: Vault) -> None:
     turns = TurnManager(USER, vault)
     fact = _compare_kettles(vault, turns)
     _follow_up(vault, turns, fact)
-    _brewing_guide(vault, turns)
+    memory = Memory(USER, vault)
+    memory.remember("Drinks coffee in the morning", key="drink")
+    memory.remember("Has given up coffee for green tea", key="drink")
+    _brewing_guide(vault, turns, memory.gather("green tea", limit=2))
 
 
 def _begin(turns: TurnManager, query: str, analysis: m.QueryAnalysis) -> tuple[int, ContextManager]:
@@ -329,8 +333,8 @@ def _follow_up(vault: Vault, turns: TurnManager, fact: str) -> None:
     turns.finalize_turn(number, topic="commerce.kettle", intent="recall", quality=0.95)
 
 
-def _brewing_guide(vault: Vault, turns: TurnManager) -> None:
-    """A first draft is revised. It draws on an investigation and on an answered error."""
+def _brewing_guide(vault: Vault, turns: TurnManager, gathered: m.GatheredContext) -> None:
+    """A first draft is revised. It draws on memory, an investigation and an answered error."""
     query = "How should I brew green tea with it?"
     number, turn = _begin(turns, query, _new_topic("How should I brew green tea?"))
     links = LinkFormatter(vault)
@@ -338,15 +342,12 @@ def _brewing_guide(vault: Vault, turns: TurnManager) -> None:
         "Investigation of brewing": _investigate(vault),
         "Why the first shop timed out": _answer_error(vault),
     }
-    turn.write_section_2(
-        m.GatheredContext(
-            sufficiency_assessment="The investigation covers it.",
-            source_references=[
-                links.source_reference(turn.context_path, path, index, description)
-                for index, (description, path) in enumerate(sources.items(), 1)
-            ],
+    for description, path in sources.items():
+        index = len(gathered.source_references) + 1
+        gathered.source_references.append(
+            links.source_reference(turn.context_path, path, index, description)
         )
-    )
+    turn.write_section_2(gathered)
     turn.write_section_5(m.SynthesisResult(response_preview="Use water that is not too hot."))
     turn.write_section_6(
         m.ValidationResult(

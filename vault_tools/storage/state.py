@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from vault_tools.core.errors import DocumentIOError, os_reason
-from vault_tools.storage.files import digest_of
+from vault_tools.core.paths import STATE_FOLDER
+from vault_tools.storage.files import digest_of, read_bytes
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 CACHE_VARIABLE = "VAULT_TOOLS_CACHE"
+_ERASURE = "erasure"
 
 T = TypeVar("T")
 
@@ -26,6 +28,18 @@ def cache_folder(root: Path) -> Path:
 
         base = platformdirs.user_cache_dir("vault-tools", appauthor=False)
     return Path(base).expanduser().absolute() / digest_of(os.fsencode(root))[:16]
+
+
+def mark_erasure(state_folder: Path) -> None:
+    """Tells every process that what it has derived from the notes may hold forgotten text."""
+    (state_folder / _ERASURE).write_bytes(os.urandom(8).hex().encode())
+
+
+def last_erasure(root: Path) -> bytes:
+    try:
+        return read_bytes(f"{root}/{STATE_FOLDER}/{_ERASURE}", 64)
+    except (OSError, DocumentIOError):
+        return b""
 
 
 def is_busy(error: Exception) -> bool:

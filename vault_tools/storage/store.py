@@ -26,6 +26,9 @@ from vault_tools.storage.walk import is_within, walk
 
 T = TypeVar("T")
 
+# Stands while a `forget` is under way, which is more than one commit can do.
+FORGETTING = f"{STATE_FOLDER}/forgetting.json"
+
 _LOCK_TIMEOUT = 60.0
 _ATTEMPTS = 8
 
@@ -42,6 +45,7 @@ class Store:
     def __init__(self, root: str | os.PathLike[str], guard: Guard | None = None) -> None:
         self.root = Path(os.path.realpath(root))
         self._guard = guard
+        self.finish_forgetting: Callable[[Path], None] | None = None
         self._of_thread = threading.local()
         self._journal = Journal(self.root, self._contained)
         self.history = History(self.root)
@@ -144,6 +148,9 @@ class Store:
             recovered = outermost and self._journal.recover()
             if outermost:
                 self.history.settle()
+            if outermost and self.finish_forgetting and os.path.exists(self.root / FORGETTING):
+                self.finish_forgetting(self.root)
+                recovered = True
             yield recovered
 
     def commit(

@@ -95,6 +95,7 @@ _BUILT_IN = (
     "vault_tools.features.prompts.plugin",
     "vault_tools.features.memory.plugin",
 )
+FINISH_FORGETTING = Extension("forget", "vault_tools.features.memory.forgetting:finish")
 _KINDS = {"doc_types": DocType, "rules": Rule, "operations": Operation, "files": StarterFile}
 _CORE_SETTINGS = ("ignore", "severity", "types")
 

@@ -21,8 +21,10 @@ from vault_tools.extend import (
     EXPIRES,
     SUPERSEDES,
     TYPE_PROPERTY,
+    UNTIL,
     Document,
     Edit,
+    Ids,
     Item,
     Splice,
     Statement,
@@ -51,7 +53,7 @@ from vault_tools.extend import (
 from vault_tools.features.memory.plugin import FACTS
 
 FACTS_FILE = "facts.md"
-KEY, SINCE, UNTIL, SOURCE = "Key", "Since", "Until", "Source"
+KEY, SINCE, SOURCE = "Key", "Since", "Source"
 
 _KIND = "fact"
 # In a note that a person made, their own lists are not ours: the facts go under this heading.
@@ -95,7 +97,7 @@ def current_facts(vault: Vault, user: str) -> list[RememberedFact]:
 
 def listed_facts(document: Document) -> list[Listed]:
     """Ended and expired ones too."""
-    is_ours = declared_type(document.note.properties) == FACTS.name
+    is_ours = _is_ours(document)
     start, end = (0, len(document.text)) if is_ours else _our_section(document) or (0, 0)
     return [
         each
@@ -156,7 +158,7 @@ def remember(
             if same and not (ttl or each.fact.expires_at) and source in (None, each.fact.source):
                 return each.fact
         earlier = [each for each in holding if key and _has_key(each, key)]
-        block_id = next(ids.block_ids(path, _KIND, document.text))
+        block_id = _next_id(ids, document)
         expiry = later(now, ttl) if ttl else None
         links = (f"[[#^{each.statement.id}]]" for each in earlier if each.statement.id)
         details = {
@@ -204,6 +206,18 @@ def _names(listed: Listed) -> set[str]:
     return {fold(listed.fact.text), *(fold(f"{prefix}{block_id}") for prefix in prefixes)}
 
 
+def _next_id(ids: Ids, document: Document) -> str:
+    if _is_ours(document):
+        return next(ids.block_ids(document.path, _KIND, document.text))
+    # A person's own note is only added to, so it gets no property with the last id.
+    used = re.findall(rf"\^(?i:{_KIND})-([0-9]{{1,9}})\b", document.text)
+    return f"{_KIND}-{next(ids.numbers(document.path, _KIND, map(int, used))):03d}"
+
+
+def _is_ours(document: Document) -> bool:
+    return declared_type(document.note.properties) == FACTS.name
+
+
 def _first_text() -> str:
     return f"{format_properties({TYPE_PROPERTY: FACTS.name})}\n# Facts\n"
 
@@ -222,7 +236,7 @@ def _cite(vault: Vault, source: str) -> str:
 
 def _add(document: Document, item: str) -> Splice:
     text, section = document.text, _our_section(document)
-    if section is None and declared_type(document.note.properties) != FACTS.name:
+    if section is None and not _is_ours(document):
         return add_to_section(text, 0, len(text), f"## {_HEADING}\n\n{item}")
     start, end = section or (0, len(text))
     last_line = text[start:end].rstrip().rpartition("\n")[2]

@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from vault_tools import VaultError
+from vault_tools import TurnManager, VaultError
 from vault_tools.extend import Clock, as_vault, parse_duration, parse_time, require_own_folder
 from vault_tools.features.memory import facts
 from vault_tools.features.memory.facts import RememberedFact
 from vault_tools.features.memory.recall import Hit, recall
+
+if TYPE_CHECKING:
+    from vault_tools.features.memory.forgetting import Forgotten
+    from vault_tools.models import GatheredContext
 
 _LONGEST_FACT = 10_000
 _LONGEST_TTL = timedelta(days=365_000)
@@ -107,6 +111,35 @@ class Memory:
         if isinstance(name, RememberedFact):
             name = name.text if name.address == name.path else name.address
         return facts.retract(self._vault, self.user_id, _text(name, "a key or address"))
+
+    def gather(self, query: str, limit: int = 10, budget: int | None = None) -> "GatheredContext":
+        """What `recall` finds, with a live link to each hit, for `write_section_2`."""
+        from vault_tools.features.memory.gathering import gathered
+
+        return gathered(self._vault, self.recall(query, limit, budget))
+
+    def forget(
+        self,
+        text: str | None = None,
+        turn: int | None = None,
+        everything: bool = False,
+        dry_run: bool = False,
+    ) -> "Forgotten":
+        """Remove for good what holds `text` as whole words; or one turn; or the whole folder."""
+        from vault_tools.features.memory.forgetting import forget
+        from vault_tools.features.memory.phrase import Phrase
+        from vault_tools.features.memory.removal import Request
+
+        if not isinstance(everything, bool) or isinstance(turn, bool):
+            raise VaultError("`turn` is a turn's number, and `everything` is True or False")
+        if (text is not None) + (turn is not None) + everything != 1:
+            raise VaultError("say what to forget with just one of: some text, a turn, everything")
+        if turn is not None:
+            turns = TurnManager(self.user_id, self._vault)
+            if turns.get_turn(turn) is None and not 0 < turn < turns.get_next_turn_number():
+                turns.require_turn(turn)  # One that a person deleted may have left copies.
+        phrase = None if text is None else Phrase.of(text)
+        return forget(self._vault, Request(self.user_id, phrase, turn), dry_run)
 
 
 def _text(value: object, what: str) -> str:

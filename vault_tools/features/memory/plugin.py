@@ -1,8 +1,19 @@
-"""Registers the note of facts."""
+"""Registers the note of facts, and the commands."""
 
-from vault_tools import DocType, Plugin
+from vault_tools import DocType, Extension, Plugin
 
 # It covers no path, since a person may have a `facts.md` of their own.
 FACTS = DocType("facts", "What is known of one user, and since when", written_by="Memory")
 
-PLUGIN = Plugin("memory", "What an agent remembers of each user", doc_types=(FACTS,))
+PLUGIN = Plugin(
+    "memory",
+    "What an agent remembers of each user",
+    doc_types=(FACTS,),
+    commands=(
+        Extension(
+            "memory",
+            "vault_tools.features.memory.commands:memory_command",
+            "Record, recall and forget a user's conversations and facts",
+        ),
+    ),
+)

@@ -16,6 +16,7 @@ from vault_tools.extend import (
     USERS_FOLDER,
     Clock,
     Document,
+    Ids,
     Link,
     MissingDocumentError,
     Store,
@@ -172,7 +173,9 @@ class Numbering:
     def next_number(self, count: Count) -> int:
         """Above the last one given too, whose turn may be deleted while links to it remain."""
         saved = self._saved()
-        return max(count.highest, saved.highest if saved else 0) + 1
+        has_state = (self._store.root / STATE_FOLDER).is_dir()  # A reader makes none.
+        forgotten = Ids(self._store).last(self._folder, "turn") if has_state else 0
+        return max(count.highest, saved.highest if saved else 0, forgotten) + 1
 
     def record(self, number: int, before: Count) -> None:
         """Under the lock, once that turn exists."""

@@ -1,0 +1,169 @@
+"""The `memory` commands."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from vault_tools import VaultError
+from vault_tools.extend import (
+    count,
+    decode,
+    emit,
+    format_option,
+    format_time,
+    one_line,
+    open_vault,
+    os_reason,
+    print_json,
+    print_table,
+    printable,
+    read_bytes,
+    read_standard_input,
+    vault_option,
+)
+from vault_tools.features.memory.forgetting import Forgotten
+from vault_tools.features.memory.memory import Memory
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@click.group()
+def memory_command() -> None:
+    """Record, recall and forget a user's conversations and facts."""
+
+
+def _for_user(command: F) -> F:
+    user = click.option("--user", required=True, metavar="ID", help="Whose memory.")
+    return user(vault_option(format_option()(command)))
+
+
+def _plain(record: Any) -> dict[str, Any]:
+    times = {key: getattr(record, key, None) for key in ("at", "expires_at")}
+    return {**record._asdict(), **{key: format_time(at) for key, at in times.items() if at}}
+
+
+@memory_command.command()
+@click.argument("file", default="-")
+@click.option("--at", metavar="TIME", help="When it was said, as an ISO date or time.")
+@click.option("--thread", help="A name for the conversation.")
+@_for_user
+def record(
+    file: str, at: str | None, thread: str | None, user: str, root: Path | None, output_format: str
+) -> None:
+    """Keep the chat messages in FILE or on standard input: a JSON list, or one on each line."""
+    numbers = Memory(user, open_vault(root)).record(_messages_in(file), at, thread)
+    emit(output_format, {"turns": numbers}, [f"Recorded {count(len(numbers), 'turn')}"])
+
+
+def _messages_in(file: str) -> list[Any]:
+    try:
+        text = read_standard_input() if file == "-" else decode(read_bytes(file))[0]
+    except OSError as error:
+        raise VaultError(f"cannot read {file}: {os_reason(error)}") from None
+    messages: list[Any] = []
+    decoder, end = json.JSONDecoder(), 0
+    try:
+        while start := re.compile(r"\S").search(text, end):
+            value, end = decoder.raw_decode(text, start.start())
+            value = value.get("messages", value) if isinstance(value, dict) else value
+            messages += value if isinstance(value, list) else [value]
+    except (ValueError, RecursionError) as error:
+        raise VaultError(f"the messages are not valid JSON ({error}); correct them") from None
+    if not messages:
+        raise VaultError('there is no message; give JSON such as {"role": "user", "content": "Hi"}')
+    return messages
+
+
+@memory_command.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="Most hits.")
+@click.option("--budget", type=click.IntRange(1), help="Most tokens.")
+@click.option("--since", metavar="TIME", help="Nothing before this ISO date or time.")
+@click.option("--until", metavar="TIME", help="Nothing after it.")
+@_for_user
+def recall(
+    query: tuple[str, ...], user: str, root: Path | None, output_format: str, **bounds: Any
+) -> None:
+    """Find the turns, facts, research and pages that fit plain words."""
+    hits = Memory(user, open_vault(root)).recall(" ".join(query), **bounds)
+    if output_format == "json":
+        return print_json([*map(_plain, hits)])
+    rows = ((h.address, h.kind, h.at.date() if h.at else "-", one_line(h.text, 200)) for h in hits)
+    return print_table(("Address", "Kind", "Date", "Text"), rows)
+
+
+@memory_command.command()
+@click.argument("text")
+@click.option("--key", help="The earlier fact with this key is superseded.")
+@click.option("--source", help="A note's path, a URL or a remark.")
+@click.option("--ttl", metavar="DURATION", help="How long it holds, such as 12h or 30d.")
+@_for_user
+def remember(text: str, user: str, root: Path | None, output_format: str, **details: Any) -> None:
+    """Keep a fact, and print its address."""
+    fact = Memory(user, open_vault(root)).remember(text, **details)
+    emit(output_format, _plain(fact), [fact.address])
+
+
+@memory_command.command()
+@_for_user
+def facts(user: str, root: Path | None, output_format: str) -> None:
+    """List the facts that hold now."""
+    found = Memory(user, open_vault(root)).facts()
+    if output_format == "json":
+        return print_json([*map(_plain, found)])
+    return print_table(
+        ("Address", "Key", "Fact"), ((f.address, f.key or "-", f.text) for f in found)
+    )
+
+
+@memory_command.command()
+@click.argument("name", metavar="ADDRESS_OR_KEY")
+@_for_user
+def retract(name: str, user: str, root: Path | None, output_format: str) -> None:
+    """End a fact. It stays in the note, struck through."""
+    ended = Memory(user, open_vault(root)).retract(name)
+    emit(output_format, [*map(_plain, ended)], [f"Retracted: {fact.text}" for fact in ended])
+
+
+@memory_command.command()
+@click.argument("text", required=False)
+@click.option("--turn", type=int, metavar="N", help="That turn, with its research and pages.")
+@click.option("--everything", is_flag=True, help="The user's whole folder.")
+@click.option("--dry-run", is_flag=True, help="List what would go, and change nothing.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@_for_user
+def forget(
+    dry_run: bool, yes: bool, user: str, root: Path | None, output_format: str, **what: Any
+) -> None:
+    """Remove for good all of a user's memory that holds TEXT. It cannot be undone."""
+    memory = Memory(user, open_vault(root))
+    if not (dry_run or yes):
+        for line in _report(memory.forget(**what, dry_run=True)):
+            click.echo(printable(line), err=True)
+        click.echo("Forget this for good? [y/N] ", nl=False, err=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise VaultError("nothing was forgotten; answer y, or give --yes")
+    result = memory.forget(**what, dry_run=dry_run)
+    emit(output_format, result, _report(result))
+
+
+def _report(result: Forgotten) -> Iterator[str]:
+    removed, changed = (
+        ("Would remove", "Would change") if result.dry_run else ("Removed", "Changed")
+    )
+    for verb, paths in (
+        (removed, (*result.removed, *result.facts)),
+        (changed, result.changed),
+        ("Still holds the text:", result.kept),
+        ("Another user's, and holds the text:", result.other_users),
+        ("Links to what goes, and cannot be mended from here:", result.unmended),
+    ):
+        yield from (f"{verb} {path}" for path in paths)
+    if result.git_history:
+        yield f"Git's history in {result.git_history} is not changed, and may still hold it"
+    yield f"{removed} {count(len(result.removed), 'file')} and {count(len(result.facts), 'fact')}"

@@ -1,0 +1,91 @@
+"""`Memory` for an agent. The schemas are flat and short, since each costs tokens in every call."""
+
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+
+from vault_tools import Scope, Vault, VaultError
+from vault_tools.extend import format_time, user_folder
+from vault_tools.features.memory.forgetting import Forgotten
+from vault_tools.features.memory.memory import Memory
+
+User = Annotated[str | None, Field(description="Whose memory; default: the user that you act for")]
+Time = Annotated[str | None, Field(description="An ISO 8601 date or time")]
+
+
+class Recalled(NamedTuple):
+    hits: list[dict[str, Any]]
+
+
+class Remembered(NamedTuple):
+    address: str
+
+
+class Recorded(NamedTuple):
+    turns: list[int]
+
+
+def recall(
+    vault: Vault,
+    query: str,
+    user: User = None,
+    limit: Annotated[int, Field(ge=1, le=100)] = 10,
+    budget: Annotated[int, Field(ge=1, description="The most tokens to return")] = 4000,
+    since: Time = None,
+    until: Time = None,
+) -> Recalled:
+    """Find what fits a question in plain words among the user's earlier conversations, facts,
+    research and pages. Each hit has an address, a kind, its text and its time; best first."""
+    hits = memory_of(vault, user).recall(query, limit, budget, since or None, until or None)
+    return Recalled([hit._asdict() | {"at": hit.at and format_time(hit.at)} for hit in hits])
+
+
+def remember(
+    vault: Vault,
+    text: str,
+    user: User = None,
+    key: Annotated[
+        str | None, Field(description="Such as home; ends the earlier fact with this key")
+    ] = None,
+    source: Annotated[str | None, Field(description="An address, URL or remark")] = None,
+    ttl: Annotated[str | None, Field(description="How long it holds, such as 12h or 30d")] = None,
+) -> Remembered:
+    """Keep one short fact about the user for later conversations. Give a key to one that can
+    change."""
+    return Remembered(memory_of(vault, user).remember(text, key, source, ttl or None).address)
+
+
+def record(
+    vault: Vault,
+    messages: Annotated[
+        list[dict[str, Any]], Field(description="Chat messages, each with role and content")
+    ],
+    user: User = None,
+    at: Time = None,
+    thread: Annotated[str | None, Field(description="A name for the conversation")] = None,
+) -> Recorded:
+    """Keep a conversation, one turn for each exchange, so that recall finds it later."""
+    return Recorded(memory_of(vault, user).record(messages, at or None, thread or None))
+
+
+def forget(
+    vault: Vault,
+    text: Annotated[str | None, Field(description="Whole words, in any case")] = None,
+    user: User = None,
+    turn: int | None = None,
+    everything: bool = False,
+    dry_run: Annotated[bool, Field(description="Only list what would go")] = False,
+) -> Forgotten:
+    """Remove for good the user's turns, facts, research, pages and answers that hold some text;
+    or one turn; or everything. It cannot be undone. kept names the files that still hold it."""
+    result = memory_of(vault, user).forget(text or None, turn, everything, dry_run)
+    return result._replace(other_users=())
+
+
+def memory_of(vault: Vault, user: str | None) -> Memory:
+    scope = vault.scope or Scope()
+    user = user or scope.user
+    if user is None:
+        raise VaultError("say whose memory with user, which is that user's id")
+    scope.guard(f"{user_folder(user)}/", False)
+    return Memory(user, vault)
