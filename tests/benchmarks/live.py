@@ -111,7 +111,7 @@ def library_calls(vault, user):
         "create_turn": lambda n: turns.create_turn("Which kiln?"),
         "write_turn": lambda n: turns.require_turn(first + n).append_section_4(records.iteration()),
         "edit_section": lambda n: vault.append_section("Log", "Entries", "x"),
-        "create_note": lambda n: vault.create_note(f"Made {user} {n}", "a"),
+        "write_note, new": lambda n: vault.write_note(f"Made {user} {n}", "a"),
         "read": lambda n: vault.read(f"Made {user} {n}"),
         "replace_text": lambda n: vault.replace_text(f"Made {user} {n}", "a", "b"),
         "delete": lambda n: vault.delete(f"Made {user} {n}"),

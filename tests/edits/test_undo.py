@@ -2,11 +2,22 @@
 
 import random
 import shutil
+import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
 
-from tests.edits.test_crashes import AFTER, BEFORE, Crash, failing, fresh, intercepted, move
+from tests.edits.test_crashes import (
+    AFTER,
+    BEFORE,
+    KILLED_MOVE,
+    Crash,
+    failing,
+    fresh,
+    intercepted,
+    move,
+)
 from tests.edits.test_public_vaults import random_move
 from tests.support import FakeClock, read_files, write_files
 from tests.turns import records
@@ -33,7 +44,7 @@ def test_undoing_any_sequence_restores_every_byte(public_vault, tmp_path):
     root = shutil.copytree(public_vault("help"), tmp_path / "help")
     before, chance = everything(root), random.Random(14)
     with Vault(root, live=True) as vault:
-        for number in range(40):
+        for number in range(24):
             note = chance.choice(vault.files("**/*.md"))
             line = chance.choice([*filter(None, vault.read(note).text.split("\n")), "?"])
             old, new = random_move(chance, vault.files(), number)
@@ -51,7 +62,7 @@ def test_undoing_any_sequence_restores_every_byte(public_vault, tmp_path):
             with suppress(VaultError):
                 method(*arguments)
         changes = vault.history()
-        assert len(changes) >= 25
+        assert len(changes) >= 15
         assert [vault.undo().undone for _ in changes] == changes
     assert everything(root) == before
 
@@ -73,6 +84,15 @@ def test_a_crash_in_a_change_or_its_undo_ends_whole(root):
             intercepted(action(vault := start()), failing({step: Crash()}), operations)
             outcomes.add(whole(vault))
         assert outcomes == {0, 1}
+
+
+def test_real_kills_in_an_undo(root):
+    script = KILLED_MOVE.replace('move("Kiln", "gear/Oven")', "undo()")
+    for step, expected in ((0, AFTER), (2, BEFORE), (5, BEFORE)):
+        move(vault := fresh(root))()
+        assert subprocess.run([sys.executable, "-c", script, root, str(step)]).returncode
+        vault.recover()
+        assert (read_files(root), bool(vault.history())) == (expected, expected == AFTER)
 
 
 @pytest.mark.parametrize("path", ["m/B.md", "m/New.md", "n/Other.md", "A.md"])

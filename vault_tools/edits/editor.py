@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import islice
 from typing import Protocol, TypeVar
 
@@ -182,14 +182,21 @@ class Editor:
 
     def write(self, note: PathLike, text: str, digest: str | None, dry_run: bool) -> WriteResult:
         note_text(text)
-        try:
-            path = self.note_to_edit(note, dry_run)
-        except NotFoundError:
-            require_digest(os.fspath(note), digest, None)
-            return self._checked(lambda: _written(self.create(note, text, dry_run)), dry_run)
-        return self.change_text(
-            path, lambda f, n: rewritten(f, n, text), "write note", digest, dry_run
-        )
+        if self._may_exist(note):
+            with suppress(NotFoundError):
+                return self.change_text(
+                    note, lambda f, n: rewritten(f, n, text), "write note", digest, dry_run
+                )
+        require_digest(os.fspath(note), digest, None)
+        return self._checked(lambda: _written(self.create(note, text, dry_run)), dry_run)
+
+    def _may_exist(self, note: PathLike) -> bool:
+        """Spares a new note the "did you mean", which compares every name in the vault."""
+        name = inside_path(self.store.root, os.fspath(note).partition("#")[0].replace("\\", "/"))
+        if os.path.exists(self.store.root / JOURNAL) or os.path.isfile(self.store.root / note):
+            return True
+        with self.vault.reading() as view:
+            return bool(view.resolver.named_like(name, limit=1))
 
     def delete(
         self, name: PathLike, force: bool, digest: str | None, dry_run: bool
