@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from vault_tools.core.lazy import lazy_exports
 
 _MODULES = {
+    "bases.results": "QueryGroup QueryResult QueryRow QuerySummary",
     "checks.engine": "Report",
     "edits.records": "DeleteResult EditResult Fix FixResult HistoryEntry MoveResult Outline "
-    "OutlineBlock OutlineHeading UndoResult WriteResult",
+    "OutlineBlock OutlineHeading PropertyCount RenameResult TagCount UndoResult WriteResult",
     "features.answers.agent_error": "AgentError",
     "features.answers.models": "Answer Citation Passage Question Reply Trace TracedAnswer "
     "TracedCommit TracedSession",
@@ -33,6 +34,12 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from vault_tools.bases.results import (
+        QueryGroup as QueryGroup,
+        QueryResult as QueryResult,
+        QueryRow as QueryRow,
+        QuerySummary as QuerySummary,
+    )
     from vault_tools.checks.engine import Report as Report
     from vault_tools.edits.records import (
         DeleteResult as DeleteResult,
@@ -44,6 +51,9 @@ if TYPE_CHECKING:
         Outline as Outline,
         OutlineBlock as OutlineBlock,
         OutlineHeading as OutlineHeading,
+        PropertyCount as PropertyCount,
+        RenameResult as RenameResult,
+        TagCount as TagCount,
         UndoResult as UndoResult,
         WriteResult as WriteResult,
     )

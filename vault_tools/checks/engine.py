@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from vault_tools.checks.rule import FILES, TITLES, UNSTABLE, Check, NoteContext, Policy, traces_of
 from vault_tools.core.errors import PluginError
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import is_note, name_of
+from vault_tools.core.paths import is_base, is_note, name_of
 from vault_tools.index.index import Index, SortedPaths
 from vault_tools.index.scans import Judge
 from vault_tools.index.view import Multimap, View
@@ -252,7 +252,8 @@ def _run(
     if only_text is not None:
         context.text, context.looked_at = only_text, _OwnPathOnly([path])
     findings: list[Finding] = []
-    if not policy.is_exempt(path) and not (context.doc_type and context.doc_type.inert):
+    is_exempt = policy.is_ignored if is_base(path) else policy.is_exempt
+    if not is_exempt(path) and not (context.doc_type and context.doc_type.inert):
         for check, name in checks.items():
             try:
                 for finding in check(context):

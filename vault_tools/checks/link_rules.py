@@ -126,11 +126,16 @@ def file_hint(context: NoteContext, link: Link) -> str | None:
     if elsewhere := view.resolver.named_like(link.path, limit=2):
         others = " (or another file of that name)" if len(elsewhere) > 1 else ""
         return f"did you mean [[{without_md(elsewhere[0])}{fragment}]]{others}?"
+    near = nearest_file(context, link.path)
+    return near and f"did you mean [[{spelt(near)}]]?"
+
+
+def nearest_file(context: NoteContext, name: str) -> str | None:
+    view = context.unrecorded
     context.looked_at.add(TITLES)
-    near = view.table(_Titles).near(fold(title_of(link.path)))
-    context.looked_at.add(name_trace(near or link.path))
-    files = view.resolver.named_like(near, limit=1) if near else []
-    return f"did you mean [[{spelt(files[0])}]]?" if files else None
+    near = view.table(_Titles).near(fold(title_of(name)))
+    context.looked_at.add(name_trace(near or name))
+    return next(iter(view.resolver.named_like(near, limit=1)), None) if near else None
 
 
 def heading_hint(anchors: Anchors, link: Link) -> str | None:

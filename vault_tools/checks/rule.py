@@ -135,6 +135,8 @@ class Policy(NamedTuple):
     # Templates and excluded or ignored files: they can be linked, and have no findings.
     is_exempt: Callable[[str], bool]
     fingerprint: str
+    # The same without the templates, since a base in their folder is not one.
+    is_ignored: Callable[[str], bool] = lambda path: False
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)

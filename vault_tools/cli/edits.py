@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
+from vault_tools.cli.bases import list_properties_command, rename_property_command
 from vault_tools.core.wording import count, one_line
 from vault_tools.edits.records import DeleteResult, EditResult, MoveResult, UndoResult, WriteResult
 from vault_tools.terminal import (
@@ -133,7 +134,11 @@ def _replace(
 
 @click.group()
 def property_command() -> None:
-    """Set or remove a property, and leave every other line as it is."""
+    """Set, remove, list or rename properties, and leave every other line as it is."""
+
+
+property_command.add_command(list_properties_command)
+property_command.add_command(rename_property_command)
 
 
 # A negative number is a value, not an option.

@@ -15,6 +15,7 @@ PathLike = str | os.PathLike[str]
 
 SETTINGS_FILE = "vault-tools.toml"
 STATE_FOLDER = ".vault-tools"
+PROPERTY_TYPES = ".obsidian/types.json"
 USERS_FOLDER = "users"
 
 # Windows forbids the first group in names; the second ends or splits a link.
@@ -41,6 +42,15 @@ def is_note(path: str) -> bool:
 
 def is_canvas(path: str) -> bool:
     return path[-7:].lower() == ".canvas"
+
+
+def is_base(path: str) -> bool:
+    return path[-5:].lower() == ".base"
+
+
+def is_scanned(path: str) -> bool:
+    """Whether the index reads the file."""
+    return is_note(path) or is_canvas(path) or is_base(path)
 
 
 def is_hidden(path: str) -> bool:

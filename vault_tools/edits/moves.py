@@ -16,6 +16,7 @@ from vault_tools.core.paths import (
     user_of,
     without_md,
 )
+from vault_tools.edits.in_bases import follow_move
 from vault_tools.edits.link_text import Rewrite, is_relative, joined, keeps_style, path_to, style_of
 from vault_tools.edits.records import MoveResult
 from vault_tools.edits.relinking import OutOfScopeError, Relinker, Site, all_links
@@ -38,6 +39,7 @@ def plan_move(site: Site, old: str, new: str) -> MoveResult:
     for source, link in relinker.links_named_like([*moved, *moved.values()], may_shift):
         if link.path and (path := _new_path(relinker, route, source, link)) != link.path:
             relinker.rewrite(source, link, Rewrite(path))
+    in_bases = follow_move(relinker, route)
     digests = relinker.draft()
     site.edit.move(*route)
     relinker.warn_of_unreadable()
@@ -46,7 +48,7 @@ def plan_move(site: Site, old: str, new: str) -> MoveResult:
         warn(exposure)
     digest = digests.get(route.source) or site.view.digest(route.source)
     changed = sorted(map(route.follow, digests))
-    return MoveResult(*route, moved, changed, relinker.count(), digest)
+    return MoveResult(*route, moved, changed, relinker.count() + in_bases, digest)
 
 
 def _exposure(site: Site, route: Rename, moved: dict[str, str]) -> str | None:

@@ -88,3 +88,27 @@ class UndoResult(NamedTuple):
     findings: list[Finding]
     resolved_findings: int
     diff: str | None = None
+
+
+class RenameResult(NamedTuple):
+    """Of a tag or a property."""
+
+    old: str
+    new: str
+    changed: list[str]
+    places: int  # in notes and bases
+    diff: str | None = None
+
+
+class TagCount(NamedTuple):
+    tag: str
+    notes: int
+    uses: int
+
+
+class PropertyCount(NamedTuple):
+    key: str
+    notes: int
+    types: dict[str, int]  # the number of values of each type
+    mixed: bool
+    declared: str | None  # in Obsidian's types.json

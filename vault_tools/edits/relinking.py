@@ -67,6 +67,7 @@ class Relinker:
         self.resolver = Resolver(map(self.path_after, view.files)) if moved else view.resolver
         self.rewrites: defaultdict[str, dict[Link, Rewrite]] = defaultdict(dict)
         self._titles: dict[str, Splice] = {}
+        self._splices: defaultdict[str, list[Splice]] = defaultdict(list)
         self._files: dict[str, TextFile] = {}
         self._revisions: dict[str, Revision] = {}
         # Each revised file's links before and after, pair by pair.
@@ -107,6 +108,12 @@ class Relinker:
         self._titles[path] = splice
         self._edited.add(path)
 
+    def splice(self, path: str, splices: list[Splice]) -> None:
+        """Replace text that is no link's destination, such as a tag."""
+        if splices:
+            self._splices[path] += splices
+            self._edited.add(path)
+
     def rewrite(self, source: str, link: Link, rewrite: Rewrite) -> None:
         self.rewrites[source][link] = rewrite
         self._edited.add(source)
@@ -115,7 +122,7 @@ class Relinker:
         """The file with every rewrite so far."""
         file, before = self.read(path), self.site.view.note(path)
         assert before is not None
-        splices = list(link_splices(file.text, self.rewrites[path]))
+        splices = [*link_splices(file.text, self.rewrites[path]), *self._splices[path]]
         if title := self._titles.get(path):
             splices = [title, *(s for s in splices if not title.start <= s.start < title.end)]
         text = apply_splices(file.text, splices)

@@ -7,10 +7,10 @@ from pathlib import Path, PurePosixPath
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
-from vault_tools.core.paths import is_canvas, is_note
+from vault_tools.core.paths import is_scanned
 from vault_tools.documents.doctype import Catalog, declared_type
 from vault_tools.index.cache import IndexCache
-from vault_tools.index.scans import Judging, Row, unpack
+from vault_tools.index.scans import Judging, Row, properties_of, unpack
 from vault_tools.index.workers import Progress, scan_all
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Note
@@ -173,6 +173,15 @@ class Index:
                 note = self._notes[path] = self.catalog.view(path, scan)
             return note
 
+    def properties(self, path: str) -> dict[str, Any]:
+        """At a fraction of the cost of the whole note."""
+        with self.lock:
+            row = self.rows.get(path)
+            if row is None or row[3]:
+                return {}
+            note = self._notes.get(path) or row[2]
+            return properties_of(note) if isinstance(note, bytes) else note.properties
+
     def _apply(
         self,
         found: Listing,
@@ -191,7 +200,7 @@ class Index:
                 continue
             if signature[1] >= settled_before or signature[2] >= settled_before:
                 signatures[path] = None
-            if self._scans and (is_note(path) or is_canvas(path)):
+            if self._scans and is_scanned(path):
                 jobs.append((path, row[1] if row else ""))
             elif self.signatures.get(path) != signature:
                 changed.add(path)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vault_tools.core.errors import DocumentIOError, os_reason
-from vault_tools.core.paths import is_note
+from vault_tools.core.paths import is_base, is_note
 from vault_tools.documents.doctype import declared_type
 from vault_tools.markdown import parser_version
 from vault_tools.markdown.note import Block, Heading, Link, Note, Problem, Property, Tag
@@ -19,6 +19,7 @@ from vault_tools.storage.walk import Signature
 
 _RECORDS = [partial(tuple.__new__, kind) for kind in (Property, Link, Heading, Block, Tag, Link)]
 _FIRST, _LAST = 3, 3 + len(_RECORDS)
+_PROBLEMS = Note._fields.index("invalid_properties"), Note._fields.index("unclosed")
 
 # The path, and the digest whose scan the caller already has.
 Job = tuple[str, str]
@@ -57,7 +58,8 @@ class Judging(NamedTuple):
 def pack(note: Note) -> bytes:
     fields: list[Any] = list(note)
     fields[_FIRST:_LAST] = [[*map(tuple, group)] for group in fields[_FIRST:_LAST]]
-    fields[-2:] = [problem and tuple(problem) for problem in fields[-2:]]
+    for position in _PROBLEMS:
+        fields[position] = fields[position] and tuple(fields[position])
     return marshal.dumps(fields)
 
 
@@ -65,22 +67,27 @@ def unpack(packed: bytes) -> Note:
     fields: list[Any] = marshal.loads(packed)
     for position, make in enumerate(_RECORDS, _FIRST):
         fields[position] = tuple(map(make, fields[position])) if fields[position] else ()
-    for position in (-2, -1):
+    for position in _PROBLEMS:
         if fields[position]:
             fields[position] = Problem(*fields[position])
     return tuple.__new__(Note, fields)
 
 
+def properties_of(packed: bytes) -> dict[str, Any]:
+    properties: dict[str, Any] = marshal.loads(packed)[2]
+    return properties
+
+
 def parse_file(path: str, text: str) -> Note:
-    return _parser(is_note(path))(text)
+    return _parser(is_note(path), is_base(path))(text)
 
 
 @cache
-def _parser(for_notes: bool) -> Callable[[str], Note]:
+def _parser(for_notes: bool, for_bases: bool) -> Callable[[str], Note]:
     """Imported here so that a warm index never loads the parsers."""
     from vault_tools.markdown import canvas, scanner
 
-    return scanner.parse if for_notes else canvas.parse_canvas
+    return scanner.parse if for_notes else scanner.parse_base if for_bases else canvas.parse_canvas
 
 
 def scan_files(root: str, jobs: list[Job], packed: bool, judge: Judge | None) -> list[Scan]:

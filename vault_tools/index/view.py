@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from vault_tools.core.clock import with_offset
 from vault_tools.core.errors import AmbiguousError, DocumentIOError, NotFoundError
@@ -151,6 +151,10 @@ class View:
     def note(self, path: str) -> Note | None:
         """None for an attachment, or a file that could not be read."""
         return self.index.note(path) if not self._audiences or self.shows(path) else None
+
+    def properties(self, path: str) -> dict[str, Any]:
+        """A note's, for a caller that wants nothing else of it. Treat them as read-only."""
+        return self.index.properties(path) if not self._audiences or self.shows(path) else {}
 
     def notes(self) -> Iterator[tuple[str, Note]]:
         """Every scanned note and canvas, in path order."""

@@ -94,6 +94,8 @@ class Note(NamedTuple):
     invalid_properties: Problem | None = None
     # A fence or comment that runs to the end, and would swallow anything appended.
     unclosed: Problem | None = None
+    # Spares the others a look for `base` blocks.
+    may_hold_base: bool = False
 
     def section_end(self, position: int) -> int:
         """Where the section of `headings[position]` ends, subsections included."""

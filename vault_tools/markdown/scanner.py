@@ -21,6 +21,7 @@ _BEFORE_BLOCK_ID = ("]]", "`", "$", "**", "__", "\n>")
 _ATX_OPENING = re.compile(r" {0,3}#{1,6}(?:[ \t]+|$)")
 _PLAIN_HEADING = re.compile(r"#{1,6} (\S.*[^\s#])\n")
 _FOOTNOTE = re.compile(r"\s*\[\^([^\]]+)\]")
+_BASE_FENCE = re.compile(r"(?:```|~~~)[ \t]*base\b")
 _SILENCER = re.compile(
     r"(?:%%|<!--|#)[ \t]*vault-tools:[ \t]*ignore(-next-line)?((?:[ \t,]+[a-z]\w*(?:-\w+)*)*)"
     r"[ \t]*(?:%%|-->|\r?$)",
@@ -80,7 +81,14 @@ def parse(text: str) -> Note:
         tuple(_conflicts(text, body_start)) if "<<<<<<<" in text else (),
         properties.problem,
         unclosed,
+        ("```" in text or "~~~" in text) and _BASE_FENCE.search(text) is not None,
     )
+
+
+def parse_base(text: str) -> Note:
+    """A `.base` file has no links or properties of its own. `bases` reads its YAML."""
+    silenced = tuple(_silenced(text, Locator(text)))
+    return Note(len(text), 0, {}, silenced=silenced, may_hold_base=True)
 
 
 def _heading(text: str, start: int, end: int, level: int, locate: Locator) -> Heading:
@@ -164,4 +172,5 @@ def parse_appended(note: Note, text: str, addition: str) -> Note:
         footnotes=note.footnotes + tail.footnotes,
         silenced=(*note.silenced, *((line + lines, rule) for line, rule in tail.silenced)),
         unclosed=tail.unclosed and moved(tail.unclosed),
+        may_hold_base=note.may_hold_base or tail.may_hold_base,
     )

@@ -34,6 +34,23 @@ def sub_outside_code(
     return pattern.sub(lambda match: match[0] if match.start() in code else change(match), text)
 
 
+def fenced_sources(text: str, language: str) -> Iterator[tuple[str, int]]:
+    """The content and offset of each code block in a language, outside comments.
+
+    The marks of a quote around it become spaces, so that offsets stay as they are.
+    """
+    opening = re.compile(rf"(```+|~~~+)[ \t]*{language}(?:[ \t][^\n]*)?\r?\n")
+    visible = blanked(text, comment_spans(text, 0, html=True))
+    skipped = int(text.startswith("\ufeff"))
+    for start, end in code_spans(text[skipped:]):
+        if fence := opening.match(visible, start + skipped, end + skipped):
+            lead = text[text.rfind("\n", 0, fence.start()) + 1 : fence.start()]
+            marks = rf"(?m)^(?:[ \t]*>){{0,{lead.count('>')}}}\t*"
+            body = re.sub(marks, lambda mark: " " * len(mark[0]), text[fence.end() : end + skipped])
+            closing = re.search(rf"(?m)^[ \t]*{fence[1]}+\s*\Z", body)
+            yield body[: closing.start()] if closing else body, fence.end()
+
+
 def comment_spans(text: str, body_start: int, *, html: bool) -> Iterator[tuple[int, int]]:
     """The `%%` comments, and with `html` those in `<!-- -->`. Give it a whole note.
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import is_note
+from vault_tools.core.paths import is_base, is_note
 from vault_tools.core.tokens import estimate_tokens, fit_tokens
 from vault_tools.index.scans import parse_file
 from vault_tools.index.view import View
@@ -38,7 +38,7 @@ class Follower:
         self._omitted: dict[Address, Reason] = {}
 
     def gather(self, start: Address, depth: int, budget: int, per_note: int) -> Gathered:
-        if not self._view.digest(start.path) and not is_note(start.path):
+        if self._is_attachment(start.path):
             raise VaultError(f"{start.path} is an attachment; give a note or a canvas")
         span_of(self._source(start.path).anchors, start)
         pieces = []
@@ -63,6 +63,9 @@ class Follower:
                         queue.append((target, distance + 1))
         return Gathered(pieces, [Omission(str(a), why) for a, why in self._omitted.items()])
 
+    def _is_attachment(self, path: str) -> bool:
+        return is_base(path) or not (self._view.digest(path) or is_note(path))
+
     def _source(self, path: str) -> _Source:
         if path not in self._sources:
             file = self._store.read(path)
@@ -74,7 +77,7 @@ class Follower:
         return self._sources[path]
 
     def _span(self, address: Address) -> tuple[int, int] | None:
-        if not self._view.digest(address.path) and not is_note(address.path):
+        if self._is_attachment(address.path):
             self._omitted[Address(address.path)] = "attachment"
             return None
         try:

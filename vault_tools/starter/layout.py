@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vault_tools.core.errors import PluginError, os_reason
-from vault_tools.core.paths import folder_of, name_of, portable_name
+from vault_tools.core.paths import PROPERTY_TYPES, folder_of, name_of, portable_name
 from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.templates import obsidian_property_types, template_text
@@ -96,7 +96,7 @@ def obsidian_files(types: Collection[DocType]) -> dict[str, bytes]:
         for position, doc_type in enumerate(shown)
     ]
     settings = {
-        ".obsidian/types.json": {"types": obsidian_property_types(types)},
+        PROPERTY_TYPES: {"types": obsidian_property_types(types)},
         ".obsidian/graph.json": {"showAttachments": False, "colorGroups": groups},
     }
     return {path: (json.dumps(value, indent=2) + "\n").encode() for path, value in settings.items()}

@@ -1,12 +1,24 @@
 """The rules, commands, operations and types that belong to no one feature."""
 
-from vault_tools.checks.rule import Check, Rule, on_first_use
-from vault_tools.core.findings import Severity
+from collections.abc import Iterable
+
+from vault_tools.checks.rule import Check, NoteContext, Rule, on_first_use
+from vault_tools.core.findings import Finding, Severity
+from vault_tools.core.paths import is_base
 from vault_tools.documents.doctype import HEALTH_REPORT
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 _links = on_first_use("vault_tools.checks.link_rules", "check_links")
 _note = on_first_use("vault_tools.checks.note_rules", "check_note")
+_in_bases = on_first_use("vault_tools.bases.rules", "check_bases")
+
+
+def _bases(context: NoteContext) -> Iterable[Finding]:
+    """Loads nothing for a note that neither holds a base nor links to a view of one."""
+    for link in context.note.links:
+        if link.fragment and is_base(link.path):
+            return _in_bases(context)
+    return _in_bases(context) if context.note.may_hold_base else ()
 
 
 def _rule(name: str, severity: Severity, check: Check | None, summary: str, more: str) -> Rule:
@@ -87,6 +99,26 @@ RULES = (
         "The file was left as it is. What would have been written is kept in "
         ".vault-tools/conflicts; merge what you need and delete the copy.",
     ),
+    _rule(
+        "invalid-base", "warning", _bases, "A base's YAML or one of its expressions is invalid",
+        "For .base files and base blocks. An expression that starts with ! needs quotes.",
+    ),
+    _rule(
+        "unknown-function", "warning", _bases, "A base calls a function that does not exist",
+        "Functions that an Obsidian plugin adds are not known here.",
+    ),
+    _rule(
+        "unknown-formula", "warning", _bases, "A base uses a formula or summary that it lacks",
+        "In an expression, or as a view's column, sort, group or summary.",
+    ),
+    _rule(
+        "base-missing-target", "warning", _bases, "A link() or inFolder() in a base leads nowhere",
+        "Only text in quotes is checked. A folder is given by its path from the root.",
+    ),
+    _rule(
+        "missing-view", "warning", _bases, "A link names a view that the base lacks",
+        "Letter case in the view's name is ignored.",
+    ),
 )  # fmt: skip
 
 
@@ -99,6 +131,7 @@ _COMMANDS = (
     ("orphans", "reading", "List files that nothing links to"),
     ("deadends", "reading", "List notes that link nowhere"),
     ("search", "reading", "Find the sections that best fit a query"),
+    ("query", "bases", "Run a base, or ask for notes by their properties"),
     ("follow", "reading", "Gather a note and what it links to"),
     ("watch", "check", "Report findings as they appear and clear"),
     ("graph", "reading", "Export the link graph, or a page that shows it"),
@@ -111,7 +144,8 @@ _COMMANDS = (
     ("rename-block", "edits", "Rename a block id and keep its links"),
     ("outline", "edits", "List a note's headings and block ids"),
     ("section", "edits", "Append to or replace a section"),
-    ("property", "edits", "Set or remove a property"),
+    ("property", "edits", "Set, remove, list or rename properties"),
+    ("tag", "bases", "List or rename tags"),
     ("properties", "edits", "Print a note's properties"),
     ("write-note", "edits", "Replace a whole note"),
     ("replace-text", "edits", "Replace one piece of text in a note"),

@@ -89,6 +89,35 @@ def search(vault: Vault, query: str, limit: Limit = 10, offset: Offset = 0) -> P
     return page_of(hits, offset, limit, whole=False)
 
 
+def query(
+    vault: Vault,
+    base: Annotated[str, Field(description="Name.base or Name.base#View; else all notes")] = "",
+    where: Annotated[str, Field(description='Such as rating > 6 && file.hasTag("book")')] = "",
+    select: Annotated[Sequence[str], Field(description="An expression for each column")] = (),
+    sort: Annotated[Sequence[str], Field(description="Such as rating:desc")] = (),
+    group_by: str = "",
+    this: Annotated[str, Field(description="The note that the base is seen from")] = "",
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> dict[str, Any]:
+    """List notes by their properties, tags and links, in the language of Obsidian's Bases.
+    Each row has a path, and values in the order of the columns."""
+    result = vault.query(
+        base or None,
+        where=where or (),
+        select=select,
+        sort=sort,
+        group_by=group_by or None,
+        this=this or None,
+    ).to_dict()
+    groups = (group for group in result["groups"] for _ in range(group["size"]))
+    for row, group in zip(result["rows"], groups, strict=False):
+        row["group"] = group["key"]
+    page = page_of(result["rows"], offset, limit)
+    kept = {key: result[key] for key in ("columns", "total", "summaries", "warnings")}
+    return {**kept, "rows": page.items, "next_offset": page.next_offset}
+
+
 def list_files(
     vault: Vault, glob: str = "**", limit: Limit = 100, offset: Offset = 0
 ) -> Paged[str]:

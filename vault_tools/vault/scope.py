@@ -1,10 +1,13 @@
 """Limits on what may be read and written through one `Vault`, as for an agent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.core.paths import (
+    PROPERTY_TYPES,
     SETTINGS_FILE,
     USERS_FOLDER,
     Audience,
@@ -22,6 +25,7 @@ from vault_tools.storage.files import decode, open_regular, read_bytes
 from vault_tools.storage.store import Guard
 
 _PROPERTY_BYTES = 8192
+_WRITES_TYPES = ContextVar("writes_types", default=False)
 
 
 class Scope(NamedTuple):
@@ -51,12 +55,24 @@ class Scope(NamedTuple):
             raise VaultError(f"{path} cannot be written; writing is allowed in: {allowed}")
 
 
+@contextmanager
+def writing_property_types() -> Iterator[None]:
+    """Meanwhile `types.json` is our own write, which only a read-only scope refuses."""
+    token = _WRITES_TYPES.set(True)
+    try:
+        yield
+    finally:
+        _WRITES_TYPES.reset(token)
+
+
 def guard_of(scope: Scope, root: str) -> Guard:
     """For the store, which has no index to say that a note is the watcher's report."""
     has_folder = False
 
     def guard(path: str, writing: bool) -> None:
         nonlocal has_folder
+        if path == PROPERTY_TYPES and _WRITES_TYPES.get() and scope.writable != ():
+            return
         scope.guard(path, writing)
         if scope.user and not has_folder and (writing or user_of(path + "/")):
             has_folder = require_own_folder(root, scope.user, writing=writing)

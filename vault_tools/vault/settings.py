@@ -89,11 +89,9 @@ TEMPLATE_SETTINGS = ".obsidian/templates.json"
 CONFIGURATION_FILES = (SETTINGS_FILE, APP_SETTINGS, TEMPLATE_SETTINGS)
 
 
-def exemption_test(ignore: Iterable[str], app: bytes, templates: bytes) -> Callable[[str], bool]:
+def _ignoring(ignore: Iterable[str], app: bytes) -> Callable[[str], bool]:
     prefixes: list[str] = []
     expressions: list[re.Pattern[str]] = []
-    if folder := templates_folder(templates):
-        prefixes.append(fold(folder) + "/")
     filters = _setting(APP_SETTINGS, app, "userIgnoreFilters")
     for entry in filter(None, map(str.strip, map(str, filters if type(filters) is list else ()))):
         if len(entry) > 2 and entry[0] == entry[-1] == "/":
@@ -168,13 +166,16 @@ class Configuration:
 def _policy(settings: Settings, plugins: Registry, sources: list[bytes]) -> Policy:
     # Addresses of functions differ from run to run, and say nothing about behaviour.
     identity = re.sub(r" at 0x\w+", "", ascii((sources, plugins.plugins)))
+    is_ignored = _ignoring(settings.ignore, sources[1])
+    templates = fold(templates_folder(sources[2])) + "/"
     return Policy(
         rules=plugins.rules,
         severities=settings.severity,
         catalog=Catalog((*settings.types, *plugins.doc_types.values())),
         directives=plugins.directives,
-        is_exempt=exemption_test(settings.ignore, *sources[1:]),
+        is_exempt=lambda path: fold(path).startswith(templates) or is_ignored(path),
         fingerprint=digest_of(identity.encode()),
+        is_ignored=is_ignored,
     )
 
 

@@ -24,12 +24,13 @@ from vault_tools.retrieval.hits import Gathered, SearchHit
 from vault_tools.retrieval.links import Backlink, LinkRow
 from vault_tools.storage.store import Store
 from vault_tools.vault.plugins import FINISH_FORGETTING, Operation, Registry, installed_plugins
-from vault_tools.vault.scope import Scope, guard_of
+from vault_tools.vault.scope import Scope, guard_of, writing_property_types
 from vault_tools.vault.settings import Configuration, Settings, default_root, judging_of
 
 if TYPE_CHECKING:
     import networkx
 
+    from vault_tools.bases.results import QueryResult
     from vault_tools.documents.document import Document
     from vault_tools.documents.edit import Edit
     from vault_tools.edits.editor import Editor
@@ -40,6 +41,9 @@ if TYPE_CHECKING:
         HistoryEntry,
         MoveResult,
         Outline,
+        PropertyCount,
+        RenameResult,
+        TagCount,
         UndoResult,
         WriteResult,
     )
@@ -304,6 +308,45 @@ class Vault:
         with self.reading() as view:
             return Follower(view, self.store).gather(view.locate(address), depth, budget, per_note)
 
+    def query(
+        self,
+        base: PathLike | None = None,
+        *,
+        where: Iterable[str] | str = (),
+        select: Iterable[str] | str = (),
+        sort: Iterable[str] | str = (),
+        group_by: str | None = None,
+        limit: int | None = None,
+        this: PathLike | None = None,
+    ) -> "QueryResult":
+        """The rows of `Name.base#View` or of a note's `base` block; without one, of all notes.
+
+        `where` narrows the view, and the others replace what it says. A `sort` or `group_by` may
+        end in `:desc`. `this` is the note that the base is seen from.
+        """
+        from vault_tools.bases.query import Request, expressions, run_query
+
+        _require_at_least(0, limit=0 if limit is None else limit)
+        where, select, sort = map(expressions, (where, select, sort))
+        with self.reading() as view:
+            seen_from = None if this is None else view.locate(this).path
+            request = Request(where, select, sort, expressions(group_by), limit, seen_from)
+            return run_query(view, self.clock(), base, request)
+
+    def tag_counts(self) -> "list[TagCount]":
+        """Each tag with its counts, the commonest first."""
+        from vault_tools.edits.vocabulary import count_tags
+
+        with self.reading() as view:
+            return count_tags(view)
+
+    def property_counts(self) -> "list[PropertyCount]":
+        """Each property's name with its count and the types of its values, the commonest first."""
+        from vault_tools.edits.vocabulary import count_properties
+
+        with self.reading() as view:
+            return count_properties(view, self.policy.is_exempt)
+
     # Writing.
 
     def create_note(self, path: str, text: str) -> str:
@@ -345,6 +388,23 @@ class Vault:
         return self._editor.relink(
             lambda site: plan_block_rename(site, path, old, new), "rename block", dry_run
         )
+
+    def rename_tag(self, old: str, new: str, *, dry_run: bool = False) -> "RenameResult":
+        """Rename a tag and those under it, in text, properties and bases."""
+        from vault_tools.edits.vocabulary import plan_tag_rename
+
+        return self._editor.relink(
+            lambda site: plan_tag_rename(site, old, new), "rename tag", dry_run
+        )
+
+    def rename_property(self, old: str, new: str, *, dry_run: bool = False) -> "RenameResult":
+        """Rename a key in notes, bases and `types.json`. Refused if a note has both names."""
+        from vault_tools.edits.vocabulary import plan_property_rename
+
+        with writing_property_types():
+            return self._editor.relink(
+                lambda site: plan_property_rename(site, old, new), "rename property", dry_run
+            )
 
     def fix(
         self, paths: Iterable[PathLike] | PathLike = (), *, dry_run: bool = False

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from vault_tools.core.errors import SettingsError, VaultError, warn
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import folder_of, is_canvas, is_hidden, is_note
+from vault_tools.core.paths import folder_of, is_hidden, is_scanned
 from vault_tools.storage.journal import CONFLICTS, JOURNAL
 from vault_tools.vault.settings import CONFIGURATION_FILES
 from vault_tools.vault.vault import Vault, as_vault
@@ -83,12 +83,8 @@ class _Hints:
         self._paths.put("")
 
     def on_event(self, path: str, only_content: bool) -> None:
-        is_scanned = not only_content or is_note(path) or is_canvas(path)
-        if (
-            path in _OTHER_INPUTS
-            or path.startswith(CONFLICTS)
-            or (is_scanned and not is_hidden(path))
-        ):
+        matters = not only_content or is_scanned(path)
+        if path in _OTHER_INPUTS or path.startswith(CONFLICTS) or (matters and not is_hidden(path)):
             self._paths.put(path)
 
     def batch(self, timeout: float) -> set[str]:

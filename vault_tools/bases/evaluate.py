@@ -1,0 +1,408 @@
+"""Works out an expression's value for one file, within limits."""
+
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from vault_tools.bases.dates import DATE_FIELDS, DURATION_FIELDS, Date, Duration, parse_duration
+from vault_tools.bases.files import FILE_FIELDS, Files, find_key
+from vault_tools.bases.functions import (
+    ANY,
+    GLOBAL_NAMES,
+    GLOBALS,
+    LOOPS,
+    METHOD_NAMES,
+    METHODS,
+    Function,
+    nearest_function,
+    to_duration,
+    utf16,
+)
+from vault_tools.bases.patterns import compiled
+from vault_tools.bases.syntax import ExpressionError, Node, parse
+from vault_tools.bases.values import (
+    Failure,
+    File,
+    Link,
+    Regex,
+    TooSlow,
+    Value,
+    comparable,
+    equals,
+    is_truthy,
+    parse_number,
+    require_short,
+    to_text,
+    type_name,
+)
+from vault_tools.core.errors import VaultError
+from vault_tools.core.limits import MAX_QUERY_CHARS
+from vault_tools.core.wording import choose_from, nearest
+
+# A step takes about a microsecond: an item of a list, or ten characters.
+MAX_STEPS = 1_000_000
+MAX_QUERY_STEPS, MORE_FOR_EACH_FILE = 5_000_000, 1000
+MAX_FORMULA_DEPTH = 50
+# An expression that was too slow in this many rows is not tried in the rest.
+_MOST_SLOW_ROWS = 3
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_TAKES_ANY_NUMBER = 0x04  # in a code object's flags
+NO_OBJECTS = "Obsidian does not read an object in braces, and gives null for the whole expression"
+
+
+class Evaluator:
+    """For one query. `path` is the row that is being worked out."""
+
+    def __init__(
+        self, files: Files, now: Date, formulas: Mapping[str, str], this: str | None, rows: int
+    ) -> None:
+        self.files = files
+        self.now = now
+        self.path = ""
+        self._formulas = formulas
+        self._this = this
+        self._variables: dict[str, Value] = {}
+        self._known: dict[tuple[str, str], Value] = {}
+        self._trees: dict[str, Node | ExpressionError] = {}
+        self._open: list[tuple[str, str]] = []
+        self._steps = 0
+        self._query_limit = self._query_steps = MAX_QUERY_STEPS + MORE_FOR_EACH_FILE * rows
+        self._slow_rows: Counter[int] = Counter()
+        self._slow: dict[int, TooSlow] = {}
+
+    def value(self, node: Node, path: str, **variables: Value) -> Value:
+        """A `Failure` is given back, not raised."""
+        if id(node) in self._slow:
+            return self._slow[id(node)]
+        self.path, self._variables, self._steps = path, variables, MAX_STEPS
+        try:
+            result = self._evaluate(node)
+            self.weigh(result)
+        except TooSlow as failure:
+            self._slow_rows[id(node)] += 1
+            if self._slow_rows[id(node)] == _MOST_SLOW_ROWS:
+                self._slow[id(node)] = failure
+            result = failure
+        except Failure as failure:
+            result = failure.with_traceback(None)
+        except RecursionError:
+            result = Failure("The value or its formulas are nested too deeply")
+        except (OverflowError, ValueError):
+            result = Failure("A date or number is out of range")
+        self._query_steps -= MAX_STEPS - max(self._steps, 0)
+        if self._query_steps < 0:
+            raise VaultError(
+                f"the query passes its limit of {self._query_limit:,} steps; "
+                "filter first, or simplify its formulas"
+            )
+        return result
+
+    def spend(self, steps: int) -> None:
+        self._steps -= steps
+        if self._steps < 0:
+            raise TooSlow(f"The value passes the limit of {MAX_STEPS:,} steps; simplify it")
+
+    def weigh(self, value: Value) -> int:
+        """Spends a value's size, so that nothing can grow past what may be printed."""
+        before = self._steps
+        if isinstance(value, str):
+            self.spend(len(value) // 10)
+        elif isinstance(value, list):
+            self.spend(len(value))
+            for item in value:
+                self.weigh(item)
+        elif isinstance(value, dict):
+            self.weigh([*value.values()])
+        elif isinstance(value, Link):
+            self.spend((len(value.written) + len(value.label or "")) // 100)
+        return before - self._steps
+
+    def _evaluate(self, node: Node) -> Value:
+        self.spend(2)
+        return _KINDS[node.kind](self, node)
+
+    def _name(self, node: Node) -> Value:
+        name = node.value
+        if name in self._variables:
+            return self._variables[name]
+        if name == "file":
+            return File(self.path)
+        if name == "this":
+            return File(self._this) if self._this else None
+        if name == "note":
+            return self.files.properties(self.path)
+        return self.files.property(self.path, name)
+
+    def _part(self, node: Node) -> Value:
+        subject = node.parts[0]
+        key = node.value if node.kind == "member" else self._evaluate(node.parts[1])
+        if subject.is_name("note"):
+            return self.files.property(self.path, to_text(key))
+        if subject.is_name("formula"):
+            return self._formula(to_text(key), self.path)
+        if subject.key == "formula" and subject.parts[0].is_name("this"):
+            return self._this and self._formula(to_text(key), self._this)
+        if subject.is_name("this") and self._this and key != "file":
+            if key == "note":
+                return self.files.properties(self._this)
+            return self.files.property(self._this, to_text(key))
+        return self._field(self._evaluate(subject), key)
+
+    def _field(self, subject: Value, key: Value) -> Value:
+        if subject is None or key is None:
+            return None
+        if isinstance(subject, list | str) and isinstance(key, float):
+            fits = key.is_integer() and -len(subject) <= key < len(subject)
+            return subject[int(key)] if fits else None
+        name, fields = to_text(key), tuple[str, ...]()
+        match subject:
+            case File(path):
+                if name in FILE_FIELDS:
+                    return FILE_FIELDS[name](self.files, path)
+                fields = tuple(FILE_FIELDS)
+            case dict():
+                found = find_key(subject, name)
+                return None if found is None else subject[found]
+            case list() | str():
+                if name == "length":
+                    self.spend(len(subject) // 100)
+                    is_list = isinstance(subject, list)
+                    return float(len(subject) if is_list else len(utf16(str(subject))) // 2)
+                fields = ("length",)
+            case Date() | Duration():
+                fields = DATE_FIELDS if isinstance(subject, Date) else DURATION_FIELDS
+                if name in fields:
+                    return subject.field(name)
+        hint = _did_you_mean(nearest(name, fields))
+        raise Failure(f'Cannot find "{name[:60]}" on type {type_name(subject)}{hint}')
+
+    def _formula(self, name: str, path: str) -> Value:
+        key = name, path
+        if key in self._known:
+            return self._known[key]
+        if name not in self._formulas:
+            raise Failure(f'Cannot find formula "{name}"; {choose_from(name, self._formulas)}')
+        if key in self._open:
+            ring = [each for each, _ in self._open[self._open.index(key) :]]
+            raise Failure(f"The formulas form a cycle: {' -> '.join((*ring, name))}")
+        if len(self._open) >= MAX_FORMULA_DEPTH:
+            raise Failure(f"Formulas are nested deeper than the limit of {MAX_FORMULA_DEPTH}")
+        if isinstance(tree := self._tree(self._formulas[name]), ExpressionError):
+            raise Failure(f'In the formula "{name}": {str(tree).splitlines()[0]}')
+        outer = self.path, self._variables
+        self.path, self._variables = path, {}
+        self._open.append(key)
+        try:
+            self._known[key] = self._evaluate(tree)
+        finally:
+            self._open.pop()
+            self.path, self._variables = outer
+        return self._known[key]
+
+    def _tree(self, source: str) -> Node | ExpressionError:
+        if source not in self._trees:
+            self.spend(20 * min(len(source), MAX_QUERY_CHARS))
+            try:
+                self._trees[source] = runnable(parse(source.strip() or "null"))
+            except ExpressionError as error:
+                self._trees[source] = error
+        return self._trees[source]
+
+    def _list(self, node: Node) -> Value:
+        self.weigh(items := [self._evaluate(part) for part in node.parts])
+        return items
+
+    def _pattern(self, node: Node) -> Value:
+        compiled(node.value)
+        return Regex(node.value)
+
+    def _call(self, node: Node) -> Value:
+        name, parts = node.value, node.parts
+        if name == "if":
+            _require_count(name, len(parts), 2, 3)
+            chosen = parts[1:2] if is_truthy(self._evaluate(parts[0])) else parts[2:]
+            return self._evaluate(chosen[0]) if chosen else None
+        if name not in GLOBALS:
+            raise Failure(f'Cannot find function "{name}"{_hint_for(name, GLOBAL_NAMES)}')
+        return self._apply(name, GLOBALS[name], [], parts)
+
+    def _method(self, node: Node) -> Value:
+        name, subject = node.value, self._evaluate(node.parts[0])
+        if name in LOOPS and isinstance(subject, list):
+            return self._loop(name, subject, node.parts[1:])
+        kind = type_name(subject)
+        function = METHODS.get(kind, ANY).get(name) or ANY.get(name)
+        if function is None and isinstance(subject, Link | Date) and name in METHODS["String"]:
+            function = METHODS["String"][name]
+            subject = subject.written if isinstance(subject, Link) else str(subject)
+        if function:
+            return self._apply(name, function, [subject], node.parts[1:])
+        if subject is None and name in METHOD_NAMES:
+            return None
+        known = METHOD_NAMES if subject is None else frozenset((*METHODS.get(kind, ()), *ANY))
+        raise Failure(f'Cannot find function "{name}" on type {kind}{_hint_for(name, known)}')
+
+    def _apply(
+        self, name: str, function: Function, subject: list[Value], parts: tuple[Node, ...]
+    ) -> Value:
+        least, most = _counts(function)
+        _require_count(name, len(parts), least - len(subject), most - len(subject))
+        arguments = subject + [self._evaluate(part) for part in parts]
+        self.weigh(arguments)
+        result = function(self, *arguments)
+        if isinstance(result, str):
+            require_short(len(result))
+        self.weigh(result)
+        return result
+
+    def _loop(self, name: str, items: list[Value], parts: tuple[Node, ...]) -> Value:
+        _require_count(name, len(parts), 1, 2 if name == "reduce" else 1)
+        result: Value = [] if name != "reduce" else self._evaluate(parts[1]) if parts[1:] else None
+        outer = self._variables
+        inner = self._variables = dict(outer)
+        for index, item in enumerate(items):
+            inner["value"], inner["index"] = item, float(index)
+            if name == "reduce":
+                inner["acc"] = result
+                result = self._evaluate(parts[0])
+            elif name == "map":
+                result.append(self._evaluate(parts[0]))
+                self.weigh(result[-1])
+            elif is_truthy(self._evaluate(parts[0])):
+                result.append(item)
+        self._variables = outer
+        return result
+
+    def _unary(self, node: Node) -> Value:
+        operand = self._evaluate(node.parts[0])
+        if node.value == "!":
+            return not is_truthy(operand)
+        return _arithmetic("*", operand, -1.0 if node.value == "-" else 1.0)
+
+    def _binary(self, node: Node) -> Value:
+        sign, left = node.value, self._evaluate(node.parts[0])
+        if sign in ("&&", "||"):
+            decided = is_truthy(left) == (sign == "||")
+            return sign == "||" if decided else is_truthy(self._evaluate(node.parts[1]))
+        right = self._evaluate(node.parts[1])
+        self.weigh(left)
+        self.weigh(right)
+        if sign in ("==", "!="):
+            return equals(left, right) == (sign == "==")
+        if sign in _ORDERS:
+            pair = comparable(left, right)
+            return pair is not None and _ORDERS[sign](*pair)
+        return _arithmetic(sign, left, right)
+
+
+_KINDS: dict[str, Callable[[Evaluator, Node], Value]] = {
+    "literal": lambda _, node: node.value,
+    "pattern": Evaluator._pattern,
+    "name": Evaluator._name,
+    "list": Evaluator._list,
+    "member": Evaluator._part,
+    "index": Evaluator._part,
+    "call": Evaluator._call,
+    "method": Evaluator._method,
+    "unary": Evaluator._unary,
+    "binary": Evaluator._binary,
+}
+
+
+def _arithmetic(sign: str, left: Any, right: Any) -> Value:
+    direction = {"+": 1, "-": -1}.get(sign)
+    has_text = isinstance(left, str) or isinstance(right, str)
+    may_be_time = isinstance(left, Date | Duration | None)
+    if sign == "+" and has_text and not (may_be_time and parse_duration(right)):
+        require_short(len(text := to_text(left) + to_text(right)))
+        return text
+    match left, right:
+        case (None, _) | (_, None):
+            return None
+        case Date(), Date() if sign == "-":
+            return Duration(elapsed=left.ms - right.ms)
+        case Date() | Duration(), Duration() | str() if direction:
+            return left.plus(to_duration(right).times(direction))
+        case Date(), float() if direction:
+            return left.plus(Duration(elapsed=right * direction))
+        case Duration(), Date() if sign == "+":
+            return right.plus(left)
+        case Duration(), float() if sign in "*/":
+            scaled = left.times(right if sign == "*" else _divided(1, right))
+            if not math.isfinite(scaled.ms):
+                raise OverflowError
+            return scaled
+        case Duration(), Duration() if sign == "/":
+            return _divided(left.ms, right.ms)
+        case list(), list() if sign == "+":
+            return left + right
+    a, b = (parse_number(side) if isinstance(side, str) else side for side in (left, right))
+    if not (isinstance(a, float | bool) and isinstance(b, float | bool)):
+        hint = "; put the duration on the left" if isinstance(right, Duration) else ""
+        raise Failure(f"Cannot use {sign} between {type_name(left)} and {type_name(right)}{hint}")
+    if direction:
+        return float(a + direction * b)
+    if sign == "%":
+        return math.fmod(a, b) if b and math.isfinite(a) else math.nan
+    return float(a * b) if sign == "*" else _divided(a, b)
+
+
+def _divided(a: float, b: float) -> float:
+    return a / b if b else a * math.copysign(math.inf, b)
+
+
+@cache
+def _counts(function: Function) -> tuple[int, float]:
+    """The least and most arguments after the row."""
+    code = function.__code__
+    named = code.co_argcount - 1
+    most = math.inf if code.co_flags & _TAKES_ANY_NUMBER else named
+    return named - len(function.__defaults__ or ()), most
+
+
+def _require_count(name: str, given: int, least: int, most: float) -> None:
+    if not least <= given <= most:
+        more = "" if least == most else " or more" if most == math.inf else f" to {most}"
+        raise Failure(f"{name}() takes {least}{more} arguments, not {given}")
+
+
+def _did_you_mean(name: str | None) -> str:
+    return f'; did you mean "{name}"?' if name else ""
+
+
+def _hint_for(name: str, known: frozenset[str]) -> str:
+    return _did_you_mean(nearest_function(name, known))
+
+
+def runnable(tree: Node) -> Node:
+    """See `NO_OBJECTS`."""
+    return Node("literal", None) if any(node.kind == "object" for node in tree.walk()) else tree
+
+
+def formula_name(node: Node) -> str | None:
+    return node.key if node.parts and node.parts[0].is_name("formula") else None
+
+
+def mistakes(tree: Node, formulas: Iterable[str]) -> Iterator[tuple[str, Node, str, str | None]]:
+    """What is wrong whatever the row: the rule, the place, a message and a hint."""
+    names = [*formulas]
+    for node in tree.walk():
+        if node.kind in ("call", "method"):
+            known = GLOBAL_NAMES if node.kind == "call" else METHOD_NAMES
+            if node.value not in known:
+                hint = _hint_for(node.value, known)[2:] or None
+                if node.value in METHOD_NAMES:
+                    hint = f"call it on a value, as in x.{node.value}(...)"
+                yield "unknown-function", node, f'no function "{node.value}"', hint
+        elif (name := formula_name(node)) is not None and name not in names:
+            yield "unknown-formula", node, f'no formula "{name}"', choose_from(name, names)
+        elif node.kind == "object":
+            yield "invalid-base", node, NO_OBJECTS, "keep the object in a property"
+        elif node.kind == "pattern":
+            try:
+                compiled(node.value)
+            except Failure as failure:
+                yield "invalid-base", node, str(failure), None

@@ -1,0 +1,193 @@
+"""What the language knows of files: their properties, fields and links."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from vault_tools.bases.dates import Date, parse_date
+from vault_tools.bases.values import (
+    Failure,
+    File,
+    Link,
+    Tag,
+    Value,
+    is_url,
+    parse_number,
+    tag_key,
+    to_text,
+)
+from vault_tools.core.errors import DocumentIOError, os_reason, warn
+from vault_tools.core.paths import PROPERTY_TYPES, fold, folder_of, is_note, name_of, title_of
+from vault_tools.index.view import View
+from vault_tools.markdown.link_syntax import split_wikilink
+from vault_tools.markdown.note import Link as ScannedLink
+from vault_tools.storage.files import decode, read_bytes
+
+
+def declared_types(root: Path) -> dict[str, str]:
+    """Obsidian's type for each property, by its name in lower case."""
+    try:
+        types = json.loads(decode(read_bytes(root / PROPERTY_TYPES))[0].lstrip("\ufeff"))
+        return {fold(name): str(kind) for name, kind in types.get("types", {}).items()}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, DocumentIOError, ValueError, AttributeError, RecursionError):
+        warn(f"{PROPERTY_TYPES} cannot be read as JSON, so types are taken from the values")
+        return {}
+
+
+def wikilink_parts(text: str) -> tuple[str, str | None] | None:
+    """The destination and label, if `text` is one wikilink."""
+    inner = text[2:-2]
+    if not (text.startswith("[[") and text.endswith("]]") and inner) or "[[" in inner:
+        return None
+    _, _, label, start, end = split_wikilink(inner)
+    return inner[start:end], label
+
+
+def find_key(values: dict[str, Value], name: str) -> str | None:
+    """Obsidian ignores the case of a property's name. The exact spelling wins."""
+    if name in values:
+        return name
+    lower = name.lower()
+    for key in values:
+        if key.lower() == lower:
+            return key
+    return None
+
+
+class Files:
+    """For one query, under the view's lock."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self._links: dict[str, list[Link]] = {}
+        self._reached: dict[str, set[tuple[bool, str]]] = {}
+
+    @cached_property
+    def _types(self) -> dict[str, str]:
+        return declared_types(self.view.root)
+
+    @cached_property
+    def _resolve(self) -> Callable[[str, str], str | None]:
+        return self.view.resolver.resolve
+
+    def link(self, text: str, source: str, label: str | None = None) -> Link:
+        written, own_label = wikilink_parts(text) or (text, None)
+        target = None
+        if written and not is_url(written):
+            target = self._resolve(written.partition("#")[0].strip(), source)
+        shown = target if target and self.view.shows(target) else None
+        return Link(written, label or own_label, shown)
+
+    def property(self, path: str, name: str) -> Value:
+        values = self.view.properties(path)
+        key = find_key(values, name)
+        if key is None or (raw := values[key]) is None:
+            return None
+        if key.lower() == "tags":
+            items = raw if isinstance(raw, list) else [raw]
+            names = (to_text(self._value(i, "text", path)) for i in items if i is not None)
+            return [Tag(name.removeprefix("#")) for name in names]
+        return self._value(raw, self._types.get(fold(key), ""), path)
+
+    def properties(self, path: str) -> dict[str, Value]:
+        return {key: self.property(path, key) for key in self.view.properties(path)}
+
+    def _value(self, raw: object, kind: str, path: str) -> Value:
+        """A value that does not fit its declared type stays what it is."""
+        if isinstance(raw, str):
+            if raw.startswith("[[") and wikilink_parts(raw):
+                return self.link(raw, path)
+            if kind == "number" and (number := parse_number(raw)) is not None:
+                return number
+            if kind == "checkbox":
+                return {"true": True, "false": False}.get(raw.lower(), raw)
+            is_dated = kind in ("date", "datetime") or (not kind and raw[4:8:3] == "--")
+            if is_dated and (date := parse_date(raw)):
+                return Date(date.local) if kind == "datetime" else date
+            return raw
+        if isinstance(raw, list):
+            return [self._value(item, "" if kind == "multitext" else kind, path) for item in raw]
+        if isinstance(raw, dict):
+            return {key: self._value(item, "", path) for key, item in raw.items()}
+        if isinstance(raw, bool) or raw is None:
+            return raw
+        return str(raw) if kind == "text" else float(str(raw))
+
+    def tags(self, path: str) -> list[Tag]:
+        note = self.view.note(path)
+        first: dict[str, Tag] = {}
+        for tag in note.tags if note else ():
+            first.setdefault(tag_key(tag.name), Tag(tag.name))
+        return [*first.values()]
+
+    def _scanned_links(self, path: str) -> tuple[ScannedLink, ...]:
+        note = self.view.note(path) if is_note(path) else None
+        return note.links if note else ()
+
+    def _from_scan(self, link: ScannedLink, source: str) -> Link:
+        written = f"{link.path}#{link.fragment}" if link.fragment else link.path
+        return self.link(
+            written, source, link.label or " > ".join(filter(None, written.split("#")))
+        )
+
+    def links(self, path: str) -> list[Link]:
+        """Those in properties, those in the text, and then the embeds."""
+        if path not in self._links:
+            scanned = sorted(self._scanned_links(path), key=lambda link: link.embed)
+            self._links[path] = [self._from_scan(link, path) for link in scanned]
+        return self._links[path]
+
+    def embeds(self, path: str) -> list[Link]:
+        return [self._from_scan(link, path) for link in self._scanned_links(path) if link.embed]
+
+    def has_link(self, path: str, link: Link) -> bool:
+        if path not in self._reached:
+            self._reached[path] = {each.identity for each in self.links(path)}
+        return link.identity in self._reached[path]
+
+    def backlinks(self, path: str) -> list[Link]:
+        """The app lists them as it happened to index them. Here the shortest path is first."""
+        sources = sorted(self.view.may_link_to(path), key=lambda source: (len(source), source))
+        wanted = Link(path, None, path)
+        return [Link(s, title_of(s), s) for s in sources if self.has_link(s, wanted)]
+
+    def stat(self, path: str) -> os.stat_result:
+        try:
+            return os.stat(f"{self.view.root}/{path}")
+        except OSError as error:
+            raise Failure(f"Cannot read {path}: {os_reason(error)}") from None
+
+
+def _created(stat: os.stat_result) -> float:
+    """Python has no time of birth on Linux, so there it is the earliest time that it has."""
+    known = stat.st_ctime if sys.platform == "win32" else min(stat.st_ctime, stat.st_mtime)
+    return float(getattr(stat, "st_birthtime", known))
+
+
+def _split_name(path: str) -> tuple[str, str]:
+    stem, dot, extension = name_of(path).rpartition(".")
+    return (stem, extension.lower()) if dot else (extension, "")
+
+
+FILE_FIELDS: dict[str, Callable[[Files, str], Value]] = {
+    "name": lambda _, path: title_of(path),
+    "fullname": lambda _, path: name_of(path),
+    "basename": lambda _, path: _split_name(path)[0],
+    "ext": lambda _, path: _split_name(path)[1],
+    "path": lambda _, path: path,
+    "folder": lambda _, path: folder_of(path) or "/",
+    "file": lambda _, path: File(path),
+    "size": lambda files, path: float(files.stat(path).st_size),
+    "ctime": lambda files, path: Date.at(_created(files.stat(path)) * 1000),
+    "mtime": lambda files, path: Date.at(files.stat(path).st_mtime * 1000),
+    "properties": Files.properties,
+    "tags": Files.tags,
+    "links": Files.links,
+    "embeds": Files.embeds,
+    "backlinks": Files.backlinks,
+}

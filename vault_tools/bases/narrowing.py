@@ -1,0 +1,88 @@
+"""Finds the files that a filter can match, so that the rest need not be evaluated."""
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from vault_tools.bases.dates import parse_date, parse_duration
+from vault_tools.bases.files import find_key, wikilink_parts
+from vault_tools.bases.syntax import RESERVED, Node
+from vault_tools.bases.values import parse_number, tag_key
+from vault_tools.index.view import Keys, Select, View
+
+# Each property that is asked about gets a table, which then follows every change.
+_MOST_TABLES = 32
+_BY_PROPERTY: dict[str, Keys] = {}
+
+
+def candidates(view: View, required: list[Node], this: str | None) -> list[str]:
+    """In path order. They hold every file for which all of `required` is true."""
+    under, links_to = "", None
+    keyed: list[tuple[Keys, Hashable]] = []
+    for node in _conjuncts(required):
+        if node.kind == "method" and len(node.parts) == 2 and node.parts[0].is_name("file"):
+            argument = node.parts[1]
+            if node.value == "inFolder" and argument.text:
+                under = max(under, argument.text.strip("/"), key=len)
+            elif node.value == "hasTag" and argument.text:
+                keyed.append((_tag_keys, tag_key(argument.text)))
+            elif node.value == "hasLink" and _is_this(argument):
+                links_to = this
+        elif node.kind == "binary" and node.value == "==":
+            for side, other in (node.parts, node.parts[::-1]):
+                if other.text and side.key == "folder" and side.parts[0].is_name("file"):
+                    under = max(under, other.text.strip("/"), key=len)
+                elif other.text and _is_only_text(other.text) and (keys := _keys_for(side)):
+                    keyed.append((keys, other.text))
+    # A table reads every note once, which pays only in a vault that stays open.
+    if view.index.feed is None:
+        keyed, links_to = [], None
+    if not (under or keyed or links_to):
+        return view.files
+    return [entry.path for entry in view.find(Select(None, under, links_to, tuple(keyed)))]
+
+
+def _conjuncts(nodes: Iterable[Node]) -> Iterator[Node]:
+    for node in nodes:
+        if node.kind == "binary" and node.value == "&&":
+            yield from _conjuncts(node.parts)
+        else:
+            yield node
+
+
+def _is_this(node: Node) -> bool:
+    return node.is_name("this") or (node.key == "file" and node.parts[0].is_name("this"))
+
+
+def _is_only_text(text: str) -> bool:
+    """Other text can equal values that are spelt differently, as "1" equals 1.0."""
+    return not ("[" in text or parse_date(text) or parse_duration(text)) and (
+        parse_number(text) is None
+    )
+
+
+def _keys_for(node: Node) -> Keys | None:
+    name = node.key if node.parts and node.parts[0].is_name("note") else None
+    if node.kind == "name" and node.value not in RESERVED:
+        name = node.value
+    if name is None or name.lower() == "tags":
+        return None
+
+    def keys(view: View, path: str) -> Iterator[str]:
+        values = view.properties(path)
+        value = values.get(find_key(values, name) or "")
+        while isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        if isinstance(value, str | float):
+            yield (text := str(value))
+            if link := wikilink_parts(text):
+                yield link[0]
+
+    if len(_BY_PROPERTY) < _MOST_TABLES:
+        _BY_PROPERTY.setdefault(name, keys)
+    return _BY_PROPERTY.get(name)
+
+
+def _tag_keys(view: View, path: str) -> Iterator[str]:
+    note = view.note(path)
+    for tag in note.tags if note else ():
+        parts = tag_key(tag.name).split("/")
+        yield from ("/".join(parts[: depth + 1]) for depth in range(len(parts)))

@@ -1,0 +1,310 @@
+"""Runs a view of a base: filter, sort, limit, group and summarise."""
+
+import math
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from vault_tools.bases.dates import Date
+from vault_tools.bases.evaluate import NO_OBJECTS, Evaluator, mistakes, runnable
+from vault_tools.bases.files import Files
+from vault_tools.bases.model import Base, BaseView, Group
+from vault_tools.bases.narrowing import candidates
+from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QueryRow, QuerySummary
+from vault_tools.bases.syntax import ExpressionError, Node, column_node, parse, split_id
+from vault_tools.bases.values import (
+    Failure,
+    File,
+    Image,
+    Link,
+    Value,
+    identity,
+    is_empty,
+    is_truthy,
+    sort_key,
+    to_text,
+)
+from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import PathLike, is_note, title_of
+from vault_tools.core.wording import choose_from, count
+from vault_tools.index.view import View
+
+SUMMARIES = {
+    "Average": "values.mean()",
+    "Min": "values.min()",
+    "Max": "values.max()",
+    "Sum": "values.sum()",
+    "Range": "if(values.max() == null, "
+    "values.latest() - values.earliest(), values.max() - values.min())",
+    "Median": "values.median()",
+    "Stddev": "values.stddev()",
+    "Earliest": "values.earliest()",
+    "Latest": "values.latest()",
+    "Checked": 'values.filter(value.isType("boolean") && value).length',
+    "Unchecked": 'values.filter(value.isType("boolean") && !value).length',
+    "Empty": "values.filter(value.isEmpty()).length",
+    "Filled": "values.filter(!value.isEmpty()).length",
+    "Unique": "values.filter(!value.isEmpty()).unique().length",
+}
+_DIRECTION = re.compile(r"(?is)(.*):\s*(asc|desc)\s*")
+
+
+class Request(NamedTuple):
+    """What a caller adds to a view, or puts in the place of what it says."""
+
+    where: list[str]
+    select: list[str]
+    sort: list[str]
+    group_by: list[str]  # one at most
+    limit: int | None
+    this: str | None  # a file's path
+
+
+class _Column(NamedTuple):
+    name: str
+    tree: Node
+    descending: bool = False
+
+
+class _Filter(NamedTuple):
+    joiner: str
+    members: "list[_Filter | _Column]"
+
+
+def expressions(given: object) -> list[str]:
+    """One, several or none."""
+    if given is None:
+        return []
+    items = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(item, str) for item in items):
+        raise VaultError(f"an expression is text, and {given!r:.60} is not; put it in quotes")
+    return [*map(str, items)]
+
+
+def run_query(view: View, now: datetime, address: PathLike | None, request: Request) -> QueryResult:
+    """Under the view's lock."""
+    if address is None:
+        return _Run(view, now, None, Base(), BaseView(), request).result()
+    from vault_tools.bases.definition import open_view  # It loads the YAML parser.
+
+    return _Run(view, now, *open_view(view, str(address)), request).result()
+
+
+class _Run:
+    def __init__(
+        self,
+        view: View,
+        now: datetime,
+        path: str | None,
+        base: Base,
+        shown: BaseView,
+        request: Request,
+    ) -> None:
+        self._path, self._base, self._shown, self._request = path, base, shown, request
+        self._warnings: dict[str, None] = {}
+        self._failed: dict[str, list[tuple[str, Failure]]] = {}
+        own = [self._filter(base.filters), self._filter(shown.filters)]
+        self._filters = _Filter("and", [*own, *map(self._typed, request.where)])
+        self._columns = [self._typed(text, may_fail=True) for text in request.select] or [
+            _Column(name, column_node(name)) for name in shown.columns or ("file.name",)
+        ]
+        self._sort = [*map(self._typed_order, request.sort)] or [
+            _Column(name, column_node(name), descending) for name, descending in shown.sort
+        ]
+        self._group: _Column | None = None
+        if request.group_by:
+            self._group = self._typed_order(request.group_by[0])
+        elif order := shown.group_by:
+            self._group = _Column(order.column, column_node(order.column), order.descending)
+        this = request.this or path
+        paths = candidates(view, [*_required(self._filters)], this)
+        self._paths = paths if path else [*filter(is_note, paths)]
+        moment = Date.at(now.timestamp() * 1000)
+        self._evaluator = Evaluator(Files(view), moment, base.formulas, this, len(paths))
+
+    def _typed(self, text: str, *, may_fail: bool = False) -> _Column:
+        """A column with an unknown name shows that in its cells. A filter could only show less."""
+        tree = parse(text)
+        for _, node, message, hint in mistakes(tree, self._base.formulas):
+            if not may_fail:
+                raise ExpressionError(text, node.start, message, hint)
+            if message == NO_OBJECTS:
+                self._warnings[message] = None
+        return _Column(text, runnable(tree))
+
+    def _typed_order(self, text: str) -> _Column:
+        directed = _DIRECTION.fullmatch(text)
+        column = self._typed(directed[1] if directed else text)
+        return column._replace(descending=bool(directed and directed[2].lower() == "desc"))
+
+    def _filter(self, group: Group) -> _Filter:
+        members: list[_Filter | _Column] = []
+        for member in group.members:
+            if isinstance(member, Group):
+                members.append(self._filter(member))
+                continue
+            try:
+                tree = parse(member)
+            except ExpressionError as error:
+                raise VaultError(f"in a filter of {self._path}: {error}") from None
+            if runnable(tree) is not tree:
+                self._warnings[NO_OBJECTS] = None
+            members.append(_Column(member, runnable(tree)))
+        return _Filter(group.joiner, members)
+
+    def _holds(self, test: _Filter | _Column, path: str) -> bool | None:
+        """None if it failed, which `not` does not turn into a match."""
+        if isinstance(test, _Column):
+            value = self._value(test, path)
+            return None if isinstance(value, Failure) else is_truthy(value)
+        decisive, failed = test.joiner != "and", False
+        for member in test.members:
+            holds = self._holds(member, path)
+            if holds is decisive:
+                return test.joiner == "or"
+            failed |= holds is None
+        return None if failed else test.joiner != "or" or not test.members
+
+    def _value(self, column: _Column, path: str) -> Value:
+        """For a filter, sort or group, whose failures no cell would show."""
+        value = self._evaluator.value(column.tree, path)
+        if isinstance(value, Failure):
+            self._failed.setdefault(column.name, []).append((path, value))
+        return value
+
+    def result(self) -> QueryResult:
+        request, tests = self._request, _flattened(self._filters)
+        paths = [path for path in self._paths if self._holds(tests, path)]
+        total = len(paths)
+        for column in reversed(self._sort):
+            paths = _sorted({path: self._value(column, path) for path in paths}, column.descending)
+        paths = paths[: self._shown.limit if request.limit is None else request.limit]
+        groups = self._groups(paths)
+        if groups:
+            paths = [path for _, members in groups for path in members]
+        rows = [QueryRow(path, [self._cell(c, path) for c in self._columns]) for path in paths]
+        return QueryResult(
+            [column.name for column in self._columns],
+            rows,
+            total,
+            [*map(self._label, self._columns)],
+            self._shown.name,
+            self._group and self._label(self._group),
+            [QueryGroup(_plain(key), len(part), self._summaries(part)) for key, part in groups],
+            self._summaries(paths),
+            [*self._warnings, *self._failures()],
+        )
+
+    def _failures(self) -> Iterator[str]:
+        for name, failed in self._failed.items():
+            path, failure = failed[0]
+            files = count(len(failed), "file")
+            yield f"`{name[:80]}` failed for {files}, such as {path}: {failure}"
+
+    def _cell(self, column: _Column, path: str) -> Any:
+        value, tree = self._evaluator.value(column.tree, path), column.tree
+        if tree.key == "name" and tree.parts[0].is_name("file") and isinstance(value, str):
+            return _linked(value, path, path, value)
+        return _plain(value)
+
+    def _label(self, column: _Column) -> str:
+        space, key = split_id(column.name)
+        labels = self._base.labels
+        label = labels.get(f"{space}.{key}") or (labels.get(key) if space == "note" else None)
+        return label or (key if self._path and space != "file" else column.name)
+
+    def _groups(self, paths: list[str]) -> list[tuple[Value, list[str]]]:
+        if self._group is None:
+            return []
+        keys: dict[Hashable, Value] = {}
+        members: dict[Hashable, list[str]] = {}
+        for path in paths:
+            key = self._value(self._group, path)
+            key = None if is_empty(key) else key
+            keys.setdefault(same := _group_identity(key), key)
+            members.setdefault(same, []).append(path)
+        return [(keys[same], members[same]) for same in _sorted(keys, self._group.descending)]
+
+    def _summaries(self, paths: list[str]) -> list[QuerySummary]:
+        shown = {split_id(column.name): column for column in self._columns}
+        summaries = []
+        for name, summary in self._shown.summaries.items():
+            column = shown.get(split_id(name))
+            if summary and (column or not self._request.select):
+                column = column or _Column(name, column_node(name))
+                cells = (self._evaluator.value(column.tree, path) for path in paths)
+                values = [None if isinstance(cell, Failure) else cell for cell in cells]
+                value = _plain(self._summary(summary, values))
+                summaries.append(QuerySummary(column.name, summary, value))
+        return summaries
+
+    def _summary(self, name: str, values: list[Value]) -> Value:
+        formulas = SUMMARIES | self._base.summaries
+        source = formulas.get(name) or SUMMARIES.get(name.title())
+        if source is None:
+            return Failure(f'Cannot find summary "{name}"; {choose_from(name, formulas)}')
+        try:
+            return self._evaluator.value(runnable(parse(source)), self._path or "", values=values)
+        except ExpressionError as error:
+            return Failure(str(error).splitlines()[0])
+
+
+def _flattened(test: _Filter | _Column) -> _Filter | _Column:
+    """Without the groups that add nothing, since each costs a call for every file."""
+    if isinstance(test, _Column):
+        return test
+    members = [m for m in map(_flattened, test.members) if isinstance(m, _Column) or m.members]
+    return members[0] if len(members) == 1 and test.joiner != "not" else _Filter(test[0], members)
+
+
+def _required(test: _Filter | _Column) -> Iterator[Node]:
+    """Expressions that hold for every row."""
+    if isinstance(test, _Column):
+        yield test.tree
+    elif test.joiner == "and" or (test.joiner == "or" and len(test.members) == 1):
+        for member in test.members:
+            yield from _required(member)
+
+
+def _sorted(values: dict[Any, Value], descending: bool) -> list[Any]:
+    """The keys by their values. Empty and failed ones are last in either direction."""
+    last = {key: None for key, v in values.items() if is_empty(v) or isinstance(v, Failure)}
+    filled = (key for key in values if key not in last)
+    return [*sorted(filled, key=lambda key: sort_key(values[key]), reverse=descending), *last]
+
+
+def _group_identity(value: Value) -> Hashable:
+    if isinstance(value, list):
+        return _group_identity(value[0]) if len(value) == 1 else (*map(_group_identity, value),)
+    return value.identity if isinstance(value, Link) else identity(value)
+
+
+def _linked(text: str, target: str | None, destination: str, label: str) -> Linked:
+    linked = Linked(text)
+    linked.target, linked.destination, linked.label = target, destination, label
+    return linked
+
+
+def _plain(value: Value) -> Any:
+    """As the app's values are in JSON."""
+    match value:
+        case None | bool():
+            return value
+        case float():
+            if not math.isfinite(value):
+                return None
+            return int(value) if value.is_integer() and abs(value) < 1e21 else value
+        case list():
+            return [*map(_plain, value)]
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case Link(written, label, target):
+            return _linked(written, target, written, label or written)
+        case File(path):
+            return _linked(path, path, path, title_of(path))
+        case Image():
+            return _linked(value, None, str(value), str(value))
+        case Failure():
+            return {"error": str(value)}
+    return to_text(value)

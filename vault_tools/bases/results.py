@@ -1,0 +1,168 @@
+"""What a query gives, and its forms as text, CSV and Markdown."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from vault_tools.core.paths import without_md
+from vault_tools.core.wording import count, one_line
+
+_WIDEST_CELL = 80
+_RUNS_IN_SHEETS = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
+_UNLINKABLE = re.compile(r"[\[\]|\\`\x00-\x1f]|%%|<[%!]")
+
+
+class Linked(str):
+    """A value that is text in JSON, and a link in Markdown and on a page."""
+
+    target: str | None = None  # the file's path, if there is one
+    destination = ""  # a URL, or what stands in a wikilink
+    label = ""
+
+
+class QueryRow(NamedTuple):
+    path: str
+    values: list[Any]  # in the order of the columns; `{"error": ...}` for one that failed
+
+
+class QuerySummary(NamedTuple):
+    column: str
+    name: str
+    value: Any
+
+
+class QueryGroup(NamedTuple):
+    key: Any
+    size: int  # its rows come next in `rows`
+    summaries: list[QuerySummary]
+
+
+class QueryResult(NamedTuple):
+    columns: list[str]
+    rows: list[QueryRow]
+    total: int  # before the limit
+    labels: list[str]  # the columns' display names
+    view: str
+    group_by: str | None
+    groups: list[QueryGroup]
+    summaries: list[QuerySummary]
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        def dicts(records: list[Any]) -> list[dict[str, Any]]:
+            return [record._asdict() for record in records]
+
+        groups = [{**g._asdict(), "summaries": dicts(g.summaries)} for g in self.groups]
+        nested = {"rows": dicts(self.rows), "groups": groups, "summaries": dicts(self.summaries)}
+        return {**self._asdict(), **nested}
+
+    def to_text(self) -> str:
+        """Aligned, with long cells cut."""
+
+        def cells(values: list[Any]) -> list[str]:
+            return [one_line(_text(value), _WIDEST_CELL) for value in values]
+
+        parts = [(group, [cells(row.values) for row in rows]) for group, rows in self._parts()]
+        header = cells(self.labels)
+        every = [header, *(row for _, rows in parts for row in rows)]
+        widths = [max(map(_width, column)) for column in zip(*every, strict=True)]
+
+        def aligned(row: list[str]) -> str:
+            padded = (c + " " * (w - _width(c)) for c, w in zip(row, widths, strict=True))
+            return "  ".join(padded).rstrip()
+
+        lines = [aligned(header), aligned(["-" * width for width in widths])]
+        for group, rows in parts:
+            if group:
+                lines += ["", f"{self.group_by}: {cells([group.key])[0] or 'None'} ({group.size})"]
+            lines += map(aligned, rows)
+            lines += (f"{name}: {_text(value)}" for name, value in self._summed(group))
+        lines += ["", *(f"{name}: {_text(value)}" for name, value in self._summed(self))]
+        shown = f"{len(self.rows):,} of " if len(self.rows) < self.total else ""
+        return "\n".join([*lines, shown + count(self.total, "row")]) + "\n"
+
+    def to_csv(self) -> str:
+        """Rows only. With groups, the first column holds the group."""
+        import csv
+
+        writer = csv.writer(output := io.StringIO())
+        writer.writerow(map(_sheet_cell, [self.group_by] * bool(self.group_by) + [*self.labels]))
+        for group, rows in self._parts():
+            keys = [group.key] if group else []
+            writer.writerows(map(_sheet_cell, keys + row.values) for row in rows)
+        return output.getvalue()
+
+    def to_markdown(self) -> str:
+        """A table for each group. Links are live, and all other text is inert."""
+        from vault_tools.markdown.elements import format_table
+
+        def summaries(owner: QueryGroup | QueryResult | None) -> str:
+            return "\n".join(f"- {_markdown(n)}: {_markdown(v)}" for n, v in self._summed(owner))
+
+        blocks, header = [], [*map(_markdown, self.labels)]
+        for group, rows in self._parts():
+            if group:
+                blocks.append(f"### {_markdown(self.group_by)}: {_markdown(group.key) or 'None'}")
+            cells = ([*map(_markdown, row.values)] for row in rows)
+            blocks += format_table(header, cells).rstrip("\n"), summaries(group)
+        overall = summaries(self)
+        blocks += ["### All groups", overall] if self.groups and overall else [overall]
+        return "\n\n".join(filter(None, blocks)) + "\n"
+
+    def _parts(self) -> Iterator[tuple[QueryGroup | None, list[QueryRow]]]:
+        if not self.groups:
+            yield None, self.rows
+        at = 0
+        for group in self.groups:
+            yield group, self.rows[at : (at := at + group.size)]
+
+    def _summed(self, owner: "QueryGroup | QueryResult | None") -> Iterator[tuple[str, Any]]:
+        labels = dict(zip(self.columns, self.labels, strict=True))
+        for column, name, value in owner.summaries if owner else ():
+            yield f"{name} of {labels.get(column, column)}", value
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _text(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case Linked():
+            return value.label
+        case bool():
+            return str(value).lower()
+        case list():
+            return ", ".join(map(_text, value))
+        case dict():
+            return ", ".join(f"{key}: {_text(item)}" for key, item in value.items())
+    return str(value)
+
+
+def _sheet_cell(value: Any) -> str:
+    text = _text(value)
+    return f"'{text}" if _RUNS_IN_SHEETS.match(text) and type(value) not in (int, float) else text
+
+
+def _markdown(value: Any) -> str:
+    from vault_tools.links.formatter import encode_destination
+    from vault_tools.markdown.escaping import escape_inline, escape_label
+
+    if isinstance(value, list):
+        return ", ".join(map(_markdown, value))
+    if isinstance(value, Linked):
+        label, destination = escape_label(value.label), value.destination
+        if destination.lower().startswith(("http://", "https://", "mailto:")):
+            return f"[{label}]({encode_destination(destination).replace('%25', '%')})"
+        if value.target:
+            destination = without_md(value.target) + "".join(destination.partition("#")[1:])
+        if destination and "://" not in destination and not _UNLINKABLE.search(destination):
+            return f"[[{destination}]]" if label == destination else f"[[{destination}|{label}]]"
+    return escape_inline(_text(value))

@@ -1,0 +1,214 @@
+"""Counts and renames the tags and property names of a whole vault."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from itertools import accumulate
+
+from vault_tools.bases.dates import parse_date
+from vault_tools.bases.files import declared_types
+from vault_tools.bases.values import is_under_tag, tag_key
+from vault_tools.core.errors import ConflictError, NotFoundError, VaultError, warn
+from vault_tools.core.paths import PROPERTY_TYPES, fold
+from vault_tools.core.wording import count, nearest
+from vault_tools.documents.edit import Revision
+from vault_tools.edits.in_bases import rewrite_bases
+from vault_tools.edits.records import PropertyCount, RenameResult, TagCount
+from vault_tools.edits.relinking import OutOfScopeError, Relinker, Site
+from vault_tools.index.view import View
+from vault_tools.markdown.front_matter import InvalidYaml, find_block
+from vault_tools.markdown.inline import TAG_NAME
+from vault_tools.markdown.note import Note
+from vault_tools.markdown.splices import Splice, apply_splices
+from vault_tools.markdown.yaml_spans import Located, respelt, scalars
+
+_MOST_SHOWN = 20
+_JSON_TEXT = r'"(?:[^"\\]|\\.)*"'
+_TYPE_ENTRY = re.compile(rf"(,\s*)?({_JSON_TEXT})\s*:\s*{_JSON_TEXT}(?=(\s*,\s*)?)")
+_KINDS: dict[type, str] = {
+    bool: "checkbox", int: "number", float: "number", list: "list", dict: "object", str: "text",
+}  # fmt: skip
+
+
+def count_tags(view: View) -> list[TagCount]:
+    """The commonest first, each in its commonest spelling."""
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    notes: Counter[str] = Counter()
+    for _, note in view.notes():
+        notes.update({tag_key(tag.name) for tag in note.tags})
+        for tag in note.tags:
+            spellings[tag_key(tag.name)][tag.name] += 1
+    return [
+        TagCount(spellings[key].most_common(1)[0][0], notes[key], spellings[key].total())
+        for key in sorted(notes, key=lambda key: (-notes[key], key))
+    ]
+
+
+def count_properties(view: View, is_exempt: Callable[[str], bool]) -> list[PropertyCount]:
+    """The values in templates are placeholders, and so have no say in the types."""
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for path in view.files:
+        for key, value in view.properties(path).items():
+            spellings[fold(key)][key] += 1
+            if value not in (None, "") and not is_exempt(path):
+                is_date = isinstance(value, str) and parse_date(value)
+                kinds[fold(key)]["date" if is_date else _KINDS[type(value)]] += 1
+    declared = declared_types(view.root)
+    return [
+        PropertyCount(
+            spelt.most_common(1)[0][0],
+            spelt.total(),
+            dict(kinds[key].most_common()),
+            len(kinds[key]) > 1,
+            declared.get(key),
+        )
+        for key, spelt in sorted(spellings.items(), key=lambda item: (-item[1].total(), item[0]))
+    ]
+
+
+def plan_tag_rename(site: Site, old: str, new: str) -> RenameResult:
+    from vault_tools.bases.references import renaming_tag
+
+    old, new = _tag_name(old), _tag_name(new)
+    depth = old.count("/") + 1
+
+    def rename(text: str) -> str:
+        if not is_under_tag(name := text.strip().removeprefix("#"), old):
+            return text
+        return text.replace(name, "/".join([new, *name.split("/")[depth:]]), 1)
+
+    def in_property(scalar: Located) -> str:
+        is_tag = not scalar.is_key and len(scalar.place) <= 2 and _key_of(scalar) == "tags"
+        is_valid = re.fullmatch(f"#?{TAG_NAME}", scalar.value.strip())
+        return rename(scalar.value) if is_tag and is_valid else scalar.value
+
+    relinker, places, names, expected = Relinker(site), 0, set[str](), {}
+    for path, note in site.view.notes():
+        names.update(tag_key(tag.name) for tag in note.tags if site.shows(path))
+        if any(rename(tag.name) != tag.name for tag in note.tags):
+            text = relinker.read(path).text
+            splices = [*_in_properties(path, text, in_property), *_in_text(text, note, rename)]
+            relinker.splice(path, splices)
+            places += len(splices)
+            expected[path] = [rename(tag.name) for tag in note.tags]
+    places += rewrite_bases(relinker, [old], lambda _: renaming_tag(rename))
+    if not (places or any(is_under_tag(name, old) for name in names)):
+        raise _not_found("tag", old, names)
+    for path, tags in expected.items():
+        if [tag.name for tag in relinker.revise(path).after.tags] != tags:
+            raise VaultError(
+                f"not done, as #{new} would not be read as that tag in {path}; choose another name"
+            )
+    return _drafted(relinker, old, new, places)
+
+
+def _tag_name(typed: str) -> str:
+    name = str(typed).strip().removeprefix("#").strip("/")
+    if not re.fullmatch(TAG_NAME, name) or name.isdecimal():
+        raise VaultError(
+            f"{typed!r} cannot be a tag; use letters, digits, _, - and /, and not digits alone"
+        )
+    return name
+
+
+def _in_text(text: str, note: Note, rename: Callable[[str], str]) -> Iterator[Splice]:
+    line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    for name, line, column in note.tags:
+        start = line_starts[line - 1] + column
+        if start > note.body_start and rename(name) != name:
+            yield Splice(start, start + len(name), rename(name))
+
+
+def _key_of(scalar: Located) -> str:
+    return fold(str(scalar.place[0])) if scalar.place else ""
+
+
+def _in_properties(path: str, text: str, change: Callable[[Located], str]) -> list[Splice]:
+    start, end, _ = find_block(text) or (0, 0, 0)
+    source = text[start:end]
+    try:
+        found = scalars(source)
+    except InvalidYaml:
+        return []  # `_drafted` warns of it.
+    changes = {s: [Splice(0, len(s.value), new)] for s in found if (new := change(s)) != s.value}
+    try:
+        splices = respelt(source, changes) if changes else []
+    except InvalidYaml as error:
+        raise VaultError(f"not done, as in {path} {error}; change that note first") from None
+    return [Splice(start + first, start + last, new) for first, last, new in splices]
+
+
+def plan_property_rename(site: Site, old: str, new: str) -> RenameResult:
+    from vault_tools.bases.references import renaming_property
+
+    old, new = _property_name(old), _property_name(new)
+
+    def in_property(scalar: Located) -> str:
+        is_old = scalar.is_key and len(scalar.place) == 1 and _key_of(scalar) == fold(old)
+        return new if is_old else scalar.value
+
+    keys = {path: [*map(fold, site.view.properties(path))] for path in site.view.files}
+    holders = [path for path, names in keys.items() if fold(old) in names]
+    if not all(map(site.shows, holders)):
+        raise OutOfScopeError
+    if both := [p for p in holders if sum(k in (fold(old), fold(new)) for k in keys[p]) > 1]:
+        raise ConflictError(
+            f'not done, as "{old}" and "{new}" both stand in {count(len(both), "note")}; '
+            "remove one of the two there first:\n  " + "\n  ".join(both[:_MOST_SHOWN])
+        )
+    relinker = Relinker(site)
+    for path in holders:
+        relinker.splice(path, _in_properties(path, relinker.read(path).text, in_property))
+    places = len(holders) + rewrite_bases(relinker, [old], lambda _: renaming_property(old, new))
+    is_declared = fold(old) in declared_types(site.view.root)
+    if not (places or is_declared):
+        raise _not_found("property", old, {k for p in keys if site.shows(p) for k in keys[p]})
+    result = _drafted(relinker, old, new, places)
+    if is_declared and _rename_type(site, old, new):
+        result.changed.insert(0, PROPERTY_TYPES)
+    return result
+
+
+def _property_name(typed: str) -> str:
+    name = typed.strip() if isinstance(typed, str) else ""
+    if not name or not name.isprintable() or len(name) > 200:
+        raise VaultError(f"{typed!r:.60} cannot name a property; give one short line of text")
+    return name
+
+
+def _rename_type(site: Site, old: str, new: str) -> bool:
+    """A type that the new name has already stays. True if the file changes."""
+    file = site.store.read(PROPERTY_TYPES)
+    entries = {fold(json.loads(entry[2])): entry for entry in _TYPE_ENTRY.finditer(file.text)}
+    if (entry := entries.get(fold(old))) is None:
+        return False
+    if entries.get(fold(new), entry) is entry:
+        splice = Splice(*entry.span(2), json.dumps(new, ensure_ascii=False))
+    else:
+        splice = Splice(entry.start(), entry.end() if entry[1] else entry.end(3), "")
+    blank = Note(0, 0, {})
+    revision = Revision(file, blank, apply_splices(file.text, [splice]), blank)
+    return site.edit.revise(revision) != file.digest
+
+
+def _not_found(kind: str, name: str, known: Collection[str]) -> NotFoundError:
+    near = nearest(fold(name), sorted(known))
+    way_out = f'did you mean "{near}"?' if near else f"see `vault-tools {kind} list`"
+    return NotFoundError(f'no note or base has the {kind} "{name}"; {way_out}')
+
+
+def _drafted(relinker: Relinker, old: str, new: str, places: int) -> RenameResult:
+    changed = sorted(relinker.draft())
+    view, shows = relinker.site.view, relinker.site.shows
+    skipped = [*filter(shows, view.unreadable)]
+    for path, note in view.notes():
+        if note.invalid_properties and shows(path) and (read := view.read(path)):
+            skipped += [path] * (fold(old) in fold(read[0][: note.body_start]))
+    if skipped:
+        warn(
+            f'"{old}" may remain in {count(len(skipped), "file")} whose text or properties cannot '
+            "be read: " + ", ".join(sorted(skipped)[:_MOST_SHOWN])
+        )
+    return RenameResult(old, new, changed, places)
