@@ -155,7 +155,7 @@ def test_property_rename_there_and_back(make_vault, new):
     vault.rename_property("price", new)
     vault.rename_property(new, "price")
     assert vault.query("T.base", this="A").rows == result.rows
-    if new in ("cost", "2024"):  # The others need quotes in YAML, which then stay.
+    if new in ("cost", "unit price", "value", "file"):  # The others' quotes in YAML stay.
         assert read_files(root) == before
 
 

@@ -145,8 +145,8 @@ class Evaluator:
             return self._formula(to_text(key), self.path)
         if subject.key == "formula" and subject.parts[0].is_name("this"):
             return self._this and self._formula(to_text(key), self._this)
-        if subject.is_name("this") and self._this and key != "file":
-            if key == "note":
+        if subject.is_name("this") and self._this and node.value != "file":
+            if node.value == "note":
                 return self.files.properties(self._this)
             return self.files.property(self._this, to_text(key))
         return self._field(self._evaluate(subject), key)

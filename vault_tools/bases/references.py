@@ -194,6 +194,6 @@ def _is_property(node: Node) -> bool:
     """Of `a.b` or `a["b"]`."""
     subject = node.parts[0]
     if subject.is_name("this"):
-        return node.key not in ("file", "note", "formula")
+        return node.value not in ("file", "note", "formula")
     is_this_note = subject.key == "note" and subject.parts[0].is_name("this")
     return subject.is_name("note") or is_this_note or subject.key == "properties"

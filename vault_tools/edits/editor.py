@@ -28,6 +28,7 @@ from vault_tools.edits.records import (
     FixResult,
     HistoryEntry,
     MoveResult,
+    RenameResult,
     UndoResult,
     WriteResult,
 )
@@ -47,7 +48,7 @@ from vault_tools.storage.journal import JOURNAL
 from vault_tools.storage.store import Store
 
 T = TypeVar("T")
-R = TypeVar("R", DeleteResult, EditResult, FixResult, MoveResult)
+R = TypeVar("R", DeleteResult, EditResult, FixResult, MoveResult, RenameResult)
 W = TypeVar("W", DeleteResult, UndoResult, WriteResult)
 Reviser = Callable[[TextFile, Note], Revision]
 _SCANS = 5

@@ -1,18 +1,19 @@
 """Sets and removes one property, which keeps the type that it has."""
 
-import json
 import math
 import re
 from contextlib import suppress
 from pathlib import Path
 
+from vault_tools.bases.files import declared_types
 from vault_tools.core.errors import DocumentIOError, VaultError, warn
+from vault_tools.core.paths import fold
 from vault_tools.documents.edit import Revision
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.property_edits import remove_property, set_properties, typed_value
 from vault_tools.markdown.property_values import PropertyReader
 from vault_tools.markdown.scanner import parse
-from vault_tools.storage.files import TextFile, decode, read_bytes
+from vault_tools.storage.files import TextFile
 
 _LINK = r"!?\[\[[^\[\]]+\]\]"
 _LINKS = re.compile(rf"{_LINK}(?:[\s,;]*{_LINK})+[\s,;]*")
@@ -50,11 +51,8 @@ def _type_of(root: Path, note: Note, key: str) -> str | None:
     for kind, name in ((list, "list"), (bool, "checkbox"), (int, "number"), (float, "number")):
         if isinstance(value, kind):
             return name
-    # Obsidian too does without a types.json that it cannot read.
-    with suppress(OSError, DocumentIOError, ValueError, LookupError, TypeError, AttributeError):
-        types = json.loads(decode(read_bytes(root / ".obsidian/types.json"))[0])["types"]
-        if declared := PropertyReader(types).text(key):
-            return _DECLARED.get(declared, declared)
+    if declared := declared_types(root).get(fold(key)):
+        return _DECLARED.get(declared, declared)
     return "list" if key.lower() in _ALWAYS_LISTS else None if value is None else "text"
 
 

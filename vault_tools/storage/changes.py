@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vault_tools.core.paths import STATE_FOLDER
+from vault_tools.core.paths import PROPERTY_TYPES, STATE_FOLDER, is_hidden
 
 TRASH = ".trash"
 # What is moved into this folder is removed for good as the commit ends.
@@ -53,3 +53,8 @@ class Commit(NamedTuple):
     delta: Delta
     inverse: tuple[Step, ...]  # takes it back, while the files are as it left them
     moved: tuple[tuple[str, str], ...] = ()  # each file's old and new path
+
+
+def is_recordable(path: str) -> bool:
+    """What else is in a dot-folder is derived, or a program's settings, or erased for good."""
+    return not is_hidden(path) or is_trashed(path) or path == PROPERTY_TYPES

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vault_tools.core.errors import DocumentIOError, os_reason, warn
-from vault_tools.core.paths import STATE_FOLDER, is_hidden, is_note
+from vault_tools.core.paths import STATE_FOLDER, is_note
 from vault_tools.storage import atomic
-from vault_tools.storage.changes import Change, Commit, Rename, Step, is_trashed
+from vault_tools.storage.changes import Change, Commit, Rename, Step, is_recordable
 from vault_tools.storage.files import digest_of
 from vault_tools.storage.journal import JOURNAL
 
@@ -188,7 +188,7 @@ class History:
             for path in (*restored, *(end for rename in record.renames for end in rename)):
                 real = Path(os.path.realpath((self._root / path).parent)).relative_to(self._root)
                 place = (real / Path(path).name).as_posix()
-                if is_hidden(place) and not is_trashed(place):
+                if not is_recordable(place):
                     raise ValueError(f"it would write {path}")
             return record
 

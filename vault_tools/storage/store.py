@@ -17,7 +17,16 @@ from vault_tools.core.errors import (
 )
 from vault_tools.core.limits import MAX_NOTE_BYTES
 from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, is_hidden, name_of
-from vault_tools.storage.changes import ERASED, Change, Commit, Delta, Rename, Step, is_trashed
+from vault_tools.storage.changes import (
+    ERASED,
+    Change,
+    Commit,
+    Delta,
+    Rename,
+    Step,
+    is_recordable,
+    is_trashed,
+)
 from vault_tools.storage.files import TextFile, decode, digest_of, read_bytes
 from vault_tools.storage.history import History, Origin, Record
 from vault_tools.storage.journal import Journal
@@ -163,8 +172,7 @@ class Store:
         effective = self.effective(steps)
         if not effective:
             return None
-        # What goes to a dot-folder is derived, or a program's settings, or erased for good.
-        if any(is_hidden(path) and not is_trashed(path) for path in map(_target, effective)):
+        if not all(map(is_recordable, map(_target, effective))):
             origin = None
         return self._commit(effective, label, origin, _emptied_by(effective))
 

@@ -554,11 +554,13 @@ class Vault:
         """The changes that have not been undone, newest first."""
         if limit is not None:
             _require_at_least(1, limit=limit)
-        return self._editor.history(limit)
+        with writing_property_types():
+            return self._editor.history(limit)
 
     def undo(self, change: str | None = None, *, dry_run: bool = False) -> "UndoResult":
         """Take back the latest edit that still stands, or the change with that id."""
-        return self._editor.undo(change, dry_run)
+        with writing_property_types():
+            return self._editor.undo(change, dry_run)
 
     def recover(self) -> bool:
         """Finish a change that a crash interrupted. True if there was one."""
