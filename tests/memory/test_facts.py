@@ -26,6 +26,21 @@ def test_a_key_supersedes_and_the_old_citation_resolves(root, memory):
     assert Vault(root).check().findings == []
 
 
+def test_a_fact_in_a_comment_is_neither_current_nor_changed(root, memory):
+    memory.remember("Likes tea")
+    hidden = "\n%%\n- Lives in Faro\n  - **Key:** home\n%%\n"
+    (root / FACTS).write_text((root / FACTS).read_text() + hidden)
+    for town in ("Lisbon", "Braga", "Porto"):
+        memory.remember(town, key="home")
+    assert texts(memory) == ["Likes tea", "Porto"] and hidden in (root / FACTS).read_text()
+
+
+def test_an_id_that_differs_only_in_case_is_refused(root, memory):
+    memory.remember("Likes tea")
+    with pytest.raises(VaultError, match="only in case"):
+        Memory("Ann", root).remember("Likes coffee")
+
+
 def test_the_same_fact_again_is_not_added(memory):
     assert memory.remember("Likes tea") == memory.remember("Likes tea")
     assert texts(memory) == ["Likes tea"]

@@ -240,6 +240,21 @@ def test_a_retracted_fact_stays_ended_for_every_reader(root, clock):
     assert memory.facts() == Vault(root).view().claims(Select(), clock()) == []
 
 
+def test_the_trash_the_history_and_the_watchers_report(root):
+    memory, vault = Memory("auth0|123", root), Vault(root)
+    path = memory.remember("Sees Zorblat").path
+    vault.replace_text(path, "Zorblat", "a doctor")
+    vault.delete(vault.create_note("Zorblat", "A draft."))
+    vault.create_note("Kept", "An edit that can still be undone.")
+    report = "---\ndoc_type: vault-health\n---\n- no file Zorblat\n- no file Kiln\n"
+    write_files(root, {"Health.md": report})
+    assert len(traces(root)) > 3
+    assert memory.forget("zorblat").kept == () and traces(root) == []
+    assert (root / "Health.md").read_text().endswith("---\n- no file Kiln\n")
+    vault.undo()
+    assert not (root / "Kept.md").exists()
+
+
 def test_live_vaults_do_not_write_the_text_back(root):
     with Vault(root, live=True) as own, Vault(root, live=True) as other:
         memory = Memory("ann", own)

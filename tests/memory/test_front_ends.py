@@ -18,10 +18,10 @@ CHAT = [
 
 
 def test_gather_writes_live_citations_that_read_back(root):
-    memory = Memory("ann", root)
+    memory = Memory("auth0|123", root)
     memory.record(CHAT, at="2031-03-02")
     fact = memory.remember('Lives in "Porto" [[now]]')
-    _, turn = TurnManager("ann", root).create_turn("Where do I live?")
+    _, turn = TurnManager("auth0|123", root).create_turn("Where do I live?")
     gathered = memory.gather("Porto")
     turn.write_section_2(gathered)
     assert turn.read(2) == gathered

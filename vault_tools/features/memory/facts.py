@@ -40,6 +40,7 @@ from vault_tools.extend import (
     label_key,
     later,
     list_items,
+    masked,
     parse_time,
     read_claim,
     read_elements,
@@ -59,6 +60,9 @@ _KIND = "fact"
 # In a note that a person made, their own lists are not ours: the facts go under this heading.
 _HEADING = "Remembered"
 _STRUCK = re.compile(r"~~(.*)~~", re.DOTALL)
+_ITEM = re.compile(r"(?m)^(?:[-*+]|\d{1,9}[.)])[ \t].*(?:\n(?!(?:[-*+]|\d{1,9}[.)])[ \t]).*)*\n?")
+_ENDED = re.compile(rf"\n  - \*\*{UNTIL}:\*\* .*\n?\Z")
+_ODDLY_INDENTED = re.compile(r"(?m)^ (?:[-*+]|\d+[.)])[ \t]")
 _CITED = re.compile(r"\[\[([^\[\]|]+)(?:\|[^\[\]]*)?\]\]")
 
 
@@ -95,21 +99,35 @@ def current_facts(vault: Vault, user: str) -> list[RememberedFact]:
     return [each.fact for each in _holding(document, vault.clock())] if document else []
 
 
-def listed_facts(document: Document) -> list[Listed]:
-    """Ended and expired ones too."""
+def listed_facts(document: Document, near: str = "") -> list[Listed]:
+    """Ended and expired ones too. With `near`, any without that text may be left out."""
     is_ours = _is_ours(document)
     start, end = (0, len(document.text)) if is_ours else _our_section(document) or (0, 0)
+    shown = masked(document.text, document.note.body_start)
     return [
         each
-        for each in _read(document.path, document.text, document.note.body_start)
+        for stretch in _stretches(shown, document.note.body_start, near)
+        for each in _read(document.path, shown, *stretch)
         if start <= each.item.span.start < end or each.statement.kind == _KIND
     ]
 
 
+def _stretches(text: str, start: int, near: str) -> list[tuple[int, int]]:
+    """Parsing is slow, so a new fact is compared only with the items that it may repeat or end."""
+    if not near or _ODDLY_INDENTED.search(text, start):
+        return [(start, len(text))]
+    wanted = " ".join(fold(near).split())
+    items = (
+        (m.span(), " ".join(fold(unescape_inline(m[0])).split()))
+        for m in _ITEM.finditer(text, start)
+    )
+    return [span for span, item in items if wanted in item and not _ENDED.search(text, *span)]
+
+
 @lru_cache(maxsize=16)
-def _read(path: str, text: str, body_start: int) -> list[Listed]:
+def _read(path: str, text: str, start: int, end: int) -> list[Listed]:
     found = []
-    for item in list_items(read_elements(text, body_start)):
+    for item in list_items(read_elements(text, start, end)):
         statement = read_claim(item, path)
         details = {key: value.partition("\n")[0] for key, value in statement.details.items()}
         key, since, source = (details.get(label_key(label), "") for label in (KEY, SINCE, SOURCE))
@@ -127,8 +145,8 @@ def _read(path: str, text: str, body_start: int) -> list[Listed]:
     return found
 
 
-def _holding(document: Document, now: datetime) -> list[Listed]:
-    listed, now = listed_facts(document), with_offset(now)
+def _holding(document: Document, now: datetime, near: str = "") -> list[Listed]:
+    listed, now = listed_facts(document, near), with_offset(now)
     superseded = {old.lower() for each in listed for old in each.statement.supersedes}
     return [
         each
@@ -152,7 +170,7 @@ def remember(
         path, now = facts_path(vault, user), with_offset(vault.clock()).replace(microsecond=0)
         document = edit.open_optional(path, FACTS) or edit.create(path, _first_text(), FACTS)
         document.require_writable()
-        holding = _holding(document, now) if key or escape_inline(text) in document.text else []
+        holding = _holding(document, now, key or text)
         for each in holding:
             same = each.fact.text == text and (not key or _has_key(each, key))
             if same and not (ttl or each.fact.expires_at) and source in (None, each.fact.source):
