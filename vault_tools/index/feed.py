@@ -41,6 +41,7 @@ _SHARED_FILE_SYSTEMS = re.compile(
 )
 _SHORT_NAME = re.compile(r"(^|/)[^/]{1,6}~\d{1,6}(\.[^/.]{1,3})?(/|$)")
 _COOKIE_SECONDS = 3.0
+_WINDOWS_BATCH_SECONDS = 0.01
 _MOST_TIMEOUTS = 3
 # Past this many, a walk is no slower than a look at each.
 _MOST_DIRTY = 20_000
@@ -108,7 +109,7 @@ class Feed(events.FileSystemEventHandler):
         self.close()
         self._owner, self._dirty, self._watches_in_doubt = owner, None, False
         logging.getLogger(_INOTIFY_LOG).addHandler(self._limit_listener)
-        self._observer = Observer()
+        self._observer = _new_observer()
         try:
             self._observer.schedule(self, str(self._root), recursive=True, event_filter=_EVENTS)
             self._observer.start()
@@ -204,6 +205,20 @@ class _LimitListener(logging.Handler):
         for detail in (*(record.args or ()), *(record.exc_info or ())):
             if isinstance(detail, OSError):
                 self._fail(detail)
+
+
+def _new_observer() -> BaseObserver:
+    if sys.platform == "win32":
+        from watchdog.observers import read_directory_changes, winapi
+
+        # By default it gathers events for a second, which each call would wait for its cookie,
+        # and reports our own reads.
+        return read_directory_changes.WindowsApiObserver(
+            timeout=_WINDOWS_BATCH_SECONDS,
+            notify_filter=winapi.WATCHDOG_FILE_NOTIFY_FLAGS
+            & ~winapi.FILE_NOTIFY_CHANGE_LAST_ACCESS,
+        )
+    return Observer()
 
 
 def _are_plain(paths: set[str]) -> bool:
