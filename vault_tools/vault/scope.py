@@ -73,9 +73,10 @@ def guard_of(scope: Scope, root: str) -> Guard:
         nonlocal has_folder
         if path == PROPERTY_TYPES and _WRITES_TYPES.get() and scope.writable != ():
             return
-        scope.guard(path, writing)
+        # First, since Windows gives the path in the other's spelling, which is out of bounds.
         if scope.user and not has_folder and (writing or user_of(path + "/")):
             has_folder = require_own_folder(root, scope.user, writing=writing)
+        scope.guard(path, writing)
         if scope.user is not None and is_note(path) and _is_health_report(f"{root}/{path}"):
             raise VaultError("that note is out of bounds: it reports on every user's notes")
 
