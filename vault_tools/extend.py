@@ -60,6 +60,7 @@ _MODULES = {
     "storage.atomic": "current write_output",
     "storage.changes": "Change Commit Delta TRASH",
     "storage.files": "TextFile decode digest_of encode read_bytes",
+    "storage.git": "Git GitError",
     "storage.history": "HISTORY",
     "storage.journal": "CONFLICTS",
     "storage.state": "cache_folder hold mark_erasure use_database",
@@ -318,6 +319,7 @@ if TYPE_CHECKING:
         encode as encode,
         read_bytes as read_bytes,
     )
+    from vault_tools.storage.git import Git as Git, GitError as GitError
     from vault_tools.storage.history import HISTORY as HISTORY
     from vault_tools.storage.journal import CONFLICTS as CONFLICTS
     from vault_tools.storage.state import (
