@@ -53,6 +53,28 @@ def run_json(*args, **options):
     return json.loads(run(*args, "--format", "json", **options).stdout)
 
 
+def git(folder, *args):
+    """Whatever the machine's own settings are."""
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    result = subprocess.run(
+        ["git", *identity, "-c", "commit.gpgsign=false", "-c", "gc.auto=0", *map(str, args)],
+        cwd=folder,
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout.strip()
+
+
+def commit_all(folder):
+    """Makes `folder` a repository if it is not one, and gives the new commit's id."""
+    if not (folder / ".git").exists():
+        git(folder, "init", "-q")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-q", "--allow-empty", "-m", "work")
+    return git(folder, "rev-parse", "HEAD")
+
+
 def unpack_public_vault(name, folder):
     """A fresh copy in `folder`, or None if the archives are not at hand."""
     archives = os.environ.get(VAULTS_VARIABLE)

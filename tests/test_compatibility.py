@@ -27,6 +27,7 @@ from vault_tools.vault.plugins import installed_plugins
 PINNED = DATA / "public-api.txt"
 INTERNAL = {
     "NoteContext.view",
+    "models.Report.narrowed",
     *(
         f"Vault.{name}"
         for name in (

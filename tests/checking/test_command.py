@@ -58,14 +58,77 @@ def test_a_baseline_survives_shifted_lines(make_vault, tmp_path):
     assert len(run_json("check", vault, "--baseline", baseline, code=1)["findings"]) == 2
 
 
+def test_statistics(make_vault):
+    links = "![[pics/a.png]] ![[pics/2030/b.png]] [[gone]] [[Gone.md]] [[#No]]"
+    vault = make_vault({"A.md": links, "Notes/B.md": "![](../pics/a.png) [[Notes/C]]"})
+    assert run_json("check", vault, "--statistics", code=1)["statistics"] == {
+        "rule": {"missing-file": 6, "missing-heading": 1},
+        "target": {"gone": 2, "pics/a.png": 2, "Notes/C": 1, "pics/2030/b.png": 1},
+        "target_folder": {"pics": 3, "Notes": 1},
+        "folder": {".": 5, "Notes": 2},
+    }
+    text = run("check", vault, "--statistics", code=1).stdout
+    assert text.startswith("By rule\n      6  missing-file\n") and "A.md:1" not in text
+    assert json.loads(run("check", vault, "--statistics", "--format", "sarif", code=1).stdout)
+
+
+def test_links_are_ignored_by_their_target(make_vault):
+    ignored = "![[Pics/x/a.png]] ![](../pics/b.png) [[b.pdf#page=2]] [[Someday]] [[Log#No]]"
+    patterns = r"['/pics/', '*.pdf', '[[Someday.md]]', 'old\Log']"
+    files = {"n/A.md": f"{ignored}\n[[n/pics/c.png]] [[Somedays]] [[#No]]", "old/Log.md": ""}
+    vault = make_vault(files)
+    assert len(run_json("check", vault, code=1)["findings"]) == 8
+    make_vault({"vault-tools.toml": f"ignore_links = {patterns}"})
+    assert [each["line"] for each in run_json("check", vault, code=1)["findings"]] == [2, 2, 2]
+
+
+def test_the_summary_says_what_was_passed_over(make_vault):
+    settings = {
+        "vault-tools.toml": 'ignore = ["Old", "T"]',
+        ".obsidian/app.json": '{"userIgnoreFilters": ["X/"]}',
+        ".obsidian/templates.json": '{"folder": "T"}',
+    }
+    names = ["A.md", "Old/B.md", "Old/C.md", "Old/d.png", "T/E.md", "X/F.md"]
+    vault = make_vault(settings | dict.fromkeys(names, ""))
+    assert run("check", vault).stdout == (
+        "Checked 5 notes and 0 links: no findings; passed over 4 files (1 excluded in Obsidian, "
+        "2 ignored in vault-tools.toml, 1 in the templates folder)\n"
+    )
+    assert run_json("check", "T", cwd=vault)["passed_over"] == {"in the templates folder": 1}
+
+
+def test_hints_for_a_heading_that_was_renamed_or_moved(make_vault):
+    def hints():
+        warm, cold = (run_json("check", vault, *more, code=1) for more in ([], ["--no-cache"]))
+        assert warm == cold
+        return [finding["hint"] for finding in warm["findings"]]
+
+    vault = make_vault({"A.md": "[[Pipes#Valve]]", "Pipes.md": "# Valve sizes", "B.md": ""})
+    assert hints() == ["did you mean [[Pipes#Valve sizes]]?"]
+    make_vault({"Pipes.md": "# Bends"})
+    assert hints() == [None]
+    make_vault({"B.md": "# Valve"})
+    assert hints() == ["another note has that heading; did you mean [[B#Valve]]?"]
+    make_vault({"C.md": "# Valve"})
+    assert hints() == [None]
+
+
 def test_ci_formats_give_paths_from_the_repository(tmp_path):
     vault = write_files(tmp_path, {".git/HEAD": "", "notes/a, b.md": "[[100%]]"}) / "notes"
     assert run("check", vault, "--format", "github", code=1).stdout.startswith(
-        '::error file=notes/a%2C b.md,line=1,col=1,title=missing-file::no file "100%25"\n'
+        "::error file=notes/a%2C b.md,line=1,col=1,title=missing-file::"
+        'notes/a, b.md:1: no file "100%25"\n'
     )
     (sarif,) = json.loads(run("check", vault, "--format", "sarif", code=1).stdout)["runs"]
     (result,) = sarif["results"]
     assert result["ruleId"] in {rule["id"] for rule in sarif["tool"]["driver"]["rules"]}
+    write_files(vault, {"a, b.md": "\n\n[[100%]] [[100%]]"})
+    shifted = json.loads(run("check", vault, "--format", "sarif", code=1).stdout)["runs"][0]
+    old, same, other = (
+        each["partialFingerprints"]["primaryLocationLineHash"]
+        for each in (result, *shifted["results"])
+    )
+    assert old == same != other
     assert result["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "notes/a%2C%20b.md"},
         "region": {"startLine": 1, "startColumn": 1},
@@ -107,4 +170,5 @@ def test_start_up_loads_nothing_heavy(make_vault, arguments):
     heavy = "pydantic networkx rich yaml mistune filelock watchdog rapidfuzz importlib.metadata"
     assert "click" in loaded
     assert loaded.isdisjoint(heavy.split())
+    assert loaded.isdisjoint({"vault_tools.storage.git", "vault_tools.checks.reports"})
     assert read_files(vault).keys() == BROKEN.keys()

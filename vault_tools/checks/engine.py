@@ -2,14 +2,15 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vault_tools.checks.rule import FILES, TITLES, UNSTABLE, Check, NoteContext, Policy, traces_of
 from vault_tools.core.errors import PluginError
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import is_base, is_note, name_of
+from vault_tools.core.paths import is_note, is_scanned, name_of
 from vault_tools.index.index import Index, SortedPaths
 from vault_tools.index.scans import Judge
 from vault_tools.index.view import Multimap, View
@@ -24,10 +25,23 @@ _GROUP = "checks"
 _COMMIT_SECONDS = 0.5
 
 
-class Report(NamedTuple):
+class _Checked(NamedTuple):
     notes: int
     links: int
     findings: list[Finding]
+
+
+class Report(_Checked):
+    """Unpacks into `notes`, `links` and `findings`; the rest are attributes only."""
+
+    passed_over: Mapping[str, int] = {}  # how many files, for each reason
+    baseline: Mapping[str, int] = {}  # how many findings it "accepted", and has "unneeded"
+
+    def narrowed(self, findings: Iterable[Finding]) -> "Report":
+        """The same check, with these findings in order."""
+        report = self._replace(findings=sorted(findings, key=lambda finding: finding.position))
+        vars(report).update(vars(self))
+        return report
 
     @property
     def errors(self) -> list[Finding]:
@@ -41,7 +55,9 @@ class Report(NamedTuple):
         return not (self.findings if strict else self.errors)
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self._asdict(), "findings": [finding._asdict() for finding in self.findings]}
+        findings = [finding._asdict() for finding in self.findings]
+        extras = {name: value for name, value in vars(self).items() if value}
+        return {**self._asdict(), "findings": findings, **extras}
 
 
 class _Ledger:
@@ -192,6 +208,10 @@ class Checker:
     def affected_by(self, view: View, delta: Delta) -> set[str]:
         return set[str]().union(*(ledger.affected_by(view, delta) for ledger in self._ledgers))
 
+    def may_differ(self, view: View, delta: Delta) -> set[str]:
+        """The notes whose findings may have been others before `delta`."""
+        return self.affected_by(view, delta) | self._volatile.findings.keys()
+
     def report(self, view: View, wanted: Callable[[str], bool] | None) -> Report:
         """Of the notes; `vault_findings` has the rest."""
         if self._volatile.checks:
@@ -199,9 +219,15 @@ class Checker:
         by_note, results = self.findings(view, wanted), self._kept.results
         findings = [finding for path in filter(wanted, by_note) for finding in by_note[path]]
         if wanted is None:
-            return Report(len(self._notes), self._kept.links, findings)
-        links = sum(results[path][1] for path in filter(wanted, results))
-        return Report(sum(map(wanted, self._notes)), links, findings)
+            report = Report(len(self._notes), self._kept.links, findings)
+        else:
+            links = sum(results[path][1] for path in filter(wanted, results))
+            report = Report(sum(map(wanted, self._notes)), links, findings)
+        if self.policy.exemptions:
+            reasons = view.table(_PassedOver, self.policy).reasons
+            counts = Counter(reasons[path] for path in filter(wanted, reasons))
+            report.passed_over = dict(sorted(counts.items()))
+        return report
 
     def close(self) -> None:
         """Saves the results for the next process."""
@@ -209,6 +235,33 @@ class Checker:
             memo = self.policy.fingerprint, "\0".join(sorted(self._files)), self._kept.results
             self._cache.save(_GROUP, {"memo": memo})
             self._is_saved = True
+
+
+class _PassedOver:
+    """A table of the exempt notes, canvases and bases, each with its reason."""
+
+    def __init__(self, view: View, policy: Policy) -> None:
+        self.reasons: dict[str, str] = {}
+        self._policy = policy
+        self._add(view.files)
+
+    def apply(self, view: View, delta: Delta) -> None:
+        for path in delta.removed:
+            self.reasons.pop(path, None)
+        self._add(delta.added)
+
+    def _add(self, paths: Collection[str]) -> None:
+        for covers in self._policy.exemptions.values():
+            for path in filter(is_scanned, filter(covers, paths)):
+                if reason := self._policy.passes_over(path):
+                    self.reasons[path] = reason
+
+
+def findings_of(view: View, policy: Policy, paths: Iterable[str]) -> list[Finding]:
+    """Of a few notes, with nothing kept."""
+    ledgers = [_Ledger(policy, cacheable=cacheable) for cacheable in (True, False)]
+    checks = ledgers[0].checks | ledgers[1].checks
+    return [finding for path in paths for finding in _run(checks, view, policy, path)[0]]
 
 
 class _LooksFurther(BaseException):
@@ -252,8 +305,7 @@ def _run(
     if only_text is not None:
         context.text, context.looked_at = only_text, _OwnPathOnly([path])
     findings: list[Finding] = []
-    is_exempt = policy.is_ignored if is_base(path) else policy.is_exempt
-    if not is_exempt(path) and not (context.doc_type and context.doc_type.inert):
+    if not policy.passes_over(path) and not (context.doc_type and context.doc_type.inert):
         for check, name in checks.items():
             try:
                 for finding in check(context):

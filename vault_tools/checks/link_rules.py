@@ -1,17 +1,27 @@
 """Links that lead nowhere, or not where they seem to, and what they probably meant."""
 
+import posixpath
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import islice
 
-from vault_tools.checks.rule import ALIAS, TITLES, NoteContext, name_trace
+from vault_tools.checks.rule import ALIAS, TITLES, NoteContext, heading_trace, name_trace
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import fold, name_of, title_of, without_md
+from vault_tools.core.paths import fold, folder_of, is_note, name_of, title_of, without_md
 from vault_tools.core.wording import nearest
 from vault_tools.index.view import View, alias_keys
-from vault_tools.links.fragments import Anchors, block_id_of, fragment_parts, heading_fragment
+from vault_tools.links.fragments import (
+    Anchors,
+    block_id_of,
+    fragment_parts,
+    heading_fragment,
+    heading_key,
+)
 from vault_tools.links.resolver import Resolver, lookup_path
 from vault_tools.markdown.note import SECOND_HALF, Link
 from vault_tools.storage.changes import Delta
+
+NO_FILE = 'no file "'
 
 
 def check_links(context: NoteContext) -> Iterator[Finding]:
@@ -23,10 +33,11 @@ def check_links(context: NoteContext) -> Iterator[Finding]:
             continue
         targets = best(lookup_path(link), source)
         if not targets:
-            message = f'no file "{link.path}"'
-            yield _at(context, link, "missing-file", message, file_hint(context, link))
+            if not is_ignored(context, link):
+                message = f'{NO_FILE}{link.path}"'
+                yield _at(context, link, "missing-file", message, file_hint(context, link))
         else:
-            if len(targets) > 1:
+            if len(targets) > 1 and not is_ignored(context, link, *targets):
                 message = f'"{link.path}" fits several files equally well'
                 hint = "write the full path: " + " or ".join(targets[:3])
                 yield _at(context, link, "ambiguous-link", message, hint)
@@ -44,6 +55,25 @@ def check_links(context: NoteContext) -> Iterator[Finding]:
             yield _at(context, link, "table-pipe", message, hint)
 
 
+def from_root(link_path: str, source: str) -> str:
+    """What a link's path says, whether or not there is such a file."""
+    if link_path.startswith(("./", "../")):
+        return posixpath.normpath(posixpath.join(folder_of(source), link_path))
+    return link_path.lstrip("/")
+
+
+def is_ignored(context: NoteContext, link: Link, *targets: str) -> bool:
+    """By the setting `ignore_links`, which names a target as it is written or where it is."""
+    paths = (from_root(link.path, context.path), *targets)
+    forms = (form for path in paths if path for form in (without_md(path), path, path + ".md"))
+    # With `.md` added, the pattern `*.md` would cover an image.
+    return any(
+        context.policy.is_ignored_target(form)
+        for form in forms
+        if not is_note(form) or form in paths or "." not in title_of(form)
+    )
+
+
 def escape_pipes(raw: str) -> str:
     return raw.replace("\\|", "|").replace("|", "\\|")
 
@@ -51,11 +81,13 @@ def escape_pipes(raw: str) -> str:
 def _check_fragment(context: NoteContext, link: Link, target: str) -> Iterator[Finding]:
     anchors = context.anchors_of(target)
     if anchors and (status := anchors.status(link.fragment)) != "ok":
+        if is_ignored(context, link, target):
+            return
         heading = status == "missing-heading"
         message = (
             f'"{title_of(target)}" has no {"heading" if heading else "block"} "{link.fragment}"'
         )
-        hint = (heading_hint if heading else block_hint)(anchors, link)
+        hint = heading_hint(context, anchors, link) if heading else block_hint(anchors, link)
         yield _at(context, link, status, message, hint)
 
 
@@ -138,16 +170,63 @@ def nearest_file(context: NoteContext, name: str) -> str | None:
     return next(iter(view.resolver.named_like(near, limit=1)), None) if near else None
 
 
-def heading_hint(anchors: Anchors, link: Link) -> str | None:
-    def spelt(text: str) -> str:
-        return f"did you mean [[{link.path}#{heading_fragment(text)}]]?"
+class _Holders:
+    """A table that remembers, for each heading that was missed, the first two notes with it."""
+
+    def __init__(self, view: View) -> None:
+        self._found: dict[str, list[str]] = {}
+
+    def of(self, view: View, text: str) -> list[str]:
+        trace, rows = heading_trace(text), view.index.rows
+        if trace not in self._found and len(self._found) * len(rows) < _MOST_COMPARISONS // 10:
+            # A packed scan holds its text as it is, so nearly every note is ruled out unopened.
+            tail = text[1:].encode(errors="surrogatepass")
+            likely = [p for p, row in rows.items() if type(row[2]) is not bytes or tail in row[2]]
+            holders = (
+                path
+                for path in likely
+                if (note := view.note(path))
+                and any(
+                    len(h.text) == len(text) and heading_trace(h.text) == trace
+                    for h in note.headings
+                )
+            )
+            self._found[trace] = list(islice(holders, 2))
+        return self._found.get(trace, [])
+
+    def apply(self, view: View, delta: Delta) -> None:
+        paths = delta.paths
+        notes = filter(None, map(view.note, paths))
+        traces = {heading_trace(heading.text) for note in notes for heading in note.headings}
+        self._found = {
+            trace: holders
+            for trace, holders in self._found.items()
+            if trace not in traces and paths.isdisjoint(holders)
+        }
+
+
+def heading_hint(context: NoteContext, anchors: Anchors, link: Link) -> str | None:
+    def spelt(text: str, path: str = link.path) -> str:
+        return f"did you mean [[{path}#{heading_fragment(text)}]]?"
 
     if slugged := anchors.headings_with_slug(link.fragment):
         return f"Obsidian does not read GitHub's slugs; {spelt(slugged[0])}"
+    wanted = fragment_parts(link.fragment)[-1]
     texts = {fold(heading.text): heading.text for heading in anchors.note.headings[:2000]}
-    near = nearest(fold(fragment_parts(link.fragment)[-1]), list(texts), cutoff=65)
-    if near:
+    if near := nearest(fold(wanted), list(texts), cutoff=65):
         return spelt(texts[near])
+    words = set(heading_key(wanted).split())
+    for text in sorted(texts.values(), key=len) if words else ():
+        if (others := set(heading_key(text).split())) and (words <= others or others <= words):
+            return spelt(text)
+    view = context.unrecorded
+    context.looked_at.add(heading_trace(wanted))
+    holders = view.table(_Holders).of(view, wanted)
+    context.looked_at.update(holders)
+    if len(holders) == 1 and is_note(holders[0]):
+        context.looked_at.add(name_trace(holders[0]))
+        name = shortest_spelling(view.resolver, holders[0], context.path)
+        return f"another note has that heading; {spelt(wanted, name)}"
     return None if texts else "that note has no headings"
 
 

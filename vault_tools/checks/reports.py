@@ -1,19 +1,20 @@
-"""Findings as files for CI: annotations, SARIF, and the baseline of an old vault."""
+"""Findings for CI and for an overview: annotations, SARIF and counts."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from vault_tools.checks.engine import Report
+from vault_tools.checks.link_rules import NO_FILE, from_root
 from vault_tools.checks.rule import Rule
-from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
-from vault_tools.core.findings import Finding, beyond
-from vault_tools.storage.atomic import write_output
-from vault_tools.storage.files import decode, digest_of
+from vault_tools.core.findings import Finding
+from vault_tools.core.paths import fold, folder_of, without_md
+from vault_tools.storage.files import digest_of
+from vault_tools.storage.git import repository_of
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
@@ -21,8 +22,7 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 def repository_prefix(root: Path) -> str:
     """The vault's folder within its repository, or else within the working folder."""
-    repository = next((f for f in (root, *root.parents) if (f / ".git").exists()), None)
-    base = repository or Path(os.path.realpath(os.getcwd()))
+    base = repository_of(root) or Path(os.path.realpath(os.getcwd()))
     inside = root != base and root.is_relative_to(base)
     return root.relative_to(base).as_posix() + "/" if inside else ""
 
@@ -35,7 +35,9 @@ def github_annotation(finding: Finding, prefix: str) -> str:
     file = (prefix + finding.path).translate(_IN_PROPERTY)
     title = finding.rule.translate(_IN_PROPERTY)
     place = f"file={file},line={finding.line},col={finding.column},title={title}"
-    return f"::{finding.severity} {place}::{_text(finding).translate(_IN_MESSAGE)}"
+    # GitHub annotates ten findings, and its log shows only the message of each.
+    text = f"{prefix}{finding.path}:{finding.line}: {_text(finding)}"
+    return f"::{finding.severity} {place}::{text.translate(_IN_MESSAGE)}"
 
 
 def sarif(
@@ -66,7 +68,10 @@ def sarif(
                 "level": finding.severity,
                 "message": {"text": _text(finding)},
                 "locations": [{"physicalLocation": place}],
-                "partialFingerprints": {"vaultToolsFinding/v1": identity[:32]},
+                "partialFingerprints": {
+                    "primaryLocationLineHash": f"{identity[:16]}:1",  # the one that GitHub reads
+                    "vaultToolsFinding/v1": identity[:32],
+                },
             }
         )
     driver = {"name": "vault-tools", "version": version, "rules": descriptors}
@@ -79,24 +84,31 @@ def sarif(
     }
 
 
-_KEYS = ("rule", "path", "message")
-
-
-def write_baseline(report: Report, file: Path) -> None:
-    counts = Counter(finding.identity for finding in report.findings)
-    rows = [
-        {**dict(zip(_KEYS, identity, strict=True)), "count": count}
-        for identity, count in sorted(counts.items())
+def statistics(findings: Sequence[Finding], root: Path) -> dict[str, dict[str, int]]:
+    """Counts, the largest first. The vault's root is the folder `.`."""
+    targets = [
+        from_root(finding.message[len(NO_FILE) : -1], finding.path)
+        for finding in findings
+        if finding.message.startswith(NO_FILE) and finding.message.endswith('"')
     ]
-    write_output(file, json.dumps({"version": 1, "findings": rows}, indent=1) + "\n")
+    absent = cache(lambda folder: _outermost_absent(root, folder))
+    groups = {
+        "rule": [finding.rule for finding in findings],
+        "target": targets,
+        "target_folder": [absent(folder) for folder in map(folder_of, targets) if folder],
+        "folder": [folder_of(finding.path) or "." for finding in findings],
+    }
+    return {name: _ranked(keys) for name, keys in groups.items()}
 
 
-def apply_baseline(report: Report, file: Path) -> Report:
-    """Findings are matched by rule, path and message, and counted, so lines may shift."""
-    try:
-        rows = json.loads(decode(file.read_bytes())[0])["findings"]
-        accepted = Counter({tuple(row[key] for key in _KEYS): int(row["count"]) for row in rows})
-    except (OSError, ValueError, KeyError, TypeError, DocumentIOError) as error:
-        reason = os_reason(error) if isinstance(error, OSError) else "it is not a baseline"
-        raise VaultError(f"cannot use {file}: {reason}; make one with --write-baseline") from None
-    return report._replace(findings=list(beyond(accepted, report.findings)))
+def _outermost_absent(root: Path, folder: str) -> str:
+    """All that is missing below one absent folder counts for that folder."""
+    above = accumulate(folder.split("/"), "{}/{}".format)
+    return next((each for each in above if not os.path.isdir(root / each)), folder)
+
+
+def _ranked(keys: Iterable[str]) -> dict[str, int]:
+    """Spellings that lead to the same file count together."""
+    first: dict[str, str] = {}
+    counts = Counter(first.setdefault(without_md(fold(key)), key) for key in keys)
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))

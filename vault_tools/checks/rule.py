@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vault_tools.core.findings import Finding, Severity
-from vault_tools.core.paths import fold, title_of, without_md
+from vault_tools.core.paths import fold, is_base, title_of, without_md
 from vault_tools.documents.doctype import Catalog, DocType
 from vault_tools.markdown.note import Link, Note
 
@@ -80,10 +80,15 @@ class NoteContext:
 # These stand among the paths that a note's findings depend on: the list of files, the set of their
 # names, luck, and as prefixes, the files of one name and the notes with one alias.
 FILES, TITLES, UNSTABLE, NAME, ALIAS = "/files", "/titles", "/unstable", "/name/", "/alias/"
+HEADING = "/heading/"  # the prefix for the notes with one heading
 
 
 def name_trace(path: str) -> str:
     return NAME + without_md(fold(title_of(path)))
+
+
+def heading_trace(text: str) -> str:
+    return HEADING + text[:1].lower() + text[1:]
 
 
 def traces_of(view: "View", path: str, came_or_went: Collection[str]) -> list[str]:
@@ -91,6 +96,8 @@ def traces_of(view: "View", path: str, came_or_went: Collection[str]) -> list[st
     from vault_tools.index.view import alias_keys
 
     traces = [path, *(ALIAS + str(alias) for alias in alias_keys(view, path))]
+    if note := view.note(path):
+        traces += (heading_trace(heading.text) for heading in note.headings)
     return [*traces, name_trace(path)] if path in came_or_went else traces
 
 
@@ -125,6 +132,9 @@ class Rule(NamedTuple):
     uses_file_list: bool = True
 
 
+IN_TEMPLATES = "in the templates folder"
+
+
 class Policy(NamedTuple):
     """Everything besides the notes that decides a vault's findings."""
 
@@ -132,11 +142,21 @@ class Policy(NamedTuple):
     severities: Mapping[str, str]  # overrides: "error", "warning" or "off"
     catalog: Catalog
     directives: Mapping[str, Any]
-    # Templates and excluded or ignored files: they can be linked, and have no findings.
-    is_exempt: Callable[[str], bool]
+    # Tests for templates and excluded or ignored files, by the reason that a summary gives.
+    exemptions: Mapping[str, Callable[[str], bool]]
     fingerprint: str
-    # The same without the templates, since a base in their folder is not one.
-    is_ignored: Callable[[str], bool] = lambda path: False
+    is_ignored_target: Callable[[str], bool]
+
+    def is_exempt(self, path: str) -> bool:
+        """Such a file can be linked, and is no orphan."""
+        return bool(self.exemptions) and any(covers(path) for covers in self.exemptions.values())
+
+    def passes_over(self, path: str) -> str | None:
+        """Why a file is not checked, if it is not. A base among the templates is not one."""
+        for reason, covers in self.exemptions.items():
+            if covers(path) and not (reason == IN_TEMPLATES and is_base(path)):
+                return reason
+        return None
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)

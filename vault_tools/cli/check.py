@@ -1,13 +1,15 @@
 """Commands that report findings, once or as they appear."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from vault_tools import __version__
 from vault_tools.checks.engine import Report
+from vault_tools.core.paths import BASELINE_FILE
 from vault_tools.core.wording import count
 from vault_tools.terminal import (
     format_finding,
@@ -28,6 +30,13 @@ if TYPE_CHECKING:
     from vault_tools.edits.records import FixResult
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_GROUPS = {
+    "rule": "By rule",
+    "target": "By missing target",
+    "target_folder": "By missing target's folder",
+    "folder": "By folder",
+}
+_MOST_ROWS = 20
 
 
 @click.command()
@@ -40,6 +49,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--write-baseline", type=_FILE, help="Accept the present findings into this file.")
 @click.option("--fix", is_flag=True, help="First repair the links that have one right answer.")
 @click.option("--dry-run", is_flag=True, help="With --fix: print a diff, and change nothing.")
+@click.option("--since", metavar="REV", help="Report only findings that this git commit lacked.")
+@click.option("--prune-baseline", is_flag=True, help="Drop the baseline's unneeded entries.")
+@click.option("--statistics", is_flag=True, help="Count findings by rule, target and folder.")
 def check_command(
     paths: tuple[Path, ...],
     root: Path | None,
@@ -50,56 +62,97 @@ def check_command(
     write_baseline: Path | None,
     fix: bool,
     dry_run: bool,
+    since: str | None,
+    prune_baseline: bool,
+    statistics: bool,
 ) -> None:
     """Report broken links and invalid notes, in the whole vault or in PATH only."""
-    if dry_run and (write_baseline or not fix):
-        raise click.UsageError("--dry-run goes with --fix, and not with --write-baseline")
+    if dry_run and (write_baseline or prune_baseline or not fix):
+        raise click.UsageError("--dry-run goes with --fix, and not with a change to a baseline")
+    if write_baseline and (since is not None or prune_baseline):
+        raise click.UsageError("--write-baseline accepts all; drop --since and --prune-baseline")
     vault = open_vault(root or root_for_paths(paths), use_cache=not no_cache)
     selected = [found_from_here(path, vault.root) or path for path in paths]
+    if fix and since is not None:
+        vault.check(selected, since)  # An unknown commit is refused before anything is changed.
     fixed = vault.fix(selected, dry_run=dry_run) if fix else None
-    report = vault.check(selected)
+    report = vault.check(selected, since)
+    baseline = baseline or (vault.root / BASELINE_FILE if prune_baseline else None)
     if write_baseline or baseline:
-        from vault_tools.checks import reports
+        from vault_tools.checks import baseline as baselines
 
         if write_baseline:
-            reports.write_baseline(report, write_baseline)
+            baselines.write_baseline(report, write_baseline)
             click.echo(f"{count(len(report.findings), 'finding')} in {write_baseline}", err=True)
-        for file in filter(None, (write_baseline, baseline)):
-            report = reports.apply_baseline(report, file)
-    if fixed is None:
-        print_report(vault, report, output_format)
+            report = report.narrowed(())
+        elif baseline:
+            whole = vault.check() if selected or since else report
+            report = baselines.apply_baseline(report, whole, baseline, vault.index, prune_baseline)
+    extras: dict[str, Any] = {}
+    if statistics:
+        from vault_tools.checks import reports
+
+        extras["statistics"] = reports.statistics(report.findings, vault.root)
+    if fixed and output_format == "json":
+        extras |= {**fixed._asdict(), "fixes": [each.to_dict() for each in fixed.fixes]}
+    elif fixed:
+        _print_fixes(fixed, output_format)
+    if fixed and fixed.diff is not None and output_format != "json":
+        print_text(fixed.diff)
     else:
-        _print_with_fixes(vault, report, fixed, output_format)
+        print_report(vault, report, output_format, extras)
     click.get_current_context().exit(0 if report.passed(strict=strict) else 1)
 
 
-def _print_with_fixes(vault: Vault, report: Report, fixed: "FixResult", output_format: str) -> None:
-    if output_format == "json":
-        return print_json({**report.to_dict(), **fixed._asdict()})
+def _print_fixes(fixed: "FixResult", output_format: str) -> None:
     verb = "fixed" if fixed.diff is None else "would fix"
-    lines = [
-        f"{f.path}:{f.line}:{f.column}: {verb} {f.rule}: {f.old} -> {f.new}" for f in fixed.fixes
-    ]
+    lines = []
+    for fix in fixed.fixes:
+        lines.append(
+            f"{fix.path}:{fix.line}:{fix.column}: {verb} {fix.rule}: {fix.old} -> {fix.new}"
+        )
+        lines.append(f"  {fix.reason}")
     lines.append(f"{verb.capitalize()} {count(len(fixed.fixes), 'link')}")
     # Standard output holds one thing that a program can read: a diff, or a report for CI.
     aside = fixed.diff is not None or output_format != "text"
     click.echo("\n".join(map(printable, lines)), err=aside)
-    if fixed.diff is None:
-        return print_report(vault, report, output_format)
-    return print_text(fixed.diff)
 
 
 def summary(report: Report) -> str:
     counts = f"{count(len(report.errors), 'error')}, {count(len(report.warnings), 'warning')}"
     checked = f"{count(report.notes, 'note')} and {count(report.links, 'link')}"
-    return f"Checked {checked}: {counts if report.findings else 'no findings'}"
+    line = f"Checked {checked}: {counts if report.findings else 'no findings'}"
+    if passed := report.passed_over:
+        reasons = ", ".join(f"{number:,} {reason}" for reason, number in passed.items())
+        line += f"; passed over {count(sum(passed.values()), 'file')} ({reasons})"
+    if unneeded := report.baseline.get("unneeded"):
+        line += f"\nNo longer needed in the baseline: {count(unneeded, 'finding')}"
+        line += "; run with --prune-baseline"
+    elif "pruned" in report.baseline:
+        line += f"\nPruned {count(report.baseline['pruned'], 'finding')} from the baseline"
+    return line
 
 
-def print_report(vault: Vault, report: Report, output_format: str) -> None:
+def _statistics_lines(groups: dict[str, dict[str, int]]) -> list[str]:
+    lines = []
+    for name, counts in groups.items():
+        rows = [f"{number:>7,}  {key}" for key, number in counts.items()]
+        if len(rows) > _MOST_ROWS:
+            rows[_MOST_ROWS:] = [
+                f"{'':9}and {len(rows) - _MOST_ROWS:,} more; --format json has all"
+            ]
+        lines += [_GROUPS[name], *map(printable, rows)] if rows else []
+    return lines
+
+
+def print_report(
+    vault: Vault, report: Report, output_format: str, extras: Mapping[str, Any] = {}
+) -> None:
+    table = _statistics_lines(extras.get("statistics", {}))
     if output_format == "json":
-        print_json(report.to_dict())
+        print_json({**report.to_dict(), **extras})
     elif output_format == "text":
-        click.echo("\n".join([*map(format_finding, report.findings), summary(report)]))
+        click.echo("\n".join([*(table or map(format_finding, report.findings)), summary(report)]))
     else:
         from vault_tools.checks.reports import github_annotation, repository_prefix, sarif
 
@@ -108,6 +161,8 @@ def print_report(vault: Vault, report: Report, output_format: str) -> None:
             print_json(sarif(report.findings, vault.plugins.rules.values(), prefix, __version__))
         else:
             print_lines([*(github_annotation(f, prefix) for f in report.findings), summary(report)])
+        if table:
+            click.echo("\n".join(table), err=True)
 
 
 @click.command()

@@ -14,6 +14,7 @@ from vault_tools.core.errors import VaultError
 PathLike = str | os.PathLike[str]
 
 SETTINGS_FILE = "vault-tools.toml"
+BASELINE_FILE = ".vault-baseline.json"
 STATE_FOLDER = ".vault-tools"
 PROPERTY_TYPES = ".obsidian/types.json"
 USERS_FOLDER = "users"

@@ -5,10 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from vault_tools.checks.evidence import Evidence
 from vault_tools.checks.link_rules import notes_with_alias
 from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import is_note
+from vault_tools.core.paths import fold, is_note
 from vault_tools.edits.headings import fragment_for, place_of
 from vault_tools.edits.link_text import Rewrite, Style, joined, path_to, rewritten_raw
 from vault_tools.edits.records import Fix, FixResult
@@ -17,11 +18,13 @@ from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link
 
 _RULES = ("missing-file", "missing-heading", "missing-block", "table-pipe")
+_BY_TWIN = "the other half of the dual link leads there"
+_BY_ALIAS = "only this note has that alias"
 # A web address that lacks its scheme is no path, whatever its last part is called.
 _WEB_ADDRESS = re.compile(r"\w+://|www\.|[\w.-]+\.(?:com|org|net|io|dev|md|edu|gov)/")
 
 
-def plan_fixes(site: Site, findings: Iterable[Finding]) -> FixResult:
+def plan_fixes(site: Site, findings: Iterable[Finding], evidence: Evidence) -> FixResult:
     """Only what `check` reports is repaired, so exemptions and silencing comments hold."""
     reported: defaultdict[str, dict[tuple[int, int], str]] = defaultdict(dict)
     for finding in findings:
@@ -30,37 +33,47 @@ def plan_fixes(site: Site, findings: Iterable[Finding]) -> FixResult:
     relinker = Relinker(site)
     fixes = []
     for path, rules in reported.items():
-        repairs = dict(_repairs(site, path, rules))
+        found = list(_repairs(site, evidence, path, rules))
+        repairs = {link: rewrite for link, rewrite, _ in found}
         if repairs and _is_safe(site, path, repairs):
-            for link, rewrite in repairs.items():
+            for link, rewrite, reason in found:
                 relinker.rewrite(path, link, rewrite)
                 place = link.line, link.column
                 fixes.append(Fix(rules[place], path, *place, *_old_and_new(link, rewrite)))
+                fixes[-1].reason = reason
     return FixResult(fixes, [*relinker.draft()])
 
 
 def _repairs(
-    site: Site, path: str, rules: dict[tuple[int, int], str]
-) -> Iterator[tuple[Link, Rewrite]]:
+    site: Site, evidence: Evidence, path: str, rules: dict[tuple[int, int], str]
+) -> Iterator[tuple[Link, Rewrite, str]]:
     note = site.view.note(path)
     links = all_links(note) if note else []
     for position, link in enumerate(links):
         if rule := rules.get((link.line, link.column)):
             step = {FIRST_HALF: 1, SECOND_HALF: -1}.get(link.dual)
-            rewrite = _repair(site, path, link, links[position + step] if step else None)
-            rewrite = rewrite._replace(escapes_pipes=rule == "table-pipe")
-            if rewrite != Rewrite():
-                yield link, rewrite
+            other_half = links[position + step] if step else None
+            rewrite, reasons = _repair(site, evidence, path, link, other_half)
+            if rule == "table-pipe":
+                rewrite = rewrite._replace(escapes_pipes=True)
+                reasons.append("a bare pipe ends the table cell")
+            if reasons:
+                yield link, rewrite, "; ".join(dict.fromkeys(reasons))
 
 
-def _repair(site: Site, source: str, link: Link, other_half: Link | None) -> Rewrite:
+def _repair(
+    site: Site, evidence: Evidence, source: str, link: Link, other_half: Link | None
+) -> tuple[Rewrite, list[str]]:
+    """With the reasons, of which there are none if nothing is certain."""
     view = site.view
-    rewrite = Rewrite()
+    rewrite, reasons = Rewrite(), []
     twins = view.resolver.best(lookup_path(other_half), source) if other_half else ()
     targets = view.resolver.best(lookup_path(link), source)
     if not targets:
-        targets, by_alias = (twins, False) if twins else _meant(site, source, link)
+        meant = dict.fromkeys(twins, _BY_TWIN) or _meant(site, evidence, source, link)
+        targets, reasons = tuple(meant), list(meant.values())
         if len(targets) == 1:
+            by_alias = reasons == [_BY_ALIAS]
             style = Style(
                 literal=link.kind == "markdown",
                 full="/" in link.path and not by_alias,
@@ -71,30 +84,42 @@ def _repair(site: Site, source: str, link: Link, other_half: Link | None) -> Rew
             shows_alias = by_alias and link.label is None and not link.embed
             rewrite = Rewrite(path, added_label=link.path if shows_alias else None)
     if len(targets) != 1 or not site.shows(targets[0]):
-        return Rewrite()
+        return Rewrite(), []
     anchors = view.anchors(targets[0])
     if anchors is None or anchors.status(link.fragment) == "ok":
-        return rewrite
+        return rewrite, reasons
     twin_fragment = other_half.fragment if other_half and twins == targets else ""
     if twin_fragment and anchors.status(twin_fragment) == "ok":
-        return rewrite._replace(fragment=twin_fragment)
+        return rewrite._replace(fragment=twin_fragment), [*reasons, _BY_TWIN]
     if len(slugged := anchors.headings_with_slug(link.fragment)) == 1:
         position = [heading.text for heading in anchors.note.headings].index(slugged[0])
-        fragment = fragment_for(anchors, position)
-        if place_of(anchors, fragment) == ("heading", position):
-            return rewrite._replace(fragment=fragment)
-    return rewrite
+        reason = "it is GitHub's slug of that heading"
+    elif (renamed := evidence.heading(targets[0], link.fragment, view)) is not None:
+        position, reason = renamed, "git shows that the heading was renamed"
+    else:
+        return rewrite, reasons
+    fragment = fragment_for(anchors, position)
+    if place_of(anchors, fragment) == ("heading", position):
+        return rewrite._replace(fragment=fragment), [*reasons, reason]
+    return rewrite, reasons
 
 
-def _meant(site: Site, source: str, link: Link) -> tuple[tuple[str, ...], bool]:
-    """The files that a broken link may mean, and whether it names them by an alias."""
+def _meant(site: Site, evidence: Evidence, source: str, link: Link) -> dict[str, str]:
+    """The files that a broken link may mean, each with the reason. A mere namesake is none."""
     view = site.view
     # A link to a real file beyond the vault's edge works elsewhere, and means that file.
     if _WEB_ADDRESS.match(link.path) or os.path.isfile(view.root / joined(source, link.path)):
-        return (), False
-    named = view.resolver.named_like(link.path, limit=2)
+        return {}
     aliased = notes_with_alias(view, link) if link.kind != "canvas" else []
-    return tuple({*named, *aliased}), bool(aliased)
+    meant = dict.fromkeys(aliased, _BY_ALIAS)
+    if moved := evidence.files(source, link, view):
+        return meant | moved
+    written = [name for name in fold(link.path).split("/")[:-1] if name.strip(".")]
+    for path in view.resolver.named_like(link.path) if written else ():
+        folders = iter(fold(path).split("/")[:-1])
+        if all(name in folders for name in written):
+            meant[path] = "only this file has that name within the folders written"
+    return meant
 
 
 def _is_safe(site: Site, path: str, repairs: dict[Link, Rewrite]) -> bool:

@@ -23,13 +23,22 @@ class MoveResult(NamedTuple):
     diff: str | None = None
 
 
-class Fix(NamedTuple):
+class _Fix(NamedTuple):
     rule: str
     path: str
     line: int
     column: int
     old: str
     new: str
+
+
+class Fix(_Fix):
+    """`reason` is an attribute only, so that a fix unpacks into the six fields."""
+
+    reason: str = ""
+
+    def to_dict(self) -> dict[str, object]:
+        return {**self._asdict(), "reason": self.reason}
 
 
 class FixResult(NamedTuple):

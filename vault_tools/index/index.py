@@ -15,6 +15,7 @@ from vault_tools.index.workers import Progress, scan_all
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Note
 from vault_tools.storage.changes import Delta
+from vault_tools.storage.files import read_bytes
 from vault_tools.storage.state import last_erasure
 from vault_tools.storage.walk import Listing, Signature, walk
 
@@ -159,6 +160,9 @@ class Index:
         """The file no longer fits its scan. Should it change back, no refresh would tell."""
         with self.lock:
             self._record({path}, ())
+
+    def read(self, path: str) -> bytes:
+        return read_bytes(f"{self.root}/{path}")
 
     def note(self, path: str) -> Note | None:
         with self.lock:

@@ -101,6 +101,12 @@ def _scan(root: str, path: str, known: str, packed: bool, judge: Judge | None) -
         return Scan("", b"", "")
     except OSError as error:
         return Scan("", b"", os_reason(error))
+    return scan_bytes(path, data, known, packed, judge)
+
+
+def scan_bytes(
+    path: str, data: bytes, known: str = "", packed: bool = False, judge: Judge | None = None
+) -> Scan:
     digest = digest_of(data)
     if digest == known:
         return Scan(digest, b"", "")

@@ -27,7 +27,7 @@ from vault_tools.links.fragments import Address, Anchors, Status, split_address
 from vault_tools.links.resolver import Resolver, keys_reaching, link_key, lookup_path
 from vault_tools.markdown.note import Link, Note
 from vault_tools.storage.changes import Delta
-from vault_tools.storage.files import decode, digest_of, read_bytes
+from vault_tools.storage.files import decode, digest_of
 
 if TYPE_CHECKING:
     from vault_tools.documents.statements import Statement
@@ -170,7 +170,7 @@ class View:
         try:
             if not self.has(path):
                 return None
-            data = read_bytes(f"{self.root}/{path}")
+            data = self.index.read(path)
             text, digest = decode(data)[0], digest_of(data)
         except (OSError, DocumentIOError):
             if known:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from vault_tools.checks.engine import judge_of
-from vault_tools.checks.rule import Policy
+from vault_tools.checks.rule import IN_TEMPLATES, Policy
 from vault_tools.core.errors import DocumentIOError, SettingsError, VaultError, os_reason, warn
 from vault_tools.core.paths import SETTINGS_FILE, fold, glob_matcher
 from vault_tools.documents.doctype import Catalog, DocType
@@ -25,6 +25,7 @@ class Settings(NamedTuple):
     types: tuple[DocType, ...] = ()
     tables: Mapping[str, Any] = {}
     language: str = ""  # a Snowball stemmer's name; empty for English
+    ignore_links: tuple[str, ...] = ()
 
     def table(self, name: str, model: type[T]) -> T:
         """A plugin's table, or its model's defaults."""
@@ -89,9 +90,15 @@ TEMPLATE_SETTINGS = ".obsidian/templates.json"
 CONFIGURATION_FILES = (SETTINGS_FILE, APP_SETTINGS, TEMPLATE_SETTINGS)
 
 
-def _ignoring(ignore: Iterable[str], app: bytes) -> Callable[[str], bool]:
+def exemptions(
+    ignore: Sequence[str], app: bytes, templates: bytes
+) -> dict[str, Callable[[str], bool]]:
+    """Only those that can apply, so that a plain vault pays for none."""
     prefixes: list[str] = []
     expressions: list[re.Pattern[str]] = []
+    tests = {}
+    if folder := templates_folder(templates):
+        tests[IN_TEMPLATES] = _starts_with([fold(folder) + "/"])
     filters = _setting(APP_SETTINGS, app, "userIgnoreFilters")
     for entry in filter(None, map(str.strip, map(str, filters if type(filters) is list else ()))):
         if len(entry) > 2 and entry[0] == entry[-1] == "/":
@@ -101,15 +108,25 @@ def _ignoring(ignore: Iterable[str], app: bytes) -> Callable[[str], bool]:
                 warn(f"{APP_SETTINGS}: the filter {entry} excludes nothing here: {error}")
         else:
             prefixes.append(fold(entry))
-    globs = [glob for pattern in ignore for glob in _globs(pattern)]
-    if not (prefixes or expressions or globs):
-        return lambda path: False
-    starts, ignored = tuple(prefixes), glob_matcher(globs)
-    return lambda path: (
-        fold(path).startswith(starts)
-        or ignored(path)
-        or any(expression.search(path) for expression in expressions)
-    )
+    if prefixes or expressions:
+        starts = _starts_with(prefixes)
+        tests["excluded in Obsidian"] = (
+            (lambda path: starts(path) or any(each.search(path) for each in expressions))
+            if expressions
+            else starts
+        )
+    if ignore:
+        tests[f"ignored in {SETTINGS_FILE}"] = _fits(ignore)
+    return tests
+
+
+def _starts_with(folded: Iterable[str]) -> Callable[[str], bool]:
+    starts = tuple(folded)
+    return lambda path: fold(path).startswith(starts)
+
+
+def _fits(patterns: Iterable[str]) -> Callable[[str], bool]:
+    return glob_matcher(glob for pattern in patterns for glob in _globs(pattern))
 
 
 def templates_folder(settings: bytes) -> str:
@@ -166,16 +183,14 @@ class Configuration:
 def _policy(settings: Settings, plugins: Registry, sources: list[bytes]) -> Policy:
     # Addresses of functions differ from run to run, and say nothing about behaviour.
     identity = re.sub(r" at 0x\w+", "", ascii((sources, plugins.plugins)))
-    is_ignored = _ignoring(settings.ignore, sources[1])
-    templates = fold(templates_folder(sources[2])) + "/"
     return Policy(
         rules=plugins.rules,
         severities=settings.severity,
         catalog=Catalog((*settings.types, *plugins.doc_types.values())),
         directives=plugins.directives,
-        is_exempt=lambda path: fold(path).startswith(templates) or is_ignored(path),
+        exemptions=exemptions(settings.ignore, *sources[1:]),
+        is_ignored_target=_fits(settings.ignore_links),
         fingerprint=digest_of(identity.encode()),
-        is_ignored=is_ignored,
     )
 
 

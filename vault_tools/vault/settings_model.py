@@ -145,6 +145,12 @@ class _Root(Record):
     severity: dict[str, Literal["error", "warning", "off"]] = {}
     types: dict[str, _Type] = {}
     language: str = ""
+    ignore_links: _Patterns = ()
+
+    @field_validator("ignore_links")
+    @classmethod
+    def _without_brackets(cls, typed: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(re.sub(r"^!?\[\[(.*)\]\]$", r"\1", pattern.strip()) for pattern in typed)
 
     @field_validator("language")
     @classmethod
@@ -160,7 +166,9 @@ class _Root(Record):
 
 def validate_settings(
     values: dict[str, Any], text: str, registry: Registry
-) -> tuple[tuple[str, ...], dict[str, str], tuple[DocType, ...], dict[str, Any], str]:
+) -> tuple[
+    tuple[str, ...], dict[str, str], tuple[DocType, ...], dict[str, Any], str, tuple[str, ...]
+]:
     known = [*_Root.model_fields, *registry.settings]
     for key in sorted(values.keys() - known):
         registry.require_complete()
@@ -179,7 +187,7 @@ def validate_settings(
         if name in values
     }
     types = tuple(declared.to_doc_type(name) for name, declared in root.types.items())
-    return root.ignore, dict(root.severity), types, tables, root.language
+    return root.ignore, dict(root.severity), types, tables, root.language, root.ignore_links
 
 
 def _validate(model: type[BaseModel], values: object, text: str, prefix: list[str]) -> Any:

@@ -231,13 +231,20 @@ class Vault:
         """The paths that fit a glob, in which `*` stays in one folder and `**` does not."""
         return [*filter(typed_glob(glob), self.view().files)]
 
-    def check(self, paths: Iterable[PathLike] | PathLike = ()) -> Report:
-        """Findings for the whole vault, or for the files and folders in `paths`."""
+    def check(self, paths: Iterable[PathLike] | PathLike = (), since: str | None = None) -> Report:
+        """Findings for the whole vault, or for the files and folders in `paths`.
+
+        `since` names a git commit, and leaves out the findings that it had too.
+        """
         with self.checking() as (view, checker):
             wanted = self._within([paths] if isinstance(paths, str | os.PathLike) else list(paths))
             report = checker.report(view, wanted)
-        findings = report.findings + vault_findings(view, checker.policy, wanted)
-        return report._replace(findings=sorted(findings, key=lambda finding: finding.position))
+            if since is not None:
+                from vault_tools.checks.since import new_since
+
+                found = report.findings + vault_findings(view, checker.policy, wanted)
+                return report.narrowed(new_since(since, found, view, checker, self._view_of))
+        return report.narrowed(report.findings + vault_findings(view, checker.policy, wanted))
 
     def links(self, note: PathLike | None = None) -> list[LinkRow]:
         """The internal links of one note or of all, in document order."""
@@ -410,13 +417,14 @@ class Vault:
         self, paths: Iterable[PathLike] | PathLike = (), *, dry_run: bool = False
     ) -> "FixResult":
         """Repair the findings that have one right answer, in the whole vault or in `paths`."""
+        from vault_tools.checks.evidence import Evidence
         from vault_tools.edits.fixes import plan_fixes
 
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-        if not dry_run:
-            self.check(given)  # Leaves little for the check that runs under the lock.
+        # Git is asked now, and little is left for the check that runs under the lock.
+        evidence = Evidence(self._view_of(self.index), self.check(given).findings)
         return self._editor.relink(
-            lambda site: plan_fixes(site, self.check(given).findings), "fix", dry_run
+            lambda site: plan_fixes(site, self.check(given).findings, evidence), "fix", dry_run
         )
 
     def outline(self, note: PathLike) -> "Outline":

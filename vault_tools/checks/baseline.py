@@ -1,0 +1,104 @@
+"""The findings that an old vault has accepted, counted by rule, path and message."""
+
+import json
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+
+from vault_tools.checks.engine import Report
+from vault_tools.checks.matching import Identity, Moves, match
+from vault_tools.checks.trail import FULL_HISTORY, history, likely_moves, since_written
+from vault_tools.core.errors import DocumentIOError, VaultError, os_reason, warn
+from vault_tools.index.index import Index
+from vault_tools.storage.atomic import write_output
+from vault_tools.storage.files import decode
+from vault_tools.storage.git import Git, GitError, repository_of
+
+_KEYS = ("rule", "path", "message")
+
+
+def format_baseline(accepted: Counter[Identity]) -> str:
+    rows = [
+        {**dict(zip(_KEYS, identity, strict=True)), "count": count}
+        for identity, count in sorted(accepted.items())
+    ]
+    return json.dumps({"version": 1, "findings": rows}, indent=1) + "\n"
+
+
+def parse_baseline(data: bytes, file: object) -> Counter[Identity]:
+    def refusal(reason: object) -> VaultError:
+        return VaultError(
+            f"cannot use {file}: {reason}; mend it, or make one with --write-baseline"
+        )
+
+    try:
+        values = json.loads(decode(data)[0])
+    except json.JSONDecodeError as error:
+        raise refusal(_json_fault(error)) from None
+    except (DocumentIOError, ValueError, RecursionError) as error:
+        raise refusal(error) from None
+    rows = values.get("findings") if isinstance(values, dict) else None
+    if not isinstance(rows, list):
+        raise refusal('it is not a baseline, as it has no list of "findings"')
+    accepted: Counter[Identity] = Counter()
+    for number, row in enumerate(rows, 1):
+        try:
+            rule, path, message = (row[key] + "" for key in _KEYS)
+            accepted[rule, path, message] += int(row["count"])
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise refusal(f"entry {number} needs a rule, a path, a message and a count") from None
+    return +accepted
+
+
+def _json_fault(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    # Python points at the bracket or at the comma, by its version.
+    if (before.endswith(",") and after.startswith(("]", "}"))) or "trailing comma" in error.msg:
+        line = error.lineno if after.startswith(",") else before.count("\n") + 1
+        return f"line {line} has a comma before a closing bracket"
+    if after.startswith("<<<<<<<"):
+        return f"line {error.lineno} starts a merge conflict"
+    return f"line {error.lineno} is not valid JSON ({error.msg})"
+
+
+def write_baseline(report: Report, file: Path) -> None:
+    write_output(file, format_baseline(Counter(finding.identity for finding in report.findings)))
+
+
+def moves_since(file: Path, root: Path, files: Collection[str]) -> tuple[Moves, str | None]:
+    """What git shows since a baseline was made, and why there may have been more."""
+    if repository_of(root) is None:
+        return Moves(), None
+    try:
+        git = Git(root)
+        moves = likely_moves(git, history(git, files, *since_written(git, file)))
+    except GitError as error:
+        return Moves(), str(error)
+    return Moves(moves), f"the clone is shallow; {FULL_HISTORY}" if git.is_shallow else None
+
+
+def apply_baseline(report: Report, whole: Report, file: Path, index: Index, prune: bool) -> Report:
+    """`report` may be a part of `whole`, which alone can tell what is no longer needed."""
+    try:
+        accepted = parse_baseline(file.read_bytes(), file)
+    except OSError as error:
+        reason = os_reason(error)
+        raise VaultError(f"cannot use {file}: {reason}; make one with --write-baseline") from None
+    found = match(accepted, whole.findings, Moves())
+    if found.new and accepted:
+        moves, obstacle = moves_since(file, index.root, index.signatures)
+        found = match(accepted, whole.findings, moves)
+        if obstacle and found.new and found.unneeded:
+            problem = f"entries of {file} may belong to notes that moved, but {obstacle}"
+            if prune:
+                raise VaultError(f"not pruned: {problem}")
+            warn(problem)
+    if prune and found.kept != accepted:
+        write_output(file, format_baseline(found.kept))
+    excused = set(whole.findings).difference(found.new)
+    rest = report.narrowed([finding for finding in report.findings if finding not in excused])
+    rest.baseline = {
+        "accepted": len(report.findings) - len(rest.findings),
+        "pruned" if prune else "unneeded": found.unneeded.total(),
+    }
+    return rest

@@ -1,0 +1,96 @@
+"""Recognises known findings after their notes, or the files that they name, have moved."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice, product
+from typing import NamedTuple
+
+from vault_tools.core.findings import Finding
+from vault_tools.core.paths import name_of, title_of, without_md
+
+Identity = tuple[str, str, str]  # rule, path and message
+
+_MOST_SPELLINGS = 256
+
+
+def composed(text: str) -> str:
+    """macOS may decompose the names that other systems keep whole."""
+    return unicodedata.normalize("NFC", text)
+
+
+class Moves:
+    """Pairs of an old and a new path. Over time, several files may have left one path."""
+
+    def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
+        self.paths: dict[str, list[str]] = {}
+        self._names: dict[str, dict[str, None]] = {}
+        for pair in dict.fromkeys(pairs):
+            old, new = map(composed, pair)
+            self.paths.setdefault(old, []).append(new)
+            for form in (str, without_md, name_of, title_of):
+                if form(old) != form(new):
+                    self._names.setdefault(form(old), {})[form(new)] = None
+
+    def messages(self, message: str) -> Iterator[str]:
+        """As the message may read now. A name stands in quotes, and a whole path may stand bare."""
+        parts = [
+            self._quoted(part) if position % 2 else self._bare(part)
+            for position, part in enumerate(message.split('"'))
+        ]
+        return map('"'.join, islice(product(*parts), _MOST_SPELLINGS))
+
+    def _quoted(self, part: str) -> list[str]:
+        name, mark, fragment = part.partition("#")
+        return [part, *(new + mark + fragment for new in self._names.get(name, ()))]
+
+    def _bare(self, part: str) -> list[str]:
+        spellings = [part]
+        for old in (old for old in self.paths if old in part) if "." in part else ():
+            more = [each.replace(old, new) for each in spellings for new in self.paths[old]]
+            spellings = [*dict.fromkeys(spellings + more)][:_MOST_SPELLINGS]
+        return spellings
+
+
+def _unanchored(message: str) -> str:
+    """Without the folders of relative paths, which a move rewrites even in a broken link."""
+    return '"'.join(
+        "./" + name_of(part.rstrip("/")) if part.startswith(("./", "../")) else part
+        for part in message.split('"')
+    )
+
+
+class Match(NamedTuple):
+    new: list[Finding]
+    kept: Counter[Identity]  # the known findings, as they read now
+    unneeded: Counter[Identity]
+
+
+def match(known: Counter[Identity], findings: list[Finding], moves: Moves) -> Match:
+    """Each known finding answers for one. Of several alike, the last are the new ones."""
+    left = known.copy()
+    taken: set[int] = set()
+
+    def take(entries: Iterable[Identity], *, follow: bool, loosely: bool = False) -> None:
+        spelt = _unanchored if loosely else str
+        waiting: defaultdict[Identity, list[int]] = defaultdict(list)
+        for at in reversed(range(len(findings))):
+            if at not in taken:
+                rule, path, message = map(composed, findings[at].identity)
+                waiting[rule, path, spelt(message)].append(at)
+        for entry in filter(left.get, entries) if waiting else ():
+            rule, path, message = map(composed, entry)
+            paths = [*moves.paths.get(path, ()), path] if follow else [path]
+            for place, text in product(paths, moves.messages(message) if follow else [message]):
+                alike = waiting.get((rule, place, spelt(text)))
+                while alike and left[entry]:
+                    taken.add(alike.pop())
+                    left[entry] -= 1
+
+    # A note that moved goes first to its new place, as another may have taken its old one.
+    take((entry for entry in known if composed(entry[1]) not in moves.paths), follow=False)
+    if moves.paths:
+        take(known, follow=True)
+        take(known, follow=True, loosely=True)
+    new = [finding for at, finding in enumerate(findings) if at not in taken]
+    return Match(new, Counter(findings[at].identity for at in taken), +left)

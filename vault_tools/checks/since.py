@@ -1,0 +1,117 @@
+"""The findings that a commit did not have. Both sides are judged by the present settings."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+
+from vault_tools.checks.engine import Checker, findings_of, vault_findings
+from vault_tools.checks.matching import Moves, match
+from vault_tools.checks.trail import FULL_HISTORY, history, likely_moves, uncommitted
+from vault_tools.core.findings import Finding
+from vault_tools.core.paths import is_hidden, is_scanned
+from vault_tools.index.index import Index
+from vault_tools.index.overlay import Overlay
+from vault_tools.index.view import View
+from vault_tools.storage.changes import Delta
+from vault_tools.storage.git import Git, GitError
+
+# They are about this machine's state folder, which no commit holds.
+_NEVER_COMMITTED = ("pending-journal", "recovery-conflict")
+_REGULAR_FILE = "100"  # how git's mode starts
+
+
+def new_since(
+    revision: str,
+    findings: list[Finding],
+    view: View,
+    checker: Checker,
+    view_of: Callable[[Index], View],
+) -> list[Finding]:
+    """Call it under the view's lock."""
+    git = Git(view.root)
+    commit = _commit_named(git, revision)
+    if commit is None or not findings:
+        return findings
+    delta, contents, moves = _changes(git, commit, view.index)
+    past = view_of(Overlay(view.index, contents, delta.added))
+    affected = checker.may_differ(view, delta)
+    of_files = vault_findings(view, checker.policy)
+    doubtful = [f for f in findings if f.path in affected or f in of_files]
+    places = {finding.path for finding in doubtful}
+    origins = {old for old, new in moves if new in places}
+    earlier = [
+        *findings_of(past, checker.policy, sorted(places | origins)),
+        *(f for f in vault_findings(past, checker.policy) if f.rule not in _NEVER_COMMITTED),
+    ]
+    # Of several findings that read alike, those on a line that was there are the old ones.
+    old_lines = set(_lines_of(past, [f for f in earlier if f.path in contents]).values())
+    lines = _lines_of(view, [f for f in doubtful if f.path in delta.paths])
+    doubtful.sort(key=lambda finding: lines.get(finding) not in old_lines)
+    return match(Counter(finding.identity for finding in earlier), doubtful, Moves(moves)).new
+
+
+def _commit_named(git: Git, revision: str) -> str | None:
+    """None before the first commit, when everything is new."""
+    if not isinstance(revision, str) or not revision.strip():
+        raise GitError(f"{revision!r:.60} names no commit; give one such as HEAD or origin/main")
+    commit = git.commit_id(revision.strip())
+    if commit or revision == "HEAD":
+        return commit
+    if git.is_shallow:
+        raise GitError(f'this shallow clone has no commit "{revision}"; {FULL_HISTORY}')
+    raise GitError(
+        f'git knows no commit "{revision}"; fetch it, or name one that `git log --all` shows'
+    )
+
+
+def _changes(
+    git: Git, commit: str, index: Index
+) -> tuple[Delta, dict[str, bytes], list[tuple[str, str]]]:
+    """With the old bytes of what changed or went, and the moves."""
+    files, blobs, linked = index.signatures.keys(), {}, set()
+    for entry in git.names("ls-tree", "-r", "-z", commit):
+        facts, _, path = entry.partition("\t")
+        if not facts.startswith(_REGULAR_FILE):
+            linked.add(path)
+        elif not is_hidden(path):
+            blobs[path] = facts.rpartition(" ")[2]
+    removed = blobs.keys() - files
+    # Git has no past for what it ignores, or what is behind a symlink or in a submodule.
+    behind = tuple(f"{path}/" for path in linked)
+    present = files | index.unreadable.keys()
+    added = {path for path in present - blobs.keys() if not f"{path}/".startswith(behind)}
+    if added:
+        added -= set(git.names("ls-files", "-z", "--others", "--ignored", "--exclude-standard"))
+        if not (added or blobs):
+            raise GitError(f"git ignores the vault at {git.folder}; commit it, or use a baseline")
+    differences = uncommitted(git, commit, files)
+    touched = {each.old for each in differences if each.old} & blobs.keys() & files
+    changed = {path for path in touched if is_scanned(path) and _differs(index, path, blobs[path])}
+    for path, real in index.real_paths.items():
+        if real in changed and path not in added:
+            blobs[path] = blobs[real]
+            changed.add(path)
+    data = git.blobs(blobs[path] for path in changed | removed if is_scanned(path))
+    contents = {path: data.get(blobs[path], b"") for path in changed | removed}
+    # One difference misses a note that was moved and then rewritten, which the commits show.
+    moves = likely_moves(git, [differences])
+    if added or removed:
+        moves += likely_moves(git, history(git, files, f"^{commit}"))
+    return Delta(frozenset(added), frozenset(changed), frozenset(removed)), contents, moves
+
+
+def _differs(index: Index, path: str, blob: str) -> bool:
+    """Git lists every file whose times are new to it, as all are in a copied repository."""
+    with suppress(OSError):
+        data = index.read(path)
+        kind = "sha1" if len(blob) == 40 else "sha256"
+        digest = hashlib.new(kind, b"blob %d\0%b" % (len(data), data), usedforsecurity=False)
+        return digest.hexdigest() != blob
+    return True
+
+
+def _lines_of(view: View, findings: list[Finding]) -> dict[Finding, str]:
+    paths = {finding.path for finding in findings}
+    lines = {path: (view.read(path) or [""])[0].split("\n") for path in paths}
+    return {f: "".join(lines[f.path][f.line - 1 : f.line]).strip() for f in findings}
