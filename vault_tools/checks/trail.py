@@ -29,7 +29,7 @@ class Difference(NamedTuple):
     old: str | None
     new: str | None
     old_blob: str
-    new_blob: str  # all zeros for the work tree's version
+    new_blob: str  # git does not hold that of the work tree's version
 
 
 def _steps(raw: bytes) -> Iterator[list[Difference]]:
@@ -150,9 +150,9 @@ def likely_moves(git: Git, steps: list[list[Difference]]) -> list[tuple[str, str
     blobs = git.blobs(blob for path, blob in sides if path and is_note(path))
 
     def words(path: str, blob: str) -> object:
-        with suppress(OSError, KeyError):
+        with suppress(OSError):
             if is_note(path):
-                data = blobs[blob] if blob.strip("0") else read_bytes(git.folder / path)
+                data = blobs[blob] if blob in blobs else read_bytes(git.folder / path)
                 return _LINK_PATH.sub(b"", data)
         return object()
 

@@ -124,7 +124,8 @@ def summary(report: Report) -> str:
     line = f"Checked {checked}: {counts if report.findings else 'no findings'}"
     if passed := report.passed_over:
         reasons = ", ".join(f"{number:,} {reason}" for reason, number in passed.items())
-        line += f"; passed over {count(sum(passed.values()), 'file')} ({reasons})"
+        why = f"({reasons})" if len(passed) > 1 else next(iter(passed))
+        line += f"; passed over {count(sum(passed.values()), 'file')} {why}"
     if unneeded := report.baseline.get("unneeded"):
         line += f"\nNo longer needed in the baseline: {count(unneeded, 'finding')}"
         line += "; run with --prune-baseline"
