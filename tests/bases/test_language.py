@@ -101,6 +101,8 @@ def test_value(vault, expression, expected):
         ('"a".repeat(99).split("").reduce(acc + acc, "a")', "1,000,000"),
         ('"a".repeat(99).split("").reduce([acc, acc], 1)', "steps"),
         ('/^(a|aa)+$/.matches("a".repeat(99) + "b")', "0.25 seconds"),
+        ('"a".repeat(400).split("").reduce([acc], 1)', "limit of 100"),
+        ('duration("1d") / 0', "out of range"),
         ("/((a{999}){999}){999}/.matches('a')", "counted repeats"),
     ],
 )

@@ -13,7 +13,7 @@ _DATE = re.compile(
     r"(\d{4})[-/](\d\d?)[-/](\d\d?)"
     r"(?:[T ]\s*(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?)\s*(Z|[-+]\d\d(?::?\d\d)?)?)?"
 )
-_AMOUNT = re.compile(r"\s*([-+]?)\s*(\d+(?:\.\d+)?)\s*([A-Za-z]+)[\s,]*")
+_AMOUNT = re.compile(r"\s*([-+]?)\s*(\d{1,15}(?:\.\d+)?)\s*([A-Za-z]+)[\s,]*")
 # As months, days and milliseconds.
 _UNITS = {
     "year": (12, 0, 0), "month": (1, 0, 0), "week": (0, 7, 0), "day": (0, 1, 0),
@@ -39,6 +39,10 @@ class Duration:
     months: float = 0
     days: float = 0
     elapsed: float = 0  # in milliseconds
+
+    def __post_init__(self) -> None:
+        if not abs(self.months) + abs(self.days) + abs(self.elapsed) < 1e30:
+            raise OverflowError
 
     @property
     def ms(self) -> float:
@@ -102,7 +106,7 @@ class Date:
     def ms(self) -> float:
         try:
             seconds = self.local.timestamp()
-        except (OSError, ValueError):
+        except (OSError, ValueError, OverflowError):
             seconds = (self.local - _EPOCH).total_seconds() + time.timezone
         return float(round(seconds * 1000))
 

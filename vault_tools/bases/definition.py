@@ -15,6 +15,9 @@ from vault_tools.markdown.note import Locator
 from vault_tools.markdown.spans import fenced_sources
 from vault_tools.markdown.yaml_spans import Located, Place, scalars
 
+MAX_BASE_CHARS = 100_000
+_BARE_NOT = re.compile(r" *(?:-|[\w ]+:) +!")
+_QUOTE_NOT = 'an expression that starts with "!" must be in quotes'
 _JOINERS = ("and", "or", "not")
 # Settings of a view that hold a column's name.
 _COLUMN_SETTINGS = ("groupBy", "image", "coordinates", "markerIcon", "markerColor")
@@ -82,7 +85,7 @@ def _base_path(view: View, name: str) -> str:
 def read_base(source: Source) -> Base:
     """Raises `InvalidYaml`, with an offset into the source."""
     try:
-        top = _mapping(load_yaml(source.yaml, _as_written).value, ())
+        top = _mapping(_loaded(source), ())
         _refuse_tags(source)
         views = enumerate(_items(top.get("views"), ("views",)))
         settings = _mapping(top.get("properties"), ("properties",))
@@ -102,11 +105,27 @@ def read_base(source: Source) -> Base:
         raise InvalidYaml(str(error), next(inside, 0)) from None
 
 
+def _require_small(source: Source) -> None:
+    if len(source.yaml) > MAX_BASE_CHARS:
+        raise InvalidYaml(f"it is longer than the limit of {MAX_BASE_CHARS:,} characters", 0)
+
+
+def _loaded(source: Source) -> object:
+    _require_small(source)
+    try:
+        return load_yaml(source.yaml, _as_written).value
+    except InvalidYaml as error:
+        line_start = source.yaml.rfind("\n", 0, error.offset) + 1
+        if bare := _BARE_NOT.match(source.yaml, line_start):
+            raise InvalidYaml(_QUOTE_NOT, bare.end() - 1) from None
+        raise
+
+
 def _refuse_tags(source: Source) -> None:
     """To YAML a leading `!` is a tag, and the filter would silently lose its start."""
     for role, scalar in roles(source) if "!" in source.yaml else ():
         if role == "expression" and re.match("![^!]", source.yaml[scalar.start : scalar.end]):
-            raise InvalidYaml('an expression that starts with "!" must be in quotes', scalar.start)
+            raise InvalidYaml(_QUOTE_NOT, scalar.start)
 
 
 def _as_written(source: str) -> str | None:
@@ -193,6 +212,7 @@ Role = Literal["expression", "summary-formula", "column", "setting", "summary"]
 
 def roles(source: Source) -> Iterator[tuple[Role, Located]]:
     """The scalars that are expressions or name something. Raises `InvalidYaml`."""
+    _require_small(source)
     for scalar in scalars(source.yaml):
         if scalar.value.strip() and (role := _role(scalar)):
             yield role, scalar

@@ -45,10 +45,13 @@ from vault_tools.core.wording import choose_from, nearest
 # A step takes about a microsecond: an item of a list, or ten characters.
 MAX_STEPS = 1_000_000
 MAX_QUERY_STEPS, MORE_FOR_EACH_FILE = 5_000_000, 1000
+STEPS_OF_A_CELL = 5
 MAX_FORMULA_DEPTH = 50
+MAX_LIST_DEPTH = 100
 # An expression that was too slow in this many rows is not tried in the rest.
 _MOST_SLOW_ROWS = 3
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_WEIGHTLESS = frozenset((type(None), bool, float, File, Date, Duration))
 _TAKES_ANY_NUMBER = 0x04  # in a code object's flags
 NO_OBJECTS = "Obsidian does not read an object in braces, and gives null for the whole expression"
 
@@ -79,8 +82,9 @@ class Evaluator:
             return self._slow[id(node)]
         self.path, self._variables, self._steps = path, variables, MAX_STEPS
         try:
-            result = self._evaluate(node)
-            self.weigh(result)
+            result = _KINDS[node.kind](self, node)
+            if type(result) not in _WEIGHTLESS:
+                self.weigh(result)
         except TooSlow as failure:
             self._slow_rows[id(node)] += 1
             if self._slow_rows[id(node)] == _MOST_SLOW_ROWS:
@@ -92,37 +96,48 @@ class Evaluator:
             result = Failure("The value or its formulas are nested too deeply")
         except (OverflowError, ValueError):
             result = Failure("A date or number is out of range")
-        self._query_steps -= MAX_STEPS - max(self._steps, 0)
+        self.charge(STEPS_OF_A_CELL + MAX_STEPS - max(self._steps, 0))
+        return result
+
+    def charge(self, steps: int) -> None:
+        """To the query as a whole."""
+        self._query_steps -= steps
         if self._query_steps < 0:
             raise VaultError(
                 f"the query passes its limit of {self._query_limit:,} steps; "
                 "filter first, or simplify its formulas"
             )
-        return result
 
     def spend(self, steps: int) -> None:
         self._steps -= steps
         if self._steps < 0:
             raise TooSlow(f"The value passes the limit of {MAX_STEPS:,} steps; simplify it")
 
-    def weigh(self, value: Value) -> int:
+    def weigh(self, value: Value, depth: int = 0) -> int:
         """Spends a value's size, so that nothing can grow past what may be printed."""
         before = self._steps
         if isinstance(value, str):
-            self.spend(len(value) // 10)
+            self._steps -= len(value) // 10
         elif isinstance(value, list):
-            self.spend(len(value))
+            if depth > MAX_LIST_DEPTH:
+                raise Failure(f"Lists are nested deeper than the limit of {MAX_LIST_DEPTH}")
+            self._steps -= len(value)
             for item in value:
-                self.weigh(item)
+                if type(item) not in _WEIGHTLESS:
+                    self.weigh(item, depth + 1)
         elif isinstance(value, dict):
-            self.weigh([*value.values()])
+            self.weigh([*value.values()], depth)
         elif isinstance(value, Link):
-            self.spend((len(value.written) + len(value.label or "")) // 100)
+            self._steps -= (len(value.written) + len(value.label or "")) // 100
+        if self._steps < 0:
+            self.spend(0)
         return before - self._steps
 
     def _evaluate(self, node: Node) -> Value:
-        self.spend(2)
-        return _KINDS[node.kind](self, node)
+        self._steps -= 2
+        if self._steps < 0:
+            self.spend(0)
+        return node.value if node.kind == "literal" else _KINDS[node.kind](self, node)
 
     def _name(self, node: Node) -> Value:
         name = node.value
@@ -139,13 +154,16 @@ class Evaluator:
     def _part(self, node: Node) -> Value:
         subject = node.parts[0]
         key = node.value if node.kind == "member" else self._evaluate(node.parts[1])
-        if subject.is_name("note"):
+        space = subject.value if subject.kind == "name" else None
+        if space == "file" and node.value in FILE_FIELDS:
+            return FILE_FIELDS[node.value](self.files, self.path)
+        if space == "note":
             return self.files.property(self.path, to_text(key))
-        if subject.is_name("formula"):
+        if space == "formula":
             return self._formula(to_text(key), self.path)
         if subject.key == "formula" and subject.parts[0].is_name("this"):
             return self._this and self._formula(to_text(key), self._this)
-        if subject.is_name("this") and self._this and node.value != "file":
+        if space == "this" and self._this and node.value != "file":
             if node.value == "note":
                 return self.files.properties(self._this)
             return self.files.property(self._this, to_text(key))
@@ -157,7 +175,8 @@ class Evaluator:
         if isinstance(subject, list | str) and isinstance(key, float):
             fits = key.is_integer() and -len(subject) <= key < len(subject)
             return subject[int(key)] if fits else None
-        name, fields = to_text(key), tuple[str, ...]()
+        name = to_text(key)
+        fields: tuple[str, ...] = ()
         match subject:
             case File(path):
                 if name in FILE_FIELDS:
@@ -255,7 +274,8 @@ class Evaluator:
         result = function(self, *arguments)
         if isinstance(result, str):
             require_short(len(result))
-        self.weigh(result)
+        if type(result) not in _WEIGHTLESS:
+            self.weigh(result)
         return result
 
     def _loop(self, name: str, items: list[Value], parts: tuple[Node, ...]) -> Value:
@@ -331,10 +351,7 @@ def _arithmetic(sign: str, left: Any, right: Any) -> Value:
         case Duration(), Date() if sign == "+":
             return right.plus(left)
         case Duration(), float() if sign in "*/":
-            scaled = left.times(right if sign == "*" else _divided(1, right))
-            if not math.isfinite(scaled.ms):
-                raise OverflowError
-            return scaled
+            return left.times(right if sign == "*" else _divided(1, right))
         case Duration(), Duration() if sign == "/":
             return _divided(left.ms, right.ms)
         case list(), list() if sign == "+":

@@ -119,10 +119,9 @@ class Files:
         return str(raw) if kind == "text" else float(str(raw))
 
     def tags(self, path: str) -> list[Tag]:
-        note = self.view.note(path)
         first: dict[str, Tag] = {}
-        for tag in note.tags if note else ():
-            first.setdefault(tag_key(tag.name), Tag(tag.name))
+        for name in self.view.tags(path):
+            first.setdefault(tag_key(name), Tag(name))
         return [*first.values()]
 
     def _scanned_links(self, path: str) -> tuple[ScannedLink, ...]:

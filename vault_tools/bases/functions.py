@@ -3,7 +3,6 @@
 Each takes the row, its subject if it has one, and its arguments.
 """
 
-import html
 import math
 import random
 import re
@@ -35,13 +34,14 @@ from vault_tools.bases.values import (
     identity,
     is_empty,
     is_truthy,
-    is_under_tag,
     parse_number,
     require_short,
     sort_key,
+    tag_key,
     to_text,
     type_name,
 )
+from vault_tools.core.paths import fold
 from vault_tools.core.wording import nearest
 
 
@@ -56,6 +56,9 @@ class Row(Protocol):
 
 
 Function = Callable[..., Value]
+
+# Python's `html.escape` spells the apostrophe otherwise than JavaScript's libraries do.
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
 
 
 def _number(value: Value) -> float:
@@ -134,7 +137,7 @@ def _extreme(choose: Function) -> Function:
 GLOBALS: dict[str, Function] = {
     "date": _to_date,
     "duration": lambda _, value: None if value is None else to_duration(value),
-    "escapeHTML": lambda _, text: html.escape(to_text(text)).replace("&#x27;", "&#39;"),
+    "escapeHTML": lambda _, text: to_text(text).translate(_ENTITIES),
     "file": _to_file,
     "html": lambda _, text: Html(to_text(text)),
     "icon": lambda _, name: Icon(to_text(name)),
@@ -338,9 +341,12 @@ def _has_link(row: Row, file: File, other: Value) -> bool:
 
 
 def _has_tag(row: Row, file: File, *names: Value) -> bool:
-    tags, wanted = row.files.tags(file.path), _flat([*names])
-    row.spend(len(tags) * len(wanted))
-    return any(is_under_tag(tag, to_text(name)) for name in wanted for tag in tags)
+    tags = row.files.view.tags(file.path)
+    for name in _flat([*names]) if tags else ():
+        row.spend(len(tags))
+        if f"\n{tag_key(to_text(name))}/" in fold("\n" + "/\n".join(tags) + "/"):
+            return True
+    return False
 
 
 def _has_property(row: Row, file: File, name: Value) -> bool:

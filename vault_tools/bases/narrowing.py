@@ -82,7 +82,6 @@ def _keys_for(node: Node) -> Keys | None:
 
 
 def _tag_keys(view: View, path: str) -> Iterator[str]:
-    note = view.note(path)
-    for tag in note.tags if note else ():
-        parts = tag_key(tag.name).split("/")
+    for name in view.tags(path):
+        parts = tag_key(name).split("/")
         yield from ("/".join(parts[: depth + 1]) for depth in range(len(parts)))

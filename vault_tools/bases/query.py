@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from vault_tools.bases.dates import Date
-from vault_tools.bases.evaluate import NO_OBJECTS, Evaluator, mistakes, runnable
+from vault_tools.bases.evaluate import NO_OBJECTS, STEPS_OF_A_CELL, Evaluator, mistakes, runnable
 from vault_tools.bases.files import Files
 from vault_tools.bases.model import Base, BaseView, Group
 from vault_tools.bases.narrowing import candidates
@@ -183,7 +183,8 @@ class _Run:
         groups = self._groups(paths)
         if groups:
             paths = [path for _, members in groups for path in members]
-        rows = [QueryRow(path, [self._cell(c, path) for c in self._columns]) for path in paths]
+        cells = (self._cells(column, paths) for column in self._columns)
+        rows = [*map(QueryRow, paths, map(list, zip(*cells, strict=True)))]
         return QueryResult(
             [column.name for column in self._columns],
             rows,
@@ -202,11 +203,12 @@ class _Run:
             files = count(len(failed), "file")
             yield f"`{name[:80]}` failed for {files}, such as {path}: {failure}"
 
-    def _cell(self, column: _Column, path: str) -> Any:
-        value, tree = self._evaluator.value(column.tree, path), column.tree
-        if tree.key == "name" and tree.parts[0].is_name("file") and isinstance(value, str):
-            return _linked(value, path, path, value)
-        return _plain(value)
+    def _cells(self, column: _Column, paths: list[str]) -> list[Any]:
+        tree = column.tree
+        if tree.key == "name" and tree.parts[0].is_name("file"):
+            self._evaluator.charge(STEPS_OF_A_CELL * len(paths))
+            return [_linked(name := title_of(path), path, path, name) for path in paths]
+        return [_plain(self._evaluator.value(tree, path)) for path in paths]
 
     def _label(self, column: _Column) -> str:
         space, key = split_id(column.name)

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from unicodedata import combining, east_asian_width
 
 from vault_tools.core.paths import without_md
 from vault_tools.core.wording import count, one_line
@@ -16,9 +17,10 @@ _UNLINKABLE = re.compile(r"[\[\]|\\`\x00-\x1f]|%%|<[%!]")
 class Linked(str):
     """A value that is text in JSON, and a link in Markdown and on a page."""
 
-    target: str | None = None  # the file's path, if there is one
-    destination = ""  # a URL, or what stands in a wikilink
-    label = ""
+    __slots__ = ("destination", "label", "target")
+    target: str | None  # the file's path, if there is one
+    destination: str  # a URL, or what stands in a wikilink
+    label: str
 
 
 class QueryRow(NamedTuple):
@@ -69,8 +71,7 @@ class QueryResult(NamedTuple):
         widths = [max(map(_width, column)) for column in zip(*every, strict=True)]
 
         def aligned(row: list[str]) -> str:
-            padded = (c + " " * (w - _width(c)) for c, w in zip(row, widths, strict=True))
-            return "  ".join(padded).rstrip()
+            return "  ".join(map(_padded, row, widths)).rstrip()
 
         lines = [aligned(header), aligned(["-" * width for width in widths])]
         for group, rows in parts:
@@ -124,11 +125,14 @@ class QueryResult(NamedTuple):
 
 
 def _width(text: str) -> int:
+    """In a terminal's cells."""
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
+    return sum(1 + (east_asian_width(c) in "WF") - bool(combining(c)) for c in text)
 
-    return cell_len(text)
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
 
 
 def _text(value: Any) -> str:

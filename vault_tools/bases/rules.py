@@ -57,9 +57,9 @@ def _faults(context: NoteContext, source: Source) -> Iterator[_Fault]:
     for role, scalar in roles(source):
         space, name = split_id(scalar.value)
         if role in ("expression", "summary-formula"):
+            spans = visible_spans(source.yaml, scalar)
+            end = max((last for _, last in spans.values()), default=scalar.end)
             for rule, offset, message, hint in _in_expression(context, base, scalar.value):
-                spans = visible_spans(source.yaml, scalar)
-                end = max((last for _, last in spans.values()), default=scalar.end)
                 yield rule, spans[offset][0] if offset in spans else end, message, hint
         elif role == "column" and space == "formula" and name not in base.formulas:
             hint = choose_from(name, base.formulas)

@@ -17,6 +17,7 @@ from vault_tools.core.paths import fold, title_of
 Value = Any
 
 MAX_TEXT = 1_000_000
+_SIZED = (str, list, dict)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _DIGITS = re.compile(r"[0-9]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -94,13 +95,13 @@ def require_short(length: float) -> None:
 
 
 def is_truthy(value: Value) -> bool:
-    if isinstance(value, Duration):
+    if type(value) is Duration:
         return bool(value.ms)
     return bool(value) and not (type(value) is float and math.isnan(value))
 
 
 def is_empty(value: Value) -> bool:
-    return value is None or (isinstance(value, str | list | dict) and not value)
+    return value is None or (isinstance(value, _SIZED) and not value)
 
 
 def parse_number(text: str) -> float | None:
@@ -108,6 +109,8 @@ def parse_number(text: str) -> float | None:
 
 
 def to_text(value: Value) -> str:
+    if type(value) is str:
+        return value
     match value:
         case Image():
             return f"![]({value})" if is_url(value) else f"![[{value}]]"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from vault_tools.core.paths import is_scanned
 from vault_tools.documents.doctype import Catalog, declared_type
 from vault_tools.index.cache import IndexCache
-from vault_tools.index.scans import Judging, Row, properties_of, unpack
+from vault_tools.index.scans import Head, Judging, Row, head_of, unpack
 from vault_tools.index.workers import Progress, scan_all
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Note
@@ -177,14 +177,10 @@ class Index:
                 note = self._notes[path] = self.catalog.view(path, scan)
             return note
 
-    def properties(self, path: str) -> dict[str, Any]:
-        """At a fraction of the cost of the whole note."""
-        with self.lock:
-            row = self.rows.get(path)
-            if row is None or row[3]:
-                return {}
-            note = self._notes.get(path) or row[2]
-            return properties_of(note) if isinstance(note, bytes) else note.properties
+    def head(self, path: str) -> Head:
+        """As scanned, at a fraction of the cost of the whole note."""
+        row = self.rows.get(path)
+        return ((), {}) if row is None or row[3] else head_of(self._notes.get(path) or row[2])
 
     def _apply(
         self,

@@ -4,7 +4,7 @@ import marshal
 import os
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +20,10 @@ from vault_tools.storage.walk import Signature
 _RECORDS = [partial(tuple.__new__, kind) for kind in (Property, Link, Heading, Block, Tag, Link)]
 _FIRST, _LAST = 3, 3 + len(_RECORDS)
 _PROBLEMS = Note._fields.index("invalid_properties"), Note._fields.index("unclosed")
+_PROPERTIES, _TAGS = Note._fields.index("properties"), Note._fields.index("tags")
 
+# The name, line and column of each tag, and the properties.
+Head = tuple[Sequence[tuple[str, int, int]], dict[str, Any]]
 # The path, and the digest whose scan the caller already has.
 Job = tuple[str, str]
 
@@ -56,15 +59,19 @@ class Judging(NamedTuple):
 
 
 def pack(note: Note) -> bytes:
+    """The properties and tags come first, since a query wants them without the rest."""
     fields: list[Any] = list(note)
     fields[_FIRST:_LAST] = [[*map(tuple, group)] for group in fields[_FIRST:_LAST]]
     for position in _PROBLEMS:
         fields[position] = fields[position] and tuple(fields[position])
-    return marshal.dumps(fields)
+    head = marshal.dumps((fields.pop(_TAGS), fields.pop(_PROPERTIES)))
+    return marshal.dumps((head, marshal.dumps(fields)))
 
 
 def unpack(packed: bytes) -> Note:
-    fields: list[Any] = marshal.loads(packed)
+    (tags, properties), fields = map(marshal.loads, marshal.loads(packed))
+    fields.insert(_PROPERTIES, properties)
+    fields.insert(_TAGS, tags)
     for position, make in enumerate(_RECORDS, _FIRST):
         fields[position] = tuple(map(make, fields[position])) if fields[position] else ()
     for position in _PROBLEMS:
@@ -73,9 +80,13 @@ def unpack(packed: bytes) -> Note:
     return tuple.__new__(Note, fields)
 
 
-def properties_of(packed: bytes) -> dict[str, Any]:
-    properties: dict[str, Any] = marshal.loads(packed)[2]
-    return properties
+def head_of(note: bytes | Note) -> Head:
+    head: Head = (
+        marshal.loads(marshal.loads(note)[0])
+        if isinstance(note, bytes)
+        else (note.tags, note.properties)
+    )
+    return head
 
 
 def parse_file(path: str, text: str) -> Note:

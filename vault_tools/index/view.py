@@ -154,7 +154,13 @@ class View:
 
     def properties(self, path: str) -> dict[str, Any]:
         """A note's, for a caller that wants nothing else of it. Treat them as read-only."""
-        return self.index.properties(path) if not self._audiences or self.shows(path) else {}
+        return self.index.head(path)[1] if not self._audiences or self.shows(path) else {}
+
+    def tags(self, path: str) -> list[str]:
+        """The names of a note's, in order and as often as they stand."""
+        tags = self.index.head(path)[0] if not self._audiences or self.shows(path) else ()
+        doc_type = self.catalog.covering(path, _declared(self, path)) if tags else None
+        return [] if doc_type and doc_type.inert else [tag[0] for tag in tags]
 
     def notes(self) -> Iterator[tuple[str, Note]]:
         """Every scanned note and canvas, in path order."""
