@@ -75,7 +75,11 @@ def public_surface():
     for prefix, module in (("", vault_tools), ("models.", models)):
         for name in module.__all__:
             value = getattr(module, name)
-            lines.add(prefix + name + ("" if inspect.isclass(value) else signature(value)))
+            lines.add(
+                prefix
+                + name
+                + (signature(value) if callable(value) and not inspect.isclass(value) else "")
+            )
             if inspect.isclass(value):
                 lines.update(members(prefix + name, value))
     for name, command in commands():

@@ -12,7 +12,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "core.errors": "AmbiguousError ConflictError DocumentIOError NotFoundError VaultError",
     "core.findings": "Finding",
-    "links.formatter": "LinkFormatter",
+    "links.formatter": "LinkFormatter link_formatter",
     "documents.doctype": "DocType PropertySpec SectionSpec",
     "checks.rule": "NoteContext Rule",
     "vault.plugins": "Extension Operation Plugin StarterFile",
@@ -70,7 +70,10 @@ if TYPE_CHECKING:
     from vault_tools.features.turns.manager import TurnManager as TurnManager
     from vault_tools.features.turns.pages import WebpageCacheManager as WebpageCacheManager
     from vault_tools.features.turns.research import ResearchManager as ResearchManager
-    from vault_tools.links.formatter import LinkFormatter as LinkFormatter
+    from vault_tools.links.formatter import (
+        LinkFormatter as LinkFormatter,
+        link_formatter as link_formatter,
+    )
     from vault_tools.retrieval.viewport import TextViewport as TextViewport
     from vault_tools.vault.plugins import (
         Extension as Extension,

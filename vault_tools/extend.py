@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from vault_tools.core.lazy import lazy_exports
 
 _MODULES = {
+    "checks.rule": "on_first_use",
     "core.clock": "Clock describe_duration format_time later parse_duration parse_time "
     "system_clock with_offset",
     "core.errors": "PluginError os_reason warn",
@@ -20,15 +21,16 @@ _MODULES = {
     "core.urls": "page_identity page_key",
     "core.validation": "InvalidRecordError Record as_record",
     "core.wording": "choose_from count nearest one_line",
+    "documents.body": "Body LOST_HEADING Shape is_misspelt",
     "documents.doctype": "TYPE_PROPERTY declared_type in_quote",
     "documents.document": "Document MissingDocumentError paragraphs read_export read_json to_json",
     "documents.edit": "Edit",
-    "documents.form": "Body Bullets CELL Codec Custom DATA FLAG Form JSON Line NUMBER Prose Rows "
-    "TIME WORD bullets flag",
+    "documents.form": "Bullets CELL Codec Custom DATA FLAG Form JSON Line NAME NUMBER Prose Rows "
+    "SHORT_DATA TEXT TIME WORD bullets flag",
     "documents.ids": "Ids format_id giving_ids",
     "documents.statements": "EXPIRES SUPERSEDES Statement UNTIL format_claim read_claim "
     "statement_at",
-    "documents.structure": "Section find_sections heading_line",
+    "documents.structure": "Section duplicate_findings find_sections heading_line",
     "index.scans": "parse_file",
     "index.sections": "Cut SearchSection thread_of",
     "index.terms": "UNSPACED fts_string matcher_of plain_letters stems",
@@ -38,14 +40,15 @@ _MODULES = {
     "links.fragments": "Address Anchors block_id_of heading_key span_of split_address",
     "llm": "Endpoint LlmSettings MODEL_VARIABLE configured_model without_key",
     "markdown.blocks": "code_spans",
-    "markdown.elements": "Callout Element Fence Field Item Items Paragraph Quote Table by_label "
+    "markdown.elements": "Callout Fence Field Item Paragraph Quote Span Table by_label "
     "find_fields format_callout format_field format_row format_table "
     "label_key list_items read_elements set_fields",
     "markdown.escaping": "escape_inline escape_label fence prefix_lines quote restore_prose "
     "strip_prefixes unescape_inline",
     "markdown.front_matter": "load_properties",
+    "markdown.labels": "Loose",
     "markdown.link_syntax": "BLOCK_ID split_block_id",
-    "markdown.note": "FIRST_HALF Heading Link Note SECOND_HALF",
+    "markdown.note": "FIRST_HALF Heading Link Note Problem SECOND_HALF",
     "markdown.property_edits": "format_properties remove_property set_properties",
     "markdown.property_values": "PropertyReader protect_text",
     "markdown.scanner": "parse",
@@ -75,6 +78,7 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from vault_tools.checks.rule import on_first_use as on_first_use
     from vault_tools.core.clock import (
         Clock as Clock,
         describe_duration as describe_duration,
@@ -129,6 +133,12 @@ if TYPE_CHECKING:
         nearest as nearest,
         one_line as one_line,
     )
+    from vault_tools.documents.body import (
+        LOST_HEADING as LOST_HEADING,
+        Body as Body,
+        Shape as Shape,
+        is_misspelt as is_misspelt,
+    )
     from vault_tools.documents.doctype import (
         TYPE_PROPERTY as TYPE_PROPERTY,
         declared_type as declared_type,
@@ -148,10 +158,12 @@ if TYPE_CHECKING:
         DATA as DATA,
         FLAG as FLAG,
         JSON as JSON,
+        NAME as NAME,
         NUMBER as NUMBER,
+        SHORT_DATA as SHORT_DATA,
+        TEXT as TEXT,
         TIME as TIME,
         WORD as WORD,
-        Body as Body,
         Bullets as Bullets,
         Codec as Codec,
         Custom as Custom,
@@ -178,6 +190,7 @@ if TYPE_CHECKING:
     )
     from vault_tools.documents.structure import (
         Section as Section,
+        duplicate_findings as duplicate_findings,
         find_sections as find_sections,
         heading_line as heading_line,
     )
@@ -222,13 +235,12 @@ if TYPE_CHECKING:
     from vault_tools.markdown.blocks import code_spans as code_spans
     from vault_tools.markdown.elements import (
         Callout as Callout,
-        Element as Element,
         Fence as Fence,
         Field as Field,
         Item as Item,
-        Items as Items,
         Paragraph as Paragraph,
         Quote as Quote,
+        Span as Span,
         Table as Table,
         by_label as by_label,
         find_fields as find_fields,
@@ -252,6 +264,7 @@ if TYPE_CHECKING:
         unescape_inline as unescape_inline,
     )
     from vault_tools.markdown.front_matter import load_properties as load_properties
+    from vault_tools.markdown.labels import Loose as Loose
     from vault_tools.markdown.link_syntax import (
         BLOCK_ID as BLOCK_ID,
         split_block_id as split_block_id,
@@ -262,6 +275,7 @@ if TYPE_CHECKING:
         Heading as Heading,
         Link as Link,
         Note as Note,
+        Problem as Problem,
     )
     from vault_tools.markdown.property_edits import (
         format_properties as format_properties,

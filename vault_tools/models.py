@@ -21,7 +21,7 @@ _MODULES = {
     "features.prompts.runner": "CachedStep StepResult TemplateRun",
     "features.prompts.template": "StepPlan",
     "features.turns.models": "CachedAnswer CachedResearch Claim ContentReference ContextSource "
-    "Fact GatheredContext Goal GoalValidation Listing PageManifest "
+    "Fact GatheredContext Goal GoalValidation Intent Listing PageManifest "
     "QueryAnalysis ReflectionResult Research SynthesisResult TaskPlan "
     "ToolExecutionResult ToolRequest ToolResult TurnMetadata "
     "ValidationCheck ValidationResult",
@@ -99,6 +99,7 @@ if TYPE_CHECKING:
         GatheredContext as GatheredContext,
         Goal as Goal,
         GoalValidation as GoalValidation,
+        Intent as Intent,
         Listing as Listing,
         PageManifest as PageManifest,
         QueryAnalysis as QueryAnalysis,

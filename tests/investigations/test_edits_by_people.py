@@ -109,7 +109,7 @@ def test_an_untidy_note_behaves_as_a_clean_one(root, lead, save):
 def test_an_unreadable_value_is_named_and_shuts_the_gate(root, lead, old, new, message):
     record(lead, "SQ-1", "Cheap")
     edit(lead, old, new)
-    [finding] = Vault(root).check().findings
+    finding = Vault(root).check().errors[0]
     assert finding.rule == "investigation-state"
     assert message in finding.message
     assert lead.gate()[0] == f"line {finding.line}: {finding.message}"

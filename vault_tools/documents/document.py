@@ -13,7 +13,7 @@ from vault_tools.documents.structure import (
     find_sections,
     heading_line,
 )
-from vault_tools.markdown.note import Note
+from vault_tools.markdown.note import Note, Problem
 from vault_tools.storage.files import TextFile
 from vault_tools.storage.store import Store
 
@@ -65,6 +65,10 @@ class Document(NamedTuple):
         for finding in duplicate_findings(self.path, self.note, self.doc_type):
             if finding.severity == "error":
                 raise self.error(finding.line, f"{finding.message}; give one of them a free id")
+
+    def require_understood(self, problems: Iterable[Problem]) -> None:
+        for line, _, reason in sorted(problems):
+            raise self.error(line, f"cannot be read: {reason}")
 
     def require_writable(self) -> None:
         if problem := self.note.invalid_properties:

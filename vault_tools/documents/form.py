@@ -8,35 +8,34 @@ a subheading, and any other is a bold label. A part with no value is not written
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
+from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from vault_tools.core.clock import format_time, parse_time
+from vault_tools.core.clock import format_time
 from vault_tools.core.validation import describe
+from vault_tools.documents.body import Body, Shape
 from vault_tools.documents.document import to_json
+from vault_tools.documents.statements import split_time
 from vault_tools.markdown.elements import (
     Callout,
     Element,
     Fence,
     Field,
-    Item,
     Items,
     Quote,
     Span,
-    Subheading,
     Table,
-    by_label,
     find_fields,
     format_field,
     format_table,
     label_key,
-    list_items,
-    read_elements,
     set_fields,
 )
-from vault_tools.markdown.escaping import escape_inline, unescape_inline
+from vault_tools.markdown.escaping import escape_inline, not_a_task, unescape_inline
 from vault_tools.markdown.note import Problem
 from vault_tools.markdown.splices import Splice
 
@@ -44,6 +43,7 @@ R = TypeVar("R")
 
 _EMPTY = '""'
 _UNSAFE_IN_CODE = re.compile(r"[`|\x7f-\x9f\u2028\u2029\ufeff]|(?<=[<%])%")
+_REMARK = re.compile(r"[.,;!]?(?:\s+(?:[(\[]|[-–—]+\s|<-|←).*)?\Z|[.,;]\s+[^\d\s].*")
 _YES = frozenset(("true", "yes", "pass", "passed", "success", "✓", "✔", "✅", "x"))
 _NO = frozenset(("false", "no", "fail", "failed", "✗", "✘", "❌", ""))
 
@@ -56,11 +56,33 @@ class Codec(NamedTuple):
 
     write: Callable[[Any], str]
     read: Callable[[str], Any]
+    remark: Callable[[str], str] = lambda source: ""  # what follows the value, and outlasts it
+    looks: str = "(?!)"  # a pattern by which the value is known under a wrong label
+
+
+def _first_line(source: str) -> str:
+    """A line that a person added under a short value is not part of it."""
+    return source.partition("\n")[0].rstrip(" \t")
+
+
+def _split_word(source: str) -> tuple[str, str]:
+    """A number or keyword, and the full stop or remark after it."""
+    line = _first_line(source)
+    remark = _REMARK.search(line)
+    return (line[: remark.start()], remark[0]) if remark else (line, "")
 
 
 def _word(source: str) -> str:
-    """A number or keyword; a line that a person added under it is not part of it."""
-    return unescape_inline(source.partition("\n")[0].strip(" *`"))
+    return unescape_inline(_split_word(source)[0].strip(" *`"))
+
+
+def _read_number(source: str) -> str:
+    word = _word(source)
+    typed = re.fullmatch(r"(?=[.,]?\d)(\d{0,9})(?:[.,](\d{1,20}))? ?(%?)", word)
+    if typed is None:
+        return word
+    number = f"{typed[1] or 0}.{typed[2] or 0}"
+    return str(Decimal(number) / 100) if typed[3] else number
 
 
 def _format_number(number: float) -> str:
@@ -76,11 +98,11 @@ def flag(yes: str, no: str) -> Codec:
         word = _word(source).lower()
         return word in _YES if word in _YES or word in _NO else word
 
-    return Codec(lambda value: yes if value else no, read)
+    return Codec(lambda value: yes if value else no, read, looks=f"{yes}|{no}")
 
 
 def _read_time(source: str) -> object:
-    moment = parse_time(_word(source))
+    moment = split_time(source)[0]
     if moment is None:
         raise ValueError(f"{source!r:.60} is not a time such as 2031-05-09T12:30")
     return moment
@@ -111,88 +133,15 @@ def _read_data(source: str) -> Any:
 
 TEXT = Codec(escape_inline, unescape_inline)
 WORD = Codec(str, _word)
-NUMBER = Codec(_format_number, _word)
+NAME = Codec(escape_inline, lambda source: unescape_inline(_first_line(source)))  # short text
+NUMBER = Codec(_format_number, _read_number, lambda s: _split_word(s)[1], r"\d[.,]\d+|\d+ ?%")
 FLAG = flag("true", "false")
-TIME = Codec(format_time, _read_time)
+TIME = Codec(format_time, _read_time, lambda source: split_time(source)[1])
 CELL = Codec(_format_cell, _read_cell)  # nothing means None, so empty text is spelt out
 JSON = Codec(_format_json, _read_data)
 # Text as text, and anything else as JSON in code, so that `5` and "5" stay apart.
 DATA = Codec(lambda value: (CELL if isinstance(value, str) else JSON).write(value), _read_data)
-
-
-class Body:
-    """The elements of `text[start:end]`, found by label, and the problems met in reading them.
-
-    A subheading or one of `labels` ends what stands above it. Any other bold label is a remark.
-    """
-
-    def __init__(
-        self, text: str, start: int = 0, end: int | None = None, labels: Iterable[str] = ()
-    ) -> None:
-        self.text, self.start, self.end = text, start, len(text) if end is None else end
-        self.elements = read_elements(text, start, end)
-        self.fields = by_label(find_fields(self.elements))
-        self.problems: list[Problem] = []
-        self.places: dict[tuple[str | int, ...], Span] = {}  # by the path to a value
-        self._under: dict[str, list[Element]] = {}
-        keys = set(map(label_key, labels))
-        current: list[Element] = []
-        for element in self.elements:
-            if isinstance(element, Subheading):
-                current = self._under.setdefault(label_key(element.text), [])
-            elif isinstance(element, Field) and label_key(element.label) in keys:
-                current = self._under.setdefault(label_key(element.label), [])
-            else:
-                current.append(element)
-
-    def field(self, label: str) -> Field | None:
-        return self.fields.get(label_key(label))
-
-    def has(self, title: str) -> bool:
-        return label_key(title) in self._under or label_key(title) in self.fields
-
-    def under(self, title: str) -> list[Element]:
-        return self._under.get(label_key(title), [])
-
-    def items(self, title: str) -> list[Item]:
-        return list(list_items(self.under(title)))
-
-    def rows(self, *columns: str) -> Iterator[tuple[dict[str, str], Span]]:
-        """Of the tables with these columns, wherever they stand. Cells are by `label_key`."""
-        wanted = set(map(label_key, columns))
-        for table in self.elements:
-            if isinstance(table, Table) and wanted <= set(map(label_key, table.header)):
-                yield from zip(table.cells(), table.row_spans, strict=True)
-
-    def report(self, span: Span, message: str) -> None:
-        self.problems.append(Problem(span.line, 1, message))
-
-    def decode(self, line: "Line", source: str | None, span: Span) -> Any:
-        try:
-            return line.default if source is None else line.codec.read(source)
-        except ValueError as error:
-            self.report(span, f"{line.label}: {error}")
-            return None
-
-    def record(
-        self,
-        lines: Iterable["Line"],
-        sources: Mapping[str, str | Field],
-        span: Span,
-        *where: str | int,
-    ) -> Any:
-        """The values of a row's cells or an item's fields, which are by `label_key`.
-
-        `where` leads to the record, such as a part's key and a position in its list.
-        """
-        values = {}
-        for line in lines:
-            source, place = sources.get(label_key(line.label)), span
-            if isinstance(source, Field):
-                place, source = source.span, source.value
-            self.places[*where, line.key] = place
-            values[line.key] = self.decode(line, source, place)
-        return values
+SHORT_DATA = Codec(DATA.write, lambda source: _read_data(_first_line(source)))
 
 
 class Part:
@@ -201,6 +150,7 @@ class Part:
     def __init__(self, label: str, key: str | None = None) -> None:
         self.label = label
         self.key = key or re.sub(r"\W+", "_", label.lower()).strip("_")
+        self.shape = Shape(titles=[label])
 
     def write(self, value: Any) -> str:
         raise NotImplementedError
@@ -221,6 +171,11 @@ class Line(Part):
     ) -> None:
         super().__init__(label, key)
         self.codec, self.default = codec, default
+        if type(self) is Line:
+            self.shape = Shape(lines=[label])
+
+    def decode(self, source: str) -> Any:
+        return self.codec.read(source)
 
     def write(self, value: Any) -> str:
         return format_field(self.label, self.codec.write(value))
@@ -228,6 +183,7 @@ class Line(Part):
     def read(self, body: Body) -> Any:
         field = body.field(self.label)
         if field is None:
+            body.report_renamed(self.label, self.codec.looks)
             return self.default
         body.places[self.key,] = field.span
         return body.decode(self, field.value, field.span)
@@ -241,15 +197,18 @@ class Bullets(Line):
 
     def read(self, body: Body) -> Any:
         found: list[Any] = []
-        for item in body.items(self.label):
-            if (value := body.decode(self, item.text, item.span)) is not None:
+        for item in body.plain_items(self.label):
+            if (value := body.decode(self, body.own_text(item), item.span)) is not None:
                 body.places[self.key, len(found)] = item.span
                 found.append(value)
         return found
 
 
 class Prose(Line):
-    """One value under a subheading. All that stands there is read, since people add to it."""
+    """One value under a subheading. All that stands there is read, since people add to it.
+
+    A callout or a line with a bold label is a remark.
+    """
 
     def write(self, value: Any) -> str:
         return f"{self.label}\n{self.codec.write(value)}".rstrip("\n")
@@ -258,7 +217,20 @@ class Prose(Line):
         under = body.under(self.label)
         if not body.has(self.label):
             return self.default
+        if body.strict:
+            said: list[Element] = [each for each in under if not isinstance(each, Callout | Field)]
+            # A value may follow a bold remark with no blank line between.
+            runs_on = [each for each in under if isinstance(each, Field) and "\n" in each.value]
+            if not said and (
+                lost := runs_on or body.under(self.label, past_headings=True)[len(under) + 1 :]
+            ):
+                body.report(
+                    lost[0].span, f'put the text of "{self.label.strip("# ")}" right under it'
+                )
+            under = said or under
         span = body.places[self.key,] = under[0].span if under else Span()
+        if under:
+            body.use(span)
         return body.decode(self, "\n\n".join(map(_as_source, under)), span)
 
 
@@ -275,12 +247,12 @@ class Rows(Part):
         return self.titled(format_table(header, rows)) if rows else ""
 
     def read(self, body: Body) -> Any:
-        rows = enumerate(body.rows(*self._known_by))
+        rows = enumerate(body.rows(*self._known_by, title=self.label))
         return [body.record(self._columns, *row, self.key, position) for position, row in rows]
 
 
 class Custom(Part):
-    """What stands under a title, written and read by hand."""
+    """What stands under a title, written and read by hand. `shape` is what it holds."""
 
     def __init__(
         self,
@@ -288,8 +260,10 @@ class Custom(Part):
         write: Callable[[Any], str],
         read: Callable[[Body], Any],
         key: str | None = None,
+        shape: Shape | None = None,
     ) -> None:
         super().__init__(label, key)
+        self.shape = (shape or Shape())._replace(titles=[label])
         self._write, self._read = write, read
 
     def write(self, value: Any) -> str:
@@ -321,6 +295,13 @@ class Form(Generic[R]):
         self._lines = {part.key: part for part in self._parts if type(part) is Line}
         inner = [part for block in self._blocks for part in block[1:] if type(part) is Line]
         self._labels = [part.label for part in self._parts if part not in inner]
+        shape = Shape(
+            *([*chain(*each)] for each in zip(*(p.shape for p in self._parts), strict=True))
+        )
+        self.shape = shape._replace(
+            details=[*shape.details, *(shape.lines if lead else ())],
+            prose=[part.label for part in self._parts if isinstance(part, Prose)],
+        )
 
     def write(self, record: Any) -> str:
         """From a record, or a mapping with every key."""
@@ -333,8 +314,18 @@ class Form(Generic[R]):
         blocks = ("\n".join(filter(None, map(written, block))) for block in self._blocks)
         return "\n\n".join(filter(None, blocks))
 
-    def body(self, text: str, start: int = 0, end: int | None = None) -> Body:
-        return Body(text, start, end, self._labels)
+    def body(
+        self,
+        text: str,
+        start: int = 0,
+        end: int | None = None,
+        *,
+        strict: bool = True,
+        foreign: Sequence[str] = (),
+    ) -> Body:
+        return Body(
+            text, start, end, self._labels, self.shape._replace(foreign=foreign), strict=strict
+        )
 
     def values(self, body: Body) -> dict[str, Any]:
         return {part.key: part.read(body) for part in self._parts}
@@ -348,6 +339,7 @@ class Form(Generic[R]):
         """The last step of `read`, for a reader that adds to the values first."""
         value: Any = None
         kind: Any = self._kind
+        body.audit()
         try:
             is_model = isinstance(kind, type) and issubclass(kind, BaseModel)
             value = kind.model_validate(values) if is_model else kind(**values)
@@ -356,17 +348,30 @@ class Form(Generic[R]):
             heading = Span(line=body.text.count("\n", 0, max(body.start - 1, 0)) + 1)
             paths = (where[:length] for length in range(len(where), 0, -1))
             place = next((body.places[path] for path in paths if path in body.places), heading)
-            body.report(place if place.end else heading, describe(error))
+            # What is missing is mostly so through a problem that has a better line.
+            if place.end or not body.problems:
+                body.report(place if place.end else heading, describe(error))
         return Read(value, sorted(body.problems, key=lambda problem: problem.line), body)
 
     def update(self, read: Read[R], **values: Any) -> list[Splice]:
-        """Set `Line`s by key, and leave every other character alone. None removes the line."""
-        body, sources = read.body, {}
+        """Set `Line`s by key, and leave every other character alone. None removes the line.
+
+        A remark after a number or a time stays.
+        """
+        body, kept = read.body, []
+        sources: dict[str, str | None] = {}
         for key, value in values.items():
             line = self._lines[key]
-            sources[line.label] = None if value is None else line.codec.write(value)
+            old = body.fields.get(label_key(line.label))
+            remark = line.codec.remark(body.text[slice(*old.value_span[:2])].strip()) if old else ""
+            if value is not None:
+                sources[line.label] = line.codec.write(value) + remark
+            elif old and remark.strip(".,; "):
+                kept.append(Splice(old.span.start, old.value_span.end, remark.lstrip(".,; ")))
+            else:
+                sources[line.label] = None
         heading_end = len(body.text[: body.start].rstrip("\r\n"))
-        return set_fields(
+        return kept + set_fields(
             body.text, find_fields(body.elements), sources, heading_end, lead=self._lead
         )
 
@@ -376,7 +381,7 @@ def _get(record: Any, part: Part) -> Any:
 
 
 def bullets(sources: Iterable[str]) -> str:
-    return "\n".join(f"- {source}".rstrip(" ") for source in sources)
+    return "\n".join(f"- {not_a_task(source)}".rstrip(" ") for source in sources)
 
 
 def _as_source(element: Element) -> str:

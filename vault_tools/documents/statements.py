@@ -26,12 +26,21 @@ from vault_tools.markdown.elements import (
     list_items,
     read_elements,
 )
-from vault_tools.markdown.link_syntax import BLOCK_ID, split_block_id
+from vault_tools.markdown.escaping import not_a_task
+from vault_tools.markdown.labels import Loose
+from vault_tools.markdown.link_syntax import BLOCK_ID, NUMBERED_ID, split_block_id
 from vault_tools.markdown.note import Block, Note
 
 EXPIRES, SUPERSEDES, UNTIL = "Expires", "Supersedes", "Until"
 
 _BLOCK_LINK = re.compile(rf"\[\[([^\[\]#|\n]*)#\^({BLOCK_ID})")
+_TIME = re.compile(
+    r"[*`]*(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
+    r"(?:[T ](\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)??)?[*`]*+"
+    r"(?=[.,;]?(?:\s|\Z))(?! ?(?i:[ap]\.?m\b|\d|UTC|GMT|[+-]\d))"
+)
+_ID_BEFORE_REMARK = re.compile(rf"(.*?)\s\^({NUMBERED_ID})\s")
+_KNOWN = Loose(in_items={label_key(EXPIRES), label_key(SUPERSEDES)})
 
 
 class Statement(NamedTuple):
@@ -56,7 +65,7 @@ class Statement(NamedTuple):
 
     @property
     def expires_at(self) -> datetime | None:
-        return parse_time(self.details.get(label_key(EXPIRES), "").partition("\n")[0])
+        return split_time(self.details.get(label_key(EXPIRES), ""))[0]
 
     @property
     def ended_at(self) -> datetime | None:
@@ -69,17 +78,42 @@ class Statement(NamedTuple):
         links = _BLOCK_LINK.findall(self.details.get(label_key(SUPERSEDES), ""))
         return tuple(f"{path.strip() or self.path}#^{block_id}" for path, block_id in links)
 
+    def with_fields(self, more: Iterable[Field]) -> "Statement":
+        fields = (*self.fields, *more)
+        return self._replace(details=_values(fields), fields=fields)
+
+
+def split_time(source: str) -> tuple[datetime | None, str]:
+    """The time that a value starts with, and the remark after it."""
+    found = _TIME.match(source)
+    if found is None:
+        return parse_time(source.partition("\n")[0]), ""
+    year, month, day, hour, rest, zone = found.groups()
+    time = f"T{hour:0>2}{rest}{'Z' if zone in ('UTC', 'GMT') else zone or ''}" if hour else ""
+    return parse_time(f"{year}-{month:0>2}-{day:0>2}{time}"), source[found.end() :]
+
 
 def format_claim(block_id: str, text: str, details: Mapping[str, str | None]) -> str:
-    lines = [f"- {text} ^{block_id}" if text else f"- ^{block_id}"]
+    lines = [f"- {not_a_task(text)} ^{block_id}" if text else f"- ^{block_id}"]
     lines += [f"  - {format_field(k, v)}" for k, v in details.items() if v is not None]
     return "\n".join(lines)
 
 
 def read_claim(item: Item, path: str = "") -> Statement:
-    text, block_id = split_block_id(item.text)
-    fields = tuple(field for child in list_items(item.children) for field in child.fields)
-    return Statement(block_id, text, _values(fields), path, item.span, fields)
+    """Lines that someone typed under the id are no part of the text."""
+    below = [field for field in item.fields if field.span.line > item.span.line]
+    fields = (*below, *find_fields(item.children))
+    lines, block_id = item.text.split("\n"), None
+    for at, line in enumerate(lines):
+        rest, block_id = split_block_id(line.rstrip())
+        if block_id is None and (remarked := _ID_BEFORE_REMARK.match(line)):
+            rest, block_id = remarked.groups()
+        if block_id:
+            lines[at:] = [rest]
+            break
+    else:
+        lines = lines[: below[0].span.line - item.span.line] if below else lines
+    return Statement(block_id, "\n".join(lines).rstrip(), _values(fields), path, item.span, fields)
 
 
 def _values(fields: Iterable[Field]) -> dict[str, str]:
@@ -96,7 +130,7 @@ def statement_at(path: str, text: str, block: Block) -> Statement | None:
         fields = find_fields(read_elements(paragraph)) if "**" in paragraph else []
         return Statement(block.id, text[block.start : block.end], _values(fields), path, span)
     line_start = text.rfind("\n", 0, block.start) + 1
-    for item in list_items(read_elements(dedent(text[line_start : block.end]))):
+    for item in list_items(read_elements(dedent(text[line_start : block.end]), loose=_KNOWN)):
         return read_claim(item, path)._replace(id=block.id, span=span, fields=())
     return None
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from vault_tools.core.errors import NotFoundError
+from vault_tools.core.errors import AmbiguousError, NotFoundError
 from vault_tools.core.paths import fold
-from vault_tools.markdown.link_syntax import split_wikilink
+from vault_tools.markdown.link_syntax import NUMBERED_ID, split_wikilink
 from vault_tools.markdown.note import Block, Note
 
 Status = Literal["ok", "missing-file", "missing-heading", "missing-block"]
@@ -69,6 +69,11 @@ class Anchors:
 
     def block(self, block_id: str) -> Block | None:
         return self._blocks.get(block_id.lower())
+
+    def is_doubled(self, block_id: str) -> bool:
+        """Two clones may each give a claim the same id, and no reader may choose between them."""
+        same = (b for b in self.note.blocks if b.id.lower() == block_id.lower() and not b.commented)
+        return bool(re.fullmatch(NUMBERED_ID, block_id)) and len([*same]) > 1
 
     def headings_named(self, text: str) -> list[int]:
         return self._headings.get(heading_key(text), [])
@@ -132,7 +137,7 @@ class Anchors:
     def span(self, fragment: str) -> tuple[int, int] | None:
         """The addressed block, or section with its heading. No fragment means the whole note."""
         if (block_id := block_id_of(fragment)) is not None:
-            block = self.block(block_id)
+            block = None if self.is_doubled(block_id) else self.block(block_id)
             return (block.start, block.end) if block else None
         if chain := self.heading_chain(fragment):
             return self.note.headings[chain[-1]].start, self.note.section_end(chain[-1])
@@ -141,6 +146,8 @@ class Anchors:
 
 def span_of(anchors: Anchors, address: Address) -> tuple[int, int]:
     span = anchors.span(address.fragment)
+    if span is None and anchors.is_doubled(block_id_of(address.fragment) or ""):
+        raise AmbiguousError(f'{address.path} has "{address.fragment}" twice; give one a free id')
     if span is None:
         kind = "heading" if block_id_of(address.fragment) is None else "block"
         raise NotFoundError(

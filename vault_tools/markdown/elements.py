@@ -6,16 +6,18 @@ The functions at the end write the same shapes.
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from mistune import BlockParser, BlockState
 
 from vault_tools.markdown.escaping import prefix_lines, strip_prefixes, unfence
-from vault_tools.markdown.link_syntax import split_block_id
+from vault_tools.markdown.labels import Loose, label_key as label_key, match_field
+from vault_tools.markdown.link_syntax import BLOCK_ID, split_block_id
 from vault_tools.markdown.spans import HIDDEN
 from vault_tools.markdown.splices import Splice
+from vault_tools.markdown.tables import rows_at, split_row
 
 
 class Span(NamedTuple):
@@ -46,6 +48,7 @@ class Field(_Placed):
     # What a new value replaces: from the label's end to a comment or the end of the line.
     value_span: Span = field(default=Span(), compare=False)
     bullets: tuple["Item", ...] = ()  # under it, if it ends the text of a list item
+    is_bold: bool = field(default=True, compare=False)
 
 
 @dataclass(frozen=True)
@@ -102,11 +105,11 @@ class Fence(_Placed):
 
 Element = Subheading | Field | Paragraph | Table | Items | Quote | Callout | Fence
 
-_FIELD = re.compile(r"\*\*([^*\n]{1,60}?)(?:[ \t]*:[ \t]*\*\*|\*\*[ \t]*:)[ \t]*(.*)", re.DOTALL)
 _CALLOUT = re.compile(r"\[!([\w-]+)\][-+]?[ \t]*([^\n]*)\n?(.*)", re.DOTALL)
 _QUOTE_LINES = re.compile(r"(?: {0,3}>[^\n]*\n)+")
 _TABLE_START = r"^ {0,3}\|[^\n]*\n {0,3}\|[ \t:|]*-[ \t:|-]*\n"
-_TABLE_ROWS = re.compile(r"(?:(?! {0,3}(?:#{1,6} |>|```|\*\*[^*\n]+:\*\*))[ \t]*\S[^\n]*\n)*")
+_LONE_ROW = r"^ {0,3}\|[^\n]*\|[ \t]*\n"
+_LONE_ID = re.compile(rf"(?m)^\^({BLOCK_ID})$")
 _COMMENT = re.compile(r"%%.*?%%", re.DOTALL)
 _NOT_SHOWN = re.compile(rf"{HIDDEN}+ ?|\r(?=\n)")
 _VALUE_END = re.compile(rf"[\r\n{HIDDEN}]|%%|\Z")
@@ -125,26 +128,37 @@ def _parse_quote(parser: BlockParser, match: re.Match[str], state: BlockState) -
 
 
 def _parse_table(parser: BlockParser, match: re.Match[str], state: BlockState) -> int:
-    """mistune's own rule gives up on a ragged row, which the plain layout and people produce."""
-    rows = _TABLE_ROWS.match(state.src, match.end())
-    state.append_token({"type": "raw_table", "head": match[0], "raw": rows[0] if rows else ""})
-    return rows.end() if rows else match.end()
+    columns = len(split_row(match[0].partition("\n")[0]))
+    rows = list(rows_at(state.src, match.end(), columns))
+    state.append_token({"type": "raw_table", "head": match[0], "rows": rows})
+    return match.end() + sum(map(len, rows))
+
+
+def _parse_lone_row(parser: BlockParser, match: re.Match[str], state: BlockState) -> int | None:
+    """A row that a remark or a blank line has parted from its table."""
+    if not any(token["type"] == "raw_table" for token in reversed(state.tokens)):
+        return None
+    state.append_token({"type": "lone_row", "text": match[0]})
+    return match.end()
 
 
 _PARSER = BlockParser()
 _PARSER.register("block_quote", None, _parse_quote)
 _PARSER.register("raw_table", _TABLE_START, _parse_table, before="paragraph")
+_PARSER.register("lone_row", _LONE_ROW, _parse_lone_row, before="paragraph")
 for _rules in (_PARSER.rules, _PARSER.list_rules):
     _rules.remove("ref_link")
 
 
-def read_elements(text: str, start: int = 0, end: int | None = None) -> list[Element]:
+def read_elements(
+    text: str, start: int = 0, end: int | None = None, loose: Loose | None = None
+) -> list[Element]:
     """The elements of `text[start:end]`, with their spans in `text`.
 
     People's `%%` and HTML comments are left out, as they are in reading view, and so is what
     `masked` has hidden.
     """
-    reader = _Reader(text, start, len(text) if end is None else end)
+    reader = _Reader(text, start, len(text) if end is None else end, loose or Loose())
     state = BlockState()
     state.process(reader.shown)
     _PARSER.parse(state)
@@ -157,9 +171,9 @@ class _Reader:
     So a cursor finds each line of a token again, as the end of the next line that fits.
     """
 
-    def __init__(self, text: str, start: int, end: int) -> None:
+    def __init__(self, text: str, start: int, end: int, loose: Loose) -> None:
         source = text[start:end]
-        self._text = text
+        self._text, self._loose = text, loose
         # Where in `shown` something was left out, and what to add to the offsets after it.
         self._cuts: list[int] = []
         self._shifts = [start]
@@ -202,19 +216,23 @@ class _Reader:
             self._at = start + len(self.shown[start : self.shown.index("\n", start)].rstrip())
         return self._span(min(start, self._at), self._at)
 
-    def elements(self, tokens: list[dict[str, Any]]) -> list[Element]:
+    def elements(self, tokens: list[dict[str, Any]], *, nested: bool = False) -> list[Element]:
         found: list[Element] = []
+        loose = self._loose.in_items if nested else self._loose.alone
         for token in tokens:
             kind = token["type"]
             if kind == "heading":
                 found.append(self._heading(token))
             elif kind in ("paragraph", "block_text"):
-                found += self._paragraph(token["text"])
+                found += self._paragraph(token["text"], loose)
+                _name_table(found)
+            elif kind == "lone_row":
+                self._join_row(found, token["text"])
             elif kind == "list":
                 items = tuple(self._item(item["children"]) for item in token["children"])
                 found.append(Items(items, span=_joined(items[0].span, items[-1].span)))
             elif kind == "raw_table":
-                found.append(self._table(token["head"], token["raw"]))
+                found.append(self._table(token["head"], token["rows"]))
             elif kind == "raw_quote":
                 inner, span = strip_prefixes(token["raw"]), self._pass(token["raw"])
                 if callout := _CALLOUT.match(inner):
@@ -244,7 +262,7 @@ class _Reader:
         span = _joined(opening or code, last)
         return Fence(info.partition(" ")[0], unfence(info, token["raw"]), span=span)
 
-    def _paragraph(self, source: str) -> list[Field | Paragraph]:
+    def _paragraph(self, source: str, loose: Container[str]) -> list[Field | Paragraph]:
         """Its `**Label:**` lines, after any lines that come before the first."""
         source = source.strip()
         lines = source.split("\n")
@@ -257,26 +275,30 @@ class _Reader:
             shown = line.replace(HIDDEN, "").strip()
             if not shown:
                 continue
-            if not groups or _FIELD.match(shown):
+            if not groups or match_field(shown, loose):
                 groups.append(([], []))
                 # A comment may stand before the label.
                 lead = len(line.strip()) - len(line.strip().lstrip(HIDDEN + " "))
                 place = place._replace(start=place.start + lead)
             groups[-1][0].append(shown)
             groups[-1][1].append(place)
-        return [self._part("\n".join(texts), _joined(at[0], at[-1])) for texts, at in groups]
+        return [self._part("\n".join(texts), _joined(at[0], at[-1]), loose) for texts, at in groups]
 
-    def _part(self, source: str, span: Span) -> Field | Paragraph:
-        found = _FIELD.match(source)
+    def _part(self, source: str, span: Span, loose: Container[str]) -> Field | Paragraph:
+        found = match_field(source, loose)
         if found is None:
             return Paragraph(source, span=span)
-        in_place = _FIELD.match(self._text, span.start, span.end)
+        in_place = match_field(self._text, loose, span.start, span.end)
         start = span.end
         if in_place:
             start = span.start + len(self._text[span.start : in_place.start(2)].rstrip(" \t"))
         stop = _VALUE_END.search(self._text, start, span.end)
         end = start + len(self._text[start : stop.start() if stop else start].rstrip())
-        return Field(found[1].strip(), found[2].strip(), Span(start, end, span.line), span=span)
+        value, is_bold = found[2].strip(), match_field(source) is not None
+        if not is_bold and source.startswith("**") and source.count("**") == 2:
+            value = value.removesuffix("**")  # as in `**Label: value**`
+        place = Span(start, end, span.line)
+        return Field(found[1].strip(), value, place, is_bold=is_bold, span=span)
 
     def _item(self, tokens: list[dict[str, Any]]) -> Item:
         start = self._next_text()
@@ -285,35 +307,56 @@ class _Reader:
         text, fields = "", []
         if tokens and tokens[0]["type"] in ("paragraph", "block_text"):
             text = _visible(tokens[0]["text"])
-            fields = [p for p in self._paragraph(tokens[0]["text"]) if isinstance(p, Field)]
+            # What has an id is a statement, whatever it starts with.
+            loose = () if split_block_id(text.partition("\n")[0])[1] else self._loose.in_items
+            fields = [p for p in self._paragraph(tokens[0]["text"], loose) if isinstance(p, Field)]
             tokens = tokens[1:]
-        children = self.elements(tokens)
+        children = self.elements(tokens, nested=True)
         if fields and children:
             fields[-1] = replace(fields[-1], bullets=tuple(list_items(children)))
         return Item(text, tuple(children), tuple(fields), span=self._span(start, self._at))
 
-    def _table(self, head: str, body: str) -> Table:
-        header = tuple(_cell(cell) for cell in _split_row(head.partition("\n")[0]))
-        span, block_id = self._pass(head), None
-        sources: list[tuple[str, Span]] = []
-        for line in body.split("\n")[:-1]:
-            place = self._pass(line)
-            rest, name = split_block_id(line.strip())
-            if not sources or line.lstrip().startswith("|"):
-                sources.append((line, place))
-            elif name and not rest:
-                block_id = name
-            else:
-                # The plain layout wrote line breaks and pipes into cells as they were.
-                sources[-1] = f"{sources[-1][0]}\n{line}", _joined(sources[-1][1], place)
-        rows = []
-        for source, _ in sources:
-            cells = _split_row(_visible(source))
-            cells[len(header) - 1 :] = ["|".join(cells[len(header) - 1 :])]
-            rows.append((*map(_cell, cells), *[""] * (len(header) - len(cells))))
-        places = tuple(place for _, place in sources)
-        span = _joined(span, places[-1] if places else span)
-        return Table(header, tuple(rows), places, block_id, span=span)
+    def _table(self, head: str, sources: list[str]) -> Table:
+        header = tuple(_cell(cell) for cell in split_row(head.partition("\n")[0]))
+        span = self._pass(head)
+        places = tuple(map(self._pass, sources))
+        rows = tuple(_cells(source, len(header)) for source in sources)
+        return Table(header, rows, places, span=_joined(span, places[-1] if places else span))
+
+    def _join_row(self, found: list[Element], source: str) -> None:
+        """To the table above, if it is as wide and has no id yet. Otherwise it is text."""
+        place, columns = self._pass(source), len(split_row(_visible(source)))
+        for at in reversed(range(len(found))):
+            if isinstance(table := found[at], Table):
+                if len(table.header) != columns or table.block_id:
+                    break
+                found[at] = replace(
+                    table,
+                    rows=(*table.rows, _cells(source, columns)),
+                    row_spans=(*table.row_spans, place),
+                    span=_joined(table.span, place),
+                )
+                return
+        found.append(Paragraph(source.strip(), span=place))
+
+
+def _name_table(found: list[Element]) -> None:
+    """An id on a line of its own, just read, names the table above, whatever remarks between."""
+    last = found[-1] if found else None
+    source = last.text if isinstance(last, Paragraph) else ""
+    if named := _LONE_ID.search(last.value if isinstance(last, Field) else source):
+        for at in reversed(range(len(found))):
+            if isinstance(table := found[at], Table):
+                found[at] = replace(table, block_id=table.block_id or named[1])
+                if named[0] == source and at == len(found) - 2:
+                    found.pop()
+                return
+
+
+def _cells(source: str, columns: int) -> tuple[str, ...]:
+    cells = split_row(_visible(source))
+    cells[columns - 1 :] = ["|".join(cells[columns - 1 :])]
+    return (*map(_cell, cells), *[""] * (columns - len(cells)))
 
 
 def _joined(first: Span, last: Span) -> Span:
@@ -322,11 +365,6 @@ def _joined(first: Span, last: Span) -> Span:
 
 def _visible(source: str) -> str:
     return (_COMMENT.sub("", source) if "%%" in source else source).strip()
-
-
-def _split_row(row: str) -> list[str]:
-    inner = re.sub(r"\A\||(?<!\\)\|\Z", "", row.strip())
-    return re.split(r"(?<!\\)\|", inner)
 
 
 def _cell(source: str) -> str:
@@ -348,10 +386,11 @@ def find_fields(elements: Iterable[Element]) -> list[Field]:
 
 
 def by_label(fields: Iterable[Field]) -> dict[str, Field]:
-    """By `label_key`. Of two with one label, the first counts."""
+    """By `label_key`. Of two with one label, the first in bold counts."""
     found: dict[str, Field] = {}
     for each in fields:
-        found.setdefault(label_key(each.label), each)
+        if each.is_bold > found.setdefault(label_key(each.label), each).is_bold:
+            found[label_key(each.label)] = each
     return found
 
 
@@ -405,11 +444,6 @@ def _line_start(text: str, offset: int) -> int:
 def _line_end(text: str, offset: int) -> int:
     end = _LINE_END.search(text, offset)
     return end.start() if end else len(text)
-
-
-def label_key(label: str) -> str:
-    """Labels and headings are compared without regard to case, spacing or punctuation."""
-    return "".join(filter(str.isalnum, label.lower()))
 
 
 def format_field(label: str, source: str) -> str:

@@ -75,6 +75,11 @@ def escape_label(text: str) -> str:
     return re.sub(r"[\[\]|]", _entity, escape_inline(text))
 
 
+def not_a_task(source: str) -> str:
+    """For the head of a list item, where Obsidian draws `[1] ` as a checkbox."""
+    return re.sub(r"\A\[(?=\d\](?:\s|\Z))", _entity, source)
+
+
 def unescape_inline(source: str) -> str:
     """Reads `escape_inline`, and the backslash escapes and entities that people type."""
 

@@ -1,32 +1,38 @@
 """The Markdown of an answer, of a session's report, and of the block for an agent."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import quote as percent_encode
 
-from vault_tools import DocType, DocumentIOError, LinkFormatter, VaultError
+from vault_tools import DocType, DocumentIOError, Finding, LinkFormatter, NoteContext, VaultError
 from vault_tools.extend import (
+    HIDDEN,
     TYPE_PROPERTY,
+    Body,
     Document,
     Edit,
     Fence,
+    Note,
     PropertyReader,
+    Section,
+    Span,
     View,
     add_to_section,
     apply_splices,
     escape_inline,
     escape_label,
     fence,
+    find_sections,
     format_field,
     format_properties,
+    masked,
     one_line,
     paragraphs,
     prefix_lines,
     protect_text,
     quote,
-    read_elements,
     replace_marked,
     restore_prose,
     set_properties,
@@ -46,8 +52,10 @@ from vault_tools.features.answers.plugin import (
 )
 from vault_tools.features.answers.prose import key_finding, without_markers
 
-_CITATION = re.compile(r"(?m)^[-*+] +\*\*\[(\d{1,9})\]\*\* *(.*)(?:\n[ \t]+> ?(.*))?")
+_NUMBER = r"[*_]{0,2}\[(\d{1,9})\][*_]{0,2}(?!\()"
+_CITATION = re.compile(rf"[ \t]*(?:[-*+] +)?{_NUMBER}[ \t]*(.*)")
 _WEB_LINK = re.compile(r"\[(.*)\]\((https?://\S+)\)")
+_HEADINGS = QUESTION_HEADING, ANSWER_HEADING, CITATIONS_HEADING
 _START = "<!-- The next answer replaces everything from here to the end mark. -->"
 _END = "<!-- End of the latest answer. -->"
 
@@ -112,16 +120,65 @@ def answer_text(
 
 
 def read_answer(view: View, loaded: Document) -> Stored:
-    question = loaded.body(loaded.section(QUESTION_HEADING))
-    fences = (element.text for element in read_elements(question) if isinstance(element, Fence))
-    answer = loaded.body(loaded.section(ANSWER_HEADING)).replace("\r\n", "\n")
-    return Stored(
-        loaded.path,
-        PropertyReader(loaded.note.properties),
-        next(fences, question.strip()),
-        restore_prose(strip_prefixes(answer.strip())),
-        _read_citations(view, loaded),
-    )
+    loaded.require_distinct_ids()
+    parts = _Parts(loaded.text, loaded.note, [*map(loaded.section, _HEADINGS)])
+    loaded.require_understood(parts.problems)
+    citations = [_citation(view, loaded, *each) for each in parts.citations]
+    properties = PropertyReader(loaded.note.properties)
+    return Stored(loaded.path, properties, parts.query, parts.answer, citations)
+
+
+def check_answer(context: NoteContext) -> Iterator[Finding]:
+    found = {section.rank: section for section in reversed(find_sections(context.note, ANSWER))}
+    if found.keys() >= {0, 1, 2} and context.text:  # A missing section has a rule of its own.
+        parts = _Parts(context.text, context.note, [found[rank] for rank in range(3)])
+        for line, _, message in parts.problems:
+            yield context.finding("unreadable-answer", line, message)
+
+
+class _Parts:
+    """The question, the answer and the citations, as people leave them."""
+
+    def __init__(self, text: str, note: Note, sections: Sequence[Section]) -> None:
+        starts = [section.heading.start for section in find_sections(note, ANSWER)]
+        # Each runs to the next of ours, so that someone's own heading hides nothing.
+        question, answer, cited = (
+            Body(
+                text,
+                s.heading.end,
+                min((at for at in starts if at > s.heading.start), default=None),
+            )
+            for s in sections
+        )
+        fences = (element.text for element in question.elements if isinstance(element, Fence))
+        self.query = next(fences, text[question.start : sections[0].end].strip())
+        typed = text[answer.start : sections[1].end].replace("\r\n", "\n").strip()
+        quoted = answer.quoted(answer.elements)
+        self.answer = restore_prose(strip_prefixes(typed) if quoted is None else quoted)
+        self.citations = [*self._citations(cited, masked(text, note.body_start), sections[2].end)]
+        self.problems = answer.problems + cited.problems
+
+    @staticmethod
+    def _citations(body: Body, shown: str, own_end: int) -> Iterator[tuple[re.Match[str], str]]:
+        """Each with its excerpt, which is the indented quote below it."""
+        found: dict[int, tuple[re.Match[str], list[str]]] = {}
+        excerpt: list[str] | None = None
+        for line in re.compile(r"[^\r\n]+").finditer(shown, body.start, body.end):
+            span = Span(line=shown.count("\n", 0, line.start()) + 1)
+            if item := _CITATION.fullmatch(shown, *line.span()):
+                if int(item[1]) in found:
+                    body.report(span, f"citation {item[1]} stands twice; give one a free number")
+                found[int(item[1])] = item, (excerpt := [])
+            elif quoted := re.match(r"[ \t]+> ?(.*)", line[0]):
+                if excerpt is not None:
+                    excerpt.append(quoted[1].strip(" \t" + HIDDEN))
+            elif line.start() < own_end and re.match(
+                r"[-*+] .*?(?:\[\[|\]\()|[-*+] +\W*\d+\W* ", line[0]
+            ):
+                body.report(span, 'this citation has no number; start it like "- **[1]** "')
+            elif excerpt == [] and line[0][0] in " \t" and line[0].strip(" \t" + HIDDEN):
+                excerpt.append(line[0].strip())
+        return ((item, "\n".join(lines)) for item, lines in found.values())
 
 
 def _citation_list(
@@ -148,23 +205,18 @@ def _source(links: LinkFormatter, path: str, citation: Citation) -> str:
     return escape_label(citation.title)
 
 
-def _read_citations(view: View, loaded: Document) -> list[Citation]:
-    section = loaded.section(CITATIONS_HEADING)
-    citations = []
-    for item in _CITATION.finditer(loaded.text, section.heading.end, section.end):
-        label, place = item[2].strip(), {}
-        inside = [link for link in loaded.note.links if item.start(2) <= link.start < item.end(2)]
-        if inside:
-            link = inside[-1]
-            label = link.label or link.path
-            target = view.resolve(loaded.path, link).target
-            place = {"path": target, "fragment": link.fragment or None}
-        elif web := _WEB_LINK.fullmatch(label):
-            label, place = web[1], {"url": web[2]}
-        excerpt = unescape_inline((item[3] or "").strip())
-        title = unescape_inline(label)
-        citations.append(Citation(number=int(item[1]), title=title, excerpt=excerpt, **place))
-    return citations
+def _citation(view: View, loaded: Document, item: re.Match[str], excerpt: str) -> Citation:
+    label, place = item[2].replace(HIDDEN, "").strip(), {}
+    inside = [link for link in loaded.note.links if item.start(2) <= link.start < item.end(2)]
+    if inside := [link for link in inside if not link.commented]:
+        link = inside[-1]
+        label = link.label or link.path
+        target = view.resolve(loaded.path, link).target
+        place = {"path": target, "fragment": link.fragment or None}
+    elif web := _WEB_LINK.match(label):
+        label, place = web[1], {"url": web[2]}
+    title, excerpt = unescape_inline(label), unescape_inline(excerpt)
+    return Citation(number=int(item[1]), title=title, excerpt=excerpt, **place)
 
 
 def add_to_report(

@@ -1,7 +1,19 @@
 """Registers the three kinds of note under `answers/`, the answerers, commands and settings."""
 
-from vault_tools import DocType, Extension, Operation, Plugin, PropertySpec, SectionSpec
-from vault_tools.extend import in_quote, template_file
+from collections.abc import Iterable
+
+from vault_tools import (
+    DocType,
+    Extension,
+    Finding,
+    NoteContext,
+    Operation,
+    Plugin,
+    PropertySpec,
+    Rule,
+    SectionSpec,
+)
+from vault_tools.extend import in_quote, on_first_use, template_file
 
 QUESTION_HEADING, ANSWER_HEADING = "Question", "Answer"
 CITATIONS_HEADING, RAW_HEADING, LIST_HEADING = "Citations", "Raw Answer", "Answers"
@@ -71,10 +83,30 @@ LATEST = DocType(
 
 DOC_TYPES = (ANSWER, REPORT, LATEST)
 
+_answer_problems = on_first_use(f"{_HERE}.notes", "check_answer")
+
+
+def _check_answer(context: NoteContext) -> Iterable[Finding]:
+    is_read = context.doc_type is ANSWER and not context.note.conflicts
+    return _answer_problems(context) if is_read else ()
+
+
 PLUGIN = Plugin(
     "answers",
     "Questions and errors, answered with citations",
     doc_types=DOC_TYPES,
+    rules=(
+        Rule(
+            "unreadable-answer",
+            "error",
+            "Part of an answer note is not understood",
+            _check_answer,
+            "A citation has no number or that of another, or text touches the answer's quote. "
+            "Such an answer is not reused, and cannot be followed up.",
+            cacheable=True,
+            uses_file_list=False,
+        ),
+    ),
     commands=(
         Extension(
             "ask", f"{_HERE}.commands:ask_command", "Ask a question and keep the cited answer"

@@ -10,7 +10,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from vault_tools import ConflictError, LinkFormatter, NotFoundError, Vault, VaultError
+from vault_tools import (
+    ConflictError,
+    DocumentIOError,
+    LinkFormatter,
+    NotFoundError,
+    Vault,
+    VaultError,
+)
 from vault_tools.extend import (
     TYPE_PROPERTY,
     USERS_FOLDER,
@@ -47,6 +54,8 @@ from vault_tools.features.investigations.models import (
     RecordedClaim,
     SourceClaim,
     SourceReceipt,
+    StateProblem,
+    SubQuestion,
     checkpoint_trigger,
     host_of,
     near_limit,
@@ -59,7 +68,7 @@ from vault_tools.features.investigations.reports import (
     resume_text,
 )
 from vault_tools.features.investigations.revision import Reading, Revision
-from vault_tools.features.investigations.sheet import Sheet, format_heading
+from vault_tools.features.investigations.sheet import Sheet, format_heading, typed_question_ids
 from vault_tools.features.investigations.vocabulary import (
     CONFIDENCE,
     DEFAULT_LEAD,
@@ -128,12 +137,11 @@ class Investigation:
         return self._sheet().state
 
     def claims(self, question: str) -> list[RecordedClaim]:
-        return self._sheet().question(question).claims
+        return self._understood(question)[1].claims
 
     def read_question(self, question: str) -> str:
         """That question's Markdown alone, with its sources and conflicts."""
-        sheet = self._sheet()
-        return question_text(sheet, sheet.question(question))
+        return question_text(*self._understood(question))
 
     def add_question(
         self,
@@ -246,6 +254,7 @@ class Investigation:
 
         def write(revision: Revision) -> str:
             revision.require_lead("write the report")
+            self._refuse(revision.state.problems)
             path, is_new = Synthesis(self.vault, self._path, revision.sheet).draft(revision.edit)
             if is_new:
                 revision.log("Report", LinkFormatter(self.vault.root).wikilink(path))
@@ -272,6 +281,21 @@ class Investigation:
     def _sheet(self) -> Sheet:
         loaded = self._whole(self.vault.document(self._path, STATE))
         return Sheet(loaded.text, loaded.note)
+
+    def _understood(self, typed: str) -> tuple[Sheet, SubQuestion]:
+        sheet = self._sheet()
+        if [name for name in typed_question_ids(typed) if name not in sheet.places]:
+            self._refuse(sheet.state.problems)  # One of them may be why it is absent.
+        question = sheet.question(typed)
+        self._refuse(sheet.problems_of(question))
+        return sheet, question
+
+    def _refuse(self, problems: list[StateProblem]) -> None:
+        for problem in problems:
+            line = problem.line
+            raise DocumentIOError(
+                f"{self._path}:{line}: cannot be read: {problem.message} (line {line})"
+            )
 
     def _revise(self, label: str, change: Callable[[Revision], T]) -> T:
         def plan(edit: Edit) -> T:

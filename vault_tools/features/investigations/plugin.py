@@ -13,10 +13,13 @@ _STATE_RULE = "investigation-state"
 def _check_state(context: NoteContext) -> Iterator[Finding]:
     if context.doc_type is not STATE or context.note.invalid_properties or not context.text:
         return
+    if context.note.conflicts:
+        return
     from vault_tools.features.investigations.sheet import Sheet
 
     for problem in Sheet(context.text, context.note).state.problems:
-        yield context.finding(_STATE_RULE, problem.line, problem.message)
+        if not problem.message.startswith("the block id"):  # which has a rule of its own
+            yield context.finding(_STATE_RULE, problem.line, problem.message)
 
 
 PLUGIN = Plugin(
@@ -26,7 +29,7 @@ PLUGIN = Plugin(
     rules=(
         Rule(
             _STATE_RULE,
-            "warning",
+            "error",
             "An investigation has a value that agents cannot read",
             _check_state,
             "A phase, status, confidence or tier is not one of the known words, or a question "

@@ -348,6 +348,7 @@ class Revision:
         self._set(QUESTION, values, place.fields, at)
 
     def _set_details(self, block_id: str | None, lines: Sequence[Line], **values: Any) -> None:
+        self.sheet.require_single(block_id)
         if block_id is None or block_id not in self.sheet.blocks:
             raise VaultError(f"^{block_id} in {self._loaded.path} must end its list item; move it")
         fields, at = self.sheet.statements[block_id].fields, self.sheet.blocks[block_id].id_start

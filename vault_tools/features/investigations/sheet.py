@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from vault_tools import NotFoundError, VaultError
+from vault_tools import DocumentIOError, NotFoundError, VaultError
 from vault_tools.extend import (
     BLOCK_ID,
     HIDDEN,
+    Body,
     Codec,
-    Element,
     Field,
     Heading,
     Item,
@@ -17,9 +17,11 @@ from vault_tools.extend import (
     Note,
     Paragraph,
     PropertyReader,
+    Shape,
     Statement,
     Table,
     by_label,
+    duplicate_findings,
     escape_inline,
     escape_label,
     find_fields,
@@ -28,7 +30,6 @@ from vault_tools.extend import (
     list_items,
     masked,
     page_identity,
-    read_claim,
     read_elements,
     unescape_inline,
 )
@@ -61,6 +62,7 @@ from vault_tools.features.investigations.vocabulary import (
 
 _QUESTION_HEADING = re.compile(r"(?is)SQ[-– ]*([0-9]{1,9})\b\s*(?:[:.–—-](?:\s+|\Z)|:)?(.*)")
 _FAILED_HEADING = re.compile(r"(?im)^#{1,6}[^\w#\n \t]*(SQ-[0-9]{1,9})")
+_FREE_ID = "give one of them a free id"
 _TYPED_ID = r"(?:SQ[-– ]*)?[0-9]{1,9}"
 _PLAIN_URL = r"[a-z][a-z0-9+.-]*://[^\s<>\[\]`$^\\\x00-\x1f\x7f-\x9f\ufeff\ud800-\udfff]+"
 
@@ -73,6 +75,8 @@ def format_list(values: Iterable[str]) -> str:
 
 
 def _read_list(source: str) -> list[str]:
+    """A line under the list is a remark, unless a comma or a bullet leads to it."""
+    source = re.sub(r"(?<![,;])\n.*(?<![,;])", "", re.sub(r"(?<=[,;])\s*\n", " ", source))
     parts = (part.strip() for part in re.findall(r"(?:&#?\w{1,9};|[^,;\n])+", source))
     return [unescape_inline(part) for part in parts if part]
 
@@ -92,6 +96,10 @@ def _read_url(source: str) -> str:
         return written[1] or written[2]
     bare = re.search(r"(?<!\S)\w+://\S+", source)
     return unescape_inline(bare[0] if bare else source)
+
+
+def _names_a_site(text: str) -> bool:
+    return re.search(r"\w://|\w\.[a-z]{2,}", text) is not None
 
 
 def own_link(block_id: str, label: str | None = None) -> str:
@@ -134,28 +142,31 @@ class Pick(Line):
 
 # An absent field reads as an empty one.
 _TEXT = Codec(escape_inline, lambda source: unescape_inline(source) or None)
-_SOURCE = Codec(str, lambda source: source or None)
-_LINK = Codec(lambda block_id: block_id and own_link(block_id), linked_id)
+_NAME = Codec(escape_inline, lambda source: _TEXT.read(source.partition("\n")[0]))
+_SOURCE = Codec(str, lambda source: source.partition("\n")[0] or None)
+_LINK = Codec(
+    lambda block_id: block_id and own_link(block_id), lambda s: linked_id(_SOURCE.read(s) or "")
+)
 LIST = Codec(format_list, _read_list)  # People may write these as bullets under the field.
 
 QUESTION = (
-    Line("Owner", _TEXT),
+    Line("Owner", _NAME),
     Line("Perspectives", LIST),
-    Line("Primary tool", _TEXT),
-    Line("Fallback tool", _TEXT),
+    Line("Primary tool", _NAME),
+    Line("Fallback tool", _NAME),
     Pick("Status", STATUS),
     Line("Searches tried", LIST, "searches"),
 )
 CLAIM = (
     Pick("Confidence", CONFIDENCE),
-    Line("Perspective", _TEXT),
+    Line("Perspective", _NAME),
     Line("Source", _SOURCE),
     Line("Supports", _LINK),
 )
 SOURCE = (
-    Line("Date", _TEXT),
+    Line("Date", _NAME),
     Pick("Tier", TIER, explained=True),
-    Line("Questions", Codec(", ".join, question_ids)),
+    Line("Questions", Codec(", ".join, lambda s: question_ids(s.partition("\n")[0]))),
     Line("Captured page", _SOURCE, "page"),
 )
 CONFLICT = (
@@ -169,6 +180,18 @@ EVENT = (Line("Time"), Line("Agent"), Line("Event", key="kind"), Line("Detail"))
 CLAIMS_LABEL = "Claims"
 
 _QUESTION_KEYS = {label_key(label) for label in (CLAIMS_LABEL, *(line.label for line in QUESTION))}
+
+
+def _labels(*lines: Line) -> list[str]:
+    return [line.label for line in lines]
+
+
+_ASKED = [CLAIMS_LABEL, *_labels(*QUESTION)]
+_SHAPES = {
+    QUESTIONS: Shape(_ASKED, details=[*_ASKED, *_labels(*CLAIM)], signs=[r"!\[\[#\^"]),
+    SOURCE_LOG: Shape(details=_labels(*SOURCE)),
+    CONFLICTS: Shape(details=_labels(*CONFLICT)),
+}
 
 
 class Place(NamedTuple):
@@ -201,9 +224,17 @@ class Sheet:
             STATE.sections[section.rank].heading: section
             for section in reversed(find_sections(note, STATE))
         }
-        self.log_tables = [each for each in self._in_section(PHASE_LOG) if isinstance(each, Table)]
-        sources = [*map(self._source, self._listed(SOURCE_LOG))]
-        self._sources = {source.id: source for source in sources if source.id}
+        self._bodies: list[Body] = []
+        # Two clones gave the same id. Neither holder can be addressed until one has another.
+        self._doubled = {
+            next(b.id.lower() for b in note.blocks if b.line == finding.line): finding
+            for finding in duplicate_findings("", note, STATE)
+        }
+        log = self._in_section(PHASE_LOG)
+        self.log_tables = [each for each in log.elements if isinstance(each, Table)]
+        logged = self._listed(SOURCE_LOG, SOURCE)
+        sources = [self._source(s) for s in logged if s.id or s.details or _names_a_site(s.text)]
+        self._sources = {s.id: s for s in sources if s.id and s.id not in self._doubled}
         self._sources |= {page_identity(source.url): source for source in reversed(sources)}
         phase = self.properties.text("phase")
         if PHASE.read(phase) is None:
@@ -213,11 +244,11 @@ class Sheet:
             phase=PHASE.read(phase),
             lead=self.properties.text("lead") or DEFAULT_LEAD,
             questions=self._questions(),
-            conflicts=[*map(self._conflict, self._listed(CONFLICTS))],
+            conflicts=[*map(self._conflict, self._listed(CONFLICTS, CONFLICT))],
             gaps=[*self._gaps()],
             sources=sources,
-            log=[*self._events()],
-            problems=sorted(self._problems, key=lambda problem: problem.line),
+            log=[*self._events(log)],
+            problems=self._all_problems(),
         )
 
     def question(self, typed: object) -> SubQuestion:
@@ -231,6 +262,7 @@ class Sheet:
         raise NotFoundError(f"there is no question {typed!r:.60}; the questions are: {known}")
 
     def claim(self, typed: object) -> RecordedClaim:
+        self.require_single(linked_id(typed))
         claim = self.claims.get(linked_id(typed) or "")
         if claim is None:
             raise NotFoundError(
@@ -244,20 +276,76 @@ class Sheet:
     def _report(self, line: int, message: str) -> None:
         self._problems.append(StateProblem(line=line, message=message))
 
-    def _in_section(self, name: str) -> list[Element]:
+    def require_single(self, block_id: str | None) -> None:
+        if finding := self._doubled.get(block_id or ""):
+            raise DocumentIOError(f"line {finding.line}: {finding.message}; {_FREE_ID}")
+
+    def problems_of(self, question: SubQuestion) -> list[StateProblem]:
+        """Without those that stand under another question, or in the Phase Log or the Gaps."""
+        others = [
+            range(place.heading.line + 1, self._line_at(place.end))
+            for name, places in self.places.items()
+            for place in places
+            if name != question.id
+        ]
+        apart = filter(None, map(self._sections.get, (PHASE_LOG, GAPS)))
+        others += [range(section.heading.line, self._line_at(section.end)) for section in apart]
+        own = {self.places[question.id][0].heading.line}
+        starts = {place.heading.line for places in self.places.values() for place in places[:1]}
+        doubled = {
+            f.line for name, f in self._doubled.items() if name in {c.id for c in question.claims}
+        }
+        return [
+            problem
+            for problem in self.state.problems
+            if problem.line in own | doubled
+            or not (problem.line in starts or any(problem.line in lines for lines in others))
+        ]
+
+    def _line_at(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def _all_problems(self) -> list[StateProblem]:
+        for finding in self._doubled.values():
+            self._report(finding.line, f"{finding.message}; {_FREE_ID}")
+        for body in self._bodies:
+            body.audit()
+            for line, _, message in body.problems:
+                self._report(line, message)
+        lines = {problem.line for problem in self._problems}
+        for name, block in self.blocks.items():
+            is_ours = re.fullmatch(r"(?:claim|source|conflict)-[0-9]+", name)
+            if is_ours and not (block.commented or name in self.statements or block.line in lines):
+                self._report(block.line, f"^{name} is not read here; move it under its heading")
+        return sorted(self._problems, key=lambda problem: problem.line)
+
+    def _body(self, start: int, end: int, section: str) -> Body:
+        self._bodies.append(Body(self.visible, start, end, (), _SHAPES.get(section, Shape())))
+        return self._bodies[-1]
+
+    def _in_section(self, name: str) -> Body:
         section = self._sections.get(name)
-        return read_elements(self.visible, section.heading.end, section.end) if section else []
+        if section is None:
+            return self._body(0, 0, name)
+        later = [s.heading.start for s in self._sections.values() if s.end > section.end]
+        # The log is known by its columns, also below someone's own heading.
+        end = min(later, default=len(self.text)) if name == PHASE_LOG else section.end
+        return self._body(section.heading.end, end, name)
 
-    def _statement(self, item: Item) -> Statement:
-        statement = read_claim(item)
-        if name := statement.id and statement.id.lower():
-            statement = statement._replace(id=name)
-            self.statements.setdefault(name, statement)
-        return statement
+    def _statements(
+        self, body: Body, items: Iterable[Item], lines: Iterable[Line]
+    ) -> list[Statement]:
+        found = [
+            s._replace(id=s.id and s.id.lower()) for s in body.statements(items, _labels(*lines))
+        ]
+        for statement in found:
+            if statement.id:
+                self.statements.setdefault(statement.id, statement)
+        return found
 
-    def _listed(self, section: str) -> list[Statement]:
-        found = map(self._statement, list_items(self._in_section(section)))
-        return [statement for statement in found if statement.text]
+    def _listed(self, section: str, lines: Iterable[Line]) -> list[Statement]:
+        body = self._in_section(section)
+        return [s for s in self._statements(body, list_items(body.elements), lines) if s.text]
 
     def _values(
         self, lines: Iterable[Line], sources: Mapping[str, str], of: str = "", at: int = 1
@@ -284,6 +372,9 @@ class Sheet:
         for failed in _FAILED_HEADING.finditer(self.visible, self._note.body_start):
             message = f"{failed[1]} is not a heading; put an ordinary space after the ###"
             self._report(self.text.count("\n", 0, failed.start()) + 1, message)
+        if section:
+            first = next((h for h in self._note.headings if h.start > section.heading.start), None)
+            self._body(section.heading.end, first.start if first else section.end, QUESTIONS)
         for position, heading in enumerate(self._note.headings):
             inside = section and section.heading.start < heading.start < section.end
             if not inside or self.visible[heading.text_start - 1] == HIDDEN:
@@ -296,28 +387,48 @@ class Sheet:
                     listed = [shared_id(each) or self._claim(each, name) for each in place.claims]
                     found.append((name, named[2].strip(), place, listed))
                 self.places.setdefault(name, []).append(place)
-            elif heading.level == 3:
+            elif heading.level == 3 and self._is_a_question(position):
                 way_out = 'start it with a free one, as in "SQ-9:"'
                 self._report(heading.line, f'"{heading.text[:60]}" has no id; {way_out}')
         # Only now, since a question may embed the claim of a later one.
         return [self._question(*parts) for parts in found]
 
+    def _is_a_question(self, position: int) -> bool:
+        """Or else it heads someone's own notes."""
+        heading, end = self._note.headings[position], self._note.section_end(position)
+        fields = by_label(find_fields(read_elements(self.visible, heading.end, end)))
+        return heading.text.endswith("?") or not _QUESTION_KEYS.isdisjoint(fields)
+
     def _place(self, position: int) -> Place:
         """A bullet with no block id, confidence or source is someone's remark, not a claim."""
         headings, end = self._note.headings, self._note.section_end(position)
         own_end = headings[position + 1].start if position + 1 < len(headings) else end
-        elements = read_elements(self.visible, headings[position].end, end)
-        bullets = (
-            self._statement(item)
-            for item in list_items(elements)
-            if _QUESTION_KEYS.isdisjoint(by_label(item.fields))
+        body = self._body(headings[position].end, end, QUESTIONS)
+        items = [*list_items(body.elements)]
+        fields = [*filter(None, map(body.field, _ASKED))]
+        planned = {field.span.line for field in fields}
+        for field in find_fields(body.elements):
+            if label_key(field.label) == label_key(CLAIMS_LABEL):
+                body.use(field.span)
+        said = (
+            i
+            for i in items
+            if i.span.line not in planned
+            and not any(f.is_bold and label_key(f.label) in _QUESTION_KEYS for f in i.fields[:1])
         )
+        bullets = self._statements(body, said, CLAIM)
         claims = [
             each
             for each in bullets
             if each.id or each.details.keys() & {"confidence", "source"} or shared_id(each)
         ]
-        return Place(headings[position], own_end, end, find_fields(elements), claims)
+        return Place(
+            headings[position],
+            own_end,
+            end,
+            [f for f in find_fields(body.elements) if f.is_bold or f in fields],
+            claims,
+        )
 
     def _question(
         self, name: str, text: str, place: Place, listed: list[str | RecordedClaim]
@@ -326,7 +437,7 @@ class Sheet:
         for line in QUESTION:
             if field := place.field(line.label):
                 below = [item.text for item in field.bullets if line.codec is LIST]
-                sources[label_key(line.label)] = "\n".join([field.value, *below])
+                sources[label_key(line.label)] = ", ".join([field.value, *below])
         claims = (self.claims.get(entry) if isinstance(entry, str) else entry for entry in listed)
         return SubQuestion(
             id=name,
@@ -348,7 +459,7 @@ class Sheet:
             tier=source.tier if source else None,
             **values,
         )
-        if claim.id:
+        if claim.id and claim.id not in self._doubled:
             self.claims.setdefault(claim.id, claim)
         return claim
 
@@ -359,11 +470,18 @@ class Sheet:
         return Conflict(description=text, positions=positions, resolved=resolved, **values)
 
     def _gaps(self) -> Iterator[str]:
-        for element in self._in_section(GAPS):
-            entries = [element] if isinstance(element, Paragraph) else [*list_items([element])]
-            yield from (unescape_inline(entry.text) for entry in entries if entry.text)
+        """A line with no bullet is a gap too, and is not run into the one above."""
+        body = self._in_section(GAPS)
+        for element in body.elements:
+            sources = [element.text] if isinstance(element, Paragraph) else []
+            for item in list_items([element]):
+                body.use(item.span)
+                own = body.own_text(item)
+                below = item.text[len(own) :].split("\n")
+                sources += own, *(line for line in below if not line.startswith("**"))
+            yield from (unescape_inline(source.strip()) for source in sources if source.strip())
 
-    def _events(self) -> Iterator[PhaseEvent]:
-        for cells in (row for table in self.log_tables for row in table.cells() if "event" in row):
-            values = self._values(EVENT, cells)
+    def _events(self, log: Body) -> Iterator[PhaseEvent]:
+        for cells, span in log.rows("Event"):
+            values = {key: value or "" for key, value in log.record(EVENT, cells, span).items()}
             yield PhaseEvent(**values | {"kind": values["kind"].capitalize()})

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from vault_tools import ConflictError, LinkFormatter, Vault, VaultError
 from vault_tools.extend import (
@@ -15,19 +16,22 @@ from vault_tools.extend import (
     Document,
     Edit,
     Form,
-    Heading,
+    MissingDocumentError,
     Note,
     PropertyReader,
     Record,
     Section,
     add_to_section,
     as_record,
+    as_vault,
     format_properties,
     format_time,
     giving_ids,
     heading_line,
+    load_properties,
     one_line,
     paragraphs,
+    parse_time,
     read_export,
     user_id_of,
 )
@@ -45,10 +49,10 @@ from vault_tools.features.turns.doc_types import (
     TURN,
     VALIDATION,
     is_plain,
-    iterations,
     original_query,
     phases,
 )
+from vault_tools.features.turns.execution import iteration_form
 from vault_tools.features.turns.folders import (
     Numbering,
     TurnFolder,
@@ -56,24 +60,13 @@ from vault_tools.features.turns.folders import (
     checked_session_id,
     turn_name,
 )
-from vault_tools.features.turns.phases import (
-    PLAN_FORM,
-    REFLECTION_FORM,
-    VALIDATION_FORM,
-    Sources,
-    analysis_form,
-    gathered_form,
-    iteration_form,
-    synthesis_form,
-    verbatim,
-)
-from vault_tools.features.turns.research import add_backlinks, label_properties
+from vault_tools.features.turns.phases import verbatim
+from vault_tools.features.turns.reading import form_of, read_phase
+from vault_tools.features.turns.research import ResearchManager, add_backlinks, label_properties
+from vault_tools.features.turns.sources import Sources
 
-_FIXED_FORMS: dict[int, Form[Any]] = {
-    REFLECTION: REFLECTION_FORM,
-    PLAN: PLAN_FORM,
-    VALIDATION: VALIDATION_FORM,
-}
+if TYPE_CHECKING:
+    from vault_tools.features.turns.pages import WebpageCacheManager
 
 
 class ContextManager:
@@ -89,6 +82,10 @@ class ContextManager:
         vault: Vault | None = None,
         clock: Clock | None = None,
     ) -> None:
+        # `TurnMetadata.turn_dir` is from the vault's root, whatever the working folder is.
+        self._may_be_astray = not (vault or os.path.isabs(turn_dir) or os.path.isdir(turn_dir))
+        if self._may_be_astray and (found := as_vault(None).root / turn_dir).is_dir():
+            turn_dir = found
         self._folder = TurnFolder.at(turn_dir, vault, clock)
         self._vault = self._folder.vault
         self._path = self._folder.file(CONTEXT_FILE)
@@ -96,16 +93,34 @@ class ContextManager:
         self._exported: object = None  # the properties and the export's state at our last write
         self.turn_dir: Path = self._folder.directory
         self.context_path: Path = self.turn_dir / CONTEXT_FILE
+        self._created: str | None = None  # tells this turn from one that takes its place
+        with suppress(VaultError):
+            if file := self._vault.store.read_optional(self._path):
+                self._created = PropertyReader(load_properties(file.text)).text("created_at")
+
+    @property
+    def research(self) -> ResearchManager:
+        """With this turn's vault and clock."""
+        self._document()
+        return ResearchManager(self.turn_dir, vault=self._vault)
+
+    @property
+    def pages(self) -> "WebpageCacheManager":
+        """With this turn's vault and clock."""
+        from vault_tools.features.turns.pages import WebpageCacheManager
+
+        self._document()
+        return WebpageCacheManager(self.turn_dir, vault=self._vault)
 
     @property
     def content(self) -> str:
         """The whole note; empty before `create`."""
-        loaded = self._folder.document(CONTEXT_FILE, TURN)
+        loaded = self._document()
         return loaded.text if loaded else ""
 
     @property
     def original_query(self) -> str:
-        loaded = self._folder.existing(CONTEXT_FILE, TURN)
+        loaded = self._existing()
         original = original_query(loaded.text, loaded.note)
         if original is None:
             line = loaded.section(_name(QUERY)).heading.line
@@ -121,6 +136,7 @@ class ContextManager:
         def plan(edit: Edit) -> Note:
             if self._vault.store.exists(self._path):
                 raise ConflictError(f"{self._path} already exists; resume that turn")
+            self._same_turn(None)
             text = paragraphs(
                 format_properties(self._first_properties(raw_query, *identity)).rstrip("\n"),
                 f"# Context Document - Turn {turn_number}",
@@ -129,7 +145,9 @@ class ContextManager:
             )
             return self._follow(edit, edit.create(self._path, text + "\n", TURN).note, 0)
 
-        self._exported = self._export_state(self._vault.edit(plan, f"Create {self._path}"))
+        note = self._vault.edit(plan, f"Create {self._path}")
+        self._exported = self._export_state(note)
+        self._created = PropertyReader(note.properties).text("created_at")
 
     def write_section_0(self, analysis: models.QueryAnalysis) -> None:
         """Add the analysis under the original query, once."""
@@ -165,7 +183,7 @@ class ContextManager:
             if claims := result.claims_extracted:
                 ids[:] = islice(given.block_ids(self._path, "claim", loaded.text), len(claims))
             text = f"### Iteration {result.iteration}\n"
-            text += iteration_form(self._sources, result.iteration, ids).write(result)
+            text += iteration_form(self._sources, ids).write(result)
             if isinstance(place, int):
                 text = paragraphs(heading_line(TURN.sections[EXECUTION], place), text)
             elif place.end < len(loaded.text):
@@ -192,7 +210,7 @@ class ContextManager:
 
     def read_section(self, n: int, attempt: int | None = None) -> str:
         """The section's Markdown with its heading; empty if it is absent."""
-        loaded = self._folder.document(CONTEXT_FILE, TURN)
+        loaded = self._document(must_be_here=True)
         section = loaded and _find_phase(loaded.note, n, attempt)
         return (
             loaded.text[section.heading.start : section.end].strip() if loaded and section else ""
@@ -202,7 +220,8 @@ class ContextManager:
         return paragraphs(*map(self.read_section, ns))
 
     def get_full_context(self) -> str:
-        return self.content
+        loaded = self._document(must_be_here=True)
+        return loaded.text if loaded else ""
 
     # fmt: off
     @overload
@@ -224,35 +243,44 @@ class ContextManager:
     # fmt: on
     def read(self, n: int, attempt: int | None = None) -> Any:
         """The record as the note shows it now; None if absent, and a list for section 4."""
-        loaded = self._folder.existing(CONTEXT_FILE, TURN)
-        section = _find_phase(loaded.note, n, attempt)
-        if section is None:
-            if loaded.note.unclosed:
-                loaded.require_writable()
-            return [] if n == EXECUTION else None
-        if n != EXECUTION:
-            form = self._form(n, loaded)
-            body = form.body(loaded.text, section.heading.end, section.end)
-            is_analysed = n != QUERY or body.has("Resolved") or body.has("Query Type")
-            return _record(loaded, section.heading, form, body) if is_analysed else None
-        found = iterations(loaded.note, section)
-        ends = [*(heading.start for _, heading in found[1:]), section.end]
-        records = []
-        for (number, heading), end in zip(found, ends, strict=False):
-            form = iteration_form(self._sources, number)
-            body = form.body(loaded.text, heading.end, end)
-            records.append(_record(loaded, heading, form, body, iteration=number))
-        return records
+        loaded = self._existing()
+        return read_phase(loaded, self._folder, _find_phase(loaded.note, n, attempt), n)
+
+    def _document(self, *, must_be_here: bool = False) -> Document | None:
+        loaded = self._same_turn(self._folder.document(CONTEXT_FILE, TURN))
+        if must_be_here and self._may_be_astray and not self.turn_dir.is_dir():
+            raise MissingDocumentError(
+                f"there is no turn at {self.turn_dir}; give `vault=` with a path from its root"
+            )
+        return loaded
+
+    def _existing(self) -> Document:
+        return self._document(must_be_here=True) or self._folder.existing(CONTEXT_FILE, TURN)
+
+    def _same_turn(self, loaded: Document | None) -> Document | None:
+        if loaded is None:
+            if self._created:
+                raise MissingDocumentError(
+                    f"{self._path} does not exist: the turn was deleted or moved; create another"
+                )
+            return None
+        created = PropertyReader(loaded.note.properties).text("created_at")
+        known = self._created = self._created or created
+        # Obsidian's editor may drop the offset of a time, and a person may restate it.
+        if (
+            created
+            and known
+            and created[:19] != known[:19]
+            and parse_time(created) != parse_time(known)
+        ):
+            raise ConflictError(
+                f"{self._path} is another turn now, made at {created} and not {known}; "
+                "open it anew, or create another"
+            )
+        return loaded
 
     def _form(self, phase: int, loaded: Document) -> Form[Any]:
-        sources, plain = self._sources, is_plain(loaded.note)
-        if phase == QUERY:
-            return analysis_form(sources, original_query(loaded.text, loaded.note), plain)
-        if phase == GATHERED:
-            return gathered_form(sources)
-        if phase == SYNTHESIS:
-            return synthesis_form(sources, plain)
-        return _FIXED_FORMS[phase]
+        return form_of(phase, loaded.text, loaded.note, self._sources)
 
     def _first_properties(self, query: str, session_id: str, number: int) -> dict[str, object]:
         folder, store, links = self._folder, self._vault.store, LinkFormatter(self._vault.root)
@@ -285,7 +313,9 @@ class ContextManager:
 
     def _write(self, draft: Callable[[Edit, Document], Document]) -> None:
         def plan(edit: Edit) -> Note:
-            loaded = edit.open(self._path, TURN)
+            loaded = self._same_turn(edit.open_optional(self._path, TURN)) or edit.open(
+                self._path, TURN
+            )
             return self._follow(edit, draft(edit, loaded).note, len(loaded.note.links))
 
         self._exported = self._export_state(self._vault.edit(plan, f"Write {self._path}"))
@@ -331,16 +361,6 @@ def read_metadata(folder: TurnFolder, properties: dict[str, Any]) -> models.Turn
 
 def metadata_values(metadata: models.TurnMetadata) -> dict[str, Any]:
     return {**dict(metadata), "timestamp": metadata.timestamp and format_time(metadata.timestamp)}
-
-
-def _record(
-    loaded: Document, heading: Heading, form: Form[Any], body: Body, **known: object
-) -> Any:
-    record, problems, _ = form.build(body, form.values(body) | known)
-    if problems:
-        line, _, reason = problems[0]
-        raise loaded.error(line, f'cannot read "{heading.text}": {reason}; correct it in the note')
-    return record
 
 
 def _add_to(edit: Edit, loaded: Document, section: Section, markdown: str) -> Document:

@@ -132,6 +132,13 @@ def _plain_phases(note: Note, sections: list[Section]) -> Iterator[Section]:
             yield Section(EXECUTION, executions, first._replace(end=first.start), end)
 
 
+def extents(note: Note) -> list[Section]:
+    """The phases, each up to the next, so that someone's own heading hides nothing below it."""
+    found = phases(note)
+    ends = [*(section.heading.start for section in found[1:]), note.length]
+    return [section._replace(end=end) for section, end in zip(found, ends, strict=False)]
+
+
 def iterations(note: Note, section: Section) -> list[tuple[int, Heading]]:
     return [
         (int(match[1]), heading)
@@ -152,13 +159,20 @@ def original_query(text: str, note: Note) -> str | None:
 @lru_cache(maxsize=8)  # Every write asks twice, to see that the query stays as it is.
 def _original(markdown: str, plain: bool) -> str | None:
     # A check with nothing to do loads no parser.
-    from vault_tools.extend import Fence, by_label, find_fields, read_elements, unescape_inline
+    from vault_tools.extend import (
+        Fence,
+        Loose,
+        by_label,
+        find_fields,
+        read_elements,
+        unescape_inline,
+    )
 
     if plain and (match := _PLAIN_ORIGINAL.search(markdown.replace("\r\n", "\n"))):
         return match[1]
     if (usual := _USUAL_ORIGINAL.match(markdown)) and (source := usual[1].strip()):
         return unescape_inline(source)
-    elements = read_elements(markdown)
+    elements = read_elements(markdown, loose=Loose({"original", "resolved"}))
     fields = by_label(find_fields(elements))
     if (field := fields.get("original")) is None:
         return None

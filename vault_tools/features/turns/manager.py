@@ -43,7 +43,8 @@ from vault_tools.features.turns.folders import (
     turns_folder,
 )
 from vault_tools.features.turns.models import CachedResearch, Research, TurnMetadata
-from vault_tools.features.turns.research import ResearchNote, read_research
+from vault_tools.features.turns.research import read_research
+from vault_tools.features.turns.research_note import ResearchNote
 
 _PREVIEW_LENGTH = 100
 _UNREADABLE = "?"  # a key that is neither a word nor a topic
@@ -146,12 +147,12 @@ class TurnManager:
                 break
             try:
                 loaded = folder.document(RESEARCH_FILE, RESEARCH)
+                research = read_research(folder, loaded) if loaded else None
             except DocumentIOError as error:
                 warn(f"{error}; it was left out of the search")
                 continue
-            if loaded is None:
+            if not research:
                 continue
-            research = read_research(folder, loaded)
             if key in _topic_keys(research.topic or ""):
                 by_topic.append(_summary(folder, research))
             elif terms and terms <= _words(_searchable(research)):

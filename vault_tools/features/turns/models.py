@@ -3,16 +3,60 @@
 import json
 import os
 from datetime import datetime
+from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic_core import to_jsonable_python
 
+from vault_tools import VaultError
 from vault_tools.extend import Record
+
+_DEEPEST = 200
+
+
+class Intent(StrEnum):
+    """The usual intents. Wherever one is taken, so is any other text."""
+
+    COMMERCE = "commerce"
+    INFORMATIONAL = "informational"
+    RECALL = "recall"
+
+
+class _Word(str):
+    """One of a field's fixed words: a plain string that also answers as an enum's member does."""
+
+    __slots__ = ()
+
+    @property
+    def value(self) -> str:
+        return str(self)
+
+    @property
+    def name(self) -> str:
+        return self.upper()
+
+
+_AS_WORD, _AS_TEXT = AfterValidator(_Word), PlainSerializer(str, return_type=str)
+
+
+def _require_shallow(value: object) -> None:
+    level = [value]
+    for _ in range(_DEEPEST + 1):
+        nests = {id(v): v for v in level if isinstance(v, dict | list | tuple)}.values()
+        if not nests:
+            return
+        level = [item for v in nests for item in (v.values() if isinstance(v, dict) else v)]
+    # Not a ValueError, since pydantic would try to show the value.
+    raise VaultError(
+        f"the data cannot be stored as JSON: it holds itself, or is nested over the limit of "
+        f"{_DEEPEST} levels; flatten it, or give it as text"
+    )
 
 
 def as_json(value: object) -> Any:
     """Tuples, dates and the like take their JSON form at once, which is how they read back."""
+    _require_shallow(value)
     try:
         return json.loads(json.dumps(value, default=to_jsonable_python, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
@@ -43,14 +87,16 @@ class ContentReference(Record):
 class QueryAnalysis(Record):
     original_query: str | None = None
     resolved_query: str
-    query_type: Literal["specific_content", "general_question", "followup", "new_topic"]
+    query_type: Annotated[
+        Literal["specific_content", "general_question", "followup", "new_topic"], _AS_WORD, _AS_TEXT
+    ]
     was_resolved: bool
     reasoning: str
     content_reference: ContentReference | None = None
 
 
 class ReflectionResult(Record):
-    decision: Literal["PROCEED", "CLARIFY"]
+    decision: Annotated[Literal["PROCEED", "CLARIFY"], _AS_WORD, _AS_TEXT]
     confidence: Score
     query_type: str | None = None
     is_followup: bool | None = None
@@ -85,7 +131,9 @@ class GatheredContext(Record):
 class Goal(Record):
     id: str
     description: str
-    status: Literal["pending", "in_progress", "completed", "blocked", "failed"] = "pending"
+    status: Annotated[
+        Literal["pending", "in_progress", "completed", "blocked", "failed"], _AS_WORD, _AS_TEXT
+    ] = Field("pending", validate_default=True)
     dependencies: list[str] = []
 
 
@@ -96,12 +144,14 @@ class ToolRequest(Record):
 
 
 class TaskPlan(Record):
-    decision: Literal["EXECUTE", "COMPLETE"]
+    decision: Annotated[Literal["EXECUTE", "COMPLETE"], _AS_WORD, _AS_TEXT]
     reasoning: str
     goals: list[Goal] = []
     current_focus: str | None = None
     tool_requests: list[ToolRequest] = []
-    route: Literal["coordinator", "synthesis", "clarify"] | None = None
+    route: Annotated[Literal["coordinator", "synthesis", "clarify"], _AS_WORD, _AS_TEXT] | None = (
+        None
+    )
 
 
 class ToolResult(Record):
@@ -148,7 +198,7 @@ class GoalValidation(Record):
 
 
 class ValidationResult(Record):
-    decision: Literal["APPROVE", "REVISE", "RETRY", "FAIL"]
+    decision: Annotated[Literal["APPROVE", "REVISE", "RETRY", "FAIL"], _AS_WORD, _AS_TEXT]
     confidence: Score
     checks: list[ValidationCheck] = []
     goal_validations: list[GoalValidation] = []

@@ -1,9 +1,16 @@
 """Registers turns, research and captured pages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from vault_tools import Extension, Finding, NoteContext, Operation, Plugin, Rule
-from vault_tools.extend import FIRST_HALF, PropertyReader, block_id_of, format_time, template_file
+from vault_tools.extend import (
+    FIRST_HALF,
+    PropertyReader,
+    block_id_of,
+    format_time,
+    on_first_use,
+    template_file,
+)
 from vault_tools.features.turns.doc_types import RESEARCH, TURN, WEBPAGE
 from vault_tools.features.turns.placement import TURN_NOT_READ
 
@@ -42,6 +49,24 @@ def _check_citations(context: NoteContext) -> Iterator[Finding]:
             )
 
 
+_turn_problems = on_first_use("vault_tools.features.turns.reading", "check_turn")
+_research_problems = on_first_use("vault_tools.features.turns.research_note", "check_research")
+
+
+def _check_record(context: NoteContext) -> Iterable[Finding]:
+    """Reading costs many times what the rest of a check does, so only edited notes are read."""
+    kind = context.doc_type and context.doc_type.name
+    if kind not in (TURN.name, RESEARCH.name) or context.note.conflicts or not context.text:
+        return ()
+    from vault_tools.features.turns import as_written
+
+    if kind == TURN.name:
+        return (
+            _turn_problems(context) if as_written.edited_phases(context.text, context.note) else ()
+        )
+    return () if as_written.is_research(context.text, context.note) else _research_problems(context)
+
+
 _OPERATIONS = "vault_tools.features.turns.operations"
 
 PLUGIN = Plugin(
@@ -56,6 +81,16 @@ PLUGIN = Plugin(
             _check_citations,
             "The expiry is compared with the citing note's created_at, never with today, "
             "so the result does not change as time passes.",
+            cacheable=True,
+            uses_file_list=False,
+        ),
+        Rule(
+            "unreadable-record",
+            "error",
+            "Part of a turn or research note is not understood",
+            _check_record,
+            "A value cannot be read, or a line looks like data and stands where none is read. "
+            "`read` raises for the same line. A remark between %% and %% never counts.",
             cacheable=True,
             uses_file_list=False,
         ),

@@ -2,61 +2,38 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from vault_tools import ConflictError, LinkFormatter, Vault, VaultError
 from vault_tools.extend import (
-    DATA,
     EXPIRES,
-    JSON,
-    NUMBER,
-    TIME,
     TYPE_PROPERTY,
     Clock,
     Document,
     Edit,
-    Element,
-    Fence,
-    Field,
-    Form,
-    Line,
     Link,
-    Note,
-    Paragraph,
-    PropertyReader,
     Splice,
-    Table,
     add_to_section,
     apply_splices,
-    by_label,
     escape_inline,
-    find_fields,
-    find_sections,
     folder_of,
     format_claim,
     format_field,
     format_properties,
-    format_table,
     format_time,
     giving_ids,
     label_key,
     later,
-    list_items,
     name_of,
     paragraphs,
     parse,
-    parse_time,
     protect_text,
-    read_claim,
-    read_elements,
     read_export,
     remove_property,
     set_properties,
-    split_block_id,
-    unescape_inline,
     warn,
 )
 from vault_tools.features.turns.doc_types import (
@@ -76,28 +53,18 @@ from vault_tools.features.turns.folders import (
     checked_session_id,
     link_target,
 )
-from vault_tools.features.turns.models import Fact, Labels, Listing, Research, as_json
+from vault_tools.features.turns.models import Labels, Research, as_json
 from vault_tools.features.turns.phases import verbatim
-
-_PLACEHOLDER, _LISTINGS = "(To be populated by research tool)", "Current Listings"
-_PLACEHOLDER_LINE = re.compile(rf"(?m)^{re.escape(_PLACEHOLDER)}[ \t]*(?:\r?\n){{0,2}}")
-# For time-sensitive data that a person typed in, when the note has no other expiry.
-_UNDATED_LIFETIME = timedelta(hours=6)
-_TITLES = {"name": "Product", "price": "Price", "vendor": "Vendor", "url": "URL"}
-_KEYS = {label_key(title): key for key, title in _TITLES.items()}
-_URL = r"https?://(?:(?!&#?\w+;|%%)[A-Za-z0-9._~:/?#@!&'*+,;=%-])+"
-
-_METADATA: Form[Any] = Form(
-    dict,
-    [
-        Line("Topic"),
-        Line("Intent"),
-        Line("Created", TIME),
-        Line("Quality", NUMBER),
-        Line(EXPIRES, TIME),
-    ],
-    lead="- ",
+from vault_tools.features.turns.research_note import (
+    BY_HAND,
+    METADATA_FORM,
+    PLACEHOLDER,
+    ResearchNote,
+    format_findings,
 )
+
+_LISTINGS = "Current Listings"
+_PLACEHOLDER_LINE = re.compile(rf"(?m)^{re.escape(PLACEHOLDER)}[ \t]*(?:\r?\n){{0,2}}")
 
 
 class ResearchManager:
@@ -154,7 +121,7 @@ class ResearchManager:
             raise VaultError(f"findings must be a list of dicts: {error}") from None
         if not rows:
             return None
-        table = paragraphs(format_field(EXPIRES, self._expiry()), _format_findings(rows))
+        table = paragraphs(format_field(EXPIRES, self._expiry()), format_findings(rows))
 
         def splices(loaded: Document, block_id: str) -> list[Splice]:
             section = loaded.section(TIME_SENSITIVE)
@@ -225,9 +192,9 @@ class ResearchManager:
                 format_field("Session", escape_inline(session_id)),
                 verbatim("Query", query),
             ],
-            [f"## {METADATA}", _METADATA.write(dict(labels, created=now, expires=None))],
-            f"## {EVERGREEN}\n*Facts that don't expire:*\n\n{_PLACEHOLDER}",
-            f"## {TIME_SENSITIVE}\n*Each addition shows when it expires:*\n\n{_PLACEHOLDER}",
+            [f"## {METADATA}", METADATA_FORM.write(dict(labels, created=now, expires=None))],
+            f"## {EVERGREEN}\n*Facts that don't expire:*\n\n{PLACEHOLDER}",
+            f"## {TIME_SENSITIVE}\n*Each addition shows when it expires:*\n\n{PLACEHOLDER}",
             [f"## {LINKED_FROM}", _backlink(folder, context.path) if context else ""],
         )
         note = edit.create(self._path, text + "\n", RESEARCH).note
@@ -237,136 +204,19 @@ class ResearchManager:
             edit.set_properties(context, {"research": link})
 
 
-class ResearchNote:
-    """Reads the note as people leave it, in either layout."""
-
-    def __init__(self, path: str, text: str, note: Note) -> None:
-        self._path, self._text, self._note = path, text, note
-        found = find_sections(note, RESEARCH)
-        self.sections = {RESEARCH.sections[s.rank].heading: s for s in reversed(found)}
-        self._head = read_elements(text, note.body_start, found[0].heading.start if found else None)
-        fields = by_label(find_fields([*self._head, *self._elements(METADATA)]))
-        # The body's copy of each label, by `label_key`.
-        self.shown = {key: unescape_inline(field.value) for key, field in fields.items()}
-
-    def read(self, exported: Callable[[], Mapping[str, Any]], now: datetime) -> Research:
-        """`exported` gives `research.json`, which tells which copy of a label was edited."""
-        properties, shown = PropertyReader(self._note.properties), PropertyReader(self.shown)
-
-        def label(key: str, in_properties: object, in_body: object) -> Any:
-            if key not in properties or in_body == in_properties:
-                return in_body
-            edited_in_body = key in shown and (key, in_properties) in exported().items()
-            return in_body if edited_in_body else in_properties
-
-        created = properties.time("created_at") or shown.time("created")
-        # The plain layout has one expiry for the whole note, with a remark after it.
-        default = parse_time(self.shown.get("expires", "").partition(" ")[0]) or (
-            created and created + _UNDATED_LIFETIME
-        )
-        timed = self._elements(TIME_SENSITIVE)
-        facts, listings = _facts(timed, default, now), _listings(timed, default, now)
-        expiries = [fact.expires_at for fact in facts] + [each.expires_at for each in listings]
-        cited = self.sections.get(LINKED_FROM)
-        links = [k for k in self._note.links if cited and cited.heading.end <= k.start < cited.end]
-        number = properties.number("turn_number", 1) or shown.number("turn", 1)
-        fences = (element.text for element in self._head if isinstance(element, Fence))
-        return Research(
-            turn_number=int(number) if number else None,
-            session_id=properties.text("session_id") or self.shown.get("session"),
-            query=self.shown.get("query") or next(fences, ""),
-            topic=label("topic", properties.text("topic"), self.shown.get("topic")),
-            intent=label("intent", properties.text("intent"), self.shown.get("intent")),
-            quality=label(
-                "quality", *(copy.number("quality", 0, 1) for copy in (properties, shown))
-            ),
-            created_at=created,
-            **_expiry(min(filter(None, expiries), default=None), now),
-            evergreen=_facts(self._elements(EVERGREEN), None, now),
-            time_sensitive=facts,
-            listings=listings,
-            linked_from=list(dict.fromkeys(link_target(link, self._path) for link in links)),
-        )
-
-    def _elements(self, heading: str) -> list[Element]:
-        section = self.sections.get(heading)
-        return read_elements(self._text, section.heading.end, section.end) if section else []
-
-
 def read_research(folder: TurnFolder, loaded: Document) -> Research:
-    return _read(folder, ResearchNote(loaded.path, loaded.text, loaded.note))
+    """Raises for what is not understood."""
+    loaded.require_distinct_ids()
+    note = ResearchNote(loaded.path, loaded.text, loaded.note)
+    research = _read(folder, note)
+    loaded.require_understood(note.problems)
+    return research
 
 
 def _read(folder: TurnFolder, note: ResearchNote) -> Research:
     return note.read(
         lambda: read_export(folder.vault.store, folder.file(RESEARCH_EXPORT)), folder.now()
     )
-
-
-def _expiry(expires_at: datetime | None, now: datetime) -> dict[str, Any]:
-    return {"expires_at": expires_at, "expired": expires_at is not None and expires_at <= now}
-
-
-def _facts(elements: list[Element], default: datetime | None, now: datetime) -> list[Fact]:
-    facts = []
-    for element in elements:
-        if isinstance(element, Paragraph):
-            text = element.text.removeprefix(_PLACEHOLDER).strip()
-            if split_block_id(text)[0] and not re.fullmatch(r"\*[^*]*\*", text):
-                facts.append(Fact(id=None, text=unescape_inline(text), **_expiry(default, now)))
-        for statement in map(read_claim, list_items([element])):
-            expiry = _expiry(statement.expires_at or default, now)
-            facts.append(Fact(id=statement.id, text=unescape_inline(statement.text), **expiry))
-    return facts
-
-
-def _listings(elements: list[Element], default: datetime | None, now: datetime) -> list[Listing]:
-    listings = []
-    for before, table, after in zip(
-        [None, *elements], elements, [*elements[1:], None], strict=False
-    ):
-        if isinstance(table, Table):
-            expiry, block_id = default, table.block_id
-            if isinstance(before, Field) and label_key(before.label) == label_key(EXPIRES):
-                expiry = parse_time(before.value) or default
-            if isinstance(after, Paragraph) and after.text.startswith("^"):
-                block_id = split_block_id(after.text)[1] or block_id
-            listings.append(
-                Listing(id=block_id, findings=_read_findings(table), **_expiry(expiry, now))
-            )
-    return listings
-
-
-def _format_findings(findings: Sequence[dict[str, Any]]) -> str:
-    keys = list(dict.fromkeys([*_TITLES, *(key for finding in findings for key in finding)]))
-    rows = [[_cell(key, row[key]) if key in row else "" for key in keys] for row in findings]
-    return format_table([_title(key) for key in keys], rows)
-
-
-def _title(key: str) -> str:
-    """A key that would read as one of the four standard columns is spelt as code."""
-    return _TITLES.get(key) or (JSON if label_key(key) in _KEYS else DATA).write(key)
-
-
-def _cell(key: str, value: object) -> str:
-    is_url = key == "url" and isinstance(value, str) and re.fullmatch(_URL, value)
-    return f"[link]({value})" if is_url else DATA.write(value)
-
-
-def _read_findings(table: Table) -> list[dict[str, Any]]:
-    keys = [
-        (not title.startswith("`") and _KEYS.get(label_key(title))) or str(DATA.read(title))
-        for title in table.header
-    ]
-    return [
-        {key: _value(cell) for key, cell in zip(keys, row, strict=True) if cell}
-        for row in table.rows
-    ]
-
-
-def _value(cell: str) -> Any:
-    link = re.fullmatch(r"\[link\]\((.*)\)", cell)
-    return link[1] if link else DATA.read(cell)
 
 
 def label_properties(labels: Labels) -> dict[str, object]:
@@ -405,7 +255,7 @@ def _add_item(loaded: Document, heading: str, markdown: str) -> list[Splice]:
     end = next((h.start for h in loaded.note.headings if h.start >= start), section.end)
     placeholder = _PLACEHOLDER_LINE.search(loaded.text, start, end)
     if placeholder and not loaded.text[placeholder.end() : end].strip():
-        return [Splice(placeholder.start(), placeholder.start() + len(_PLACEHOLDER), markdown)]
+        return [Splice(placeholder.start(), placeholder.start() + len(PLACEHOLDER), markdown)]
     last_line = loaded.text[start:end].rstrip().rpartition("\n")[2]
     addition = add_to_section(
         loaded.text, start, end, markdown, tight=last_line.lstrip().startswith("- ")
@@ -430,17 +280,25 @@ def _revise(
     text = apply_splices(loaded.text, splices)
     note = ResearchNote(loaded.path, text, parse(text))
     research = _read(folder, note)
+    # The write goes on past other problems, but would overwrite what was typed here.
+    loaded.require_understood(note.metadata_problems)
     if quality is not None:
         research = research.model_copy(update={"quality": quality})
     labels = Labels(topic=research.topic, intent=research.intent, quality=research.quality)
     if section := note.sections.get(METADATA):
-        shown = _METADATA.read(text, section.heading.end, section.end)
+        shown = METADATA_FORM.read(text, section.heading.end, section.end)
         given = labels.model_dump(exclude_none=True)
-        text = apply_splices(text, _METADATA.update(shown, **given, expires=research.expires_at))
+        text = apply_splices(
+            text, METADATA_FORM.update(shown, **given, expires=research.expires_at)
+        )
     identity = {key: research[key] for key in ("turn_number", "session_id", "created_at")}
     values = label_properties(labels)
     if loaded.doc_type is not RESEARCH and None not in identity.values():
         values = {TYPE_PROPERTY: RESEARCH.name, **identity, **values}
+    if note.expiry_by_hand:
+        values[BY_HAND] = note.expiry_by_hand
+    else:
+        text = remove_property(text, BY_HAND, loaded.path)
     if research.expires_at is None:
         text = remove_property(text, "expires_at", loaded.path)
     else:

@@ -1,0 +1,123 @@
+"""A turn's phases as records, with what is not understood in them, for `read` and for `check`."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from vault_tools import Finding, NoteContext
+from vault_tools.extend import LOST_HEADING, Body, Document, Form, Note, Problem, Section, warn
+from vault_tools.features.turns import phases
+from vault_tools.features.turns.as_written import edited_phases
+from vault_tools.features.turns.doc_types import (
+    EXECUTION,
+    GATHERED,
+    PLAN,
+    QUERY,
+    REFLECTION,
+    SYNTHESIS,
+    VALIDATION,
+    extents,
+    is_plain,
+    iterations,
+    original_query,
+)
+from vault_tools.features.turns.execution import iteration_form
+from vault_tools.features.turns.folders import TurnFolder
+from vault_tools.features.turns.sources import Sources
+
+_FIXED_FORMS: dict[int, Form[Any]] = {
+    REFLECTION: phases.REFLECTION_FORM,
+    PLAN: phases.PLAN_FORM,
+    VALIDATION: phases.VALIDATION_FORM,
+}
+
+
+def form_of(phase: int, text: str, note: Note, sources: Sources) -> Form[Any]:
+    if phase == QUERY:
+        return phases.analysis_form(sources, original_query(text, note), is_plain(note))
+    if phase == GATHERED:
+        return phases.gathered_form(sources)
+    if phase == EXECUTION:
+        return iteration_form(sources)
+    if phase == SYNTHESIS:
+        return phases.synthesis_form(sources, is_plain(note))
+    return _FIXED_FORMS[phase]
+
+
+def read_phase(loaded: Document, folder: TurnFolder, section: Section | None, phase: int) -> Any:
+    text, note, sources = loaded.text, loaded.note, Sources(folder)
+    if note.unclosed and (section is None or not is_plain(note)):
+        loaded.require_writable()
+    if phase == EXECUTION:
+        loaded.require_distinct_ids()
+    record: Any = [] if phase == EXECUTION else None
+    edited = edited_phases(text, note)
+    for each in extents(note):
+        if section and each.heading == section.heading:
+            record, problems = _read(text, note, each, sources)
+            loaded.require_understood(problems)
+        elif section and each[:2] == section[:2] and not is_plain(note):
+            raise loaded.error(section.heading.line, "this section stands twice; merge the two")
+        elif each in edited:
+            # The wanted phase, or a later attempt at it, may stand there without its heading.
+            problems = _read(text, note, each, Sources(folder))[1]
+            loaded.require_understood(p for p in problems if p.message.endswith(LOST_HEADING))
+    for claim in sources.passed_over:
+        above = (
+            [n for n, h in iterations(note, section) if h.line < claim.span.line] if section else []
+        )
+        warn(
+            f'{loaded.path}:{claim.span.line}: "{claim.text:.60}" in iteration {above[-1]} is not '
+            "read as a claim; put **Confidence:** and **Source:** items under it"
+        )
+    return record
+
+
+def check_turn(context: NoteContext) -> Iterator[Finding]:
+    text, note = context.text, context.note
+    if note.unclosed and not is_plain(note):
+        message = f"{note.unclosed.message} is never closed, and hides the rest; close it"
+        yield context.finding("unreadable-record", note.unclosed.line, message)
+        return
+    for section in edited_phases(text, note):
+        for line, _, message in _read(text, note, section, Sources(context.path))[1]:
+            yield context.finding("unreadable-record", line, message)
+
+
+def _read(text: str, note: Note, section: Section, sources: Sources) -> tuple[Any, list[Problem]]:
+    form, start = form_of(section.rank, text, note, sources), section.heading.end
+
+    def body(start: int, end: int) -> Body:
+        return form.body(text, start, end, strict=not is_plain(note), foreign=_labels())
+
+    def unread(body: Body) -> list[Problem]:
+        body.audit()
+        return body.problems
+
+    if section.rank == EXECUTION:
+        found = iterations(note, section)
+        ends = [*(heading.start for _, heading in found), section.end]
+        records, problems = [], unread(body(start, max(start, ends[0])))
+        for (number, heading), end in zip(found, ends[1:], strict=True):
+            own = body(heading.end, end)
+            read = form.build(own, form.values(own) | {"iteration": number})
+            records.append(read.value)
+            problems += read.problems
+        return records, problems
+    own = body(start, section.end)
+    if section.rank == QUERY:
+        if original_query(text, note) is None:
+            return None, [Problem(section.heading.line, 1, '"**Original:**" is gone; put it back')]
+        analysis = {"resolved", "querytype", *(["wasresolved"] if own.strict else [])}
+        if not any(own.strict or own.fields[key].is_bold for key in analysis & own.fields.keys()):
+            return None, unread(own)
+    return form.build(own, form.values(own))[:2]
+
+
+@cache
+def _labels() -> list[str]:
+    """Of all phases, but for titles of one word, which people may well give their own notes."""
+    nothing = Note(0, 0, {})
+    shapes = [form_of(phase, "", nothing, Sources("")).shape for phase in range(VALIDATION + 1)]
+    titles = [title for shape in shapes for title in shape.titles if " " in title.strip("# \n")]
+    return [*titles, *(label for shape in shapes for label in shape.lines)]

@@ -1,0 +1,284 @@
+"""What a research note says, as people leave it and in either layout."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from vault_tools import Finding, NoteContext
+from vault_tools.extend import (
+    DATA,
+    EXPIRES,
+    JSON,
+    NAME,
+    NUMBER,
+    TIME,
+    Body,
+    Fence,
+    Field,
+    Form,
+    Line,
+    Note,
+    Paragraph,
+    Problem,
+    PropertyReader,
+    Shape,
+    Span,
+    Table,
+    by_label,
+    find_sections,
+    format_table,
+    format_time,
+    is_misspelt,
+    label_key,
+    list_items,
+    parse_time,
+    split_block_id,
+    unescape_inline,
+)
+from vault_tools.features.turns.doc_types import (
+    EVERGREEN,
+    LINKED_FROM,
+    METADATA,
+    RESEARCH,
+    TIME_SENSITIVE,
+)
+from vault_tools.features.turns.folders import link_target
+from vault_tools.features.turns.models import Fact, Listing, Research
+
+PLACEHOLDER = "(To be populated by research tool)"
+# Tells an expiry that a person set from one that was copied from the facts.
+BY_HAND = "expires_by_hand"
+
+# For time-sensitive data that a person typed in, when the note has no other expiry.
+_UNDATED_LIFETIME = timedelta(hours=6)
+_MOST_CELLS = 500_000
+_TITLES = {"name": "Product", "price": "Price", "vendor": "Vendor", "url": "URL"}
+_KEYS = {label_key(title): key for key, title in _TITLES.items()}
+_URL = r"https?://(?:(?!&#?\w+;|%%)[A-Za-z0-9._~:/?#@!&'*+,;=%-])+"
+_RETYPED = re.compile(rf"(?im)^[*_]*{EXPIRES}[*_]*:[*_]* *(.*)")
+_OPENING = re.compile(
+    rf"\*[^*]*\*|{re.escape(PLACEHOLDER)}"
+    "|Facts that don't expire:|Each addition shows when it expires:"
+)
+
+
+def _read_quality(source: str) -> float | None:
+    typed = NUMBER.read(source)
+    quality = PropertyReader({"quality": typed}).number("quality", 0, 1)
+    if quality is None and typed.lower() not in ("", "-", "none", "n/a"):
+        raise ValueError(f"{source!r:.60} is not a number from 0 to 1")
+    return quality
+
+
+_EXPIRES = Line(EXPIRES, TIME._replace(read=lambda source: TIME.read(source) if source else None))
+_HEAD: Form[Any] = Form(dict, [Line("Turn", NUMBER), Line("Session", NAME), Line("Query")])
+METADATA_FORM: Form[Any] = Form(
+    dict,
+    [
+        Line("Topic", NAME),
+        Line("Intent", NAME),
+        Line("Created", TIME),
+        Line("Quality", NUMBER._replace(read=_read_quality)),
+        _EXPIRES,
+    ],
+    lead="- ",
+)
+
+
+class ResearchNote:
+    """`read` passes over what it does not understand, and leaves that in `problems`."""
+
+    def __init__(self, path: str, text: str, note: Note) -> None:
+        self._path, self._text, self._note = path, text, note
+        self._strict = RESEARCH.variant_for(note) is RESEARCH
+        found = find_sections(note, RESEARCH)
+        self.sections = {RESEARCH.sections[s.rank].heading: s for s in reversed(found)}
+        end = found[0].heading.start if found else None
+        self._head = _HEAD.body(text, note.body_start, end, strict=self._strict)
+        self._metadata = METADATA_FORM.body(text, *self._extent(METADATA), strict=self._strict)
+        # Without its heading, the Metadata list is part of the head.
+        labelled = self._metadata if METADATA in self.sections else self._head
+        values = _HEAD.values(self._head) | METADATA_FORM.values(labelled)
+        self.shown: dict[str, Any] = {k: v for k, v in values.items() if v is not None}
+        if self._strict and (query := self._head.field("Query")):
+            self.shown["query"] = unescape_inline(query.value.partition("\n")[0])
+        self._metadata.audit()
+        self.metadata_problems = self._metadata.problems
+        self.problems: list[Problem] = []
+        self.expiry_by_hand: datetime | None = None
+
+    def read(self, exported: Callable[[], Mapping[str, Any]], now: datetime) -> Research:
+        """`exported` gives `research.json`, which tells which copy of a label was edited."""
+        properties, shown = PropertyReader(self._note.properties), self.shown
+
+        def label(key: str, in_properties: object) -> Any:
+            if key not in properties or shown.get(key) == in_properties:
+                return shown.get(key)
+            edited_in_body = key in shown and (key, in_properties) in exported().items()
+            return shown[key] if edited_in_body else in_properties
+
+        created = properties.time("created_at") or shown.get("created")
+        # The plain layout has one expiry for the whole note.
+        default = shown.get("expires") or (created and created + _UNDATED_LIFETIME)
+        lasting, timed = self._body(EVERGREEN), self._body(TIME_SENSITIVE)
+        evergreen, facts = _facts(lasting, None), _facts(timed, default)
+        listings = _listings(timed, default)
+        expiries = [each["expires_at"] for each in (*facts, *listings)]
+        earliest = min(filter(None, expiries), default=None)
+        limit = self.expiry_by_hand = self._set_by_hand(earliest, exported)
+        self._account_for([lasting, timed], [*evergreen, *facts, *listings])
+
+        def dated(values: dict[str, Any], limit: datetime | None = limit) -> dict[str, Any]:
+            time = min(filter(None, (values["expires_at"], limit)), default=None)
+            return values | {"expires_at": time, "expired": time is not None and time <= now}
+
+        start, end = self._extent(LINKED_FROM)
+        below = (link for link in self._note.links if 0 < start <= link.start)
+        # Under someone's own heading, only a link in the writer's form is one of these.
+        links = [k for k in below if k.start < end or (k.dual and "/context" in k.path)]
+        number = properties.number("turn_number", 1) or PropertyReader(shown).number("turn", 1)
+        fences = (element.text for element in self._head.elements if isinstance(element, Fence))
+        return Research(
+            turn_number=int(number) if number else None,
+            session_id=properties.text("session_id") or shown.get("session"),
+            query=shown.get("query") or next(fences, ""),
+            topic=label("topic", properties.text("topic")),
+            intent=label("intent", properties.text("intent")),
+            quality=label("quality", properties.number("quality", 0, 1)),
+            created_at=created,
+            **dated({"expires_at": earliest}),
+            evergreen=[Fact(**dated(fact, None)) for fact in evergreen],
+            time_sensitive=[Fact(**dated(fact)) for fact in facts],
+            listings=[Listing(**dated(listing)) for listing in listings],
+            linked_from=list(dict.fromkeys(link_target(link, self._path) for link in links)),
+        )
+
+    def _set_by_hand(
+        self, earliest: datetime | None, exported: Callable[[], Mapping[str, Any]]
+    ) -> datetime | None:
+        """The note shows its earliest expiry twice. A person may bring either copy forward."""
+        properties = PropertyReader(self._note.properties)
+        shown, kept = self.shown.get("expires"), properties.time("expires_at")
+        copies = {copy.replace(microsecond=0) for copy in (shown, kept) if copy}
+        earliest = earliest and earliest.replace(microsecond=0)
+        if not self._strict and earliest is None:
+            return None
+        if earliest and len(copies) == 2 and min(copies) >= earliest:
+            line = self._note.line_of_property("expires_at")
+            if (field := self._metadata.field(EXPIRES)) and shown == max(copies):
+                line = field.span.line
+            self._metadata.report(
+                Span(line=line),
+                f"something below expires at {format_time(earliest)}; change its own {EXPIRES}",
+            )
+        sooner = {copy for copy in copies if earliest is None or copy < earliest}
+        if not sooner:
+            return None
+        written = parse_time(exported().get("expires_at")) or (kept if len(copies) == 2 else None)
+        if edited := sooner - {written or kept}:
+            return min(edited)
+        earlier = properties.time(BY_HAND)
+        return earlier if shown and copies == {earlier} else None
+
+    def _account_for(self, bodies: list[Body], read: list[dict[str, Any]]) -> None:
+        for body in bodies:
+            body.audit()
+        self.problems = [p for b in (self._head, self._metadata, *bodies) for p in b.problems]
+        if self._strict and (unclosed := self._note.unclosed):
+            message = f"{unclosed.message} is never closed, and hides the rest; close it"
+            self.problems.append(unclosed._replace(message=message))
+        ids, lines = {each["id"] for each in read}, {problem.line for problem in self.problems}
+        for block in self._note.blocks:
+            is_ours = self._strict and re.fullmatch(r"(?:fact|listings)-[0-9]+", block.id)
+            if is_ours and not (block.commented or block.id in ids or block.line in lines):
+                message = f"^{block.id} is not read here; put it in its list or under its table"
+                self.problems.append(Problem(block.line, 1, message))
+
+    def _extent(self, heading: str) -> tuple[int, int]:
+        section = self.sections.get(heading)
+        return (section.heading.end, section.end) if section else (0, 0)
+
+    def _body(self, heading: str) -> Body:
+        shape = Shape(lines=[EXPIRES], details=[EXPIRES])
+        return Body(self._text, *self._extent(heading), (), shape, strict=self._strict)
+
+
+def check_research(context: NoteContext) -> Iterator[Finding]:
+    note = ResearchNote(context.path, context.text, context.note)
+    note.read(dict, datetime.now(UTC))
+    for line, _, message in note.problems:
+        yield context.finding("unreadable-record", line, message)
+
+
+def _facts(body: Body, default: datetime | None) -> list[dict[str, Any]]:
+    """A paragraph is a fact too, unless it stands among the listings."""
+    found: dict[int, dict[str, Any]] = {}
+    among_listings = False
+    for element in body.elements:
+        among_listings |= isinstance(element, Table) or _is_expiry(element)
+        if isinstance(element, Paragraph) and not among_listings:
+            lines = (line for line in element.text.split("\n") if not _OPENING.fullmatch(line))
+            if split_block_id(text := "\n".join(lines))[0]:
+                found[element.span.start] = {"id": None, "text": text, "expires_at": default}
+    for fact in body.statements(list_items(body.elements), [EXPIRES]):
+        expiry = body.record([_EXPIRES], by_label(fact.fields), fact.span)["expires"]
+        found[fact.span.start] = {"id": fact.id, "text": fact.text, "expires_at": expiry or default}
+    return [fact | {"text": unescape_inline(fact["text"])} for _, fact in sorted(found.items())]
+
+
+def _is_expiry(element: object) -> bool:
+    return isinstance(element, Field) and is_misspelt(element.label, EXPIRES)
+
+
+def _listings(body: Body, default: datetime | None) -> list[dict[str, Any]]:
+    listings = []
+    above: list[Field] = []
+    for element in body.elements:
+        if isinstance(element, Field):
+            above.append(element)
+        elif isinstance(element, Paragraph) and (retyped := _RETYPED.search(element.text)):
+            above.append(Field(EXPIRES, retyped[1], span=element.span))
+        elif isinstance(element, Table):
+            expiry = body.record([_EXPIRES], by_label(above), element.span)["expires"] or default
+            findings = _read_findings(element)
+            listings.append({"id": element.block_id, "findings": findings, "expires_at": expiry})
+            above = []
+    return listings
+
+
+def format_findings(findings: Sequence[dict[str, Any]]) -> str:
+    keys = list(dict.fromkeys([*_TITLES, *(key for finding in findings for key in finding)]))
+    if len(keys) * len(findings) > _MOST_CELLS:
+        raise VaultError(
+            f"{len(findings):,} findings with {len(keys):,} different keys are over the limit of "
+            f"{_MOST_CELLS:,} cells in a table; give them the same keys, or add fewer at a time"
+        )
+    rows = [[_cell(key, row[key]) if key in row else "" for key in keys] for row in findings]
+    return format_table([_title(key) for key in keys], rows)
+
+
+def _title(key: str) -> str:
+    """A key that would read as one of the four standard columns is spelt as code."""
+    return _TITLES.get(key) or (JSON if label_key(key) in _KEYS else DATA).write(key)
+
+
+def _cell(key: str, value: object) -> str:
+    is_url = key == "url" and isinstance(value, str) and re.fullmatch(_URL, value)
+    return f"[link]({value})" if is_url else DATA.write(value)
+
+
+def _read_findings(table: Table) -> list[dict[str, Any]]:
+    keys = [
+        (not title.startswith("`") and _KEYS.get(label_key(title))) or str(DATA.read(title))
+        for title in table.header
+    ]
+    return [
+        {key: _value(cell) for key, cell in zip(keys, row, strict=True) if cell}
+        for row in table.rows
+    ]
+
+
+def _value(cell: str) -> Any:
+    link = re.fullmatch(r"\[link\]\((.*)\)", cell)
+    return link[1] if link else DATA.read(cell)

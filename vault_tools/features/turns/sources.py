@@ -1,0 +1,137 @@
+"""Sources, citations and paths as a turn shows them."""
+
+import os
+import posixpath
+import re
+from functools import cached_property
+from itertools import count
+
+from vault_tools import LinkFormatter, VaultError
+from vault_tools.extend import (
+    Body,
+    Codec,
+    Custom,
+    Shape,
+    Statement,
+    bullets,
+    escape_inline,
+    folder_of,
+    is_note,
+    is_source_reference,
+    live_links,
+    name_of,
+    unescape_inline,
+)
+from vault_tools.features.turns.doc_types import CONTEXT_FILE, PAGE_FILE
+from vault_tools.features.turns.folders import TurnFolder, link_target
+
+# A dual link, and the path as the caller spelt it.
+_LINKED_PATH = re.compile(r"(\[.+\]\])(?: \((.*)\))?")
+_LABELS = {CONTEXT_FILE: None, PAGE_FILE: "cached page"}
+_NUMBER = r"(?:\*\*)?\[(\d+)\](?:\*\*)?(?: |\Z)"
+# Obsidian drew `[1]` in older notes as a checkbox, and a click cleared or crossed it.
+_NUMBER_OR_BOX = re.compile(rf"{_NUMBER}|\[[ xX]\] ")
+
+
+class Sources:
+    """Sources as a turn shows them: live if they are links or files in the vault, else as text."""
+
+    def __init__(self, folder: TurnFolder | str) -> None:
+        """To read, the note's path is enough."""
+        self._folder = folder
+        self.passed_over: list[Statement] = []  # bullets among claims that have no details
+        self.note = folder if isinstance(folder, str) else folder.file(CONTEXT_FILE)
+        self.path = Codec(self.format_path, lambda s: self.read_path(s.partition("\n")[0]))
+
+    @property
+    def folder(self) -> TurnFolder:
+        assert not isinstance(self._folder, str)
+        return self._folder
+
+    @cached_property
+    def _links(self) -> LinkFormatter:
+        return LinkFormatter(self.folder.vault.root)
+
+    def note_of(self, turn: int) -> str:
+        """Empty without a vault, which alone can say where a turn is."""
+        return "" if isinstance(self._folder, str) else self.folder.sibling(turn).file(CONTEXT_FILE)
+
+    def format(self, source: str) -> str:
+        """A reference, citation or claim's source."""
+        if live_links(source) or is_source_reference(source):
+            return source
+        return self.format_path(source, always_spelt=True)
+
+    def read(self, source: str) -> str:
+        if live_links(source) or is_source_reference(source):
+            return source
+        return self.read_path(source)
+
+    def format_path(self, path: str, turn: int | None = None, *, always_spelt: bool = False) -> str:
+        """A dual link to the file that `path` or else `turn` names, if it exists."""
+        path = self._relative(path)
+        target = self._existing(path) or (turn and self._existing(self.folder.sibling(turn).path))
+        if not target:
+            return escape_inline(path)
+        label = _LABELS.get(name_of(target), "")
+        if label is None:
+            label = name_of(folder_of(target))
+        link = self._links.dual_link(self.note, target, label)
+        is_exact = path == target and not always_spelt
+        return link if is_exact else f"{link} ({escape_inline(path)})"
+
+    def read_path(self, source: str) -> str:
+        match = _LINKED_PATH.fullmatch(source)
+        links = live_links(match[1]) if match else ()
+        if not match or not links:
+            return unescape_inline(source)
+        if match[2] is not None:
+            return unescape_inline(match[2])
+        if len(links) == 2 and is_note(links[0].path) and not is_note(links[1].path):
+            return links[1].path + links[0].path[-3:]
+        return link_target(links[0], self.note)
+
+    def references(self, title: str) -> Custom:
+        def write(references: list[str]) -> str:
+            return bullets(map(numbered, references, count(1)))
+
+        def numbered(source: str, index: int) -> str:
+            """In bold, since Obsidian draws a bare `[1]` as a checkbox."""
+            if is_source_reference(source):
+                return re.sub(r"- (\[\d+\])", r"**\1**", source, count=1)
+            return f"**[{index}]** {self.format(source)}"
+
+        def source(text: str, index: int) -> str:
+            if number := _NUMBER_OR_BOX.match(text):
+                text = text[number.end() :]
+                if is_source_reference(whole := f"- [{number[1] or index}] {text}"):
+                    return whole
+            return self.read(text)
+
+        def read(body: Body) -> list[str]:
+            return [*map(source, map(body.own_text, body.items(title, _NUMBER)), count(1))]
+
+        return Custom(title, write, read, shape=Shape(signs=[_NUMBER]))
+
+    def _relative(self, path: str) -> str:
+        """No absolute path into the vault is stored, since the vault may move."""
+        try:
+            return self._links.vault_path(path) if os.path.isabs(path) else path
+        except (VaultError, ValueError):
+            return path
+
+    def _existing(self, path: str) -> str | None:
+        if not path or len(path) > 1024 or ":" in path or os.path.isabs(path):
+            return None
+        store = self.folder.vault.store
+        for base in ("", self.folder.path, self.folder.parent):
+            for suffix in ("", ".md", f"/{CONTEXT_FILE}", f"/{PAGE_FILE}"):
+                target = posixpath.normpath(posixpath.join(base, path + suffix))
+                if os.path.isfile(f"{store.root}/{target}"):
+                    try:
+                        store.real_path(target)
+                        self._links.wikilink(target)
+                    except VaultError:
+                        continue
+                    return target
+        return None
