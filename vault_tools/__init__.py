@@ -12,7 +12,8 @@ __version__ = "0.1.0"
 _MODULES = {
     "core.errors": "AmbiguousError ConflictError DocumentIOError NotFoundError VaultError",
     "core.findings": "Finding",
-    "links.formatter": "LinkFormatter link_formatter",
+    "links.formatter": "LinkFormatter",
+    "features.turns.sources": "link_formatter",
     "documents.doctype": "DocType PropertySpec SectionSpec",
     "checks.rule": "NoteContext Rule",
     "vault.plugins": "Extension Operation Plugin StarterFile",
@@ -70,10 +71,8 @@ if TYPE_CHECKING:
     from vault_tools.features.turns.manager import TurnManager as TurnManager
     from vault_tools.features.turns.pages import WebpageCacheManager as WebpageCacheManager
     from vault_tools.features.turns.research import ResearchManager as ResearchManager
-    from vault_tools.links.formatter import (
-        LinkFormatter as LinkFormatter,
-        link_formatter as link_formatter,
-    )
+    from vault_tools.features.turns.sources import link_formatter as link_formatter
+    from vault_tools.links.formatter import LinkFormatter as LinkFormatter
     from vault_tools.retrieval.viewport import TextViewport as TextViewport
     from vault_tools.vault.plugins import (
         Extension as Extension,

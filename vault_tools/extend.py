@@ -73,7 +73,7 @@ _MODULES = {
     "vault.operations": "Grep Limit Offset Paged Start Tail Tokens page_of",
     "vault.plugins": "Operation installed_plugins template_file",
     "vault.receipts": "Receipt Write",
-    "vault.settings": "Settings marked_root",
+    "vault.settings": "Settings default_root marked_root",
     "vault.vault": "as_vault",
 }
 
@@ -376,7 +376,11 @@ if TYPE_CHECKING:
         template_file as template_file,
     )
     from vault_tools.vault.receipts import Receipt as Receipt, Write as Write
-    from vault_tools.vault.settings import Settings as Settings, marked_root as marked_root
+    from vault_tools.vault.settings import (
+        Settings as Settings,
+        default_root as default_root,
+        marked_root as marked_root,
+    )
     from vault_tools.vault.vault import as_vault as as_vault
 else:
     __all__, __getattr__, __dir__ = lazy_exports(__name__, _MODULES)

@@ -7,6 +7,7 @@ import os
 import random
 import re
 import time
+from itertools import takewhile
 
 import pytest
 
@@ -141,7 +142,7 @@ def test_an_edit_is_read_as_meant_or_reported(root, kind):
             tried.add(text)
             note.save(text)
             if fault := outcome(note, intended, effect):
-                at = len(os.path.commonprefix([text, note.text]))
+                at = sum(1 for _ in takewhile(bool, map(str.__eq__, text, note.text)))
                 faults[seed] = f"{seed} {fault}: {text[max(at - 30, 0) : at + 60]!r}"
     print(f"{kind}: {len(tried) - 1} edits")
     assert not faults, "\n".join(faults.values())

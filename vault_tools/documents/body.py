@@ -277,7 +277,7 @@ class Body:
                     if isinstance(later, Quote) and later.span.start > span.start:
                         self.report(
                             later.span,
-                            "a heading parts this from the quote above; move the heading, or make this a callout",
+                            "a heading parts this from the quote above; move the heading",
                         )
                 break
             else:

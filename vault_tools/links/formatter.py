@@ -5,15 +5,7 @@ import re
 from pathlib import Path
 
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import (
-    PathLike,
-    default_root,
-    folder_of,
-    name_of,
-    title_of,
-    to_vault_path,
-    without_md,
-)
+from vault_tools.core.paths import PathLike, folder_of, name_of, title_of, to_vault_path, without_md
 from vault_tools.links.fragments import block_id_of, fragment_parts, heading_fragment
 from vault_tools.markdown.escaping import escape_inline, escape_label, unescape_inline
 from vault_tools.markdown.link_syntax import BLOCK_ID
@@ -46,17 +38,8 @@ class LinkFormatter:
     A `fragment` is a heading, or `^id` for a block. `in_table` gives the form for a table cell.
     """
 
-    def __init__(self, vault_root: PathLike | None = None) -> None:
-        """Without a root, each call finds the vault as the commands do."""
-        self._root = None if vault_root is None else Path(vault_root)
-
-    def _get_root(self) -> Path:
-        return self._root or default_root()
-
-    def _set_root(self, root: PathLike) -> None:
-        self._root = Path(root)
-
-    vault_root = property(_get_root, _set_root)
+    def __init__(self, vault_root: PathLike) -> None:
+        self.vault_root = Path(vault_root)
 
     def vault_path(self, file: PathLike) -> str:
         """The path from the root, with `/`. A file outside the vault is an error."""
@@ -130,9 +113,6 @@ class LinkFormatter:
         if bad := _UNLINKABLE.search(path):
             raise VaultError(f"no link can reach {path!r} because of the {bad[0]!r}; rename it")
         return path
-
-
-link_formatter = LinkFormatter()
 
 
 def _label(label: str | None, target: str) -> str:

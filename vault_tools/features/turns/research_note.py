@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from vault_tools import Finding, NoteContext
+from vault_tools import Finding, NoteContext, VaultError
 from vault_tools.extend import (
     DATA,
     EXPIRES,

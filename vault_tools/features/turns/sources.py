@@ -5,6 +5,7 @@ import posixpath
 import re
 from functools import cached_property
 from itertools import count
+from pathlib import Path
 
 from vault_tools import LinkFormatter, VaultError
 from vault_tools.extend import (
@@ -14,6 +15,7 @@ from vault_tools.extend import (
     Shape,
     Statement,
     bullets,
+    default_root,
     escape_inline,
     folder_of,
     is_note,
@@ -31,6 +33,21 @@ _LABELS = {CONTEXT_FILE: None, PAGE_FILE: "cached page"}
 _NUMBER = r"(?:\*\*)?\[(\d+)\](?:\*\*)?(?: |\Z)"
 # Obsidian drew `[1]` in older notes as a checkbox, and a click cleared or crossed it.
 _NUMBER_OR_BOX = re.compile(rf"{_NUMBER}|\[[ xX]\] ")
+
+
+class _DefaultFormatter(LinkFormatter):
+    """Each call finds the vault as the commands do."""
+
+    def __init__(self) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Path:
+        if name != "vault_root":
+            raise AttributeError(name)
+        return default_root()
+
+
+link_formatter: LinkFormatter = _DefaultFormatter()
 
 
 class Sources:
