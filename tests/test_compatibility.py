@@ -4,6 +4,7 @@ import ast
 import enum
 import importlib
 import inspect
+import shutil
 import subprocess
 
 import pytest
@@ -142,6 +143,19 @@ def test_format_1_opens_whole(tmp_path):
     assert "kettles" in StepRunner(root).run("Overview", {"topic": "kettles"}).steps[-1].output
     assert len(run_json("turns", "--vault", root)) == 3
     assert read_files(root) == before and not (root / ".vault-tools").exists()
+
+
+def test_format_2_opens_whole_and_both_versions_take_writes(tmp_path):
+    for name in ("format-1", "format-2"):
+        root = shutil.copytree(DATA / name, tmp_path / name)
+        turn = TurnManager("alice", root).get_turn(1)
+        assert turn.read(5).citations[0].endswith("#^claim-002|Heron Mini price]]")
+        assert all(turn.read(n) for n in range(7)) and turn.research.read().listings
+        assert ("- **[1]** " in turn.content) == ("last_ids" in turn.content) == (name[-1] == "2")
+        assert turn.research.append_evergreen("More") == "fact-003"
+        (investigation,) = Investigation.all(root)
+        assert investigation.add_question("More?") == "SQ-4"
+        assert Vault(root).check().findings == []
 
 
 if __name__ == "__main__":

@@ -71,6 +71,8 @@ def edit(chance, text):
         indent, end = len(line) - len(line.lstrip()), at + 1
         while end < len(lines) and lines[end].startswith(" " * (indent + 2)):
             end += 1
+        if "".join(lines[end : end + 2]).startswith("\n> [!tool-"):  # part of the call
+            end = lines.index("\n", end + 1)
         lines[at:end], effect = [], "deleted"
     return head + rule + "".join(lines), effect
 
