@@ -73,6 +73,7 @@ def test_a_quote_runs_on_as_markdown_shows_it(root):
         ("research", "week. ^fact-002", "month. ^fact-001"),
         ("research", "**Expires:** 2026-12-25T12:56:06+00:00", "**Expires:** soon"),
         ("research", "**Expires:** 2026-12-25T12:55:48+00:00", "**Expires:** 2040-01-01"),
+        ("research", "^listings-001\n", "- Sold out?\n^listings-001\n"),
         ("investigation", "- Tasters preferred", "Tasters preferred"),
         ("investigation", "75 °C ^claim-002", "70 °C ^claim-001"),
         ("answer", "- **[1]** [Run", "- [Run"),

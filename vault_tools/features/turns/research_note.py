@@ -222,6 +222,8 @@ def _facts(body: Body, default: datetime | None) -> list[dict[str, Any]]:
             if split_block_id(text := "\n".join(lines))[0]:
                 found[element.span.start] = {"id": None, "text": text, "expires_at": default}
     for fact in body.statements(list_items(body.elements), [EXPIRES]):
+        if fact.kind == "listings":
+            body.report(fact.span, f"this takes ^{fact.id} from its table; move it below that line")
         expiry = body.record([_EXPIRES], by_label(fact.fields), fact.span)["expires"]
         found[fact.span.start] = {"id": fact.id, "text": fact.text, "expires_at": expiry or default}
     return [fact | {"text": unescape_inline(fact["text"])} for _, fact in sorted(found.items())]
