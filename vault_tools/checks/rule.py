@@ -132,7 +132,7 @@ class Rule(NamedTuple):
     uses_file_list: bool = True
 
 
-IN_TEMPLATES = "in the templates folder"
+IN_TEMPLATES, EXCLUDED = "in the templates folder", "excluded in Obsidian"
 
 
 class Policy(NamedTuple):

@@ -1,6 +1,7 @@
 """Commands that list links, find text and show the graph."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -63,22 +64,24 @@ def deadends_command(root: Path | None, output_format: str) -> None:
 @click.option("--limit", default=10, show_default=True, help="The most sections to list.")
 @click.option("--user", metavar="ID", help="Leave out other users' folders.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the index on disk.")
+@click.option(
+    "--syntax",
+    type=click.Choice(("plain", "obsidian"), case_sensitive=False),
+    default="plain",
+    help="obsidian reads QUERY as the app's search does.",
+)
+@click.option("--include-excluded", is_flag=True, help="Search Obsidian's excluded files too.")
 @vault_option
 @format_option()
 def search_command(
-    query: tuple[str, ...],
-    limit: int,
-    user: str | None,
-    no_cache: bool,
-    root: Path | None,
-    output_format: str,
+    query: tuple[str, ...], no_cache: bool, root: Path | None, output_format: str, **options: Any
 ) -> None:
     """Find the sections that best fit QUERY.
 
     QUERY is words or a plain question, with any of "a phrase", tag:NAME, path:TEXT and
     [property:value]. Put -- before a query that starts with a dash.
     """
-    hits = open_vault(root, use_cache=not no_cache).search(" ".join(query), limit=limit, user=user)
+    hits = open_vault(root, use_cache=not no_cache).search(" ".join(query), **options)
     if not hits and output_format == "text":
         click.echo("Nothing found.", err=True)
     lines = []

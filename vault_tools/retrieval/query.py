@@ -10,8 +10,9 @@ from vault_tools.index.terms import UNSPACED, fts_string, lower_letters, plain_l
 from vault_tools.index.view import View
 
 _PART = re.compile(
-    r"""(?<!\S)(?P<operator>tag|path):(?:"(?P<quoted>[^"]+)"|(?P<bare>[^\s"]+))
-    | (?<![^\s\]])\[(?P<name>[^\[\]:\n]+):(?!//)(?P<value>(?:[^\[\]\n]|\[\[[^\[\]\n]*\]\])*)\](?!\()
+    r"""(?<!\S)(?P<minus>-)?(?P<operator>tag|path):(?:"(?P<quoted>[^"]+)"|(?P<bare>[^\s"]+))
+    | (?<![^\s\]])(?P<without>-)?\[(?P<name>[^\[\]:\n]+):(?!//)
+      (?P<value>(?:[^\[\]\n]|\[\[[^\[\]\n]*\]\])*)\](?!\()
     | "(?P<phrase>[^"]*)"
     | (?P<word>[^\s"]+)""",
     re.VERBOSE,
@@ -27,6 +28,8 @@ _STOP_WORDS_TEXT = """
     would you your
 """
 _STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
+_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
+_DATE = re.compile(r"\d{4}-\d\d")
 _OPERATORS = str.maketrans(dict.fromkeys('"[]:', " "))
 _QUOTED = re.compile(r'"([^"]+)"')
 _HYPHENATED = re.compile(r"[^\W\d_]{3,}(?:-[^\W\d_]{2,})+")
@@ -42,6 +45,7 @@ class Query(NamedTuple):
     properties: tuple[tuple[str, str], ...]
     text: str = ""  # as typed, without the filters: for its dates and its meaning
     is_question: bool = False  # what fits it need not hold its very words
+    negated: tuple["Query", ...] = ()  # filters that a note must fail
 
     @property
     def is_empty(self) -> bool:
@@ -57,6 +61,8 @@ class Query(NamedTuple):
         return " AND ".join(required) or None
 
     def admits(self, view: View, path: str) -> bool:
+        if any(unwanted.admits(view, path) for unwanted in self.negated):
+            return False
         if not all(part in plain_letters(path) for part in self.paths):
             return False
         if not (self.tags or self.properties):
@@ -79,6 +85,8 @@ def _holds(value: object, wanted: str) -> bool:
         return True
     if isinstance(value, list):
         return any(_holds(item, wanted) for item in value)
+    if wanted[0] in "<>" and compares(value, wanted):
+        return True
     if isinstance(value, str):
         # The `T` of a time does not join it to its date.
         edge = rf"[^\W{UNSPACED}]"
@@ -87,6 +95,26 @@ def _holds(value: object, wanted: str) -> bool:
     if isinstance(value, int | float) and re.fullmatch(r"-?[0-9]*\.[0-9]+|-?[0-9]{1,15}", wanted):
         return not isinstance(value, bool) and value == float(wanted)
     return wanted == ("null" if value is None else str(value).lower())
+
+
+def compares(value: object, comparison: str) -> bool:
+    """Whether a property's value is as `>5` or `<=2030-06-01` says."""
+    parts = re.fullmatch(r"([<>])(=?)\s*(.+)", comparison)
+    if parts is None or isinstance(value, bool) or not isinstance(value, str | int | float):
+        return False
+    ours, theirs = plain_letters(str(value)), plain_letters(parts[3])
+    if _NUMBER.fullmatch(theirs):
+        if not _NUMBER.fullmatch(ours):
+            return False
+        order = (float(ours) > float(theirs)) - (float(ours) < float(theirs))
+    else:
+        if _DATE.match(theirs):
+            if not _DATE.match(ours):
+                return False
+            # A time is within its day, and so neither before nor after it.
+            ours, theirs = ours[: len(theirs)].replace(" ", "t"), theirs.replace(" ", "t")
+        order = (ours > theirs) - (ours < theirs)
+    return order == (1 if parts[1] == ">" else -1) or (order == 0 and bool(parts[2]))
 
 
 def plain_query(text: str) -> Query:
@@ -99,19 +127,26 @@ def plain_query(text: str) -> Query:
     return Query(tuple(dict.fromkeys((*words, *more))), (), (), (), (), text, is_question=True)
 
 
-def parse_query(text: str) -> Query:
+def require_short(text: str) -> None:
     if len(text) > MAX_QUERY_CHARS:
         raise VaultError(
             f"the query has {len(text):,} characters, over the limit of {MAX_QUERY_CHARS:,}; "
             "shorten it"
         )
+
+
+def parse_query(text: str) -> Query:
+    require_short(text)
     words: list[str] = []
+    negated = []
     phrases: list[str] = []
     filters: dict[str, list[str]] = {"tag": [], "path": []}
     properties = []
     typed = lower_letters(text.translate(_CURLY_QUOTES))
     for part in _PART.finditer(typed):
-        if part["operator"]:
+        if part["minus"] or part["without"]:
+            negated.append(parse_query(part[0][1:]))
+        elif part["operator"]:
             filters[part["operator"]].append(plain_letters(part["quoted"] or part["bare"]))
         elif part["name"]:
             name, value = (plain_letters(part[key]).strip(' "') for key in ("name", "value"))
@@ -128,6 +163,7 @@ def parse_query(text: str) -> Query:
         tuple(path.replace("\\", "/").removeprefix("./") for path in filters["path"]),
         tuple(properties),
         _PART.sub(lambda part: part["word"] or part["phrase"] or "", typed),
+        negated=tuple(negated),
     )
 
 

@@ -4,17 +4,19 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
+from operator import attrgetter
 from typing import NamedTuple
 
+from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.core.wording import one_line
 from vault_tools.index.sections import EveryNote, SearchSection
-from vault_tools.index.terms import fts_string, matcher_of, searchable
+from vault_tools.index.terms import fts_string, matcher_of, plain_letters, searchable
 from vault_tools.index.text import Indexing, SearchIndex, with_search_index
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Address
 from vault_tools.retrieval.hits import SearchHit
-from vault_tools.retrieval.query import Query
+from vault_tools.retrieval.query import Query, plain_query
 from vault_tools.retrieval.ranking import rank
 
 _SNIPPET_CHARS = 240
@@ -44,6 +46,7 @@ def search(
     *,
     limit: int,
     keep: Callable[[str], bool] | None,
+    by_note: bool = False,
 ) -> list[SearchHit]:
     if query.is_empty:
         return []
@@ -54,7 +57,13 @@ def search(
 
     def best(index: SearchIndex) -> list[tuple[str, float, SearchSection]]:
         if query.words or query.phrases:
-            ranked = rank(index, query, now, lambda place: wanted(place.path))
+            ranked = rank(
+                index,
+                query,
+                now,
+                lambda place: wanted(place.path),
+                attrgetter("note" if by_note else "row"),
+            )
             rows = ((found.place.row, found.place.path, found.score) for found in ranked)
         else:
             rows = ((row, path, 0.0) for row, path in index.first_rows() if wanted(path))
@@ -67,6 +76,40 @@ def search(
         SearchHit(path, *place, score, _address(view, path, place))
         for (path, score, _), place in zip(found, places, strict=True)
     ]
+
+
+def search_files(
+    view: View,
+    indexing: Indexing,
+    text: str,
+    now: datetime,
+    *,
+    limit: int,
+    keep: Callable[[str], bool],
+) -> list[SearchHit]:
+    """One hit for each file that fits a query in Obsidian's syntax, at its best section."""
+    from vault_tools.retrieval.obsidian_search import Condition
+
+    condition = Condition(text)
+    paths = dict.fromkeys(p for p in view.files if keep(p) and condition.admits(view, p))
+    query = plain_query(" ".join(condition.words)[:MAX_QUERY_CHARS])
+    hits = search(view, indexing, query, now, limit=limit, keep=paths.__contains__, by_note=True)
+    ranked = {hit.path for hit in hits}
+    # The index knows neither parts of words, nor patterns, nor attachments.
+    others = islice((path for path in paths if path not in ranked), min(limit - len(hits), 2**30))
+    return hits + [_first_mention(view, path, condition.words) for path in others]
+
+
+def _first_mention(view: View, path: str, words: list[str]) -> SearchHit:
+    text, note, _ = (view.read(path) if view.digest(path) else None) or ("", None, "")
+    lines = [*enumerate(text.split("\n"), 1)]
+    body = lines[text.count("\n", 0, note.body_start) :] if note else lines
+    wanted = [*map(plain_letters, words)]
+    mentions = (pair for pair in lines if any(word in plain_letters(pair[1]) for word in wanted))
+    number, line = next(chain(mentions, (pair for pair in body if pair[1].strip())), (1, ""))
+    above = [heading.text for heading in note.headings if heading.line <= number] if note else []
+    place = Excerpt(above[-1] if above else None, number, one_line(line, _SNIPPET_CHARS))
+    return SearchHit(path, *place, 0.0, _address(view, path, place))
 
 
 def _address(view: View, path: str, place: Excerpt) -> str:

@@ -67,7 +67,7 @@ class TextViewport:
         if self.grep is not None:
             if not isinstance(self.grep, str):
                 raise VaultError(f"grep is {self.grep!r:.60}; give the pattern as text")
-            _LineMatcher(self.grep)
+            LineMatcher(self.grep)
 
     def page(self, text: str | Chunks, first_line: int = 1) -> Page:
         """`first_line` is the number that the text's first line has in its file."""
@@ -106,7 +106,7 @@ class TextViewport:
         lines = _lines(chunks(), start, first_line)
         if not self.grep:
             return lines
-        matches = _LineMatcher(self.grep)
+        matches = LineMatcher(self.grep)
         return (line for line in lines if matches(line.text.removesuffix("\n")))
 
     def _tail_start(self, chunks: Chunks) -> int:
@@ -174,7 +174,7 @@ def _start_of_last_lines(chunks: Chunks, count: int) -> int:
     return offset
 
 
-class _LineMatcher:
+class LineMatcher:
     """A typed pattern, for one pass over a text. The time allowed is shared by all its lines."""
 
     def __init__(self, pattern: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from vault_tools.checks.engine import judge_of
-from vault_tools.checks.rule import IN_TEMPLATES, Policy
+from vault_tools.checks.rule import EXCLUDED, IN_TEMPLATES, Policy
 from vault_tools.core.errors import DocumentIOError, SettingsError, VaultError, os_reason, warn
 from vault_tools.core.paths import SETTINGS_FILE, fold, glob_matcher
 from vault_tools.documents.doctype import Catalog, DocType
@@ -110,7 +110,7 @@ def exemptions(
             prefixes.append(fold(entry))
     if prefixes or expressions:
         starts = _starts_with(prefixes)
-        tests["excluded in Obsidian"] = (
+        tests[EXCLUDED] = (
             (lambda path: starts(path) or any(each.search(path) for each in expressions))
             if expressions
             else starts

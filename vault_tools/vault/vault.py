@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from vault_tools.checks.engine import Checker, Report, vault_findings
-from vault_tools.checks.rule import Policy
+from vault_tools.checks.rule import EXCLUDED, Policy
 from vault_tools.core.clock import Clock, system_clock
 from vault_tools.core.errors import NotFoundError, SettingsError, VaultError
 from vault_tools.core.paths import Audience, PathLike, fold, inside_path, typed_glob
@@ -278,22 +278,34 @@ class Vault:
         limit: int = 10,
         user: str | None = None,
         keep: Callable[[str], bool] | None = None,
+        syntax: str = "plain",
+        include_excluded: bool = False,
     ) -> list[SearchHit]:
         """The sections that best fit words, "phrases", `tag:`, `path:` and `[property:value]`.
 
         `user` leaves out other users' folders and the watcher's report, and `keep` the paths for
-        which it is false. Both apply before the limit.
+        which it is false. Both apply before the limit. With `syntax="obsidian"`, the query is
+        read as the app reads it. Obsidian's excluded files are left out unless asked for.
         """
         from vault_tools.retrieval.query import parse_query
-        from vault_tools.retrieval.search import search
+        from vault_tools.retrieval.search import search, search_files
 
         _require_at_least(1, limit=limit)
         if not isinstance(query, str):
             raise VaultError(f"the query is {query!r:.60}; give text")
-        parsed = parse_query(query)
+        if syntax not in ("plain", "obsidian"):
+            raise VaultError(f"the syntax is {syntax!r:.60}; choose from obsidian, plain")
+        is_excluded = None if include_excluded else self.policy.exemptions.get(EXCLUDED)
+
+        def wanted(path: str) -> bool:
+            return not (is_excluded and is_excluded(path)) and (keep is None or keep(path))
+
         with self.reading() as view:
             view = view if user is None else view.narrowed(Audience(user))
-            return search(view, self.indexing, parsed, self.clock(), limit=limit, keep=keep)
+            indexing, now = self.indexing, self.clock()
+            if syntax == "obsidian":
+                return search_files(view, indexing, query, now, limit=limit, keep=wanted)
+            return search(view, indexing, parse_query(query), now, limit=limit, keep=wanted)
 
     def follow(
         self,
