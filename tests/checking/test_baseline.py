@@ -1,11 +1,15 @@
 """Baselines through moves, repairs and hand edits."""
 
 import json
+import os
+import random
+import shutil
 import unicodedata
 
 import pytest
 
 from tests.support import commit_all, git, run, run_json
+from vault_tools import Scope, Vault, VaultError
 
 NAME = ".vault-baseline.json"
 FILES = {
@@ -39,6 +43,94 @@ def test_moves_by_git_and_obsidian_are_followed(accepted, make_vault, tmp_path):
     assert gate(accepted)["baseline"] == {"accepted": 3, "unneeded": 0}
     make_vault({"notes/Glazes.md": "[[Gone]]"})
     assert [each["path"] for each in gate(accepted, code=1)["findings"]] == ["notes/Glazes.md"]
+
+
+def test_our_move_and_its_undo_carry_it_without_git(make_vault):
+    twins = {"a/Kiln.md": "", "N.md": "[[a/Kiln#Nope]] [k](./a/Kiln.md) | [[Kiln|k]]"}
+    run("check", "--write-baseline", NAME, cwd=(root := make_vault(FILES | twins)))
+    vault, before = Vault(root), (root / NAME).read_bytes()
+    assert NAME in vault.move("notes", "deep/er/notes", dry_run=True).diff
+    moves = [("notes", "deep/er/notes"), ("Kiln.md", "Oven"), ("a", "b"), ("Short", "Brief")]
+    for old, new in moves:
+        vault.move(old, new)
+    assert gate(root)["baseline"] == {"accepted": 5, "unneeded": 0}
+    for _ in moves:
+        vault.undo()
+    assert (root / NAME).read_bytes() == before
+
+
+def test_our_move_after_one_by_git(accepted):
+    commit_all(accepted)
+    git(accepted, "mv", "notes", "pottery")
+    commit_all(accepted)
+    Vault(accepted).move("pottery", "a/b")
+    shutil.rmtree(accepted / ".git", ignore_errors=True)
+    assert "notes/" not in (accepted / NAME).read_text()
+    gate(accepted)
+
+
+def test_a_scope_neither_refuses_nor_shows_it(accepted):
+    vault = Vault(accepted, scope=Scope("al", ("notes/**",)))
+    said = [vault.move("Glazes", "notes/G", dry_run=True), vault.move("Glazes", "notes/G")]
+    gate(accepted)
+    Vault(accepted).move("Short", "Brief")
+    said += [vault.history(), vault.undo(dry_run=True), vault.undo()]
+    assert "baseline" not in repr(said)
+    gate(accepted)
+    with pytest.raises(VaultError, match="out of bounds"):
+        vault.edit(lambda edit: edit.overwrite(NAME, b"{}"), "by hand")
+
+
+def test_a_damaged_one_stops_no_move(make_vault, caplog):
+    Vault(root := make_vault({**FILES, NAME: "{"})).move("Kiln", "Oven")
+    assert caplog.text.count("does not follow this move") == 1
+    assert (root / "Oven.md").exists() and (root / NAME).read_text() == "{"
+
+
+@pytest.mark.skipif(not os.environ.get("THOROUGH_MOVES"), reason="set THOROUGH_MOVES=1")
+def test_a_hundred_moves_in_hub(public_vault, tmp_path):
+    root = shutil.copytree(public_vault("hub"), tmp_path / "hub")
+    run("check", "--write-baseline", NAME, cwd=root)
+    start, vault, chance = commit_all(root), Vault(root), random.Random(16)
+
+    def by_git(old, new):
+        """Only where the links still resolve, as they are not rewritten."""
+        before = len(vault.check().errors)
+        git(root, "mv", "--", old, new)
+        if len(vault.check().errors) == before:
+            return True
+        git(root, "mv", "--", new, old)
+        return False
+
+    done = 0
+    while done < 100:
+        findings = vault.check().findings
+        faulty = sorted({each.path for each in findings})
+        titles = {each.message.split('"')[1] for each in findings if each.rule == "missing-heading"}
+        targets = [path for path in vault.files() if path.rpartition("/")[2][:-3] in titles]
+        old = chance.choice(chance.choice([faulty, faulty, targets or faulty]))
+        folder, _, name = old.rpartition("/")
+        if done % 2:
+            (root / f"Git {done}").mkdir(exist_ok=True)
+            if not by_git(old, f"Git {done}/{name}"):
+                continue
+        elif done % 10 == 0 and folder:
+            vault.move(f"{folder}/", f"Folders/{done}")
+        else:
+            vault.move(old, chance.choice([f"Moved {done}/", f"Moved/Note {done}"]))
+        done += 1
+        if chance.random() < 0.3:
+            commit_all(root)
+    commit_all(root)
+    git(tmp_path, "clone", root, clone := tmp_path / "clone")
+    gates = [("--baseline", NAME), ("--since", start)]
+    for options in gates:
+        assert run_json("check", *options, cwd=clone, code=None)["findings"] == []
+    with open(clone / Vault(clone).check().errors[0].path, "a", encoding="utf-8") as note:
+        note.write("\n\n[[A new break]]\n")
+    for options in gates:
+        (finding,) = run_json("check", *options, cwd=clone, code=1)["findings"]
+        assert finding["message"] == 'no file "A new break"'
 
 
 def test_unneeded_entries_are_counted_and_pruned(accepted, make_vault):

@@ -2,14 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection
 from pathlib import Path
 
 from vault_tools.checks.engine import Report
 from vault_tools.checks.matching import Identity, Moves, match
 from vault_tools.checks.trail import FULL_HISTORY, history, likely_moves, since_written
 from vault_tools.core.errors import DocumentIOError, VaultError, os_reason, warn
-from vault_tools.index.index import Index
 from vault_tools.storage.atomic import write_output
 from vault_tools.storage.files import decode
 from vault_tools.storage.git import Git, GitError, repository_of
@@ -65,19 +63,19 @@ def write_baseline(report: Report, file: Path) -> None:
     write_output(file, format_baseline(Counter(finding.identity for finding in report.findings)))
 
 
-def moves_since(file: Path, root: Path, files: Collection[str]) -> tuple[Moves, str | None]:
+def moves_since(file: Path, root: Path) -> tuple[Moves, str | None]:
     """What git shows since a baseline was made, and why there may have been more."""
     if repository_of(root) is None:
         return Moves(), None
     try:
         git = Git(root)
-        moves = likely_moves(git, history(git, files, *since_written(git, file)))
+        moves = likely_moves(git, history(git, *since_written(git, file)))
     except GitError as error:
         return Moves(), str(error)
     return Moves(moves), f"the clone is shallow; {FULL_HISTORY}" if git.is_shallow else None
 
 
-def apply_baseline(report: Report, whole: Report, file: Path, index: Index, prune: bool) -> Report:
+def apply_baseline(report: Report, whole: Report, file: Path, root: Path, prune: bool) -> Report:
     """`report` may be a part of `whole`, which alone can tell what is no longer needed."""
     try:
         accepted = parse_baseline(file.read_bytes(), file)
@@ -86,7 +84,7 @@ def apply_baseline(report: Report, whole: Report, file: Path, index: Index, prun
         raise VaultError(f"cannot use {file}: {reason}; make one with --write-baseline") from None
     found = match(accepted, whole.findings, Moves())
     if found.new and accepted:
-        moves, obstacle = moves_since(file, index.root, index.signatures)
+        moves, obstacle = moves_since(file, root)
         found = match(accepted, whole.findings, moves)
         if obstacle and found.new and found.unneeded:
             problem = f"entries of {file} may belong to notes that moved, but {obstacle}"

@@ -38,7 +38,7 @@ class Evidence:
 
     def _gather(self, git: Git, view: View, broken: list[Finding]) -> None:
         files = set(view.files)
-        self._trail = Trail(map(without_empty_renames, history(git, files)))
+        self._trail = Trail(map(without_empty_renames, history(git)))
         self._resolver = Resolver(sorted(files | self._trail.ends.keys()))
         for old, new in self._trail.moves:
             self._earlier_names.setdefault(new, []).append(old)

@@ -1,5 +1,6 @@
 """Recognises known findings after their notes, or the files that they name, have moved."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -40,16 +41,22 @@ class Moves:
         ]
         return map('"'.join, islice(product(*parts), _MOST_SPELLINGS))
 
+    def may_reword(self, message: str) -> bool:
+        return any(each != message for each in self.messages(message))
+
     def _quoted(self, part: str) -> list[str]:
         name, mark, fragment = part.partition("#")
         return [part, *(new + mark + fragment for new in self._names.get(name, ()))]
 
     def _bare(self, part: str) -> list[str]:
-        spellings = [part]
-        for old in (old for old in self.paths if old in part) if "." in part else ():
-            more = [each.replace(old, new) for each in spellings for new in self.paths[old]]
-            spellings = [*dict.fromkeys(spellings + more)][:_MOST_SPELLINGS]
-        return spellings
+        named = [old for old in self.paths if old in part] if "." in part else []
+        if not named:
+            return [part]
+        longest_first = "|".join(map(re.escape, sorted(named, key=len, reverse=True)))
+        pieces = (
+            [each, *self.paths.get(each, ())] for each in re.split(f"({longest_first})", part)
+        )
+        return [*map("".join, islice(product(*pieces), _MOST_SPELLINGS))]
 
 
 def _unanchored(message: str) -> str:

@@ -85,7 +85,7 @@ def _changes(
         added -= set(git.names("ls-files", "-z", "--others", "--ignored", "--exclude-standard"))
         if not (added or blobs):
             raise GitError(f"git ignores the vault at {git.folder}; commit it, or use a baseline")
-    differences = uncommitted(git, commit, files)
+    differences = uncommitted(git, commit)
     touched = {each.old for each in differences if each.old} & blobs.keys() & files
     changed = {path for path in touched if is_scanned(path) and _differs(index, path, blobs[path])}
     for path, real in index.real_paths.items():
@@ -97,7 +97,7 @@ def _changes(
     # One difference misses a note that was moved and then rewritten, which the commits show.
     moves = likely_moves(git, [differences])
     if added or removed:
-        moves += likely_moves(git, history(git, files, f"^{commit}"))
+        moves += likely_moves(git, history(git, f"^{commit}"))
     return Delta(frozenset(added), frozenset(changed), frozenset(removed)), contents, moves
 
 

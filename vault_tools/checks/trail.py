@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -54,11 +54,11 @@ def _steps(raw: bytes) -> Iterator[list[Difference]]:
         )
 
 
-def uncommitted(git: Git, commit: str, files: Collection[str]) -> list[Difference]:
+def uncommitted(git: Git, commit: str) -> list[Difference]:
     """From a commit to the work tree, with the files that were only touched.
 
     Git sees no rename to a file that it does not track, as after a move in Obsidian. So the
-    vault's new `files` are entered into a copy of git's index.
+    vault's new files are entered into a copy of git's index.
     """
     command = ("diff-index", *_DIFF, commit, "--")
     found = next(_steps(git.output(*command)))
@@ -68,7 +68,7 @@ def uncommitted(git: Git, commit: str, files: Collection[str]) -> list[Differenc
     prefix = git.output("rev-parse", "--show-prefix").removesuffix(b"\n")
     # Any id serves: an entry without a file's times is read from the work tree.
     start = f"100644 {commit}\t".encode() + prefix
-    entries = b"".join(start + os.fsencode(path) + b"\0" for path in others if path in files)
+    entries = b"".join(start + os.fsencode(path) + b"\0" for path in others if not is_hidden(path))
     if not entries:
         return found
     try:
@@ -83,14 +83,14 @@ def uncommitted(git: Git, commit: str, files: Collection[str]) -> list[Differenc
         raise GitError(f"cannot copy git's index: {os_reason(error)}; check TMPDIR") from None
 
 
-def history(git: Git, files: Collection[str], *limits: str) -> list[list[Difference]]:
+def history(git: Git, *limits: str) -> list[list[Difference]]:
     """Newest first: the uncommitted work, then each commit within the `limits` of `git log`."""
     head = git.commit_id("HEAD")
     if head is None:
         return []
     options = ("--topo-order", "--no-show-signature", "--no-color", "--no-notes", "--format=%H")
     log = git.output("log", *options, f"-{_MOST_COMMITS}", *_DIFF, head, *limits, "--")
-    return [uncommitted(git, head, files), *_steps(log)]
+    return [uncommitted(git, head), *_steps(log)]
 
 
 def since_written(git: Git, file: Path) -> list[str]:

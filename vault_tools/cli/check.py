@@ -87,7 +87,7 @@ def check_command(
             report = report.narrowed(())
         elif baseline:
             whole = vault.check() if selected or since else report
-            report = baselines.apply_baseline(report, whole, baseline, vault.index, prune_baseline)
+            report = baselines.apply_baseline(report, whole, baseline, vault.root, prune_baseline)
     extras: dict[str, Any] = {}
     if statistics:
         from vault_tools.checks import reports

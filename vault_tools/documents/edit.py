@@ -52,10 +52,11 @@ class Edit:
         self._changes: dict[str, Change] = {}
         self._drafts: dict[str, TextFile] = {}
         self._renames: list[Rename] = []
+        self.own: list[Step] = []  # the core's bookkeeping, which no scope refuses or shows
 
     @property
     def steps(self) -> list[Step]:
-        return [*self._changes.values(), *self._renames]
+        return [*self._changes.values(), *self.own, *self._renames]
 
     def open_optional(self, path: str, doc_type: DocType) -> Document | None:
         file = self._drafts.get(path) or self.store.read_optional(path)

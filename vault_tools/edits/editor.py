@@ -4,13 +4,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import islice
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from vault_tools.checks.engine import Checker
 from vault_tools.checks.rule import Policy
 from vault_tools.core.clock import Clock, format_time
 from vault_tools.core.errors import ConflictError, NotFoundError, VaultError, warn
 from vault_tools.core.paths import (
+    BASELINE_FILE,
     PathLike,
     folder_of,
     inside_path,
@@ -21,7 +22,7 @@ from vault_tools.core.paths import (
 )
 from vault_tools.documents.edit import Edit, Revision
 from vault_tools.edits.consequences import Consequences
-from vault_tools.edits.moves import keep_links_from_new_files
+from vault_tools.edits.moves import keep_links_from_new_files, plan_move
 from vault_tools.edits.records import (
     DeleteResult,
     EditResult,
@@ -46,6 +47,9 @@ from vault_tools.storage.files import TextFile, digest_of
 from vault_tools.storage.history import Origin, Record
 from vault_tools.storage.journal import JOURNAL
 from vault_tools.storage.store import Store
+
+if TYPE_CHECKING:
+    from vault_tools.edits.baseline import OwnBaseline
 
 T = TypeVar("T")
 R = TypeVar("R", DeleteResult, EditResult, FixResult, MoveResult, RenameResult)
@@ -110,6 +114,8 @@ class Editor:
 
         if os.path.exists(self.store.root / JOURNAL):
             warn("an interrupted change is pending, and a real run would finish it first")
+        if self.vault.scope:
+            steps = [step for step in steps if step[0] != BASELINE_FILE]
         return unified_diff(self.store, steps)
 
     def relink(self, plan: Callable[[Site], R], label: str, dry_run: bool) -> R:
@@ -123,6 +129,25 @@ class Editor:
             except StaleScanError as error:
                 reason = str(error)
         raise ConflictError(reason)
+
+    def move(self, old: str, new: str, dry_run: bool) -> MoveResult:
+        baseline = self._baseline()
+
+        def plan(site: Site) -> MoveResult:
+            result = plan_move(site, old, new)
+            if baseline:
+                index, policy = site.view.index, self.vault.policy
+                site.edit.own = baseline.following(site.edit.steps, result.moved, index, policy)
+            return result
+
+        return self.relink(plan, "move", dry_run)
+
+    def _baseline(self) -> "OwnBaseline | None":
+        if not os.path.exists(self.store.root / BASELINE_FILE):
+            return None
+        from vault_tools.edits.baseline import OwnBaseline
+
+        return OwnBaseline(self.store.root, quiet=self.vault.scope is not None)
 
     def keeping_links(self, plan: Callable[[Edit], T]) -> Callable[[Edit], T]:
         """For a pipeline's write, which may have been costly, and so is never refused for this."""
@@ -223,13 +248,19 @@ class Editor:
     def undo(self, change: str | None, dry_run: bool) -> UndoResult:
         self.vault.require_folder()
         wanted = str(change or "").strip().lower() or None
+        baseline = self._baseline()
 
         def take_back() -> UndoResult:
             with nullcontext() if dry_run else self.store.locked():
                 record = choose(self.store, self._records(routine=wanted is not None), wanted)
-                diff = self.preview(self.store.history.inverse(record)) if dry_run else None
+                steps, own = self.store.history.inverse(record), []
+                if baseline and record.moved:
+                    back = {new: old for old, new in record.moved.items()}
+                    with self.vault.reading() as view:
+                        own = baseline.following(steps, back, view.index, self.vault.policy)
+                diff = self.preview([*steps, *own]) if dry_run else None
                 if not dry_run:
-                    self.store.undo(record)
+                    self.store.undo(record, *own)
             return UndoResult(entry_of(record), [], 0, diff)
 
         return self._checked(take_back, dry_run)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vault_tools.core.errors import DocumentIOError, os_reason, warn
-from vault_tools.core.paths import STATE_FOLDER, is_note
+from vault_tools.core.paths import BASELINE_FILE, STATE_FOLDER, is_note
 from vault_tools.storage import atomic
 from vault_tools.storage.changes import Change, Commit, Rename, Step, is_recordable
 from vault_tools.storage.files import digest_of
@@ -79,7 +79,8 @@ class History:
         written: list[_File] = []
         contents: list[bytes] = []
         for step, back in zip(steps, commit.inverse, strict=True):
-            if isinstance(step, Change) and isinstance(back, Change):
+            # The baseline follows an undo anew, so that its later changes stop none.
+            if isinstance(step, Change) and isinstance(back, Change) and step.path != BASELINE_FILE:
                 old, new = back.content or b"", step.content or b""
                 written.append(_File(back.path, step.expected, back.expected, len(old), len(new)))
                 contents += old, new

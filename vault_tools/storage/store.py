@@ -16,7 +16,7 @@ from vault_tools.core.errors import (
     os_reason,
 )
 from vault_tools.core.limits import MAX_NOTE_BYTES
-from vault_tools.core.paths import STATE_FOLDER, fold, folder_of, is_hidden, name_of
+from vault_tools.core.paths import BASELINE_FILE, STATE_FOLDER, fold, folder_of, is_hidden, name_of
 from vault_tools.storage.changes import (
     ERASED,
     Change,
@@ -172,14 +172,15 @@ class Store:
         effective = self.effective(steps)
         if not effective:
             return None
-        if not all(map(is_recordable, map(_target, effective))):
+        targets = {*map(_target, effective)} - {BASELINE_FILE}
+        if not (targets and all(map(is_recordable, targets))):
             origin = None
         return self._commit(effective, label, origin, _emptied_by(effective))
 
-    def undo(self, record: Record) -> None:
+    def undo(self, record: Record, *also: Step) -> None:
         """The entry goes in the same commit, so that a crash cannot part the two."""
         with self.locked():
-            steps = self.effective(self.history.inverse(record))
+            steps = self.effective([*self.history.inverse(record), *also])
             steps.append(Rename(record.entry, f"{ERASED}/{name_of(record.entry)}"))
             self._commit(steps, f"undo {record.label}", None, record.folders)
 
@@ -225,6 +226,8 @@ class Store:
         for step in steps:
             if isinstance(step, Rename):
                 renames.append(Rename(*map(self._real_name, step)))
+            elif step.path == BASELINE_FILE and not (self.root / step.path).is_symlink():
+                changes[step.path] = step  # Our own write. An `Edit` guards a caller's.
             elif step.content is None or digest_of(step.content) != step.expected:
                 real = step._replace(path=self.real_path(step.path, writing=True))
                 if changes.setdefault(real.path, real) != real:

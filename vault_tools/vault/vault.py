@@ -380,11 +380,7 @@ class Vault:
 
     def move(self, old: PathLike, new: PathLike, *, dry_run: bool = False) -> "MoveResult":
         """Move a note, attachment or folder. `new` is from the root; `folder/` means into it."""
-        from vault_tools.edits.moves import plan_move
-
-        return self._editor.relink(
-            lambda site: plan_move(site, os.fspath(old), os.fspath(new)), "move", dry_run
-        )
+        return self._editor.move(os.fspath(old), os.fspath(new), dry_run)
 
     def rename_heading(
         self, note: PathLike, old: str, new: str, *, dry_run: bool = False
