@@ -91,11 +91,12 @@ def test_a_damaged_one_stops_no_move(make_vault, caplog):
 def test_a_hundred_moves_in_hub(public_vault, tmp_path):
     root = shutil.copytree(public_vault("hub"), tmp_path / "hub")
     run("check", "--write-baseline", NAME, cwd=root)
-    start, vault, chance = commit_all(root), Vault(root), random.Random(16)
+    start, vault, chance = commit_all(root), Vault(root, live=True), random.Random(16)
 
     def by_git(old, new):
         """Only where the links still resolve, as they are not rewritten."""
         before = len(vault.check().errors)
+        git(root, "--literal-pathspecs", "add", "--", old)
         git(root, "mv", "--", old, new)
         if len(vault.check().errors) == before:
             return True
@@ -119,8 +120,9 @@ def test_a_hundred_moves_in_hub(public_vault, tmp_path):
         else:
             vault.move(old, chance.choice([f"Moved {done}/", f"Moved/Note {done}"]))
         done += 1
-        if chance.random() < 0.3:
+        if chance.random() < 0.15:
             commit_all(root)
+    vault.close()
     commit_all(root)
     git(tmp_path, "clone", root, clone := tmp_path / "clone")
     gates = [("--baseline", NAME), ("--since", start)]
