@@ -31,9 +31,11 @@ _MODULES = {
     "documents.statements": "EXPIRES SUPERSEDES Statement UNTIL format_claim read_claim "
     "statement_at",
     "documents.structure": "Section duplicate_findings find_sections heading_line",
+    "statement_at statements_in",
+    "documents.structure": "Section find_sections heading_line",
     "index.scans": "parse_file",
     "index.sections": "Cut SearchSection thread_of",
-    "index.terms": "UNSPACED fts_string matcher_of plain_letters stems",
+    "index.terms": "UNSPACED matcher_of plain_letters spellings stems",
     "index.text": "Place SearchIndex with_search_index",
     "index.view": "Entry Keys Select View",
     "links.formatter": "is_source_reference live_links",
@@ -57,8 +59,9 @@ _MODULES = {
     "retrieval.content": "Content NoTextError find_file read_content",
     "retrieval.hits": "SearchHit",
     "retrieval.pages": "ResourceView fenced live_view read_page statement_of view_of",
-    "retrieval.query": "parse_query plain_query",
+    "retrieval.query": "plain_query",
     "retrieval.ranking": "rank",
+    "retrieval.search": "search",
     "retrieval.viewport": "require_viewport",
     "storage.atomic": "current write_output",
     "storage.changes": "Change Commit Delta TRASH",
@@ -187,6 +190,7 @@ if TYPE_CHECKING:
         format_claim as format_claim,
         read_claim as read_claim,
         statement_at as statement_at,
+        statements_in as statements_in,
     )
     from vault_tools.documents.structure import (
         Section as Section,
@@ -202,9 +206,9 @@ if TYPE_CHECKING:
     )
     from vault_tools.index.terms import (
         UNSPACED as UNSPACED,
-        fts_string as fts_string,
         matcher_of as matcher_of,
         plain_letters as plain_letters,
+        spellings as spellings,
         stems as stems,
     )
     from vault_tools.index.text import (
@@ -316,8 +320,9 @@ if TYPE_CHECKING:
         statement_of as statement_of,
         view_of as view_of,
     )
-    from vault_tools.retrieval.query import parse_query as parse_query, plain_query as plain_query
+    from vault_tools.retrieval.query import plain_query as plain_query
     from vault_tools.retrieval.ranking import rank as rank
+    from vault_tools.retrieval.search import search as search
     from vault_tools.retrieval.viewport import require_viewport as require_viewport
     from vault_tools.storage.atomic import current as current, write_output as write_output
     from vault_tools.storage.changes import (

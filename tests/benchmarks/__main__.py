@@ -6,7 +6,18 @@
 import subprocess
 import sys
 
-ALL = ("check", "scale", "writes", "search", "query", "move", "watch", "live", "resources")
+ALL = (
+    "check",
+    "scale",
+    "writes",
+    "search",
+    "recall",
+    "query",
+    "move",
+    "watch",
+    "live",
+    "resources",
+)
 
 for name in sys.argv[1:] or ALL:
     print(f"\n{name}", flush=True)

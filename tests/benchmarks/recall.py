@@ -18,6 +18,7 @@ from statistics import mean
 from tests.benchmarks.harness import report, scratch, seconds, settle
 from tests.support import read_files, write_files
 from vault_tools import Asker, Memory, Vault
+from vault_tools.index.terms import fts_string
 from vault_tools.retrieval.query import plain_query
 
 DATA_VARIABLE = "VAULT_TOOLS_TEST_CONVERSATIONS"
@@ -74,7 +75,12 @@ def plain_bm25(texts):
     database.executemany("INSERT INTO turns (rowid, text) VALUES (?, ?)", enumerate(texts, 1))
     database.execute("INSERT INTO turns (turns) VALUES ('optimize')")
     query = "SELECT rowid FROM turns WHERE turns MATCH ? ORDER BY rank LIMIT 10"
-    return lambda text: [n for (n,) in database.execute(query, (plain_query(text).expression(),))]
+
+    def ranked(text):
+        words = " OR ".join(map(fts_string, plain_query(text).words))
+        return [number for (number,) in database.execute(query, (words,))]
+
+    return ranked
 
 
 def recall_at_ten(conversation, root):

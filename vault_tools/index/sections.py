@@ -18,6 +18,8 @@ WEIGHTS = {"names": 8.0, "properties": 1.0, "heading": 4.0, "body": 1.0, "contex
 _PROPERTY_NAME = re.compile(r"^[\w -]{1,99}:(?=\s)", re.MULTILINE)
 _ALIASES = re.compile(r"^aliases:.*(?:\n[ -].*)*", re.MULTILINE)
 _CONTEXT_CHARS = 200
+# A stored answer has every word of its question, and is still not the evidence.
+_COPY_WEIGHT = 0.25
 
 
 class SearchSection(NamedTuple):
@@ -35,7 +37,7 @@ class SearchSection(NamedTuple):
     fragment: str = ""
     at: str = ""  # in ISO 8601, where it is not the note's time
     expires: float | None = None  # a timestamp
-    weight: float = 1.0
+    weight: float = 1.0  # below 1, its labels count only as words too
 
     def columns(self, language: str) -> list[str]:
         values = _PROPERTY_NAME.sub("", self.properties)
@@ -91,14 +93,8 @@ class EveryNote:
             first, *rest = sections_of(path, text, note._replace(aliases=tuple(own)))
             properties = _ALIASES.sub(lambda lines: "\n" * lines[0].count("\n"), first.properties)
             return Cut([first._replace(properties=properties), *rest], at, thread_of(path, note))
-        sections = [*sections_of(path, text, note)]
-        return Cut([*map(_as_copy, sections)] if role == "copy" else sections, at)
-
-
-def _as_copy(section: SearchSection) -> SearchSection:
-    """A stored answer has every word of its question, and as its title, but is not the evidence."""
-    properties = f"{section.properties}\n{section.names}" if section.names else ""
-    return section._replace(names="", properties=properties, context="", weight=0.25)
+        weight = _COPY_WEIGHT if role == "copy" else 1.0
+        return Cut([each._replace(weight=weight) for each in sections_of(path, text, note)], at)
 
 
 def sections_of(path: str, text: str, note: Note) -> Iterator[SearchSection]:

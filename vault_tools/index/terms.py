@@ -38,6 +38,20 @@ _SHARP = re.compile(r"#(?<=\b[a-g]#)(?![\w^])")
 _NOT_PROSE = re.compile(r"\]\(\.\.?/[^\s()]{0,999}\)|<br>")
 _ENTITY = re.compile(r"&#?\w{1,8};")
 
+# A question has "did buy" where its answer has "bought", and no stemmer joins those.
+_IRREGULAR = """
+    become became, begin began begun, break broke broken, bring brought, build built, buy bought,
+    catch caught, child children, choose chose chosen, come came, draw drew drawn, drink drank,
+    drive drove driven, eat ate eaten, fall fell, feel felt, fight fought, find found, fly flew
+    flown, forget forgot forgotten, get got, give gave given, go went gone, grow grew grown, hear
+    heard, hold held, keep kept, know knew known, lead led, leave left, lend lent, lose lost, make
+    made, meet met, pay paid, ride rode, run ran, say said, see saw seen, sell sold, send sent, sing
+    sang sung, sleep slept, speak spoke spoken, spend spent, steal stole stolen, swim swam, take
+    took taken, teach taught, tell told, think thought, throw threw thrown, wear wore worn, win won,
+    write wrote written
+"""
+_FORMS = {form: group.split() for group in _IRREGULAR.split(",") for form in group.split()}
+
 _STEMS: dict[str, str] = {}
 _MOST_STEMS = 50_000
 _STEMMING = Lock()
@@ -103,6 +117,13 @@ def searchable(text: str, language: str = "") -> str:
 def fts_string(text: str, language: str = "") -> str:
     """A phrase for MATCH, in which nothing is an operator."""
     return '"' + searchable(text, language).replace('"', " ") + '"'
+
+
+def spellings(word: str, language: str = "", *, irregular: bool = True) -> tuple[str, ...]:
+    """The phrases for MATCH that all stand for this word."""
+    others = _FORMS.get(word, ()) if irregular and not language else ()
+    forms = (word, plain_letters(word), *others)
+    return tuple(dict.fromkeys(fts_string(form, language) for form in forms))
 
 
 def _database_of(texts: Iterable[str], language: str = "") -> sqlite3.Connection:

@@ -35,7 +35,7 @@ _TIMEOUT = 1.0
 # A live vault keeps this many indexes open: that of `search`, and those of recent users.
 _MOST_OPEN = 16
 # Words with this many rows cost most and come again most, so the last few are kept.
-_COMMON, _MOST_KEPT_ROWS = 1000, 50_000
+COMMON, _MOST_KEPT_ROWS = 1000, 80_000
 # The most that FTS5's BM25 gives for a word, in units of the word's rarity.
 _BM25_CEILING = 2.2
 
@@ -61,8 +61,10 @@ _PLACES = f"""
     SELECT places.id, path, places.at, places.date, expires, weight, length, speaker, tells_time
     FROM places CROSS JOIN notes ON notes.id = places.id >> {NOTE_SHIFT} WHERE
 """
-# As a transcript names who speaks.
-_SPEAKER = re.compile(r"([^\W\d_][\w.'-]{0,30}(?: [\w.'-]{1,30}){0,2}): ")
+# As a transcript names who speaks, perhaps after the label of a field or in a quote.
+_SPEAKER = re.compile(
+    r"\s*(?:\*\*[\w ]+:\*\*[\s>]*)?([^\W\d_][\w.'-]{0,30}(?: [\w.'-]{1,30}){0,2}): "
+)
 _TIME_WORDS = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|since|(?:19|20)\d\d"
     r"|(?:last|next|this|past) (?:night|week|weekend|month|year|spring|summer|autumn|fall|winter)"
@@ -125,12 +127,13 @@ class SearchIndex:
         timeline = Timeline()
         query = "SELECT id, path, at, date, thread FROM notes WHERE at IS NOT NULL"
         for note, path, *time in self._database.execute(query):
-            timeline.add(note, _path(path), *time)
+            timeline.add(note, _text(path), *time)
         return timeline
 
     def postings(self, forms: tuple[str, ...]) -> Postings:
         """`forms` are the ways to write one word, each from `fts_string`."""
         if forms in self._common:
+            self._common[forms] = self._common.pop(forms)
             return self._common[forms]
         rows, labels = (self._strengths(table, forms) for table in _TEXT_TABLES)
         notes: dict[int, float] = {}
@@ -138,7 +141,7 @@ class SearchIndex:
             before = notes.get(note := row >> NOTE_SHIFT)
             notes[note] = strength if before is None else before + strength - before * strength
         found = Postings(rows, labels, notes, self.timeline.count_by_day(notes))
-        if len(rows) >= _COMMON:
+        if len(rows) >= COMMON:
             self._common[forms] = found
             while sum(len(each.rows) for each in self._common.values()) > _MOST_KEPT_ROWS:
                 del self._common[next(iter(self._common))]
@@ -153,7 +156,8 @@ class SearchIndex:
             # FTS5 gives a word in half the rows no worth at all, so its rarity is divided out.
             odds = (self.size - len(scores) + 0.5) / (len(scores) + 0.5)
             scale = -1 / (_BM25_CEILING * (math.log(odds) if odds > 1 else 1e-6))
-            strengths = {row: score * scale for row, score in scores} | strengths
+            found = {row: score * scale for row, score in scores}
+            strengths = found | strengths if strengths else found
         return strengths
 
     def matching(self, expression: str) -> set[int]:
@@ -172,12 +176,12 @@ class SearchIndex:
 
     def _places(self, condition: str) -> list[Place]:
         found = self._database.execute(_PLACES + condition)
-        return [Place(row, _path(path), *rest) for row, path, *rest in found]
+        return [Place(row, _text(path), *rest) for row, path, *rest in found]
 
     def first_rows(self) -> Iterator[tuple[int, str]]:
         """Of every note, by path."""
         query = f"SELECT id << {NOTE_SHIFT}, path FROM notes WHERE size ORDER BY path"
-        return ((row, _path(path)) for row, path in self._database.execute(query))
+        return ((row, _text(path)) for row, path in self._database.execute(query))
 
     def rows_between(self, first: int, last: int) -> list[int]:
         """Both are dates' ordinals."""
@@ -259,7 +263,7 @@ class SearchIndex:
         run = self._database.execute
         if run("PRAGMA user_version").fetchone()[0] != version:
             return None
-        return {_path(path): digest for path, digest in run("SELECT path, digest FROM notes")}
+        return {_text(path): digest for path, digest in run("SELECT path, digest FROM notes")}
 
     def _change(self, view: View, gone: Iterable[str], new: Collection[str]) -> None:
         self._common = {}
@@ -311,10 +315,11 @@ class SearchIndex:
     def _write_words(self, row: int, section: SearchSection, command: str | None = None) -> None:
         texts = dict(zip(WEIGHTS, section.columns(self.language), strict=True))
         for table, columns in _TEXT_TABLES.items():
+            is_blank = table == "labels" and section.weight < 1
             self._database.execute(
                 f"INSERT INTO {table} ({table}, rowid, {', '.join(columns)}) "
                 f"VALUES (?, ?{', ?' * len(columns)})",
-                (command, row, *(texts[column] for column in columns)),
+                (command, row, *("" if is_blank else texts[column] for column in columns)),
             )
 
 
@@ -333,7 +338,7 @@ def _storable(section: SearchSection) -> list[object]:
 
 
 def _with_text(section: SearchSection) -> SearchSection:
-    return SearchSection._make(_path(f) if isinstance(f, bytes) else f for f in section)
+    return SearchSection._make(_text(f) if isinstance(f, bytes) else f for f in section)
 
 
 def _checksum(fields: Iterable[object]) -> int:
@@ -345,11 +350,11 @@ def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def _path(key: object) -> str:
-    with suppress(UnicodeError):
-        if isinstance(key, bytes):
-            return key.decode(errors="surrogatepass")
-    raise sqlite3.DatabaseError("a path is damaged")
+def _text(key: bytes) -> str:
+    try:
+        return str(key, "utf-8", "surrogatepass")
+    except (UnicodeError, TypeError):
+        raise sqlite3.DatabaseError("a text is damaged") from None
 
 
 def with_search_index(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.index.terms import UNSPACED, fts_string, lower_letters, plain_letters
+from vault_tools.index.terms import UNSPACED, lower_letters, plain_letters
 from vault_tools.index.view import View
 
 _PART = re.compile(
@@ -50,15 +50,6 @@ class Query(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return not any(self._replace(text="", is_question=False))
-
-    def expression(self, language: str = "") -> str | None:
-        """For FTS5's MATCH. None if there are only filters."""
-        required = [fts_string(phrase, language) for phrase in self.phrases]
-        if self.words:
-            # A phrase among the alternatives makes the words optional, and they still rank.
-            words = (fts_string(word, language) for word in self.words)
-            required.append(f"({' OR '.join([*required[:1], *words])})")
-        return " AND ".join(required) or None
 
     def admits(self, view: View, path: str) -> bool:
         if any(unwanted.admits(view, path) for unwanted in self.negated):
@@ -117,13 +108,16 @@ def compares(value: object, comparison: str) -> bool:
     return order == (1 if parts[1] == ">" else -1) or (order == 0 and bool(parts[2]))
 
 
-def plain_query(text: str) -> Query:
-    """A question, in which nothing is an operator. Words in quotes rank higher together."""
+def plain_query(text: str, *, rephrased: bool = True) -> Query:
+    """A question, in which nothing is an operator.
+
+    `rephrased` adds each quotation as one word, and the parts of each hyphenated word.
+    """
     straight = text.translate(_CURLY_QUOTES)
     words = parse_query(straight.translate(_OPERATORS)).words
     quoted = [phrase for phrase in _QUOTED.findall(straight) if len(phrase.split()) > 1]
     parts = [part for word in words if _HYPHENATED.fullmatch(word) for part in word.split("-")]
-    more = [*(part for part in parts if part not in _STOP_WORDS), *quoted]
+    more = [*(part for part in parts if part not in _STOP_WORDS), *quoted] if rephrased else []
     return Query(tuple(dict.fromkeys((*words, *more))), (), (), (), (), text, is_question=True)
 
 

@@ -5,18 +5,21 @@ Words, dates and meaning first choose a pool of rows cheaply. Each is then score
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set as AbstractSet
 from datetime import date, datetime
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
-from vault_tools.index.terms import fts_string, plain_letters
-from vault_tools.index.text import NOTE_SHIFT, Place, Postings, SearchIndex
+from vault_tools.index.terms import plain_letters, spellings
+from vault_tools.index.text import COMMON, NOTE_SHIFT, Place, Postings, SearchIndex
 from vault_tools.index.timeline import Day
 from vault_tools.retrieval.dates import periods_in
 from vault_tools.retrieval.query import Query
 
-_POOL = 60
+_POOL = 50
+# In a large index, a word in this share of the rows does not bring one into the first pool.
+_COMMON_SHARE = 0.03
 # What a word counts for in the rest of a turn, and in the turns before and after. An answer
 # seldom repeats the question before it.
 _SAME_TURN, _BEFORE, _AFTER = 0.7, 0.5, 0.25
@@ -27,6 +30,8 @@ _DAYS_BEFORE, _DAYS_AFTER = 1, 3
 # These multiply: for the words of someone else than the speaker who is asked about, for a
 # message that names a time when one is asked for, and for the news that opens a day.
 _OTHER_SPEAKER, _TELLS_TIME, _OPENING = 0.7, 1.25, 1.1
+# A section whose title or heading holds the whole query is about it; others only mention it.
+_TITLED = 1.5
 # BM25 favours short messages, which say least.
 _LENGTH_POWER = 0.1
 # Unrelated texts stay below this cosine, so a row with none of the words needs it.
@@ -37,26 +42,13 @@ _EVERYWHERE = 0.4
 _PAGE = 10
 
 _ASKS_WHEN = re.compile(r"\W*(?:when|how long|(?:\w+ )?(?:what|which) (?:year|month|date|day))\b")
-# A question has "did buy" where its answer has "bought", and no stemmer joins those.
-_IRREGULAR = """
-    become became, begin began begun, break broke broken, bring brought, build built, buy bought,
-    catch caught, child children, choose chose chosen, come came, draw drew drawn, drink drank,
-    drive drove driven, eat ate eaten, fall fell, feel felt, fight fought, find found, fly flew
-    flown, forget forgot forgotten, get got, give gave given, go went gone, grow grew grown, hear
-    heard, hold held, keep kept, know knew known, lead led, leave left, lend lent, lose lost, make
-    made, meet met, pay paid, ride rode, run ran, say said, see saw seen, sell sold, send sent, sing
-    sang sung, sleep slept, speak spoke spoken, spend spent, steal stole stolen, swim swam, take
-    took taken, teach taught, tell told, think thought, throw threw thrown, wear wore worn, win won,
-    write wrote written
-"""
-_FORMS = {form: group.split() for group in _IRREGULAR.split(",") for form in group.split()}
 
 
 class Ranked(NamedTuple):
     place: Place
     score: float
-    # The share of the query that the row and its context hold, with rare words counting most.
-    support: float
+    # From 0 to 1: how much of the query the row holds. Rare words count most.
+    support: Callable[[], float]
     # The same for rows that fit the query equally by their own words and date.
     fit: tuple[float, bool]
 
@@ -97,9 +89,8 @@ class _Ranking:
         self, index: SearchIndex, query: Query, now: datetime, wanted: Callable[[Place], bool]
     ) -> None:
         self._index, self._query, self._wanted = index, query, wanted
-        spellings = (self._forms(word) for word in (*query.phrases, *query.words))
-        self._words = {forms: self._word(forms) for forms in dict.fromkeys(spellings)}
-        self._own = self._own_scores()
+        typed = (self._forms(word) for word in (*query.phrases, *query.words))
+        self._words = {forms: self._word(forms) for forms in dict.fromkeys(typed)}
         self._dated = self._rows_of_named_dates(now.date())
         self._named = {plain_letters(word).strip(".") for word in query.words}
         self._asks_when = bool(_ASKS_WHEN.match(query.text.lower()))
@@ -111,21 +102,19 @@ class _Ranking:
         self._best_words = self._best_day = self._best_cosine = 0.0
 
     def _forms(self, word: str) -> tuple[str, ...]:
-        others = _FORMS.get(word, ()) if self._query.is_question else ()
-        forms = (word, plain_letters(word), *others)
-        return tuple(dict.fromkeys(fts_string(form, self._index.language) for form in forms))
+        return spellings(word, self._index.language, irregular=self._query.is_question)
 
     def _word(self, forms: tuple[str, ...]) -> _Word:
         found, size = self._index.postings(forms), self._index.size
         return _Word(found, _rarity(len(found.rows), size), _rarity(len(found.labels), size))
 
-    def _own_scores(self) -> dict[int, float]:
+    def _own_scores(self, among: AbstractSet[int]) -> dict[int, float]:
         """BM25."""
-        scores: dict[int, float] = {}
+        scores = dict.fromkeys(among, 0.0)
         for found, rarity, label_rarity in self._words.values():
             for rows, worth in ((found.rows, rarity), (found.labels, label_rarity)):
-                for row, strength in rows.items():
-                    scores[row] = scores.get(row, 0.0) + worth * strength
+                for row in rows.keys() & scores.keys():
+                    scores[row] += worth * rows[row]
         return scores
 
     def _rows_of_named_dates(self, today: date) -> set[int]:
@@ -145,53 +134,77 @@ class _Ranking:
                 text = re.sub(rf"(?i)\b{re.escape(word)}(?:['’]s)?\b", "", text)
         return text if re.search(r"\w", text) else self._query.text
 
-    def _candidates(self) -> dict[int, float]:
-        """The rows that may be given, each with a first guess at its score."""
-        guesses, query = dict(self._own), self._query
-        if not query.is_question:
+    def _candidates(self) -> Iterator[set[int]]:
+        """The rows that may be given. Those that have only one common word are seldom needed."""
+        query, likely, unlikely = self._query, set[int](), set[int]()
+        for found, _, _ in self._words.values():
+            if len(found.rows) > max(COMMON, self._index.size * _COMMON_SHARE):
+                likely |= unlikely.intersection(found.rows)
+                unlikely.update(found.rows)
+            else:
+                likely.update(found.rows)
+            likely.update(found.labels)
+        if query.is_question:
+            likely |= self._dated
+        else:
             # A word in the headings above raises a match, but does not make one.
-            terms = [form for word in (*query.phrases, *query.words) for form in self._forms(word)]
-            own = f"- context : ({' OR '.join(terms)})"
-            required = f"({query.expression(self._index.language)}) AND {own}"
-            guesses = {row: guesses.get(row, 0.0) for row in self._index.matching(required)}
-        bonus = _NAMED_DATE * max(guesses.values(), default=1)
-        for row in self._dated if query.is_question else self._dated & guesses.keys():
-            guesses[row] = guesses.get(row, 0.0) + bonus
-        top = max(guesses.values(), default=1)
+            own = f"- context : ({' OR '.join(chain.from_iterable(self._words))})"
+            phrases = (f"({' OR '.join(self._forms(phrase))})" for phrase in query.phrases)
+            unlikely = self._index.matching(" AND ".join((*phrases, own)))
+            likely = (likely | self._dated) & unlikely
         for row in self._nearest:
-            if row in guesses or not (query.phrases or self._cosine(row) < _RELATED):
-                guesses[row] = guesses.get(row, 0.0) + top
-        return guesses
+            if row in unlikely or not (query.phrases or self._cosine(row) < _RELATED):
+                likely.add(row)
+        if len(likely) >= _POOL:
+            yield likely
+            yield unlikely - likely
+        else:
+            yield likely | unlikely
+
+    def _pools(self) -> Iterator[list[Place]]:
+        """The wanted candidates, by a first guess at their score."""
+        for guesses in map(self._own_scores, self._candidates()):
+            top = max(guesses.values(), default=0) or 1
+            for row in guesses.keys() & self._dated:
+                guesses[row] += _NAMED_DATE * top
+            order = sorted(guesses, key=guesses.__getitem__, reverse=True)
+            pool = self._wanted_of(row for row in self._nearest if row in guesses)
+            start = 0
+            chosen: list[Place] = []
+            while start < len(order):
+                end = min(start + _POOL, len(order))
+                while end < len(order) and guesses[order[end]] == guesses[order[end - 1]]:
+                    end += 1
+                chosen += self._wanted_of(order[start:end])
+                if len(chosen) >= _POOL or end == len(order):
+                    chosen.sort(key=lambda p: (-guesses[p.row], -(p.at or 0), p.path, p.row))
+                    yield [*chosen, *pool, *self._beside(chosen[: _POOL // 2])]
+                    chosen, pool = [], []
+                start = end
+
+    def _wanted_of(self, rows: Iterable[int]) -> list[Place]:
+        return [*filter(self._wanted, self._index.places(rows))]
+
+    def _beside(self, places: list[Place]) -> Iterable[Place]:
+        """The rest of their turns, and the turns before and after, which need hold no word."""
+        if not self._query.is_question:
+            return ()
+        around = self._index.timeline.around
+        notes = {n for p in places if (near := around(p.note)) for n in (p.note, *near)}
+        return filter(self._wanted, self._index.places_in(notes))
 
     def rows(self) -> Iterator[Ranked]:
-        guesses, done = self._candidates(), set[int]()
-        order = sorted(guesses, key=guesses.__getitem__, reverse=True)
-        start, pool = 0, list[Place]()
-        while start < len(order):
-            end = min(start + _POOL, len(order))
-            while end < len(order) and guesses[order[end]] == guesses[order[end - 1]]:
-                end += 1
-            pool += filter(self._wanted, self._index.places(order[start:end]))
-            if len(pool) >= _POOL or end == len(order):
-                places = [place for place in self._with_neighbours(pool) if place.row not in done]
-                done.update(place.row for place in places)
-                yield from self._scored(places)
-                pool = []
-            start = end
-
-    def _with_neighbours(self, pool: list[Place]) -> list[Place]:
-        if not self._query.is_question:
-            return pool
-        around, notes = self._index.timeline.around, {place.note for place in pool}
-        turns = {note: near for note in notes if (near := around(note))}
-        others = [place for place in pool if place.note not in turns]
-        beside = self._index.places_in({*turns, *chain.from_iterable(turns.values())})
-        return [*others, *filter(self._wanted, beside)]
+        done: set[int] = set()
+        for pool in self._pools():
+            places = {place.row: place for place in pool if place.row not in done}
+            done.update(places)
+            yield from self._scored([*places.values()])
 
     def _scored(self, places: list[Place]) -> list[Ranked]:
         timeline = self._index.timeline
         around = {note: timeline.around(note) for note in {p.note for p in places}}
-        in_context = self._in_context(places, around)
+        own_scores = self._own_scores({place.row for place in places})
+        in_context = self._in_context(own_scores, around)
         days = {n: self._day_score(timeline.moments[n].day) for n in around if around[n]}
         # The first pool sets the scale for all.
         best = self._best_words = self._best_words or max(in_context.values(), default=0) or 1
@@ -199,7 +212,6 @@ class _Ranking:
         best_cosine = max(_RELATED, *map(self._cosine, self._nearest[:1]), 0)
         speakers = {place.speaker for place in places}
         named = {name for name in speakers if not self._named.isdisjoint(name.split())}
-        whole = sum(word.rarity for word in self._words.values())
         ranked = []
         for place in places:
             row, near = place.row, around[place.note]
@@ -208,24 +220,28 @@ class _Ranking:
             day = days[place.note] / best_day if near else words
             meaning = max(0, self._cosine(row)) / best_cosine
             score = words + _WHOLE_DAY * day + _NAMED_DATE * is_dated + _MEANING * meaning
+            heard = _OTHER_SPEAKER if len(named) == 1 and place.speaker not in named else 1
             if near:
                 score *= (min(place.length, 400) / 400) ** _LENGTH_POWER
-                score *= _OTHER_SPEAKER if len(named) == 1 and place.speaker not in named else 1
+                score *= heard
                 score *= _TELLS_TIME if self._asks_when and place.tells_time else 1
                 score *= 1 if near[0] else _OPENING
-            own = self._own.get(row, 0.0) * place.weight
+            elif all(row in word.postings.labels for word in self._words.values()):
+                score *= _TITLED
+            own = own_scores[row] * place.weight
             fit = round(own, 9) if own else -row, is_dated
-            ranked.append(Ranked(place, score * place.weight, in_context[row] / whole, fit))
+            support = partial(self._support, place, near, heard if near else 1)
+            ranked.append(Ranked(place, score * place.weight, support, fit))
         ranked.sort(
             key=lambda r: (-round(r.score, 9), -(r.place.at or 0), r.place.path, r.place.row)
         )
         return ranked
 
     def _in_context(
-        self, places: list[Place], around: dict[int, tuple[int, int] | None]
+        self, own: dict[int, float], around: dict[int, tuple[int, int] | None]
     ) -> dict[int, float]:
         """A word that a message lacks counts in part if it was said nearby, but never twice."""
-        scores = {place.row: self._own.get(place.row, 0.0) for place in places}
+        scores = dict(own)
         rows_of: dict[int, list[int]] = {}
         for row in scores:
             rows_of.setdefault(row >> NOTE_SHIFT, []).append(row)
@@ -242,6 +258,18 @@ class _Ranking:
                         rest = 1 - absent / lacking if lacking > 0 else 0
                         scores[row] += rarity * lacking * (1 - (1 - _SAME_TURN * rest) * beside)
         return scores
+
+    def _support(self, place: Place, near: tuple[int, int] | None, heard: float) -> float:
+        held = whole = 0.0
+        # A quotation counts by its single words.
+        for forms in {self._forms(word) for word in self._query.words if " " not in word}:
+            (rows, _, notes, _), rarity, _ = self._words[forms]
+            whole += rarity
+            if place.row in rows or (near and place.note in notes):
+                held += rarity
+            elif near and near[0] in notes:
+                held += rarity * _BEFORE
+        return heard * held / whole if whole else 1
 
     def _day_score(self, day: Day | None) -> float:
         """BM25 of all that was said that day."""

@@ -47,7 +47,8 @@ def search(
     limit: int,
     keep: Callable[[str], bool] | None,
     by_note: bool = False,
-) -> list[SearchHit]:
+) -> list[tuple[SearchHit, float]]:
+    """Each hit with its support: from 0 to 1, how much of the query it holds."""
     if query.is_empty:
         return []
 
@@ -55,7 +56,7 @@ def search(
     def wanted(path: str) -> bool:
         return view.shows(path) and query.admits(view, path) and (keep is None or keep(path))
 
-    def best(index: SearchIndex) -> list[tuple[str, float, SearchSection]]:
+    def best(index: SearchIndex) -> list[tuple[str, float, float, SearchSection]]:
         if query.words or query.phrases:
             ranked = rank(
                 index,
@@ -64,17 +65,17 @@ def search(
                 lambda place: wanted(place.path),
                 attrgetter("note" if by_note else "row"),
             )
-            rows = ((found.place.row, found.place.path, found.score) for found in ranked)
+            rows = ((r.place.row, r.place.path, r.score, r.support()) for r in ranked)
         else:
-            rows = ((row, path, 0.0) for row, path in index.first_rows() if wanted(path))
+            rows = ((row, path, 0.0, 0.0) for row, path in index.first_rows() if wanted(path))
         chosen = islice(rows, min(limit, 2**30))
-        return [(path, score, index.section(row)) for row, path, score in chosen]
+        return [(path, score, support, index.section(row)) for row, path, score, support in chosen]
 
     found = with_search_index(view, EveryNote(), indexing, best)
-    places = excerpts([section for _, _, section in found], query, indexing.language)
+    places = excerpts([section for *_, section in found], query, indexing.language)
     return [
-        SearchHit(path, *place, score, _address(view, path, place))
-        for (path, score, _), place in zip(found, places, strict=True)
+        (SearchHit(path, *place, score, _address(view, path, place)), support)
+        for (path, score, support, _), place in zip(found, places, strict=True)
     ]
 
 
@@ -93,7 +94,8 @@ def search_files(
     condition = Condition(text)
     paths = dict.fromkeys(p for p in view.files if keep(p) and condition.admits(view, p))
     query = plain_query(" ".join(condition.words)[:MAX_QUERY_CHARS])
-    hits = search(view, indexing, query, now, limit=limit, keep=paths.__contains__, by_note=True)
+    found = search(view, indexing, query, now, limit=limit, keep=paths.__contains__, by_note=True)
+    hits = [hit for hit, _ in found]
     ranked = {hit.path for hit in hits}
     # The index knows neither parts of words, nor patterns, nor attachments.
     others = islice((path for path in paths if path not in ranked), min(limit - len(hits), 2**30))

@@ -305,7 +305,8 @@ class Vault:
             indexing, now = self.indexing, self.clock()
             if syntax == "obsidian":
                 return search_files(view, indexing, query, now, limit=limit, keep=wanted)
-            return search(view, indexing, parse_query(query), now, limit=limit, keep=wanted)
+            found = search(view, indexing, parse_query(query), now, limit=limit, keep=wanted)
+        return [hit for hit, _ in found]
 
     def follow(
         self,

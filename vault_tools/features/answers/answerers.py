@@ -3,11 +3,13 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from vault_tools import VaultError
 from vault_tools.extend import (
+    EXPIRES,
     HIDDEN,
     MAX_QUERY_CHARS,
     Anchors,
@@ -15,21 +17,22 @@ from vault_tools.extend import (
     Endpoint,
     Note,
     SearchHit,
-    Splice,
     View,
-    apply_splices,
     comment_spans,
     escape_inline,
     fence,
-    fts_string,
     matcher_of,
     one_line,
-    parse_query,
+    plain_query,
     prefix_lines,
+    search,
+    spellings,
     split_block_id,
+    statements_in,
     title_of,
     unescape_inline,
     warn,
+    with_offset,
 )
 from vault_tools.features.answers.models import AnswerSettings, Citation, Passage, Question, Reply
 from vault_tools.features.answers.prose import cited_numbers, key_finding, without_links
@@ -43,6 +46,12 @@ _MOST_BLOCKS = 500
 _MOST_WORDS = 40
 # No passage holds every word of a long question.
 _ENOUGH_WORDS = 8
+# A strong passage holds this much of the question, with rare words counting most.
+_STRONG = 0.65
+# Talk returns to its subjects, so a turn is strong only if no turn left out scores this near.
+_RIVAL = 0.75
+_MAY_HAVE_ENDED = re.compile(f"~~|{EXPIRES}", re.IGNORECASE)
+_STRUCK = re.compile("~~.*~~", re.DOTALL)
 
 _NOTHING_FOUND = Reply(
     text="Nothing in the vault answers this question.", found=False, remote=False
@@ -74,9 +83,14 @@ def quote_vault(question: Question) -> Reply:
         return _NOTHING_FOUND
     quoted = (
         f"**[{citation.number}] {escape_inline(citation.title)}**\n\n{prefix_lines(text)}"
-        for citation, text, _ in passages
+        for citation, text, *_ in passages
     )
-    return Reply(text="\n\n".join(quoted), citations=[p.citation for p in passages], remote=False)
+    return Reply(
+        text="\n\n".join(quoted),
+        citations=[p.citation for p in passages],
+        remote=False,
+        weak=not any(p.is_strong for p in passages),
+    )
 
 
 def ask_model(question: Question) -> Reply:
@@ -189,42 +203,60 @@ def find_passages(
     words = [word for word in telling_words(question) if word in every_word] or every_word
     if not words:
         return []
-    hits = shelf.vault.search(
-        " ".join(every_word), limit=_CANDIDATES + settings.passages, keep=shelf.may_quote
-    )
-    found: list[tuple[float, Citation, str]] = []
+    vault, asked = shelf.vault, f"{question[:2000]} {context[:2000]}"
+    query, now = plain_query(asked), with_offset(vault.clock())
+    query = query._replace(words=query.words[: 2 * _MOST_WORDS])
+    indexing, limit = vault.indexing, _CANDIDATES + settings.passages
     with shelf.view.lock:
-        shown = {path: _shown(shelf.view, path) for path in {hit.path for hit in hits}}
-    for hit in hits:
+        hits = search(shelf.view, indexing, query, now, limit=limit, keep=shelf.may_quote)
+        shown = {path: _shown(shelf.view, path, now) for path in {hit.path for hit, _ in hits}}
+    found: list[Passage] = []
+    scores: list[float] = []
+    for hit, support in hits:
         note = shown[hit.path]
-        cut = note and _cut(*note, hit, words, settings.passage_chars)
+        cut = note and _cut(*note, hit, words, settings.passage_chars, indexing.language)
         # Two hits lead to one passage if a heading is empty, or in a comment.
-        if cut and all(cut != earlier[1:] for earlier in found):
-            found.append((hit.score, *cut))
-    titles = [citation.title for _, citation, _ in found]
-    overall = relevances(words, [f"{citation.title}\n{text}" for _, citation, text in found])
-    # A section whose heading repeats the question is about it; others only mention it.
-    weights = [a + b for a, b in zip(overall, relevances(words, titles), strict=True)]
-    ranked = sorted(range(len(found)), key=lambda at: -found[at][0] * weights[at])
-    fitting = (at for at in ranked if overall[at] >= least)
+        if not cut or any(cut[1] == p.text and cut[0].path == p.citation.path for p in found):
+            continue
+        citation, text = cut
+        (relevance,) = relevances(words, [f"{citation.title}\n{text}"], indexing.language)
+        if relevance >= least:
+            citation = citation.model_copy(update={"number": len(found) + 1})
+            # `support` counts every word, even of a long error or of the context.
+            is_whole = len(words) <= _ENOUGH_WORDS and not context.strip()
+            is_strong = (support if is_whole else relevance) >= _STRONG
+            found.append(Passage(citation, text, relevance, is_strong))
+            scores.append(hit.score)
+        if len(found) == settings.passages:
+            break
+    turns = {p for p in shown if (kind := shelf.view.doc_type(p)) and kind.ranks_as == "turn"}
+    left_out = turns - {passage.citation.path for passage in found}
+    rival = next((hit.score for hit, _ in hits if hit.path in left_out), 0)
     return [
-        Passage(found[at][1].model_copy(update={"number": number}), found[at][2], overall[at])
-        for number, at in enumerate(islice(fitting, settings.passages), 1)
+        p._replace(is_strong=False) if p.citation.path in turns and rival > _RIVAL * score else p
+        for p, score in zip(found, scores, strict=True)
     ]
 
 
-def _shown(view: View, path: str) -> tuple[str, Anchors] | None:
-    """The whole note with its comments masked, since one may reach across headings."""
+def _shown(view: View, path: str, now: datetime) -> tuple[str, Anchors] | None:
+    """The whole note, with its comments and what no longer holds masked."""
     read, anchors = view.read(path), view.anchors(path)
     # A note that is being edited at this moment no longer fits its offsets.
     if read is None or anchors is None or read[2] != view.digest(path):
         return None
-    comments = comment_spans(read[0], anchors.note.body_start, html=True)
-    return apply_splices(read[0], (Splice(a, b, HIDDEN * (b - a)) for a, b in comments)), anchors
+    text = read[0]
+    hidden = [*comment_spans(text, anchors.note.body_start, html=True)]
+    for each in statements_in(path, text, anchors.note) if _MAY_HAVE_ENDED.search(text) else ():
+        if (each.expires_at and each.expires_at <= now) or _STRUCK.fullmatch(each.text):
+            hidden.append((each.span.start, each.span.end))
+    shown = list(text) if hidden else []
+    for start, end in hidden:  # They may overlap.
+        shown[start:end] = HIDDEN * (end - start)
+    return "".join(shown) or text, anchors
 
 
 def _cut(
-    text: str, anchors: Anchors, hit: SearchHit, words: list[str], limit: int
+    text: str, anchors: Anchors, hit: SearchHit, words: list[str], limit: int, language: str
 ) -> tuple[Citation, str] | None:
     whole = anchors.note
     note = whole._replace(headings=tuple(h for h in whole.headings if text[h.start] != HIDDEN))
@@ -246,13 +278,13 @@ def _cut(
         if not block.commented and anchors.block(block.id) == block
     ]
     of_title, of_all, *of_blocks = relevances(
-        words, [title, f"{title}\n{body}", *(f"{title}\n{block}" for _, block in blocks)]
+        words, [title, f"{title}\n{body}", *(f"{title}\n{block}" for _, block in blocks)], language
     )
     # A block is the sharper citation when the match is in it and nowhere else.
     if of_all > of_title and of_all in of_blocks:
         block_id, body = blocks[of_blocks.index(of_all)]
         fragment = f"^{block_id}"
-    body = _window(body, [] if of_title == of_all else words, limit)
+    body = _window(body, [] if of_title == of_all else words, limit, language)
     excerpt = key_finding(body)
     citation = Citation(number=0, title=title, path=hit.path, fragment=fragment, excerpt=excerpt)
     return (citation, body) if body else None
@@ -284,7 +316,7 @@ def _readable(masked: str) -> str:
     return without_links(re.sub(".+", without_id, text)).strip("\n").rstrip()
 
 
-def _window(body: str, words: list[str], limit: int) -> str:
+def _window(body: str, words: list[str], limit: int, language: str) -> str:
     """The run of paragraphs, within the limit, that holds most of the words."""
     if len(body) <= limit:
         return body
@@ -296,7 +328,7 @@ def _window(body: str, words: list[str], limit: int) -> str:
         is_break = len(gap[0]) > 1 or (gap[0] == "\n" and length > limit // 2)
         if (is_break and not in_code and length > limit // 8) or length > limit * 3 // 4:
             starts.append(gap.end())
-    scores = relevances(words, [body[start : start + limit * 3 // 4] for start in starts])
+    scores = relevances(words, [body[start : start + limit * 3 // 4] for start in starts], language)
     start = starts[scores.index(max(scores))]
     window, lead = body[start : start + limit], "…\n\n" if start else ""
     if start + limit >= len(body):
@@ -307,16 +339,16 @@ def _window(body: str, words: list[str], limit: int) -> str:
 
 def telling_words(text: str) -> list[str]:
     """Quotes, brackets and colons in a question are text, and not search operators."""
-    plain = re.sub(r'["“”„\[\]:]', " ", text[: MAX_QUERY_CHARS // 2])
-    return [word for word in parse_query(plain).words if len(word) < 100][:_MOST_WORDS]
+    words = plain_query(text[: MAX_QUERY_CHARS // 2], rephrased=False).words
+    return [word for word in words if len(word) < 100][:_MOST_WORDS]
 
 
-def relevances(words: Sequence[str], texts: Sequence[str]) -> list[float]:
+def relevances(words: Sequence[str], texts: Sequence[str], language: str = "") -> list[float]:
     """For each text, from 0 to 1."""
     held = [0] * len(texts)
-    with matcher_of(texts) as matching:
+    with matcher_of(texts, language) as matching:
         for word in words:
-            for at in matching(fts_string(word)):
+            for at in matching(" OR ".join(spellings(word, language))):
                 held[at] += 1
     enough = min(len(words), _ENOUGH_WORDS) or 1
     return [min(count / enough, 1) for count in held]

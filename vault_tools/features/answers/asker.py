@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -45,6 +44,7 @@ from vault_tools.features.answers.models import (
     AnswerSettings,
     Citation,
     Confidence,
+    Passage,
     Question,
     Reply,
     Trace,
@@ -212,7 +212,7 @@ class _Inquiry:
         if limits is None:
             return self._reuse_or_ask(fresh, None)
         # A duplicate need not wait.
-        earlier = None if fresh else shelf.precedent(request, self._settings.similarity)[0]
+        earlier = self._precedent(fresh)[0]
         if earlier and earlier.is_settled:
             return self._reuse(earlier)
         with first_in_queue(self._vault, request.answerer, request.source, limits.queue_timeout):
@@ -233,9 +233,30 @@ class _Inquiry:
         if self._shelf.user is not None:
             require_own_folder(self._vault.root, self._shelf.user)
 
-    def _reuse_or_ask(self, fresh: bool, budget: Budget | None) -> Answer:
+    def _precedent(self, fresh: bool) -> tuple[Stored | None, str | None]:
         earlier, similar = self._shelf.precedent(self._request, self._settings.similarity)
-        earlier = None if fresh else earlier
+        return None if fresh or (earlier and self._is_outdone(earlier)) else earlier, similar
+
+    def _is_outdone(self, stored: Stored) -> bool:
+        """Whether an answer from the vault would now be given a passage that it never saw."""
+        cited = {citation.path for citation in stored.citations if citation.path}
+        if not cited:
+            return False
+        least = self._settings.min_relevance
+        others = {passage.citation.path for passage in self._passages(least)} - cited
+        return any(path and self._shelf.is_newer(path, stored.path) for path in others)
+
+    def _passages(self, least: float) -> list[Passage]:
+        request = self._request
+        # The first and the last question give a follow-up its subject.
+        context = [turn.text("question") for turn in request.chain[-1:] + request.chain[:1]]
+        context += [request.goal or ""] if request.is_error else []
+        return find_passages(
+            self._shelf, request.question, " ".join(context), self._settings, least
+        )
+
+    def _reuse_or_ask(self, fresh: bool, budget: Budget | None) -> Answer:
+        earlier, similar = self._precedent(fresh)
         if earlier and earlier.is_settled:
             return self._reuse(earlier)
         asked_at = self._shelf.view.generation
@@ -256,16 +277,13 @@ class _Inquiry:
             for turn in request.chain
             if (turn.text("answerer"), turn.text("notebook") or None) == (name, request.notebook)
         ]
-        # The first and the last question give a follow-up its subject.
-        context = [turn.text("question") for turn in request.chain[-1:] + request.chain[:1]]
-        context += [request.goal or ""] if request.is_error else []
         question = Question(
             text=request.query,
             history=tuple(earlier_turns(request.chain, settings.chain_turns)),
             conversation_id=next(filter(None, reversed(conversations)), None),
             notebook=request.notebook,
             settings=shelf.vault.settings,
-            passages=partial(find_passages, shelf, request.question, " ".join(context), settings),
+            passages=self._passages,
         )
         try:
             returned = answerer(question)
@@ -301,7 +319,9 @@ class _Inquiry:
         cited = dict.fromkeys(citation.path for citation in citations if citation.path)
         text = inert(reply.text) or "No answer."
         parent = request.chain[-1] if request.chain else None
-        (relevance,) = relevances(telling_words(request.question), [text])
+        language = self._vault.settings.language
+        (relevance,) = relevances(telling_words(request.question), [text], language)
+        confidence = "high" if citations and not reply.weak else "medium" if reply.found else "low"
         facts = {
             "question": request.question,
             "session_id": None,
@@ -313,7 +333,7 @@ class _Inquiry:
             "model": reply.model,
             "source": request.source,
             "status": "answered" if reply.found else "unresolved",
-            "confidence": "high" if citations else "medium" if reply.found else "low",
+            "confidence": confidence,
             "relevance": round(relevance, 2) if reply.found else 0,
             "chain": parent and parent.text("chain"),
             "chain_turn": int(parent.number("chain_turn", len(request.chain))) + 1 if parent else 1,

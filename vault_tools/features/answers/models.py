@@ -44,6 +44,7 @@ class Passage(NamedTuple):
     citation: Citation
     text: str
     relevance: float  # the share of the question's telling words that it holds
+    is_strong: bool = True  # it holds the rare ones, and a turn also stands out from the rest
 
 
 class Question(NamedTuple):
@@ -67,6 +68,7 @@ class Reply(Record):
     remote: bool = True  # false if nothing was sent, so that asking again is free
     model: str | None = None
     conversation_id: str | None = None
+    weak: bool = False  # its citations may not answer the question, so it is never `high`
 
 
 class TracedAnswer(Record):

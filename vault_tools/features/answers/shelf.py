@@ -1,5 +1,6 @@
 """One user's stored answers: where they are kept, and which of them a new question repeats."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -17,8 +18,10 @@ from vault_tools.extend import (
     digest_of,
     fold,
     name_problem,
+    statements_in,
     user_folder,
     warn,
+    with_offset,
 )
 from vault_tools.features.answers.agent_error import AgentError
 from vault_tools.features.answers.notes import Stored, is_a, read_answer
@@ -228,7 +231,23 @@ class Shelf:
             cited = version.partition(" ")[2]
             if not self.may_quote(cited) or self.version_of(cited) != version:
                 return None
+            if self._has_expired(cited, stored.properties.time("created_at")):
+                return None
         return stored
+
+    def _has_expired(self, path: str, since: datetime | None) -> bool:
+        """Whether something that the note states held at that time, and holds no longer."""
+        text, note, _ = self.view.read(path) or ("", None, "")
+        ends = (each.expires_at for each in statements_in(path, text, note)) if note else ()
+        now = with_offset(self.vault.clock())
+        return any(end and end <= now and (since is None or since < end) for end in ends)
+
+    def is_newer(self, path: str, other: str) -> bool:
+        try:
+            first, second = (os.stat(self.vault.root / each).st_mtime_ns for each in (path, other))
+        except OSError:
+            return False
+        return first >= second
 
 
 def _properties(view: View, path: str) -> PropertyReader:

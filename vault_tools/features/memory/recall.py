@@ -133,7 +133,7 @@ class _UserNotes:
                 return Cut([*_facts(vault, self.user)])
             match doc_type and doc_type.name, name:
                 case "turn", "context.md":
-                    return _turn(vault, path, note)
+                    return _turn(vault, path, text, note)
                 case "research", "research.md":
                     return Cut([*_research(vault, place)])
                 case "webpage", "page_content.md":
@@ -156,7 +156,7 @@ def _facts(vault: Vault, user: str) -> Iterator[SearchSection]:
         yield section._replace(properties=fact.key or "", fragment=fact.address.partition("#")[2])
 
 
-def _turn(vault: Vault, path: str, note: Note) -> Cut:
+def _turn(vault: Vault, path: str, text: str, note: Note) -> Cut:
     properties = PropertyReader(note.properties)
     turn = ContextManager(vault.root / folder_of(path), vault=vault)
     at = properties.time("created_at") or parse_time(
@@ -167,9 +167,9 @@ def _turn(vault: Vault, path: str, note: Note) -> Cut:
         if reply := turn.read(5):
             answer = reply.full_response or reply.response_preview
             sections.append(_section("turn", answer, at, None))
-        for text, hours in _work(turn, note):
+        for found, hours in _work(turn, text, note):
             until = at + timedelta(hours=hours) if at and hours is not None else None
-            work = _section(_WORK, text[:_MOST_WORK_CHARS], at, until)
+            work = _section(_WORK, found[:_MOST_WORK_CHARS], at, until)
             sections.append(work._replace(weight=_WORK_WEIGHT))
     except VaultError as error:
         warn(f"a part of {path} is left out of recall: {error}")
@@ -178,13 +178,11 @@ def _turn(vault: Vault, path: str, note: Note) -> Cut:
     return Cut([each for each in sections if each.body.strip()], at, thread_of(path, note))
 
 
-def _work(turn: ContextManager, note: Note) -> Iterator[tuple[str, float | None]]:
+def _work(turn: ContextManager, text: str, note: Note) -> Iterator[tuple[str, float | None]]:
     """The resolved query, and what tools were asked and gave, each with the hours that it holds."""
     phases = [heading.text[:2] for heading in note.headings if heading.level == 2]
-    # Each reading costs a parse, and a turn that was only recorded has no more than these.
-    if set(phases) <= {"0.", "5."} and "**Resolved:**" not in turn.content:
-        return
-    if (analysis := turn.read(0)) and analysis.resolved_query != turn.original_query:
+    analysis = turn.read(0) if "**Resolved:**" in text else None  # Each reading costs a parse.
+    if analysis and analysis.resolved_query != turn.original_query:
         yield analysis.resolved_query, None
     for attempt in range(1, max(phases.count("3."), phases.count("4.")) + 1):
         if plan := turn.read(3, attempt):
