@@ -29,10 +29,8 @@ _MODULES = {
     "SHORT_DATA TEXT TIME WORD bullets flag",
     "documents.ids": "Ids format_id giving_ids",
     "documents.statements": "EXPIRES SUPERSEDES Statement UNTIL format_claim read_claim "
-    "statement_at",
-    "documents.structure": "Section duplicate_findings find_sections heading_line",
     "statement_at statements_in",
-    "documents.structure": "Section find_sections heading_line",
+    "documents.structure": "Section duplicate_findings find_sections heading_line",
     "index.scans": "parse_file",
     "index.sections": "Cut SearchSection thread_of",
     "index.terms": "UNSPACED matcher_of plain_letters spellings stems",
