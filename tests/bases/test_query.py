@@ -87,6 +87,7 @@ def test_a_block_in_a_callout_is_seen_from_its_note(make_vault):
         ("filters:\n  and:\n    - !done\n", "Tea.base", "3:7: .* must be in quotes"),
         ('filters:\n  - !a.contains("b")\n', "Tea.base", "2:5: .* must be in quotes"),
         pytest.param("#" * 100_001, "Tea.base", "limit of 100,000", id="long"),
+        ("views:\n\t- name: A\n", "Tea.base", "2:1: .* with a tab"),
         ("filters: a ==\n", "Tea.base", "in a filter of Tea.base: syntax error"),
     ],
 )

@@ -18,6 +18,12 @@ from vault_tools.markdown.yaml_spans import Located, Place, scalars
 MAX_BASE_CHARS = 100_000
 _BARE_NOT = re.compile(r" *(?:-|[\w ]+:) +!")
 _QUOTE_NOT = 'an expression that starts with "!" must be in quotes'
+# What YAML's own messages do not name.
+_SLIPS = {
+    r"(?m)^ *\t": "a line is indented with a tab, and YAML takes only spaces",
+    r"(?m)^[ \w.-]*:?\xa0": "a no-break space stands where YAML needs a plain one",
+    r"\A\s*```": "it is in a code fence, which belongs in a note and not in a .base file",
+}
 _JOINERS = ("and", "or", "not")
 # Settings of a view that hold a column's name.
 _COLUMN_SETTINGS = ("groupBy", "image", "coordinates", "markerIcon", "markerColor")
@@ -118,6 +124,9 @@ def _loaded(source: Source) -> object:
         line_start = source.yaml.rfind("\n", 0, error.offset) + 1
         if bare := _BARE_NOT.match(source.yaml, line_start):
             raise InvalidYaml(_QUOTE_NOT, bare.end() - 1) from None
+        for pattern, reason in _SLIPS.items():
+            if slip := re.search(pattern, source.yaml):
+                raise InvalidYaml(reason, slip.end() - 1) from None
         raise
 
 
