@@ -21,7 +21,7 @@ from vault_tools import (
 from vault_tools.retrieval.dates import periods_in
 
 NOW = datetime(2031, 5, 9, 12, tzinfo=UTC)  # a Friday
-MODEL_VARIABLE = "VAULT_TOOLS_TEST_MODEL"
+MODEL = os.environ.get("VAULT_TOOLS_TEST_MODEL")
 
 
 def say(memory, question, answer="Noted.", days_ago=0, **options):
@@ -194,6 +194,16 @@ def test_search_recall_and_ask_share_the_analyser(memory, root, language, text, 
     assert [citation.path for citation in Asker(root).ask(query).citations] == ["A.md"]
 
 
+@pytest.mark.parametrize("live", [False, True])
+def test_find_research_uses_the_language(root, live):
+    write_files(root, {"vault-tools.toml": 'language = "russian"'})
+    with Vault(root, live=live) as vault:
+        turns = TurnManager("ann", vault)
+        number, turn = turns.create_turn("?")
+        ResearchManager(turn.turn_dir).create("Где купить глину?", "ann", number, "gear", "buy")
+        assert [found.topic for found in turns.find_research("глина")] == ["gear"]
+
+
 def test_a_language_without_a_stemmer_is_refused(root):
     write_files(root, {"vault-tools.toml": 'language = "rusian"'})
     with pytest.raises(VaultError, match=r"vault-tools.toml:1.*russian"):
@@ -215,12 +225,12 @@ def test_a_folder_without_a_model_is_refused(root, monkeypatch):
         Vault(root).search("kiln")
 
 
-@pytest.mark.skipif(not os.environ.get(MODEL_VARIABLE), reason=f"{MODEL_VARIABLE} is not set")
+@pytest.mark.skipif(not MODEL, reason="VAULT_TOOLS_TEST_MODEL is not set")
 def test_a_model_finds_by_meaning_and_follows_changes(root, monkeypatch):
     before = Memory("bo", root)
     say(before, "My car broke down", days_ago=1)
     say(before, "I like green tea", days_ago=2)
-    monkeypatch.setenv("VAULT_TOOLS_EMBEDDINGS", os.environ[MODEL_VARIABLE])
+    monkeypatch.setenv("VAULT_TOOLS_EMBEDDINGS", MODEL)
     assert asked(before, "automobile trouble") == []
     assert asked(Memory("bo", root), "automobile trouble") == ["My car broke down"]
     assert "turn_000001" in Vault(root).search("automobile trouble")[0].path

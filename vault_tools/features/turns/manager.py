@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, TypedDict
@@ -11,6 +12,7 @@ from vault_tools import ConflictError, DocumentIOError, NotFoundError, Scope, Va
 from vault_tools.extend import (
     USERS_FOLDER,
     Clock,
+    Keys,
     MissingDocumentError,
     Select,
     View,
@@ -139,7 +141,8 @@ class TurnManager:
         """Research on a topic or its subtopics, then research with all the words; newest first."""
         if not isinstance(topic, str) or not topic.strip():
             raise VaultError("give a topic, such as commerce.laptop, or some words")
-        limit, key, terms = _checked_limit(limit), _topic_keys(topic)[-1], _words(topic)
+        language = self._vault.settings.language
+        limit, key, terms = _checked_limit(limit), _topic_keys(topic)[-1], _words(topic, language)
         by_topic: list[CachedResearch] = []
         by_words: list[CachedResearch] = []
         for folder in self._candidates(key, terms) if self._vault.live else self._folders():
@@ -155,15 +158,16 @@ class TurnManager:
                 continue
             if key in _topic_keys(research.topic or ""):
                 by_topic.append(_summary(folder, research))
-            elif terms and terms <= _words(_searchable(research)):
+            elif terms and terms <= _words(_searchable(research), language):
                 by_words.append(_summary(folder, research))
         return (by_topic + by_words)[:limit]
 
     def _candidates(self, topic_key: str, terms: set[str]) -> Iterator[TurnFolder]:
         """Of `_folders`, those whose research may fit."""
         view, under = self._vault.view(), turns_folder(self.session_id)
+        keys_of = _research_keys_in(self._vault.settings.language)
         selects = (
-            Select(under=under, keyed=tuple((_research_keys, key) for key in keys))
+            Select(under=under, keyed=tuple((keys_of, key) for key in keys))
             for keys in ([topic_key], terms, [_UNREADABLE])
             if keys
         )
@@ -192,10 +196,10 @@ class TurnManager:
         return file and (read_metadata(folder, load_properties(file.text)), file.text)
 
 
-def _words(text: str) -> set[str]:
+def _words(text: str, language: str) -> set[str]:
     from vault_tools.features.turns.matching import words  # The stemmer starts SQLite.
 
-    return words(text)
+    return words(text, language)
 
 
 def _topic_keys(topic: str) -> list[str]:
@@ -203,7 +207,12 @@ def _topic_keys(topic: str) -> list[str]:
     return list(accumulate(f"{part}." for part in topic.strip().casefold().split(".")))
 
 
-def _research_keys(view: View, path: str) -> Iterable[str]:
+@cache
+def _research_keys_in(language: str) -> Keys:
+    return partial(_research_keys, language)
+
+
+def _research_keys(language: str, view: View, path: str) -> Iterable[str]:
     """Both copies of the topic count, since the export decides between them."""
     if name_of(path) != RESEARCH_FILE or turn_number_of(name_of(folder_of(path))) is None:
         return ()
@@ -213,7 +222,7 @@ def _research_keys(view: View, path: str) -> Iterable[str]:
     note = ResearchNote(path, found[0], found[1])
     research, shown = note.read(dict, system_clock()), note.shown.get("topic", "")
     topics = _topic_keys(research.topic or "") + _topic_keys(shown)
-    return map(sys.intern, [*topics, *_words(f"{shown}\n{_searchable(research)}")])
+    return map(sys.intern, [*topics, *_words(f"{shown}\n{_searchable(research)}", language)])
 
 
 def _searchable(research: Research) -> str:

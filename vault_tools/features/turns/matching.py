@@ -28,11 +28,11 @@ _UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff]"
 _WORD = re.compile(rf"(?=({_UNSPACED}{{2}}))|((?:(?!{_UNSPACED})[^\W_])+)")
 
 
-def words(text: str) -> set[str]:
+def words(text: str, language: str = "") -> set[str]:
     """As stems, without filler, case or accents. `camelCase` and `snake_case` are split."""
     bare = plain_letters(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text))
     found = {pair or word for pair, word in _WORD.findall(bare)} - _FILLER
-    return set(stems(_SAME_MEANING.get(word, word) for word in found))
+    return set(stems((_SAME_MEANING.get(word, word) for word in found), language))
 
 
 _COUNTING = words("count number num amount")
