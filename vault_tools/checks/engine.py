@@ -87,7 +87,10 @@ class _Ledger:
             if UNSTABLE in inputs:
                 self.stale.add(path)
 
-    def affected_by(self, view: View, delta: Delta, *, new_titles: bool = False) -> set[str]:
+    def affected_by(
+        self, view: View, delta: Delta, *, new_titles: bool = False, faulty_only: bool = False
+    ) -> set[str]:
+        """With `faulty_only`, notes without findings may be left out, and so are not unpacked."""
         came_or_went = delta.added | delta.removed
         if came_or_went and self._needs_all:
             return self.results.keys() | delta.paths
@@ -98,7 +101,11 @@ class _Ledger:
         inputs = {trace for path in delta.paths for trace in traces_of(view, path, came_or_went)}
         inputs.update([FILES] if came_or_went else [], [TITLES] if new_titles else [])
         dependents = (self._dependents.paths.get(each, ()) for each in inputs)
-        return set(delta.paths).union(*dependents, *map(view.may_link_to, came_or_went))
+        if faulty_only:
+            linking = [view.may_link_among(self.findings, came_or_went)]
+        else:
+            linking = [*map(view.may_link_to, came_or_went)]
+        return set(delta.paths).union(*dependents, *linking)
 
     def settle(self, view: View, wanted: Callable[[str], bool] | None = None) -> bool:
         """True if any note was checked."""
@@ -210,7 +217,8 @@ class Checker:
 
     def may_differ(self, view: View, delta: Delta) -> set[str]:
         """The notes whose findings may have been others before `delta`."""
-        return self.affected_by(view, delta) | self._volatile.findings.keys()
+        affected = self._kept.affected_by(view, delta, faulty_only=True)
+        return affected | self._volatile.findings.keys()
 
     def report(self, view: View, wanted: Callable[[str], bool] | None) -> Report:
         """Of the notes; `vault_findings` has the rest."""

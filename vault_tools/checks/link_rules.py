@@ -9,6 +9,7 @@ from vault_tools.checks.rule import ALIAS, TITLES, NoteContext, heading_trace, n
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, folder_of, is_note, name_of, title_of, without_md
 from vault_tools.core.wording import nearest
+from vault_tools.index.scans import heading_test
 from vault_tools.index.view import View, alias_keys
 from vault_tools.links.fragments import (
     Anchors,
@@ -177,31 +178,21 @@ class _Holders:
         self._found: dict[str, list[str]] = {}
 
     def of(self, view: View, text: str) -> list[str]:
-        trace, rows = heading_trace(text), view.index.rows
-        if trace not in self._found and len(self._found) * len(rows) < _MOST_COMPARISONS // 10:
-            # A packed scan holds its text as it is, so nearly every note is ruled out unopened.
-            tail = text[1:].encode(errors="surrogatepass")
-            likely = [p for p, row in rows.items() if type(row[2]) is not bytes or tail in row[2]]
-            holders = (
-                path
-                for path in likely
-                if (note := view.note(path))
-                and any(
-                    len(h.text) == len(text) and heading_trace(h.text) == trace
-                    for h in note.headings
-                )
-            )
-            self._found[trace] = list(islice(holders, 2))
-        return self._found.get(trace, [])
+        rows = view.index.rows
+        if text not in self._found and len(self._found) * len(rows) < _MOST_COMPARISONS // 10:
+            has_it = heading_test({text, text[:1].upper() + text[1:]})
+            holders = (path for path, row in rows.items() if has_it(row[2]) and view.note(path))
+            self._found[text] = list(islice(holders, 2))
+        return self._found.get(text, [])
 
     def apply(self, view: View, delta: Delta) -> None:
         paths = delta.paths
         notes = filter(None, map(view.note, paths))
         traces = {heading_trace(heading.text) for note in notes for heading in note.headings}
         self._found = {
-            trace: holders
-            for trace, holders in self._found.items()
-            if trace not in traces and paths.isdisjoint(holders)
+            text: holders
+            for text, holders in self._found.items()
+            if heading_trace(text) not in traces and paths.isdisjoint(holders)
         }
 
 

@@ -96,7 +96,7 @@ def _changes(
     contents = {path: data.get(blobs[path], b"") for path in changed | removed}
     # One difference misses a note that was moved and then rewritten, which the commits show.
     moves = likely_moves(git, [differences])
-    if added or removed:
+    if (added or removed) and git.commit_id("HEAD") != commit:
         moves += likely_moves(git, history(git, f"^{commit}"))
     return Delta(frozenset(added), frozenset(changed), frozenset(removed)), contents, moves
 

@@ -4,7 +4,7 @@ import marshal
 import os
 import sys
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,6 +87,22 @@ def head_of(note: bytes | Note) -> Head:
         else (note.tags, note.properties)
     )
     return head
+
+
+def heading_test(texts: Collection[str]) -> Callable[[bytes | Note], bool]:
+    """Whether a scan has one of these headings. Few are unpacked to tell."""
+    # A packed scan holds each text as it is, after its length.
+    needles = [marshal.dumps(text)[1:] for text in texts]
+
+    def test(note: bytes | Note) -> bool:
+        if isinstance(note, bytes):
+            for needle in needles:
+                if needle in note:
+                    return test(unpack(note))
+            return False
+        return any(heading.text in texts for heading in note.headings)
+
+    return test
 
 
 def parse_file(path: str, text: str) -> Note:

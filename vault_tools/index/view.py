@@ -283,6 +283,12 @@ class View:
             keys = keys_reaching(path, self.resolver)
             return {source for key in keys if key in linking for source in linking[key]}
 
+    def may_link_among(self, sources: Iterable[str], paths: Iterable[str]) -> set[str]:
+        """Like `may_link_to` for each of `paths`, at the cost of these few `sources` alone."""
+        with self.lock:
+            keys = {key for path in paths for key in keys_reaching(path, self.resolver)}
+            return {p for p in sources if keys and not keys.isdisjoint(_link_keys(self, p))}
+
     def locate(
         self, address: str | os.PathLike[str], keep: Callable[[str], bool] = bool
     ) -> Address:
