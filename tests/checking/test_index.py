@@ -135,7 +135,8 @@ def test_workers_give_the_same_scan(make_vault, monkeypatch, parsed, worker):
 
 
 def test_rules_that_run_beside_the_scan_give_the_same_findings(make_vault, monkeypatch):
-    texts = ["[[n1]]", "a ^x\n\nb ^x", "[[n0#Gone]]", "[[Nowhere]]", "[[#Gone]]", "---\n[\n---\n"]
+    own = "# Gone by\n[[#Gone]]"  # Its hint needs no other note.
+    texts = ["[[n1]]", "a ^x\n\nb ^x", "[[n0#Gone]]", "[[Nowhere]]", own, "---\n[\n---\n"]
     vault = make_vault({f"n{n}.md": texts[n % 6] for n in range(300)})
     alone = Vault(vault, use_cache=False).check()
     monkeypatch.setattr(workers, "_cores", lambda: 2)
