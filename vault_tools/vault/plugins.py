@@ -94,6 +94,7 @@ _BUILT_IN = (
     "vault_tools.features.answers.plugin",
     "vault_tools.features.prompts.plugin",
     "vault_tools.features.memory.plugin",
+    "vault_tools.adapters.plugin",
 )
 FINISH_FORGETTING = Extension("forget", "vault_tools.features.memory.forgetting:finish")
 _KINDS = {"doc_types": DocType, "rules": Rule, "operations": Operation, "files": StarterFile}

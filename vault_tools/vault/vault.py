@@ -184,16 +184,17 @@ class Vault:
         *,
         recorded: bool = True,
         keep_links: bool = False,
+        routine: bool = True,
     ) -> T:
         """Run `plan` under the vault's lock, and commit its drafts as one change.
 
-        If a person saves one of the files in between, `plan` is run again. The change is undone
-        only by its id, and never unless it is `recorded`. A plan that gives a new note a free name
-        needs `keep_links`, which spells out the links that it would capture, and takes a view.
+        If a person saves one of the files in between, `plan` is run again. A `routine` change is
+        undone only by its id, and none unless it is `recorded`. A plan that gives a new note a free
+        name needs `keep_links`, which spells out the links that it would capture, and takes a view.
         """
         editor = self._editor
         plan = editor.keeping_links(plan) if keep_links else plan
-        return editor.commit(plan, label, recorded=recorded, routine=True)
+        return editor.commit(plan, label, recorded=recorded, routine=routine)
 
     def operations(self) -> list[tuple[Operation, Callable[..., Any]]]:
         """Each operation that the scope allows, with its function for one new connection."""

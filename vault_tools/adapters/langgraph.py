@@ -1,0 +1,385 @@
+"""LangGraph's long-term store, with a note for each item."""
+
+import asyncio
+import json
+import operator
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import count, islice
+from typing import Any, NamedTuple
+
+from vault_tools import DocumentIOError, Vault, VaultError
+from vault_tools.adapters.plugin import STORE_ITEM, own_folder
+from vault_tools.extend import (
+    TYPE_PROPERTY,
+    Cut,
+    Edit,
+    Fence,
+    Note,
+    Place,
+    PropertyReader,
+    SearchIndex,
+    SearchSection,
+    Select,
+    Splice,
+    View,
+    apply_splices,
+    as_vault,
+    declared_type,
+    digest_of,
+    escape_inline,
+    fence,
+    folder_of,
+    format_properties,
+    name_problem,
+    plain_query,
+    portable_name,
+    rank,
+    read_elements,
+    remove_property,
+    set_properties,
+    to_json,
+    unescape_inline,
+    warn,
+    with_offset,
+    with_search_index,
+)
+
+try:
+    from langgraph.store.base import (
+        BaseStore,
+        GetOp,
+        Item,
+        ListNamespacesOp,
+        MatchCondition,
+        Op,
+        PutOp,
+        Result,
+        SearchItem,
+        SearchOp,
+        get_text_at_path,
+    )
+except ModuleNotFoundError as error:
+    raise ImportError('VaultStore needs an extra: pip install ".[langgraph]" in a clone') from error
+
+Namespace = tuple[str, ...]
+
+# Windows leaves 260 characters for a whole path. The properties hold the names in full.
+_MOST_FOLDERS, _LONGEST_NAME = 3, 36
+_UNDATED = datetime.fromtimestamp(0, UTC)
+_ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+
+
+class _Head(NamedTuple):
+    """An item without its value, as the vault's index knows it."""
+
+    path: str
+    namespace: Namespace
+    key: str
+    created_at: datetime
+    updated_at: datetime
+
+
+class VaultStore(BaseStore):
+    """Keeps its items in `folder`. `vault` is a `Vault`, or the root of one."""
+
+    def __init__(self, vault: str | os.PathLike[str], folder: str | os.PathLike[str]) -> None:
+        self.vault: Vault = as_vault(vault)
+        self.folder = own_folder(self.vault, folder)
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """Reads see the store as it was before the batch. Its writes are one commit."""
+        ops = list(ops)
+        results = [self._read(op) for op in ops]
+        puts = {(tuple(op.namespace), op.key): op for op in ops if isinstance(op, PutOp)}
+        if puts:
+            annotated = self.vault.edit(
+                lambda edit: self._draft(edit, puts.values()), "store items", keep_links=True
+            )
+            for path in annotated:
+                self.vault.delete(path, force=True)
+        return results
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await asyncio.to_thread(self.batch, list(ops))
+
+    def _read(self, op: Op) -> Result:
+        if isinstance(op, PutOp):
+            return None
+        with self.vault.reading() as view:
+            if isinstance(op, GetOp):
+                heads = self._copies(view, tuple(op.namespace), op.key)
+                value = _value_at(view, heads[0].path) if heads else None
+                return None if value is None else Item(value=value, **_fields(heads[0]))
+            if isinstance(op, SearchOp):
+                return self._search(view, op)
+            if isinstance(op, ListNamespacesOp):
+                return self._namespaces(view, op)
+        raise VaultError(f"{op!r:.60} is no operation of a store; give a GetOp, PutOp or the like")
+
+    def _folder_for(self, namespace: Namespace) -> str:
+        return "/".join((self.folder, *map(_file_name, namespace[:_MOST_FOLDERS])))
+
+    def _head(self, path: str, note: Note | None) -> _Head | None:
+        """A note may be renamed. In another folder, it may be the item of another store."""
+        head = note and _head_of(path, note)
+        return head if head and folder_of(path) == self._folder_for(head.namespace) else None
+
+    def _heads(self, view: View, select: Select) -> list[_Head]:
+        return [head for entry in view.find(select) if (head := self._head(*entry))]
+
+    def _copies(self, view: View, namespace: Namespace, key: str) -> list[_Head]:
+        """More than one if a person has copied the note. The first is the item."""
+        folder = self._folder_for(namespace)
+        heads = self._heads(view, Select(keyed=((_identities, (folder, namespace, key)),)))
+        usual = f"{folder}/{_file_name(key)}.md"
+        if not heads and (note := view.note(usual)) and note.invalid_properties:
+            raise DocumentIOError(f"the properties of {usual} are not valid YAML; mend them")
+        return sorted(heads, key=lambda head: head.path != usual)
+
+    def _under(self, view: View, prefix: Namespace) -> Iterator[_Head]:
+        """In the order of their first `put`, with the items of a namespace together."""
+        heads = self._heads(view, Select(STORE_ITEM, self._folder_for(prefix)))
+        grouped: dict[Namespace, list[_Head]] = {}
+        for head in sorted(heads, key=lambda head: head.created_at):
+            if head.namespace[: len(prefix)] == prefix:
+                grouped.setdefault(head.namespace, []).append(head)
+        return (head for group in grouped.values() for head in group)
+
+    def _search(self, view: View, op: SearchOp) -> list[SearchItem]:
+        prefix = tuple(op.namespace_prefix)
+        if min(op.offset, op.limit) < 0:
+            raise VaultError("a search's limit and offset cannot be negative")
+
+        def items(scored: Iterable[tuple[_Head | None, float | None]]) -> Iterator[SearchItem]:
+            for head, score in scored:
+                if head is None or head.namespace[: len(prefix)] != prefix:
+                    continue
+                try:
+                    is_first = head == self._copies(view, head.namespace, head.key)[0]
+                    value = _value_at(view, head.path) if is_first else None
+                except DocumentIOError as error:
+                    warn(f"an item is left out: {error}")
+                    continue
+                wanted = (op.filter or {}).items()
+                if value is not None and all(_fits(value.get(k), each) for k, each in wanted):
+                    yield SearchItem(value=value, score=score, **_fields(head))
+
+        def page(scored: Iterable[tuple[_Head | None, float | None]]) -> list[SearchItem]:
+            return [*islice(items(scored), op.offset, op.offset + op.limit)]
+
+        if not (op.query and op.query.strip()):
+            return page((head, None) for head in self._under(view, prefix))
+        query, inside = plain_query(op.query), self._folder_for(prefix) + "/"
+
+        def is_inside(place: Place) -> bool:
+            return place.path.startswith(inside)
+
+        def best(index: SearchIndex) -> list[SearchItem]:
+            ranked = rank(index, query, with_offset(self.vault.clock()), is_inside)
+            paths = ((found.place.path, found.score) for found in ranked)
+            return page((self._head(path, view.note(path)), score) for path, score in paths)
+
+        if not query.words:
+            return []
+        return with_search_index(view, _Values(self.folder), self.vault.indexing, best)
+
+    def _namespaces(self, view: View, op: ListNamespacesOp) -> list[Namespace]:
+        found = {
+            head.namespace[: op.max_depth]
+            for head in self._under(view, ())
+            if all(_meets(head.namespace, each) for each in op.match_conditions or ())
+        }
+        return sorted(found)[op.offset : op.offset + op.limit]
+
+    def _draft(self, edit: Edit, puts: Iterable[PutOp]) -> list[str]:
+        """Gives the notes that go to the trash instead, since a person has written in them."""
+        with self.vault.reading() as view:
+            found = [(op, self._copies(view, tuple(op.namespace), op.key)) for op in puts]
+        annotated, drafted, start = [], set[str](), with_offset(self.vault.clock())
+        for position, (op, copies) in enumerate(found):
+            # The times keep the order of a batch.
+            now = (start + timedelta(microseconds=position)).isoformat()
+            if op.value is None:
+                for head in copies:
+                    document = edit.open(head.path, STORE_ITEM)
+                    body = document.text[document.note.body_start :]
+                    block = _block_in(body, 0)
+                    if block and not (body[: block.span[0]] + body[block.span[1] :]).strip():
+                        edit.delete(head.path)
+                    else:
+                        annotated.append(head.path)
+            elif copies:
+                _update(edit, copies[0].path, op, now)
+            else:
+                path = self._free_path(op, drafted)
+                drafted.add(path)
+                edit.create(path, _new_note(op, now), STORE_ITEM)
+        return annotated
+
+    def _free_path(self, op: PutOp, drafted: set[str]) -> str:
+        stem = f"{self._folder_for(tuple(op.namespace))}/{_file_name(op.key)}"
+        paths = (f"{stem} ({number}).md" if number > 1 else f"{stem}.md" for number in count(1))
+        with self.vault.index.lock:
+            named_like = View(self.vault.index).resolver.candidates
+            return next(
+                path
+                for path in paths
+                if path not in drafted
+                and not self.vault.store.exists(path)
+                and path.lower() not in map(str.lower, named_like(path))
+            )
+
+
+def _file_name(label: str) -> str:
+    """Only a name that every disk tells from every other stands as it is."""
+    if re.fullmatch(rf"[a-z0-9_ -]{{1,{_LONGEST_NAME}}}", label) and not name_problem(label):
+        return label
+    seal = digest_of(label.encode(errors="surrogatepass"))[:8]
+    words = " ".join(re.findall(r"[^\W_]+", label))
+    return f"{portable_name(words, _LONGEST_NAME - 9)}~{seal}"
+
+
+def _head_of(path: str, note: Note) -> _Head | None:
+    properties = PropertyReader(note.properties)
+    key = properties.text("key") or ""
+    if declared_type(note.properties) != STORE_ITEM.name:
+        return None
+    namespace = tuple(map(unescape_inline, properties.texts("namespace")))
+    created = with_offset(properties.time("created_at") or _UNDATED)
+    updated = with_offset(properties.time("updated_at") or created)
+    return _Head(path, namespace, unescape_inline(key), created, updated)
+
+
+def _identities(view: View, path: str) -> list[tuple[str, Namespace, str]]:
+    note = view.note(path)
+    head = note and _head_of(path, note)
+    return [(folder_of(path), head.namespace, head.key)] if head else []
+
+
+def _fields(head: _Head) -> dict[str, Any]:
+    return {name: value for name, value in head._asdict().items() if name != "path"}
+
+
+def _block_in(text: str, start: int) -> Fence | None:
+    fences = (each for each in read_elements(text, start) if isinstance(each, Fence))
+    return next((each for each in fences if each.language.lower() == "json"), None)
+
+
+def _value_in(path: str, text: str, note: Note) -> dict[str, Any]:
+    block = _block_in(text, note.body_start)
+    try:
+        value = json.loads(block.text) if block else None
+    except (ValueError, RecursionError) as error:
+        raise DocumentIOError(f"the json block of {path} is invalid ({error}); mend it") from None
+    if not isinstance(value, dict):
+        raise DocumentIOError(f"{path} has no json block with an object; put one back")
+    return value
+
+
+def _value_at(view: View, path: str) -> dict[str, Any] | None:
+    text, note, _ = view.read(path) or ("", None, "")
+    return note and _value_in(path, text, note)
+
+
+def _block_for(op: PutOp) -> str:
+    if not isinstance(op.value, Mapping):
+        raise VaultError(f"an item's value must be a dict, not {op.value!r:.40}")
+    return fence(to_json(dict(op.value), indent=2), "json")
+
+
+def _searched(op: PutOp) -> dict[str, object]:
+    if op.index is None:
+        return {}
+    return {"searched": [*map(escape_inline, op.index or ())]}
+
+
+def _new_note(op: PutOp, now: str) -> str:
+    properties = {
+        TYPE_PROPERTY: STORE_ITEM.name,
+        "namespace": [*map(escape_inline, op.namespace)],
+        "key": escape_inline(op.key),
+        "created_at": now,
+        "updated_at": now,
+    }
+    return f"{format_properties(properties | _searched(op))}\n{_block_for(op)}\n"
+
+
+def _update(edit: Edit, path: str, op: PutOp, now: str) -> None:
+    """What a person has added around the value stays."""
+    document = edit.open(path, STORE_ITEM)
+    text, new = document.text, _block_for(op)
+    if block := _block_in(text, document.note.body_start):
+        start, end = block.span[:2]
+        splice = Splice(start, start + len(text[start:end].rstrip()), new)
+    else:
+        splice = Splice(len(text), len(text), f"\n\n{new}\n")
+    text = apply_splices(text, [splice])
+    text = set_properties(text, {"updated_at": now, **_searched(op)}, path)
+    edit.replace(document, remove_property(text, "searched", path) if op.index is None else text)
+
+
+@dataclass(frozen=True)
+class _Values:
+    """For the text index: an item is one row, of its key and what its value says."""
+
+    folder: str
+
+    def cut(self, view: View, path: str, text: str, note: Note) -> Cut:
+        head, properties = _head_of(path, note), PropertyReader(note.properties)
+        if head is None:
+            return Cut([])
+        try:
+            value = _value_in(path, text, note)
+        except DocumentIOError as error:
+            warn(f"an item is left out: {error}")
+            return Cut([])
+        words = [head.key, *_words_in(value)]
+        if "searched" in properties:
+            fields = map(unescape_inline, properties.texts("searched"))
+            words = [found for field in fields for found in get_text_at_path(value, field)]
+        body = "\n".join(words).encode(errors="replace").decode()
+        return Cut([SearchSection(body=body)] if words else [], head.updated_at)
+
+
+def _words_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _words_in(each)
+    elif value is not None:
+        yield str(value)
+
+
+def _fits(value: Any, wanted: Any) -> bool:
+    if isinstance(wanted, list | tuple):
+        is_as_long = isinstance(value, list) and len(value) == len(wanted)
+        return is_as_long and all(map(_fits, value, wanted))
+    if not isinstance(wanted, dict):
+        return bool(value == wanted)
+    if any(name.startswith("$") for name in wanted):
+        return all(_compares(value, *condition) for condition in wanted.items())
+    return isinstance(value, dict) and all(_fits(value.get(k), v) for k, v in wanted.items())
+
+
+def _compares(value: Any, sign: str, other: Any) -> bool:
+    if sign in ("$eq", "$ne"):
+        return bool(value == other) == (sign == "$eq")
+    if sign not in _ORDERINGS:
+        raise ValueError(f"a filter has no {sign}; use $eq, $ne, {', '.join(_ORDERINGS)}")
+    ordered: Callable[[Any, Any], bool] = _ORDERINGS[sign]
+    try:
+        return ordered(float(value), float(other))
+    except (TypeError, ValueError, OverflowError):
+        return isinstance(value, str) and isinstance(other, str) and ordered(value, other)
+
+
+def _meets(namespace: Namespace, condition: MatchCondition) -> bool:
+    size = len(condition.path)
+    start = 0 if condition.match_type == "prefix" else len(namespace) - size
+    return size <= len(namespace) and all(
+        wanted in ("*", label)
+        for wanted, label in zip(condition.path, namespace[start:], strict=False)
+    )

@@ -1,0 +1,29 @@
+"""What the adapters share, and `check` and `forget` must know without any framework."""
+
+import os
+
+from vault_tools import DocType, Plugin, Scope, Vault, VaultError
+from vault_tools.extend import inside_path, name_problem, require_own_folder, user_of
+
+STORE_ITEM = DocType("store-item", "A value in a LangGraph store", written_by="VaultStore")
+MEMORY_FILE = DocType("memory-file", "A file of Claude's memory tool", written_by="VaultMemoryTool")
+
+PLUGIN = Plugin(
+    "adapters", "The notes that agent frameworks keep", doc_types=(STORE_ITEM, MEMORY_FILE)
+)
+
+
+def own_folder(vault: Vault, folder: str | os.PathLike[str]) -> str:
+    """Where `folder` really is, in the letter case of the folders that exist."""
+    vault.require_folder()
+    path = ""
+    for name in inside_path(vault.root, folder).split("/"):
+        if problem := name_problem(name):
+            raise VaultError(f"{name!r} cannot be a folder's name: {problem}; choose another")
+        # Two users' ids may differ only in case, and must not meet in one folder.
+        is_user = path.lower() == "users/"
+        path += (name if is_user else vault.store.spelling_of(path or ".", name)) + "/"
+    if user := user_of(path):
+        require_own_folder(vault.root, user)
+    (vault.scope or Scope()).guard(path, False)
+    return inside_path(vault.root, vault.store.real_path(path))
