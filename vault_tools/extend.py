@@ -9,6 +9,7 @@ from vault_tools.core.lazy import lazy_exports
 
 _MODULES = {
     "checks.rule": "on_first_use",
+    "core.cancelling": "stop_if_cancelled",
     "core.clock": "Clock describe_duration format_time later parse_duration parse_time "
     "system_clock with_offset",
     "core.errors": "PluginError os_reason warn",
@@ -71,7 +72,7 @@ _MODULES = {
     "storage.store": "FORGETTING Store purge_history",
     "terminal": "emit format_option found_from_here open_vault print_json print_table print_text "
     "printable read_standard_input typed_address vault_option",
-    "vault.operations": "Grep Limit Offset Paged Start Tail Tokens page_of",
+    "vault.operations": "Grep Limit Offset Paged Start Tail Tokens fields_of page_of",
     "vault.plugins": "Operation installed_plugins template_file",
     "vault.receipts": "Receipt Write",
     "vault.settings": "Settings default_root marked_root",
@@ -80,6 +81,7 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from vault_tools.checks.rule import on_first_use as on_first_use
+    from vault_tools.core.cancelling import stop_if_cancelled as stop_if_cancelled
     from vault_tools.core.clock import (
         Clock as Clock,
         describe_duration as describe_duration,
@@ -371,6 +373,7 @@ if TYPE_CHECKING:
         Start as Start,
         Tail as Tail,
         Tokens as Tokens,
+        fields_of as fields_of,
         page_of as page_of,
     )
     from vault_tools.vault.plugins import (

@@ -3,13 +3,15 @@
 import os
 import re
 import sys
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from threading import Thread
+from time import monotonic
 from typing import Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field
 
+from vault_tools.core.cancelling import stop_if_cancelled
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import SETTINGS_FILE
 from vault_tools.core.validation import Record
@@ -238,7 +240,10 @@ def _client_with_deadline(seconds: float) -> Any:
             # One that is left behind ends when the client closes its connection.
             Thread(target=fetch, daemon=True).start()
             try:
-                return outcome.result(seconds)
+                deadline = monotonic() + seconds
+                while not wait([outcome], min(seconds, 0.1)).done and monotonic() < deadline:
+                    stop_if_cancelled()
+                return outcome.result(0)
             except TimeoutError:
                 # Of httpx or httpx2, whichever this version of openai retries.
                 library = sys.modules[type(request).__module__.partition(".")[0]]

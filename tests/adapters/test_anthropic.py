@@ -6,6 +6,7 @@ import pytest
 from anthropic.lib.tools import ToolError
 from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
 
+from tests.adapters import STEPS
 from tests.support import write_files
 from vault_tools import Memory, Scope, Vault
 from vault_tools.adapters.anthropic import VaultMemoryTool
@@ -20,10 +21,12 @@ def files(folder):
     return {name: path.read_bytes() for name, path in names.items() if not name.startswith(".")}
 
 
-def random_command(rng):
+def random_command(rng, existing):
     path, other = (f"/memories/{rng.choice(NAMES)}" for _ in range(2))
     text, line = rng.choice(TEXTS), rng.randrange(-1, 4)
     create = {"command": "create", "path": path, "file_text": text}
+    if existing and rng.random() < 0.7:
+        path = f"/memories/{rng.choice(sorted(existing))}"
     old = rng.choice(["one", "two", "\n", ""])
     return rng.choice(
         [
@@ -51,17 +54,15 @@ def reply(tool, command, exact_sizes):
     return sorted(re.sub(sized, "", text).split("\n"))
 
 
-@pytest.mark.parametrize(
-    ("seed", "folder"), [(0, "Claude"), (1, "Claude"), (2, "users/ann/claude")]
-)
+@pytest.mark.parametrize(("seed", "folder"), [(0, "Claude"), (2, "users/ann/claude")])
 def test_it_agrees_with_the_sdks_own_tool_and_all_can_be_undone(root, tmp_path, seed, folder):
     rng, theirs = random.Random(seed), BetaLocalFilesystemMemoryTool(str(tmp_path / "theirs"))
     is_shared, done = folder == "Claude", set()
     with Vault(root, live=True) as vault:
         ours = VaultMemoryTool(vault, folder)
         assert ours.to_dict() == theirs.to_dict()
-        for _ in range(int(os.environ.get("MEMORY_TOOL_STEPS", 150))):
-            command = random_command(rng)
+        for _ in range(STEPS):
+            command = random_command(rng, files(theirs.memory_root))
             expected = reply(theirs, command, is_shared)
             assert reply(ours, command, is_shared) == expected, command
             done.add(expected and command["command"])

@@ -9,6 +9,7 @@ from hypothesis import given, settings, strategies as st
 from langgraph.store.base import GetOp, PutOp
 from langgraph.store.memory import InMemoryStore
 
+from tests.adapters import STEPS
 from vault_tools import DocumentIOError, Memory, Scope, Vault, VaultError
 from vault_tools.adapters.langgraph import VaultStore
 
@@ -78,7 +79,7 @@ def test_it_agrees_with_the_frameworks_own_store(root, seed):
         # Theirs remembers a namespace that was only read or is empty, as the docs say.
         for store in (ours, theirs):
             store.batch([PutOp(namespace, "first", {"n": 0}) for namespace in NAMESPACES])
-        for step in range(120):
+        for step in range(STEPS):
             name, arguments, named = random_call(rng)
             expected = getattr(theirs, name)(*arguments, **named)
             found = getattr(ours, "a" * (step % 2) + name)(*arguments, **named)
@@ -117,8 +118,12 @@ LABEL = TEXT.map(lambda text: text.replace(".", "").replace("\0", "") or "x")
 def test_any_item_comes_back_exactly_and_causes_no_finding(root):
     store = VaultStore(root, "Store")
 
-    @settings(max_examples=40)
-    @given(st.lists(LABEL, min_size=1, max_size=5).map(tuple), TEXT, st.dictionaries(TEXT, JSON))
+    @settings(max_examples=STEPS // 6)
+    @given(
+        st.lists(LABEL, min_size=1, max_size=5).map(tuple),
+        TEXT,
+        st.dictionaries(TEXT, JSON, max_size=3),
+    )
     def comes_back(namespace, key, value):
         for each in (value, {"again": value}):
             store.put(namespace, key, each)

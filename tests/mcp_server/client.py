@@ -18,6 +18,10 @@ class Agent:
     def result(self, tool, /, **arguments):
         return self._portal.call(self._client.call_tool, tool, arguments)
 
+    def start(self, tool, /, **arguments):
+        """A future, whose `cancel` sends the protocol's cancellation."""
+        return self._portal.start_task_soon(self._client.call_tool, tool, arguments)
+
     def __call__(self, tool, /, **arguments):
         result = self.result(tool, **arguments)
         assert not result.is_error, result.content
@@ -31,13 +35,13 @@ class Agent:
 
 
 @contextmanager
-def connect(root, *options, mode="auto"):
+def connect(root, *options, mode="auto", env=None):
     kept = ("PATH", "SYSTEMROOT", "PYTHONPATH")
     environment = {name: os.environ[name] for name in kept if name in os.environ}
     server = StdioServerParameters(
         command=COMMAND,
         args=["mcp", "--vault", str(root), *options],
-        env={**environment, "VAULT_TOOLS_CACHE": str(root.parent / "cache")},
+        env={**environment, **(env or {}), "VAULT_TOOLS_CACHE": str(root.parent / "cache")},
     )
     client = Client(server, mode=mode, read_timeout_seconds=120)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):

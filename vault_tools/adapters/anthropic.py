@@ -220,7 +220,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
                 *store.names_like(folder, name),
                 *store.names_like(folder, name + _AS_NOTE),
             ):
-                if f"{folder}/{twin}" != moving:
+                if f"{folder}/{twin}" != moving or part != path:
                     taken = twin.removesuffix(_AS_NOTE)
                     raise ToolError(f"{name} is too like {taken}, which exists; choose another")
             part = folder

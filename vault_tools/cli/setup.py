@@ -137,8 +137,19 @@ _INSTALL = (
     help="Write only in paths that fit, such as 'Inbox/**'. May be repeated.",
 )
 @click.option("--user", metavar="ID", help="Hide every folder in users/ but this one.")
+@click.option(
+    "--tools",
+    multiple=True,
+    metavar="SETS",
+    help="Offer these sets, such as notes,memory. The others are turns, investigations, answers, "
+    "prompts, forget and default.",
+)
 def mcp_command(
-    root: Path | None, read_only: bool, allow_write: tuple[str, ...], user: str | None
+    root: Path | None,
+    read_only: bool,
+    allow_write: tuple[str, ...],
+    user: str | None,
+    tools: tuple[str, ...],
 ) -> None:
     """Serve the vault to an agent over MCP, on standard input and output."""
     scope = typed_scope(user, read_only, allow_write)
@@ -149,4 +160,4 @@ def mcp_command(
             raise
         raise VaultError(_INSTALL) from None
     with Vault(root, scope=scope, live=True) as vault:
-        build_server(vault).run("stdio")
+        build_server(vault, tools or None).run("stdio")

@@ -157,8 +157,14 @@ _COMMANDS = (
     ("mcp", "setup", "Serve the vault to agents over MCP"),
 )
 
-_READING = ("search", "list_files", "read_note", "outline", "backlinks", "follow", "check")
-_OPERATIONS = "vault_tools.vault.operations"
+_NOTES = ("notes",)
+_RELEASED = (*_NOTES, "default")
+
+
+def _operations(names: str, sets: tuple[str, ...], **kind: bool) -> Iterable[Operation]:
+    for name in names.split():
+        yield Operation(name, f"vault_tools.vault.operations:{name}", **kind, sets=sets)
+
 
 PLUGIN = Plugin(
     "core",
@@ -170,11 +176,12 @@ PLUGIN = Plugin(
         for name, module, summary in _COMMANDS
     ),
     operations=(
-        *(Operation(name, f"{_OPERATIONS}:{name}") for name in _READING),
-        Operation("create_note", f"{_OPERATIONS}:create_note", writes=True),
-        *(
-            Operation(name, f"{_OPERATIONS}:{name}", writes=True, destructive=True)
-            for name in ("edit_section", "set_property", "move")
+        *_operations("search list_files read_note outline backlinks follow check", _RELEASED),
+        *_operations("create_note", _RELEASED, writes=True),
+        *_operations("edit_section set_property move", _RELEASED, writes=True, destructive=True),
+        *_operations("properties query history", _NOTES),
+        *_operations(
+            "write_note replace_text insert_text delete undo", _NOTES, writes=True, destructive=True
         ),
     ),
     files=(template_file("Home.md"), template_file("vault-tools.toml")),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
-from pydantic import Field, PlainValidator, TypeAdapter
+from pydantic import BaseModel, Field, PlainValidator, TypeAdapter
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
@@ -22,6 +22,7 @@ from vault_tools.retrieval.links import Backlink
 from vault_tools.retrieval.pages import ResourceView, read_page
 from vault_tools.retrieval.viewport import TextViewport
 from vault_tools.vault.receipts import Receipt, Write, receipt_of
+from vault_tools.vault.tools import MAY_BE_EMPTY
 from vault_tools.vault.vault import Vault
 
 T = TypeVar("T")
@@ -41,6 +42,34 @@ def page_of(items: Sequence[T], offset: int, limit: int, *, whole: bool = True) 
     more = len(items) > end
     total = len(items) if whole or not more else None
     return Paged(list(items[offset:end]), total, end if more else None)
+
+
+def fields_of(record: type[BaseModel]) -> str:
+    """A record in short, for a description: some clients blank a large schema's definitions."""
+    schema = record.model_json_schema()
+
+    def short(part: dict[str, Any]) -> str:
+        if "$ref" in part:
+            return short(schema["$defs"][part["$ref"].rpartition("/")[2]])
+        if "enum" in part or "const" in part:
+            return "|".join(map(str, part.get("enum") or [part["const"]]))
+        if "anyOf" in part:
+            kinds = [each for each in part["anyOf"] if each.get("type") != "null"]
+            return (
+                short(kinds[0]) if len(kinds) == 1 else "|".join(short(k) or "text" for k in kinds)
+            )
+        if "properties" in part:
+            fields = (
+                name + "?" * (name not in part.get("required", ())) + (kind and f": {kind}")
+                for name, field in part["properties"].items()
+                for kind in [short(field)]
+            )
+            return f"{{{', '.join(fields)}}}"
+        if part.get("type") == "array":
+            return f"[{short(part.get('items', {})) or 'text'}]"
+        return "" if part.get("type") == "string" else str(part.get("type", "any"))
+
+    return short(schema)
 
 
 NoteName = Annotated[str, Field(description="A path from the vault's root, or a unique name")]
@@ -188,7 +217,9 @@ _Scalar = str | bool | int | float
 _Value = _Scalar | list[_Scalar] | None
 # Declared as `str`, since for any wider type the SDK reads "[[2031]]" or "null" as JSON.
 PropertyValue = Annotated[
-    str, PlainValidator(TypeAdapter(_Value).validate_python, json_schema_input_type=_Value)
+    str,
+    PlainValidator(TypeAdapter(_Value).validate_python, json_schema_input_type=_Value),
+    MAY_BE_EMPTY,
 ]
 _NO_VALUE: Any = None
 
@@ -231,7 +262,7 @@ def set_property(
 ) -> Receipt:
     """Set one property of a note to text, a number, true, false or a list. To delete the
     property, give remove=true and no value."""
-    if remove == (value is not None):
+    if value not in (None, "", []) if remove else value is None:
         raise VaultError("give either a value or remove=true")
     write = Write(vault)
     if remove:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, get_args
 from vault_tools.checks.rule import Rule
 from vault_tools.core.errors import PluginError, VaultError
 from vault_tools.core.paths import name_problem
+from vault_tools.core.wording import choose_from
 from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType, SectionSpec
 
 
@@ -49,6 +50,11 @@ class Operation(NamedTuple):
     writes: bool = False  # to the vault
     destructive: bool = False  # may replace or remove what is there
     calls_out: bool = False  # may send text to a model or a service
+    sets: tuple[str, ...] = ()  # by which `mcp --tools` and `Vault.tools` choose it
+
+
+# Served when no set is chosen: what was released, and all that installed plugins add.
+DEFAULT_SET = "default"
 
 
 class StarterFile(NamedTuple):
@@ -96,6 +102,7 @@ _BUILT_IN = (
     "vault_tools.features.memory.plugin",
     "vault_tools.adapters.plugin",
 )
+_OURS = "built in"
 FINISH_FORGETTING = Extension("forget", "vault_tools.features.memory.forgetting:finish")
 _KINDS = {"doc_types": DocType, "rules": Rule, "operations": Operation, "files": StarterFile}
 _CORE_SETTINGS = ("ignore", "severity", "types")
@@ -163,6 +170,21 @@ class Registry:
                 _require_usable(item)
                 yield getattr(self, field), item
 
+    def operations_in(self, sets: Iterable[str] | str | None) -> list[Operation]:
+        """Names may also be parted by commas or spaces, as on a command line."""
+        members: dict[str, set[str]] = {}
+        for plugin, origin in self.plugins:
+            for each in plugin.operations:
+                for name in each.sets if origin == _OURS else (*each.sets, DEFAULT_SET):
+                    members.setdefault(name.lower(), set()).add(each.name)
+        typed = [DEFAULT_SET] if sets is None else [sets] if isinstance(sets, str) else sets
+        chosen: set[str] = set()
+        for name in " ".join(typed).replace(",", " ").lower().split() or [""]:
+            if name not in members:
+                raise VaultError(f'"{name}" is no set of tools; {choose_from(name, members)}')
+            chosen |= members[name]
+        return [each for each in self.operations.values() if each.name in chosen]
+
     def require_complete(self) -> None:
         """A check without one of its plugins could pass what that plugin would fail."""
         if self.failures:
@@ -204,6 +226,8 @@ def _operation_problem(item: object, taken: set[str]) -> str | None:
         return f'the target of "{item.name}" must be a function, or "module:function"'
     if item.destructive and not item.writes:
         return f'"{item.name}" is destructive, so it needs writes=True'
+    if type(item.sets) is not tuple or not all(isinstance(name, str) for name in item.sets):
+        return f'the sets of "{item.name}" must be a tuple of names'
     return None
 
 
@@ -235,7 +259,7 @@ def _require_usable(item: object) -> None:
 def installed_plugins() -> Registry:
     registry = Registry()
     for module in _BUILT_IN:
-        registry.add(module, "built in", Extension(module, f"{module}:PLUGIN").load)
+        registry.add(module, _OURS, Extension(module, f"{module}:PLUGIN").load)
     if _may_have_entry_points():
         from importlib.metadata import entry_points
 

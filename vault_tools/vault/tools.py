@@ -1,12 +1,14 @@
 """Binds the plugins' operations to one vault, as plain functions."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial, wraps
+from threading import RLock
 from types import SimpleNamespace
 from typing import Any, cast, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError, validate_call
+from pydantic import PydanticUserError, TypeAdapter, ValidationError, validate_call
 
 from vault_tools.core.errors import PluginError, VaultError, warn
 from vault_tools.core.validation import describe
@@ -14,27 +16,32 @@ from vault_tools.vault.plugins import Extension, Operation, installed_plugins
 
 Function = Callable[..., Any]
 
+# In the `Annotated` of an optional parameter for which "" or [] is a value like any other.
+MAY_BE_EMPTY = object()
+
 
 def bound_operations(
     vault: object, operations: list[Operation]
 ) -> Iterator[tuple[Operation, Function]]:
-    """For one connection: operations that are methods of one class share an instance.
+    """For one connection: operations that are methods of one class share an instance, and
+    take turns with it.
 
     One that cannot be used is left out with a warning.
     """
     for problem in installed_plugins().left_out:
         warn(problem)
-    instances: dict[str, object] = {}
+    instances: dict[str, tuple[object, RLock]] = {}
     for operation in operations:
         name, target = operation.name, operation.target
         try:
             if isinstance(target, str) and "." in target.partition(":")[2]:
                 owner, _, method = target.rpartition(".")
                 if owner not in instances:
-                    instances[owner] = Extension(name, owner).load()(vault)
-                function = _plain(name, getattr(instances[owner], method))
+                    instances[owner] = Extension(name, owner).load()(vault), RLock()
+                instance, lock = instances[owner]
+                function = _plain(name, getattr(instance, method), lock)
             else:
-                function = _plain(name, Extension(name, target).load(), vault)
+                function = _plain(name, Extension(name, target).load(), nullcontext(), vault)
         except (Exception, SystemExit) as error:
             warn_left_out(name, error)
         else:
@@ -50,7 +57,7 @@ def warn_left_out(name: str, error: BaseException) -> None:
     )
 
 
-def _plain(name: str, function: Any, *first: object) -> Function:
+def _plain(name: str, function: Any, lock: AbstractContextManager[Any], *first: object) -> Function:
     """Frameworks read a function's name, docstring, signature and annotations, and no partial's."""
     if not callable(function):
         raise TypeError(f"it must be a function, not {type(function).__name__}")
@@ -59,7 +66,8 @@ def _plain(name: str, function: Any, *first: object) -> Function:
     bound = partial(function, *first)
 
     def call(*arguments: Any, **named: Any) -> Any:
-        return bound(*arguments, **named)
+        with lock:
+            return bound(*arguments, **named)
 
     source = inspect.unwrap(function.func if isinstance(function, partial) else function)
     try:
@@ -96,8 +104,32 @@ def _hints(signature: inspect.Signature, source: object) -> dict[str, Any]:
     return get_type_hints(SimpleNamespace(__annotations__=given), names, include_extras=True)
 
 
+def without_blanks(signature: inspect.Signature, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Models fill in the optional arguments that they do not mean to give, with null or nothing."""
+
+    def is_blank(parameter: inspect.Parameter | None, value: object) -> bool:
+        if parameter is None or parameter.default is parameter.empty:
+            return False
+        if value is None:
+            return True
+        if not isinstance(value, str | list | dict) or value:
+            return False
+        if isinstance(value, dict):
+            # A record whose fields are all optional may be meant as it is.
+            try:
+                TypeAdapter(parameter.annotation).validate_python(value)
+            except (ValidationError, PydanticUserError):
+                return True
+            return False
+        return MAY_BE_EMPTY not in getattr(parameter.annotation, "__metadata__", ())
+
+    known = signature.parameters
+    return {key: value for key, value in arguments.items() if not is_blank(known.get(key), value)}
+
+
 def validated(function: Function) -> Function:
     """Checks and converts the arguments, as a server does before it calls."""
+    signature = inspect.signature(function)
 
     @validate_call(config={"defer_build": True})
     @wraps(function)
@@ -106,8 +138,12 @@ def validated(function: Function) -> Function:
 
     @wraps(function)
     def call(*arguments: Any, **named: Any) -> Any:
+        # Some frameworks pass every argument by position.
+        by_name = dict(zip(signature.parameters, arguments, strict=False))
+        if len(by_name) == len(arguments) and by_name.keys().isdisjoint(named):
+            arguments, named = (), by_name | named
         try:
-            run = prepared(*arguments, **named)
+            run = prepared(*arguments, **without_blanks(signature, named))
         except ValidationError as error:
             raise VaultError(f"invalid call of {function.__name__}: {describe(error)}") from None
         # Out of the `try`, since the function's own ValidationError is not the caller's fault.

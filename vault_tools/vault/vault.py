@@ -196,22 +196,23 @@ class Vault:
         plan = editor.keeping_links(plan) if keep_links else plan
         return editor.commit(plan, label, recorded=recorded, routine=routine)
 
-    def operations(self) -> list[tuple[Operation, Callable[..., Any]]]:
+    def operations(
+        self, sets: Iterable[str] | str | None = None
+    ) -> list[tuple[Operation, Callable[..., Any]]]:
         """Each operation that the scope allows, with its function for one new connection."""
         from vault_tools.vault.tools import bound_operations
 
-        offered = [
-            o for o in self.plugins.operations.values() if not (o.writes and self._is_read_only)
-        ]
+        chosen = self.plugins.operations_in(sets)
+        offered = [each for each in chosen if not (each.writes and self._is_read_only)]
         return list(bound_operations(self, offered))
 
     # Reading.
 
-    def tools(self) -> list[Callable[..., Any]]:
+    def tools(self, sets: Iterable[str] | str | None = None) -> list[Callable[..., Any]]:
         """What the MCP server offers, as typed and documented functions within this scope."""
         from vault_tools.vault.tools import validated
 
-        return [validated(function) for _, function in self.operations()]
+        return [validated(function) for _, function in self.operations(sets)]
 
     def read(self, address: PathLike) -> "Content":
         """The text of a file, `Note#Heading` or `Note#^id`, with the digest that edits take."""

@@ -24,6 +24,7 @@ from vault_tools.extend import (
     portable_name,
     protect_text,
     require_own_folder,
+    stop_if_cancelled,
     warn,
     without_key,
 )
@@ -260,6 +261,7 @@ class _Inquiry:
         if earlier and earlier.is_settled:
             return self._reuse(earlier)
         asked_at = self._shelf.view.generation
+        stop_if_cancelled()
         reply = budget.charged(self._request.source, self._call) if budget else self._call()
         if earlier and not (reply.found or reply.remote):
             return self._reuse(earlier)
@@ -390,6 +392,7 @@ class _Inquiry:
                 similar = shelf.load(similar_path)
 
         def plan(edit: Edit) -> tuple[Stored, str, dict[str, VaultError]]:
+            stop_if_cancelled()
             stored, now, skipped = note(edit), self._vault.clock(), {}
             block = agent_block(self._links, shelf.latest, stored, similar, request.chain, turns)
             # The answer may have cost a question, so a damaged report must not lose it.

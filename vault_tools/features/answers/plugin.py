@@ -91,6 +91,8 @@ def _check_answer(context: NoteContext) -> Iterable[Finding]:
     return _answer_problems(context) if is_read else ()
 
 
+_SETS = ("answers", "default")
+
 PLUGIN = Plugin(
     "answers",
     "Questions and errors, answered with citations",
@@ -124,6 +126,8 @@ PLUGIN = Plugin(
         Extension("answers", f"{_HERE}.models:AnswerSettings"),
         Extension("llm", "vault_tools.extend:LlmSettings"),
     ),
-    operations=(Operation("ask", f"{_HERE}.operations:ask", writes=True, calls_out=True),),
+    operations=(
+        Operation("ask", f"{_HERE}.operations:ask", writes=True, calls_out=True, sets=_SETS),
+    ),
     files=(template_file("Dashboards/Answers.base"),),
 )

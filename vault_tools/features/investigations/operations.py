@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field, create_model
 
 from vault_tools import TextViewport, Vault
-from vault_tools.extend import Receipt, Record, Start, Write
+from vault_tools.extend import Receipt, Record, Start, Write, fields_of
 from vault_tools.features.investigations.investigation import Investigation
 from vault_tools.features.investigations.models import SourceClaim, SourceReceipt
 from vault_tools.features.investigations.vocabulary import CONFIDENCE, STATUS
@@ -75,10 +75,14 @@ def read_investigation(
     brief_for: Annotated[str | None, Field(description="A sub-agent's name")] = None,
     agent: Agent = None,
     start: Start = 0,
+    tokens: Annotated[int | None, Field(description="How many are in your context now")] = None,
+    token_limit: Annotated[int | None, Field(description="How many it can hold")] = None,
+    next_question: Annotated[str | None, Field(description="The id that you turn to next")] = None,
 ) -> Briefing:
     """Resume an investigation: its phase, open questions, conflicts, what the next phase
     still needs, and the last checkpoint. With question, read only that question's claims; with
     brief_for, get that sub-agent's instructions. list_files with investigations/** finds them.
+    checkpoint_due says why to write a checkpoint now, going also by the last three arguments.
     """
     investigation = Investigation(name, agent, vault=vault)
     if question is not None:
@@ -87,7 +91,8 @@ def read_investigation(
         text = investigation.resume() if brief_for is None else investigation.brief(brief_for)
     page = TextViewport(start, column_width=None).page(text)
     path = investigation.path.relative_to(vault.root).as_posix()
-    return Briefing(path, page.text, page.next_start, investigation.checkpoint_due())
+    due = investigation.checkpoint_due(tokens, token_limit, question=next_question)
+    return Briefing(path, page.text, page.next_start, due)
 
 
 def write_investigation(
@@ -111,3 +116,10 @@ def write_investigation(
     if change.action == "advance":
         return write.receipt(path, f"The phase is now {result}.")
     return write.receipt(path, "Written.", ids=[result] if isinstance(result, str) else None)
+
+
+write_investigation.__doc__ = (
+    f"{write_investigation.__doc__} Fields are text unless shown, and ? is optional. "
+    + "change is one of "
+    + "; ".join(map(fields_of, _ACTIONS))
+)

@@ -22,6 +22,8 @@ def _check_state(context: NoteContext) -> Iterator[Finding]:
             yield context.finding(_STATE_RULE, problem.line, problem.message)
 
 
+_SETS = ("investigations", "default")
+
 PLUGIN = Plugin(
     "investigations",
     "Research state that several agents and people share",
@@ -47,8 +49,13 @@ PLUGIN = Plugin(
     ),
     settings=(Extension("investigations", f"{_PACKAGE}.models:InvestigationSettings"),),
     operations=(
-        Operation("read_investigation", f"{_PACKAGE}.operations:read_investigation"),
-        Operation("write_investigation", f"{_PACKAGE}.operations:write_investigation", writes=True),
+        Operation("read_investigation", f"{_PACKAGE}.operations:read_investigation", sets=_SETS),
+        Operation(
+            "write_investigation",
+            f"{_PACKAGE}.operations:write_investigation",
+            writes=True,
+            sets=_SETS,
+        ),
     ),
     files=(template_file("Dashboards/Investigations.base"),),
 )

@@ -63,6 +63,8 @@ _DIRECTIVES = (
 
 _OPERATIONS = "vault_tools.features.prompts.operations"
 
+_SETS = ("prompts", "default")
+
 PLUGIN = Plugin(
     "prompts",
     "Live resources, and context templates with cached steps",
@@ -85,10 +87,12 @@ PLUGIN = Plugin(
         for name, summary in _DIRECTIVES
     ),
     operations=(
-        Operation("run_template", f"{_OPERATIONS}:WorkingSet.run_template", calls_out=True),
-        Operation("load_resource", f"{_OPERATIONS}:WorkingSet.load_resource"),
-        Operation("unload_resource", f"{_OPERATIONS}:WorkingSet.unload_resource"),
-        Operation("read_resources", f"{_OPERATIONS}:WorkingSet.read_resources"),
+        Operation(
+            "run_template", f"{_OPERATIONS}:WorkingSet.run_template", calls_out=True, sets=_SETS
+        ),
+        Operation("load_resource", f"{_OPERATIONS}:WorkingSet.load_resource", sets=_SETS),
+        Operation("unload_resource", f"{_OPERATIONS}:WorkingSet.unload_resource", sets=_SETS),
+        Operation("read_resources", f"{_OPERATIONS}:WorkingSet.read_resources", sets=_SETS),
     ),
     files=(template_file("Contexts/Overview.md"),),
 )

@@ -1,16 +1,29 @@
 """Operations on a user's turns and their research."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
+from datetime import datetime
+from typing import Annotated, Any, NamedTuple, get_args
 
 from pydantic import Field
 
-from vault_tools import Finding, Scope, Vault, VaultError
-from vault_tools.extend import Limit, Offset, Paged, Receipt, Record, Write, page_of, user_folder
+from vault_tools import Finding, Scope, TextViewport, Vault, VaultError
+from vault_tools.extend import (
+    Limit,
+    Offset,
+    Paged,
+    Receipt,
+    Record,
+    Start,
+    Write,
+    fields_of,
+    page_of,
+    user_folder,
+)
 from vault_tools.features.turns import models
 from vault_tools.features.turns.context import ContextManager
-from vault_tools.features.turns.doc_types import CONTEXT_FILE
+from vault_tools.features.turns.doc_types import CONTEXT_FILE, PAGE_FILE
 from vault_tools.features.turns.manager import TurnManager
+from vault_tools.features.turns.pages import WebpageCacheManager
 from vault_tools.features.turns.research import ResearchManager
 
 User = Annotated[str | None, Field(description="Whose turns; default: the user that you act for")]
@@ -35,6 +48,13 @@ class NewTurn(NamedTuple):
     path: str
     digest: str | None
     findings: list[Finding]
+
+
+class CachedPage(NamedTuple):
+    text: str | None
+    path: str | None
+    visited_at: datetime | None
+    next_start: int | None
 
 
 class ResearchFact(Record):
@@ -108,6 +128,8 @@ def write_turn(
         (finalize, lambda labels: note.finalize(labels.topic, labels.intent, labels.quality)),
     ]
     given = [(record, writer) for record, writer in writers if record is not None]
+    if len(given) + (fact is not None) > 1:  # Beside another record, an empty one is not meant.
+        given = [(record, writer) for record, writer in given if record.model_fields_set]
     if len(given) + (fact is not None) != 1:
         raise VaultError("give exactly one record, such as plan or synthesis, in each call")
     write = Write(vault)
@@ -115,6 +137,62 @@ def write_turn(
         return _add_fact(vault, write, note, turns.session_id, turn, fact)
     record, writer = given[0]
     return write.receipt(note.context_path, "Written.", ids=writer(record))
+
+
+write_turn.__doc__ = (
+    f"{write_turn.__doc__} Fields are text unless shown, and ? is optional. "
+    + "; ".join(
+        f"{name} {fields_of(kind)}"
+        for name, hint in write_turn.__annotations__.items()
+        for kind in get_args(hint)[:1]
+        if isinstance(kind, type) and issubclass(kind, Record)
+    )
+)
+
+
+def cache_page(
+    vault: Vault,
+    turn: int,
+    url: str,
+    title: str,
+    text: Annotated[str, Field(description="The page's content")],
+    user: User = None,
+    summary: Annotated[dict[str, Any] | None, Field(description="Its main facts, by name")] = None,
+) -> Receipt:
+    """Keep a web page that you have read in a turn, so that later turns need not visit it. It
+    replaces what this turn kept of that URL."""
+    pages = WebpageCacheManager(_turns(vault, user).require_turn(turn).turn_dir, vault=vault)
+    write = Write(vault)
+    folder = pages.create_cache(url, title)
+    pages.save_page_content(folder, text)
+    if summary:
+        pages.update_content_summary(folder, summary)
+    return write.receipt(folder / PAGE_FILE, "Kept.")
+
+
+def read_cached_page(
+    vault: Vault,
+    url: str,
+    user: User = None,
+    question: Annotated[str | None, Field(description="Get only its answer")] = None,
+    max_age: Annotated[str | None, Field(description="Such as 6h or 30d")] = None,
+    start: Start = 0,
+) -> CachedPage:
+    """Before you visit a URL, look for the latest copy that the user's turns kept. If text is
+    null, no copy is fresh enough or answers the question: visit the page."""
+    turns = _turns(vault, user)
+    for latest in turns.get_recent_turns(1):
+        pages = WebpageCacheManager(vault.root / latest.turn_dir, vault=vault)
+        if question:
+            if found := pages.get_cached_answer(url, question, max_age):
+                return CachedPage(found.answer, found.page, found.visited_at, None)
+        elif folder := pages.get_cache(url, max_age):
+            text = pages.get_page_content(folder)
+            page = TextViewport(start, column_width=None).page(text or "")
+            path = (folder / PAGE_FILE).relative_to(vault.root).as_posix()
+            visited = pages.get_manifest(folder).visited_at
+            return CachedPage(text and page.text, path, visited, page.next_start)
+    return CachedPage(None, None, None, None)
 
 
 def _add_fact(

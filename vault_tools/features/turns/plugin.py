@@ -69,6 +69,8 @@ def _check_record(context: NoteContext) -> Iterable[Finding]:
 
 _OPERATIONS = "vault_tools.features.turns.operations"
 
+_SETS = ("turns", "default")
+
 PLUGIN = Plugin(
     "turns",
     "Turns, research documents and the page cache",
@@ -103,9 +105,17 @@ PLUGIN = Plugin(
     ),
     settings=(Extension("turns", "vault_tools.features.turns.models:TurnSettings"),),
     operations=(
-        Operation("list_turns", f"{_OPERATIONS}:list_turns"),
-        Operation("create_turn", f"{_OPERATIONS}:create_turn", writes=True),
-        Operation("write_turn", f"{_OPERATIONS}:write_turn", writes=True),
+        Operation("list_turns", f"{_OPERATIONS}:list_turns", sets=_SETS),
+        Operation("create_turn", f"{_OPERATIONS}:create_turn", writes=True, sets=_SETS),
+        Operation("write_turn", f"{_OPERATIONS}:write_turn", writes=True, sets=_SETS),
+        Operation("read_cached_page", f"{_OPERATIONS}:read_cached_page", sets=("turns",)),
+        Operation(
+            "cache_page",
+            f"{_OPERATIONS}:cache_page",
+            writes=True,
+            destructive=True,
+            sets=("turns",),
+        ),
     ),
     files=(
         template_file("Dashboards/Research.base"),
