@@ -7,7 +7,8 @@ from vault_tools.core.lazy import lazy_exports
 _MODULES = {
     "bases.results": "QueryGroup QueryResult QueryRow QuerySummary",
     "checks.engine": "Report",
-    "edits.records": "DeleteResult EditResult Fix FixResult HistoryEntry MoveResult Outline "
+    "edits.records": "DeleteResult EditResult Fix FixResult HistoryEntry LeftBehind "
+    "MoveResult Outline "
     "OutlineBlock OutlineHeading PropertyCount RenameResult TagCount UndoResult WriteResult",
     "features.answers.agent_error": "AgentError",
     "features.answers.models": "Answer Citation Passage Question Reply Trace TracedAnswer "
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
         Fix as Fix,
         FixResult as FixResult,
         HistoryEntry as HistoryEntry,
+        LeftBehind as LeftBehind,
         MoveResult as MoveResult,
         Outline as Outline,
         OutlineBlock as OutlineBlock,

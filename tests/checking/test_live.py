@@ -26,6 +26,7 @@ posix_only = pytest.mark.skipif(os.name == "nt", reason="symlinks need a privile
 
 FOLDERS = ["a", "b", "a/b", "xb", "users/ann", "users/ann/a", "users/bob"]
 NAMES = ["Kiln.md", "Kilns.md", "Clay.md", "Glaze.md", "p.png", "p.png.md", "Map.canvas"]
+NAMES += ["kiln.md", "Clay (conflicted copy).md", "p.sync-conflict-20310509-101500-ABCDEFG.png"]
 LINES = [
     "# Firing",
     "## Cone",
@@ -36,8 +37,11 @@ LINES = [
     "[up](../Glaze.md#Cone) [here](./Kiln.md) [[/Clay]]",
     "[[Oven]] [[Glazes]] [[Map.canvas]]",
     "[k](./Kiln.md) | [[Kiln|k]]",
+    "[k](b/Kiln.md) | [[b/Kiln|k]] [x](Kiln#Firing ) cone[^6]",
+    '<img src="p.png"> <a href="b">b</a> <a href="b/Glaze.md#cone">g</a>',
+    "[g]: ../Clay.md#^size\n\n```ad-note\n[[Glaze#Cone]] [[Oven]]\n```",
 ]
-PROPERTIES = ["aliases: [Oven]", "doc_type: vault-health", "["]
+PROPERTIES = ["aliases: [Oven]", "doc_type: vault-health", "[", "up: [[Glaze]]", 'a: "![[p.png]]"']
 HEADS = ["", "", *(f"---\n{line}\n---\n" for line in PROPERTIES)]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vault_tools.checks.name_rules import name_findings
 from vault_tools.checks.rule import FILES, TITLES, UNSTABLE, Check, NoteContext, Policy, traces_of
 from vault_tools.core.errors import PluginError
 from vault_tools.core.findings import Finding
@@ -364,6 +365,7 @@ def _of_files(view: View) -> Iterator[Finding]:
     for path, reason in view.unreadable.items():
         hint = "nothing in it was checked"
         yield Finding("unreadable-file", "error", path, 1, 1, f"cannot be read: {reason}", hint)
+    yield from name_findings(view)
     if _is_abandoned(view.root / JOURNAL):
         message = "a change to several files was interrupted, and its journal is pending"
         hint = "run `vault-tools recover`; any other write finishes it too"

@@ -17,6 +17,7 @@ from vault_tools.storage.files import decode
 from vault_tools.storage.git import Git, GitError, repository_of
 
 _MOST_VERSIONS = 50
+_REPAIRABLE = ("missing-file", "missing-heading", "broken-reference")
 
 
 class Evidence:
@@ -29,7 +30,7 @@ class Evidence:
         self._version = cache(_Version)
         self._earlier_names: dict[str, list[str]] = {}
         self._resolver = Resolver(())
-        broken = [each for each in findings if each.rule in ("missing-file", "missing-heading")]
+        broken = [each for each in findings if each.rule in _REPAIRABLE]
         if broken and repository_of(view.root):
             try:
                 self._gather(Git(view.root), view, broken)
@@ -46,7 +47,7 @@ class Evidence:
         targets: set[str] = set()
         for source in {finding.path for finding in broken}:
             note = view.note(source)
-            for link in note.links if note else ():
+            for link in note.links + note.references if note else ():
                 if link.fragment and (source, link.line, link.column) in places:
                     target = view.resolve(source, link).target
                     targets.update([target] if target else self.files(source, link, view))
@@ -58,7 +59,11 @@ class Evidence:
         """The files that the link led to before a rename of either end, each with the reason."""
         written, found = lookup_path(link), {}
         # The link fitted one file, but a bare name may have meant any of its former holders.
-        rivals = self._resolver.named_like(written) if "/" not in written else []
+        rivals = (
+            self._resolver.named_like(written)
+            if "/" not in link.path and link.kind != "canvas"
+            else []
+        )
         for origin in (source, *self._earlier_names.get(source, ())):
             for old in (*self._resolver.best(written, origin), *rivals):
                 for end in [old] if view.has(old) else self._trail.ends.get(old, [None]):

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from vault_tools.cli.bases import list_properties_command, rename_property_command
+from vault_tools.core.errors import warn
 from vault_tools.core.wording import count, one_line
 from vault_tools.edits.records import DeleteResult, EditResult, MoveResult, UndoResult, WriteResult
 from vault_tools.terminal import (
@@ -306,4 +307,10 @@ def _print(result: EditResult | MoveResult, done: str, output_format: str) -> No
     elif result.links:
         files = (f"  {path}" for path in result.changed)
         lines = [f"{done}, and rewrote {count(result.links, 'link')}:", *files]
-    emit(output_format, result, lines if result.diff is None else result.diff)
+    if isinstance(result, MoveResult) and result.left_behind:
+        left = ["Not rewritten; change these yourself:", *(f"  {x}" for x in result.left_behind)]
+        lines += left
+        if result.diff is not None and output_format != "json":  # The diff stays a patch.
+            warn("\n".join(left))
+    data = result.to_dict() if isinstance(result, MoveResult) else result
+    emit(output_format, data, lines if result.diff is None else result.diff)

@@ -17,6 +17,7 @@ SETTINGS_FILE = "vault-tools.toml"
 BASELINE_FILE = ".vault-baseline.json"
 STATE_FOLDER = ".vault-tools"
 PROPERTY_TYPES = ".obsidian/types.json"
+TEMPLATER_SETTINGS = ".obsidian/plugins/templater-obsidian/data.json"
 USERS_FOLDER = "users"
 
 # Windows forbids the first group in names; the second ends or splits a link.

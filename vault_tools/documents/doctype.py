@@ -115,5 +115,7 @@ class Catalog:
         """The note without what an inert type keeps out of the vault."""
         doc_type = self.type_of(path, note)
         if doc_type and doc_type.inert:
-            return note._replace(links=(), tags=(), split_links=(), aliases=())
+            return note._replace(
+                links=(), tags=(), split_links=(), aliases=(), references=(), slips=(), mentions=()
+            )
         return note

@@ -14,10 +14,17 @@ from vault_tools.edits.headings import fragment_for, place_of
 from vault_tools.edits.link_text import Rewrite, Style, joined, path_to, rewritten_raw
 from vault_tools.edits.records import Fix, FixResult
 from vault_tools.edits.relinking import Relinker, Site, StaleScanError, all_links
+from vault_tools.links.formatter import relative_path
 from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link
 
-_RULES = ("missing-file", "missing-heading", "missing-block", "table-pipe")
+_SLIPS = {
+    "unquoted-link": "a link in a property needs quotes",
+    "space-in-link": "a bare space ends the destination",
+    "dual-link-not-relative": "GitHub reads the path from the note's folder",
+}
+_BROKEN = ("missing-file", "missing-heading", "missing-block", "broken-reference")
+_RULES = (*_BROKEN, "table-pipe", *_SLIPS)
 _BY_TWIN = "the other half of the dual link leads there"
 _BY_ALIAS = "only this note has that alias"
 # A web address that lacks its scheme is no path, whatever its last part is called.
@@ -50,7 +57,11 @@ def _repairs(
     note = site.view.note(path)
     links = all_links(note) if note else []
     for position, link in enumerate(links):
-        if rule := rules.get((link.line, link.column)):
+        rule = rules.get((link.line, link.column))
+        if rule in _SLIPS:
+            if mended := _mended(site, path, link, rule):
+                yield link, mended, _SLIPS[rule]
+        elif rule:
             step = {FIRST_HALF: 1, SECOND_HALF: -1}.get(link.dual)
             other_half = links[position + step] if step else None
             rewrite, reasons = _repair(site, evidence, path, link, other_half)
@@ -59,6 +70,16 @@ def _repairs(
                 reasons.append("a bare pipe ends the table cell")
             if reasons:
                 yield link, rewrite, "; ".join(dict.fromkeys(reasons))
+
+
+def _mended(site: Site, source: str, link: Link, rule: str) -> Rewrite | None:
+    """Only into a link that works, as a broken one would turn a warning into an error."""
+    targets = site.view.resolver.best(lookup_path(link), source)
+    if len(targets) != 1 or not site.shows(targets[0]):
+        return None
+    if rule == "dual-link-not-relative":
+        return Rewrite(relative_path(source, targets[0]))
+    return Rewrite(mends_slip=True) if site.view.resolve(source, link).status == "ok" else None
 
 
 def _repair(
@@ -81,7 +102,7 @@ def _repair(
             )
             shape = link._replace(path="") if by_alias else link
             path = path_to(shape, style, source, targets[0], view.resolver)
-            shows_alias = by_alias and link.label is None and not link.embed
+            shows_alias = by_alias and link.label is None and not (link.embed or link.is_bare)
             rewrite = Rewrite(path, added_label=link.path if shows_alias else None)
     if len(targets) != 1 or not site.shows(targets[0]):
         return Rewrite(), []

@@ -21,11 +21,13 @@ from vault_tools.storage.diff import shared_ends
 # What stands for one character of the link in the file.
 _CHARACTER = {
     "none": re.compile(r".", re.DOTALL),
+    "yaml-bare": re.compile(r".", re.DOTALL),
     "json": JSON_CHARACTER,
     "yaml-single": re.compile(r"''|.", re.DOTALL),
     "yaml-double": re.compile(r"\\x..|\\u.{4}|\\U.{8}|\\.|.", re.DOTALL),
 }
 _FRAGMENT_MARK = re.compile(r"(?<!&)#|#(?!\w+;)")
+_ENDS_BARE_YAML = re.compile(r"\A[^\w./]|[{}]|[:,]\s*\W")
 
 
 class Rewrite(NamedTuple):
@@ -35,6 +37,7 @@ class Rewrite(NamedTuple):
     fragment: str | None = None
     added_label: str | None = None
     escapes_pipes: bool = False
+    mends_slip: bool = False  # quotes a wikilink in a property, or encodes a destination's spaces
 
 
 def link_splices(text: str, rewrites: Mapping[Link, Rewrite]) -> Iterator[Splice]:
@@ -63,7 +66,12 @@ def rewritten_raw(link: Link, rewrite: Rewrite) -> str:
     label = ""
     if rewrite.added_label is not None:
         label = ("\\|" if link.in_table else "|") + rewrite.added_label
-    raw = link.raw[: link.dest_start] + path + fragment + label + link.raw[link.dest_end :]
+    destination = path + fragment
+    if rewrite.mends_slip and link.kind == "markdown":
+        destination = destination.replace(" ", "%20")
+    raw = link.raw[: link.dest_start] + destination + label + link.raw[link.dest_end :]
+    if link.quoting == "yaml-bare" and (rewrite.mends_slip or _ENDS_BARE_YAML.search(destination)):
+        return f'"{double_quoted(raw)}"'
     return escape_pipes(raw) if rewrite.escapes_pipes else raw
 
 
@@ -82,8 +90,10 @@ def _encoded(link: Link, part: str) -> str:
     if part.startswith("^") and "%5E" not in written.upper():
         encoded = "^" + encoded.removeprefix("%5E")
     in_angles = link.raw[link.dest_start - 1] == "<"
-    if in_angles and "%20" not in written:
+    if (in_angles or " " in written) and "%20" not in written:
         encoded = encoded.replace("%20", " ")
+    if link.is_html and not link.raw.endswith('"'):
+        encoded = encoded.replace("'", "%27")
     # Obsidian leaves parentheses as they are; our own dual links encode them.
     paired = in_angles or not re.search(r"[()]", re.sub(r"\([^()]*\)", "", part))
     if paired and "%28" not in written and not link.dual:

@@ -17,6 +17,7 @@ from vault_tools.core.paths import (
     without_md,
 )
 from vault_tools.edits.in_bases import follow_move
+from vault_tools.edits.left_behind import left_behind
 from vault_tools.edits.link_text import Rewrite, is_relative, joined, keeps_style, path_to, style_of
 from vault_tools.edits.records import MoveResult
 from vault_tools.edits.relinking import OutOfScopeError, Relinker, Site, all_links
@@ -48,7 +49,9 @@ def plan_move(site: Site, old: str, new: str) -> MoveResult:
         warn(exposure)
     digest = digests.get(route.source) or site.view.digest(route.source)
     changed = sorted(map(route.follow, digests))
-    return MoveResult(*route, moved, changed, relinker.count() + in_bases, digest)
+    result = MoveResult(*route, moved, changed, relinker.count() + in_bases, digest)
+    result.left_behind = left_behind(relinker, route)
+    return result
 
 
 def _exposure(site: Site, route: Rename, moved: dict[str, str]) -> str | None:
@@ -106,7 +109,7 @@ def keep_links_from_new_files(site: Site) -> tuple[list[str], int]:
 def _new_path(relinker: Relinker, route: Rename, source: str, link: Link) -> str:
     before = relinker.site.view.resolver.best(lookup_path(link), source)
     if not before:
-        return _rebased(route, source, link)
+        return _rebased(relinker.site, route, source, link)
     new_source, new_target = route.follow(source), route.follow(before[0])
     after = relinker.resolver.best(lookup_path(link), new_source)
     style = style_of(link, source, before[0])
@@ -121,9 +124,11 @@ def _new_path(relinker: Relinker, route: Rename, source: str, link: Link) -> str
     return path_to(link, style, new_source, new_target, relinker.resolver)
 
 
-def _rebased(route: Rename, source: str, link: Link) -> str:
+def _rebased(site: Site, route: Rename, source: str, link: Link) -> str:
     """A relative link to a folder, a file outside the vault or a note yet to be written."""
-    if not is_relative(link):
+    may_be_beside = link.is_bare and not link.path.startswith("/")
+    is_beside = may_be_beside and os.path.exists(site.store.root / joined(source, link.path))
+    if not (is_relative(link) or is_beside):
         return link.path
     place, new_source = route.follow(joined(source, link.path)), route.follow(source)
     if joined(new_source, link.path) == place:

@@ -1,5 +1,6 @@
 """What edits give back. `diff` is set by a dry run only, and paths are those after the edit."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from vault_tools.core.findings import Finding
@@ -13,7 +14,20 @@ class EditResult(NamedTuple):
     diff: str | None = None
 
 
-class MoveResult(NamedTuple):
+class LeftBehind(NamedTuple):
+    """Text that named what moved, and that only a person can safely change."""
+
+    kind: str  # dataview, property, bookmark or setting
+    path: str  # of the note or settings file that holds it
+    line: int
+    text: str
+    target: str  # where the file or folder that it named is now
+
+    def __str__(self) -> str:
+        return f'{self.path}:{self.line}: {self.kind} "{self.text}" should lead to {self.target}'
+
+
+class _Move(NamedTuple):
     source: str
     destination: str
     moved: dict[str, str]  # each file's old and new path
@@ -21,6 +35,15 @@ class MoveResult(NamedTuple):
     links: int
     digest: str | None  # None for a folder or an attachment
     diff: str | None = None
+
+
+class MoveResult(_Move):
+    """`left_behind` is an attribute only, so that a result unpacks into the seven fields."""
+
+    left_behind: Sequence[LeftBehind] = ()
+
+    def to_dict(self) -> dict[str, object]:
+        return {**self._asdict(), "left_behind": [each._asdict() for each in self.left_behind]}
 
 
 class _Fix(NamedTuple):

@@ -51,10 +51,10 @@ class OutOfScopeError(VaultError):
 
 
 def all_links(note: Note) -> list[Link]:
-    """With those that a bare pipe splits, which should be right once the pipe is mended."""
-    if not note.split_links:
+    """With references, and with mistyped links, which should be right once they are mended."""
+    if not note.unindexed:
         return list(note.links)
-    return sorted((*note.links, *note.split_links), key=lambda link: link.start)
+    return sorted((*note.links, *note.unindexed), key=lambda link: link.start)
 
 
 class Relinker:
@@ -98,7 +98,7 @@ class Relinker:
         names |= set(map(without_md, names))
         holds_name = cache(lambda path: fold(name_of(path)) in names)
         for source, note in self.site.view.notes():
-            for link in note.links + note.split_links:
+            for link in note.links + note.unindexed:
                 if holds_name(link.path) or also(source, link):
                     self._affected.add(source)
                     yield source, link

@@ -45,19 +45,24 @@ def remove_emptied(folder: Path) -> None:
 
 def _refuse_if_linked(site: Site, source: str, going: dict[str, str]) -> None:
     view = site.view
-    linking = {other for path in going for other in view.linking_to(path)} - going.keys()
+    sources = {other for path in going for other in view.may_link_to(path)} - going.keys()
+    linking = [
+        (path, link)
+        for path in sorted(sources)
+        if (note := view.note(path))
+        for link in sorted(note.links + note.references, key=lambda link: link.start)
+        if view.resolve(path, link).target in going
+    ]
     if not linking:
         return
     rows = [
         f"  {path}:{link.line}:{link.column}: {link.raw}"
-        for path in sorted(filter(site.shows, linking))
-        if (note := view.note(path))
-        for link in note.links
-        if view.resolve(path, link).target in going
+        for path, link in linking
+        if site.shows(path)
     ]
     if len(rows) > _MOST_SHOWN:
         rows[_MOST_SHOWN:] = [f"  and {count(len(rows) - _MOST_SHOWN, 'other')}"]
-    if not all(map(site.shows, linking)):
+    if not all(site.shows(path) for path, _ in linking):
         rows.append("  links in notes that are out of bounds here")
     raise VaultError(
         f"not deleted, as links lead to {source}; change these first, or use force:\n"

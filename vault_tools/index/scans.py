@@ -13,11 +13,12 @@ from vault_tools.core.errors import DocumentIOError, os_reason
 from vault_tools.core.paths import is_base, is_note
 from vault_tools.documents.doctype import declared_type
 from vault_tools.markdown import parser_version
-from vault_tools.markdown.note import Block, Heading, Link, Note, Problem, Property, Tag
+from vault_tools.markdown.note import Block, Heading, Link, Mention, Note, Problem, Property, Tag
 from vault_tools.storage.files import decode, digest_of, read_bytes
 from vault_tools.storage.walk import Signature
 
-_RECORDS = [partial(tuple.__new__, kind) for kind in (Property, Link, Heading, Block, Tag, Link)]
+_KINDS = Property, Link, Heading, Block, Tag, Link, Link, Link, Link, Mention
+_RECORDS = [partial(tuple.__new__, kind) for kind in _KINDS]
 _FIRST, _LAST = 3, 3 + len(_RECORDS)
 _PROBLEMS = Note._fields.index("invalid_properties"), Note._fields.index("unclosed")
 _PROPERTIES, _TAGS = Note._fields.index("properties"), Note._fields.index("tags")
@@ -61,7 +62,7 @@ class Judging(NamedTuple):
 def pack(note: Note) -> bytes:
     """The properties and tags come first, since a query wants them without the rest."""
     fields: list[Any] = list(note)
-    fields[_FIRST:_LAST] = [[*map(tuple, group)] for group in fields[_FIRST:_LAST]]
+    fields[_FIRST:_LAST] = [group and [*map(tuple, group)] for group in fields[_FIRST:_LAST]]
     for position in _PROBLEMS:
         fields[position] = fields[position] and tuple(fields[position])
     head = marshal.dumps((fields.pop(_TAGS), fields.pop(_PROPERTIES)))
@@ -73,7 +74,8 @@ def unpack(packed: bytes) -> Note:
     fields.insert(_PROPERTIES, properties)
     fields.insert(_TAGS, tags)
     for position, make in enumerate(_RECORDS, _FIRST):
-        fields[position] = tuple(map(make, fields[position])) if fields[position] else ()
+        if fields[position]:
+            fields[position] = tuple(map(make, fields[position]))
     for position in _PROBLEMS:
         if fields[position]:
             fields[position] = Problem(*fields[position])

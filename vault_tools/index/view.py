@@ -194,7 +194,7 @@ class View:
             if not is_note(path) or (note := self.note(path)) is None:
                 return None
             if path not in self.index.anchors:
-                self.index.anchors[path] = Anchors(note)
+                self.index.anchors[path] = Anchors(note, path)
             return self.index.anchors[path]
 
     @property
@@ -277,7 +277,7 @@ class View:
             }
 
     def may_link_to(self, path: str) -> set[str]:
-        """The files with a link whose meaning a file at `path` can change by coming or going."""
+        """The files with a link or reference that a file at `path` affects by coming or going."""
         with self.lock:
             linking = self.table(_Lookup, _link_keys).paths
             keys = keys_reaching(path, self.resolver)
@@ -417,7 +417,8 @@ def _type_names(view: View, path: str) -> tuple[str, ...]:
 
 def _link_keys(view: View, path: str) -> Iterable[str]:
     note = view.note(path)
-    return [link_key(lookup_path(link), path) for link in note.links if link.path] if note else ()
+    links = note.links + note.references + note.slips if note else ()
+    return [link_key(lookup_path(link), path) for link in links if link.path]
 
 
 def alias_keys(view: View, path: str) -> Iterable[str]:

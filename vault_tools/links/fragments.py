@@ -14,6 +14,9 @@ from vault_tools.markdown.note import Block, Note
 Status = Literal["ok", "missing-file", "missing-heading", "missing-block"]
 
 _PUNCTUATION = str.maketrans(dict.fromkeys('!"#$%&()*+,.:;<=>?@^`{|}~/[]\\', " "))
+_DRAWING = ".excalidraw.md"
+# Excalidraw looks these up among a drawing's elements.
+_PARTS_OF_DRAWINGS = ("^", "group=", "area=", "frame=", "clippedframe=")
 
 
 class Address(NamedTuple):
@@ -60,8 +63,9 @@ def block_id_of(fragment: str) -> str | None:
 class Anchors:
     """The places in one note that a fragment can address."""
 
-    def __init__(self, note: Note) -> None:
+    def __init__(self, note: Note, path: str = "") -> None:
         self.note = note
+        self._is_drawing = "excalidraw-plugin" in note.properties or fold(path).endswith(_DRAWING)
         self._headings: dict[str, list[int]] = {}
         for position, heading in enumerate(note.headings):
             self._headings.setdefault(heading_key(heading.text), []).append(position)
@@ -126,6 +130,8 @@ class Anchors:
         return next(filter(None, map(self.address_of, self.enclosing(position))), "")
 
     def status(self, fragment: str) -> Status:
+        if self._is_drawing and fragment.lstrip().startswith(_PARTS_OF_DRAWINGS):
+            return "ok"
         if (block_id := block_id_of(fragment)) is not None:
             return "ok" if self.block(block_id) else "missing-block"
         # In `[[A#[^id]]]` the link has closed before the footnote's own bracket.

@@ -7,6 +7,8 @@ from vault_tools.core.paths import fold, is_note, name_of, without_md
 from vault_tools.markdown.note import Link
 
 _LAST = "\U0010ffff"
+# Starts a path that is first tried from the note's own folder, as a browser would.
+_BESIDE = "\0/"
 
 
 class Resolver:
@@ -73,6 +75,10 @@ class Resolver:
         if named and len(named) == 1 and len(only := self._by_path[named[0]]) == 1:
             self._settled[link_path] = only
             return only
+        if wanted.startswith(_BESIDE):
+            written = link_path.removeprefix(_BESIDE)
+            beside = "/" + _join(source.split("/")[:-1], written)
+            return self.best(beside, source) or self.best(written, source)
         if wanted.startswith(("./", "../")):
             wanted = _join(fold(source).split("/")[:-1], wanted)
         found = self._by_path.get(wanted.removeprefix("/"))
@@ -102,6 +108,10 @@ class Resolver:
         name = self._with_extension(fold(link_path).rpartition("/")[2])
         same_name = self._by_name[name][:limit] if name else []
         return [path for folded in same_name for path in self._by_path[folded]]
+
+    def twins(self, path: str) -> tuple[str, ...]:
+        """The files whose paths Obsidian takes for this one."""
+        return self._by_path.get(fold(path), ())
 
     def has_title(self, folded: str) -> bool:
         return folded + ".md" in self._by_name or (not is_note(folded) and folded in self._by_name)
@@ -135,7 +145,12 @@ class Resolver:
 
 def lookup_path(link: Link) -> str:
     """What the resolver is asked. A canvas card holds an exact path from the root."""
-    return "/" + link.path.lstrip("/") if link.kind == "canvas" else link.path
+    if link.label is not None or link.kind == "wikilink":
+        return link.path
+    if link.kind == "canvas":
+        return "/" + link.path.lstrip("/")
+    is_open = link.is_html and not link.path.startswith(("/", "./", "../"))
+    return _BESIDE + link.path if is_open else link.path
 
 
 def link_key(link_path: str, source: str) -> str:
@@ -143,7 +158,7 @@ def link_key(link_path: str, source: str) -> str:
 
     Every turn adds a `context.md`, so the bare name would tie each turn to all the others.
     """
-    wanted = fold(link_path)
+    wanted = fold(link_path).removeprefix(_BESIDE)
     if wanted.startswith(("./", "../")):
         wanted = _join(fold(source).split("/")[:-1], wanted)
     return without_md(wanted.removeprefix("/"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from vault_tools.core.errors import DocumentIOError
-from vault_tools.markdown.note import Link, Locator, Note
+from vault_tools.markdown.note import Link, Locator, Mention, Note
 from vault_tools.markdown.scanner import parse
 
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[{}]')
@@ -18,17 +18,24 @@ Span = tuple[int, int]
 def parse_canvas(text: str) -> Note:
     locate = Locator(text)
     links: list[Link] = []
+    references: list[Link] = []
+    mentions: list[Mention] = []
     for card in cards(text):
         kind = _value(text, card, "type")
         if kind == "text" and "text" in card:
-            links += _text_links(text, card, locate)
+            inner = parse(_value(text, card, "text"))
+            links += _placed(inner.links, text, card, locate)
+            references += _placed(inner.references, text, card, locate)
+            mentions += (each._replace(line=locate(card["text"][0])[0]) for each in inner.mentions)
         key = {"file": "file", "group": "background"}.get(kind, "")
         if path := _value(text, card, key):
             start, end = card[key]
             fragment = _value(text, card, "subpath").removeprefix("#")
             place = (*locate(start), start, end, 0, len(path))
             links.append(Link("canvas", True, path, fragment, None, path, *place, quoting="json"))
-    return Note(len(text), 0, {}, links=tuple(links))
+    return Note(
+        len(text), 0, {}, links=tuple(links), references=tuple(references), mentions=tuple(mentions)
+    )
 
 
 def subpath_spans(text: str) -> dict[int, Span]:
@@ -70,8 +77,10 @@ def _value(text: str, card: dict[str, Span], key: str) -> str:
     return str(json.loads(text[start - 1 : end + 1], strict=False))
 
 
-def _text_links(text: str, card: dict[str, Span], locate: Locator) -> Iterator[Link]:
-    links = parse(_value(text, card, "text")).links
+def _placed(
+    links: tuple[Link, ...], text: str, card: dict[str, Span], locate: Locator
+) -> Iterator[Link]:
+    """The links of a text card, as they stand in the file."""
     if not links:
         return
     offsets = [character.start() for character in JSON_CHARACTER.finditer(text, *card["text"])]

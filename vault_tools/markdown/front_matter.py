@@ -51,7 +51,7 @@ class Document(NamedTuple):
     value: Any
     # key, start of the key, start and end of the value, for each top-level entry
     entries: list[tuple[str, int, int, int]]
-    # The strings that start with a bracket, and so may be links.
+    # What starts with `[` or `![`, and so may be a link. With no style it was not read as text.
     bracketed: list[Scalar]
 
 
@@ -107,6 +107,7 @@ def _load_simple(source: str) -> Document | None:
 
 class _Builder:
     def __init__(self, source: str, unquoted: Callable[[str], Any]) -> None:
+        self._source = source
         self._unquoted = unquoted
         self._next: Any = _Parser(source).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
@@ -136,7 +137,7 @@ class _Builder:
             self._end = event.end_mark.index
             if not event.style and event.tag is None:
                 value = self._unquoted(value)
-            elif value.startswith("["):
+            elif value.startswith(("[", "![")):
                 start = event.start_mark.index
                 self._bracketed.append(Scalar(self._key, value, event.style, start, self._end))
         elif kind is yaml.AliasEvent:
@@ -167,7 +168,14 @@ class _Builder:
                 self._entry(collection, event, depth)
         if opening.flow_style:
             self._end = event.end_mark.index
+            self._add_if_bare_link(opening.start_mark.index)
         return collection
+
+    def _add_if_bare_link(self, start: int) -> None:
+        if self._source.startswith("[[", start):
+            written = self._source[start : self._end]
+            if written.count("[") == 2:
+                self._bracketed.append(Scalar(self._key, written, "", start, self._end))
 
     def _entry(self, mapping: dict[str, Any], event: Any, depth: int) -> None:
         simple = type(event) is yaml.ScalarEvent and not event.anchor
@@ -183,7 +191,7 @@ class _Builder:
 
 
 _OPENING = re.compile(r"\ufeff?---[ \t]*\r?\n")
-_QUOTINGS: dict[str, Quoting] = {"'": "yaml-single", '"': "yaml-double"}
+_QUOTINGS: dict[str, Quoting] = {"'": "yaml-single", '"': "yaml-double", "": "yaml-bare"}
 _TAG = re.compile(TAG_NAME)
 
 
@@ -198,6 +206,8 @@ class Properties(NamedTuple):
     spans: tuple[Property, ...] = ()
     links: tuple[Link, ...] = ()
     problem: Problem | None = None
+    embeds: tuple[Link, ...] = ()
+    unquoted: tuple[Link, ...] = ()
 
 
 def find_block(text: str) -> Bounds | None:
@@ -223,19 +233,28 @@ def scan_properties(text: str, bounds: Bounds, locate: Locator) -> Properties:
         Property(key, locate(base + start)[0], base + start, base + first, base + last)
         for key, start, first, last in entries
     ]
-    links = [link for scalar in bracketed if (link := _link(text, base, scalar, locate))]
-    return Properties(values or {}, tuple(spans), tuple(links))
+    if not bracketed:
+        return Properties(values or {}, tuple(spans))
+    found = [link for scalar in bracketed if (link := _link(text, base, scalar, locate))]
+    strings = [link for link in found if link.quoting != "yaml-bare"]
+    return Properties(
+        values or {},
+        tuple(spans),
+        tuple([link for link in strings if not link.embed]),
+        embeds=tuple([link for link in strings if link.embed]),
+        unquoted=tuple([link for link in found if link.quoting == "yaml-bare"]),
+    )
 
 
 def _link(text: str, base: int, scalar: Scalar, locate: Locator) -> Link | None:
-    link = whole_link(scalar.value)
+    link = whole_link(scalar.value, embed=scalar.value[0] == "!")
     if link is None:
         return None
     start, end = base + scalar.start, base + scalar.end
-    if scalar.style in _QUOTINGS:
+    if scalar.style in ("'", '"'):
         start, end = text.index(scalar.style, start) + 1, end - 1
     else:
-        start = text.index("[", start)
+        start = text.index(link.raw[:2] if link.embed else "[", start)
         end = start + len(text[start:end].rstrip())
     line, column = locate(start)
     quoting = _QUOTINGS.get(scalar.style, "none")

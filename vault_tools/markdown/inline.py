@@ -34,6 +34,9 @@ _TOKEN = re.compile(
     )
 )
 _WIKILINK = re.compile(WIKILINK)
+# Only notes that hold such a thing pay for compiling these two.
+_SPACED = r"""\( *+((?:[^()<>"\r\n]|\([^()<>"\r\n]*+\))++)(?:"[^"\r\n]*+" *+)?\)"""
+_FOOTNOTE_NAME = r"[\w-]{1,100}"
 _BACKTICKS = re.compile("`+")
 _MATH_CLOSE = re.compile(r"\$(?<![\s\\]\$)(?!\d)|\n")
 _LINE_OPENING = re.compile(r"(?:^|\n)[ \t>]*$")
@@ -48,6 +51,7 @@ def _holds_nothing(run: str) -> bool:
     return (
         "#" not in run
         and "$" not in run
+        and "^" not in run
         and "[[" not in run
         and "%%" not in run
         and run.count("](") == run.count("](https:")
@@ -62,6 +66,8 @@ class InlineScanner:
         self.locate = locate
         self.links: list[Link] = []
         self.split_links: list[Link] = []
+        self.slips: list[Link] = []
+        self.footnote_marks: list[Link] = []
         self.tags: list[Tag] = []
         self.comment_end = 0
         self.math_end = 0
@@ -105,6 +111,10 @@ class InlineScanner:
                     if destination := DESTINATION.match(text, position, end):
                         position = destination.end()
                         self._add_markdown_link(opening, embed, destination)
+                    elif text[opening + 1] == "^":
+                        self._add_footnote_mark(opening, position)
+                    elif text.startswith("(", position):
+                        self._add_spaced_link(opening, embed, position, end)
             elif first == "#":
                 self._add_tag(at, position, max(start, escape_end))
             elif first == "`":
@@ -230,10 +240,35 @@ class InlineScanner:
             ),
         )  # fmt: skip
 
+    def _add_spaced_link(self, opening: int, embed: bool, label_end: int, limit: int) -> None:
+        spaced = re.compile(_SPACED).match(self.text, label_end, limit)
+        written = spaced[1].rstrip() if spaced else ""
+        if spaced and " " in written and (target := split_destination(written)):
+            start, end = opening - embed, spaced.end()
+            dest_start = spaced.start(1) - start
+            self.slips.append(
+                Link(
+                    "markdown", embed, *target, self.text[opening + 1 : label_end - 1],
+                    self.text[start:end], *self.locate(start), start, end,
+                    dest_start, dest_start + len(written),
+                    opening < self.comment_end, self._quote_end > 0, self._in_table,
+                )
+            )  # fmt: skip
 
-def whole_link(value: str) -> Link | None:
+    def _add_footnote_mark(self, start: int, end: int) -> None:
+        if name := re.compile(_FOOTNOTE_NAME).fullmatch(self.text, start + 2, end - 1):
+            raw = self.text[start:end]
+            self.footnote_marks.append(
+                Link(
+                    "markdown", False, "", raw, name[0], raw, *self.locate(start), start, end,
+                    0, len(raw), start < self.comment_end, self._quote_end > 0, self._in_table,
+                )
+            )  # fmt: skip
+
+
+def whole_link(value: str, *, embed: bool = False) -> Link | None:
     """The link that `value` consists of, as a property value must to count as one."""
-    if not (value.startswith("[") and value.endswith(("]]", ")"))):
+    if not (value.startswith("![" if embed else "[") and value.endswith(("]]", ")"))):
         return None
     scanner = InlineScanner(value, Locator(value))
     scanner.scan(0, len(value), 0, False)

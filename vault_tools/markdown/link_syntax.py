@@ -13,11 +13,11 @@ WIKILINK = r"\[\[(?:[^\[\]\r\n]++|\[(?!\[)|\](?!\]))+\]\]"
 
 _PLAIN = r"[^\x00-\x20()\\]++|\\[^\x00-\x20]|\\(?=[\x00-\x20])"
 _BALANCED = rf"(?:{_PLAIN}|\((?:{_PLAIN}|\((?:{_PLAIN}|\((?:{_PLAIN})*\))*\))*\))*"
-_TITLE = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\((?:[^()\\]|\\.)*\)"""
+TITLE = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\((?:[^()\\]|\\.)*\)"""
 # What follows the label: group 1 is a destination in angle brackets, group 2 a bare one.
 DESTINATION = re.compile(
     rf"\([ \t\r\n]*+(?:<((?:[^<>\\\n]|\\.)*)>|(?!<)({_BALANCED}))"
-    rf"(?:[ \t\r\n]++(?:{_TITLE}))?[ \t\r\n]*+\)"
+    rf"(?:[ \t\r\n]++(?:{TITLE}))?[ \t\r\n]*+\)"
 )
 
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&#?\w{1,32};")

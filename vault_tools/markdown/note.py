@@ -4,11 +4,12 @@ Offsets count characters in the decoded text; lines and columns count from 1. Th
 plain tuples because a large vault has millions of them.
 """
 
+import builtins
 from typing import Any, Literal, NamedTuple
 
 LinkKind = Literal["wikilink", "markdown", "canvas"]
 # How `Link.raw` is spelt between `start` and `end` in the file.
-Quoting = Literal["none", "json", "yaml-single", "yaml-double"]
+Quoting = Literal["none", "json", "yaml-single", "yaml-double", "yaml-bare"]
 
 NOT_DUAL, FIRST_HALF, SECOND_HALF = 0, 1, 2
 
@@ -32,6 +33,15 @@ class Link(NamedTuple):
     dual: int = NOT_DUAL
     property: str | None = None
     quoting: Quoting = "none"
+
+    @builtins.property
+    def is_bare(self) -> bool:
+        """A definition or an HTML attribute, which is a destination with no label."""
+        return self.label is None and self.kind == "markdown"
+
+    @builtins.property
+    def is_html(self) -> bool:
+        return self.is_bare and not self.raw.startswith("[")
 
 
 class Heading(NamedTuple):
@@ -67,6 +77,14 @@ class Property(NamedTuple):
     value_end: int
 
 
+class Mention(NamedTuple):
+    """A string or wikilink in a Dataview query."""
+
+    line: int
+    text: str
+    is_path: bool  # by its place, as after `FROM`
+
+
 class Problem(NamedTuple):
     line: int
     column: int
@@ -86,6 +104,13 @@ class Note(NamedTuple):
     tags: tuple[Tag, ...] = ()
     # Wikilinks that a bare pipe splits across table cells. They are not links.
     split_links: tuple[Link, ...] = ()
+    # They lead to files too, but are not in Obsidian's index: embeds in properties, links in
+    # admonition fences, definitions and HTML attributes.
+    references: tuple[Link, ...] = ()
+    # Typed as links, and read as none: unquoted in a property, or with a space in the destination.
+    slips: tuple[Link, ...] = ()
+    footnote_marks: tuple[Link, ...] = ()  # each `[^1]`, with the name as its label
+    mentions: tuple[Mention, ...] = ()
     aliases: tuple[str, ...] = ()
     footnotes: tuple[str, ...] = ()
     # Line and rule of each silencing comment; `*` stands for every rule.
@@ -96,6 +121,11 @@ class Note(NamedTuple):
     unclosed: Problem | None = None
     # Spares the others a look for `base` blocks.
     may_hold_base: bool = False
+
+    @property
+    def unindexed(self) -> tuple[Link, ...]:
+        """All that is meant to lead to a file, apart from `links`."""
+        return self.split_links + self.references + self.slips
 
     def section_end(self, position: int) -> int:
         """Where the section of `headings[position]` ends, subsections included."""

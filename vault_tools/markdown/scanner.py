@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from vault_tools.markdown.blocks import CELL, read_simple_structure, read_structure
+from vault_tools.markdown.blocks import CELL, Run, read_simple_structure, read_structure
 from vault_tools.markdown.front_matter import (
     Properties,
     aliases_and_tags,
@@ -13,7 +13,7 @@ from vault_tools.markdown.front_matter import (
 )
 from vault_tools.markdown.inline import InlineScanner
 from vault_tools.markdown.link_syntax import BLOCK_ID
-from vault_tools.markdown.note import Block, Heading, Locator, Note, Problem
+from vault_tools.markdown.note import Block, Heading, Link, Locator, Mention, Note, Problem
 from vault_tools.markdown.spans import Code
 
 _BLOCK_ID = re.compile(rf"\^({BLOCK_ID})\s*")
@@ -22,6 +22,12 @@ _ATX_OPENING = re.compile(r" {0,3}#{1,6}(?:[ \t]+|$)")
 _PLAIN_HEADING = re.compile(r"#{1,6} (\S.*[^\s#])\n")
 _FOOTNOTE = re.compile(r"\s*\[\^([^\]]+)\]")
 _BASE_FENCE = re.compile(r"(?:```|~~~)[ \t]*base\b")
+_PLUGIN_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:ad-|dataview)")
+# These start with a literal, which `re` finds quickly.
+_DEFINITION_MARK = re.compile(r"\]:(?<!\]\]:)(?![ \t]*https?:)")
+_HTML_TAG = re.compile(r"<(?i:a|img|audio|video|source|iframe|embed)\s")
+# Each admonition within another is parsed once more.
+_DEEPEST_ADMONITION = 8
 _SILENCER = re.compile(
     r"(?:%%|<!--|#)[ \t]*vault-tools:[ \t]*ignore(-next-line)?((?:[ \t,]+[a-z]\w*(?:-\w+)*)*)"
     r"[ \t]*(?:%%|-->|\r?$)",
@@ -32,12 +38,17 @@ _CONFLICT_MARK = re.compile(r"(?m)(?:^|(?<=\A\ufeff))(?:(?:<{7}|>{7})(?: .*)?|={
 
 def parse(text: str) -> Note:
     """Any text gives a `Note`; what is wrong with it is recorded there."""
+    return _parse(text, 0)
+
+
+def _parse(text: str, depth: int) -> Note:
     locate = Locator(text)
     if bounds := find_block(text):
         body_start, properties = bounds.body_start, scan_properties(text, bounds, locate)
     else:
         body_start, properties = int(text.startswith("\ufeff")), Properties({})
-    structure = read_simple_structure(text, body_start) or read_structure(text, body_start)
+    simple = read_simple_structure(text, body_start)
+    structure = simple or read_structure(text, body_start)
 
     inline = InlineScanner(text, locate)
     headings: list[Heading] = []
@@ -64,6 +75,7 @@ def parse(text: str) -> Note:
         what = "an HTML block" if text[at : at + 4].lstrip().startswith("<") else "a code fence"
         unclosed = Problem(*locate(at), what)
 
+    references, mentions = _references(text, body_start, None if simple else structure.runs, depth)
     aliases, tags = aliases_and_tags(properties)
     return Note(
         len(text),
@@ -75,6 +87,10 @@ def parse(text: str) -> Note:
         tuple(blocks),
         (*tags, *inline.tags),
         tuple(inline.split_links),
+        properties.embeds + references,
+        (*properties.unquoted, *inline.slips),
+        tuple(inline.footnote_marks),
+        mentions,
         aliases,
         tuple([m[1] for span in structure.footnotes if (m := _FOOTNOTE.match(text, *span))]),
         tuple(_silenced(text, locate)) if "vault-tools:" in text else (),
@@ -83,6 +99,29 @@ def parse(text: str) -> Note:
         unclosed,
         ("```" in text or "~~~" in text) and _BASE_FENCE.search(text) is not None,
     )
+
+
+def _references(
+    text: str, body_start: int, runs: list[Run] | None, depth: int
+) -> tuple[tuple[Link, ...], tuple[Mention, ...]]:
+    """`runs` is None for a note of simple structure, which has no definition and no fence."""
+    has_tags = "<" in text and _HTML_TAG.search(text, body_start)
+    has_definitions = runs is not None and _DEFINITION_MARK.search(text, body_start)
+    has_plugin_code = ("`" in text and ("`=" in text or "`$=" in text)) or (
+        runs is not None and ("```" in text or "~~~" in text) and _PLUGIN_FENCE.search(text)
+    )
+    if not (has_tags or has_definitions or has_plugin_code):
+        return (), ()
+    from vault_tools.markdown.references import ReferenceFinder
+
+    finder = ReferenceFinder(text, body_start)
+    links: list[Link] = []
+    mentions: list[Mention] = []
+    if has_plugin_code and depth < _DEEPEST_ADMONITION:
+        links, mentions = finder.in_code(lambda content: _parse(content, depth + 1))
+    links += finder.attributes() if has_tags else ()
+    links += finder.definitions(runs or ()) if has_definitions else ()
+    return tuple(sorted(links, key=lambda link: link.start)), tuple(mentions)
 
 
 def parse_base(text: str) -> Note:
@@ -150,9 +189,10 @@ def parse_appended(note: Note, text: str, addition: str) -> Note:
     `note` is the scan of `text`, which must end in a blank line and leave nothing open, and
     `addition` must start with a heading.
     """
-    if ">>>>>>>" in addition:  # It may end a conflict that `text` opens.
-        return parse(text + addition)
     tail = parse(addition)
+    # It may end a conflict that `text` opens, or stand in an HTML element that is still open.
+    if ">>>>>>>" in addition or tail.references:
+        return parse(text + addition)
     offset, lines = len(text), text.count("\n")
 
     def moved(record: Any, *spans: str) -> Any:
@@ -166,6 +206,9 @@ def parse_appended(note: Note, text: str, addition: str) -> Note:
         length=offset + tail.length,
         links=joined("links", "start", "end"),
         split_links=joined("split_links", "start", "end"),
+        slips=joined("slips", "start", "end"),
+        footnote_marks=joined("footnote_marks", "start", "end"),
+        mentions=joined("mentions"),
         headings=joined("headings", "start", "end", "text_start"),
         blocks=joined("blocks", "id_start", "start", "end"),
         tags=joined("tags"),

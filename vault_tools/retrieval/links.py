@@ -14,6 +14,7 @@ from vault_tools.core.paths import (
     title_of,
 )
 from vault_tools.core.wording import one_line
+from vault_tools.index.mentions import mentions_in_vault
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Address, Anchors, Status, block_id_of, span_of
 from vault_tools.links.resolver import lookup_path
@@ -107,9 +108,13 @@ def _lines(store: Store, path: str) -> list[str]:
 
 
 def orphans(view: View, policy: Policy) -> list[str]:
-    accounted = {SETTINGS_FILE}
+    accounted: set[str | None] = {SETTINGS_FILE}
+    with view.lock:
+        named = ((each.path, each.file(view.resolver)) for each in mentions_in_vault(view))
+        accounted.update(target for source, target in named if target != source)
     for source, note in view.notes():
         accounted.update(t for _, t in distinct_links(view, source) if t and t != source)
+        accounted.update({view.resolve(source, link).target for link in note.references} - {source})
         if doc_type := policy.catalog.type_of(source, note):
             accounted.update(f"{folder_of(source)}/{name}" for name in doc_type.exports)
             if doc_type.inert:

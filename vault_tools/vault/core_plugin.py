@@ -6,11 +6,24 @@ from vault_tools.checks.rule import Check, NoteContext, Rule, on_first_use
 from vault_tools.core.findings import Finding, Severity
 from vault_tools.core.paths import is_base
 from vault_tools.documents.doctype import HEALTH_REPORT
+from vault_tools.markdown.note import FIRST_HALF
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 _links = on_first_use("vault_tools.checks.link_rules", "check_links")
 _note = on_first_use("vault_tools.checks.note_rules", "check_note")
 _in_bases = on_first_use("vault_tools.bases.rules", "check_bases")
+_of_references = on_first_use("vault_tools.checks.reference_rules", "check_references")
+
+
+def _references(context: NoteContext) -> Iterable[Finding]:
+    """Loads nothing for a note with only plain links, and dual links as they are written here."""
+    note = context.note
+    if note.references or note.slips or note.footnote_marks:
+        return _of_references(context)
+    for link in note.links:
+        if link.dual == FIRST_HALF and not link.path.startswith(("./", "../")):
+            return _of_references(context)
+    return ()
 
 
 def _bases(context: NoteContext) -> Iterable[Finding]:
@@ -118,6 +131,43 @@ RULES = (
     _rule(
         "missing-view", "warning", _bases, "A link names a view that the base lacks",
         "Letter case in the view's name is ignored.",
+    ),
+    _rule(
+        "broken-reference", "warning", _references, "A reference that is no link leads nowhere",
+        "These are reference definitions, HTML attributes such as href and src, embeds in "
+        "properties, and links in admonition fences. Obsidian's index has none of them.",
+    ),
+    _rule(
+        "unquoted-link", "warning", _references, "A wikilink in a property has no quotes",
+        'YAML reads [[Note]] as a list within a list. Write "[[Note]]".',
+    ),
+    _rule(
+        "space-in-link", "warning", _references, "A Markdown link's destination has a bare space",
+        "It shows as plain text. Write %20 for each space, or put the destination in < and >.",
+    ),
+    _rule(
+        "missing-footnote", "warning", _references, "A footnote mark has no definition",
+        'The mark [^1] needs a line that starts with "[^1]:" in the same note.',
+    ),
+    _rule(
+        "dual-link-not-relative", "warning", _references, "A dual link works only in Obsidian",
+        "GitHub reads the Markdown half from the note's folder. A rename in Obsidian may leave "
+        "a path from the root there, or a bare name.",
+    ),
+    _rule(
+        "conflict-copy", "warning", None, "A sync program left a conflicted copy",
+        "Known by the names that Syncthing, Dropbox, Nextcloud and Obsidian Sync give them. "
+        "The copy holds changes that the original lacks.",
+    ),
+    _rule(
+        "case-collision", "warning", None, "Two paths differ only in letter case",
+        "Or only in Unicode form. macOS and Windows keep one of the two files, and Obsidian's "
+        "links cannot tell them apart.",
+    ),
+    _rule(
+        "unportable-name", "warning", None, "A name does not work on every system or in links",
+        'Windows refuses * " \\ < > : | ?, a final dot or space, and names such as CON. '
+        "Obsidian's links do not work with # ^ [ ].",
     ),
 )  # fmt: skip
 

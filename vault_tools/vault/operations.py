@@ -26,6 +26,7 @@ from vault_tools.vault.tools import MAY_BE_EMPTY
 from vault_tools.vault.vault import Vault
 
 T = TypeVar("T")
+_MOST_LEFT = 20  # of what a move could not rewrite, in its message
 
 
 class Paged(NamedTuple, Generic[T]):
@@ -280,6 +281,9 @@ def move(
     write = Write(vault)
     result = vault.move(old, new)
     message = f"Moved {count(len(result.moved), 'file')}; rewrote {count(result.links, 'link')}."
+    if left := result.left_behind:
+        more = f"; and {count(len(left) - _MOST_LEFT, 'other')}" if len(left) > _MOST_LEFT else ""
+        message += f" Not rewritten: {'; '.join(map(str, left[:_MOST_LEFT]))}{more}."
     return write.receipt(result.destination, message, digest=result.digest, moved=result.moved)
 
 

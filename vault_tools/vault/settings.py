@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from vault_tools.checks.engine import judge_of
 from vault_tools.checks.rule import EXCLUDED, IN_TEMPLATES, Policy
 from vault_tools.core.errors import DocumentIOError, SettingsError, VaultError, os_reason, warn
-from vault_tools.core.paths import SETTINGS_FILE, fold, glob_matcher
+from vault_tools.core.paths import SETTINGS_FILE, TEMPLATER_SETTINGS, fold, glob_matcher
 from vault_tools.documents.doctype import Catalog, DocType
 from vault_tools.index.scans import Judge, Judging
 from vault_tools.storage.files import decode, digest_of, read_bytes
@@ -87,18 +87,22 @@ def root_for_paths(paths: Sequence[Path]) -> Path:
 
 APP_SETTINGS = ".obsidian/app.json"
 TEMPLATE_SETTINGS = ".obsidian/templates.json"
-CONFIGURATION_FILES = (SETTINGS_FILE, APP_SETTINGS, TEMPLATE_SETTINGS)
+CONFIGURATION_FILES = (SETTINGS_FILE, APP_SETTINGS, TEMPLATE_SETTINGS, TEMPLATER_SETTINGS)
 
 
 def exemptions(
-    ignore: Sequence[str], app: bytes, templates: bytes
+    ignore: Sequence[str], app: bytes, templates: bytes, templater: bytes = b""
 ) -> dict[str, Callable[[str], bool]]:
     """Only those that can apply, so that a plain vault pays for none."""
     prefixes: list[str] = []
     expressions: list[re.Pattern[str]] = []
     tests = {}
-    if folder := templates_folder(templates):
-        tests[IN_TEMPLATES] = _starts_with([fold(folder) + "/"])
+    folders = (
+        templates_folder(templates),
+        _folder(TEMPLATER_SETTINGS, templater, "templates_folder"),
+    )
+    if any(folders):
+        tests[IN_TEMPLATES] = _starts_with(fold(folder) + "/" for folder in folders if folder)
     filters = _setting(APP_SETTINGS, app, "userIgnoreFilters")
     for entry in filter(None, map(str.strip, map(str, filters if type(filters) is list else ()))):
         if len(entry) > 2 and entry[0] == entry[-1] == "/":
@@ -130,7 +134,11 @@ def _fits(patterns: Iterable[str]) -> Callable[[str], bool]:
 
 
 def templates_folder(settings: bytes) -> str:
-    folder = _setting(TEMPLATE_SETTINGS, settings, "folder")
+    return _folder(TEMPLATE_SETTINGS, settings, "folder")
+
+
+def _folder(path: str, data: bytes, key: str) -> str:
+    folder = _setting(path, data, key)
     return folder.strip("/ ") if isinstance(folder, str) else ""
 
 
