@@ -100,7 +100,7 @@ def test_symlinks_and_pipes(make_vault, tmp_path):
     os.mkfifo(vault / "pipe.md")
     assert found(vault) == [
         ("conflict-copy", "a/A (conflicted copy).md", 1),
-        ("unreadable-file", n, 1) for n in ("dangling.md", "loop.md", "pipe.md")
+        *(("unreadable-file", n, 1) for n in ("dangling.md", "loop.md", "pipe.md")),
     ]
 
 

@@ -19,6 +19,8 @@ _FILE_NAME = re.compile(
     r"(?i)\S\.(?:md|canvas|base|pdf|png|jpe?g|gif|svg|webp|avif|bmp|mp[34]|m4a|wav|ogg|mov|webm)\Z"
 )
 _CHARACTER_RANGE = re.compile("a-z|A-Z|0-9")  # `[^a-z]` is a pattern
+# Obsidian may also take one that is indented further than CommonMark allows.
+_LOOSE_DEFINITION = re.compile(r"(?m)^[ \t>]*+(?:[-*+] +)?\[\^([\w-]+)\]:")
 
 
 def check_references(context: NoteContext) -> Iterator[Finding]:
@@ -29,10 +31,7 @@ def check_references(context: NoteContext) -> Iterator[Finding]:
     for link in note.slips:
         if _counts(context, link):
             yield from (_spaced if link.property is None else _unquoted)(context, link)
-    defined = set(map(fold, note.footnotes))
-    for mark in note.footnote_marks:
-        if fold(mark.label or "") not in defined and _counts(context, mark):
-            yield from _undefined(context, mark)
+    yield from _undefined_footnotes(context)
     for link, twin in pairwise(note.links):
         # With a leading slash it works on GitHub too, where the vault is the whole repository.
         is_doubtful = link.dual == FIRST_HALF and not link.path.startswith(("./", "../", "/"))
@@ -113,12 +112,16 @@ def _unquoted(context: NoteContext, link: Link) -> Iterator[Finding]:
         yield _at(context, link, "unquoted-link", message, f'write "{link.raw}"')
 
 
-def _undefined(context: NoteContext, mark: Link) -> Iterator[Finding]:
-    # Obsidian also takes a definition that is indented, or stands right under a paragraph.
-    definition = rf"(?im)^[ \t>]*(?:[-*+] +)?{re.escape(mark.raw)}:"
-    if not (_CHARACTER_RANGE.search(mark.raw) or re.search(definition, context.text)):
-        message = f"the footnote {mark.raw} has no definition"
-        yield _at(context, mark, "missing-footnote", message, f'add a line "{mark.raw}: text"')
+def _undefined_footnotes(context: NoteContext) -> Iterator[Finding]:
+    marks = context.note.footnote_marks
+    missing = {fold(mark.label or "") for mark in marks} - set(map(fold, context.note.footnotes))
+    if missing:
+        missing -= set(map(fold, _LOOSE_DEFINITION.findall(context.text)))
+    for mark in marks:
+        is_missing = fold(mark.label or "") in missing and not _CHARACTER_RANGE.search(mark.raw)
+        if is_missing and _counts(context, mark):
+            message = f"the footnote {mark.raw} has no definition"
+            yield _at(context, mark, "missing-footnote", message, f'add a line "{mark.raw}: text"')
 
 
 def _not_relative(context: NoteContext, link: Link, twin: Link) -> Iterator[Finding]:
