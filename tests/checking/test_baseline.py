@@ -69,6 +69,14 @@ def test_our_move_after_one_by_git(accepted):
     gate(accepted)
 
 
+def test_a_move_by_hand_after_ours_with_no_commit_between(accepted):
+    commit_all(accepted)
+    Vault(accepted).move("notes", "pottery")
+    (accepted / "pottery").rename(accepted / "clay")
+    commit_all(accepted)
+    gate(accepted)
+
+
 def test_a_scope_neither_refuses_nor_shows_it(accepted):
     vault = Vault(accepted, scope=Scope("al", ("notes/**",)))
     said = [vault.move("Glazes", "notes/G", dry_run=True), vault.move("Glazes", "notes/G")]

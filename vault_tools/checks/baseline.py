@@ -1,13 +1,15 @@
 """The findings that an old vault has accepted, counted by rule, path and message."""
 
 import json
+import os
 from collections import Counter
 from pathlib import Path
 
 from vault_tools.checks.engine import Report
-from vault_tools.checks.matching import Identity, Moves, match
+from vault_tools.checks.matching import Identity, Moves, composed, match
 from vault_tools.checks.trail import FULL_HISTORY, history, likely_moves, since_written
 from vault_tools.core.errors import DocumentIOError, VaultError, os_reason, warn
+from vault_tools.core.paths import name_of
 from vault_tools.storage.atomic import write_output
 from vault_tools.storage.files import decode
 from vault_tools.storage.git import Git, GitError, repository_of
@@ -63,15 +65,25 @@ def write_baseline(report: Report, file: Path) -> None:
     write_output(file, format_baseline(Counter(finding.identity for finding in report.findings)))
 
 
-def moves_since(file: Path, root: Path) -> tuple[Moves, str | None]:
+def moves_since(file: Path, root: Path, accepted: Counter[Identity]) -> tuple[Moves, str | None]:
     """What git shows since a baseline was made, and why there may have been more."""
     if repository_of(root) is None:
         return Moves(), None
     try:
         git = Git(root)
-        moves = likely_moves(git, history(git, *since_written(git, file)))
+        steps = history(git, *since_written(git, file))
+        moves = likely_moves(git, steps)
     except GitError as error:
         return Moves(), str(error)
+    # Git never saw the place that our `move` recorded if the note left it before a commit.
+    seen = {composed(each.old) for step in steps for each in step if each.old}
+    arrivals: dict[str, set[str]] = {}
+    for _, new in moves:
+        arrivals.setdefault(composed(name_of(new)), set()).add(new)
+    for path in {path for _, path, _ in accepted if composed(path) not in seen}:
+        namesakes = arrivals.get(composed(name_of(path)), ())
+        if len(namesakes) == 1 and not os.path.lexists(root / path):
+            moves += [(path, new) for new in namesakes]
     return Moves(moves), f"the clone is shallow; {FULL_HISTORY}" if git.is_shallow else None
 
 
@@ -84,7 +96,7 @@ def apply_baseline(report: Report, whole: Report, file: Path, root: Path, prune:
         raise VaultError(f"cannot use {file}: {reason}; make one with --write-baseline") from None
     found = match(accepted, whole.findings, Moves())
     if found.new and accepted:
-        moves, obstacle = moves_since(file, root)
+        moves, obstacle = moves_since(file, root, accepted)
         found = match(accepted, whole.findings, moves)
         if obstacle and found.new and found.unneeded:
             problem = f"entries of {file} may belong to notes that moved, but {obstacle}"

@@ -29,7 +29,7 @@ class OwnBaseline:
         if read := self._read():
             absent = {path for _, path, _ in read[1] if not os.path.lexists(root / path)}
             if absent:
-                moves = moves_since(self._file, root)[0].paths
+                moves = moves_since(self._file, root, read[1])[0].paths
                 gone = moves.keys() & map(composed, absent)
                 self._unrecorded = Moves((old, new) for old in gone for new in moves[old])
 
