@@ -1,19 +1,22 @@
-"""Headless Chromium, from the PATH."""
+"""Headless Chromium and Firefox, from the PATH, and a reader's moves in them."""
 
 import os
 import shutil
+from urllib.parse import quote
 
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
+GECKODRIVER = shutil.which("geckodriver")
 _FLAGS = (
     "headless disable-gpu disable-quic no-first-run disable-background-networking "
     "disable-component-update disable-sync disable-dev-shm-usage window-size=1280,860"
 )
 
 
-def start_browser():
+def start_chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = CHROMIUM
     for flag in _FLAGS.split():
@@ -25,11 +28,78 @@ def start_browser():
     return webdriver.Chrome(options, webdriver.ChromeService(DRIVER))
 
 
-def wait_for(browser, expression):
-    WebDriverWait(browser, 180, 0.05).until(
-        lambda _: browser.execute_script(f"return {expression}")
-    )
+def start_firefox():
+    options = webdriver.FirefoxOptions()
+    options.binary_location = FIREFOX
+    for flag in ("--headless", "--width=1280", "--height=860"):
+        options.add_argument(flag)
+    options.set_preference("network.dns.disabled", True)
+    options.set_preference("dom.ipc.processPrelaunch.enabled", False)
+    return webdriver.Firefox(options, webdriver.FirefoxService(GECKODRIVER))
 
 
-def wait_until_painted(browser):
-    wait_for(browser, "document.body.dataset.settled && !drawing.moving && !drawing.pending")
+def place(address):
+    return "#/" + quote(address, safe="!*'()")
+
+
+class Reader:
+    def __init__(self, driver):
+        self.driver, self.file = driver, None
+
+    def value(self, expression, *arguments):
+        return self.driver.execute_script(f"return {expression}", *arguments)
+
+    def wait_for(self, expression):
+        WebDriverWait(self.driver, 90, 0.03).until(lambda _: self.value(expression))
+
+    def settle(self):
+        """A change of the URL reaches the page in a later task."""
+        self.driver.execute_async_script("setTimeout(arguments[0], 20)")
+        self.wait_for("document.querySelector('main[aria-busy=false]')")
+
+    def load(self, file, fragment=""):
+        self.driver.get("about:blank")
+        self.driver.get(file.as_uri() + fragment)
+        self.file = file
+        self.settle()
+
+    def go(self, file, fragment):
+        """Loads the file only if another is open."""
+        if file != self.file:
+            return self.load(file, fragment)
+        self.driver.execute_script(
+            "location.hash = '#about'; location.hash = arguments[0]", fragment
+        )
+        return self.settle()
+
+    def find(self, selector):
+        return self.driver.find_element("css selector", selector)
+
+    def click(self, label):
+        link = self.driver.find_element("partial link text", label)
+        self.value("arguments[0].scrollIntoView({block: 'center'})", link)
+        link.click()
+        self.settle()
+
+    def type(self, *keys):
+        self.find("#search").send_keys(*keys)
+        self.settle()
+
+    def each(self, selector, expression):
+        every = "[...document.querySelectorAll(arguments[0])]"
+        return self.value(f"{every}.map((e) => {expression})", selector)
+
+    def texts(self, selector):
+        return self.each(selector, "e.textContent.trim()")
+
+    @property
+    def fragment(self):
+        return self.value("location.hash")
+
+    @property
+    def marked(self):
+        """The text of the marked place, which must be in sight, uncovered and focused."""
+        box = "e.getBoundingClientRect()"
+        seen = f"e.contains(document.elementFromPoint({box}.left + 9, {box}.top + 9))"
+        assert self.each(".marked", f"[{seen}, e === document.activeElement]") == [[True, True]]
+        return self.texts(".marked")[0]

@@ -1,146 +1,394 @@
+"""The page in real browsers. The tests share each browser and a few pages."""
+
+import base64
+import os
+import re
+from pathlib import Path
+
 import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
-from tests.support import run
-from tests.views.browser import CHROMIUM, DRIVER, start_browser, wait_for, wait_until_painted
+from tests.support import run, write_files
+from tests.views import browser
+from tests.views.browser import Reader, place
+from vault_tools import Vault, export_graph
 
-pytestmark = pytest.mark.skipif(
-    not (CHROMIUM and DRIVER), reason="chromium and chromedriver are not on the PATH"
+AXE = os.environ.get("AXE_CORE")
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 )
-
+FILLER = "".join(f"Filler paragraph {number}.\n\n" for number in range(60))
+MARKUP = "</script><!--<script><img src=x onerror=alert(1)>{{script}}"
+KINDS = "note abstract info todo tip success question warning failure danger bug example quote"
 NOTES = {
     "vault-tools.toml": "[types.pot]\npaths = ['pots']",
-    "Home.md": "[[Kiln]] [[Gone]]",
-    "Kiln.md": (
-        "---\naliases: [Oven]\n---\n# Kiln\n**Hot** &#35;1, see [jug](./pots/Jug.md) | "
-        "[[pots/Jug|jug]] ^id\n\n`%%` shown %% private\n\n[[Home]] %%\n\n"
-        "> [!tip]- Care\n> Dry it.\n\n| a |\n|---|\n| [[Home#Nope\\|home]] |\n"
+    "Home.md": (
+        "[[Notes/Kiln#^floor|to the floor]] and [[Kiln#Care#Cooling|to cooling]]\n\n"
+        f"[[Kiln#^item|to an item]] [[Kiln#^folded|to a fold]]\n\n{FILLER}[[Jug|last link]]"
     ),
-    "pots/Jug.md": "Fired in the [[Kiln]].",
+    "Notes/Kiln.md": (
+        "---\naliases: [Oven]\nmakes: ['[[Jug]]']\nsite: https://example.com/k\n---\n"
+        f"# Cooling\n\n%% two\nlines #hushed [[Syntax]]\n\n# Whisper\n%%\n\n{FILLER}"
+        f"The floor is cordierite. #clay/fired ^floor\n\n{FILLER}# Care\n\n## Cooling\n\n"
+        "Slowly.\n\n"
+        "# Parts\n\n- outer\n  - inner ^item\n\n> [!tip]- Shut\n> - hidden away ^folded\n\n"
+        f"{FILLER}Made of [[Gone]], [[Gone]] and\n[[Gone]].\n\n| a |\n|---|\n| [[Home#Nope]] |\n"
+    ),
+    "pots/Jug.md": (
+        "---\nlitres: 2\n---\nFired in the [kiln](../Notes/Kiln.md) | [[Kiln|kiln]] twice."
+    ),
+    "pots/Cup.md": "---\nlitres: 0.2\n---\nA cup beside the [[Jug]]. #small %% #hushed %%",
+    "Long.md": ("word " * 200 + "\n\n") * 4000 + "The very end.",
+    "Syntax.md": (
+        "A claim[^a] and more^[In place].\n\nhttps://example.com/?a=1&copy=2 and "
+        "[x](https://example.com/?a=1&copy=2)\n\nx ^2**bold**\n\n"
+        f"{FILLER}[^a]: The source.\n\n"
+        + "".join(f"> [!{kind}]\n> Text with a [[Jug]].\n\n" for kind in KINDS.split())
+        + "> [!faq]- Shut\n> a\n\n> [!faq]+ Open\n> b\n\n- [x] done\n\n`%%` ==marked==\n"
+    ),
+    "Embeds.md": (
+        "![[Jug]]\n\n![[Kiln#^floor]]\n\n![[Kiln#Care]]\n\n![[dot.png|A dot|40]] ![[huge.png]]\n\n"
+        "![[Pots.base#Large]]\n\n![[Embeds]]\n\n```base\nfilters: litres < 1\n"
+        "views: [{type: table, order: [file.name, file.tags]}]\n```\n"
+    ),
+    "Pots.base": (
+        "filters: file.inFolder('pots')\nviews:\n- {type: table, name: All}\n"
+        "- {type: table, name: Large, filters: litres > 1, order: [file.name, litres]}\n"
+    ),
+    "Markup.md": (
+        f"---\nkey: '{MARKUP}'\n---\n{MARKUP}\n\ninline <b>bold</b> &lt;i&gt; "
+        "[x](javascript:alert(1)) ![pixel](https://example.invalid/p.png)\n\n"
+        '> [!"><img src=x>] <img src=x>\n\n```"><img src=x>\ncode\n```\n\n'
+        "[[Markup|<img src=x>]] \ufdd099\ufdd1 &#xfdd0;9&#xfdd1;\n\n" + "> " * 500 + "deep"
+    ),
+    "Board.canvas": '{"nodes": [{"type": "text", "text": "A **card** on [[Cup]]"}]}',
+    "dot.png": PNG,
+    "huge.png": PNG + bytes(2_000_000),
 }
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with start_browser() as driver:
-        yield driver
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def session(request):
+    if request.param == "chromium" and not (browser.CHROMIUM and browser.DRIVER):
+        pytest.skip("chromium and chromedriver are not on the PATH")
+    if request.param == "firefox" and not (browser.FIREFOX and browser.GECKODRIVER):
+        pytest.skip("firefox and geckodriver are not on the PATH")
+    with getattr(browser, f"start_{request.param}")() as driver:
+        yield Reader(driver)
 
 
 @pytest.fixture
-def open_page(browser, tmp_path):
-    def open_for(root, *options):
-        run("graph", "--vault", root, "--output", tmp_path / "graph.html", *options)
-        browser.get((tmp_path / "graph.html").as_uri())
-        wait_until_painted(browser)
-
-    yield open_for
+def reader(session):
+    yield session
     # A script error would be logged, and so would a request that the page's policy refused.
-    assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
+    if session.driver.name == "chrome":
+        assert [e for e in session.driver.get_log("browser") if e["level"] == "SEVERE"] == []
 
 
-def texts(browser, selector):
-    found = browser.find_elements("css selector", selector)
-    return [element.get_attribute("textContent") for element in found]
+def page_of(root, name, **options):
+    file = root.with_name(f"{name}.html")
+    file.write_text(export_graph(Vault(root, use_cache=False), "html", **options), "utf-8")
+    return file
 
 
-def position(browser, title):
-    script = "const n = nodes.find((n) => n.title === arguments[0]); return [n.px, n.py]"
-    return browser.execute_script(script, title)
+@pytest.fixture(scope="module")
+def pottery(tmp_path_factory):
+    return write_files(tmp_path_factory.mktemp("page") / "pottery", NOTES)
 
 
-def colour(browser, x, y):
-    script = "return [...drawing.canvas.getContext('2d').getImageData(...arguments, 1, 1).data]"
-    return tuple(browser.execute_script(script, round(x), round(y))[:3])
+@pytest.fixture(scope="module")
+def page(pottery):
+    """Compressed, for its long note. The other pages are plain."""
+    return page_of(pottery, "whole")
 
 
-def click_node(browser, title):
-    canvas = browser.find_element("id", "graph")
-    x, y = position(browser, title)
-    offset = round(x - canvas.size["width"] / 2), round(y - canvas.size["height"] / 2)
-    ActionChains(browser, 0).move_to_element_with_offset(canvas, *offset).click().perform()
-
-
-def test_colours_pan_and_zoom(make_vault, browser, open_page):
-    open_page(make_vault(NOTES))
-    home, kiln, jug, gone = (
-        colour(browser, *position(browser, title)) for title in ("Home", "Kiln", "Jug", "Gone")
+@pytest.fixture(scope="module")
+def demo_page(_demo, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo-page")
+    run(
+        "graph",
+        "--vault",
+        _demo,
+        "-o",
+        folder / "demo.html",
+        env={"VAULT_TOOLS_CACHE": str(folder)},
     )
-    assert home == kiln != jug
-    assert gone[0] > 200 and max(gone[1:]) < 90
-    assert texts(browser, "#summary .broken") == ["2 broken"]
-
-    canvas = browser.find_element("id", "graph")
-    x, y = position(browser, "Kiln")
-    ActionChains(browser, 0).drag_and_drop_by_offset(canvas, 60, 30).perform()
-    wait_until_painted(browser)
-    assert position(browser, "Kiln") == pytest.approx([x + 60, y + 30], abs=1)
-    scale = browser.execute_script("return drawing.transform.k")
-    ActionChains(browser).scroll_from_origin(ScrollOrigin.from_element(canvas), 0, -200).perform()
-    wait_for(browser, f"drawing.transform.k > {scale}")
-    browser.find_element("id", "fit").click()
-    wait_until_painted(browser)
-    assert position(browser, "Kiln") == pytest.approx([x, y], abs=1)
+    return folder / "demo.html"
 
 
-def test_a_click_shows_backlinks_and_a_preview_whose_links_lead_on(make_vault, browser, open_page):
-    open_page(make_vault(NOTES))
-    click_node(browser, "Kiln")
-    assert texts(browser, "#backlinks a") == ["Home", "Jug"]
-    assert texts(browser, "#preview > p") == ["Hot #1, see jug", "%% shown"]
-    assert texts(browser, "#preview strong, #preview details:not([open]) summary") == [
-        "Hot",
-        "Care",
+def test_it_opens_at_home_without_laying_out_the_graph(reader, page):
+    reader.load(page)
+    assert reader.texts("#title") == ["Home"]
+    assert reader.texts("#graph") == []
+    reader.wait_for("document.querySelector('#local-graph.settled')")
+
+
+@pytest.mark.parametrize(
+    ("label", "address", "text"),
+    [
+        ("to the floor", "Notes/Kiln.md#^floor", "The floor is cordierite. #clay/fired"),
+        ("to cooling", "Notes/Kiln.md#Care#Cooling", "Cooling"),
+        ("to an item", "Notes/Kiln.md#^item", "inner"),
+        ("to a fold", "Notes/Kiln.md#^folded", "hidden away"),
+    ],
+)
+def test_a_link_leads_to_its_place(reader, page, label, address, text):
+    reader.go(page, place("Home.md"))
+    reader.click(label)
+    assert (reader.fragment, reader.marked) == (place(address), text)
+    assert reader.value("scrollY") > 1000
+
+
+def test_back_forward_reload_and_a_copied_url(reader, page):
+    reader.go(page, place("Home.md"))
+    reader.click("last link")
+    assert reader.texts("#title") == ["Jug"]
+    reader.driver.back()
+    reader.settle()
+    assert reader.texts("#title") == ["Home"] and reader.value("scrollY") > 1000
+    reader.driver.forward()
+    reader.driver.refresh()
+    reader.settle()
+    assert reader.driver.title == "Jug · pottery"
+    reader.load(page, "#/Notes%2FKiln.md%23%5Efloor")
+    assert reader.marked.startswith("The floor")
+
+
+def test_a_wrong_url_says_so(reader, page):
+    reader.go(page, "#/100%")
+    assert reader.texts("#title") == ["Not on this page"]
+    reader.go(page, place("Home.md#^constructor"))
+    assert "no place “^constructor”" in reader.texts(".notice")[0]
+
+
+def test_a_long_note_is_whole(reader, page):
+    reader.go(page, place("Long.md"))
+    assert reader.each(".body", "[e.children.length, e.lastChild.textContent]") == [
+        [4001, "The very end."]
     ]
-    assert texts(browser, "#preview td a.broken") == ["home"]
-    assert "private" not in browser.execute_script(
-        "return JSON.stringify(nodes.map(n => n.preview))"
-    )
-    browser.find_element("css selector", "#preview a.internal").click()
-    assert texts(browser, "#panel > h2") == ["Jug"]
-
-    browser.find_element("id", "search").send_keys("oven", Keys.ENTER)
-    assert texts(browser, "#found a") == texts(browser, "#panel > h2") == ["Kiln"]
 
 
-def test_a_hidden_group_shows_once_a_search_goes_to_it(make_vault, browser, open_page):
-    open_page(make_vault(NOTES))
-    box = browser.find_element("name", "unlinked attachment")
-    assert not box.is_selected()
-    browser.find_element("id", "search").send_keys("toml", Keys.ENTER)
-    wait_until_painted(browser)
-    assert box.is_selected()
-    assert colour(browser, *position(browser, "vault-tools.toml")) != (0, 0, 0)
+def test_findings_are_those_of_check_and_lead_to_their_lines(reader, page, pottery):
+    reader.go(page, "#findings")
+    findings, rows = Vault(pottery).check().findings, reader.texts("#finding-list > li")
+    assert len(rows) == len(findings) == int(reader.texts("#count")[0]) >= 4
+    for row, finding in zip(rows, findings, strict=True):
+        assert row.startswith(f"{finding.path}:{finding.line} ") and finding.message in row
+    reader.click(next(f"{f.path}:{f.line}" for f in findings if f.rule == "missing-heading"))
+    assert reader.marked == "Home > Nope"
 
 
-def test_around_opens_on_its_note_and_keeps_all_its_backlinks(make_vault, browser, open_page):
-    open_page(make_vault(NOTES), "--around", "Kiln", "--depth", "0")
-    assert texts(browser, "#backlinks a") == ["Home.md", "pots/Jug.md"]
+def test_outline_and_backlinks_with_their_lines(reader, page):
+    reader.go(page, place("Notes/Kiln.md"))
+    assert reader.texts("#outline a") == ["Cooling", "Care", "Cooling", "Parts"]
+    assert "4 Fired in the kiln twice." in reader.texts("#backlinks .context")
+    reader.value("document.querySelectorAll('#outline a')[2].click()")
+    reader.settle()
+    assert reader.each(".marked", "e.tagName") == ["H2"]
+    reader.click("Fired in the kiln")
+    assert reader.marked == "Fired in the kiln twice."
 
 
-def test_a_notes_html_stays_text(make_vault, browser, open_page):
-    markup = "</script><!--<script><img src=x onerror=alert(1)>{{script}}"
-    body = (
-        f"---\nkey: '{markup}'\n---\n{markup}\n\ninline <b>bold</b> &lt;i&gt; [[{markup}]] "
-        f"[[A|{markup}]] [x](javascript:alert(1)) ![pixel](https://example.invalid/p.png)\n\n"
-        f'> [!note] {markup}\n\n```"><img src=x>\ncode\n```\n\ufdd099\ufdd1\n\n'
-        + "> " * 500
-        + "deep"
-    )
-    open_page(make_vault({"A.md": body}), "--around", "A")
-    assert markup in texts(browser, "#preview")[0]
-    assert texts(browser, "#properties td") == [markup]
-    assert texts(browser, "img, b, i, #panel script, [onerror], [href^=javascript]") == []
-    assert texts(browser, "#preview a[href^=https]") == ["[image: pixel]"]
+def test_at_390_pixels_the_note_has_the_width(reader, page):
+    # No browser's window gets so narrow.
+    frame = page.with_name("phone.html")
+    source = page.name + place("Embeds.md")
+    frame.write_text(f'<iframe src="{source}" width="390" height="700" frameborder="0"></iframe>')
+    reader.driver.get(frame.as_uri())
+    reader.file = None
+    reader.driver.switch_to.frame(0)
+    reader.settle()
+    assert reader.each("#note", "e.offsetWidth")[0] >= 345
+    assert reader.value("document.documentElement.scrollWidth") <= 390
 
 
-def test_an_empty_vault(root, browser, open_page):
-    open_page(root)
-    assert texts(browser, "#summary") == ["0 files, 0 connections"]
+def test_the_keyboard_alone_gets_to_a_note_and_on(reader, page):
+    def press(*keys):
+        ActionChains(reader.driver, 0).send_keys(*keys).perform()
+        reader.settle()
+
+    reader.go(page, place("Home.md"))
+    press("/", "cup", Keys.ENTER)
+    reader.wait_for("document.activeElement.textContent === 'Cup'")
+    press(Keys.TAB, Keys.TAB, Keys.ENTER)
+    assert reader.value("[document.activeElement.id, document.activeElement.textContent]") == [
+        "title",
+        "Jug",
+    ]
 
 
-def test_a_real_vault(public_vault, browser, open_page):
-    open_page(public_vault("help"))
-    browser.find_element("id", "search").send_keys("internal links", Keys.ENTER)
-    assert len(texts(browser, "#backlinks a")) > 10
-    assert "Link to a heading" in " ".join(texts(browser, "#preview h2"))
+def test_footnotes_addresses_and_carets(reader, page):
+    reader.go(page, place("Syntax.md"))
+    assert reader.each(".body a[target]", "e.href") == ["https://example.com/?a=1&copy=2"] * 2
+    assert reader.texts(".body > p")[:3] == [
+        "A claim[1] and more[2].",
+        "https://example.com/?a=1&copy=2 and x",
+        "x ^2bold",
+    ]
+    assert reader.texts(".body strong, .body mark") == ["bold", "marked"]
+    assert reader.texts(".footnotes p") == ["The source.", "In place"]
+    reader.click("[1]")
+    assert reader.marked.startswith("The source.")
+
+
+def test_callouts_differ_and_fold(reader, page):
+    reader.go(page, place("Syntax.md"))
+    colours = reader.each("div.callout", "getComputedStyle(e).backgroundColor")
+    assert len(set(colours)) == len(KINDS.split())
+    assert reader.each("details.callout", "[e.firstChild.textContent, e.open]") == [
+        ["Shut", False],
+        ["Open", True],
+    ]
+
+
+def test_embeds_show_their_content(reader, page):
+    reader.go(page, place("Embeds.md"))
+    assert reader.texts(".embed:not(.base) > .embedded") == [
+        "Fired in the kiln twice.",
+        "The floor is cordierite. #clay/fired",
+        "CareCoolingSlowly.",
+    ]
+    assert reader.each(".body img", "[e.alt, e.width, e.naturalWidth]") == [["A dot", 40, 1]]
+    assert reader.texts(".base td") == ["Jug", "2", "Cup", "#small"]
+    assert reader.texts(".embed:not(.filled)") == [
+        "huge.png (left out: it is larger than 2 MB)",
+        "Embeds (not repeated: it embeds itself)",
+    ]
+    reader.click("What this page holds")
+    assert reader.texts("#left-out li") == ["huge.png: it is larger than 2 MB"]
+
+
+def test_a_base_and_a_canvas_can_be_read(reader, page):
+    reader.go(page, place("Pots.base#Large"))
+    assert (reader.marked, reader.texts("td")) == ("Large", ["Cup", "Jug", "Jug", "2"])
+    reader.go(page, place("Board.canvas"))
+    assert reader.texts(".card") == ["A card on Cup"]
+
+
+def test_links_in_properties_are_live(reader, page):
+    reader.go(page, place("Notes/Kiln.md"))
+    assert reader.each(".properties a", "e.getAttribute('href')") == [
+        place("pots/Jug.md"),
+        "https://example.com/k",
+    ]
+
+
+def test_search_finds_text_aliases_and_tags(reader, page):
+    reader.go(page, place("Home.md"))
+    reader.type("CORDIERITE")
+    assert reader.texts("#found li > a:first-child, #found mark") == ["Kiln", "cordierite"]
+    reader.click("The floor is")
+    assert reader.marked.startswith("The floor is cordierite.")
+    for query, found in {"oven": ["Kiln"], "%23clay": ["Kiln"], "%23cla": [], "hushed": []}.items():
+        reader.go(page, f"#search/{query}")
+        assert reader.texts("#found li > a:first-child") == found
+
+
+def test_a_notes_html_stays_text(reader, page):
+    reader.go(page, place("Markup.md"))
+    assert "<img src=x onerror=alert(1)>{{script}}" in reader.texts(".body > p")[0]
+    assert reader.texts(".properties td") == [MARKUP]
+    assert reader.texts("img, b, i, main script, [onerror], [href^=javascript]") == []
+    assert reader.texts(".body a[href^=https]") == ["[image, not fetched: pixel]"]
+
+
+def test_the_graph_has_colours_gestures_and_leads_to_notes(reader, page):
+    def painted():
+        reader.wait_for("graph.classList.contains('settled') && !drawings.whole.moving")
+        reader.wait_for("!drawings.whole.pending")
+
+    def position(title):
+        return reader.value(f"(n => [n.px, n.py])({nodes}.find(n => n.title === '{title}'))")
+
+    def colour(title):
+        pixel = "[...graph.getContext('2d').getImageData(...arguments, 1, 1).data]"
+        return reader.value(pixel, *map(round, position(title)))[:3]
+
+    if reader.driver.name != "chrome":
+        pytest.skip("Firefox's driver cannot see the script's own names")
+    nodes = "drawings.whole.nodes"
+    reader.go(page, "#graph")
+    painted()
+    assert colour("Home") == colour("Kiln") != colour("Jug")
+    assert colour("Gone") == [224, 36, 36]
+    assert not reader.find("[name='unlinked attachment']").is_selected()
+
+    canvas, (x, y) = reader.find("#graph"), position("Kiln")
+    ActionChains(reader.driver, 0).drag_and_drop_by_offset(canvas, 60, 30).perform()
+    painted()
+    assert position("Kiln") == pytest.approx([x + 60, y + 30], abs=1)
+    scale = reader.value("drawings.whole.transform.k")
+    origin = ScrollOrigin.from_element(canvas)
+    ActionChains(reader.driver).scroll_from_origin(origin, 0, -200).perform()
+    reader.wait_for(f"drawings.whole.transform.k > {scale}")
+    reader.find("#fit").click()
+    painted()
+    offset = round(x - canvas.size["width"] / 2), round(y - canvas.size["height"] / 2)
+    ActionChains(reader.driver, 0).move_to_element_with_offset(canvas, *offset).click().perform()
+    reader.settle()
+    assert reader.texts("#title") == ["Kiln"]
+
+
+@pytest.mark.skipif(not AXE, reason="set AXE_CORE to the path of axe-core's axe.min.js")
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_axe_finds_nothing_serious(reader, page, theme):
+    if reader.driver.name != "chrome":
+        pytest.skip("one browser is enough for axe-core")
+    reader.go(page, "#files")
+    reader.driver.execute_script(Path(AXE).read_text("utf-8"))
+    if reader.value("document.documentElement.dataset.theme") != theme:
+        reader.find("#theme").click()
+    lightness = int(re.search(r"\d+", reader.find("body").value_of_css_property("color"))[0])
+    assert (lightness > 128) == (theme == "dark")
+    audit = "axe.run({resultTypes: ['violations']}).then((r) => arguments[0](r.violations))"
+    for fragment in (place("Syntax.md#[^a]"), place("Embeds.md"), "#search/kiln", "#findings"):
+        reader.go(page, fragment)
+        faults = reader.driver.execute_async_script(audit)
+        serious = [f for f in faults if f["impact"] in ("serious", "critical")]
+        assert [(f["id"], f["nodes"][0]["html"]) for f in serious] == []
+
+
+def test_around_has_true_counts_and_says_what_it_left_out(reader, pottery):
+    part = page_of(pottery, "part", around="Jug", depth=0)
+    reader.load(part)
+    assert reader.texts("#title, #backlinks h2") == ["Jug", "Backlinks (5)"]
+    assert "Home.md (left out)" in reader.texts("#backlinks li")
+    files, findings = len(NOTES), len(Vault(pottery).check().findings)
+    summary = f"1 of {files} files, around pots/Jug.md; {files - 1} left out."
+    assert reader.texts("#summary")[0].startswith(summary)
+    assert reader.texts("#count") == [f"0 of {findings}"]
+
+
+def test_comments_are_not_in_the_file(reader, pottery):
+    part = page_of(pottery, "near", around="Jug")
+    text = part.read_text("utf-8")
+    assert "cordierite" in text and "hushed" not in text and "Whisper" not in text
+    reader.load(part, place("Syntax.md"))
+    assert reader.texts("#backlinks h2") == ["Backlinks (0)"]
+
+
+def test_the_latest_answer_leads_to_its_source(reader, demo_page):
+    reader.go(demo_page, place("answers/latest.md"))
+    assert not re.search(r"\[\[|<!--", reader.texts(".body")[0])
+    reader.click("Runbook > TimeoutError")
+    assert reader.marked == "TimeoutError from a shop"
+
+
+def test_turns_are_listed_with_their_questions(reader, demo_page):
+    question = "What is the cheapest gooseneck kettle with temperature control?"
+    for fragment, selector in {
+        place("Home.md"): ".base a",
+        "#files": "#turns a",
+        "#search/context": "#found a",
+    }.items():
+        reader.go(demo_page, fragment)
+        assert question in reader.texts(selector)
+    reader.go(demo_page, "#files/users/alice/turns")
+    assert f"turn_000001 {question}" in reader.texts("summary")
+
+
+def test_an_empty_vault(reader, root):
+    reader.load(page_of(root, "empty"))
+    assert reader.texts("#title") == ["Files"]
+    assert reader.texts("#summary")[0].startswith("0 files.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from vault_tools.core.paths import user_folder
 from vault_tools.terminal import (
     emit,
     format_option,
@@ -13,6 +14,7 @@ from vault_tools.terminal import (
     typed_address,
     vault_option,
 )
+from vault_tools.vault.scope import typed_scope
 
 
 @click.command()
@@ -117,6 +119,7 @@ def follow_command(
 )
 @click.option("--around", metavar="NOTE", help="Only this note and the files near it.")
 @click.option("--depth", type=click.IntRange(min=0), help="How many links away.  [default: 1]")
+@click.option("--user", metavar="ID", help="Only what this user may see.")
 @click.option(
     "--output",
     "-o",
@@ -128,14 +131,18 @@ def graph_command(
     output_format: str | None,
     around: str | None,
     depth: int | None,
+    user: str | None,
     output: Path | None,
 ) -> None:
-    """Export the link graph. As html it is one page that works offline."""
+    """Export the link graph. As html it is a reader for the vault, in one offline file."""
     from vault_tools.views.export import export_graph, write_graph  # They load networkx.
 
     if depth is not None and around is None:
         raise click.UsageError("--depth counts from a note; name it with --around")
-    vault = open_vault(root)
+    scope = None if user is None else typed_scope(user, read_only=True, allow_write=())
+    vault = open_vault(root, scope=scope)
+    if user is not None and not vault.store.exists(user_folder(user)):
+        click.echo(f"there is no {user_folder(user)}, so only shared files are shown", err=True)
     centre = None if around is None else typed_address(vault, around)
     depth = 1 if depth is None else depth
     if output and output != Path("-"):

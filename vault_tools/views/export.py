@@ -13,6 +13,7 @@ from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import is_canvas, is_note
 from vault_tools.core.wording import choose_from
 from vault_tools.storage.atomic import write_output
+from vault_tools.vault.scope import typed_scope
 from vault_tools.vault.vault import Vault, as_vault
 from vault_tools.views.selection import Selection, select
 
@@ -26,17 +27,31 @@ def export_graph(
     *,
     around: str | os.PathLike[str] | None = None,
     depth: int = 1,
+    user: str | None = None,
 ) -> str:
-    """The whole graph, or the files within `depth` links of `around` in either direction."""
+    """The whole graph, or the files within `depth` links of `around` in either direction.
+
+    With `user`, all of it comes from what that user may see.
+    """
     if format not in FORMATS:
         raise VaultError(f'there is no format "{format}"; {choose_from(format, FORMATS)}')
-    opened = as_vault(vault)
-    selection = select(opened, around, depth)
-    if format != "html":
-        return {"json": as_json, "graphml": as_graphml, "dot": as_dot}[format](selection)
-    from vault_tools.views.page import as_page
+    opened = _seen_by(as_vault(vault), user)
+    if format == "html":
+        from vault_tools.views.page import as_page
 
-    return as_page(opened, selection)
+        return as_page(opened, around, depth)
+    selection = select(opened, around, depth)
+    return {"json": as_json, "graphml": as_graphml, "dot": as_dot}[format](selection)
+
+
+def _seen_by(vault: Vault, user: str | None) -> Vault:
+    own = vault.scope.user if vault.scope else None
+    if user is None or user == own:
+        return vault
+    if own is not None:
+        raise VaultError(f'this vault is limited to the user "{own}"; leave `user` out')
+    scope = typed_scope(user, read_only=True, allow_write=())
+    return Vault(vault.root, clock=vault.clock, use_cache=vault.use_cache, scope=scope)
 
 
 def write_graph(

@@ -1,18 +1,16 @@
 // Paints the graph on a canvas. D3 places the nodes, and turns gestures into a transform.
 
+import { themeColour } from "./dom.js";
+
 const MOST_LABELS = 120;
 const MOST_EDGES_IN_MOTION = 3000;
 
-function themeColour(name) {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-}
-
-class Drawing {
+export class Drawing {
   constructor(canvas, nodes, edges) {
     Object.assign(this, { canvas, nodes, edges });
     this.byDegree = d3.sort(nodes, (node) => -node.degree);
     this.transform = d3.zoomIdentity;
-    this.selected = this.hovered = this.matches = null;
+    this.selected = this.hovered = null;
     this.small = nodes.length < 100;
     this.steered = false;
     this.zoom = d3.zoom().scaleExtent([0.01, 12]).clickDistance(4).on("zoom", (event) => {
@@ -20,9 +18,12 @@ class Drawing {
       this.steered ||= Boolean(event.sourceEvent);
       this.moved();
     });
-    d3.select(canvas).call(this.zoom);
-    new ResizeObserver(() => this.follow()).observe(canvas);
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
+    this.resizing = new ResizeObserver(() => this.follow());
+    this.resizing.observe(canvas);
+  }
+
+  allowGestures() {
+    d3.select(this.canvas).call(this.zoom);
   }
 
   // A few ticks at a time, so that the page answers while a large graph settles.
@@ -37,14 +38,17 @@ class Drawing {
       .force("x", d3.forceX().strength(pull))
       .force("y", d3.forceY().strength(pull));
     const unsettled = () => layout.alpha() > (large ? 0.01 : 0.001);
-    const step = () => {
+    // It rests while another view is shown, and `resume` takes it up again.
+    this.resume = () => {
+      clearTimeout(this.nextStep);
+      if (!this.canvas.isConnected) return;
       const until = performance.now() + 80;
       while (unsettled() && performance.now() < until) layout.tick();
       this.follow();
-      if (unsettled()) setTimeout(step);
+      if (unsettled()) this.nextStep = setTimeout(this.resume);
       else onSettled();
     };
-    step();
+    this.resume();
   }
 
   // Until the reader pans or zooms, the view keeps what matters in sight.
@@ -69,6 +73,11 @@ class Drawing {
     const view = d3.zoomIdentity.translate(width / 2, height / 2).scale(scale || 1)
       .translate(-(left + right) / 2, -(top + bottom) / 2);
     d3.select(this.canvas).call(this.zoom.transform, view);
+  }
+
+  neighbourhood(node) {
+    const own = this.edges.filter(({ source, target }) => source === node || target === node);
+    return [node, ...own.flatMap(({ source, target }) => [source, target])];
   }
 
   radius(node) {
@@ -105,6 +114,7 @@ class Drawing {
   paint() {
     const { canvas, transform } = this;
     const { clientWidth: width, clientHeight: height } = canvas;
+    if (!width) return;
     canvas.width = width * devicePixelRatio;
     canvas.height = height * devicePixelRatio;
     const pen = canvas.getContext("2d");
@@ -115,7 +125,7 @@ class Drawing {
       node.inSight = !node.hidden
         && node.px > -30 && node.px < width + 30 && node.py > -30 && node.py < height + 30;
     }
-    const lit = this.matches ?? (this.selected && new Set(this.selected.neighbourhood()));
+    const lit = this.selected && new Set(this.neighbourhood(this.selected));
     this.paintEdges(pen, lit);
     this.paintNodes(pen, lit);
     this.paintLabels(pen, lit);
@@ -154,7 +164,7 @@ class Drawing {
       if (!node.inSight) continue;
       pen.globalAlpha = !lit || lit.has(node) ? 1 : this.small ? 0.55 : 0.22;
       pen.fillStyle = node.colour;
-      disc(node, this.matches?.has(node) ? 1.5 : 0);
+      disc(node, 0);
       pen.fill();
     }
     Object.assign(pen, { globalAlpha: 1, lineWidth: 2, strokeStyle: themeColour("text") });
@@ -180,6 +190,7 @@ class Drawing {
       if (!node?.inSight) continue;
       const label = node.title.length > 36 ? `${node.title.slice(0, 35)}…` : node.title;
       const box = { x: node.px, y: node.py + this.radius(node) + 4, half: pen.measureText(label).width / 2 };
+      box.x = Math.max(box.half, Math.min(box.x, this.canvas.clientWidth - box.half));
       const covers = (other) =>
         Math.abs(other.y - box.y) < 14 && Math.abs(other.x - box.x) < other.half + box.half + 4;
       if (taken.some(covers)) continue;

@@ -1,120 +1,140 @@
-// Joins the data, the drawing and the controls.
+// Shows what the URL names, and leaves history, scrolling and focus as a browser would.
 
-const MOST_RESULTS = 100;
-const MISSING = "missing file";
-// Mostly exports for other programs, so they start hidden.
-const UNLINKED = "unlinked attachment";
-// Red is kept for what is broken.
-const TYPE_COLOURS = [
-  "#3b82d6", "#2fa56a", "#e0a020", "#9a66d8", "#22b0bd", "#d777b8",
-  "#8a9a24", "#a07850", "#4448a8", "#1d6b52", "#8fc3ee", "#86407e",
-];
-const FIXED_COLOURS = new Map([
-  ["note", "#7c8ba1"], ["canvas", "#5f9e9a"], ["attachment", "#c4b89c"], [UNLINKED, "#c4b89c"],
-  [MISSING, themeColour("broken")],
+import { byId, element, figure } from "./dom.js";
+import { drawings, graphView } from "./graph.js";
+import { aboutView, filesView, findingsView, summaryOfPage } from "./lists.js";
+import { absentView, noteView } from "./note.js";
+import { searchView } from "./search.js";
+import { openVault, vault } from "./vault.js";
+
+const VIEWS = new Map([
+  ["", (address) => (address || vault.start !== null ? noteView(address || vault.files[vault.start].path) : filesView(""))],
+  ["files", filesView], ["findings", findingsView], ["graph", graphView],
+  ["search", searchView], ["about", aboutView],
 ]);
+const vaultName = document.title;
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+let latestVisit = 0;
+let scrollTimer = null;
 
-const byId = (id) => document.getElementById(id);
-const folded = (text) => text.normalize("NFC").toLowerCase();
-const data = JSON.parse(byId("data").textContent);
-const nodes = data.nodes;
-const edges = data.edges.map(([from, to, broken]) => ({ source: nodes[from], target: nodes[to], broken }));
-
-for (const [number, node] of nodes.entries()) {
-  node.title ??= node.path ?? "";
-  Object.assign(node, {
-    number, incoming: [], outgoing: [],
-    searched: folded(`${node.path} ${node.words ?? ""}`),
-    neighbourhood: () => [node, ...node.incoming.map((e) => e.source), ...node.outgoing.map((e) => e.target)],
-  });
-}
-for (const edge of edges) {
-  edge.source.outgoing.push(edge);
-  edge.target.incoming.push(edge);
-}
-for (const node of nodes) {
-  node.degree = node.incoming.length + node.outgoing.length;
-  if (node.missing) node.group = MISSING;
-  if (node.group === "attachment" && !node.degree) Object.assign(node, { group: UNLINKED, hidden: true });
-}
-const groups = d3.sort(d3.group(nodes, (node) => node.group), ([, members]) => -members.length);
-const typeColour = d3.scaleOrdinal(TYPE_COLOURS);
-for (const [group, members] of groups) {
-  for (const node of members) node.colour = FIXED_COLOURS.get(group) ?? typeColour(group);
-}
-
-const drawing = new Drawing(byId("graph"), nodes, edges);
-
-function select(node) {
-  if (node?.hidden) document.getElementsByName(node.group)[0].click();
-  drawing.selected = node;
-  drawing.matches = null;
-  showPanel(byId("panel"), node);
-  drawing.redraw();
-}
-
-function goTo(node) {
-  select(node);
-  drawing.frame(node.neighbourhood());
-}
-
-function search() {
-  const query = folded(byId("search").value.trim());
-  const words = query.split(/\s+/);
-  const found = drawing.byDegree.filter((node) => words.every((word) => node.searched.includes(word)));
-  const ranked = d3.sort(found, (n) => folded(n.title) !== query, (n) => !folded(n.title).includes(query));
-  drawing.matches = query ? new Set(found) : null;
-  byId("results").replaceChildren(
-    element("p", { className: "quiet" }, query ? counted(found.length, "result") : "Best connected"),
-    fileList("found", ranked.slice(0, query ? MOST_RESULTS : 8)),
-  );
-  drawing.redraw();
-  return ranked;
-}
-
-function legendRow([group, members]) {
-  const box = element("input", { type: "checkbox", checked: !members[0].hidden, name: group });
-  box.style.accentColor = members[0].colour;
-  box.addEventListener("change", () => {
-    for (const node of members) node.hidden = !box.checked;
-    drawing.follow();
-  });
-  const size = element("span", { className: "quiet" }, members.length.toLocaleString("en"));
-  return element("label", {}, box, group, size);
-}
-
-byId("legend").append(...groups.map(legendRow));
-const brokenCount = edges.filter((edge) => edge.broken).length;
-byId("summary").append(
-  `${counted(nodes.filter((node) => !node.missing).length, "file")}, ${counted(edges.length, "connection")}`,
-  brokenCount ? element("div", { className: "broken" }, `${brokenCount.toLocaleString("en")} broken`) : "",
-);
-
-byId("search").addEventListener("input", search);
-byId("search").addEventListener("keydown", (event) => {
-  const [best] = event.key === "Enter" ? search() : [];
-  if (best) goTo(best);
-});
-byId("fit").addEventListener("click", () => drawing.frame(nodes));
-byId("graph").addEventListener("click", (event) => select(drawing.nodeAt(d3.pointer(event))));
-byId("graph").addEventListener("pointermove", (event) => {
-  const node = event.buttons ? null : drawing.nodeAt(d3.pointer(event));
-  if (node === drawing.hovered) return;
-  drawing.hovered = node;
-  event.target.classList.toggle("pointing", Boolean(node));
-  drawing.moved();
-});
-document.addEventListener("click", (event) => {
-  const link = event.target.closest("[data-node]");
-  if (link) {
-    event.preventDefault();
-    goTo(nodes[link.dataset.node]);
-  } else if (event.target.id === "close") {
-    select(null);
+function currentRoute() {
+  const [, name, rest] = /^#?([^/]*)\/?(.*)$/s.exec(location.hash);
+  try {
+    return [name, decodeURIComponent(rest)];
+  } catch {
+    return [name, rest]; // A typed `%` that encodes nothing.
   }
-});
-document.addEventListener("keydown", (event) => event.key === "Escape" && select(null));
+}
 
-search();
-if (data.centre !== null) select(nodes[data.centre]);
-drawing.arrange(() => (document.body.dataset.settled = "true"));
+// Opens the folds around a place, and marks it. A line within a paragraph is known by its break.
+function markPlace(place) {
+  const marked = place.matches("br") ? place.parentElement.closest("[data-line]") : place;
+  marked.classList.add("marked");
+  for (let fold = place.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  if (marked.tabIndex < 0) marked.tabIndex = -1;
+  return marked;
+}
+
+function scrollToPlace(place, marked) {
+  const isTall = marked.offsetHeight > innerHeight / 2;
+  const top = (isTall ? place : marked).getBoundingClientRect().top;
+  scrollBy(0, top - byId("bar").offsetHeight - 48);
+}
+
+async function showRoute({ isTyping = false } = {}) {
+  const visit = ++latestVisit;
+  const [name, rest] = currentRoute();
+  clearTimeout(scrollTimer);
+  byId("main").setAttribute("aria-busy", "true");
+  const view = await (VIEWS.has(name) ? VIEWS.get(name)(rest) : absentView(location.hash));
+  if (visit !== latestVisit) return;
+  byId("main").replaceChildren(view.content);
+  byId("main").setAttribute("aria-busy", "false");
+  document.title = `${view.title} · ${vaultName}`;
+  const marked = view.place && markPlace(view.place);
+  if (!isTyping) {
+    byId("search").value = name === "search" ? rest : "";
+    (marked || byId("title")).focus({ preventScroll: true });
+  }
+  scrollTo(0, history.state?.scrolled ?? 0);
+  if (marked && !history.state) scrollToPlace(view.place, marked);
+  view.shown?.();
+}
+
+function rememberScroll() {
+  clearTimeout(scrollTimer);
+  if (byId("main").getAttribute("aria-busy") === "false") history.replaceState({ scrolled: scrollY }, "");
+}
+
+// One search is one step in the history, however many keys it took.
+function searchAsTyped() {
+  const url = `#search/${encodeURIComponent(byId("search").value.toWellFormed())}`;
+  if (currentRoute()[0] === "search") {
+    history.replaceState(null, "", url);
+  } else {
+    rememberScroll();
+    history.pushState(null, "", url);
+  }
+  return showRoute({ isTyping: true });
+}
+
+async function onSearchKey({ key, isComposing }) {
+  if (isComposing || !byId("search").value || !["Enter", "ArrowDown"].includes(key)) return;
+  await searchAsTyped();
+  const best = document.querySelector("#found a");
+  if (key === "Enter") best?.click();
+  else best?.focus();
+}
+
+function onClick(event) {
+  const link = event.target.closest('a[href^="#"]');
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (link.href === location.href) {
+    event.preventDefault();
+    history.replaceState(null, "");
+    showRoute();
+  } else {
+    rememberScroll();
+  }
+}
+
+function setTheme(isDark) {
+  document.documentElement.dataset.theme = isDark ? "dark" : "light";
+  for (const drawing of Object.values(drawings)) drawing?.redraw();
+}
+
+function listen() {
+  addEventListener("hashchange", () => showRoute());
+  addEventListener("scroll", () => {
+    clearTimeout(scrollTimer);
+    scrollTimer = setTimeout(rememberScroll, 100);
+  });
+  document.addEventListener("click", onClick);
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target === byId("search") || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    byId("search").focus();
+  });
+  byId("search").addEventListener("input", searchAsTyped);
+  byId("search").addEventListener("keydown", onSearchKey);
+  byId("skip").addEventListener("click", () => byId("title").focus());
+  byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
+  prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
+}
+
+async function startReader() {
+  setTheme(prefersDark.matches);
+  history.scrollRestoration = "manual";
+  await openVault();
+  const { findings, whole, isPart } = vault;
+  byId("count").textContent = figure(findings.length) + (isPart ? ` of ${figure(whole.findings)}` : "");
+  byId("count").className = findings.length ? "badge error" : "badge";
+  byId("summary").append(summaryOfPage(), " ", element("a", { href: "#about" }, "What this page holds"));
+  listen();
+  await (byId("search").value && !location.hash ? searchAsTyped() : showRoute());
+}
+
+startReader().catch((error) => {
+  byId("main").textContent = `This page could not be opened (${error}). Try a current browser, or make it again.`;
+  throw error;
+});

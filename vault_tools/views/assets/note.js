@@ -1,0 +1,90 @@
+// One file to read, with its outline, its neighbours and what `check` says of it.
+
+import { counted, element, figure, longList, pageHeading, quiet } from "./dom.js";
+import { bodyOf, fillEmbeds, imageOf } from "./embeds.js";
+import { localGraph } from "./graph.js";
+import { findingRow } from "./lists.js";
+import { findPlace, outlineOf } from "./places.js";
+import { fileLink, placeUrl, recordOf, vault } from "./vault.js";
+
+// A file's own name may hold a `#`, and a typed address may lack the `.md`.
+function splitAddress(address) {
+  for (let end = address.length; end > 0; end = address.lastIndexOf("#", end - 1)) {
+    const path = address.slice(0, end);
+    const file = vault.byPath.get(path) ?? vault.byPath.get(`${path}.md`);
+    if (file) return [file, address.slice(end + 1)];
+  }
+  return [];
+}
+
+function sideSection(id, heading, content) {
+  return content && element("section", { id }, element("h2", {}, heading), content);
+}
+
+function outlineList(file, body, record) {
+  const headings = outlineOf(body, record).filter(({ text }) => text);
+  const highest = headings.reduce((least, { level }) => Math.min(least, level), 6);
+  const row = ({ level, fragment, text }) =>
+    element("a", { href: placeUrl(file.path, fragment), className: `depth-${level - highest}` }, text);
+  return headings.length ? longList(headings, row, { className: "outline" }) : null;
+}
+
+function backlinkRow([path, lines]) {
+  if (!vault.byPath.has(path)) return fileLink(path);
+  const quoted = ([line, text]) =>
+    element("a", { className: "context", href: placeUrl(path, `line=${line}`) }, quiet(`${line} `), text);
+  return [fileLink(path), ...lines.map(quoted)];
+}
+
+function sideOf(file, body, record) {
+  const { backlinks = [], links = [] } = record;
+  const findings = vault.findings.filter((finding) => finding.path === file.path);
+  const listed = (id, heading, items, row) => {
+    const outside = items.filter((item) => !vault.byPath.has([item].flat()[0])).length;
+    const remark = row !== findingRow && outside && quiet(`${counted(outside, "file")} left out`, "p");
+    return sideSection(id, `${heading} (${figure(items.length)})`, [remark, longList(items, row, {}, 100)]);
+  };
+  return element("aside", { ariaLabel: "About this file" },
+    sideSection("outline", "Outline", outlineList(file, body, record)),
+    findings.length && listed("own-findings", "Findings", findings, findingRow),
+    sideSection("near", "Local graph", localGraph(file)),
+    listed("backlinks", "Backlinks", backlinks, backlinkRow),
+    links.length && listed("links", "Links", links, fileLink));
+}
+
+function trailOf(path) {
+  const names = path.split("/");
+  const folders = names.slice(0, -1).flatMap((name, at) => {
+    const folder = names.slice(0, at + 1).join("/");
+    return [element("a", { href: `#files/${encodeURIComponent(folder)}` }, name), "/"];
+  });
+  return element("p", { className: "quiet trail" }, folders, names.at(-1));
+}
+
+export function absentView(address) {
+  const why = vault.isPart ? "This page holds only a part of the vault. " : "It may have been moved. ";
+  const files = element("a", { href: "#files" }, "See the files that are here.");
+  const content = element("div", { className: "sheet" }, pageHeading("Not on this page"),
+    element("p", {}, `There is no “${address}” here. `, why, files));
+  return { title: "Not on this page", content };
+}
+
+export async function noteView(address) {
+  const [file, fragment] = splitAddress(address);
+  if (!file) return absentView(address);
+  const record = await recordOf(file.number);
+  const body = bodyOf(record);
+  if (record.image) body.append(imageOf(record, file.title));
+  else if (record.problem) body.append(quiet(`Left out: ${record.problem}.`, "p"));
+  else if (!record.html) body.append(quiet("This file has no text.", "p"));
+  const place = fragment ? findPlace(body, record, fragment) : null;
+  const side = sideOf(file, body, record);
+  await fillEmbeds(body, [`${file.number}#`]);
+  // Their heights must be known before the page scrolls to a place below them.
+  await Promise.allSettled([...body.querySelectorAll("img")].map((image) => image.decode()));
+  const title = file.question ?? file.title;
+  const lost = fragment && !place
+    && element("p", { className: "notice" }, `There is no place “${fragment}” to show in this file.`);
+  const article = element("article", { id: "note" }, trailOf(file.path), pageHeading(title), lost, body);
+  return { title, place, content: element("div", { className: "reading" }, article, side) };
+}

@@ -1,0 +1,127 @@
+"""What the page holds: an index that it reads at once, and a record for each file and table."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from vault_tools.core.findings import Finding
+from vault_tools.core.paths import fold, folder_of, is_note, name_of, title_of, without_md
+from vault_tools.vault.vault import Vault
+from vault_tools.views.images import IMAGE_BUDGET, LARGEST_IMAGE, image_records, image_type
+from vault_tools.views.records import Library
+from vault_tools.views.selection import Selection
+
+# Failing a Home, the names at the top of a vault that say where to begin.
+_FRONT_PAGES = (r"[\W\d]*(start here|welcome)", "index", "readme")
+
+
+def contents_of(
+    vault: Vault, selection: Selection, findings: list[Finding]
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    library = Library(selection, vault.clock())
+    numbers, start = library.numbers, selection.centre or _front_page(selection)
+    library.read_all()
+    _add_links(selection, library)
+    shown = [*_findings_within(selection, findings)]
+    index = {
+        "files": [*_entries(selection, library)],
+        **_connections(selection, numbers),
+        "start": numbers.get(start or ""),
+        "findings": [finding._asdict() for finding in shown],
+        "imagesLeftOut": _add_images(vault, library, start),
+        "imageLimits": [IMAGE_BUDGET, LARGEST_IMAGE],
+        "user": vault.scope.user if vault.scope else None,
+        "whole": {"files": len(selection.whole), "findings": len(findings)},
+        "isPart": selection.centre is not None,
+    }
+    return index, library.records
+
+
+def _front_page(selection: Selection) -> str | None:
+    notes = sorted(filter(is_note, selection.graph), key=lambda path: path.count("/"))
+    homes = [path for path in notes if fold(title_of(path)) == "home"]
+    top = [path for path in notes if "/" not in path]
+    named = (p for name in _FRONT_PAGES for p in top if re.fullmatch(name, fold(title_of(p))))
+    best_linked = max(notes, key=lambda path: len(selection.graph.pred[path]), default=None)
+    return next(iter(homes), None) or next(named, best_linked)
+
+
+def _entries(selection: Selection, library: Library) -> Iterator[dict[str, Any]]:
+    titles = Counter(title_of(path) for path in selection.graph)
+    for path, file in selection.graph.nodes(data=True):
+        title, folder = file["title"], name_of(folder_of(path))
+        entry = {
+            "path": path,
+            "title": f"{folder}/{title}" if folder and titles[title] > 1 else title,
+            "question": library.question(path),
+            "group": file["doc_type"] or file["kind"],
+            "aliases": file["aliases"],
+            "tags": library.tags.get(path),
+        }
+        yield {key: value for key, value in entry.items() if value}
+
+
+def _add_links(selection: Selection, library: Library) -> None:
+    """Each file's links and backlinks in the whole vault. Only the part's lines have text."""
+    for path, number in library.numbers.items():
+        backlinks = []
+        for source, links in selection.whole.pred[path].items():
+            lines = sorted({link["line"] for link in links.values() if not link["commented"]})
+            if lines and source != path:
+                quoted = library.mentions.get((source, path), {})
+                backlinks.append([source, [[line, quoted.get(line, "")] for line in lines]])
+        library.records[number]["backlinks"] = backlinks
+        library.records[number]["links"] = [
+            target
+            for target, links in selection.whole.succ[path].items()
+            if target != path and not all(link["commented"] for link in links.values())
+        ]
+
+
+def _add_images(vault: Vault, library: Library, start: str | None) -> list[tuple[str, str]]:
+    """Those of the first note come first. Gives the ones left out, with the reasons."""
+    wanted = dict.fromkeys(
+        [start] * bool(start and image_type(start))
+        + [image for _, image in sorted(library.images, key=lambda use: use[0] != start)]
+    )
+    left_out = []
+    for path, record in image_records(vault.store, filter(None, wanted)):
+        library.records[library.numbers[path]].update({"problem": None, **record})
+        if "problem" in record:
+            left_out.append((path, record["problem"]))
+    return left_out
+
+
+def _connections(selection: Selection, numbers: dict[str, int]) -> dict[str, Any]:
+    """The graph's edges. Missing files are numbered after the others."""
+    broken = {
+        (numbers[source], numbers[target]): False
+        for source, target, commented in selection.graph.edges(data="commented")
+        if not commented and source != target
+    }
+    missing: dict[str, tuple[int, str]] = {}
+    for source, target, _, status in selection.broken:
+        if status == "missing-file":
+            new = len(numbers) + len(missing), title_of(target) or target
+            broken[numbers[source], missing.setdefault(without_md(fold(target)), new)[0]] = True
+        else:
+            broken[numbers[source], numbers[target]] = True
+    return {
+        "edges": [[*pair, int(is_broken)] for pair, is_broken in broken.items()],
+        "missing": [title for _, title in missing.values()],
+    }
+
+
+def _findings_within(selection: Selection, findings: list[Finding]) -> Iterator[Finding]:
+    if selection.centre is None:
+        yield from findings
+        return
+    for finding in findings:
+        if finding.path in selection.graph:
+            # A hint may quote the headings of the note that a link leads to.
+            leads_out = any(
+                line == finding.line and target not in selection.graph
+                for _, target, line in selection.whole.out_edges(finding.path, data="line")
+            )
+            yield finding._replace(hint=None) if leads_out else finding

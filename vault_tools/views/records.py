@@ -1,0 +1,212 @@
+"""Each file as the page shows it: a note's HTML, a canvas's cards, a base's tables."""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from html import escape
+from typing import Any
+from urllib.parse import quote
+
+from vault_tools.core.paths import is_base, is_canvas, is_note, is_scanned, title_of
+from vault_tools.core.wording import one_line
+from vault_tools.markdown.escaping import unescape_inline
+from vault_tools.markdown.html import label_of, render, web_link, with_web_links
+from vault_tools.markdown.inline import whole_link
+from vault_tools.markdown.note import FIRST_HALF, Link, Note
+from vault_tools.markdown.scanner import parse
+from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans
+from vault_tools.views.images import image_type
+from vault_tools.views.selection import Selection
+from vault_tools.views.tables import Tables
+
+_IMAGE_SIZE = re.compile(r"(?:^|\|)\s*([0-9]{1,4})(?:x[0-9]+)?\s*$")
+_QUESTION = re.compile(r"(?m)^#+ .*User Query\s+(?:\*\*[\w ]+:\*\*\s*)?([^#\s].*)")
+
+
+def _encoded(text: str) -> str:
+    """As `encodeURIComponent` gives it."""
+    return quote(text, safe="!*'()", errors="replace")
+
+
+def place_url(path: str, fragment: str = "") -> str:
+    return "#/" + _encoded(f"{path}#{fragment}" if fragment else path)
+
+
+class Library:
+    """The records of the selected files in their order, and after them those of the tables."""
+
+    def __init__(self, selection: Selection, now: datetime) -> None:
+        self.view = selection.view
+        self.numbers = {path: number for number, path in enumerate(selection.graph)}
+        self.records: list[dict[str, Any]] = [{} for _ in self.numbers]
+        self.tags: dict[str, list[str]] = {}  # without those in comments
+        self.mentions: dict[tuple[str, str], dict[int, str]] = {}  # by source, target and line
+        self.images: list[tuple[str, str]] = []  # each with the file that uses it, first
+        self.tables = Tables(selection, now, self.records, self._cell_link)
+        self._questions: dict[str, str] = {}
+
+    def read_all(self) -> None:
+        for path, number in self.numbers.items():
+            self.records[number] = self._record(path)
+        self.tables.fill(self.tags)
+
+    def _record(self, path: str) -> dict[str, Any]:
+        if not is_scanned(path):
+            if image_type(path):
+                return {"problem": "no note on this page uses it"}
+            return {"problem": "the page holds notes, canvases, bases and images only"}
+        text, note, _ = self.view.read(path) or ("", None, "")
+        if note is None:
+            problem = self.view.unreadable.get(path, "it could not be read")
+            return {"problem": problem.replace(str(self.view.root), "")}
+        site = _Site(self, path)
+        if is_base(path):
+            return {"html": self.tables.all_views(path, text)}
+        if is_canvas(path):
+            return {"html": "".join(site.cards(text))}
+        doc_type = self.view.doc_type(path)
+        # The index keeps no links of an inert note, but a reader can follow them.
+        return site.note(text, parse(text) if doc_type and doc_type.inert else note)
+
+    def question(self, path: str) -> str:
+        """What a turn was asked, since all turns' notes have one name."""
+        if path not in self._questions:
+            self._questions[path] = ""
+            doc_type = self.view.doc_type(path)
+            if doc_type and doc_type.name == "turn" and (read := self.view.read(path)) and read[1]:
+                text, note = read[0], read[1]
+                text = blanked(text, comment_spans(text, note.body_start, html=True))
+                asked = _QUESTION.search(text.replace(HIDDEN, ""), note.body_start)
+                fallback = unescape_inline(asked[1]) if asked else ""
+                self._questions[path] = one_line(next(iter(note.aliases), fallback), 200)
+        return self._questions[path]
+
+    def tags_around(self, target: str | None, fragment: str, problem: str = "") -> tuple[str, str]:
+        """For the label of a link."""
+        if target is None:
+            return '<span class="broken" title="No file has this name">', "</span>"
+        if target not in self.numbers:
+            return f'<span class="outside" title="{escape(target)} is not on this page">', "</span>"
+        state = f'class="broken" title="{problem}"' if problem else 'class="internal"'
+        return f'<a {state} href="{place_url(target, fragment)}">', "</a>"
+
+    def _cell_link(self, target: str | None, destination: str, label: str) -> str:
+        if target is None and "://" in destination:
+            return escape(label).join(web_link(destination))
+        if target in self.numbers and label == title_of(target):
+            label = self.question(target) or label
+        fragment = destination.partition("#")[2] if destination != target else ""
+        return escape(label).join(self.tags_around(target, fragment))
+
+
+class _Site:
+    """Where the links of one file lead."""
+
+    def __init__(self, library: Library, path: str) -> None:
+        self._library, self._view, self._path = library, library.view, path
+
+    def note(self, text: str, note: Note) -> dict[str, Any]:
+        body = render(text, note, self._distinct(note), self)
+        in_properties = [(k, f"{k.property}: {label_of(k)}") for k in note.links if k.property]
+        for link, context in (*in_properties, *body.mentions):
+            if target := self._view.resolve(self._path, link).target:
+                lines = self._library.mentions.setdefault((self._path, target), {})
+                lines.setdefault(link.line, context)
+        first_line = text.count("\n", 0, note.body_start)
+        listed = (tag.name for tag in note.tags if tag.line <= first_line)
+        self._library.tags[self._path] = sorted({*listed, *body.tags})
+        return {
+            "html": self._properties(text, note) + body.html,
+            "headings": body.headings,
+            "blocks": body.blocks,
+        }
+
+    def cards(self, text: str) -> Iterator[str]:
+        """A canvas's, from top to bottom."""
+
+        def position(card: dict[str, Any]) -> list[float]:
+            return [card[k] if isinstance(card.get(k), int | float) else 0 for k in "yx"]
+
+        nodes = json.loads(text, strict=False).get("nodes", []) if text.strip() else []
+        for card in sorted((node for node in nodes if isinstance(node, dict)), key=position):
+            source = card.get("text") or card.get("url") or card.get("label") or ""
+            if card.get("file"):
+                source = f"![[{card['file']}{card.get('subpath') or ''}]]"
+            note = parse(source := f"\n{source}")
+            html = render(source, note, self._distinct(note), self).html
+            yield html and f'<div class="card">{html}</div>'
+
+    def _distinct(self, note: Note) -> Iterator[tuple[int, Link]]:
+        """A dual link whose halves agree is shown once."""
+        links, start = note.links, None
+        for position, link in enumerate(links):
+            if link.dual == FIRST_HALF and self._agree(link, links[position + 1]):
+                start = link.start
+            else:
+                yield link.start if start is None else start, link
+                start = None
+
+    def _agree(self, first: Link, second: Link) -> bool:
+        return self._view.resolve(self._path, first) == self._view.resolve(self._path, second)
+
+    def _properties(self, text: str, note: Note) -> str:
+        if note.invalid_properties:
+            typed = escape(text[: note.body_start].strip())
+            return f'<pre data-line="1" tabindex="0">{typed}</pre>' if typed else ""
+        rows = [
+            f'<tr data-line="{note.line_of_property(key)}"><th scope="row">{escape(key)}</th>'
+            f"<td>{shown}</td></tr>"
+            for key, value in note.properties.items()
+            if (shown := self._value(value, key.lower() == "tags"))
+        ]
+        summary = '<details class="properties" open><summary>Properties</summary>'
+        return f"{summary}<table>{''.join(rows)}</table></details>" if rows else ""
+
+    def _value(self, value: object, are_tags: bool = False) -> str:
+        if isinstance(value, list):
+            return ", ".join(filter(None, (self._value(item, are_tags) for item in value)))
+        if isinstance(value, dict):
+            return ", ".join(f"{escape(str(k))}: {self._value(v)}" for k, v in value.items())
+        if not isinstance(value, str):
+            return "" if value is None else escape(json.dumps(value, default=str))
+        if link := whole_link(value.strip()):
+            return escape(label_of(link)).join(self.link(link))
+        if are_tags and re.fullmatch(r"#?[^\s,#]+", value):
+            return f'<a class="tag" href="{self.tag_url(value.lstrip("#"))}">{escape(value)}</a>'
+        return with_web_links(value)
+
+    def link(self, link: Link) -> tuple[str, str]:
+        target, status = self._view.resolve(self._path, link)
+        if target in self._library.numbers and image_type(target):
+            self._library.images.append((self._path, target))
+        problem = "" if status == "ok" else f"The note has no such {status.partition('-')[2]}"
+        return self._library.tags_around(target, link.fragment, problem)
+
+    def embed(self, link: Link) -> str:
+        """A link, which the page replaces or follows with the content."""
+        target, status = self._view.resolve(self._path, link)
+        label = escape(label_of(link)).join(self.link(link))
+        if target is None or status != "ok":
+            return label
+        if target not in self._library.numbers:
+            return f'{label} <span class="quiet">(left out: outside this part of the vault)</span>'
+        if is_base(target):
+            return self._library.tables.embedded(target, link.fragment, self._path, label)
+        data = f'data-record="{self._library.numbers[target]}"'
+        if image_type(target):
+            size = _IMAGE_SIZE.search(link.label or "")
+            alt = _IMAGE_SIZE.sub("", link.label or "") or link.path
+            data += f' data-alt="{escape(alt)}" data-width="{size[1] if size else ""}"'
+        elif is_note(target):
+            data += f' data-fragment="{escape(link.fragment)}"'
+        return f'<span class="embed" {data}>{label}</span>'
+
+    def base(self, source: str) -> str:
+        return self._library.tables.block(self._path, source)
+
+    def place_url(self, fragment: str) -> str:
+        return place_url(self._path, fragment)
+
+    def tag_url(self, name: str) -> str:
+        return "#search/" + _encoded(f"#{name}")

@@ -1,0 +1,169 @@
+"""The rows of bases, as tables on the page."""
+
+from collections.abc import Callable, Collection, Iterator
+from datetime import datetime
+from html import escape
+from itertools import islice
+from typing import Any, NamedTuple
+
+from vault_tools.bases.definition import Source, open_view, read_base, sources_in
+from vault_tools.bases.model import Base, BaseView
+from vault_tools.bases.query import Request, _Run
+from vault_tools.bases.results import Linked, QueryResult, QueryRow, QuerySummary
+from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import Audience
+from vault_tools.core.wording import count
+from vault_tools.index.view import View
+from vault_tools.markdown.front_matter import InvalidYaml
+from vault_tools.markdown.html import with_web_links
+from vault_tools.views.selection import Selection
+
+
+class _Part(Audience):
+    """Keeps a formula from reading the files that `--around` leaves out."""
+
+    paths: Collection[str]
+
+    def admits(self, path: str) -> bool:
+        return path in self.paths
+
+
+class _Wanted(NamedTuple):
+    record: int
+    path: str
+    base: Base
+    shown: BaseView
+    this: str
+
+
+class Tables:
+    """Gives each table a place at once, and its rows when all the notes have been read."""
+
+    def __init__(
+        self,
+        selection: Selection,
+        now: datetime,
+        records: list[dict[str, Any]],
+        link: Callable[[str | None, str, str], str],
+    ) -> None:
+        self._view, self._now, self._records, self._link = selection.view, now, records, link
+        self._part: View | None = None
+        if selection.centre is not None:
+            part = _Part()
+            part.paths = set(selection.graph)
+            self._part = selection.view.narrowed(part)
+        self._opened: dict[str, tuple[str, Base, BaseView]] = {}
+        self._wanted: dict[tuple[str, str], _Wanted] = {}
+
+    def embedded(self, path: str, name: str, this: str, label: str) -> str:
+        address = f"{path}#{name}"
+        try:
+            if address not in self._opened:
+                self._opened[address] = open_view(self._view, address)
+        except VaultError as error:
+            return f"{label} {_failure(error)}"
+        return self._place(*self._opened[address], this, label)
+
+    def block(self, path: str, source: str) -> str:
+        """A `base` code block shows its first view."""
+        try:
+            base = read_base(Source(source, 0))
+        except InvalidYaml as error:
+            return f'{_failure(error)}<pre tabindex="0">{escape(source)}</pre>'
+        return self._place(path, base, base.views[0], path, "")
+
+    def all_views(self, path: str, text: str) -> str:
+        try:
+            base = read_base(sources_in(path, text)[0])
+        except InvalidYaml as error:
+            return f'{_failure(error)}<pre tabindex="0">{escape(text)}</pre>'
+        return "".join(
+            f'<h2 data-view="{escape(shown.name)}">{escape(shown.name or "Table")}</h2>'
+            + self._place(path, base, shown, path, "")
+            for shown in base.views
+        )
+
+    def _place(self, path: str, base: Base, shown: BaseView, this: str, label: str) -> str:
+        # Many notes may embed one view, and their rows differ only if it speaks of `this`.
+        said = repr((base._replace(views=()), shown))
+        key = said, this if "this" in said else ""
+        if key not in self._wanted:
+            self._wanted[key] = _Wanted(len(self._records), path, base, shown, this)
+            self._records.append({})
+        return f'<span class="embed base" data-record="{self._wanted[key].record}">{label}</span>'
+
+    def fill(self, tags: dict[str, list[str]]) -> None:
+        """`tags` are those of each note that stand outside its comments."""
+        for wanted in self._wanted.values():
+            try:
+                html = self._table(wanted, tags)
+            except VaultError as error:
+                # The message may quote a value of any file.
+                html = _failure(error if self._part is None else "its query failed")
+            self._records[wanted.record] = {"html": html}
+
+    def _query(self, view: View, wanted: _Wanted, limit: int | None = None) -> QueryResult:
+        request = Request([], [], [], [], limit, wanted.this)
+        return _Run(view, self._now, wanted.path, wanted.base, wanted.shown, request).result()
+
+    def _table(self, wanted: _Wanted, tags: dict[str, list[str]]) -> str:
+        result = whole = self._query(self._view, wanted)
+        if self._part is not None:
+            result = self._query(self._part, wanted, whole.total)
+        given = {row.path for row in whole.rows}
+        kept = given.intersection(row.path for row in result.rows)
+        is_complete = len(kept) == len(given) == len(result.rows)
+        labels = dict(zip(result.columns, result.labels, strict=True))
+
+        def across(text: str) -> str:
+            return f'<tr class="group"><td colspan="{len(result.columns)}">{text}</td></tr>'
+
+        def summed(summaries: list[QuerySummary]) -> Iterator[str]:
+            for column, name, value in summaries if is_complete else ():
+                said = escape(f"{name} of {labels.get(column, column)}")
+                yield across(f"{said}: {self._cell(value)}")
+
+        lines = ["<tr>", *(f"<th>{escape(label)}</th>" for label in result.labels), "</tr>"]
+        rows = iter(result.rows)
+        for group in result.groups or [None]:
+            members = [row for row in islice(rows, group and group.size) if row.path in kept]
+            if group and members:
+                key = self._cell(group.key) or "None"
+                lines.append(across(f"{escape(result.group_by or '')}: {key} ({len(members)})"))
+            lines += (self._row(result.columns, row, tags) for row in members)
+            lines += summed(group.summaries if group else [])
+        lines += summed(result.summaries)
+
+        size = (f"{len(kept):,} of " if len(kept) < whole.total else "") + count(whole.total, "row")
+        remarks = [size, *result.warnings]
+        if left_out := len(given - kept):
+            remarks.append(f"{left_out:,} left out: outside this part of the vault")
+        table = f'<div class="wide" tabindex="0"><table>{"".join(lines)}</table></div>'
+        return f'{table if kept else ""}<p class="quiet">{escape("; ".join(remarks))}</p>'
+
+    def _row(self, columns: list[str], row: QueryRow, tags: dict[str, list[str]]) -> str:
+        cells = []
+        for column, value in zip(columns, row.values, strict=True):
+            if isinstance(value, list) and column.startswith(("file.", "formula.")):
+                hidden = set(self._view.tags(row.path)).difference(tags.get(row.path, ()))
+                value = [item for item in value if str(item).removeprefix("#") not in hidden]
+            cells.append(f"<td>{self._cell(value)}</td>")
+        return f"<tr>{''.join(cells)}</tr>"
+
+    def _cell(self, value: Any) -> str:
+        match value:
+            case None:
+                return ""
+            case Linked():
+                return self._link(value.target, value.destination, value.label)
+            case bool():
+                return str(value).lower()
+            case list():
+                return ", ".join(map(self._cell, value))
+            case dict():
+                return ", ".join(f"{escape(key)}: {self._cell(v)}" for key, v in value.items())
+        return with_web_links(str(value))
+
+
+def _failure(error: object) -> str:
+    return f'<span class="broken">This base has no rows: {escape(str(error))}</span>'
