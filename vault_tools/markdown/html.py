@@ -7,6 +7,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from html import escape
+from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 import pyromark
@@ -15,8 +16,8 @@ from vault_tools.core.paths import fold
 from vault_tools.core.wording import one_line
 from vault_tools.markdown.escaping import unescape_inline, unfence
 from vault_tools.markdown.note import Link, Note
-from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans, sub_outside_code
-from vault_tools.markdown.splices import Splice
+from vault_tools.markdown.spans import HIDDEN, comment_spans, sub_outside_code
+from vault_tools.markdown.splices import Splice, apply_splices
 
 _PARSER = pyromark.Markdown(
     options=pyromark.Options.ENABLE_TABLES
@@ -34,7 +35,8 @@ _MARKED = re.compile(f"{_OPEN}([0-9]+){_CLOSE}")
 # The parser would read `$5-$10` as a formula, and Obsidian does not.
 _PRICE = re.compile(r"\$(?<![\\$]\$)(?=\d)(?![^$\n]{0,500}[^\s$]\$(?!\d))")
 _INLINE_FOOTNOTE = re.compile(r"\^(?<!\\\^)\[((?:[^\[\]\n]|\[[^\[\]\n]*\])+)\]")
-_URL = rf"https?://(?:[^\s<>()\"{_OPEN}]|\([^\s<>(){_OPEN}]*\))+(?<![.,:;!?'*\]])"
+_IN_URL = rf'[^\s<>()"{_OPEN}]'
+_URL = rf"https?://{_IN_URL}+(?:\({_IN_URL}*\){_IN_URL}*)*(?<![.,:;!?'*\]])"
 _BARE_URL = re.compile(f"({_URL})")
 _IN_TEXT = re.compile(f"({_OPEN}[0-9]+{_CLOSE}|{_URL}|(?<!=)==(?!=))")
 _WEB_ADDRESS = re.compile(r"(?i)https?://|mailto:")
@@ -103,7 +105,10 @@ def render(text: str, note: Note, links: Iterable[tuple[int, Link]], site: Site)
     """The body. Each link comes with where it starts, which for a dual link is its first half."""
     text = _RESERVED.sub("\ufffd", text)
     comments = list(comment_spans(text, note.body_start, html=True))
-    visible = blanked(text, comments)
+    visible = text
+    if comments:  # Not `blanked`, which takes far longer to keep the line breaks.
+        hidden = [Splice(start, end, HIDDEN * (end - start)) for start, end in comments]
+        visible = apply_splices(text, hidden)
     source = _Source(text, visible, note, links, comments)
     return Rendered(
         _Writer(source, site).write(),
@@ -174,14 +179,14 @@ class _Source:
         self._body = "".join(pieces) + text[at:]
         prepared = _RESERVED_ENTITY.sub("&#xfffd;", _with_footnotes_defined(self._body))
         self.data = _PRICE.sub(_DOLLAR, prepared).encode(errors="replace")
-        self._breaks = [m.start() for m in re.finditer(b"\n", self.data)]
+        self._line_ends = [*accumulate(map(len, self.data.split(b"\n")), lambda a, b: a + b + 1)]
 
     def _mark(self, start: int, end: int, mark: Link | str) -> Splice:
         self.marks.append(mark)
         return Splice(start, end, f"{_OPEN}{len(self.marks) - 1}{_CLOSE}")
 
     def line_at(self, offset: int) -> int:
-        line = bisect_left(self._breaks, offset)
+        line = bisect_left(self._line_ends, offset)
         return line + self._shifts[bisect_right(self._lines, line) - 1]
 
     def plain(self, text: str, *, as_typed: bool = True) -> str:

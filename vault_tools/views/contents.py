@@ -97,8 +97,8 @@ def _connections(selection: Selection, numbers: dict[str, int]) -> dict[str, Any
     """The graph's edges. Missing files are numbered after the others."""
     broken = {
         (numbers[source], numbers[target]): False
-        for source, target, commented in selection.graph.edges(data="commented")
-        if not commented and source != target
+        for source, target, link in selection.graph.edges(data=True)
+        if not link["commented"] and source != target
     }
     missing: dict[str, tuple[int, str]] = {}
     for source, target, _, status in selection.broken:
@@ -121,7 +121,7 @@ def _findings_within(selection: Selection, findings: list[Finding]) -> Iterator[
         if finding.path in selection.graph:
             # A hint may quote the headings of the note that a link leads to.
             leads_out = any(
-                line == finding.line and target not in selection.graph
-                for _, target, line in selection.whole.out_edges(finding.path, data="line")
+                link["line"] == finding.line and target not in selection.graph
+                for _, target, link in selection.whole.out_edges(finding.path, data=True)
             )
             yield finding._replace(hint=None) if leads_out else finding

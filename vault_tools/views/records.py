@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
 from html import escape
 from typing import Any
 from urllib.parse import quote
@@ -24,6 +25,7 @@ _IMAGE_SIZE = re.compile(r"(?:^|\|)\s*([0-9]{1,4})(?:x[0-9]+)?\s*$")
 _QUESTION = re.compile(r"(?m)^#+ .*User Query\s+(?:\*\*[\w ]+:\*\*\s*)?([^#\s].*)")
 
 
+@lru_cache(maxsize=4096)
 def _encoded(text: str) -> str:
     """As `encodeURIComponent` gives it."""
     return quote(text, safe="!*'()", errors="replace")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from vault_tools.bases.definition import Source, open_view, read_base, sources_in
 from vault_tools.bases.model import Base, BaseView
 from vault_tools.bases.query import Request, _Run
-from vault_tools.bases.results import Linked, QueryResult, QueryRow, QuerySummary
+from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QueryRow, QuerySummary
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import Audience
 from vault_tools.core.wording import count
@@ -125,8 +125,11 @@ class Tables:
 
         lines = ["<tr>", *(f"<th>{escape(label)}</th>" for label in result.labels), "</tr>"]
         rows = iter(result.rows)
-        for group in result.groups or [None]:
-            members = [row for row in islice(rows, group and group.size) if row.path in kept]
+        groups: list[QueryGroup | None] = [*result.groups]
+        for group in groups or [None]:
+            members = [
+                row for row in islice(rows, group.size if group else None) if row.path in kept
+            ]
             if group and members:
                 key = self._cell(group.key) or "None"
                 lines.append(across(f"{escape(result.group_by or '')}: {key} ({len(members)})"))
