@@ -250,7 +250,7 @@ def test_embeds_show_their_content(reader, page):
         "CareCoolingSlowly.",
     ]
     assert reader.each(".body img", "[e.alt, e.width, e.naturalWidth]") == [["A dot", 40, 1]]
-    assert reader.texts(".base td") == ["Jug", "2", "Cup", "#small"]
+    assert reader.texts(".base td") == ["Jug", "2", "Cup", "small"]
     assert reader.texts(".embed:not(.filled)") == [
         "huge.png (left out: it is larger than 2 MB)",
         "Embeds (not repeated: it embeds itself)",

@@ -13,11 +13,15 @@ export class Drawing {
     this.selected = this.hovered = null;
     this.small = nodes.length < 100;
     this.steered = false;
-    this.zoom = d3.zoom().scaleExtent([0.01, 12]).clickDistance(4).on("zoom", (event) => {
-      this.transform = event.transform;
-      this.steered ||= Boolean(event.sourceEvent);
-      this.moved();
-    });
+    this.zoom = d3
+      .zoom()
+      .scaleExtent([0.01, 12])
+      .clickDistance(4)
+      .on("zoom", (event) => {
+        this.transform = event.transform;
+        this.steered ||= Boolean(event.sourceEvent);
+        this.moved();
+      });
     this.resizing = new ResizeObserver(() => this.follow());
     this.resizing.observe(canvas);
   }
@@ -31,10 +35,18 @@ export class Drawing {
     const large = this.nodes.length > 1500;
     const links = this.edges.filter((edge) => edge.source !== edge.target).map((e) => ({ ...e }));
     const pull = (node) => (node.degree ? 0.05 : 0.11);
-    const layout = d3.forceSimulation(this.byDegree).stop()
+    const layout = d3
+      .forceSimulation(this.byDegree)
+      .stop()
       .alphaDecay(large ? 0.045 : 0.02)
       .force("link", d3.forceLink(links).distance(large ? 30 : 70))
-      .force("charge", d3.forceManyBody().strength(large ? -40 : -260).theta(large ? 1.5 : 0.9))
+      .force(
+        "charge",
+        d3
+          .forceManyBody()
+          .strength(large ? -40 : -260)
+          .theta(large ? 1.5 : 0.9),
+      )
       .force("x", d3.forceX().strength(pull))
       .force("y", d3.forceY().strength(pull));
     const unsettled = () => layout.alpha() > (large ? 0.01 : 0.001);
@@ -69,8 +81,14 @@ export class Drawing {
     const { clientWidth: width, clientHeight: height } = this.canvas;
     const [left, right] = d3.extent(shown, (node) => node.x);
     const [top, bottom] = d3.extent(shown, (node) => node.y);
-    const scale = Math.min(2, (0.8 * width) / (right - left + 1), (0.88 * height) / (bottom - top + 1));
-    const view = d3.zoomIdentity.translate(width / 2, height / 2).scale(scale || 1)
+    const scale = Math.min(
+      2,
+      (0.8 * width) / (right - left + 1),
+      (0.88 * height) / (bottom - top + 1),
+    );
+    const view = d3.zoomIdentity
+      .translate(width / 2, height / 2)
+      .scale(scale || 1)
       .translate(-(left + right) / 2, -(top + bottom) / 2);
     d3.select(this.canvas).call(this.zoom.transform, view);
   }
@@ -90,7 +108,10 @@ export class Drawing {
       const [x, y] = this.transform.apply([node.x, node.y]);
       return Math.hypot(x - point[0], y - point[1]) - this.radius(node);
     };
-    const nearest = d3.least(this.nodes.filter((node) => !node.hidden), gap);
+    const nearest = d3.least(
+      this.nodes.filter((node) => !node.hidden),
+      gap,
+    );
     return nearest && gap(nearest) < 5 ? nearest : null;
   }
 
@@ -122,8 +143,12 @@ export class Drawing {
     for (const node of this.nodes) {
       node.px = transform.applyX(node.x);
       node.py = transform.applyY(node.y);
-      node.inSight = !node.hidden
-        && node.px > -30 && node.px < width + 30 && node.py > -30 && node.py < height + 30;
+      node.inSight =
+        !node.hidden &&
+        node.px > -30 &&
+        node.px < width + 30 &&
+        node.py > -30 &&
+        node.py < height + 30;
     }
     const lit = this.selected && new Set(this.neighbourhood(this.selected));
     this.paintEdges(pen, lit);
@@ -142,17 +167,34 @@ export class Drawing {
         pen.stroke();
       }
     };
-    const shown = this.edges.filter(({ source, target }) =>
-      !source.hidden && !target.hidden && (source.inSight || target.inSight));
+    const shown = this.edges.filter(
+      ({ source, target }) =>
+        !source.hidden && !target.hidden && (source.inSight || target.inSight),
+    );
     const stride = this.moving ? Math.ceil(shown.length / MOST_EDGES_IN_MOTION) : 1;
     const alpha = Math.max(0.07, Math.min(0.5, 12 / Math.sqrt(shown.length))) * (lit ? 0.6 : 1);
     const thin = 1 / devicePixelRatio;
     const own = shown.filter((edge) => [edge.source, edge.target].includes(this.selected));
-    stroke(shown.filter((edge, at) => !edge.broken && at % stride === 0), "edge", alpha, thin);
-    stroke(own.filter((edge) => !edge.broken), "accent", own.length > 200 ? 0.2 : 0.7, thin);
+    stroke(
+      shown.filter((edge, at) => !edge.broken && at % stride === 0),
+      "edge",
+      alpha,
+      thin,
+    );
+    stroke(
+      own.filter((edge) => !edge.broken),
+      "accent",
+      own.length > 200 ? 0.2 : 0.7,
+      thin,
+    );
     const broken = shown.filter((edge) => edge.broken);
     stroke(broken, "broken", lit || broken.length > 300 ? 0.35 : 0.9, 1.3);
-    stroke(own.filter((edge) => edge.broken), "broken", 1, 1.5);
+    stroke(
+      own.filter((edge) => edge.broken),
+      "broken",
+      1,
+      1.5,
+    );
   }
 
   paintNodes(pen, lit) {
@@ -178,8 +220,12 @@ export class Drawing {
   // The best linked come first, and a label that would cover another is left out.
   paintLabels(pen, lit) {
     Object.assign(pen, {
-      font: "12px system-ui, sans-serif", textAlign: "center", textBaseline: "top",
-      lineJoin: "round", lineWidth: 3, strokeStyle: themeColour("page"),
+      font: "12px system-ui, sans-serif",
+      textAlign: "center",
+      textBaseline: "top",
+      lineJoin: "round",
+      lineWidth: 3,
+      strokeStyle: themeColour("page"),
     });
     const [plain, broken] = ["text", "broken"].map(themeColour);
     const others = this.byDegree.filter((node) => node.inSight && (!lit || lit.has(node)));
@@ -189,7 +235,11 @@ export class Drawing {
     for (const node of new Set([this.hovered, this.selected, ...others.slice(0, most)])) {
       if (!node?.inSight) continue;
       const label = node.title.length > 36 ? `${node.title.slice(0, 35)}…` : node.title;
-      const box = { x: node.px, y: node.py + this.radius(node) + 4, half: pen.measureText(label).width / 2 };
+      const box = {
+        x: node.px,
+        y: node.py + this.radius(node) + 4,
+        half: pen.measureText(label).width / 2,
+      };
       box.x = Math.max(box.half, Math.min(box.x, this.canvas.clientWidth - box.half));
       const covers = (other) =>
         Math.abs(other.y - box.y) < 14 && Math.abs(other.x - box.x) < other.half + box.half + 4;

@@ -10,11 +10,24 @@ const MISSING = "missing file";
 const UNLINKED = "unlinked attachment";
 // Red is kept for what is broken.
 const TYPE_COLOURS = [
-  "#3b82d6", "#2fa56a", "#e0a020", "#9a66d8", "#22b0bd", "#d777b8",
-  "#8a9a24", "#a07850", "#4448a8", "#1d6b52", "#8fc3ee", "#86407e",
+  "#3b82d6",
+  "#2fa56a",
+  "#e0a020",
+  "#9a66d8",
+  "#22b0bd",
+  "#d777b8",
+  "#8a9a24",
+  "#a07850",
+  "#4448a8",
+  "#1d6b52",
+  "#8fc3ee",
+  "#86407e",
 ];
 const FIXED_COLOURS = new Map([
-  ["note", "#7c8ba1"], ["canvas", "#5f9e9a"], ["attachment", "#c4b89c"], [UNLINKED, "#c4b89c"],
+  ["note", "#7c8ba1"],
+  ["canvas", "#5f9e9a"],
+  ["attachment", "#c4b89c"],
+  [UNLINKED, "#c4b89c"],
   [MISSING, "#e02424"],
 ]);
 
@@ -31,7 +44,9 @@ function groupOf(file) {
 
 function nodeOf(file) {
   typeColour ??= d3.scaleOrdinal(
-    new Set(vault.files.map(groupOf).filter((group) => !FIXED_COLOURS.has(group))), TYPE_COLOURS);
+    new Set(vault.files.map(groupOf).filter((group) => !FIXED_COLOURS.has(group))),
+    TYPE_COLOURS,
+  );
   const group = groupOf(file);
   const colour = FIXED_COLOURS.get(group) ?? typeColour(group);
   const title = file.question ?? file.title;
@@ -40,8 +55,14 @@ function nodeOf(file) {
 
 function draw(canvas, files) {
   const nodes = new Map(files.map((file) => [file, nodeOf(file)]));
-  const edges = files.flatMap((file) => file.outgoing).filter((edge) => nodes.has(edge.target))
-    .map(({ source, target, broken }) => ({ source: nodes.get(source), target: nodes.get(target), broken }));
+  const edges = files
+    .flatMap((file) => file.outgoing)
+    .filter((edge) => nodes.has(edge.target))
+    .map(({ source, target, broken }) => ({
+      source: nodes.get(source),
+      target: nodes.get(target),
+      broken,
+    }));
   const drawing = new Drawing(canvas, [...nodes.values()], edges);
   canvas.addEventListener("click", (event) => {
     const node = drawing.nodeAt(d3.pointer(event));
@@ -65,20 +86,30 @@ function graphCanvas(id, label) {
 }
 
 export function localGraph(file) {
-  const near = new Set([...file.outgoing.map((e) => e.target), ...file.incoming.map((e) => e.source)]);
+  const near = new Set([
+    ...file.outgoing.map((e) => e.target),
+    ...file.incoming.map((e) => e.source),
+  ]);
   near.delete(file);
   if (!near.size) return null;
   const canvas = graphCanvas("local-graph", "The files that are listed under Backlinks and Links");
   // After the note has been painted.
-  requestAnimationFrame(() => setTimeout(() => {
-    if (!canvas.isConnected) return;
-    drawings.local?.resizing.disconnect();
-    drawings.local = draw(canvas, [file, ...[...near].slice(0, MOST_NEIGHBOURS)]);
-    drawings.local.selected = drawings.local.nodes[0];
-    drawings.local.arrange(() => canvas.classList.add("settled"));
-  }));
-  const shown = near.size > MOST_NEIGHBOURS ? `${MOST_NEIGHBOURS} of ${counted(near.size, "neighbour")}. ` : "";
-  const wider = element("a", { href: `#graph/${encodeURIComponent(file.path)}` }, "Show in the whole graph");
+  requestAnimationFrame(() =>
+    setTimeout(() => {
+      if (!canvas.isConnected) return;
+      drawings.local?.resizing.disconnect();
+      drawings.local = draw(canvas, [file, ...[...near].slice(0, MOST_NEIGHBOURS)]);
+      drawings.local.selected = drawings.local.nodes[0];
+      drawings.local.arrange(() => canvas.classList.add("settled"));
+    }),
+  );
+  const shown =
+    near.size > MOST_NEIGHBOURS ? `${MOST_NEIGHBOURS} of ${counted(near.size, "neighbour")}. ` : "";
+  const wider = element(
+    "a",
+    { href: `#graph/${encodeURIComponent(file.path)}` },
+    "Show in the whole graph",
+  );
   return [canvas, element("p", { className: "quiet" }, shown, wider)];
 }
 
@@ -100,11 +131,19 @@ function makeWholeGraph() {
   const canvas = graphCanvas("graph", "The link graph. The Files view lists the same files");
   drawings.whole = draw(canvas, vault.nodes);
   drawings.whole.allowGestures();
-  const groups = d3.sort(d3.group(drawings.whole.nodes, (node) => node.group), ([, all]) => -all.length);
+  const groups = d3.sort(
+    d3.group(drawings.whole.nodes, (node) => node.group),
+    ([, all]) => -all.length,
+  );
   const fit = element("button", { id: "fit", type: "button" }, "Fit to window");
   fit.addEventListener("click", () => drawings.whole.frame(drawings.whole.nodes));
   const legend = element("div", { id: "legend" }, pageHeading("Graph"), groups.map(legendRow), fit);
-  return element("div", { className: "whole-graph" }, legend, element("div", { className: "stage" }, canvas));
+  return element(
+    "div",
+    { className: "whole-graph" },
+    legend,
+    element("div", { className: "stage" }, canvas),
+  );
 }
 
 export function graphView(path) {

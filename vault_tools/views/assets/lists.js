@@ -4,7 +4,10 @@ import { counted, element, figure, longList, pageHeading, quiet } from "./dom.js
 import { fileLink, placeUrl, vault } from "./vault.js";
 
 export function sheet(title, ...children) {
-  return { title, content: element("div", { className: "sheet" }, pageHeading(title), ...children) };
+  return {
+    title,
+    content: element("div", { className: "sheet" }, pageHeading(title), ...children),
+  };
 }
 
 export function findingRow({ path, line, severity, rule, message, hint }) {
@@ -23,10 +26,17 @@ export function findingsView() {
   const errors = findings.filter((finding) => finding.severity === "error").length;
   const kinds = `${counted(errors, "error")}, ${counted(findings.length - errors, "warning")}`;
   const elsewhere = whole.findings - findings.length;
-  return sheet("Findings",
-    element("p", {}, `${counted(findings.length, "finding")}: ${kinds}.`,
-      elsewhere && ` The vault has ${figure(whole.findings)}; ${figure(elsewhere)} in other files left out.`),
-    longList(findings, findingRow, { id: "finding-list" }, 2000));
+  return sheet(
+    "Findings",
+    element(
+      "p",
+      {},
+      `${counted(findings.length, "finding")}: ${kinds}.`,
+      elsewhere &&
+        ` The vault has ${figure(whole.findings)}; ${figure(elsewhere)} in other files left out.`,
+    ),
+    longList(findings, findingRow, { id: "finding-list" }, 2000),
+  );
 }
 
 // A folder is listed when it is opened. One that holds a turn shows its question.
@@ -43,7 +53,13 @@ function folderList(files, prefix, wanted) {
   const folderRow = ([folder, inside]) => {
     const turn = inside.find((file) => file.question && !file.path.includes("/", folder.length));
     const name = folder.slice(prefix.length, -1);
-    const summary = element("summary", {}, name, " ", turn?.question ?? quiet(figure(inside.length)));
+    const summary = element(
+      "summary",
+      {},
+      name,
+      " ",
+      turn?.question ?? quiet(figure(inside.length)),
+    );
     const details = element("details", {}, summary);
     const fill = () => {
       if (details.children.length === 1) details.append(folderList(inside, folder, wanted));
@@ -57,14 +73,23 @@ function folderList(files, prefix, wanted) {
     return details;
   };
   const row = (item) => (Array.isArray(item) ? folderRow(item) : fileLink(item));
-  const step = Math.max(500, [...folders.keys()].findIndex((folder) => wanted.startsWith(folder)) + 1);
+  const step = Math.max(
+    500,
+    [...folders.keys()].findIndex((folder) => wanted.startsWith(folder)) + 1,
+  );
   return longList([...folders, ...own], row, { className: "tree" }, step);
 }
 
 export function filesView(folder) {
   const turns = vault.files.filter((file) => file.question).map((file) => file.path);
-  const view = sheet("Files", folderList(vault.files, "", `${folder}/`),
-    turns.length && [element("h2", {}, `Turns (${figure(turns.length)})`), longList(turns, fileLink, { id: "turns" })]);
+  const view = sheet(
+    "Files",
+    folderList(vault.files, "", `${folder}/`),
+    turns.length && [
+      element("h2", {}, `Turns (${figure(turns.length)})`),
+      longList(turns, fileLink, { id: "turns" }),
+    ],
+  );
   return { ...view, place: view.content.querySelector("#wanted-folder") };
 }
 
@@ -79,10 +104,26 @@ export function summaryOfPage() {
 
 export function aboutView() {
   const [budget, largest] = vault.imageLimits.map((bytes) => `${bytes / 1e6} MB`);
-  const imageRow = ([path, why]) => [element("a", { href: placeUrl(path) }, path), quiet(`: ${why}`)];
-  return sheet("What this page holds",
+  const imageRow = ([path, why]) => [
+    element("a", { href: placeUrl(path) }, path),
+    quiet(`: ${why}`),
+  ];
+  return sheet(
+    "What this page holds",
     element("p", {}, summaryOfPage()),
-    element("p", {}, "It is a copy of the vault as it was when the page was made, without the notes' comments."),
-    element("p", {}, `Images are included up to ${budget} in all, and ${largest} each. Those on the web are never fetched.`),
-    vault.imagesLeftOut.length && [element("h2", {}, "Images left out"), longList(vault.imagesLeftOut, imageRow, { id: "left-out" })]);
+    element(
+      "p",
+      {},
+      "It is a copy of the vault as it was when the page was made, without the notes' comments.",
+    ),
+    element(
+      "p",
+      {},
+      `Images are included up to ${budget} in all, and ${largest} each. Those on the web are never fetched.`,
+    ),
+    vault.imagesLeftOut.length && [
+      element("h2", {}, "Images left out"),
+      longList(vault.imagesLeftOut, imageRow, { id: "left-out" }),
+    ],
+  );
 }

@@ -8,9 +8,18 @@ import { searchView } from "./search.js";
 import { openVault, vault } from "./vault.js";
 
 const VIEWS = new Map([
-  ["", (address) => (address || vault.start !== null ? noteView(address || vault.files[vault.start].path) : filesView(""))],
-  ["files", filesView], ["findings", findingsView], ["graph", graphView],
-  ["search", searchView], ["about", aboutView],
+  [
+    "",
+    (address) =>
+      address || vault.start !== null
+        ? noteView(address || vault.files[vault.start].path)
+        : filesView(""),
+  ],
+  ["files", filesView],
+  ["findings", findingsView],
+  ["graph", graphView],
+  ["search", searchView],
+  ["about", aboutView],
 ]);
 const vaultName = document.title;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -30,7 +39,8 @@ function currentRoute() {
 function markPlace(place) {
   const marked = place.matches("br") ? place.parentElement.closest("[data-line]") : place;
   marked.classList.add("marked");
-  for (let fold = place.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  for (let fold = place.closest("details"); fold; fold = fold.parentElement.closest("details"))
+    fold.open = true;
   if (marked.tabIndex < 0) marked.tabIndex = -1;
   return marked;
 }
@@ -63,7 +73,8 @@ async function showRoute({ isTyping = false } = {}) {
 
 function rememberScroll() {
   clearTimeout(scrollTimer);
-  if (byId("main").getAttribute("aria-busy") === "false") history.replaceState({ scrolled: scrollY }, "");
+  if (byId("main").getAttribute("aria-busy") === "false")
+    history.replaceState({ scrolled: scrollY }, "");
 }
 
 // One search is one step in the history, however many keys it took.
@@ -111,14 +122,17 @@ function listen() {
   });
   document.addEventListener("click", onClick);
   document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === byId("search") || event.ctrlKey || event.metaKey) return;
+    if (event.key !== "/" || event.target === byId("search") || event.ctrlKey || event.metaKey)
+      return;
     event.preventDefault();
     byId("search").focus();
   });
   byId("search").addEventListener("input", searchAsTyped);
   byId("search").addEventListener("keydown", onSearchKey);
   byId("skip").addEventListener("click", () => byId("title").focus());
-  byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
+  byId("theme").addEventListener("click", () =>
+    setTheme(document.documentElement.dataset.theme !== "dark"),
+  );
   prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
 }
 
@@ -127,14 +141,20 @@ async function startReader() {
   history.scrollRestoration = "manual";
   await openVault();
   const { findings, whole, isPart } = vault;
-  byId("count").textContent = figure(findings.length) + (isPart ? ` of ${figure(whole.findings)}` : "");
+  byId("count").textContent =
+    figure(findings.length) + (isPart ? ` of ${figure(whole.findings)}` : "");
   byId("count").className = findings.length ? "badge error" : "badge";
-  byId("summary").append(summaryOfPage(), " ", element("a", { href: "#about" }, "What this page holds"));
+  byId("summary").append(
+    summaryOfPage(),
+    " ",
+    element("a", { href: "#about" }, "What this page holds"),
+  );
   listen();
   await (byId("search").value && !location.hash ? searchAsTyped() : showRoute());
 }
 
 startReader().catch((error) => {
-  byId("main").textContent = `This page could not be opened (${error}). Try a current browser, or make it again.`;
+  byId("main").textContent =
+    `This page could not be opened (${error}). Try a current browser, or make it again.`;
   throw error;
 });

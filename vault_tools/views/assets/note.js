@@ -25,14 +25,23 @@ function outlineList(file, body, record) {
   const headings = outlineOf(body, record).filter(({ text }) => text);
   const highest = headings.reduce((least, { level }) => Math.min(least, level), 6);
   const row = ({ level, fragment, text }) =>
-    element("a", { href: placeUrl(file.path, fragment), className: `depth-${level - highest}` }, text);
+    element(
+      "a",
+      { href: placeUrl(file.path, fragment), className: `depth-${level - highest}` },
+      text,
+    );
   return headings.length ? longList(headings, row, { className: "outline" }) : null;
 }
 
 function backlinkRow([path, lines]) {
   if (!vault.byPath.has(path)) return fileLink(path);
   const quoted = ([line, text]) =>
-    element("a", { className: "context", href: placeUrl(path, `line=${line}`) }, quiet(`${line} `), text);
+    element(
+      "a",
+      { className: "context", href: placeUrl(path, `line=${line}`) },
+      quiet(`${line} `),
+      text,
+    );
   return [fileLink(path), ...lines.map(quoted)];
 }
 
@@ -41,15 +50,22 @@ function sideOf(file, body, record) {
   const findings = vault.findings.filter((finding) => finding.path === file.path);
   const listed = (id, heading, items, row) => {
     const outside = items.filter((item) => !vault.byPath.has([item].flat()[0])).length;
-    const remark = row !== findingRow && outside && quiet(`${counted(outside, "file")} left out`, "p");
-    return sideSection(id, `${heading} (${figure(items.length)})`, [remark, longList(items, row, {}, 100)]);
+    const remark =
+      row !== findingRow && outside && quiet(`${counted(outside, "file")} left out`, "p");
+    return sideSection(id, `${heading} (${figure(items.length)})`, [
+      remark,
+      longList(items, row, {}, 100),
+    ]);
   };
-  return element("aside", { ariaLabel: "About this file" },
+  return element(
+    "aside",
+    { ariaLabel: "About this file" },
     sideSection("outline", "Outline", outlineList(file, body, record)),
     findings.length && listed("own-findings", "Findings", findings, findingRow),
     sideSection("near", "Local graph", localGraph(file)),
     listed("backlinks", "Backlinks", backlinks, backlinkRow),
-    links.length && listed("links", "Links", links, fileLink));
+    links.length && listed("links", "Links", links, fileLink),
+  );
 }
 
 function trailOf(path) {
@@ -62,10 +78,16 @@ function trailOf(path) {
 }
 
 export function absentView(address) {
-  const why = vault.isPart ? "This page holds only a part of the vault. " : "It may have been moved. ";
+  const why = vault.isPart
+    ? "This page holds only a part of the vault. "
+    : "It may have been moved. ";
   const files = element("a", { href: "#files" }, "See the files that are here.");
-  const content = element("div", { className: "sheet" }, pageHeading("Not on this page"),
-    element("p", {}, `There is no “${address}” here. `, why, files));
+  const content = element(
+    "div",
+    { className: "sheet" },
+    pageHeading("Not on this page"),
+    element("p", {}, `There is no “${address}” here. `, why, files),
+  );
   return { title: "Not on this page", content };
 }
 
@@ -83,8 +105,17 @@ export async function noteView(address) {
   // Their heights must be known before the page scrolls to a place below them.
   await Promise.allSettled([...body.querySelectorAll("img")].map((image) => image.decode()));
   const title = file.question ?? file.title;
-  const lost = fragment && !place
-    && element("p", { className: "notice" }, `There is no place “${fragment}” to show in this file.`);
-  const article = element("article", { id: "note" }, trailOf(file.path), pageHeading(title), lost, body);
+  const lost =
+    fragment &&
+    !place &&
+    element("p", { className: "notice" }, `There is no place “${fragment}” to show in this file.`);
+  const article = element(
+    "article",
+    { id: "note" },
+    trailOf(file.path),
+    pageHeading(title),
+    lost,
+    body,
+  );
   return { title, place, content: element("div", { className: "reading" }, article, side) };
 }

@@ -17,7 +17,9 @@ function headingLine(record, fragment) {
   let [line, level] = [0, 0];
   for (const part of fragment.split("#").filter((text) => text.trim())) {
     const key = headingKey(part);
-    const found = record.headings?.find((h) => h[0] > line && h[1] > level && headingKey(h[2]) === key);
+    const found = record.headings?.find(
+      (h) => h[0] > line && h[1] > level && headingKey(h[2]) === key,
+    );
     if (!found) return null;
     [line, level] = found;
   }
@@ -58,7 +60,8 @@ export function extentOf(place) {
   const nodes = [place];
   if (!place.matches(HEADINGS)) return nodes;
   for (let next = place.nextElementSibling; next; next = next.nextElementSibling) {
-    if (next.matches(".footnotes") || (next.matches(HEADINGS) && next.tagName <= place.tagName)) break;
+    if (next.matches(".footnotes") || (next.matches(HEADINGS) && next.tagName <= place.tagName))
+      break;
     nodes.push(next);
   }
   return nodes;
@@ -66,7 +69,9 @@ export function extentOf(place) {
 
 // Each heading with its text as shown, and a fragment that reaches it and no namesake.
 export function outlineOf(body, record) {
-  const shown = new Map(ownElements(body, HEADINGS).map((node) => [lineOf(node), node.textContent]));
+  const shown = new Map(
+    ownElements(body, HEADINGS).map((node) => [lineOf(node), node.textContent]),
+  );
   const seen = new Set();
   return (record.headings ?? []).map(([line, level, source]) => {
     const key = headingKey(source);

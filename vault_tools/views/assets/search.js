@@ -10,8 +10,11 @@ let searchable = null;
 
 // A record's HTML is our own, so that every `<` opens a tag. Parsing it would take far longer.
 function textOf(html) {
-  return html.replace(/<\/?(?:a|em|strong|del|mark|code|span)\b[^>]*>/g, "").replace(/(?:<[^>]*>|\s)+/g, " ")
-    .replace(/&(?:amp|lt|gt|quot|#x27);/g, (entity) => ENTITIES[entity]).normalize("NFC");
+  return html
+    .replace(/<\/?(?:a|em|strong|del|mark|code|span)\b[^>]*>/g, "")
+    .replace(/(?:<[^>]*>|\s)+/g, " ")
+    .replace(/&(?:amp|lt|gt|quot|#x27);/g, (entity) => ENTITIES[entity])
+    .normalize("NFC");
 }
 
 async function readEverything() {
@@ -48,23 +51,42 @@ function scoreOf({ file, names, tags, named, lower }, terms) {
 }
 
 function snippetOf({ file, html, text }, terms) {
-  const pattern = new RegExp(`(${terms.map((term) => term.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("|")})`, "i");
+  const pattern = new RegExp(
+    `(${terms.map((term) => term.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("|")})`,
+    "i",
+  );
   const at = text.search(pattern);
   const [start, end] = [Math.max(0, at - SNIPPET_MARGIN), Math.max(at, 0) + 2 * SNIPPET_MARGIN];
   const cut = `${start ? "…" : ""}${text.slice(start, end).trim()}${end < text.length ? "…" : ""}`;
   const pieces = cut.split(pattern).map((piece, n) => (n % 2 ? element("mark", {}, piece) : piece));
-  const block = at < 0 ? null : html.split(/(?=<\w+ data-line=)/).find((part) => pattern.test(textOf(part)));
+  const block =
+    at < 0 ? null : html.split(/(?=<\w+ data-line=)/).find((part) => pattern.test(textOf(part)));
   const line = block && /^<\w+ data-line="(\d+)"/.exec(block);
-  return cut && element("a", { className: "context", href: placeUrl(file.path, line && `line=${line[1]}`) }, pieces);
+  return (
+    cut &&
+    element(
+      "a",
+      { className: "context", href: placeUrl(file.path, line && `line=${line[1]}`) },
+      pieces,
+    )
+  );
 }
 
 export async function searchView(query) {
   const terms = termsOf(query);
   if (!terms.length) return sheet("Search", quiet('Type words, a "phrase" or a #tag.', "p"));
   searchable ??= readEverything();
-  const found = (await searchable).map((entry) => [scoreOf(entry, terms), entry])
-    .filter(([score]) => score).sort(([a], [b]) => b - a).map(([, entry]) => entry);
-  const row = (entry) => [fileLink(entry.file.path), " ", quiet(entry.file.path), snippetOf(entry, terms)];
+  const found = (await searchable)
+    .map((entry) => [scoreOf(entry, terms), entry])
+    .filter(([score]) => score)
+    .sort(([a], [b]) => b - a)
+    .map(([, entry]) => entry);
+  const row = (entry) => [
+    fileLink(entry.file.path),
+    " ",
+    quiet(entry.file.path),
+    snippetOf(entry, terms),
+  ];
   const status = element("p", {}, `${counted(found.length, "result")} for “${query}”`);
   status.setAttribute("role", "status");
   return sheet("Search", status, longList(found, row, { id: "found" }, 50));

@@ -20,7 +20,12 @@ export async function openVault() {
     Object.assign(file, { number, title: file.title ?? file.path, incoming: [], outgoing: [] });
     vault.byPath.set(file.path, file);
   }
-  const missing = vault.missing.map((title) => ({ title, missing: true, incoming: [], outgoing: [] }));
+  const missing = vault.missing.map((title) => ({
+    title,
+    missing: true,
+    incoming: [],
+    outgoing: [],
+  }));
   vault.nodes = [...vault.files, ...missing];
   for (const [from, to, broken] of vault.edges) {
     const edge = { source: vault.nodes[from], target: vault.nodes[to], broken };
