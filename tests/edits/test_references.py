@@ -15,6 +15,7 @@ FORMS = {
     "definition in a list": ("\ufeff- [g]: pics/a.png?raw=true\r\n", "art/Bob's%20b.png"),
     "image": ('An <img alt="a > b" src="pics/a.png"> here\n', "art/Bob's%20b.png"),
     "block": ("<p>\n  <IMG\n    SRC = 'pics/a.png?v=2'/>\n</p>\n", "art/Bob%27s%20b.png"),
+    "upper case": ('<A HREF="pics/a.png">x</A>', "art/Bob's%20b.png"),
     "anchor": ("| a |\n|---|\n| <a href=pics/a.png>x</a> |\n", "art/Bob%27s%20b.png"),
     "poster": ('<video poster="./pics/a.png" src="https://a.org/v">', "art/Bob's%20b.png"),
     "property": ('---\nbanner: "![[pics/a.png|200]]"\n---\n', "art/Bob's b.png"),

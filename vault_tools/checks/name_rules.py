@@ -45,10 +45,9 @@ class Suspects:
     def _add(self, paths: Collection[str]) -> list[str]:
         folded = [*map(fold, paths)]
         whole = "/" + "/\0/".join(folded) + "/"
-        if signs := [sign for sign in _SIGNS if sign in whole] + _RESERVED.findall(whole):
-            is_suspect = re.compile("|".join(map(re.escape, set(signs)))).search
-            pairs = zip(paths, folded, strict=True)
-            self.paths.update(path for path, key in pairs if is_suspect(f"/{key}/"))
+        for sign in {*filter(whole.__contains__, _SIGNS), *_RESERVED.findall(whole)}:
+            rows = zip(paths, whole.split("\0"), strict=True)
+            self.paths.update([path for path, row in rows if sign in row])
         return folded
 
 

@@ -25,6 +25,8 @@ _BASE_FENCE = re.compile(r"(?:```|~~~)[ \t]*base\b")
 _PLUGIN_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:ad-|dataview)")
 # These start with a literal, which `re` finds quickly.
 _DEFINITION_MARK = re.compile(r"\]:(?<!\]\]:)(?![ \t]*https?:)")
+# An HTML attribute with a local address and an inline query both need such a sign.
+_EQUALS = re.compile(r"""=(?:(?<=[`\s]=)|(?<=`\$=)|(?<=(?i:src|ref|ter)=)(?!["']?https?:))""")
 _HTML_TAG = re.compile(r"<(?i:a|img|audio|video|source|iframe|embed)\s")
 # Each admonition within another is parsed once more.
 _DEEPEST_ADMONITION = 8
@@ -105,9 +107,12 @@ def _references(
     text: str, body_start: int, runs: list[Run] | None, depth: int
 ) -> tuple[tuple[Link, ...], tuple[Mention, ...]]:
     """`runs` is None for a note of simple structure, which has no definition and no fence."""
-    has_tags = "<" in text and _HTML_TAG.search(text, body_start)
+    has_equals = _EQUALS.search(text, body_start)
+    if not has_equals and runs is None:
+        return (), ()
+    has_tags = has_equals and _HTML_TAG.search(text, body_start)
     has_definitions = runs is not None and _DEFINITION_MARK.search(text, body_start)
-    has_plugin_code = ("`" in text and ("`=" in text or "`$=" in text)) or (
+    has_plugin_code = (has_equals and ("`=" in text or "`$=" in text)) or (
         runs is not None and ("```" in text or "~~~" in text) and _PLUGIN_FENCE.search(text)
     )
     if not (has_tags or has_definitions or has_plugin_code):
