@@ -199,7 +199,7 @@ def test_a_plugins_rule_runs_again_for_a_new_file(make_vault, monkeypatch, uses_
 
 
 @linux_only
-def test_events_that_overflow_the_queue(make_vault, caplog):
+def test_events_that_overflow_the_queue(make_vault, walks):
     root = make_vault({"A.md": "[[B]]", "x.txt": "", "y.txt": ""})
     room = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     if room > 200_000:
@@ -214,7 +214,7 @@ def test_events_that_overflow_the_queue(make_vault, caplog):
         # This call keeps the interpreter's lock, so no thread of ours reads events meanwhile.
         assert ctypes.PyDLL(None).system(shlex.join([sys.executable, "-c", burst]).encode()) == 0
         assert vault.check().findings == []
-        assert "overflowed" in caplog.text
+        assert len(walks) == 2
         write_files(root, {"lost/B.md": "[[Gone]]"})
         assert [finding.path for finding in vault.check().findings] == ["lost/B.md"]
 

@@ -97,7 +97,7 @@ class Index:
             self.verdicts = {}
             if catalog is not self.catalog:
                 self.catalog, self.tables, self._notes, self.anchors = catalog, {}, {}, {}
-            if (erasure := last_erasure(self.root)) != self._erasure:
+            if (erasure := last_erasure(self.root) if self._scans else b"") != self._erasure:
                 self.drop_derived()
             self._erasure = erasure
             if self.cache:

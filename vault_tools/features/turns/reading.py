@@ -1,5 +1,6 @@
 """A turn's phases as records, with what is not understood in them, for `read` and for `check`."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -105,6 +106,9 @@ def _read(text: str, note: Note, section: Section, sources: Sources) -> tuple[An
             problems += read.problems
         return records, problems
     own = body(start, section.end)
+    # An emptied section says no more than an absent one. A person's own may follow it.
+    if re.fullmatch(r"(?:\s|## .*)*+", text[start : section.end]):
+        return form.build(own, form.values(own)).value, []
     if section.rank == QUERY:
         if original_query(text, note) is None:
             return None, [Problem(section.heading.line, 1, '"**Original:**" is gone; put it back')]
