@@ -17,6 +17,7 @@ ALL = (
     "watch",
     "live",
     "resources",
+    "page",
 )
 
 for name in sys.argv[1:] or ALL:

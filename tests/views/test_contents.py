@@ -3,18 +3,25 @@
 import base64
 import gzip
 import json
+import os
 import re
+from html import unescape
 
 import pytest
 
 from tests.support import run
 from vault_tools import Scope, Vault, VaultError, export_graph
 
+NOT_PROSE = re.compile(
+    r"(?s)\A---\n.*?\n---|```base.*?```|%%.*?%%|<!--.*?-->|\[\[.*?\]\]|\]\([^\n]*\)|\[![^\]]*\]"
+    r"|\^[\w-]+|</?span[^>]*>|(?:```|~~~)[^\n]*|&\w+;|\n\[[^\]\n]*\]:[^\n]*"
+)
 TABLE = "views: [{type: table, order: [file.name, price, formula.far]}]\n"
 
 
 def data_of(page):
-    texts = re.findall(r'<script class="data" type="application/json">(.*?)</script>', page)
+    found = re.findall(r'<script class="data" type="application/(\w+)">(.*?)</script>', page)
+    texts = (t if kind == "json" else gzip.decompress(base64.b64decode(t)) for kind, t in found)
     index, *bundles = map(json.loads, texts)
     return index, [record for bundle in bundles for record in bundle]
 
@@ -113,9 +120,26 @@ def test_images_end_with_the_budget_and_the_first_notes_come_first(make_vault):
     root = make_vault(
         {"A.md": "![[a.png]] ![[b.png]] ![[c.png]]", "Home.md": "![[d.png]]", **images}
     )
-    packed = re.search(r'type="application/gzip">(.*?)<', export_graph(root, "html"))[1]
-    index = json.loads(gzip.decompress(base64.b64decode(packed)))
+    index, _ = data_of(export_graph(root, "html"))
     assert index["imagesLeftOut"] == [["c.png", "the 6 MB for images are used up"]]
+
+
+@pytest.mark.parametrize("name", ["help", "kepano", "hub"])
+def test_every_word_of_a_real_vault_is_on_its_page(public_vault, name):
+    if name == "hub" and not os.environ.get("THOROUGH_PAGE"):
+        pytest.skip("set THOROUGH_PAGE=1")
+    root = public_vault(name)
+    page = export_graph(root, "html")
+    assert len(page.encode()) < 15e6
+    index, records = data_of(page)
+    lost = {}
+    for file, record in zip(index["files"], records, strict=False):
+        if file["path"].endswith(".md"):
+            html = unescape(record.get("html", ""))
+            text = NOT_PROSE.sub(" ", (root / file["path"]).read_text("utf-8"))
+            if words := {word for word in re.findall("[A-Za-z]{4,}", text) if word not in html}:
+                lost[file["path"]] = words
+    assert lost == {}
 
 
 def test_a_legacy_turn_has_its_question(legacy_vault):

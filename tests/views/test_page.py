@@ -39,7 +39,7 @@ NOTES = {
         "---\nlitres: 2\n---\nFired in the [kiln](../Notes/Kiln.md) | [[Kiln|kiln]] twice."
     ),
     "pots/Cup.md": "---\nlitres: 0.2\n---\nA cup beside the [[Jug]]. #small %% #hushed %%",
-    "Long.md": ("word " * 200 + "\n\n") * 4000 + "The very end.",
+    "Long.md": ("word " * 200 + "\n\n") * 200 + "[[spot.png|The very end.]]",
     "Syntax.md": (
         "A claim[^a] and more^[In place].\n\nhttps://example.com/?a=1&copy=2 and "
         "[x](https://example.com/?a=1&copy=2)\n\nx ^2**bold**\n\n"
@@ -63,7 +63,8 @@ NOTES = {
         "[[Markup|<img src=x>]] \ufdd099\ufdd1 &#xfdd0;9&#xfdd1;\n\n" + "> " * 500 + "deep"
     ),
     "Board.canvas": '{"nodes": [{"type": "text", "text": "A **card** on [[Cup]]"}]}',
-    "dot.png": PNG,
+    "dot.png": PNG + bytes(1_500_000),
+    "spot.png": PNG + bytes(1_000_000),
     "huge.png": PNG + bytes(2_000_000),
 }
 
@@ -99,7 +100,7 @@ def pottery(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(pottery):
-    """Compressed, for its long note. The other pages are plain."""
+    """Compressed, for its large image. The other pages are plain."""
     return page_of(pottery, "whole")
 
 
@@ -165,7 +166,7 @@ def test_a_wrong_url_says_so(reader, page):
 def test_a_long_note_is_whole(reader, page):
     reader.go(page, place("Long.md"))
     assert reader.each(".body", "[e.children.length, e.lastChild.textContent]") == [
-        [4001, "The very end."]
+        [201, "The very end."]
     ]
 
 
@@ -305,10 +306,14 @@ def test_the_graph_has_colours_gestures_and_leads_to_notes(reader, page):
         pixel = "[...graph.getContext('2d').getImageData(...arguments, 1, 1).data]"
         return reader.value(pixel, *map(round, position(title)))[:3]
 
-    if reader.driver.name != "chrome":
-        pytest.skip("Firefox's driver cannot see the script's own names")
     nodes = "drawings.whole.nodes"
     reader.go(page, "#graph")
+    pixels = "e.getContext('2d').getImageData(0, 0, e.width, e.height).data"
+    reader.wait_for(
+        f"[...document.querySelectorAll('#graph.settled')].some(e => {pixels}.some(Boolean))"
+    )
+    if reader.driver.name != "chrome":
+        return  # Firefox's driver cannot see the script's own names.
     painted()
     assert colour("Home") == colour("Kiln") != colour("Jug")
     assert colour("Gone") == [224, 36, 36]
@@ -366,6 +371,11 @@ def test_comments_are_not_in_the_file(reader, pottery):
     assert "cordierite" in text and "hushed" not in text and "Whisper" not in text
     reader.load(part, place("Syntax.md"))
     assert reader.texts("#backlinks h2") == ["Backlinks (0)"]
+
+
+def test_a_title_stands_once(reader, demo_page):
+    reader.go(demo_page, place("Home.md#Home"))
+    assert reader.texts("#note h1") == [reader.marked] == ["Home"]
 
 
 def test_the_latest_answer_leads_to_its_source(reader, demo_page):

@@ -3,11 +3,12 @@
 Blocks carry the note's own line numbers as `data-line`, by which a page finds any place.
 """
 
+import io
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from html import escape
-from itertools import accumulate
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, Protocol
 
 import pyromark
@@ -17,7 +18,6 @@ from vault_tools.core.wording import one_line
 from vault_tools.markdown.escaping import unescape_inline, unfence
 from vault_tools.markdown.note import Link, Note
 from vault_tools.markdown.spans import HIDDEN, comment_spans, sub_outside_code
-from vault_tools.markdown.splices import Splice, apply_splices
 
 _PARSER = pyromark.Markdown(
     options=pyromark.Options.ENABLE_TABLES
@@ -29,7 +29,6 @@ _PARSER = pyromark.Markdown(
 
 # The scanner has found the internal links and the tags, so the parser sees a number for each.
 _OPEN, _CLOSE, _DOLLAR = "\ufdd0", "\ufdd1", "\ufdd2"
-_RESERVED = re.compile(f"[{_OPEN}-{_DOLLAR}\0]")
 _RESERVED_ENTITY = re.compile(r"&#(?:0*6497[6-8]|[xX]0*(?i:fdd)[0-2]);")
 _MARKED = re.compile(f"{_OPEN}([0-9]+){_CLOSE}")
 # The parser would read `$5-$10` as a formula, and Obsidian does not.
@@ -53,6 +52,7 @@ _CONTEXT = 160  # characters on each side of a link
 _INLINE_TAGS = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del"}
 _BLOCK_TAGS = {"Paragraph": "p", "Item": "li", "BlockQuote": "blockquote"}
 _TITLE_ENDS = ("</summary>", "</header>")
+_LINK_END = {"End": "Link"}
 _BREAKS = ("SoftBreak", "HardBreak")
 
 
@@ -103,12 +103,15 @@ def with_web_links(text: str) -> str:
 
 def render(text: str, note: Note, links: Iterable[tuple[int, Link]], site: Site) -> Rendered:
     """The body. Each link comes with where it starts, which for a dual link is its first half."""
-    text = _RESERVED.sub("\ufffd", text)
+    for reserved in (_OPEN, _CLOSE, _DOLLAR, HIDDEN):
+        text = text.replace(reserved, "\ufffd")
     comments = list(comment_spans(text, note.body_start, html=True))
-    visible = text
-    if comments:  # Not `blanked`, which takes far longer to keep the line breaks.
-        hidden = [Splice(start, end, HIDDEN * (end - start)) for start, end in comments]
-        visible = apply_splices(text, hidden)
+    # Not `blanked`, which takes far longer to keep the line breaks.
+    edges = [0, *chain.from_iterable(comments), len(text)]
+    visible = "".join(
+        HIDDEN * (end - start) if position % 2 else text[start:end]
+        for position, (start, end) in enumerate(pairwise(edges))
+    )
     source = _Source(text, visible, note, links, comments)
     return Rendered(
         _Writer(source, site).write(),
@@ -147,8 +150,8 @@ class _Source:
     ) -> None:
         self.marks: list[Link | str] = []
         self._enclosing: set[int] = set()  # the marks that stand for a destination alone
-        splices = [Splice(0, note.body_start, ""), *(Splice(*span, "") for span in comments)]
-        splices += (Splice(b.id_start - 1, b.id_start + len(b.id), "") for b in note.blocks)
+        splices = [(start, end, "") for start, end in ((0, note.body_start), *comments)]
+        splices += ((b.id_start - 1, b.id_start + len(b.id), "") for b in note.blocks)
         for start, link in links:
             if start < note.body_start or visible[start] == HIDDEN:
                 continue
@@ -157,9 +160,9 @@ class _Source:
                 start, end = start + link.dest_start, start + link.dest_end
                 self._enclosing.add(len(self.marks))
             splices.append(self._mark(start, end, link))
-        line_starts = [0, *(m.end() for m in re.finditer("\n", text))] if note.tags else []
+        lengths = [0, *accumulate(map(len, text.split("\n")))] if note.tags else []
         for name, line, column in note.tags:
-            start = line_starts[line - 1] + column - 1
+            start = lengths[line - 1] + line - 1 + column - 1
             if start >= note.body_start and visible[start : start + 1] == "#":
                 splices.append(self._mark(start, start + 1 + len(name), name))
 
@@ -179,14 +182,14 @@ class _Source:
         self._body = "".join(pieces) + text[at:]
         prepared = _RESERVED_ENTITY.sub("&#xfffd;", _with_footnotes_defined(self._body))
         self.data = _PRICE.sub(_DOLLAR, prepared).encode(errors="replace")
-        self._line_ends = [*accumulate(map(len, self.data.split(b"\n")), lambda a, b: a + b + 1)]
+        self._line_ends = [*accumulate(map(len, io.BytesIO(self.data)))]
 
-    def _mark(self, start: int, end: int, mark: Link | str) -> Splice:
+    def _mark(self, start: int, end: int, mark: Link | str) -> tuple[int, int, str]:
         self.marks.append(mark)
-        return Splice(start, end, f"{_OPEN}{len(self.marks) - 1}{_CLOSE}")
+        return start, end, f"{_OPEN}{len(self.marks) - 1}{_CLOSE}"
 
     def line_at(self, offset: int) -> int:
-        line = bisect_left(self._line_ends, offset)
+        line = bisect_right(self._line_ends, offset)
         return line + self._shifts[bisect_right(self._lines, line) - 1]
 
     def plain(self, text: str, *, as_typed: bool = True) -> str:
@@ -212,6 +215,9 @@ class _Source:
                     before = "…" + re.sub(f"^[0-9]*{_CLOSE}", "", before)
                 if len(after) == _CONTEXT:
                     after = re.sub(f"{_OPEN}[0-9]*$", "", after) + "…"
+                if not after and before in ("", "- "):  # Most links of a large vault are listed.
+                    yield link, label_of(link)
+                    continue
                 line = self.plain(_MARKUP.sub("", before + match[0] + after), as_typed=False)
                 yield link, one_line(unescape_inline(line), 4 * _CONTEXT)
 
@@ -257,16 +263,15 @@ class _Writer:
             self._next += 1
             if type(event) is str:
                 self._break(event, span["end"])
-                continue
-            ((kind, value),) = event.items()
-            if kind == "Text":
-                self._text(value, span)
-            elif kind == "Start":
+            elif "Text" in event:
+                self._text(event["Text"], span)
+            elif "End" in event:
+                self._end(event["End"], span)
+            elif value := event.get("Start"):
                 ((name, detail),) = value.items() if type(value) is dict else ((value, None),)
                 self._start(name, detail, span)
-            elif kind == "End":
-                self._end(value, span)
             else:
+                ((kind, value),) = event.items()
                 out.append(self._leaf(kind, value, span))
         return ("".join(out) + self._footnote_list()).replace(_DOLLAR, "$")
 
@@ -414,7 +419,8 @@ class _Writer:
     def _marked(self, part: str) -> str:
         mark = self._source.marks[int(part[1:-1])]
         if isinstance(mark, Link) and mark.embed:
-            return self._site.embed(mark)
+            html = self._site.embed(mark)
+            return re.sub(r"</?a\b[^>]*>", "", html) if self._link_depth else html
         if self._link_depth:
             return escape(self._source.plain(part, as_typed=False))
         if isinstance(mark, str):
@@ -423,12 +429,12 @@ class _Writer:
 
     def _link(self, detail: Any) -> tuple[str, str]:
         url = detail["dest_url"]
-        marked = _MARKED.fullmatch(url)
+        marked = _OPEN in url and _MARKED.fullmatch(url)
         if marked and isinstance(link := self._source.marks[int(marked[1])], Link):
             tags = self._site.link(link)
         else:
             tags = web_link("mailto:" * (detail["link_type"] == "Email") + self._source.plain(url))
-        if self._events[self._next][0] == {"End": "Link"}:  # A link needs something to show.
+        if self._events[self._next][0] == _LINK_END:  # A link needs something to show.
             return tags[0] + escape(self._source.plain(url)), tags[1]
         return tags
 

@@ -1,8 +1,9 @@
 """What the page holds: an index that it reads at once, and a record for each file and table."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from vault_tools.core.findings import Finding
@@ -43,8 +44,8 @@ def _front_page(selection: Selection) -> str | None:
     homes = [path for path in notes if fold(title_of(path)) == "home"]
     top = [path for path in notes if "/" not in path]
     named = (p for name in _FRONT_PAGES for p in top if re.fullmatch(name, fold(title_of(p))))
-    best_linked = max(notes, key=lambda path: len(selection.graph.pred[path]), default=None)
-    return next(iter(homes), None) or next(named, best_linked)
+    first = next(chain(homes, named), None)
+    return first or max(notes, key=lambda path: len(selection.graph.pred[path]), default=None)
 
 
 def _entries(selection: Selection, library: Library) -> Iterator[dict[str, Any]]:
@@ -64,19 +65,18 @@ def _entries(selection: Selection, library: Library) -> Iterator[dict[str, Any]]
 
 def _add_links(selection: Selection, library: Library) -> None:
     """Each file's links and backlinks in the whole vault. Only the part's lines have text."""
-    for path, number in library.numbers.items():
-        backlinks = []
-        for source, links in selection.whole.pred[path].items():
-            lines = sorted({link["line"] for link in links.values() if not link["commented"]})
-            if lines and source != path:
-                quoted = library.mentions.get((source, path), {})
-                backlinks.append([source, [[line, quoted.get(line, "")] for line in lines]])
-        library.records[number]["backlinks"] = backlinks
-        library.records[number]["links"] = [
-            target
-            for target, links in selection.whole.succ[path].items()
-            if target != path and not all(link["commented"] for link in links.values())
-        ]
+    lines: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+    for source, target, link in selection.whole.edges(data=True):
+        if not link["commented"] and source != target:
+            lines[source, target].add(link["line"])
+    numbers, records = library.numbers, library.records
+    for (source, target), found in lines.items():
+        if source in numbers:
+            records[numbers[source]].setdefault("links", []).append(target)
+        if target in numbers:
+            quoted = library.mentions.get((source, target), {})
+            backlink = source, [(line, quoted.get(line, "")) for line in sorted(found)]
+            records[numbers[target]].setdefault("backlinks", []).append(backlink)
 
 
 def _add_images(vault: Vault, library: Library, start: str | None) -> list[tuple[str, str]]:

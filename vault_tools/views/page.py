@@ -75,7 +75,7 @@ def _plain(data: bytes) -> str:
 
 
 def _compressed(data: bytes) -> str:
-    text = base64.b64encode(gzip.compress(data, 6, mtime=0)).decode()
+    text = base64.b64encode(gzip.compress(data, 2, mtime=0)).decode()
     return f'<script class="data" type="application/gzip">{text}</script>'
 
 

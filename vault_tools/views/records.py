@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from vault_tools.core.paths import is_base, is_canvas, is_note, is_scanned, title_of
 from vault_tools.core.wording import one_line
+from vault_tools.index.view import Resolution
 from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.html import label_of, render, web_link, with_web_links
 from vault_tools.markdown.inline import whole_link
@@ -25,14 +26,18 @@ _IMAGE_SIZE = re.compile(r"(?:^|\|)\s*([0-9]{1,4})(?:x[0-9]+)?\s*$")
 _QUESTION = re.compile(r"(?m)^#+ .*User Query\s+(?:\*\*[\w ]+:\*\*\s*)?([^#\s].*)")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**14)  # Quoting is slow, and folders' names recur.
+def _encoded_name(name: str) -> str:
+    return quote(name, safe="!*'()", errors="replace")
+
+
 def _encoded(text: str) -> str:
     """As `encodeURIComponent` gives it."""
-    return quote(text, safe="!*'()", errors="replace")
+    return "%2F".join(map(_encoded_name, text.split("/")))
 
 
 def place_url(path: str, fragment: str = "") -> str:
-    return "#/" + _encoded(f"{path}#{fragment}" if fragment else path)
+    return f"#/{_encoded(path)}" + (f"%23{_encoded(fragment)}" if fragment else "")
 
 
 class Library:
@@ -106,13 +111,19 @@ class _Site:
     """Where the links of one file lead."""
 
     def __init__(self, library: Library, path: str) -> None:
-        self._library, self._view, self._path = library, library.view, path
+        self._library, self._path = library, path
+        self._resolved: dict[Link, Resolution] = {}
+
+    def _resolve(self, link: Link) -> Resolution:
+        if link not in self._resolved:
+            self._resolved[link] = self._library.view.resolve(self._path, link)
+        return self._resolved[link]
 
     def note(self, text: str, note: Note) -> dict[str, Any]:
         body = render(text, note, self._distinct(note), self)
         in_properties = [(k, f"{k.property}: {label_of(k)}") for k in note.links if k.property]
         for link, context in (*in_properties, *body.mentions):
-            if target := self._view.resolve(self._path, link).target:
+            if target := self._resolve(link).target:
                 lines = self._library.mentions.setdefault((self._path, target), {})
                 lines.setdefault(link.line, context)
         first_line = text.count("\n", 0, note.body_start)
@@ -150,7 +161,7 @@ class _Site:
                 start = None
 
     def _agree(self, first: Link, second: Link) -> bool:
-        return self._view.resolve(self._path, first) == self._view.resolve(self._path, second)
+        return self._resolve(first) == self._resolve(second)
 
     def _properties(self, text: str, note: Note) -> str:
         if note.invalid_properties:
@@ -171,7 +182,7 @@ class _Site:
         if isinstance(value, dict):
             return ", ".join(f"{escape(str(k))}: {self._value(v)}" for k, v in value.items())
         if not isinstance(value, str):
-            return "" if value is None else escape(json.dumps(value, default=str))
+            return "" if value is None else escape(str(value).lower())
         if link := whole_link(value.strip()):
             return escape(label_of(link)).join(self.link(link))
         if are_tags and re.fullmatch(r"#?[^\s,#]+", value):
@@ -179,7 +190,7 @@ class _Site:
         return with_web_links(value)
 
     def link(self, link: Link) -> tuple[str, str]:
-        target, status = self._view.resolve(self._path, link)
+        target, status = self._resolve(link)
         if target in self._library.numbers and image_type(target):
             self._library.images.append((self._path, target))
         problem = "" if status == "ok" else f"The note has no such {status.partition('-')[2]}"
@@ -187,7 +198,7 @@ class _Site:
 
     def embed(self, link: Link) -> str:
         """A link, which the page replaces or follows with the content."""
-        target, status = self._view.resolve(self._path, link)
+        target, status = self._resolve(link)
         label = escape(label_of(link)).join(self.link(link))
         if target is None or status != "ok":
             return label

@@ -1,5 +1,6 @@
 """The rows of bases, as tables on the page."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from html import escape
@@ -17,6 +18,8 @@ from vault_tools.index.view import View
 from vault_tools.markdown.front_matter import InvalidYaml
 from vault_tools.markdown.html import with_web_links
 from vault_tools.views.selection import Selection
+
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.]+)?")
 
 
 class _Part(Audience):
@@ -165,6 +168,8 @@ class Tables:
                 return ", ".join(map(self._cell, value))
             case dict():
                 return ", ".join(f"{escape(key)}: {self._cell(v)}" for key, v in value.items())
+            case str() if _MOMENT.fullmatch(value):
+                return f"<time>{value}</time>"
         return with_web_links(str(value))
 
 

@@ -84,7 +84,7 @@ export class Drawing {
     const scale = Math.min(
       2,
       (0.8 * width) / (right - left + 1),
-      (0.88 * height) / (bottom - top + 1),
+      (0.88 * height - 30) / (bottom - top + 1),
     );
     const view = d3.zoomIdentity
       .translate(width / 2, height / 2)
@@ -231,10 +231,12 @@ export class Drawing {
     const others = this.byDegree.filter((node) => node.inSight && (!lit || lit.has(node)));
     if (lit && this.small) others.push(...this.byDegree);
     const most = others.length > 1500 ? MOST_LABELS / 4 : MOST_LABELS;
+    const longest = this.canvas.clientWidth < 400 ? 20 : 36;
     const taken = [];
     for (const node of new Set([this.hovered, this.selected, ...others.slice(0, most)])) {
       if (!node?.inSight) continue;
-      const label = node.title.length > 36 ? `${node.title.slice(0, 35)}…` : node.title;
+      const label =
+        node.title.length > longest ? `${node.title.slice(0, longest - 1)}…` : node.title;
       const box = {
         x: node.px,
         y: node.py + this.radius(node) + 4,

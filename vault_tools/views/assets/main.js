@@ -4,7 +4,7 @@ import { byId, element, figure } from "./dom.js";
 import { drawings, graphView } from "./graph.js";
 import { aboutView, filesView, findingsView, summaryOfPage } from "./lists.js";
 import { absentView, noteView } from "./note.js";
-import { searchView } from "./search.js";
+import { prepareSearch, searchView } from "./search.js";
 import { openVault, vault } from "./vault.js";
 
 const VIEWS = new Map([
@@ -24,6 +24,7 @@ const VIEWS = new Map([
 const vaultName = document.title;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 let latestVisit = 0;
+let shownUrl = null;
 let scrollTimer = null;
 
 function currentRoute() {
@@ -54,10 +55,11 @@ function scrollToPlace(place, marked) {
 async function showRoute({ isTyping = false } = {}) {
   const visit = ++latestVisit;
   const [name, rest] = currentRoute();
-  clearTimeout(scrollTimer);
+  shownUrl = null;
   byId("main").setAttribute("aria-busy", "true");
   const view = await (VIEWS.has(name) ? VIEWS.get(name)(rest) : absentView(location.hash));
   if (visit !== latestVisit) return;
+  shownUrl = location.href;
   byId("main").replaceChildren(view.content);
   byId("main").setAttribute("aria-busy", "false");
   document.title = `${view.title} · ${vaultName}`;
@@ -73,8 +75,7 @@ async function showRoute({ isTyping = false } = {}) {
 
 function rememberScroll() {
   clearTimeout(scrollTimer);
-  if (byId("main").getAttribute("aria-busy") === "false")
-    history.replaceState({ scrolled: scrollY }, "");
+  if (location.href === shownUrl) history.replaceState({ scrolled: scrollY }, "");
 }
 
 // One search is one step in the history, however many keys it took.
@@ -127,6 +128,7 @@ function listen() {
     event.preventDefault();
     byId("search").focus();
   });
+  byId("search").addEventListener("focus", prepareSearch);
   byId("search").addEventListener("input", searchAsTyped);
   byId("search").addEventListener("keydown", onSearchKey);
   byId("skip").addEventListener("click", () => byId("title").focus());

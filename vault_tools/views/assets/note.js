@@ -99,23 +99,23 @@ export async function noteView(address) {
   if (record.image) body.append(imageOf(record, file.title));
   else if (record.problem) body.append(quiet(`Left out: ${record.problem}.`, "p"));
   else if (!record.html) body.append(quiet("This file has no text.", "p"));
-  const place = fragment ? findPlace(body, record, fragment) : null;
+  let place = fragment ? findPlace(body, record, fragment) : null;
   const side = sideOf(file, body, record);
+  const title = file.question ?? file.title;
+  const heading = pageHeading(title);
+  // Many notes open with their own name, which need not stand twice.
+  const opening = body.querySelector(":scope > :not(.properties)");
+  if (opening?.matches("h1") && opening.innerHTML.trim() === heading.innerHTML) {
+    opening.remove();
+    if (place === opening) place = heading;
+  }
   await fillEmbeds(body, [`${file.number}#`]);
   // Their heights must be known before the page scrolls to a place below them.
   await Promise.allSettled([...body.querySelectorAll("img")].map((image) => image.decode()));
-  const title = file.question ?? file.title;
   const lost =
     fragment &&
     !place &&
     element("p", { className: "notice" }, `There is no place “${fragment}” to show in this file.`);
-  const article = element(
-    "article",
-    { id: "note" },
-    trailOf(file.path),
-    pageHeading(title),
-    lost,
-    body,
-  );
+  const article = element("article", { id: "note" }, trailOf(file.path), heading, lost, body);
   return { title, place, content: element("div", { className: "reading" }, article, side) };
 }

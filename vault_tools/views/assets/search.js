@@ -6,13 +6,15 @@ import { fileLink, placeUrl, recordOf, vault } from "./vault.js";
 
 const SNIPPET_MARGIN = 90;
 const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#x27;": "'" };
+const PROPERTIES = /^<details class="properties".*?(<table>.*?<\/table>)/s;
 let searchable = null;
 
 // A record's HTML is our own, so that every `<` opens a tag. Parsing it would take far longer.
 function textOf(html) {
   return html
     .replace(/<\/?(?:a|em|strong|del|mark|code|span)\b[^>]*>/g, "")
-    .replace(/(?:<[^>]*>|\s)+/g, " ")
+    .replace(/<[^>]*>/g, " ")
+    .replace(/\s{2,}|[^\S ]/g, " ")
     .replace(/&(?:amp|lt|gt|quot|#x27);/g, (entity) => ENTITIES[entity])
     .normalize("NFC");
 }
@@ -21,13 +23,20 @@ async function readEverything() {
   const entries = [];
   for (const file of vault.files) {
     const html = (await recordOf(file.number)).html ?? "";
-    const text = textOf(html.replace("<summary>Properties</summary>", ""));
+    // The properties go last, so that a snippet is from the body if it can be.
+    const [start, properties] = PROPERTIES.exec(html) ?? ["", ""];
+    const text = textOf(html.slice(start.length) + properties);
     const names = [file.title, file.question ?? "", ...(file.aliases ?? [])].map(folded);
     const tags = (file.tags ?? []).map((tag) => `#${folded(tag)}/`);
     const named = [folded(file.path), ...names, ...tags].join("\n");
     entries.push({ file, html, text, names, tags, named, lower: text.toLowerCase() });
   }
   return entries;
+}
+
+export function prepareSearch() {
+  searchable ??= readEverything();
+  return searchable;
 }
 
 function termsOf(query) {
@@ -60,7 +69,12 @@ function snippetOf({ file, html, text }, terms) {
   const cut = `${start ? "…" : ""}${text.slice(start, end).trim()}${end < text.length ? "…" : ""}`;
   const pieces = cut.split(pattern).map((piece, n) => (n % 2 ? element("mark", {}, piece) : piece));
   const block =
-    at < 0 ? null : html.split(/(?=<\w+ data-line=)/).find((part) => pattern.test(textOf(part)));
+    at < 0
+      ? null
+      : html
+          .replace(PROPERTIES, "")
+          .split(/(?=<\w+ data-line=)/)
+          .find((part) => pattern.test(textOf(part)));
   const line = block && /^<\w+ data-line="(\d+)"/.exec(block);
   return (
     cut &&
@@ -75,8 +89,7 @@ function snippetOf({ file, html, text }, terms) {
 export async function searchView(query) {
   const terms = termsOf(query);
   if (!terms.length) return sheet("Search", quiet('Type words, a "phrase" or a #tag.', "p"));
-  searchable ??= readEverything();
-  const found = (await searchable)
+  const found = (await prepareSearch())
     .map((entry) => [scoreOf(entry, terms), entry])
     .filter(([score]) => score)
     .sort(([a], [b]) => b - a)
