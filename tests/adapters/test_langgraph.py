@@ -215,6 +215,8 @@ def test_forget_covers_a_store_in_the_users_folder(root):
     store.put(("n",), "b", {"text": "Was in\nZanzibar"})
     store.put(("n",), "c", {"text": "Zanzibar"})
     store.put(("n",), "c", {"text": "Porto"})
+    for label in ("key", "namespace", "json", "created at", store.vault.clock().strftime("%Y")):
+        assert Memory("ann", root).forget(label, dry_run=True).removed == ()
     assert Memory("ann", root).forget("zanzibar").kept == ()
     assert [item.key for item in store.search(())] == ["c"]
     for path in root.rglob("*"):

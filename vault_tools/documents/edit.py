@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from vault_tools.core.errors import ConflictError, DocumentIOError
-from vault_tools.documents.doctype import Catalog, DocType
+from vault_tools.documents.doctype import TYPE_PROPERTY, Catalog, DocType
 from vault_tools.documents.document import Document, MissingDocumentError, conflict_error, to_json
 from vault_tools.documents.ids import with_last_ids
 from vault_tools.documents.structure import document_findings, refuse_new_errors
@@ -158,8 +158,14 @@ class Edit:
             refuse_new_errors((), document_findings(file.path, note, new_type))
         if not (before and before.note.unclosed):
             Document(file, note, new_type).require_writable()
-        text, note = with_last_ids(file.path, text, note)
+        # A note in the plain layout keeps the properties that its own readers expect.
+        if TYPE_PROPERTY in note.properties or not self._has_plain_layout(file.path):
+            text, note = with_last_ids(file.path, text, note)
         return self._loaded(self._put(file, text), note, doc_type)
+
+    def _has_plain_layout(self, path: str) -> bool:
+        doc_type = self._catalog().type_at(path)
+        return bool(doc_type and doc_type.plain_layout)
 
     def _put(self, file: TextFile, text: str) -> TextFile:
         if self._drafts.get(file.path, file).digest != file.digest:

@@ -12,7 +12,6 @@ from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
 
-from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.property_edits import set_properties
@@ -104,8 +103,7 @@ def giving_ids(store: Store) -> Iterator[Ids]:
 def with_last_ids(path: str, text: str, note: Note) -> tuple[str, Note]:
     """A draft and its scan, with the ids that this write has given in its properties."""
     ids = _giving.get()
-    # A note in the plain layout keeps the properties that its own readers expect.
-    if ids is None or path not in ids.given_in or TYPE_PROPERTY not in note.properties:
+    if ids is None or path not in ids.given_in:
         return text, note
     last = _kept(note.properties)
     last |= {kind: max(n, last.get(kind, 0)) for kind, n in ids.given_in[path].items()}

@@ -92,7 +92,7 @@ _KEYS = (
     "aliases|previous|research|topic|intent|thread|speakers|url|url_slug|title|question|goal|query"
     "|error_file|notebooks?|follows|similar_to|cited_versions|evergreen|time_sensitive|listings"
     "|text|findings|name|price|vendor|content_summary|answerable_questions|session_id"
-    "|id|status|source|model"
+    "|id|status|source|model|namespace|key|searched"
 )
 _SETTLED_KEYS = (
     "doc_type|turn_number|quality|(?:created|updated|expires|visited|started|ended)_at"
@@ -112,7 +112,16 @@ _SETTLED_KEY = re.compile(rf'(?m)^(?:(  )")?(?:{_SETTLED_KEYS})"?:.*(?:\n(?(1)  
 _OWNER = re.compile(r'(?m)^ *"?session_id"?:.*')
 _TYPE = re.compile(r"(?m)^doc_type:.*")
 # Of other types we know no label, and so take none away.
-_FORMATS = ("turn", "research", "webpage", "facts", "answer", "answer-session", "latest-answer")
+_FORMATS = (
+    "turn",
+    "research",
+    "webpage",
+    "facts",
+    "answer",
+    "answer-session",
+    "latest-answer",
+    "store-item",
+)
 _EXPORTS = ("metadata.json", "research.json", "manifest.json")
 
 
