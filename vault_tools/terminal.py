@@ -49,6 +49,9 @@ def open_vault(root: Path | None, **options: Any) -> Vault:
     """`options` are those of `Vault`."""
     vault = Vault(root, progress=ScanProgress() if sys.stderr.isatty() else None, **options)
     vault.require_folder()
+    # A cycle, which `main` freezes: the exit frees the index far sooner than Python would.
+    kept: list[object] = [vault]
+    kept.append(kept)
     return vault
 
 

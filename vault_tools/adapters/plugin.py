@@ -1,9 +1,13 @@
 """What the adapters share, and `check` and `forget` must know without any framework."""
 
 import os
+from typing import TYPE_CHECKING
 
-from vault_tools import DocType, Plugin, Scope, Vault, VaultError
+from vault_tools import DocType, Plugin, VaultError
 from vault_tools.extend import inside_path, name_problem, require_own_folder, user_of
+
+if TYPE_CHECKING:  # Every command loads this module.
+    from vault_tools import Vault
 
 STORE_ITEM = DocType("store-item", "A value in a LangGraph store", written_by="VaultStore")
 MEMORY_FILE = DocType("memory-file", "A file of Claude's memory tool", written_by="VaultMemoryTool")
@@ -13,7 +17,7 @@ PLUGIN = Plugin(
 )
 
 
-def own_folder(vault: Vault, folder: str | os.PathLike[str]) -> str:
+def own_folder(vault: "Vault", folder: str | os.PathLike[str]) -> str:
     """Where `folder` really is, in the letter case of the folders that exist."""
     vault.require_folder()
     path = ""
@@ -25,5 +29,6 @@ def own_folder(vault: Vault, folder: str | os.PathLike[str]) -> str:
         path += (name if is_user else vault.store.spelling_of(path or ".", name)) + "/"
     if user := user_of(path):
         require_own_folder(vault.root, user)
-    (vault.scope or Scope()).guard(path, False)
+    if vault.scope:
+        vault.scope.guard(path, False)
     return inside_path(vault.root, vault.store.real_path(path))

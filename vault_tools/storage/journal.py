@@ -10,7 +10,6 @@ has a copy of the new texts. A commit of which git has left nothing is dropped.
 
 import json
 import os
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -282,6 +281,8 @@ class Journal:
     def _clean_up(self) -> None:
         """Remove leftover temporary files, and the folders that were made for nothing."""
         if os.path.isdir(self._root / ERASED):
+            import shutil  # It loads three compressors, which a check has no use for.
+
             shutil.rmtree(self._root / ERASED, ignore_errors=True)
             if os.path.lexists(self._root / ERASED):
                 warn(f"not all that was erased could be removed; delete {ERASED} by hand")
