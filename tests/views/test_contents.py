@@ -136,7 +136,9 @@ def test_every_word_of_a_real_vault_is_on_its_page(public_vault, name):
     for file, record in zip(index["files"], records, strict=False):
         if file["path"].endswith(".md"):
             html = unescape(record.get("html", ""))
-            text = NOT_PROSE.sub(" ", (root / file["path"]).read_text("utf-8"))
+            # One-line comments go first, since a `%%` in code would pair with them.
+            text = re.sub(r"(?m)^%% .* %%$", "", (root / file["path"]).read_text("utf-8"))
+            text = NOT_PROSE.sub(" ", text)
             if words := {word for word in re.findall("[A-Za-z]{4,}", text) if word not in html}:
                 lost[file["path"]] = words
     assert lost == {}
