@@ -85,13 +85,13 @@ def expressions(given: object) -> list[str]:
 def run_query(view: View, now: datetime, address: PathLike | None, request: Request) -> QueryResult:
     """Under the view's lock."""
     if address is None:
-        return _Run(view, now, None, Base(), BaseView(), request).result()
+        return QueryRun(view, now, None, Base(), BaseView(), request).result()
     from vault_tools.bases.definition import open_view  # It loads the YAML parser.
 
-    return _Run(view, now, *open_view(view, str(address)), request).result()
+    return QueryRun(view, now, *open_view(view, str(address)), request).result()
 
 
-class _Run:
+class QueryRun:
     def __init__(
         self,
         view: View,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from vault_tools.bases.definition import Source, open_view, read_base, sources_in
 from vault_tools.bases.model import Base, BaseView
-from vault_tools.bases.query import Request, _Run
+from vault_tools.bases.query import QueryRun, Request
 from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QueryRow, QuerySummary
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import Audience
@@ -107,7 +107,7 @@ class Tables:
 
     def _query(self, view: View, wanted: _Wanted, limit: int | None = None) -> QueryResult:
         request = Request([], [], [], [], limit, wanted.this)
-        return _Run(view, self._now, wanted.path, wanted.base, wanted.shown, request).result()
+        return QueryRun(view, self._now, wanted.path, wanted.base, wanted.shown, request).result()
 
     def _table(self, wanted: _Wanted, tags: dict[str, list[str]]) -> str:
         result = whole = self._query(self._view, wanted)
