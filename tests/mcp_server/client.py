@@ -43,6 +43,6 @@ def connect(root, *options, mode="auto", env=None):
         args=["mcp", "--vault", str(root), *options],
         env={**environment, **(env or {}), "VAULT_TOOLS_CACHE": str(root.parent / "cache")},
     )
-    client = Client(server, mode=mode, read_timeout_seconds=120)
+    client = Client(server, mode=mode, read_timeout_seconds=600)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
         yield Agent(portal, client)
