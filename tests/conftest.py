@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +15,27 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# The test files that need optional packages throughout.
+OPTIONAL = {
+    "test_anthropic.py": ["anthropic"],
+    "test_examples.py": ["agents", "pydantic_ai"],
+    "test_langgraph.py": ["langgraph"],
+}
+
+
+class _OptionalModule(pytest.Module):
+    def collect(self):
+        for package in OPTIONAL[self.path.name]:
+            if not find_spec(package):
+                pytest.skip(f"needs {package}, which the test extra installs")
+        return super().collect()
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    if module_path.parent.name == "adapters" and module_path.name in OPTIONAL:
+        return _OptionalModule.from_parent(parent, path=module_path)
+    return None
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sysconfig
 import tarfile
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -53,8 +54,30 @@ def run_json(*args, **options):
     return json.loads(run(*args, "--format", "json", **options).stdout)
 
 
+def _skip(reason):
+    import pytest  # Worker processes import this module too, and should start quickly.
+
+    pytest.skip(reason)
+
+
+def symlink(link, target):
+    """Skips the test where there are none. Wine reports success and makes nothing."""
+    with suppress(OSError):
+        link.symlink_to(target, target_is_directory=(link.parent / target).is_dir())
+        if link.is_symlink():
+            return
+    assert os.name == "nt", f"cannot make {link}"
+    _skip("needs symlinks")
+
+
+def require_git():
+    if not shutil.which("git"):
+        _skip("needs git")
+
+
 def git(folder, *args):
-    """Whatever the machine's own settings are."""
+    """Whatever the machine's own settings are. Skips the test where there is no git."""
+    require_git()
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     result = subprocess.run(
         ["git", *identity, "-c", "commit.gpgsign=false", "-c", "gc.auto=0", *map(str, args)],

@@ -5,12 +5,11 @@ import enum
 import importlib
 import inspect
 import shutil
-import subprocess
 
 import pytest
 
 import vault_tools
-from tests.support import DATA, read_files, run_json
+from tests.support import DATA, git, read_files, run_json
 from tests.test_docs import commands
 from vault_tools import (
     Asker,
@@ -137,11 +136,11 @@ def test_format_1_opens_whole(tmp_path):
 
     (investigation,) = Investigation.all(root)
     assert investigation.state().phase == "Synthesis" and len(investigation.claims("SQ-1")) == 2
-    subprocess.run(["git", "init", "-q", tmp_path / "code"], check=True)
-    (session,) = Asker(root).trace(repo=tmp_path / "code").sessions
-    assert session.answers[0].question.startswith("TimeoutError")
     assert "kettles" in StepRunner(root).run("Overview", {"topic": "kettles"}).steps[-1].output
     assert len(run_json("turns", "--vault", root)) == 3
+    git(tmp_path, "init", "-q", "code")
+    (session,) = Asker(root).trace(repo=tmp_path / "code").sessions
+    assert session.answers[0].question.startswith("TimeoutError")
     assert read_files(root) == before and not (root / ".vault-tools").exists()
 
 

@@ -3,11 +3,12 @@
 import os
 import subprocess
 import time
+from datetime import datetime
 
 import pytest
 
 from tests.support import COMMAND, read_files, run
-from vault_tools import Vault, VaultError
+from vault_tools import Memory, Vault, VaultError
 from vault_tools.index import index
 
 
@@ -53,6 +54,13 @@ def test_backslashes_separate_folders(make_vault, name):
     assert len(vault.backlinks(name)) == 1
     with pytest.raises(VaultError, match="outside the vault"):
         vault.backlinks("..\\" + name)
+
+
+def test_local_times_before_1970_and_after_3000(root):
+    memory = Memory("ann", root)
+    memory.remember("Likes tea")
+    assert len(memory.recall("tea", since=datetime(1900, 1, 1), until=datetime(9000, 1, 1))) == 1
+    assert len(memory.recall("tea", until=datetime(1969, 1, 1))) == 0
 
 
 @pytest.mark.skipif(os.name == "nt", reason="no name holds a backslash on Windows")

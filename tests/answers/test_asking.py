@@ -5,7 +5,7 @@ import sys
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from tests.support import PROJECT, read_files, run, run_json, write_files
+from tests.support import PROJECT, read_files, run, run_json, symlink, write_files
 from vault_tools import AgentError, Asker, Scope, Vault, VaultError
 from vault_tools.markdown.front_matter import load_properties
 
@@ -98,10 +98,7 @@ def test_only_the_users_own_folder_is_quoted_or_sent(studio, server):
 
 def test_a_symlink_does_not_make_a_private_note_public(studio):
     write_files(studio, {"users/al/a.md": "The raku recipe is secret."})
-    try:
-        (studio / "Raku.md").symlink_to(studio / "users/al/a.md")
-    except OSError:
-        pytest.skip("symlinks cannot be made here")
+    symlink(studio / "Raku.md", studio / "users/al/a.md")
     assert Asker(studio).ask("What is the raku recipe?").citations == []
 
 

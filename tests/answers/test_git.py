@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.support import run, run_json, write_files
+from tests.support import require_git, run, run_json, write_files
 from vault_tools import Asker, VaultError
 
 COOLING = "How long should the kiln cool?"
@@ -13,6 +13,7 @@ OURS = ["answers/latest.md", NOTE, "answers/s1/report.md"]
 
 @pytest.fixture(autouse=True)
 def _own_git(monkeypatch, tmp_path):
+    require_git()
     for name in [name for name in os.environ if name.startswith("GIT_")]:
         monkeypatch.delenv(name)
     write_files(tmp_path, {"gitconfig": "[user]\nname = Test\nemail = test@example.org\n"})

@@ -5,8 +5,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-import pytest
-
+from tests.support import symlink
 from vault_tools import AgentError, Asker, Vault
 
 HEALTH = "---\ndoc_type: vault-health\n---\n- users/bob/Biopsy results, line 1\n"
@@ -67,11 +66,8 @@ def test_properties_count_in_any_letter_case(studio):
 
 def test_a_symlink_does_not_make_a_private_note_quotable(make_vault):
     root = make_vault({"users/bob/Notes/Biopsy.md": "Biopsy results are in.\n"})
-    try:
-        (root / "Shared").symlink_to(root / "users/bob/Notes", target_is_directory=True)
-        (root / "Copy.md").symlink_to(root / "users/bob/Notes/Biopsy.md")
-    except OSError:
-        pytest.skip("symlinks cannot be made here")
+    symlink(root / "Shared", root / "users/bob/Notes")
+    symlink(root / "Copy.md", root / "users/bob/Notes/Biopsy.md")
     cited = [bool(Asker(root, user=u).ask("biopsy").citations) for u in (None, "alice", "bob")]
     assert cited == [False, False, True]
 

@@ -52,7 +52,7 @@ def test_a_warning_and_its_one_right_repair(root, rule, text, fixed):
     vault = Vault(write_files(root, {**OTHERS, "n/N.md": text}))
     assert found(root) == [(rule, "n/N.md")] and vault.check().passed()
     assert [fix.rule for fix in vault.fix().fixes] == ([rule] if fixed else [])
-    assert (root / "n/N.md").read_text() == (fixed or text)
+    assert (root / "n/N.md").read_text("utf-8") == (fixed or text)
     assert found(root) == ([] if fixed else [(rule, "n/N.md")])
 
 
@@ -133,6 +133,6 @@ def test_templaters_folder_is_exempt_beside_the_core_one(root):
 
 def test_the_snippet_takes_its_colours_from_the_app():
     """Before 1.13 a callout's colour is three numbers, and from then on a CSS colour."""
-    snippet = (PROJECT / ".obsidian-sample/snippets/vault-tools.css").read_text()
+    snippet = (PROJECT / ".obsidian-sample/snippets/vault-tools.css").read_text("utf-8")
     colours = re.findall(r"--callout-color: (.*);", snippet)
     assert colours == ["var(--callout-quote)", "var(--callout-error)"]

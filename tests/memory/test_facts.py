@@ -21,7 +21,7 @@ def test_a_key_supersedes_and_the_old_citation_resolves(root, memory):
     Vault(root).create_note("Cites", f"[[{old.address}]]\n")
     new = memory.remember("Lives in Porto", key="Home", source="Cites.md")
     assert memory.facts() == [new]
-    assert "- ~~Lives in Lisbon~~ ^fact-001\n" in (text := (root / FACTS).read_text())
+    assert "- ~~Lives in Lisbon~~ ^fact-001\n" in (text := (root / FACTS).read_text("utf-8"))
     assert "**Until:**" in text and "[[Cites.md]]" in text
     assert Vault(root).check().findings == []
 
@@ -29,10 +29,10 @@ def test_a_key_supersedes_and_the_old_citation_resolves(root, memory):
 def test_a_fact_in_a_comment_is_neither_current_nor_changed(root, memory):
     memory.remember("Likes tea")
     hidden = "\n%%\n- Lives in Faro\n  - **Key:** home\n%%\n"
-    (root / FACTS).write_text((root / FACTS).read_text() + hidden)
+    (root / FACTS).write_bytes((root / FACTS).read_bytes() + hidden.encode())
     for town in ("Lisbon", "Braga", "Porto"):
         memory.remember(town, key="home")
-    assert texts(memory) == ["Likes tea", "Porto"] and hidden in (root / FACTS).read_text()
+    assert texts(memory) == ["Likes tea", "Porto"] and hidden in (root / FACTS).read_text("utf-8")
 
 
 def test_an_id_that_differs_only_in_case_is_refused(root, memory):
@@ -85,8 +85,10 @@ def test_hand_edits_count(root, memory):
     memory.remember("Likes tea")
     memory.remember("Has a cat")
     note = root / FACTS
-    text = note.read_text().replace("Likes tea", "~~Likes tea~~").replace("a cat", "two cats")
-    note.write_text(text + "* Lives in Faro\n\t* **key**: home\n- Plays chess")
+    text = (
+        note.read_text("utf-8").replace("Likes tea", "~~Likes tea~~").replace("a cat", "two cats")
+    )
+    note.write_text(text + "* Lives in Faro\n\t* **key**: home\n- Plays chess", "utf-8")
     assert texts(memory) == ["Has two cats", "Lives in Faro", "Plays chess"]
     memory.remember("Lives in Porto", key="home")
     memory.retract(memory.facts()[1])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.edits.test_crashes import Crash, intercepted
-from tests.support import DATA, read_files, write_files
+from tests.support import DATA, read_files, symlink, write_files
 from vault_tools import (
     Asker,
     Memory,
@@ -114,14 +114,16 @@ def test_the_text_is_left_only_in_the_files_that_are_named(root, story):
     assert Vault(root).check().findings == []
     assert numbers(root) == [1, 3, 4]
     assert [fact.text for fact in story.facts()] == ["Sees Dr Moss at the clinic"]
-    assert "RBLAT" not in (root / FACTS).read_text()
+    assert "RBLAT" not in (root / FACTS).read_text("utf-8")
     turns = TurnManager("ann", root)
     assert {t.turn_number for t in turns.get_turn(4).read(2).relevant_turns} == {1, 3}
     assert turns.get_turn(4).read(5).response_preview == "At nine."
     assert turns.get_turn(3).read(4)[0].claims_extracted[0].source == "(forgotten)"
     assert "turn_000001]]" in turns.get_turn(3).content
     (report,) = root.glob("users/ann/answers/*/report.md")
-    assert "answer_count: 1" in report.read_text() and "like tea" in report.read_text()
+    assert "answer_count: 1" in report.read_text("utf-8") and "like tea" in report.read_text(
+        "utf-8"
+    )
     assert [each.name for each in ResourceManager.open(root, "daily")] == [turn_path(1)]
     assert story.remember("New").address.endswith("fact-004")
 
@@ -138,10 +140,12 @@ def test_everything_goes_but_what_a_symlink_leads_to(root, story):
     home = f'---\nsee: "[[{FACTS}]]"\n---\nSee [[{turn_path(1)}|the first chat]].\n'
     files = {"Home.md": home, "Map.canvas": json.dumps({"nodes": [card]}), "users/ann/.x": "tea"}
     write_files(root, files)
-    (root / "users/ann/Home.md").symlink_to(root / "Home.md")
+    symlink(root / "users/ann/Home.md", root / "Home.md")
     story.forget(everything=True)
     assert not (root / "users/ann").exists() and traces(root, "clinic") == []
-    assert (root / "Home.md").read_text() == '---\nsee: "(forgotten)"\n---\nSee the first chat.\n'
+    assert (root / "Home.md").read_text(
+        "utf-8"
+    ) == '---\nsee: "(forgotten)"\n---\nSee the first chat.\n'
     assert Vault(root).check().findings == []
     assert say(story, "Hello") == 5
 
@@ -198,7 +202,7 @@ def test_no_label_or_id_of_ours_is_content(root):
     view = Vault(root).view()
     for path in view.files:
         doc_type = view.doc_type(path)
-        content = file_content(path, (root / path).read_text(), doc_type and doc_type.name)
+        content = file_content(path, (root / path).read_text("utf-8"), doc_type and doc_type.name)
         assert set(re.findall(r"[^\W\d_]+", content)) <= {"zz", "https"}, content
 
 
@@ -250,7 +254,7 @@ def test_the_trash_the_history_and_the_watchers_report(root):
     write_files(root, {"Health.md": report})
     assert len(traces(root)) > 3
     assert memory.forget("zorblat").kept == () and traces(root) == []
-    assert (root / "Health.md").read_text().endswith("---\n- no file Kiln\n")
+    assert (root / "Health.md").read_text("utf-8").endswith("---\n- no file Kiln\n")
     vault.undo()
     assert not (root / "Kept.md").exists()
 
@@ -308,7 +312,7 @@ def test_a_crash_at_any_point_is_finished_by_the_next_write(root, tmp_path):
         if intercepted(action, crash, ("replace", "unlink", "remove", "rmdir")) <= point:
             break
         if (marker := copy / ".vault-tools/forgetting.json").exists():
-            markers.add(marker.read_text().lower())
+            markers.add(marker.read_text("utf-8").lower())
             Vault(copy, scope=Scope("bob")).create_note("Other", "A write.")
             assert (traces(copy), numbers(copy), marker.exists()) == ([], [2], False)
         else:

@@ -5,12 +5,11 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 
-from tests.support import DATA, run, write_files
+from tests.support import DATA, PROJECT, git, run, write_files
 from tests.watch.process import WatchProcess
 
 FAULTS = {
@@ -74,7 +73,7 @@ TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)"
 
 
 def prepare(folder):
-    subprocess.run(["git", "init", "-q", folder / "code"], check=True)
+    git(PROJECT, "init", "-q", folder / "code")
     return write_files(shutil.copytree(DATA / "format-1", folder / "vault"), FAULTS)
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import COMMAND, read_files, run, write_files
+from tests.support import COMMAND, git, read_files, run, write_files
 
 both_ways = pytest.mark.parametrize("options", [(), ("--poll",)], ids=["events", "poll"])
 
@@ -88,21 +88,17 @@ def test_settings_apply_at_once_and_bad_ones_leave_the_last_good(make_vault, wat
 def test_git_checkout(make_vault, watch):
     root = make_vault({f"old/{n}.md": f"[[{n + 1}#Top]]\n# Top\n" for n in range(30)})
 
-    def git(*args):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        subprocess.run(["git", *identity, *args], cwd=root, check=True, capture_output=True)
-
-    git("init", "-b", "first")
-    git("add", ".")
-    git("commit", "-m", "First")
-    git("checkout", "-b", "second")
+    git(root, "init", "-b", "first")
+    git(root, "add", ".")
+    git(root, "commit", "-m", "First")
+    git(root, "checkout", "-b", "second")
     shutil.rmtree(root / "old")
     write_files(root, {f"new/deep/{n}.md": f"[[{n + 1}#Top]]\n" for n in range(20)})
-    git("add", ".")
-    git("commit", "-m", "Second")
+    git(root, "add", ".")
+    git(root, "commit", "-m", "Second")
     watcher = watch(root)
     for branch, expected in (("first", 1), ("second", 20)):
-        git("checkout", branch)
+        git(root, "checkout", branch)
         assert len(watcher.require_equal_to_check()) == expected
 
 

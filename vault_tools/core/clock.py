@@ -15,7 +15,10 @@ def system_clock() -> datetime:
 
 def with_offset(moment: datetime) -> datetime:
     """A time without an offset is local time, as in the plain layout."""
-    return moment if moment.tzinfo else moment.astimezone()
+    try:
+        return moment if moment.tzinfo else moment.astimezone()
+    except OSError:  # Windows knows no local time before 1970 or after 3000.
+        return moment.replace(tzinfo=system_clock().tzinfo)
 
 
 def format_time(moment: datetime) -> str:
