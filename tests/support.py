@@ -70,6 +70,16 @@ def symlink(link, target):
     _skip("needs symlinks")
 
 
+def require_case_renames(folder):
+    """Wine reports success for a rename that changes only letter case, and does nothing."""
+    (folder / "probe").touch()
+    (folder / "probe").rename(folder / "PROBE")
+    is_renamed = "PROBE" in os.listdir(folder)
+    (folder / "PROBE").unlink()
+    if not is_renamed:
+        _skip("needs renames that change only letter case")
+
+
 def require_git():
     if not shutil.which("git"):
         _skip("needs git")

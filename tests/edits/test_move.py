@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support import read_files, run, run_json
+from tests.support import read_files, require_case_renames, require_git, run, run_json
 from vault_tools import AmbiguousError, Scope, Vault, VaultError
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs symlinks and modes")
@@ -47,6 +47,8 @@ STYLES = [
 @pytest.mark.parametrize(("old", "new", "source", "before", "after"), STYLES)
 def test_links_follow_in_their_own_style(make_vault, old, new, source, before, after):
     root = make_vault({old: "bytes", source: before})
+    if old.lower() == new.lower():
+        require_case_renames(root)
     result = Vault(root).move(old, new)
     assert read_files(root) == {result.destination: b"bytes", source: after.encode()}
 
@@ -236,6 +238,7 @@ def test_a_dry_run_prints_the_diff_of_the_real_run(make_vault):
     diff = run("move", "Kiln", "x/Big Oven", "--dry-run", "--vault", root).stdout
     assert read_files(root) == before
     assert not (root / ".vault-tools").exists()
+    require_git()
     apply = ["git", "-c", "core.autocrlf=false", "apply", "--whitespace=nowarn"]
     subprocess.run(apply, input=diff.encode(), cwd=root, check=True)
     assert read_files(root) == {

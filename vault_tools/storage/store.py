@@ -95,6 +95,8 @@ class Store:
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
+            if os.path.isfile(self.file(folder)):  # Windows may call that an invalid name.
+                return []
             raise DocumentIOError(f"cannot list {folder}: {os_reason(error)}") from error
 
     def names_like(self, folder: str, name: str) -> list[str]:
