@@ -54,6 +54,16 @@ def test_read_as_meant(root, kind, old, new):
     assert note.read() == intended and note.errors() == []
 
 
+@pytest.mark.parametrize("heading", ["", "### Open issues\n", "#### Problems\n"])
+def test_a_list_that_lost_its_heading_is_reported(root, heading):
+    note = Typed(root, "turn")
+    note.retype("### Issues\n", heading)
+    line = note.line_of("- One price cannot")
+    with pytest.raises(DocumentIOError, match=f':{line}: .*"### Issues"'):
+        note.read()
+    assert [finding.line for finding in note.errors()] == [line]
+
+
 def test_a_quote_runs_on_as_markdown_shows_it(root):
     note = Typed(root, "turn")
     note.retype("> The Crane Pro costs", "> The Crane Pro\ncosts")

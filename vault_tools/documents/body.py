@@ -16,6 +16,7 @@ from vault_tools.markdown.elements import (
     Fence,
     Field,
     Item,
+    Items,
     Paragraph,
     Quote,
     Span,
@@ -372,6 +373,26 @@ class Body:
             is_meant = is_like or re.fullmatch(value, field.value)
             if is_unknown and is_meant and field.span.line not in self._asides:
                 self.doubt(field.span, _did_you_mean(field.label, label))
+
+    def report_lost_list(self, title: str, reworded: str) -> None:
+        """For an absent title: a list under no heading of its own, or one that is `reworded`."""
+        prose = [
+            each for label in self._shape.prose for each in self._under.get(label_key(label), [])
+        ]
+        message = f'this list is not read; put "{title}" above it, {_AS_REMARK}'
+        for above, element in pairwise(self.elements):
+            if not isinstance(element, Items) or any(element is each for each in prose):
+                continue
+            first = element.items[0]
+            if isinstance(above, Subheading):
+                # A misspelt title is reported itself.
+                is_meant = re.search(reworded, above.text) and not is_misspelt(above.text, title)
+            else:
+                is_meant = (
+                    isinstance(above, Table | Field) and element.span.line not in self._asides
+                )
+            if is_meant and not (first.fields or _MARKED_REMARK.match(first.text)):
+                self.doubt(element.span, message)
 
     def _report_misspelt(self, label: str, elements: Iterable[Element]) -> None:
         for element in elements:

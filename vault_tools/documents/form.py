@@ -192,10 +192,16 @@ class Line(Part):
 class Bullets(Line):
     """A list of values. One that reads as None is left out."""
 
+    def reworded(self) -> str:
+        """A pattern for the headings that a person may have typed in place of the label."""
+        return rf"(?i)\b{re.escape(self.label.strip('# ').removesuffix('s'))}"
+
     def write(self, value: Any) -> str:
         return self.titled(bullets(map(self.codec.write, value)))
 
     def read(self, body: Body) -> Any:
+        if not body.has(self.label):
+            body.report_lost_list(self.label, self.reworded())
         found: list[Any] = []
         for item in body.plain_items(self.label):
             if (value := body.decode(self, body.own_text(item), item.span)) is not None:

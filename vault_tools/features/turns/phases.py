@@ -319,6 +319,11 @@ def _read_checklist(body: Body) -> dict[str, bool]:
     return checklist
 
 
+class _Issues(Bullets):
+    def reworded(self) -> str:
+        return r"(?i)\b(?:issue|problem|concern)"
+
+
 VALIDATION_FORM = Form(
     models.ValidationResult,
     [Line("Decision", _DECISION), Line("Confidence", NUMBER)],
@@ -338,7 +343,7 @@ VALIDATION_FORM = Form(
         Line("Notes", CELL),
         known_by=("Goal", "Addressed"),
     ),
-    Bullets("### Issues", CELL),
+    _Issues("### Issues", CELL),
     Prose("### Revision Hints"),
     Line("Overall Quality", NUMBER),
 )
