@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -50,8 +51,9 @@ _ENOUGH_WORDS = 8
 _STRONG = 0.65
 # Talk returns to its subjects, so a turn is strong only if no turn left out scores this near.
 _RIVAL = 0.75
+_CONFLICT = re.compile(r"(?ms).*?^={7}.*?^>{7}[^\n]*")
 _MAY_HAVE_ENDED = re.compile(f"~~|{EXPIRES}", re.IGNORECASE)
-_STRUCK = re.compile("~~.*~~", re.DOTALL)
+_STRUCK = re.compile(r"~~.*~~\.?(?:\s*\(.*\))?", re.DOTALL)
 
 _NOTHING_FOUND = Reply(
     text="Nothing in the vault answers this question.", found=False, remote=False
@@ -239,13 +241,13 @@ def find_passages(
 
 
 def _shown(view: View, path: str, now: datetime) -> tuple[str, Anchors] | None:
-    """The whole note, with its comments and what no longer holds masked."""
+    """The whole note, with its comments, what no longer holds and what a merge left open masked."""
     read, anchors = view.read(path), view.anchors(path)
     # A note that is being edited at this moment no longer fits its offsets.
     if read is None or anchors is None or read[2] != view.digest(path):
         return None
     text = read[0]
-    hidden = [*comment_spans(text, anchors.note.body_start, html=True)]
+    hidden = [*comment_spans(text, anchors.note.body_start, html=True), *_unmerged(text, anchors)]
     for each in statements_in(path, text, anchors.note) if _MAY_HAVE_ENDED.search(text) else ():
         if (each.expires_at and each.expires_at <= now) or _STRUCK.fullmatch(each.text):
             hidden.append((each.span.start, each.span.end))
@@ -253,6 +255,20 @@ def _shown(view: View, path: str, now: datetime) -> tuple[str, Anchors] | None:
     for start, end in hidden:  # They may overlap.
         shown[start:end] = HIDDEN * (end - start)
     return "".join(shown) or text, anchors
+
+
+def _unmerged(text: str, anchors: Anchors) -> Iterator[tuple[int, int]]:
+    """Both sides of each conflict, and the statements to which two clones gave one id."""
+    note = anchors.note
+    starts = [0, *(m.end() for m in re.finditer("\n", text))] if note.conflicts else []
+    for line in note.conflicts:
+        if found := _CONFLICT.match(text, starts[line - 1]):
+            yield found.span()
+    uses = Counter(block.id.lower() for block in note.blocks if not block.commented)
+    if any(count > 1 for count in uses.values()):
+        for each in statements_in("", text, note):
+            if each.kind and uses[str(each.id).lower()] > 1:
+                yield each.span.start, each.span.end
 
 
 def _cut(
