@@ -30,7 +30,7 @@ _MODULES = {
     "SHORT_DATA TEXT TIME WORD bullets flag",
     "documents.ids": "Ids format_id giving_ids",
     "documents.statements": "EXPIRES SUPERSEDES Statement UNTIL format_claim read_claim "
-    "statement_at statements_in",
+    "split_time statement_at statements_in",
     "documents.structure": "Section duplicate_findings find_sections heading_line",
     "index.scans": "parse_file",
     "index.sections": "Cut SearchSection thread_of",
@@ -189,6 +189,7 @@ if TYPE_CHECKING:
         Statement as Statement,
         format_claim as format_claim,
         read_claim as read_claim,
+        split_time as split_time,
         statement_at as statement_at,
         statements_in as statements_in,
     )

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from vault_tools import Memory, NotFoundError, Vault, VaultError
+from vault_tools import Asker, Memory, NotFoundError, Vault, VaultError
 
 FACTS = "users/ann/facts.md"
 
@@ -99,3 +99,71 @@ def test_hand_edits_count(root, memory):
 def test_bad_facts_are_refused(memory, call):
     with pytest.raises(VaultError):
         memory.remember(**call)
+
+
+def retype(root, old, new):
+    text = (root / FACTS).read_text()
+    assert old in text
+    (root / FACTS).write_text(text.replace(old, new))
+
+
+def test_a_new_facts_note_captures_no_link(make_vault, memory):
+    root = make_vault({"Science/facts.md": "x\n", "users/ann/Plan.md": "[[facts]]\n"})
+    memory.remember("Likes tea")
+    assert (root / "users/ann/Plan.md").read_text() == "[[Science/facts]]\n"
+
+
+def test_details_count_without_their_bold(root, memory):
+    memory.remember("Lives in Lisbon", key="home", ttl="2h")
+    before = memory.facts()
+    retype(root, "**", "")
+    retype(root, "\n  - Expires", " (or so)\n  - Expires")
+    assert memory.facts() == before
+    memory.remember("Lives in Porto", key="home")
+    assert texts(memory) == ["Lives in Porto"] and Vault(root).check().findings == []
+
+
+def test_a_struck_fact_with_a_remark_is_ended(root, memory):
+    memory.remember("Likes tea")
+    retype(root, "Likes tea", "~~Likes tea~~ (gave it up)")
+    assert memory.facts() == []
+    assert not Asker(root, user="ann").ask("Likes tea?").citations
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        ("**Key:**", "**Kye:**", 11),
+        ("**Expires:**", "**Expries:**", 13),
+        ("**Expires:** ", "**Expires:** soon after ", 13),
+        ("- Lives", "Lives", 10),
+        ("- Lives", "\nLives", 11),
+        ("  - **Expires", "- **Expires", 13),
+        ("- Lives", "\n```\n- Lives", 11),
+        ("- Lives", "- Lives in Faro ^fact-002\n- Lives", 11),
+    ],
+)
+def test_what_is_not_understood_is_reported_with_its_line(root, memory, caplog, old, new, line):
+    memory.remember("Likes tea")
+    memory.remember("Lives in Porto", key="home", ttl="2h")
+    retype(root, old, new)
+    for read in (memory.facts, lambda: memory.retract("fact-002")):
+        with pytest.raises(VaultError, match=f"facts.md:{line}:"):
+            read()
+    assert [(f.severity, f.line) for f in Vault(root).check().findings] == [("error", line)]
+    assert [hit.text for hit in memory.recall("tea Porto Faro")] == ["Likes tea"]
+    assert f"facts.md:{line}:" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        "- Lives in Faro ^fact-002\n- Lives in Braga ^fact-002\n",
+        "<<<<<<< HEAD\n- Lives in Faro\n=======\n- Lives in Braga\n>>>>>>> theirs\n",
+    ],
+)
+def test_ask_picks_no_side_of_a_merge(root, memory, added):
+    memory.remember("Likes tea")
+    (root / FACTS).write_text((root / FACTS).read_text() + added)
+    assert not Asker(root, user="ann").ask("Lives in Braga?").citations
+    assert "Faro" not in Asker(root, user="ann").ask("Likes tea?").answer

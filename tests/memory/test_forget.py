@@ -319,3 +319,11 @@ def test_a_crash_at_any_point_is_finished_by_the_next_write(root, tmp_path):
             assert read_files(copy) == read_files(root)
         shutil.rmtree(os.environ["VAULT_TOOLS_CACHE"])
     assert len(markers) > 5 and not any("zorblat" in marker for marker in markers)
+
+
+def test_undo_goes_past_a_deletion_whose_copy_is_forgotten(make_vault):
+    vault = Vault(make_vault({"Plan.md": "x\n", "users/ann/Mine.md": "Dr Moss\n"}))
+    vault.set_property("Plan", "done", True)
+    vault.delete("Mine")
+    Memory("ann", vault).forget("Dr Moss")
+    assert vault.undo().undone.files == ["Plan.md"]

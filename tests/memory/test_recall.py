@@ -243,3 +243,11 @@ def test_a_model_finds_by_meaning_and_follows_changes(root, monkeypatch):
     ]
     assert steps[-1] == (1, 1)  # Only the new text was embedded.
     follows_changes(root)
+
+
+def test_gather_leaves_out_the_turn_that_is_asking(root):
+    memory = Memory("ann", root)
+    memory.record([{"role": "user", "content": "I live in Porto"}])
+    TurnManager("ann", root).create_turn("Where do I live?")
+    assert [t.turn_number for t in memory.gather("Where do I live?", 1).relevant_turns] == [1]
+    assert memory.gather("I live in Porto", 1).relevant_turns[0].turn_number == 1

@@ -150,3 +150,11 @@ def test_a_bad_call_records_nothing(root, messages, options, cause):
     with pytest.raises(VaultError, match=cause):
         Memory("ann", root).record(messages, **options)
     assert not (root / "users").exists()
+
+
+def test_a_speaker_or_thread_is_no_link(root):
+    Memory("ann", root).record(
+        [{"role": "user", "name": "[[Bo]]", "content": "Hi"}], thread="[[a]]"
+    )
+    assert Vault(root).check().findings == []
+    assert Memory("ann", root).recall("Bo") and not Memory("ann", root).recall("91")

@@ -11,12 +11,13 @@
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from vault_tools import LinkFormatter, NotFoundError, Vault, VaultError
+from vault_tools import Finding, LinkFormatter, NoteContext, NotFoundError, Vault, VaultError
 from vault_tools.extend import (
     EXPIRES,
     SUPERSEDES,
@@ -26,6 +27,9 @@ from vault_tools.extend import (
     Edit,
     Ids,
     Item,
+    Loose,
+    Note,
+    Problem,
     Splice,
     Statement,
     add_to_section,
@@ -37,29 +41,33 @@ from vault_tools.extend import (
     format_properties,
     format_time,
     giving_ids,
+    is_misspelt,
     label_key,
     later,
     list_items,
     masked,
-    parse_time,
     read_claim,
     read_elements,
     require_own_folder,
     set_fields,
     split_address,
+    split_time,
     unescape_inline,
     user_folder,
+    warn,
     with_offset,
 )
-from vault_tools.features.memory.plugin import FACTS
+from vault_tools.features.memory.plugin import FACTS, FACTS_FILE, UNREADABLE
 
-FACTS_FILE = "facts.md"
 KEY, SINCE, SOURCE = "Key", "Since", "Source"
 
 _KIND = "fact"
 # In a note that a person made, their own lists are not ours: the facts go under this heading.
 _HEADING = "Remembered"
-_STRUCK = re.compile(r"~~(.*)~~", re.DOTALL)
+_LABELS = {label_key(label): label for label in (KEY, SINCE, SOURCE, EXPIRES, SUPERSEDES, UNTIL)}
+_LOOSE = Loose(in_items=_LABELS)
+_OWN_ID = re.compile(rf"(?mi)(?<!\S)\^{_KIND}-[0-9]+[ \t\r]*$")
+_STRUCK = re.compile(r"~~(.*)~~\.?(?:\s*\(.*\))?", re.DOTALL)
 _ITEM = re.compile(r"(?m)^(?:[-*+]|\d{1,9}[.)])[ \t].*(?:\n(?!(?:[-*+]|\d{1,9}[.)])[ \t]).*)*\n?")
 _ENDED = re.compile(rf"\n  - \*\*{UNTIL}:\*\* .*\n?\Z")
 _ODDLY_INDENTED = re.compile(r"(?m)^ (?:[-*+]|\d+[.)])[ \t]")
@@ -86,6 +94,7 @@ class Listed(NamedTuple):
     statement: Statement
     item: Item
     is_ended: bool
+    problems: tuple[Problem, ...]
 
 
 def facts_path(vault: Vault, user: str) -> str:
@@ -99,17 +108,58 @@ def current_facts(vault: Vault, user: str) -> list[RememberedFact]:
     return [each.fact for each in _holding(document, vault.clock())] if document else []
 
 
-def listed_facts(document: Document, near: str = "") -> list[Listed]:
-    """Ended and expired ones too. With `near`, any without that text may be left out."""
-    is_ours = _is_ours(document)
-    start, end = (0, len(document.text)) if is_ours else _our_section(document) or (0, 0)
-    shown = masked(document.text, document.note.body_start)
+def sound_facts(vault: Vault, user: str) -> list[RememberedFact]:
+    """Like `current_facts`, but a slip costs only the fact that it touches, and a warning."""
+    document = vault.document(facts_path(vault, user), FACTS)
+    if document is None:
+        return []
+    listed, problems = _listing(document.path, document.text, document.note)
+    try:
+        document.require_understood(problems)
+        document.require_distinct_ids()
+    except VaultError as error:
+        warn(f"a part of {document.path} is left out of recall: {error}")
+    uses = Counter(each.fact.address.lower() for each in listed if each.statement.id)
     return [
+        each.fact
+        for each in _not_over(listed, vault.clock())
+        if not each.problems and uses[each.fact.address.lower()] < 2
+    ]
+
+
+def check_facts(context: NoteContext) -> Iterator[Finding]:
+    for line, _, message in _listing(context.path, context.text, context.note)[1]:
+        yield context.finding(UNREADABLE, line, message)
+
+
+def listed_facts(document: Document) -> list[Listed]:
+    """Ended and expired ones too."""
+    return _listing(document.path, document.text, document.note)[0]
+
+
+def _listing(
+    path: str, text: str, note: Note, near: str = ""
+) -> tuple[list[Listed], list[Problem]]:
+    """The facts and what is not understood. With `near`, any without that text may be left out."""
+    start, end = (0, len(text)) if _is_ours(note) else _our_section(note) or (0, 0)
+    shown = masked(text, note.body_start)
+    stretches = _stretches(shown, note.body_start, near)
+    listed = [
         each
-        for stretch in _stretches(shown, document.note.body_start, near)
-        for each in _read(document.path, shown, *stretch)
+        for stretch in stretches
+        for each in _read(path, shown, *stretch)
         if start <= each.item.span.start < end or each.statement.kind == _KIND
     ]
+    problems = [problem for each in listed for problem in each.problems]
+    read = {f"^{each.statement.id}".lower() for each in listed}
+    for found in (m for stretch in stretches for m in _OWN_ID.finditer(shown, *stretch)):
+        if (name := found[0].rstrip()).lower() not in read:
+            message = f'{name} is not read as a fact; start its line with "- ", with no indent'
+            problems.append(Problem(shown.count("\n", 0, found.start()) + 1, 1, message))
+    if end and (unclosed := note.unclosed):
+        message = f"{unclosed.message} is never closed, and hides the rest; close it"
+        problems.append(unclosed._replace(message=message))
+    return listed, problems
 
 
 def _stretches(text: str, start: int, near: str) -> list[tuple[int, int]]:
@@ -126,9 +176,14 @@ def _stretches(text: str, start: int, near: str) -> list[tuple[int, int]]:
 
 @lru_cache(maxsize=16)
 def _read(path: str, text: str, start: int, end: int) -> list[Listed]:
-    found = []
-    for item in list_items(read_elements(text, start, end)):
+    found: list[Listed] = []
+    for item in list_items(read_elements(text, start, end, _LOOSE)):
         statement = read_claim(item, path)
+        if found and (detail := _stray_detail(item, statement)):
+            # Otherwise it belongs to a fact without its bullet, which is reported itself.
+            if not _OWN_ID.search(text, found[-1].item.span.end, item.span.start):
+                found[-1] = found[-1]._replace(problems=(*found[-1].problems, detail))
+            continue
         details = {key: value.partition("\n")[0] for key, value in statement.details.items()}
         key, since, source = (details.get(label_key(label), "") for label in (KEY, SINCE, SOURCE))
         struck, cited = _STRUCK.fullmatch(statement.text), _CITED.fullmatch(source)
@@ -136,17 +191,52 @@ def _read(path: str, text: str, start: int, end: int) -> list[Listed]:
             statement.address or path,
             unescape_inline(struck[1] if struck else statement.text),
             unescape_inline(key) or None,
-            parse_time(since),
+            split_time(since)[0],
             statement.expires_at,
             cited[1] if cited else unescape_inline(source) or None,
         )
         if fact.text.strip():
-            found.append(Listed(fact, statement, item, bool(struck) or label_key(UNTIL) in details))
+            is_ended = bool(struck) or label_key(UNTIL) in details
+            problems = () if is_ended else tuple(_slips(statement))
+            found.append(Listed(fact, statement, item, is_ended, problems))
     return found
 
 
+def _stray_detail(item: Item, statement: Statement) -> Problem | None:
+    for field in () if statement.id else item.fields[:1]:
+        if (
+            field.is_bold
+            and field.span.line == item.span.line
+            and label_key(field.label) in _LABELS
+        ):
+            return Problem(
+                item.span.line, 1, f'"{field.label}" is no fact; indent it under its own'
+            )
+    return None
+
+
+def _slips(statement: Statement) -> Iterator[Problem]:
+    absent = [label for key, label in _LABELS.items() if key not in statement.details]
+    for field in statement.fields:
+        key, line = label_key(field.label), field.span.line
+        if key not in _LABELS:
+            for label in (each for each in absent if is_misspelt(field.label, each)):
+                yield Problem(line, 1, f'"{field.label}" is not a label here; write "{label}"')
+        elif _LABELS[key] in (SINCE, EXPIRES) and field.value and not split_time(field.value)[0]:
+            way_out = "write one such as 2031-03-02, or delete the line"
+            yield Problem(line, 1, f'{field.label}: "{field.value:.60}" is no time; {way_out}')
+
+
 def _holding(document: Document, now: datetime, near: str = "") -> list[Listed]:
-    listed, now = listed_facts(document, near), with_offset(now)
+    listed, problems = _listing(document.path, document.text, document.note, near)
+    document.require_understood(problems)
+    if listed:
+        document.require_distinct_ids()
+    return _not_over(listed, now)
+
+
+def _not_over(listed: list[Listed], now: datetime) -> list[Listed]:
+    now = with_offset(now)
     superseded = {old.lower() for each in listed for old in each.statement.supersedes}
     return [
         each
@@ -156,10 +246,10 @@ def _holding(document: Document, now: datetime, near: str = "") -> list[Listed]:
     ]
 
 
-def _our_section(document: Document) -> tuple[int, int] | None:
-    for position, heading in enumerate(document.note.headings):
+def _our_section(note: Note) -> tuple[int, int] | None:
+    for position, heading in enumerate(note.headings):
         if fold(heading.text) == fold(_HEADING):
-            return heading.end, document.note.section_end(position)
+            return heading.end, note.section_end(position)
     return None
 
 
@@ -193,7 +283,8 @@ def remember(
 
     with giving_ids(vault.store) as ids:
         require_own_folder(vault.root, user)
-        return vault.edit(plan, "remember")
+        is_new = not vault.store.file(facts_path(vault, user)).exists()
+        return vault.edit(plan, "remember", keep_links=is_new)
 
 
 def retract(vault: Vault, user: str, name: str) -> list[RememberedFact]:
@@ -225,15 +316,15 @@ def _names(listed: Listed) -> set[str]:
 
 
 def _next_id(ids: Ids, document: Document) -> str:
-    if _is_ours(document):
+    if _is_ours(document.note):
         return next(ids.block_ids(document.path, _KIND, document.text))
     # A person's own note is only added to, so it gets no property with the last id.
     used = re.findall(rf"\^(?i:{_KIND})-([0-9]{{1,9}})\b", document.text)
     return f"{_KIND}-{next(ids.numbers(document.path, _KIND, map(int, used))):03d}"
 
 
-def _is_ours(document: Document) -> bool:
-    return declared_type(document.note.properties) == FACTS.name
+def _is_ours(note: Note) -> bool:
+    return declared_type(note.properties) == FACTS.name
 
 
 def _first_text() -> str:
@@ -253,8 +344,8 @@ def _cite(vault: Vault, source: str) -> str:
 
 
 def _add(document: Document, item: str) -> Splice:
-    text, section = document.text, _our_section(document)
-    if section is None and not _is_ours(document):
+    text, section = document.text, _our_section(document.note)
+    if section is None and not _is_ours(document.note):
         return add_to_section(text, 0, len(text), f"## {_HEADING}\n\n{item}")
     start, end = section or (0, len(text))
     last_line = text[start:end].rstrip().rpartition("\n")[2]

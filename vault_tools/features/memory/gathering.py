@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 
 from vault_tools import LinkFormatter, Vault, VaultError
-from vault_tools.extend import count, escape_inline, one_line
+from vault_tools.extend import PropertyReader, count, escape_inline, load_properties, one_line
 from vault_tools.features.memory.recall import Hit
 from vault_tools.models import ContextSource, GatheredContext
 
 # Ten of this length stay within the section's word budget.
 _LONGEST_QUOTATION = 800
+
+
+def is_asking(vault: Vault, hit: Hit, query: str) -> bool:
+    """Whether it is an open turn that says just the query, as the one being gathered for does."""
+    is_same = hit.kind == "turn" and hit.text.strip() == query.strip()
+    file = vault.store.read_optional(hit.path) if is_same else None
+    return bool(file and PropertyReader(load_properties(file.text)).text("status") == "in_progress")
 
 
 def gathered(vault: Vault, hits: Sequence[Hit]) -> GatheredContext:

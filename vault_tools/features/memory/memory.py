@@ -114,9 +114,14 @@ class Memory:
 
     def gather(self, query: str, limit: int = 10, budget: int | None = None) -> "GatheredContext":
         """What `recall` finds, with a live link to each hit, for `write_section_2`."""
-        from vault_tools.features.memory.gathering import gathered
+        from vault_tools.features.memory.gathering import gathered, is_asking
 
-        return gathered(self._vault, self.recall(query, limit, budget))
+        hits = self.recall(query, limit, budget)
+        if asking := [hit for hit in hits if is_asking(self._vault, hit, query)]:
+            paths = {hit.path for hit in asking}
+            more = self.recall(query, limit + len(paths), budget)
+            hits = [hit for hit in more if hit.path not in paths][:limit]
+        return gathered(self._vault, hits)
 
     def forget(
         self,

@@ -1,17 +1,42 @@
 """Registers the note of facts, and the commands."""
 
-from vault_tools import DocType, Extension, Plugin
-from vault_tools.extend import Operation
+import re
+from collections.abc import Iterable
+
+from vault_tools import DocType, Extension, Finding, NoteContext, Plugin, Rule
+from vault_tools.extend import Operation, on_first_use
+
+FACTS_FILE, UNREADABLE = "facts.md", "unreadable-fact"
 
 # It covers no path, since a person may have a `facts.md` of their own.
 FACTS = DocType("facts", "What is known of one user, and since when", written_by="Memory")
 
 _OPERATIONS = "vault_tools.features.memory.operations"
+_FACTS_PATH = re.compile(rf"users/[^/]+/(?i:{re.escape(FACTS_FILE)})")
+_fact_problems = on_first_use("vault_tools.features.memory.facts", "check_facts")
+
+
+def _check_facts(context: NoteContext) -> Iterable[Finding]:
+    is_read = _FACTS_PATH.fullmatch(context.path) and not context.note.conflicts and context.text
+    return _fact_problems(context) if is_read else ()
+
 
 PLUGIN = Plugin(
     "memory",
     "What an agent remembers of each user",
     doc_types=(FACTS,),
+    rules=(
+        Rule(
+            UNREADABLE,
+            "error",
+            "Part of a user's facts is not understood",
+            _check_facts,
+            "A label is misspelt, a time cannot be read, or a fact has lost its bullet. `facts` "
+            "raises for the same line, and `recall` leaves that fact out.",
+            cacheable=True,
+            uses_file_list=False,
+        ),
+    ),
     commands=(
         Extension(
             "memory",

@@ -28,12 +28,14 @@ from vault_tools.extend import (
     rank,
     read_export,
     thread_of,
+    unescape_inline,
     user_folder,
     warn,
     with_offset,
     with_search_index,
 )
-from vault_tools.features.memory.facts import FACTS_FILE, current_facts
+from vault_tools.features.memory.facts import sound_facts
+from vault_tools.features.memory.plugin import FACTS_FILE
 
 Kind = Literal["turn", "fact", "research", "page"]
 
@@ -151,7 +153,7 @@ def _section(kind: str, text: str, at: datetime | None, until: datetime | None) 
 
 
 def _facts(vault: Vault, user: str) -> Iterator[SearchSection]:
-    for fact in current_facts(vault, user):
+    for fact in sound_facts(vault, user):
         section = _section("fact", fact.text, fact.at, fact.expires_at)
         yield section._replace(properties=fact.key or "", fragment=fact.address.partition("#")[2])
 
@@ -173,7 +175,7 @@ def _turn(vault: Vault, path: str, text: str, note: Note) -> Cut:
             sections.append(work._replace(weight=_WORK_WEIGHT))
     except VaultError as error:
         warn(f"a part of {path} is left out of recall: {error}")
-    labels = [properties.text("topic") or "", *properties.texts("speakers")]
+    labels = [properties.text("topic") or "", *map(unescape_inline, properties.texts("speakers"))]
     sections[0] = sections[0]._replace(properties=" ".join(labels).strip())
     return Cut([each for each in sections if each.body.strip()], at, thread_of(path, note))
 

@@ -4,7 +4,14 @@ from collections import Counter
 from typing import Any
 
 from vault_tools import ContextManager, TurnManager, Vault, VaultError
-from vault_tools.extend import MAX_NOTE_BYTES, Edit, one_line, paragraphs, to_vault_path
+from vault_tools.extend import (
+    MAX_NOTE_BYTES,
+    Edit,
+    escape_inline,
+    one_line,
+    paragraphs,
+    to_vault_path,
+)
 from vault_tools.features.memory.messages import Exchange
 from vault_tools.models import GatheredContext, SynthesisResult, TaskPlan, ToolExecutionResult
 
@@ -23,7 +30,7 @@ def require_room(exchange: Exchange) -> None:
 def write_turn(vault: Vault, user: str, exchange: Exchange, thread: str | None) -> int:
     number, turn = TurnManager(user, vault).create_turn(paragraphs(*exchange.question))
     path = to_vault_path(vault.root, turn.context_path)
-    labels = {"thread": thread, "speakers": exchange.speakers}
+    labels = {"thread": thread and _inert(thread), "speakers": [*map(_inert, exchange.speakers)]}
 
     def label(edit: Edit) -> None:
         note = edit.open(path, vault.plugins.doc_types["turn"])
@@ -52,6 +59,11 @@ def write_turn(vault: Vault, user: str, exchange: Exchange, thread: str | None) 
         )
     turn.finalize()
     return number
+
+
+def _inert(label: str) -> str:
+    """Of all Markdown, only a link counts in a property."""
+    return escape_inline(label) if "[[" in label or "](" in label else label
 
 
 def _write_work(turn: ContextManager, exchange: Exchange) -> None:

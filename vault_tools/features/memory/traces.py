@@ -79,6 +79,8 @@ class Traces:
         return self._request.names(path)
 
     def _is_past_version(self, path: str, data: bytes | None) -> bool:
+        if path in self.copies:  # Its deletion can no longer be undone.
+            return True
         path = path.removeprefix(f"{TRASH}/")
         may_go = self._vault.scope is None or self._is_in_reach(path)
         return path in self._touched or (may_go and self._is_forgotten(path, data))
