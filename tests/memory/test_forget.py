@@ -327,3 +327,23 @@ def test_undo_goes_past_a_deletion_whose_copy_is_forgotten(make_vault):
     vault.delete("Mine")
     Memory("ann", vault).forget("Dr Moss")
     assert vault.undo().undone.files == ["Plan.md"]
+
+
+@pytest.mark.parametrize(
+    ("added", "left"),
+    [
+        (
+            "<<<<<<< HEAD\n- In Faro ^fact-002\n=======\n- In Braga ^fact-003\n>>>>>>> b\n",
+            "<<<<<<< HEAD\n=======\n- In Braga ^fact-003\n>>>>>>> b\n",
+        ),
+        ("- **Source:** Faro\n", ""),
+        ("\nIn Faro ^fact-002\n  - **Key:** home\n", "\n"),
+    ],
+)
+def test_a_fact_that_cannot_be_read_is_forgotten_too(root, added, left):
+    memory, note = Memory("ann", root), root / "users/ann/facts.md"
+    memory.remember("Likes tea")
+    before = note.read_text()
+    note.write_text(before + added)
+    assert memory.forget("Faro").kept == ()
+    assert note.read_text() == before + left

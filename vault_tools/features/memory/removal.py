@@ -55,6 +55,10 @@ _PART = re.compile(
     r"|(?P<research>research\.)(?:md|json)|(?P<page>webpage_cache/[^/]+/).+)"
 )
 _LATEST_BLOCK = re.compile(r"(?ms)^<!-- The next answer replaces.*?^<!-- End of the latest.*?$\n?")
+# A fact or a detail of one, also where a merge or a slip has left it unreadable.
+_OUR_ENTRY = re.compile(
+    r"(?m)^(?:.*[ \t](\^fact-\d+)[ \t\r]*|- \*\*(?:Key|Source):\*\* .*)$(?:\n[ \t]+\S.*)*\n?"
+)
 _LISTS = ("answer-session", "latest-answer", "vault-health")  # lose lines, and stay
 # Fewer letters than this turn up by chance in any picture.
 _FEWEST_IN_BINARY = 6
@@ -294,10 +298,18 @@ class Removal:
 
     def _held_facts(self, file: TextFile) -> Iterator[tuple[str, Span]]:
         """Superseded and retracted ones too."""
-        for listed in listed_facts(Document(file, parse(file.text), FACTS)) if self._phrase else ():
-            span = whole_lines(file.text, *listed.item.span[:2])
-            if self._phrase and self._phrase.is_in(body_content(file.text[slice(*span)])):
+        text, phrase, held = file.text, self._phrase, list[Span]()
+        if phrase is None:
+            return
+        for listed in listed_facts(Document(file, parse(text), FACTS)):
+            span = whole_lines(text, *listed.item.span[:2])
+            if phrase.is_in(body_content(text[slice(*span)])):
+                held.append(span)
                 yield listed.fact.address, span
+        for found in _OUR_ENTRY.finditer(text):
+            is_held = any(start <= found.start() < end for start, end in held)
+            if not is_held and phrase.is_in(body_content(found[0])):
+                yield f"{file.path}#{found[1]}" if found[1] else file.path, found.span()
 
     def _links_into_folder(self) -> dict[str, list[tuple[str, Link]]]:
         citing: dict[str, list[tuple[str, Link]]] = {}
