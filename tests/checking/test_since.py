@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support import commit_all, git, read_files, run, run_json, write_files
+from tests.support import commit_all, git, read_files, require_git, run, run_json, write_files
 from vault_tools import Scope, Vault, VaultError
 from vault_tools.index import overlay
 
@@ -105,6 +105,8 @@ def test_a_scope_hides_the_past_too(make_vault):
 
 
 def test_the_way_out(make_vault, tmp_path):
+    require_git()
+
     def refusal(folder, revision):
         return run("check", folder, f"--since={revision}", code=2).stderr
 
