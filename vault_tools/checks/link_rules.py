@@ -172,21 +172,27 @@ def nearest_file(context: NoteContext, name: str) -> str | None:
 
 
 class _Holders:
-    """A table that remembers, for each heading that was missed, the first two notes with it."""
+    """A table that remembers, for each heading that was missed, the first two notes with it.
+
+    People move headings between their own notes, so the many that a writer makes are passed over.
+    """
 
     def __init__(self, view: View) -> None:
         self._found: dict[str, list[str]] = {}
+        self._paths = {path for path in view.index.rows if _is_by_hand(view, path)}
 
     def of(self, view: View, text: str) -> list[str]:
-        rows = view.index.rows
-        if text not in self._found and len(self._found) * len(rows) < _MOST_COMPARISONS // 10:
+        rows, paths = view.index.rows, self._paths
+        if text not in self._found and len(self._found) * len(paths) < _MOST_COMPARISONS // 10:
             has_it = heading_test({text, text[:1].upper() + text[1:]})
-            holders = (path for path, row in rows.items() if has_it(row[2]) and view.note(path))
+            holders = (path for path in paths if view.digest(path) and has_it(rows[path][2]))
             self._found[text] = list(islice(holders, 2))
         return self._found.get(text, [])
 
     def apply(self, view: View, delta: Delta) -> None:
         paths = delta.paths
+        self._paths -= paths
+        self._paths.update(path for path in paths if _is_by_hand(view, path))
         notes = filter(None, map(view.note, paths))
         traces = {heading_trace(heading.text) for note in notes for heading in note.headings}
         self._found = {
@@ -194,6 +200,12 @@ class _Holders:
             for text, holders in self._found.items()
             if heading_trace(text) not in traces and paths.isdisjoint(holders)
         }
+
+
+def _is_by_hand(view: View, path: str) -> bool:
+    row = view.index.rows.get(path)
+    doc_type = row and view.catalog.covering(path, row[4])
+    return row is not None and not (doc_type and doc_type.written_by)
 
 
 def heading_hint(context: NoteContext, anchors: Anchors, link: Link) -> str | None:

@@ -51,6 +51,8 @@ _ENOUGH_WORDS = 8
 _STRONG = 0.65
 # Talk returns to its subjects, so a turn is strong only if no turn left out scores this near.
 _RIVAL = 0.75
+# "How long" says what kind of answer is wanted, in a word that the answer seldom has.
+_MEASURE = re.compile(r"(?i)\bhow (?:long|many|much|often|far|old)\b")
 _CONFLICT = re.compile(r"(?ms).*?^={7}.*?^>{7}[^\n]*")
 _MAY_HAVE_ENDED = re.compile(f"~~|{EXPIRES}", re.IGNORECASE)
 _STRUCK = re.compile(r"~~.*~~\.?(?:\s*\(.*\))?", re.DOTALL)
@@ -206,7 +208,7 @@ def find_passages(
     if not words:
         return []
     vault, asked = shelf.vault, f"{question[:2000]} {context[:2000]}"
-    query, now = plain_query(asked), with_offset(vault.clock())
+    query, now = plain_query(_MEASURE.sub("how", asked)), with_offset(vault.clock())
     query = query._replace(words=query.words[: 2 * _MOST_WORDS])
     indexing, limit = vault.indexing, _CANDIDATES + settings.passages
     with shelf.view.lock:
