@@ -55,7 +55,7 @@ def main():
             },
         )
         base = times.pop("lychee")
-        for (name, value), target in zip(times.items(), (1.5, 0.4, 0.4, 0.8), strict=True):
+        for (name, value), target in zip(times.items(), (1.5, 0.3, 0.4, 0.8), strict=True):
             report(f"{name} / lychee", value, base, target)
         for name, arguments in {"--no-cache": ["--no-cache"], "warm": []}.items():
             memory = peak_memory(COMMAND, "check", *arguments, cwd=hub)
