@@ -30,7 +30,7 @@ def handles(root):
         names = [name.format(folder=n % 100, n=n) for n in range(HANDLES)]
         took = seconds(lambda manager=manager, names=names: list(map(manager.load_file, names)))
         print(f"{len(manager):,} handles by {how}: {len(opened)} files opened, {took:.2f} s")
-        assert not opened
+        assert not opened, opened[:3]
     next(iter(manager)).render()
     assert len(opened) >= 1, "the audit hook saw no read"
 

@@ -36,8 +36,9 @@ def mark_erasure(state_folder: Path) -> None:
 
 
 def last_erasure(root: Path) -> bytes:
+    stamp = f"{root}/{STATE_FOLDER}/{_ERASURE}"
     try:
-        return read_bytes(f"{root}/{STATE_FOLDER}/{_ERASURE}", 64)
+        return read_bytes(stamp, 64) if os.path.exists(stamp) else b""
     except (OSError, DocumentIOError):
         return b""
 
