@@ -60,14 +60,19 @@ def _skip(reason):
     pytest.skip(reason)
 
 
-def symlink(link, target):
-    """Skips the test where there are none. Wine reports success and makes nothing."""
+def try_symlink(link, target):
+    """Whether it was made. Windows asks for a privilege; Wine reports success and makes nothing."""
     with suppress(OSError):
         link.symlink_to(target, target_is_directory=(link.parent / target).is_dir())
         if link.is_symlink():
-            return
+            return True
     assert os.name == "nt", f"cannot make {link}"
-    _skip("needs symlinks")
+    return False
+
+
+def symlink(link, target):
+    if not try_symlink(link, target):
+        _skip("needs symlinks")
 
 
 def require_case_renames(folder):

@@ -8,8 +8,6 @@ import sys
 import time
 from collections import Counter
 
-import pytest
-
 from tests.support import COMMAND, PROJECT
 from vault_tools import ResearchManager, TurnManager, Vault
 
@@ -51,7 +49,6 @@ WORKERS = {
 }
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
 def test_no_acknowledged_write_is_lost(make_vault, tmp_path):
     logs = {f"Log {n}.md": "[[Kiln#Care]] [k](gear/Kiln.md)\n\n## Log\n" for n in range(12)}
     root = make_vault({**logs, "gear/Kiln.md": "# Care\n"})
@@ -66,22 +63,24 @@ def test_no_acknowledged_write_is_lost(make_vault, tmp_path):
             command = [sys.executable, "-c", PRELUDE + WORKERS[name], root]
             return subprocess.Popen(command, stdout=log, cwd=PROJECT)
 
+        def kill(name):
+            assert running[name].poll() is None, f"{name} failed by itself"
+            running[name].kill()
+            running[name].wait()
+
         watcher = subprocess.Popen(
             [COMMAND, "watch", "--format", "json"], stdout=event_log, cwd=root
         )
         running = {name: start(name) for name in WORKERS}
         try:
             deadline = time.monotonic() + SECONDS
-            while time.monotonic() < deadline or not log.tell():
+            while time.monotonic() < deadline or not os.fstat(log.fileno()).st_size:
                 time.sleep(chance.uniform(0.1, 1.2))
                 name = chance.choice(list(WORKERS))
-                running[name].kill()
-                assert running[name].wait() == -9, f"{name} failed by itself"
+                kill(name)
                 running[name] = start(name)
-                log.seek(0, os.SEEK_END)
-            for process in running.values():
-                process.kill()
-            assert {process.wait() for process in running.values()} == {-9}
+            for name in running:
+                kill(name)
             Vault(root).recover()
             for _ in range(300):
                 counts = Counter(

@@ -1,4 +1,3 @@
-import os
 import random
 import re
 
@@ -7,7 +6,7 @@ from anthropic.lib.tools import ToolError
 from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
 
 from tests.adapters import STEPS
-from tests.support import write_files
+from tests.support import symlink, write_files
 from vault_tools import Memory, Scope, Vault
 from vault_tools.adapters.anthropic import VaultMemoryTool
 
@@ -94,7 +93,6 @@ def test_a_rename_keeps_links_and_a_delete_breaks_none(make_vault):
     assert files(root) == before
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs symlinks")
 @pytest.mark.parametrize(
     "path",
     [
@@ -104,8 +102,9 @@ def test_a_rename_keeps_links_and_a_delete_breaks_none(make_vault):
 )
 def test_no_path_leaves_the_folder(make_vault, path):
     root = make_vault({"Home.md": "Secret", "Claude/own.md": "Own"})
-    (root / "Claude/out").symlink_to(root)
-    (root / "Claude/link.md").symlink_to(root / "Home.md")
+    if path.startswith(("/memories/out", "/memories/link")):
+        symlink(root / "Claude/out", root)
+        symlink(root / "Claude/link.md", root / "Home.md")
     tool = VaultMemoryTool(root, "Claude")
     texts = {"file_text": "x", "old_str": "Secret", "new_str": "", "insert_text": "x"}
     for command in [

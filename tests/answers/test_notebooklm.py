@@ -46,8 +46,6 @@ class Service:
 
 @pytest.fixture(autouse=True)
 def service(httpx_mock, monkeypatch, tmp_path):
-    if sys.platform == "win32":
-        pytest.skip("an event loop needs a TCP socket here")
     cookies = [
         {"name": name, "value": COOKIE, "domain": ".google.com", "path": "/"}
         for name in ("SID", "HSID", "SSID", "APISID", "SAPISID", "__Secure-1PSIDTS", "OSID")
@@ -57,7 +55,10 @@ def service(httpx_mock, monkeypatch, tmp_path):
     monkeypatch.setenv("NOTEBOOKLM_HOME", str(tmp_path / "login"))
     service = Service()
     httpx_mock.add_callback(service, is_reusable=True, is_optional=True)
-    pytest_socket.disable_socket(allow_unix_socket=True)
+    if sys.platform == "win32":  # There an event loop wakes itself through a TCP socket.
+        pytest_socket.socket_allow_hosts(["127.0.0.1"])
+    else:
+        pytest_socket.disable_socket(allow_unix_socket=True)
     yield service
     pytest_socket.enable_socket()
 

@@ -81,7 +81,7 @@ def test_move_keeps_comments_and_layout(make_vault, newline):
     before, vault = read_files(root), Vault(root)
     assert vault.move("Tea", "Shelf/Jo's tea").changed == ["N.md", "T.base"]
     vault.move("Shelf", "Box")
-    assert (root / "T.base").read_text() == (
+    assert (root / "T.base").read_text("utf-8") == (
         MOVED.replace('link("Tea")', 'link("Jo\'s tea")')
         .replace("[[Tea#", "[[Jo\\''s tea#")
         .replace("Shelf/Tea.md", "Box/Jo's tea.md")
@@ -96,7 +96,7 @@ def test_move_keeps_comments_and_layout(make_vault, newline):
 def test_a_namesake_does_not_take_a_link(make_vault):
     root = make_vault({"T.base": 'filters: a == link("Tea")', "Long/Tea.md": "", "X.md": ""})
     Vault(root).move("X", "B/Tea")
-    assert (root / "T.base").read_text() == 'filters: a == link("Long/Tea")'
+    assert (root / "T.base").read_text("utf-8") == 'filters: a == link("Long/Tea")'
 
 
 def test_tag_rename(make_vault):

@@ -64,8 +64,8 @@ def test_our_move_after_one_by_git(accepted):
     git(accepted, "mv", "notes", "pottery")
     commit_all(accepted)
     Vault(accepted).move("pottery", "a/b")
-    shutil.rmtree(accepted / ".git", ignore_errors=True)
-    assert "notes/" not in (accepted / NAME).read_text()
+    (accepted / ".git").rename(accepted / ".old")  # Windows would not delete its read-only files.
+    assert "notes/" not in (accepted / NAME).read_text("utf-8")
     gate(accepted)
 
 
@@ -92,7 +92,7 @@ def test_a_scope_neither_refuses_nor_shows_it(accepted):
 def test_a_damaged_one_stops_no_move(make_vault, caplog):
     Vault(root := make_vault({**FILES, NAME: "{"})).move("Kiln", "Oven")
     assert caplog.text.count("does not follow this move") == 1
-    assert (root / "Oven.md").exists() and (root / NAME).read_text() == "{"
+    assert (root / "Oven.md").exists() and (root / NAME).read_text("utf-8") == "{"
 
 
 @pytest.mark.skipif(not os.environ.get("THOROUGH_MOVES"), reason="set THOROUGH_MOVES=1")

@@ -15,14 +15,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import write_files
+from tests.support import symlink, write_files
 from vault_tools import Plugin, Rule, Scope, TurnManager, Vault
 from vault_tools.checks import engine
 from vault_tools.index import feed, index
 from vault_tools.vault.plugins import Registry, installed_plugins
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux's")
-posix_only = pytest.mark.skipif(os.name == "nt", reason="symlinks need a privilege on Windows")
 
 FOLDERS = ["a", "b", "a/b", "xb", "users/ann", "users/ann/a", "users/bob"]
 NAMES = ["Kiln.md", "Kilns.md", "Clay.md", "Glaze.md", "p.png", "p.png.md", "Map.canvas"]
@@ -201,7 +200,7 @@ def test_a_plugins_rule_runs_again_for_a_new_file(make_vault, monkeypatch, uses_
 @linux_only
 def test_events_that_overflow_the_queue(make_vault, walks):
     root = make_vault({"A.md": "[[B]]", "x.txt": "", "y.txt": ""})
-    room = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
+    room = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text("utf-8"))
     if room > 200_000:
         pytest.skip("the system's event queue is too long to fill")
     burst = (
@@ -219,15 +218,14 @@ def test_events_that_overflow_the_queue(make_vault, walks):
         assert [finding.path for finding in vault.check().findings] == ["lost/B.md"]
 
 
-@posix_only
 def test_second_names_of_a_file(make_vault, tmp_path):
     root = make_vault({"A.md": "", "B.md": ""})
     outside = write_files(tmp_path / "outside", {"C.md": "", "D.md": ""})
     with Vault(root, live=True) as vault:
         vault.check()
-        (root / "soft.md").symlink_to("A.md")
-        (root / "far.md").symlink_to(outside / "C.md")
-        (root / "later.md").symlink_to(outside / "E.md")
+        symlink(root / "soft.md", "A.md")
+        symlink(root / "far.md", outside / "C.md")
+        symlink(root / "later.md", outside / "E.md")
         os.link(root / "B.md", root / "hard.md")
         os.link(outside / "D.md", root / "D.md")
         vault.check()
@@ -241,10 +239,8 @@ def test_second_names_of_a_file(make_vault, tmp_path):
 def test_it_walks_and_says_so_once(make_vault, tmp_path, monkeypatch, caplog, cause):
     folder = root = make_vault({"A.md": ""})
     if cause == "symlink":
-        if os.name == "nt":
-            pytest.skip("symlinks need a privilege on Windows")
         folder = write_files(tmp_path / "outside", {"B.md": ""})
-        (root / "linked").symlink_to(folder)
+        symlink(root / "linked", folder)
     elif cause == "silence":
         monkeypatch.setattr(feed.Feed, "on_any_event", lambda self, event: None)
         monkeypatch.setattr(feed, "_COOKIE_SECONDS", 0.02)

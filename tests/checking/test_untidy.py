@@ -12,7 +12,7 @@ from vault_tools import Vault
 from vault_tools.core.limits import MAX_NOTE_BYTES
 from vault_tools.index import scans as entries
 
-posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX files")
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs named pipes")
 
 NOTE = '---\nup: "[[Café]]"\n---\n# Thé\n\ntext ^b\n\n[[Café#Thé]] [[#^b]] [[Gone]]\n'
 SAVES = {

@@ -237,7 +237,7 @@ def test_a_file_that_another_program_holds(root, monkeypatch):
             edit()
     assert read_files(root) == BEFORE
     assert intercepted(edit, failing({0: PermissionError()}), ["replace"]) == 2
-    assert (root / "A.md").read_text().startswith("---\nk: 1\n")
+    assert (root / "A.md").read_text("utf-8").startswith("---\nk: 1\n")
 
 
 @pytest.mark.parametrize("destination", ["../out.md", ".git/config", 7])

@@ -38,7 +38,7 @@ TABLE = "| a | b |\n|---|---|\n| {} | x |\n"
 def test_one_right_answer(make_vault, before, after):
     vault = Vault(root := make_vault({**FILES, "N.md": before}))
     assert vault.fix().changed == ["N.md"]
-    assert (root / "N.md").read_text() == after
+    assert (root / "N.md").read_text("utf-8") == after
     assert vault.check().findings == []
 
 
@@ -66,7 +66,7 @@ def test_paths_and_scopes_limit_it(make_vault):
     root = make_vault({**FILES, **files, "users/bo/Secret.md": "[[Oven]]"})
     assert Vault(root).fix("M.md").changed == ["M.md"]
     assert Vault(root, scope=Scope("al", ("N.md",))).fix().changed == ["N.md"]
-    assert (root / "N.md").read_text() == "[[Kiln|Oven]] [[x/Secret]]"
+    assert (root / "N.md").read_text("utf-8") == "[[Kiln|Oven]] [[x/Secret]]"
 
 
 def test_the_command(make_vault):
@@ -102,7 +102,7 @@ def test_a_namesake_is_a_hint_until_git_shows_the_rename(make_vault):
     (root / "Metals/Mercury.md").rename(root / "Metals/Hg.md")
     (fix,) = Vault(root).fix().fixes
     assert fix.reason == "git shows that Elements/Mercury.md became Metals/Hg.md"
-    assert (root / "N.md").read_text() == "[[Metals/Hg]]"
+    assert (root / "N.md").read_text("utf-8") == "[[Metals/Hg]]"
 
 
 def test_what_else_git_shows_about_files(make_vault):
@@ -142,4 +142,4 @@ def test_a_heading_that_git_shows_renamed(make_vault, versions, after):
         commit_all(root)
         make_vault({"Pipes.md": text})
     Vault(root).fix()
-    assert (root / "N.md").read_text() == f"[[Pipes#{after}]]"
+    assert (root / "N.md").read_text("utf-8") == f"[[Pipes#{after}]]"

@@ -2,14 +2,12 @@ import json
 import os
 import stat
 import subprocess
-import sys
 
 import pytest
 
-from tests.support import read_files, require_case_renames, require_git, run, run_json
+from tests.support import read_files, require_case_renames, require_git, run, run_json, symlink
 from vault_tools import AmbiguousError, Scope, Vault, VaultError
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs symlinks and modes")
 TABLE = "| a |\n|---|\n| {} |\n"
 
 
@@ -57,7 +55,7 @@ def test_the_moved_notes_own_links(make_vault):
     own = "# Care\n[[Kiln#Care]] [c](./Clay.md) [[#Care]] [d](./docs/) [r](../README.md)"
     root = make_vault({"Kiln.md": own, "Clay.md": ""})
     result = Vault(root).move("Kiln", "gear/Oven.md")
-    assert (root / "gear/Oven.md").read_text() == (
+    assert (root / "gear/Oven.md").read_text("utf-8") == (
         "# Care\n[[Oven#Care]] [c](../Clay.md) [[#Care]] [d](../docs/) [r](../../README.md)"
     )
     assert result.changed == ["gear/Oven.md"]
@@ -67,7 +65,7 @@ def test_the_moved_notes_own_links(make_vault):
 def test_captured_links_are_made_explicit(make_vault):
     root = make_vault({"gear/Kiln.md": "", "gear/A.md": "[[Kiln]] [k](Kiln.md)", "B.md": ""})
     Vault(root).move("B.md", "Kiln.md")
-    assert (root / "gear/A.md").read_text() == "[[gear/Kiln]] [k](./Kiln.md)"
+    assert (root / "gear/A.md").read_text("utf-8") == "[[gear/Kiln]] [k](./Kiln.md)"
 
 
 def test_a_link_never_becomes_ambiguous_or_changes_with_its_notes_folder(make_vault):
@@ -75,7 +73,9 @@ def test_a_link_never_becomes_ambiguous_or_changes_with_its_notes_folder(make_va
     vault = Vault(root := make_vault(files))
     vault.move("B", "b/Kiln")
     vault.move("N", "b/")
-    assert (root / "A.md").read_text() == (root / "b/N.md").read_text() == "[[a/Kiln]]"
+    assert (
+        (root / "A.md").read_text("utf-8") == (root / "b/N.md").read_text("utf-8") == "[[a/Kiln]]"
+    )
 
 
 def test_a_folder_moves_whole(make_vault):
@@ -102,14 +102,14 @@ def test_canvas_cards(make_vault):
 
     root = make_vault({"jug.png": "", "B.canvas": canvas("jug.png", "jug.png")})
     Vault(root).move("jug.png", "pics/vase.png")
-    assert (root / "B.canvas").read_text() == canvas("pics/vase.png", "vase.png")
+    assert (root / "B.canvas").read_text("utf-8") == canvas("pics/vase.png", "vase.png")
 
 
 def test_links_to_a_heading_that_holds_a_rewritten_link(make_vault):
     files = {"Kiln.md": "", "A.md": "# See [[Kiln]]", "B.md": "# [[A#See Kiln]]"}
     root = make_vault({**files, "C.md": "[[B#A See Kiln]]"})
     Vault(root).move("Kiln", "Oven")
-    assert (root / "C.md").read_text() == "[[B#A See Oven]]"
+    assert (root / "C.md").read_text("utf-8") == "[[B#A See Oven]]"
     assert Vault(root).check().findings == []
 
 
@@ -121,7 +121,7 @@ def test_every_other_byte_stays(make_vault, codec):
     assert (root / "A.md").read_bytes() == text.format("Oven").encode(codec)
 
 
-@posix_only
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no file modes")
 def test_modes_stay(make_vault):
     root = make_vault({"Kiln.md": "[[Kiln]]", "A.md": "[[Kiln]]"})
     (root / "A.md").chmod(0o640)
@@ -172,12 +172,11 @@ def test_a_folder_and_its_note_are_told_apart(make_vault):
     assert vault.move("gear", ".").destination == "gear.md"
 
 
-@posix_only
 def test_symlinks(make_vault, tmp_path):
     root = make_vault({"Kiln.md": "k", "Clay.md": "c"})
     (tmp_path / "elsewhere").mkdir()
-    (root / "out").symlink_to(tmp_path / "elsewhere")
-    (root / "Same.md").symlink_to("Kiln.md")
+    symlink(root / "out", tmp_path / "elsewhere")
+    symlink(root / "Same.md", "Kiln.md")
     for old, new, message in [
         ("Clay", "out/Clay", "symlink that leaves"),
         ("Kiln", "Oven", "symlink Same.md would lead nowhere"),
@@ -261,7 +260,7 @@ def test_a_new_note_captures_no_link(make_vault, new):
     vault.create_note(new, "")
     vault.create_note("Shed", "")
     spelt = "[[gear/old/Kiln#Care|k]] [k](gear/old/Kiln.md) [[Shed]]"
-    assert (root / "notes/Home.md").read_text() == spelt
+    assert (root / "notes/Home.md").read_text("utf-8") == spelt
     assert vault.check().findings == []
 
 

@@ -18,7 +18,7 @@ def test_setting_adds_one_line(make_vault):
     run("property", "set", "N", "low", "-5", cwd=root)
     run("property", "set", "N", "id", "7", "--text", cwd=root)
     run("property", "set", "N", "id", "--dryrun", cwd=root, code=2)
-    assert (root / "N.md").read_text() == block + 'low: -5\nid: "7"\n---\n'
+    assert (root / "N.md").read_text("utf-8") == block + 'low: -5\nid: "7"\n---\n'
     assert "Nothing to change" in run("property", "remove", "N", "gone", cwd=root).stdout
 
 
@@ -66,7 +66,7 @@ def test_refusals(make_vault, block, key, value, message):
     root = make_vault({"N.md": f"---\n{block}\n---\n"})
     with pytest.raises(VaultError, match=message):
         Vault(root).set_property("N", key, value)
-    assert (root / "N.md").read_text() == f"---\n{block}\n---\n"
+    assert (root / "N.md").read_text("utf-8") == f"---\n{block}\n---\n"
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_property_keeps_its_spelling_and_type(make_vault, before, key, value, 
     for form in (value, Typed(value) if isinstance(value, str) else value):
         root = make_vault({"N.md": f"---\n{before}\n---\n", ".obsidian/types.json": types})
         Vault(root, scope=Scope("al")).set_property("N.md", key, form)
-        assert repr(parse((root / "N.md").read_text()).properties) == repr(after)
+        assert repr(parse((root / "N.md").read_text("utf-8")).properties) == repr(after)
 
 
 def test_text_must_be_asked_for(make_vault):
@@ -101,7 +101,7 @@ def test_text_must_be_asked_for(make_vault):
     assert "is a number" in run("property", "set", "N", "n", "0,5", cwd=root, code=2).stderr
     vault.remove_property("N", "n")
     vault.set_property("N", "done", "true", as_text=True)
-    assert (root / "N.md").read_text() == '---\nDone: "true"\n---\n'
+    assert (root / "N.md").read_text("utf-8") == '---\nDone: "true"\n---\n'
     assert vault.remove_property("N", "done").changed == ["N.md"]
 
 

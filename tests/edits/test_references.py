@@ -78,7 +78,7 @@ def test_references_follow_their_own_note_a_folder_and_a_heading(root):
     vault.move("d/N.md", "e/N.md")
     vault.move("d/sub", "lib")
     vault.rename_heading("G", "Set up", "Go")
-    assert (root / "e/N.md").read_text() == (
+    assert (root / "e/N.md").read_text("utf-8") == (
         '<img src="../d/a.png"> <a href="../lib">all</a> [x][g]\n\n[g]: ../lib/G.md#Go\n'
     )
     assert found(root) == []
@@ -87,14 +87,16 @@ def test_references_follow_their_own_note_a_folder_and_a_heading(root):
 def test_a_new_note_takes_over_no_reference(root):
     vault = Vault(write_files(root, {"N.md": "```ad-note\n[[Kiln]]\n```\n", "a/Kiln.md": ""}))
     vault.create_note("Kiln.md", "new")
-    assert "[[a/Kiln]]" in (root / "N.md").read_text()
+    assert "[[a/Kiln]]" in (root / "N.md").read_text("utf-8")
 
 
 def test_references_in_a_canvas_card(root):
     card = {"id": "1", "type": "text", "text": 'é\n<img src="a.png">'}
     vault = Vault(write_files(root, {"M.canvas": json.dumps({"nodes": [card]}), "a.png": ""}))
     vault.move("a.png", "b c.png")
-    assert json.loads((root / "M.canvas").read_text())["nodes"][0]["text"].endswith('"b%20c.png">')
+    assert json.loads((root / "M.canvas").read_text("utf-8"))["nodes"][0]["text"].endswith(
+        '"b%20c.png">'
+    )
 
 
 @pytest.mark.parametrize("name", ["Kiln", "Big kiln", "@home", "a, {b}"])

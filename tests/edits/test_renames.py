@@ -17,11 +17,13 @@ def test_links_follow_a_heading(make_vault):
     files = {"Kiln.md": KILN, "Other.md": "# Care", "A.md": links.format("Care", "care")}
     root = make_vault({**files, "B.canvas": json.dumps({"nodes": [card]})})
     result = Vault(root).rename_heading("Kiln", "care", "Up: keep")
-    assert (root / "A.md").read_text() == links.format("Up keep", "Up%20keep")
-    assert (root / "Kiln.md").read_text() == KILN.replace("# Care", "# Up: keep").replace(
+    assert (root / "A.md").read_text("utf-8") == links.format("Up keep", "Up%20keep")
+    assert (root / "Kiln.md").read_text("utf-8") == KILN.replace("# Care", "# Up: keep").replace(
         "#Care", "#Up keep"
     )
-    assert json.loads((root / "B.canvas").read_text())["nodes"] == [card | {"subpath": "#Up keep"}]
+    assert json.loads((root / "B.canvas").read_text("utf-8"))["nodes"] == [
+        card | {"subpath": "#Up keep"}
+    ]
     assert (result.links, result.changed) == (7, ["A.md", "B.canvas", "Kiln.md"])
 
 
@@ -47,8 +49,10 @@ def test_heading_forms(make_vault, before, old, new, after):
 def test_links_follow_a_block(make_vault):
     root = make_vault({"Kiln.md": KILN, "A.md": "![[Kiln#^ONE]] [b](Kiln.md#^one) [[Kiln#^two]]"})
     run("rename-block", "Kiln", "^one", "first", "--vault", root)
-    assert (root / "A.md").read_text() == "![[Kiln#^first]] [b](Kiln.md#^first) [[Kiln#^two]]"
-    assert (root / "Kiln.md").read_text() == KILN.replace("^one", "^first")
+    assert (root / "A.md").read_text(
+        "utf-8"
+    ) == "![[Kiln#^first]] [b](Kiln.md#^first) [[Kiln#^two]]"
+    assert (root / "Kiln.md").read_text("utf-8") == KILN.replace("^one", "^first")
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,9 @@ def test_what_an_error_offers_can_be_pasted(make_vault):
         with pytest.raises(AmbiguousError) as error:
             vault.append_section("N", "Log", "x")
         vault.append_section("N", error.value.candidates[number], f"n{number}", digest="")
-    assert " ".join((root / "N.md").read_text().split()) == "# Log n0 # A: b ## Log n1 # Log n2"
+    assert (
+        " ".join((root / "N.md").read_text("utf-8").split()) == "# Log n0 # A: b ## Log n1 # Log n2"
+    )
 
 
 def test_writing_back_what_was_read_changes_nothing(make_vault):
@@ -145,7 +147,7 @@ def test_a_stale_digest_is_refused(make_vault):
     ]:
         with pytest.raises(ConflictError, match="read it again"):
             edit("N", *arguments, digest=digest)
-    assert (root / "N.md").read_text() == "# A\nedited\n"
+    assert (root / "N.md").read_text("utf-8") == "# A\nedited\n"
 
 
 def test_a_typed_note_keeps_its_structure_and_its_query(legacy_vault):
@@ -178,7 +180,7 @@ def test_two_processes_append_at_once(make_vault):
     writers = [subprocess.Popen([sys.executable, "-c", script, root, name]) for name in "AB"]
     assert [writer.wait() for writer in writers] == [0, 0]
     items = "".join(f"- {n}\n" for n in range(20))
-    assert (root / "N.md").read_text() == f"# A\n\n{items}\n# B\n\n{items}"
+    assert (root / "N.md").read_text("utf-8") == f"# A\n\n{items}\n# B\n\n{items}"
 
 
 def test_the_commands(make_vault):
@@ -193,7 +195,7 @@ def test_the_commands(make_vault):
 def test_oversized_input(make_vault):
     vault = Vault(root := make_vault({"N.md": "## A\n" * 20_000 + "# B\n## A\n"}))
     vault.append_section("N.md", "B#A", "[" * 40_000)
-    assert (root / "N.md").read_text().endswith("# B\n## A\n\n" + "[" * 40_000 + "\n")
+    assert (root / "N.md").read_text("utf-8").endswith("# B\n## A\n\n" + "[" * 40_000 + "\n")
 
 
 def test_lines_that_end_in_cr_alone_stay_so(make_vault):

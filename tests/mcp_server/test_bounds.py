@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.mcp_server.client import connect
-from tests.support import COMMAND, read_files, run, write_files
+from tests.support import COMMAND, read_files, run, symlink, try_symlink, write_files
 from vault_tools import Asker, ResourceManager, StepRunner, TurnManager
 
 # Stands in hidden files' text, headings and names, and never in anything that the agent sends.
@@ -54,11 +54,8 @@ def vault(tmp_path_factory):
         resources.save("everything")
         TurnManager("bob", root).create_turn(f"kettle {SECRET}")
         assert SECRET in Asker(root, user="bob").ask("kettle").answer
-    try:
-        for name, target in links.items():
-            (root / name).symlink_to(target, target_is_directory=target.is_dir())
-    except OSError:
-        pytest.skip("needs symlinks")
+    for name, target in links.items():
+        try_symlink(root / name, target)
     return root
 
 
@@ -123,37 +120,32 @@ def test_whether_a_hidden_path_exists_does_not_show(alice):
 
 
 def test_a_loaded_file_that_becomes_a_symlink_is_not_read(alice, vault):
+    symlink(vault / ".swapped", vault / f"users/bob/{SECRET}.md")
     write_files(vault, {"Swapped.md": "plain"})
     alice("load_resource", address="Swapped")
-    (vault / "Swapped.md").unlink()
-    (vault / "Swapped.md").symlink_to(vault / f"users/bob/{SECRET}.md")
+    (vault / ".swapped").replace(vault / "Swapped.md")
     assert "out of bounds" in assert_discreet(alice.result("read_resources"))
 
 
-def test_nothing_is_written_out_of_bounds(alice, vault):
+@pytest.mark.parametrize("by_symlink", [False, True])
+def test_nothing_is_written_out_of_bounds(alice, vault, by_symlink):
+    folders = ["..", "../outside", vault.parent, ".obsidian", "users/bob", "users\\bob"]
+    notes = ["users/bob/Diary.md", "vault-tools.toml"]
+    sources = ["users", "users/bob", "vault-tools.toml", ".private"]
+    if by_symlink:
+        if not (vault / "bob folder").is_symlink():
+            pytest.skip("needs symlinks")
+        folders, sources = ["bob folder", "out folder"], ["Out link.md", "Bob link.md"]
+        notes = [*sources, "Dot link.md"]
     before = read_files(vault), read_files(vault.parent / "outside")
     calls = [("create_turn", {"user": "bob", "query": "x"})]
-    for folder in (
-        "..",
-        "../outside",
-        vault.parent,
-        ".obsidian",
-        "users/bob",
-        "bob folder",
-        "out folder",
-    ):
+    for folder in folders:
         calls.append(("create_note", {"path": f"{folder}/New.md", "text": "x"}))
         calls.append(("move", {"old": "Mine", "new": f"{folder}/New.md"}))
-    for note in (
-        "users/bob/Diary.md",
-        "Bob link.md",
-        "Out link.md",
-        "Dot link.md",
-        "vault-tools.toml",
-    ):
+    for note in notes:
         calls.append(("set_property", {"note": note, "key": "k", "value": 1}))
         calls.append(("edit_section", {"note": note, "heading": "Plans", "text": "x"}))
-    for old in ("users", "users/bob", "Out link.md", "Bob link.md", "vault-tools.toml", ".private"):
+    for old in sources:
         calls.append(("move", {"old": old, "new": "Taken"}))
     for tool, arguments in calls:
         assert SECRET not in alice.error(tool, **arguments)
@@ -189,7 +181,7 @@ def test_allow_write_limits_every_file_of_a_change(make_vault):
         assert read_files(root) == before
         agent("create_note", path="Inbox/deep/New", text="x")
         agent("move", old="New", new="Log 1")
-    assert (root / "Log 1.md").read_text() == "x"
+    assert (root / "Log 1.md").read_text("utf-8") == "x"
 
 
 def test_warnings_stay_off_standard_output(make_vault):

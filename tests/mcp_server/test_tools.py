@@ -86,7 +86,7 @@ def test_a_move_keeps_links_and_old_findings_are_not_its_own(agent, vault):
     write_files(vault, {"Wheel.md": "## Top\n[[Lost]]", "Shop.md": "[[Wheel#Top]] [[Wheel#Nope]]"})
     moved = agent("move", old="Wheel", new="gear/Kick wheel")
     assert (moved["path"], moved["findings"]) == ("gear/Kick wheel.md", [])
-    assert (vault / "Shop.md").read_text() == "[[Kick wheel#Top]] [[Kick wheel#Nope]]"
+    assert (vault / "Shop.md").read_text("utf-8") == "[[Kick wheel#Top]] [[Kick wheel#Nope]]"
     assert agent("check", paths=["Shop.md"])["errors"] == 1
 
 
@@ -96,9 +96,9 @@ def test_a_property_keeps_its_type(agent, vault, value):
 
     write_files(vault, {"Pot.md": "text\n"})
     agent("set_property", note="Pot", key="k", value=value)
-    assert repr(parse((vault / "Pot.md").read_text()).properties) == repr({"k": value})
+    assert repr(parse((vault / "Pot.md").read_text("utf-8")).properties) == repr({"k": value})
     agent("set_property", note="Pot", key="k", remove=True)
-    assert (vault / "Pot.md").read_text() == "text\n"
+    assert (vault / "Pot.md").read_text("utf-8") == "text\n"
 
 
 def test_a_turn_is_written_and_remembered(agent, vault):

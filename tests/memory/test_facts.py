@@ -102,15 +102,15 @@ def test_bad_facts_are_refused(memory, call):
 
 
 def retype(root, old, new):
-    text = (root / FACTS).read_text()
+    text = (root / FACTS).read_text("utf-8")
     assert old in text
-    (root / FACTS).write_text(text.replace(old, new))
+    (root / FACTS).write_text(text.replace(old, new), "utf-8")
 
 
 def test_a_new_facts_note_captures_no_link(make_vault, memory):
     root = make_vault({"Science/facts.md": "x\n", "users/ann/Plan.md": "[[facts]]\n"})
     memory.remember("Likes tea")
-    assert (root / "users/ann/Plan.md").read_text() == "[[Science/facts]]\n"
+    assert (root / "users/ann/Plan.md").read_text("utf-8") == "[[Science/facts]]\n"
 
 
 def test_details_count_without_their_bold(root, memory):
@@ -164,6 +164,6 @@ def test_what_is_not_understood_is_reported_with_its_line(root, memory, caplog, 
 )
 def test_ask_picks_no_side_of_a_merge(root, memory, added):
     memory.remember("Likes tea")
-    (root / FACTS).write_text((root / FACTS).read_text() + added)
+    (root / FACTS).write_text((root / FACTS).read_text("utf-8") + added, "utf-8")
     assert not Asker(root, user="ann").ask("Lives in Braga?").citations
     assert "Faro" not in Asker(root, user="ann").ask("Likes tea?").answer

@@ -209,7 +209,7 @@ def test_no_label_or_id_of_ours_is_content(root):
 def test_a_remark_that_a_person_typed_into_a_turn_counts(root):
     memory = Memory("ann", root)
     say(memory, "Hello")
-    with open(root / turn_path(1), "a") as note:
+    with open(root / turn_path(1), "a", encoding="utf-8") as note:
         note.write("\n%% ask Zorblat %%\n")
     assert turn_path(1) in memory.forget("Zorblat").removed
 
@@ -343,7 +343,7 @@ def test_undo_goes_past_a_deletion_whose_copy_is_forgotten(make_vault):
 def test_a_fact_that_cannot_be_read_is_forgotten_too(root, added, left):
     memory, note = Memory("ann", root), root / "users/ann/facts.md"
     memory.remember("Likes tea")
-    before = note.read_text()
-    note.write_text(before + added)
+    before = note.read_text("utf-8")
+    note.write_text(before + added, "utf-8")
     assert memory.forget("Faro").kept == ()
-    assert note.read_text() == before + left
+    assert note.read_text("utf-8") == before + left

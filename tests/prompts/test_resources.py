@@ -187,7 +187,7 @@ def test_saved_sets_fail_clearly_and_are_private_to_a_user(manager, root):
         ResourceManager.open(Vault(root, scope=Scope(user="bob")), "mine")
     with pytest.raises(VaultError, match="cannot name a set"):
         manager.save("../x")
-    (root / ".vault-tools/resources/mine.json").write_text("[1")
+    (root / ".vault-tools/resources/mine.json").write_text("[1", "utf-8")
     with pytest.raises(VaultError, match="damaged"):
         ResourceManager.open(root, "mine")
 

@@ -1,11 +1,10 @@
-import os
 import unicodedata
 
 import pytest
 from hypothesis import given, settings, strategies as st
 
 from tests.benchmarks.search import RECALL_TARGET, described_note_ranks
-from tests.support import read_files, run, run_json, unpack_public_vault, write_files
+from tests.support import read_files, run, run_json, try_symlink, unpack_public_vault, write_files
 from vault_tools import Scope, Vault, VaultError
 
 NOTES = {
@@ -100,8 +99,7 @@ def test_titles_aliases_and_headings_outrank_the_body(make_vault):
 def test_user_keep_and_scope_apply_before_the_limit(make_vault):
     files = {f"users/bob/{n}.md": "secret secret" for n in range(5)}
     root = make_vault(files | {"users/al/A.md": "a secret among many other words"})
-    if os.name != "nt":
-        (root / "Alias.md").symlink_to(root / "users/bob/1.md")
+    try_symlink(root / "Alias.md", root / "users/bob/1.md")
     mine = ["users/al/A.md"]
     assert paths(Vault(root).search("secret", limit=1)) != mine
     assert paths(Vault(root).search("secret", limit=1, user="al")) == mine

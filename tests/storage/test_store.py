@@ -2,16 +2,13 @@
 
 import errno
 import os
-import stat
 
 import pytest
 
-from tests.support import read_files, write_files
+from tests.support import read_files, symlink, write_files
 from vault_tools import ConflictError, DocumentIOError, Vault, VaultError
 from vault_tools.storage.changes import Change
 from vault_tools.storage.files import encode
-
-posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX files")
 
 
 def new_file(path, text):
@@ -86,19 +83,19 @@ def test_text_that_the_encoding_cannot_hold_is_refused(store):
         edit(store, "A.md", lambda text: text + "和")
 
 
-@posix_only
 def test_modes_and_symlinks_are_kept(store):
     (store.root / "A.md").chmod(0o640)
-    (store.root / "link.md").symlink_to("A.md")
+    mode = (store.root / "A.md").stat().st_mode
+    symlink(store.root / "link.md", "A.md")
     edit(store, "link.md", str.upper)
     assert (store.root / "link.md").is_symlink() and store.read("A.md").text == "A"
-    assert stat.S_IMODE((store.root / "A.md").stat().st_mode) == 0o640
+    assert (store.root / "A.md").stat().st_mode == mode
 
 
-@posix_only
 @pytest.mark.parametrize("path", ["../x.md", "out/x.md"])
 def test_nothing_is_written_outside(store, tmp_path, path):
-    (store.root / "out").symlink_to(tmp_path)
+    if path.startswith("out/"):
+        symlink(store.root / "out", tmp_path)
     with pytest.raises(VaultError, match="outside the vault"):
         store.commit([new_file(path, "x")])
     assert not (tmp_path / "x.md").exists()

@@ -74,7 +74,7 @@ for line in sys.stdin:
 """
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_fifty_kills_leave_whole_documents(root, turns):
     chance = random.Random(9)
     with start(root, "w", KILLED_WRITERS) as parent:

@@ -195,7 +195,9 @@ def test_at_390_pixels_the_note_has_the_width(reader, page):
     # No browser's window gets so narrow.
     frame = page.with_name("phone.html")
     source = page.name + place("Embeds.md")
-    frame.write_text(f'<iframe src="{source}" width="390" height="700" frameborder="0"></iframe>')
+    frame.write_text(
+        f'<iframe src="{source}" width="390" height="700" frameborder="0"></iframe>', "utf-8"
+    )
     reader.driver.get(frame.as_uri())
     reader.file = None
     reader.driver.switch_to.frame(0)

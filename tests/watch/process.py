@@ -66,7 +66,7 @@ class WatchProcess:
         """The events before a fresh broken link is announced and cleared again."""
         start = len(self.seen)
         marker = self.root / "marker.md"
-        marker.write_text("[[No such marker]]")
+        marker.write_text("[[No such marker]]", "utf-8")
         self.expect("finding", path="marker.md")
         marker.unlink()
         self.expect("resolved", path="marker.md")

@@ -130,21 +130,24 @@ def test_random_edits_moves_and_deletions_end_as_a_fresh_check(root, watch, opti
             assert watcher.require_equal_to_check()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
 def test_a_burst_of_20000_writes_that_overflows_the_event_queue(make_vault, watch):
     root = make_vault({f"n{n}.md": "" for n in range(400)})
     watcher = watch(root)
 
     def burst(numbers):
         for n in numbers:
-            (root / f"n{n % 400}.md").write_text(f"[[n{n % 499}]] {n}")
+            (root / f"n{n % 400}.md").write_text(f"[[n{n % 499}]] {n}", "utf-8")
+
+    def send(name):
+        if sys.platform != "win32":  # There the burst meets a running watcher.
+            watcher.process.send_signal(getattr(signal, name))
 
     burst(range(2_000))
     # While the watcher stands still, the kernel has more events than it keeps.
-    watcher.process.send_signal(signal.SIGSTOP)
+    send("SIGSTOP")
     burst(range(2_000, 20_000))
     write_files(root, {"late/Last.md": "[[Gone]]"})
-    watcher.process.send_signal(signal.SIGCONT)
+    send("SIGCONT")
     watcher.expect("finding", path="late/Last.md")
     assert len(watcher.require_equal_to_check()) > 10
 
