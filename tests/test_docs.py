@@ -40,6 +40,17 @@ def run_session(session):
         assert not shown or re.fullmatch(pattern, result.stdout.strip("\n"), re.S), result.stdout
 
 
+def run_page(page, vault):
+    namespace = {"__name__": "example"}
+    for _, language, title, code in BLOCK.findall(text_of(page)):
+        if title:
+            write_files(vault, {title: code})
+        elif language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        elif language == "console":
+            run_session(code)
+
+
 @pytest.mark.skipif(os.name == "nt", reason="the examples are for a POSIX shell")
 @pytest.mark.parametrize(
     "page",
@@ -48,14 +59,9 @@ def run_session(session):
 )
 def test_examples(page, demo_vault, monkeypatch):
     monkeypatch.chdir(demo_vault)
-    namespace = {"__name__": "example"}
-    for _, language, title, code in BLOCK.findall(text_of(page)):
-        if title:
-            write_files(demo_vault, {title: code})
-        elif language == "python":
-            exec(compile(code, page.name, "exec"), namespace)
-        elif language == "console":
-            run_session(code)
+    run_page(page, demo_vault)
+    if page.name == "README.md":  # A new user goes on to the tutorial in the same vault.
+        run_page(PROJECT / "docs" / "tutorial.md", demo_vault)
 
 
 def test_our_own_check_passes_on_the_docs(root):
