@@ -28,7 +28,8 @@ _MODULES = {
     "documents.edit": "Edit",
     "documents.form": "Bullets CELL Codec Custom DATA FLAG Form JSON Line NAME NUMBER Prose Rows "
     "SHORT_DATA TEXT TIME WORD bullets flag",
-    "documents.ids": "Ids format_id giving_ids",
+    "documents.ids": "Ids LAST_IDS format_id giving_ids named_numbers",
+    "documents.retitled": "Signs",
     "documents.statements": "EXPIRES SUPERSEDES Statement UNTIL format_claim read_claim "
     "split_time statement_at statements_in",
     "documents.structure": "Section duplicate_findings find_sections heading_line",
@@ -178,10 +179,13 @@ if TYPE_CHECKING:
         flag as flag,
     )
     from vault_tools.documents.ids import (
+        LAST_IDS as LAST_IDS,
         Ids as Ids,
         format_id as format_id,
         giving_ids as giving_ids,
+        named_numbers as named_numbers,
     )
+    from vault_tools.documents.retitled import Signs as Signs
     from vault_tools.documents.statements import (
         EXPIRES as EXPIRES,
         SUPERSEDES as SUPERSEDES,

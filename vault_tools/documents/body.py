@@ -16,7 +16,6 @@ from vault_tools.markdown.elements import (
     Fence,
     Field,
     Item,
-    Items,
     Paragraph,
     Quote,
     Span,
@@ -38,7 +37,7 @@ LOST_HEADING = "belongs under another heading; put that heading back"
 
 _AS_REMARK = "or make it a remark between %% and %%"
 _BULLET = re.compile(r"\s*(?:(?:[-*+]|\d{1,9}[.)])\s+)?")
-_MARKED_REMARK = re.compile(r"(?i)[*_(]|(?:note|remark|comment|todo|nb|ps)\b[^:]{0,20}:")
+MARKED_REMARK = re.compile(r"(?i)[*_(]|(?:note|remark|comment|todo|nb|ps)\b[^:]{0,20}:")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 _ALWAYS_DATA = rf"\||.*\s\^{NUMBERED_ID}$"
 
@@ -88,7 +87,7 @@ class Body:
         strict: bool = True,
     ) -> None:
         self.text, self.start, self.end = text, start, len(text) if end is None else end
-        self.strict, self._shape = strict, shape
+        self.strict, self.shape = strict, shape
         self.problems: list[Problem] = []
         self.places: dict[tuple[str | int, ...], Span] = {}  # by the path to a value
         self._shown = _without_comments(text, start, self.end) if strict else text
@@ -110,11 +109,12 @@ class Body:
             if field.is_bold or id(field) in alone or label_key(field.label) in in_bullets
         ]
         self.fields = by_label(self._fields)
-        self._divide(_keys(labels) | self._titles)
+        self.order = [*map(label_key, labels)]
+        self._divide({*self.order, *self._titles})
 
     def _loose(self) -> Loose:
         """A label counts without its bold only where the body lacks it in bold."""
-        shape = self._shape
+        shape = self.shape
         absent = _keys([*shape.lines, *(shape.titles if self.strict else ())])
         prose, every = _keys(shape.prose), frozenset(absent)
         for above, line in pairwise(["", *self._lines]):
@@ -154,6 +154,9 @@ class Body:
     def use(self, span: Span, lines: int = 1) -> None:
         self._used.update(range(span.line, span.line + lines))
 
+    def is_used(self, span: Span) -> bool:
+        return span.line in self._used
+
     def field(self, label: str) -> Field | None:
         field = self.fields.get(label_key(label))
         if field:
@@ -187,7 +190,7 @@ class Body:
         message = f'this stands under "{title.strip("# ")}" and is no item; '
         message += f'start it with "- ", {_AS_REMARK}'
         for element in under:
-            if isinstance(element, Paragraph) and not _MARKED_REMARK.match(element.text):
+            if isinstance(element, Paragraph) and not MARKED_REMARK.match(element.text):
                 if not items:
                     self.report(element.span, message)
                 elif not self._stands_apart(element.span):
@@ -195,7 +198,7 @@ class Body:
         for item in items:
             kept = self.own_text(item).count("\n") + 1
             for line in item.text.split("\n")[kept : kept + 1]:
-                if not _MARKED_REMARK.match(line):
+                if not MARKED_REMARK.match(line):
                     self.doubt(Span(line=item.span.line + kept), message)
         after = self._after.get(label_key(title), [])
         if later := next(list_items(after), None):
@@ -337,8 +340,8 @@ class Body:
         """After reading: report each line that looks like data and was not read."""
         if not self.strict:
             return
-        sign = re.compile("|".join([_ALWAYS_DATA, *self._shape.signs]))
-        foreign, skipped = _keys(self._shape.foreign) - self._known, set(self._used)
+        sign = re.compile("|".join([_ALWAYS_DATA, *self.shape.signs]))
+        foreign, skipped = _keys(self.shape.foreign) - self._known, set(self._used)
         for element in self.elements:
             if isinstance(element, Table):
                 skipped.update((element.span.line, element.span.line + 1))
@@ -368,31 +371,11 @@ class Body:
     def report_renamed(self, label: str, value: str) -> None:
         """For an absent label: an unknown one that shares a word with it, or has such a `value`."""
         for field in self._fields:
-            is_unknown = label_key(field.label) not in self._known | _keys(self._shape.foreign)
+            is_unknown = label_key(field.label) not in self._known | _keys(self.shape.foreign)
             is_like = set(field.label.lower().split()) & set(label.lower().split())
             is_meant = is_like or re.fullmatch(value, field.value)
             if is_unknown and is_meant and field.span.line not in self._asides:
                 self.doubt(field.span, _did_you_mean(field.label, label))
-
-    def report_lost_list(self, title: str, reworded: str) -> None:
-        """For an absent title: a list under no heading of its own, or one that is `reworded`."""
-        prose = [
-            each for label in self._shape.prose for each in self._under.get(label_key(label), [])
-        ]
-        message = f'this list is not read; put "{title}" above it, {_AS_REMARK}'
-        for above, element in pairwise(self.elements):
-            if not isinstance(element, Items) or any(element is each for each in prose):
-                continue
-            first = element.items[0]
-            if isinstance(above, Subheading):
-                # A misspelt title is reported itself.
-                is_meant = re.search(reworded, above.text) and not is_misspelt(above.text, title)
-            else:
-                is_meant = (
-                    isinstance(above, Table | Field) and element.span.line not in self._asides
-                )
-            if is_meant and not (first.fields or _MARKED_REMARK.match(first.text)):
-                self.doubt(element.span, message)
 
     def _report_misspelt(self, label: str, elements: Iterable[Element]) -> None:
         for element in elements:

@@ -19,6 +19,7 @@ from vault_tools.core.clock import format_time
 from vault_tools.core.validation import describe
 from vault_tools.documents.body import Body, Shape
 from vault_tools.documents.document import to_json
+from vault_tools.documents.retitled import Signs, report_retitled
 from vault_tools.documents.statements import split_time
 from vault_tools.markdown.elements import (
     Callout,
@@ -189,19 +190,30 @@ class Line(Part):
         return body.decode(self, field.value, field.span)
 
 
-class Bullets(Line):
-    """A list of values. One that reads as None is left out."""
+class _Titled(Line):
+    """It has no label of its own on each line, so it depends on its title."""
 
-    def reworded(self) -> str:
-        """A pattern for the headings that a person may have typed in place of the label."""
-        return rf"(?i)\b{re.escape(self.label.strip('# ').removesuffix('s'))}"
+    def __init__(
+        self,
+        label: str,
+        codec: Codec = TEXT,
+        key: str | None = None,
+        default: Any = None,
+        signs: Signs = Signs(),  # noqa: B008
+    ) -> None:
+        super().__init__(label, codec, key, default)
+        self.signs = signs
+
+
+class Bullets(_Titled):
+    """A list of values. One that reads as None is left out."""
 
     def write(self, value: Any) -> str:
         return self.titled(bullets(map(self.codec.write, value)))
 
     def read(self, body: Body) -> Any:
         if not body.has(self.label):
-            body.report_lost_list(self.label, self.reworded())
+            report_retitled(body, self.label, self.signs, is_list=True)
         found: list[Any] = []
         for item in body.plain_items(self.label):
             if (value := body.decode(self, body.own_text(item), item.span)) is not None:
@@ -210,7 +222,7 @@ class Bullets(Line):
         return found
 
 
-class Prose(Line):
+class Prose(_Titled):
     """One value under a subheading. All that stands there is read, since people add to it.
 
     A callout or a line with a bold label is a remark.
@@ -222,6 +234,7 @@ class Prose(Line):
     def read(self, body: Body) -> Any:
         under = body.under(self.label)
         if not body.has(self.label):
+            report_retitled(body, self.label, self.signs, is_list=False)
             return self.default
         if body.strict:
             said: list[Element] = [each for each in under if not isinstance(each, Callout | Field)]

@@ -29,6 +29,11 @@ def format_id(kind: str, number: int) -> str:
     return f"{kind}-{number:03d}"
 
 
+def named_numbers(kind: str, text: str) -> list[int]:
+    """Of the block ids and links in `text`, and of a `last_ids` outside its properties."""
+    return [*map(int, re.findall(rf"(?:\^|{LAST_IDS}: )(?i:{kind})-([0-9]{{1,9}})\b", text))]
+
+
 def _kept(properties: Mapping[str, object]) -> dict[str, int]:
     listed = " ".join(PropertyReader(properties).texts(LAST_IDS)).lower()
     found = re.findall(r"([a-z][a-z-]*)-([0-9]{1,9})\b", listed)
@@ -59,19 +64,21 @@ class Ids:
             self._given[self._counter(place, kind)] = number
             yield number
 
-    def in_note(
-        self, path: str, kind: str, text: str, used: Iterable[int] = (), place: str = ""
-    ) -> Iterator[int]:
+    def in_note(self, path: str, kind: str, text: str, used: Iterable[int] = ()) -> Iterator[int]:
         """What `text` defines or links to is in use. The note's next draft keeps the highest."""
-        named = map(int, re.findall(rf"\^(?i:{kind})-([0-9]{{1,9}})\b", text))
         kept = _kept(load_properties(text)).get(kind, 0)
-        for number in self.numbers(place or path, kind, [kept, *named, *used]):
+        for number in self.numbers(path, kind, [kept, *named_numbers(kind, text), *used]):
             self.given_in.setdefault(path, {})[kind] = number
             yield number
 
     def block_ids(self, path: str, kind: str, text: str) -> Iterator[str]:
         """`claim-001` and on."""
         return (format_id(kind, number) for number in self.in_note(path, kind, text))
+
+    def inherit(self, path: str, kinds: Iterable[str]) -> None:
+        """A note that is made where one was deleted keeps that one's highest ids."""
+        if last := {kind: number for kind in kinds if (number := self.last(path, kind))}:
+            self.given_in[path] = last
 
     def retire(self, place: str, kind: str, number: int) -> None:
         """Keeps a number used, though what had it is about to be removed."""

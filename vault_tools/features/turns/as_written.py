@@ -165,7 +165,7 @@ def _fits(pattern: re.Pattern[str], markdown: str, plain: bool) -> bool:
         and all(isinstance(_data(each.strip(" `"), plain), dict) for each in arguments)
         and all(_data(re.sub(r"(?m)^> ?", "", each), False) is not None for each in folded)
         and "- Error\n> ```json" not in markdown
-        and "**Error:** `" not in markdown
+        and not re.search(r"\*\*Error:\*\* `(?!null`\n)", markdown)
     )
 
 

@@ -69,7 +69,7 @@ def iteration_form(sources: Sources, ids: Iterable[str] = ()) -> Form[models.Too
         [Line("Action", NAME), Line("Reasoning")],
         Custom(
             _TOOLS,
-            lambda calls: "\n".join(map(_format_call, calls)).rstrip("\n"),
+            lambda calls: "\n".join(map(_format_call, calls, [*calls[1:], None])).rstrip("\n"),
             _read_calls,
             "tool_results",
             Shape(details=_OUTPUTS, signs=[_CALL_SIGN, _FOLDED_SIGN]),
@@ -84,17 +84,18 @@ def iteration_form(sources: Sources, ids: Iterable[str] = ()) -> Form[models.Too
     )
 
 
-def _format_call(call: models.ToolResult) -> str:
+def _format_call(call: models.ToolResult, below: models.ToolResult | None) -> str:
+    """What only the call below has is spelt out as null, or deleting that one would hand it up."""
     is_name = re.fullmatch(r"\w[\w./:-]*", call.tool)
     tool = f"`{call.tool}`" if is_name else CELL.write(call.tool).replace("→", "&#8594;")
     goal = "" if call.goal_id is None else f" (Goal: {escape_inline(call.goal_id)})"
     lines = [f"- {tool} → {'SUCCESS' if call.success else 'FAILED'}{goal}"]
     folded = []
     for label, value in (("Result", call.result), ("Error", call.error)):
-        if value is None:
+        if value is None and getattr(below, label.lower(), None) is None:
             continue
         is_text = isinstance(value, str)
-        text = value if is_text else to_json(value)
+        text = str(value) if is_text else to_json(value)
         if len(text) <= _LONGEST_UNFOLDED and "\n" not in text:
             lines.append(f"  - {format_field(label, DATA.write(value))}")
         else:

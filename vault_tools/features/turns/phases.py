@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -28,6 +29,7 @@ from vault_tools.extend import (
     Quote,
     Rows,
     Shape,
+    Signs,
     bullets,
     by_label,
     escape_inline,
@@ -152,7 +154,7 @@ def gathered_form(sources: Sources) -> Form[models.GatheredContext]:
             "cached_research",
             research.shape,
         ),
-        Prose("### Sufficiency Assessment", default=""),
+        Prose("### Sufficiency Assessment", default="", signs=Signs(value="(?s).*")),
         sources.references("### Source References"),
     )
 
@@ -257,14 +259,14 @@ PLAN_FORM = Form(
         Line("Dependencies", _NAMES, default=[]),
         known_by=("ID", "Status"),
     ),
-    Prose("### Current Focus"),
+    Prose("### Current Focus", signs=Signs(value=r"\S+\d")),
     Custom(
         _REQUESTS,
         _format_requests,
         _read_requests,
         shape=Shape(details=[line.label for line in _REQUEST], signs=["(?:Tool|Args):"]),
     ),
-    Prose("### Route To", _KEYWORD, "route"),
+    Prose("### Route To", _KEYWORD, "route", signs=Signs(value="coordinator|synthesis|clarify")),
 )
 
 
@@ -319,9 +321,10 @@ def _read_checklist(body: Body) -> dict[str, bool]:
     return checklist
 
 
-class _Issues(Bullets):
-    def reworded(self) -> str:
-        return r"(?i)\b(?:issue|problem|concern)"
+def _decided(*decisions: str) -> Callable[[Body], bool]:
+    return lambda body: (
+        "decision" in body.fields and _DECISION.read(body.fields["decision"].value) in decisions
+    )
 
 
 VALIDATION_FORM = Form(
@@ -343,7 +346,11 @@ VALIDATION_FORM = Form(
         Line("Notes", CELL),
         known_by=("Goal", "Addressed"),
     ),
-    _Issues("### Issues", CELL),
-    Prose("### Revision Hints"),
+    Bullets(
+        "### Issues",
+        CELL,
+        signs=Signs("problem|concern", is_due=_decided("REVISE", "RETRY", "FAIL")),
+    ),
+    Prose("### Revision Hints", signs=Signs(is_due=_decided("REVISE"))),
     Line("Overall Quality", NUMBER),
 )

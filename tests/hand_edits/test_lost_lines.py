@@ -1,0 +1,87 @@
+"""Deleting or rewording a line that others depend on."""
+
+import pytest
+
+from tests.hand_edits.notes import Typed
+from vault_tools import DocumentIOError, TurnManager, Vault, models as m
+
+
+@pytest.mark.parametrize("output", ["short", "two\nlines"])
+@pytest.mark.parametrize(
+    ("above", "deleted"),
+    [({"result": "x"}, "error"), ({"error": "x"}, "result"), ({}, "result"), ({}, "error")],
+)
+def test_the_output_of_a_deleted_call_goes_to_no_other(root, above, deleted, output):
+    calls = [
+        m.ToolResult(tool="open", success=True, **above),
+        m.ToolResult(tool="open", success=False, **{deleted: output}),
+    ]
+    _, turn = TurnManager("ann", root).create_turn("Which kiln?")
+    turn.append_section_4(
+        {"iteration": 1, "action": "TOOL_CALL", "reasoning": "", "tool_results": calls}
+    )
+    assert turn.read(4)[0].tool_results == calls and Vault(root).check().findings == []
+    text = turn.content.replace("- `open` → FAILED\n", "")
+    turn.context_path.write_bytes(text.encode())
+    line = text.count("\n", 0, text.rindex(deleted.title())) + 1
+    with pytest.raises(DocumentIOError, match=f":{line}: "):
+        turn.read(4)
+    assert Vault(root).check().errors[0].line == line
+
+
+ISSUE, HINT = "- One price cannot", "Ask a second shop."
+END = "\n\n**Overall Quality:** 0.40"
+
+
+@pytest.mark.parametrize("is_last", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        *(
+            ("### Issues\n", new, ISSUE)
+            for new in (
+                *("### Shortcomings\n", "### Mängel\n\n", "## What is wrong\n", "Gaps:\n"),
+                *("**Faults**\n", "### Findings\nSee below.\n\n", "### Notes on the issues\n"),
+            )
+        ),
+        *(("### Revision Hints\n", new, HINT) for new in ("### Hints\n", "### How to mend it\n")),
+        ("### Revision Hints\n", "**Hints:** ", HINT),
+        ("### Current Focus\n", "### Now\n", "GOAL_1\n\n### Tool"),
+        ("### Route To\n", "### Next\n", "coordinator"),
+        ("### Route To\n", "", "coordinator"),
+        ("### Sufficiency Assessment\n", "### Enough?\n", "Fresh research"),
+        ("### Sufficiency Assessment\n", "", "Fresh research"),
+    ],
+)
+def test_what_stands_under_a_reworded_heading_is_reported(root, old, new, lost, is_last):
+    note = Typed(root, "turn")
+    hints = f"\n\n### Revision Hints\n{HINT}" if lost == HINT else ""
+    note.text = note.text.replace(END, hints + ("" if is_last else END)).replace("RETRY", "REVISE")
+    note.retype(old, new)
+    line = note.line_of(lost)
+    with pytest.raises(DocumentIOError, match=f':{line}: .*"{old.strip()}"'):
+        note.read()
+    assert [finding.line for finding in note.errors()] == [line]
+
+
+@pytest.mark.parametrize(
+    ("above", "heading"),
+    [
+        *(("**Overall Quality:** 0.90", each) for each in ("My notes", "Bo's remarks", "TODO")),
+        ("**Overall Quality:** 0.90", "My issues with this shop"),
+        ("### Checks\n| Check | Result |\n|-------|--------|\n| claims", "Kettle shopping"),
+        ("## 3. Task Plan (Attempt 2)", "Kettle shopping"),
+        ("## 4. Tool Execution\n", "Kettle shopping"),
+    ],
+)
+def test_a_heading_of_ones_own_is_harmless(root, above, heading):
+    note = Typed(root, "turn")
+    intended = note.read()
+    note.retype(above, f"### {heading}\nAsk Bo.\n\n- Call the shop\n\n{above}")
+    assert note.read() == intended and note.errors() == []
+
+
+def test_a_heading_of_ones_own_may_end_an_approved_turn(root):
+    note = Typed(root, "turn")
+    note.retype("**Overall Quality:** 0.90", "### Kettle shopping\nAsk Bo.\n\n- Call the shop")
+    assert note.read()["6.2"]["issues"] == [] and note.errors() == []
