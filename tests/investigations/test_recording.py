@@ -229,7 +229,7 @@ def test_the_id_of_a_deleted_question_is_not_given_again(root, lead):
     assert lead.add_question("Next") == "SQ-4"
     shutil.rmtree(lead.path.parent)
     anew = Investigation.create(root, "Which kiln?")
-    assert (anew.path, anew.add_question("First")) == (lead.path, "SQ-1")
+    assert (anew.path, anew.add_question("First")) == (lead.path, "SQ-5")
 
 
 def test_the_id_of_a_deleted_claim_is_not_given_again_even_in_a_clone(root, ana):

@@ -267,10 +267,8 @@ def _unmerged(text: str, anchors: Anchors) -> Iterator[tuple[int, int]]:
         if found := _CONFLICT.match(text, starts[line - 1]):
             yield found.span()
     uses = Counter(block.id.lower() for block in note.blocks if not block.commented)
-    if any(count > 1 for count in uses.values()):
-        for each in statements_in("", text, note):
-            if each.kind and uses[str(each.id).lower()] > 1:
-                yield each.span.start, each.span.end
+    doubled = {name for name, count in uses.items() if count > 1 and anchors.is_doubled(name)}
+    yield from ((block.start, block.end) for block in note.blocks if block.id.lower() in doubled)
 
 
 def _cut(

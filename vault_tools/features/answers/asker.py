@@ -377,7 +377,7 @@ class _Inquiry:
         if not self._shelf.may_quote(citation.path):
             return None
         anchors = self._shelf.view.anchors(citation.path)
-        if citation.fragment and not (anchors and anchors.status(citation.fragment) == "ok"):
+        if citation.fragment and not (anchors and anchors.span(citation.fragment)):
             return citation.model_copy(update={"fragment": None})
         return citation
 

@@ -24,6 +24,7 @@ from vault_tools.extend import (
     Clock,
     Document,
     Edit,
+    Ids,
     MissingDocumentError,
     PathLike,
     PropertyReader,
@@ -124,7 +125,8 @@ class Investigation:
         vault = as_vault(vault_root, clock)
         lead = DEFAULT_LEAD if agent is None else _line("agent", agent)
         topic = _line("topic", topic)
-        path = vault.edit(lambda edit: _create(edit, vault, topic, lead), "create investigation")
+        with giving_ids(vault.store) as ids:
+            path = vault.edit(lambda e: _create(e, ids, vault, topic, lead), "create investigation")
         return cls(path, agent, vault=vault)
 
     @classmethod
@@ -134,7 +136,8 @@ class Investigation:
         return [cls(name, vault=vault) for name in _names(vault)]
 
     def state(self) -> InvestigationState:
-        return self._sheet().state
+        """What cannot be read is None or absent, and is named in `problems` and in a warning."""
+        return self._partial().state
 
     def claims(self, question: str) -> list[RecordedClaim]:
         return self._understood(question)[1].claims
@@ -223,7 +226,7 @@ class Investigation:
 
         `tokens` of `limit` are in the agent's context, and `question` is the one it turns to next.
         """
-        sheet, settings = self._sheet(), self._settings
+        sheet, settings = self._partial(), self._settings
         upcoming = None if question is None else sheet.question(question).id
         if near_limit(tokens, limit, settings):
             return "tokens"
@@ -231,18 +234,23 @@ class Investigation:
 
     def resume(self) -> str:
         """For a fresh agent: the phase, open questions, conflicts and last checkpoint."""
-        state = self.state()
+        state = self._sheet().state
         needed = unmet(state, self._settings)
         return resume_text(state, self.agent or state.lead, self._path, needed)
 
     def brief(self, agent: str) -> str:
         """A sub-agent's instructions."""
         agent = _line("agent", agent)
-        return brief_text(self.state(), agent, self._path, self._settings)
+        state = self._sheet().state
+        try:
+            return brief_text(state, agent, self._path, self._settings)
+        except NotFoundError:
+            self._refuse(state.problems)  # One of them may be why it owns nothing.
+            raise
 
     def gate(self) -> list[str]:
         """What is still needed before the next phase."""
-        return unmet(self.state(), self._settings)
+        return unmet(self._sheet().state, self._settings)
 
     def advance(self, override: str | None = None) -> str:
         """Gives the new phase. `override` is the reason for passing an unmet gate."""
@@ -281,6 +289,14 @@ class Investigation:
     def _sheet(self) -> Sheet:
         loaded = self._whole(self.vault.document(self._path, STATE))
         return Sheet(loaded.text, loaded.note)
+
+    def _partial(self) -> Sheet:
+        sheet = self._sheet()
+        try:
+            self._refuse(sheet.state.problems)
+        except DocumentIOError as error:
+            warn(str(error))
+        return sheet
 
     def _understood(self, typed: str) -> tuple[Sheet, SubQuestion]:
         sheet = self._sheet()
@@ -355,7 +371,7 @@ def _names(vault: Vault) -> list[str]:
     return sorted(name for name in names if vault.store.exists(f"{FOLDER}/{name}/{STATE_FILE}"))
 
 
-def _create(edit: Edit, vault: Vault, topic: str, lead: str) -> str:
+def _create(edit: Edit, ids: Ids, vault: Vault, topic: str, lead: str) -> str:
     properties = {
         TYPE_PROPERTY: STATE.name,
         "topic": protect_text(topic),
@@ -366,9 +382,9 @@ def _create(edit: Edit, vault: Vault, topic: str, lead: str) -> str:
     }
     headings = (f"## {section.heading}" for section in STATE.sections)
     body = paragraphs(f"# Investigation: {format_heading(topic)}", *headings)
-    return edit.create(
-        _free_path(edit, topic), f"{format_properties(properties)}\n{body}\n", STATE
-    ).path
+    path = _free_path(edit, topic)
+    ids.inherit(path, ("question", "claim", "source", "conflict"))
+    return edit.create(path, f"{format_properties(properties)}\n{body}\n", STATE).path
 
 
 def _free_path(edit: Edit, topic: str) -> str:

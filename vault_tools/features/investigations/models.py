@@ -139,8 +139,11 @@ def unmet(state: InvestigationState, settings: InvestigationSettings) -> list[st
         CROSS_VALIDATION: _cross_validation,
     }
     gate = gates.get(state.phase or "")
-    unreadable = [f"line {problem.line}: {problem.message}" for problem in state.problems]
-    return [*unreadable, *(gate(state, settings) if gate else ())]
+    return [*unreadable(state), *(gate(state, settings) if gate else ())]
+
+
+def unreadable(state: InvestigationState) -> list[str]:
+    return [f"line {problem.line}: {problem.message}" for problem in state.problems]
 
 
 def overruled(state: InvestigationState) -> set[str]:

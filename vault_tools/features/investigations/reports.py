@@ -34,6 +34,7 @@ from vault_tools.features.investigations.models import (
     SubQuestion,
     last_checkpoint,
     overruled,
+    unreadable,
 )
 from vault_tools.features.investigations.sheet import (
     Sheet,
@@ -128,6 +129,7 @@ def brief_text(
     text = paragraphs(
         f"# Brief for {agent}",
         f"Investigation: {one_line(state.topic, 1000)}\nPhase: {state.phase or 'unknown'}",
+        _list("Not read in the note, so this brief may lack something", _first(unreadable(state))),
         "## Your questions",
         [line for question in owned for line in _assignment(question)],
         "Stay within these questions. A write to any other is refused, and only the lead "

@@ -95,8 +95,7 @@ class Revision:
         self._loaded, self._ids, self._time = loaded, ids, time
         self._agent = agent or self.state.lead
         self._is_lead = same_words(self._agent) == same_words(self.state.lead)
-        # An investigation that is made anew where one was deleted starts at SQ-1 again. A link
-        # to a question holds its words, so none changes its meaning.
+        # Where version 1 kept its counters.
         self._counted_at = f"{loaded.path} {self.sheet.properties.time('created_at')}"
         self._splices: list[Splice] = []
         self._rows: list[tuple[str, ...]] = []
@@ -139,10 +138,8 @@ class Revision:
         if same_words(owner) != same_words(own_name):
             self.require_lead("give a question to another agent")
         used = [*self.sheet.places, *(name for s in self.state.sources for name in s.questions)]
-        path, taken = self._loaded.path, (int(name[3:]) for name in used)
-        number = next(
-            self._ids.in_note(path, "question", self._loaded.text, taken, self._counted_at)
-        )
+        taken = [self._ids.last(self._counted_at, "question"), *(int(name[3:]) for name in used)]
+        number = next(self._ids.in_note(self._loaded.path, "question", self._loaded.text, taken))
         blank = dict.fromkeys(("perspectives", "primary_tool", "fallback_tool"), "")
         fields = _written(QUESTION, {**blank, **plan, "owner": owner, "status": PENDING})
         body = "\n".join(f"- {format_field(*field)}" for field in fields.items())
@@ -322,7 +319,7 @@ class Revision:
         """What the log names is in use too, since a clone has the log and lacks the counters."""
         logged = [event.detail for event in self.state.log if event.kind in ("Source", "Conflict")]
         text = " ^".join([self._loaded.text, *" ".join(logged).split()])
-        earlier = self._ids.last(self._counted_at, kind)  # Version 1 counted block ids there too.
+        earlier = self._ids.last(self._counted_at, kind)
         numbers = self._ids.in_note(self._loaded.path, kind, text, [earlier])
         return (format_id(kind, number) for number in numbers)
 

@@ -281,25 +281,24 @@ class Sheet:
             raise DocumentIOError(f"line {finding.line}: {finding.message}; {_FREE_ID}")
 
     def problems_of(self, question: SubQuestion) -> list[StateProblem]:
-        """Without those that stand under another question, or in the Phase Log or the Gaps."""
+        """Without those in the Phase Log, the Gaps, or a question that lends this one no claim."""
+        shown = {shared_id(each) or each.id for each in self.places[question.id][0].claims}
+        starts = [block.start for block in self._note.blocks if block.id.lower() in shown]
         others = [
             range(place.heading.line + 1, self._line_at(place.end))
             for name, places in self.places.items()
             for place in places
             if name != question.id
+            and not any(place.heading.start < at < place.end for at in starts)
         ]
         apart = filter(None, map(self._sections.get, (PHASE_LOG, GAPS)))
         others += [range(section.heading.line, self._line_at(section.end)) for section in apart]
-        own = {self.places[question.id][0].heading.line}
-        starts = {place.heading.line for places in self.places.values() for place in places[:1]}
-        doubled = {
-            f.line for name, f in self._doubled.items() if name in {c.id for c in question.claims}
-        }
+        headed = {place.heading.line for places in self.places.values() for place in places[:1]}
         return [
             problem
             for problem in self.state.problems
-            if problem.line in own | doubled
-            or not (problem.line in starts or any(problem.line in lines for lines in others))
+            if problem.line == self.places[question.id][0].heading.line
+            or not (problem.line in headed or any(problem.line in lines for lines in others))
         ]
 
     def _line_at(self, offset: int) -> int:

@@ -20,6 +20,7 @@ from typing import NamedTuple
 from vault_tools import Finding, LinkFormatter, NoteContext, NotFoundError, Vault, VaultError
 from vault_tools.extend import (
     EXPIRES,
+    LAST_IDS,
     SUPERSEDES,
     TYPE_PROPERTY,
     UNTIL,
@@ -38,6 +39,7 @@ from vault_tools.extend import (
     escape_inline,
     fold,
     format_claim,
+    format_id,
     format_properties,
     format_time,
     giving_ids,
@@ -46,6 +48,7 @@ from vault_tools.extend import (
     later,
     list_items,
     masked,
+    named_numbers,
     read_claim,
     read_elements,
     require_own_folder,
@@ -278,7 +281,9 @@ def remember(
         }
         item = format_claim(block_id, escape_inline(text), details)
         endings = [splice for each in earlier for splice in _end(document, each, now)]
-        edit.splice(document, [*endings, _add(document, item)])
+        document = edit.splice(document, [*endings, _add(document, item)])
+        if not _is_ours(document.note):
+            edit.splice(document, _keep_last_id(document, block_id))
         return RememberedFact(f"{path}#^{block_id}", text, key, now, expiry, source)
 
     with giving_ids(vault.store) as ids:
@@ -318,9 +323,18 @@ def _names(listed: Listed) -> set[str]:
 def _next_id(ids: Ids, document: Document) -> str:
     if _is_ours(document.note):
         return next(ids.block_ids(document.path, _KIND, document.text))
-    # A person's own note is only added to, so it gets no property with the last id.
-    used = re.findall(rf"\^(?i:{_KIND})-([0-9]{{1,9}})\b", document.text)
-    return f"{_KIND}-{next(ids.numbers(document.path, _KIND, map(int, used))):03d}"
+    return format_id(
+        _KIND, next(ids.numbers(document.path, _KIND, named_numbers(_KIND, document.text)))
+    )
+
+
+def _keep_last_id(document: Document, block_id: str) -> Iterator[Splice]:
+    """A person's own note gets no property, so a comment under our heading stands in for it."""
+    comment = f"%% {LAST_IDS}: {block_id} %%"
+    if old := re.search(rf"%% {LAST_IDS}: [\w-]+ %%", document.text):
+        yield Splice(*old.span(), comment)
+    elif section := _our_section(document.note):
+        yield Splice(section[0], section[0], comment + "\n")
 
 
 def _is_ours(note: Note) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from vault_tools import ConflictError, LinkFormatter, Vault, VaultError
 from vault_tools.extend import (
+    LAST_IDS,
     TYPE_PROPERTY,
     Body,
     Clock,
@@ -177,11 +178,17 @@ class ContextManager:
         """Add one iteration, and give the block ids of its claims."""
         result = as_record(models.ToolExecutionResult, result)
         ids: list[str] = []
+        exported: dict[str, str] = {}
 
         def draft(edit: Edit, loaded: Document) -> Document:
             place = _execution_attempt(loaded)
             if claims := result.claims_extracted:
-                ids[:] = islice(given.block_ids(self._path, "claim", loaded.text), len(claims))
+                known, is_exported = loaded.text, is_plain(loaded.note)
+                if is_exported:  # Such a note is only appended to, so its export keeps the last id.
+                    last = read_export(edit.store, self._folder.file(METADATA_FILE)).get(LAST_IDS)
+                    known += f"\n{LAST_IDS}: {last}"
+                ids[:] = islice(given.block_ids(self._path, "claim", known), len(claims))
+                exported.update({LAST_IDS: ids[-1]} if is_exported else {})
             text = f"### Iteration {result.iteration}\n"
             text += iteration_form(self._sources, ids).write(result)
             if isinstance(place, int):
@@ -191,7 +198,7 @@ class ContextManager:
             return edit.append(loaded, text + "\n")
 
         with giving_ids(self._vault.store) as given:
-            self._write(draft)
+            self._write(draft, exported)
         return ids
 
     def write_section_5(self, result: models.SynthesisResult, attempt: int | None = None) -> None:
@@ -311,21 +318,26 @@ class ContextManager:
 
         self._write(draft)
 
-    def _write(self, draft: Callable[[Edit, Document], Document]) -> None:
+    def _write(
+        self, draft: Callable[[Edit, Document], Document], exported: dict[str, str] | None = None
+    ) -> None:
         def plan(edit: Edit) -> Note:
             loaded = self._same_turn(edit.open_optional(self._path, TURN)) or edit.open(
                 self._path, TURN
             )
-            return self._follow(edit, draft(edit, loaded).note, len(loaded.note.links))
+            return self._follow(edit, draft(edit, loaded).note, len(loaded.note.links), exported)
 
         self._exported = self._export_state(self._vault.edit(plan, f"Write {self._path}"))
 
-    def _follow(self, edit: Edit, note: Note, links_before: int) -> Note:
+    def _follow(
+        self, edit: Edit, note: Note, links_before: int, exported: dict[str, str] | None = None
+    ) -> Note:
         """Bring along the export, with the keys that other programs added, and cited research."""
-        if self._exported is None or self._exported != self._export_state(note):
+        if exported or self._exported is None or self._exported != self._export_state(note):
             path = self._folder.file(METADATA_FILE)
             old = read_export(edit.store, path)
             new = old | metadata_values(read_metadata(self._folder, note.properties))
+            new |= exported or {}
             new.setdefault("embedding_id", None)
             if new != old:
                 edit.export(path, new)

@@ -30,7 +30,7 @@ def _check_citations(context: NoteContext) -> Iterator[Finding]:
             continue
         target = context.resolve(link).target
         anchors = context.anchors_of(target) if target else None
-        block = anchors.block(block_id) if anchors else None
+        block = anchors.block(block_id) if anchors and not anchors.is_doubled(block_id) else None
         if target is None or block is None:
             continue
         if target not in texts:
