@@ -2,14 +2,14 @@
 
 import posixpath
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from vault_tools.checks.rule import ALIAS, TITLES, NoteContext, heading_trace, name_trace
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, folder_of, is_note, name_of, title_of, without_md
 from vault_tools.core.wording import nearest
-from vault_tools.index.scans import heading_test
+from vault_tools.index.scans import heading_list
 from vault_tools.index.view import View, alias_keys
 from vault_tools.links.fragments import (
     Anchors,
@@ -108,7 +108,7 @@ class _Titles:
     """A table of the files' names, which remembers the nearest one to each that was missed."""
 
     def __init__(self, view: View) -> None:
-        self._titles = sorted({fold(title_of(path)) for path in view.files})
+        self._titles = sorted(view.resolver.titles())
         self._near: dict[str, str | None] = {}
 
     def near(self, title: str) -> str | None:
@@ -179,20 +179,30 @@ class _Holders:
 
     def __init__(self, view: View) -> None:
         self._found: dict[str, list[str]] = {}
-        self._paths = {path for path in view.index.rows if _is_by_hand(view, path)}
+        self._headings: dict[str, str] = {}
+        self._add(view, view.index.rows)
+
+    def _add(self, view: View, paths: Iterable[str]) -> None:
+        """A type that only the path tells costs more, and is left until a note has the heading."""
+        rows, types = view.index.rows, view.catalog.by_name
+        written = {name.lower() for name in types if types[name].written_by}
+        for path in paths:
+            if (row := rows.get(path)) and row[4] not in written:
+                self._headings[path] = row[6]
 
     def of(self, view: View, text: str) -> list[str]:
-        rows, paths = view.index.rows, self._paths
-        if text not in self._found and len(self._found) * len(paths) < _MOST_COMPARISONS // 10:
-            has_it = heading_test({text, text[:1].upper() + text[1:]})
-            holders = (path for path in paths if view.digest(path) and has_it(rows[path][2]))
-            self._found[text] = list(islice(holders, 2))
+        notes = self._headings.items()
+        if text not in self._found and len(self._found) * len(notes) < _MOST_COMPARISONS // 10:
+            one, other = heading_list([text]), heading_list([text[:1].upper() + text[1:]])
+            holders = (path for path, headings in notes if one in headings or other in headings)
+            self._found[text] = list(islice((p for p in holders if _is_by_hand(view, p)), 2))
         return self._found.get(text, [])
 
     def apply(self, view: View, delta: Delta) -> None:
         paths = delta.paths
-        self._paths -= paths
-        self._paths.update(path for path in paths if _is_by_hand(view, path))
+        for path in paths:
+            self._headings.pop(path, None)
+        self._add(view, paths)
         notes = filter(None, map(view.note, paths))
         traces = {heading_trace(heading.text) for note in notes for heading in note.headings}
         self._found = {
@@ -203,9 +213,8 @@ class _Holders:
 
 
 def _is_by_hand(view: View, path: str) -> bool:
-    row = view.index.rows.get(path)
-    doc_type = row and view.catalog.covering(path, row[4])
-    return row is not None and not (doc_type and doc_type.written_by)
+    doc_type = view.catalog.covering(path, view.index.rows[path][4])
+    return view.shows(path) and not (doc_type and doc_type.written_by)
 
 
 def heading_hint(context: NoteContext, anchors: Anchors, link: Link) -> str | None:

@@ -21,7 +21,7 @@ _CONFLICT_MARK = (
 )
 # A path with none of these is sound. Plain searches of all paths at once take next to no time.
 _SIGNS = ("conflict", *'*"\\<>:|?#^[]\t\r\n', "/ ", " /", "./")
-_RESERVED = re.compile(r"/(?:con|prn|aux|nul|com\d|lpt\d)[./]")
+_RESERVED = re.compile(r"/(?:con|prn|aux|nul|com\d|lpt\d)(?=[./])")
 
 
 class Suspects:
@@ -44,10 +44,11 @@ class Suspects:
 
     def _add(self, paths: Collection[str]) -> list[str]:
         folded = [*map(fold, paths)]
-        whole = "/" + "/\0/".join(folded) + "/"
-        for sign in {*filter(whole.__contains__, _SIGNS), *_RESERVED.findall(whole)}:
-            rows = zip(paths, whole.split("\0"), strict=True)
-            self.paths.update([path for path, row in rows if sign in row])
+        # Each name counts once, however many paths it is in.
+        names = "/" + "/".join({*"/".join(folded).split("/")}) + "/"
+        for sign in {*filter(names.__contains__, _SIGNS), *_RESERVED.findall(names)}:
+            rows = zip(paths, folded, strict=True)
+            self.paths.update([path for path, row in rows if sign in f"/{row}/"])
         return folded
 
 

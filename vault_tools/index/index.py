@@ -119,7 +119,7 @@ class Index:
 
     def hold_only(self, path: str, digest: str, note: Note) -> None:
         """For a judge, which has the list of files and one note at a time."""
-        self.rows = {path: (None, digest, note, "", declared_type(note.properties), note.aliases)}
+        self.rows = {path: (None, digest, note, "", declared_type(note.properties), (), "")}
         self._notes, self.anchors = {}, {}
 
     def drop_derived(self) -> None:
@@ -215,7 +215,7 @@ class Index:
             old = rows.pop(path, None)
             if scan.digest:
                 same = old and old[1] == scan.digest
-                rows[path] = (signatures[path], *(old[1:] if old and same else scan[:5]))
+                rows[path] = (signatures[path], *(old[1:] if old and same else scan[:-1]))
                 if scan.verdict:
                     self.verdicts[path] = scan.verdict
             elif scan.error:

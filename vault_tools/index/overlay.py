@@ -34,7 +34,7 @@ class Overlay(Index):
             self.unreadable.pop(path, None)
             if is_scanned(path):
                 scan = scan_bytes(path, data)
-                self.rows[path] = (None, *scan[:5])
+                self.rows[path] = (None, *scan[:-1])
                 if scan.error:
                     self.unreadable[path] = scan.error
         self.files = SortedPaths(self.signatures)

@@ -4,7 +4,7 @@ import marshal
 import os
 import sys
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,14 +36,15 @@ class Scan(NamedTuple):
     # Packed, if it is to be stored or sent. Empty after an error, and for a digest already known.
     note: bytes | Note
     error: str
-    # These two are wanted of every note, which is then not unpacked for them.
+    # These three are wanted of every note, which is then not unpacked for them.
     declared_type: str = ""
     aliases: tuple[str, ...] = ()
+    headings: str = ""  # see `heading_list`
     verdict: Any = None  # a `Judge`'s; it is no part of a `Row`
 
 
 # The file's signature (None if it is not to be trusted), then the fields of its `Scan`.
-Row = tuple[Signature | None, str, bytes | Note, str, str, tuple[str, ...]]
+Row = tuple[Signature | None, str, bytes | Note, str, str, tuple[str, ...], str]
 
 
 # Is given a note's path, digest, scan and text while they are at hand, and gives plain data.
@@ -91,20 +92,9 @@ def head_of(note: bytes | Note) -> Head:
     return head
 
 
-def heading_test(texts: Collection[str]) -> Callable[[bytes | Note], bool]:
-    """Whether a scan has one of these headings. Few are unpacked to tell."""
-    # A packed scan holds each text as it is, after its length.
-    needles = [marshal.dumps(text)[1:] for text in texts]
-
-    def test(note: bytes | Note) -> bool:
-        if isinstance(note, bytes):
-            for needle in needles:
-                if needle in note:
-                    return test(unpack(note))
-            return False
-        return any(heading.text in texts for heading in note.headings)
-
-    return test
+def heading_list(texts: Iterable[str]) -> str:
+    """One string, which loads quickly, and holds the list of each single heading in it."""
+    return "\0" + "\0".join(texts) + "\0"
 
 
 def parse_file(path: str, text: str) -> Note:
@@ -144,7 +134,10 @@ def scan_bytes(
         note = parse_file(path, text)
         verdict = judge and judge(path, digest, note, text)
         kind = declared_type(note.properties)
-        return Scan(digest, pack(note) if packed else note, "", kind, note.aliases, verdict)
+        headings = heading_list([heading.text for heading in note.headings])
+        return Scan(
+            digest, pack(note) if packed else note, "", kind, note.aliases, headings, verdict
+        )
     except DocumentIOError as error:
         return Scan(digest, b"", str(error))
     except (KeyboardInterrupt, SystemExit):

@@ -113,6 +113,10 @@ class Resolver:
         """The files whose paths Obsidian takes for this one."""
         return self._by_path.get(fold(path), ())
 
+    def titles(self) -> set[str]:
+        """The folded name of each file, without `.md`."""
+        return {name.removesuffix(".md") for name in self._by_name}
+
     def has_title(self, folded: str) -> bool:
         return folded + ".md" in self._by_name or (not is_note(folded) and folded in self._by_name)
 

@@ -141,14 +141,13 @@ def _cells(text: str, start: int, end: int, owner: _Owner) -> Iterator[Run]:
 
 # The starts of a line that can only be text. An inline tag opens a block only alone on its line.
 _TEXT = (
-    r"(?:[^\s#>*+\-_=`~<|0-9:^\[]|\*\*?[^\s*]|#[^\s#]|\[(?!\^)[^\[\]\\\n]*(?:\[|\](?!:))"
+    r"(?:[^\s#>*+\-_=`~<|0-9:^\[]|\*\*?[^\s*]|#[^\s#]|\[(?!\^)[^\[\]\\\n]*+(?:\[|\](?!:))"
     r"""|<span(?: [a-z]+="[^"<>\n]*")*>\S)"""
 )
-_LINES = rf"(?:{_TEXT}.*\n)+"
-_BLOCK = re.compile(
-    rf"(?:({_LINES})|- ({_LINES})|(#{{1,6}})( .*\n)|<!(?=--)(?s:.*?)-->.*\n| *\n|(.))\n*"
-)
-_PARAGRAPH, _ITEM, _MARKS, _TITLE = 1, 2, 3, 4  # the groups above
+_LINES = rf"(?:{_TEXT}.*+\n)++"
+_BLANKS_AND_COMMENTS = r"\n*+(?:(?:<!(?=--)(?:[^>]*+>)+?(?<=-->).*+| ++)\n++)*+"
+_BLOCK = re.compile(rf"{_BLANKS_AND_COMMENTS}(?:({_LINES})|(- {_LINES})|(#{{1,6}} .*+\n)|(.)|\Z)")
+_PARAGRAPH, _ITEM, _TITLE = 1, 2, 3  # the groups above
 
 
 def read_simple_structure(text: str, body_start: int) -> Structure | None:
@@ -164,8 +163,8 @@ def read_simple_structure(text: str, body_start: int) -> Structure | None:
     for block in _BLOCK.finditer(text if text.endswith("\n") else text + "\n", body_start):
         kind = block.lastindex
         if kind is None:
-            continue
-        start, end = block.start(), block.end(kind)
+            break
+        start, end = block.span(kind)
         if end > length:
             end = length
         if kind == _PARAGRAPH:
@@ -173,7 +172,7 @@ def read_simple_structure(text: str, body_start: int) -> Structure | None:
         elif kind == _ITEM:
             runs.append((start + 2, end, PARAGRAPH, start, end, 0, 0))
         elif kind == _TITLE:
-            runs.append((start, end, HEADING, start, end, 0, len(block[_MARKS])))
+            runs.append((start, end, HEADING, start, end, 0, text.index(" ", start) - start))
         else:
             return None
     return Structure(runs, [], None)

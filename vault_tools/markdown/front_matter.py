@@ -13,7 +13,7 @@ import yaml
 
 from vault_tools.core.limits import MAX_PROPERTIES_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from vault_tools.markdown.inline import TAG_NAME, whole_link
-from vault_tools.markdown.note import Link, Locator, Problem, Property, Quoting, Tag
+from vault_tools.markdown.note import Link, Locator, Problem, Property, Quoting, Tag, record
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS: dict[str, Any] = {
@@ -230,7 +230,7 @@ def scan_properties(text: str, bounds: Bounds, locate: Locator) -> Properties:
         offset = min(base + error.offset, bounds.yaml_end - 1)
         return Properties({}, problem=Problem(*locate(offset), str(error)))
     spans = [
-        Property(key, locate(base + start)[0], base + start, base + first, base + last)
+        record(Property, (key, locate.at(base + start)[0], base + start, base + first, base + last))
         for key, start, first, last in entries
     ]
     if not bracketed:

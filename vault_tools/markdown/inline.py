@@ -8,7 +8,7 @@ from vault_tools.markdown.link_syntax import (
     split_destination,
     split_wikilink,
 )
-from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link, Locator, Tag
+from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link, Locator, Tag, record
 
 TAG_NAME = r"[^\s!-,.:-@\[-^`{-~\u2000-\u200c\u200e-\u206f\u2e00-\u2e7f]+"
 
@@ -195,15 +195,14 @@ class InlineScanner:
         if label is not None and found and self._completes_dual_link(found[-1], start, label):
             found[-1] = found[-1]._replace(dual=FIRST_HALF)
             dual = SECOND_HALF
-        line, column = self.locate(start)
+        line, column = self.locate.at(start)
         inner = 2 + embed
-        found.append(
-            Link(
-                "wikilink", embed, path, fragment, label, text[start:end], line, column,
-                start, end, inner + dest_start, inner + dest_end,
-                at < self.comment_end, self._quote_end > 0, self._in_table, dual,
-            )
+        fields = (
+            "wikilink", embed, path, fragment, label, text[start:end], line, column,
+            start, end, inner + dest_start, inner + dest_end,
+            at < self.comment_end, self._quote_end > 0, self._in_table, dual, None, "none",
         )  # fmt: skip
+        found.append(record(Link, fields))
 
     def _completes_dual_link(self, previous: Link, start: int, label: str) -> bool:
         """The shared label tells a dual link from a menu such as `[Home](Home.md) | [[About]]`."""

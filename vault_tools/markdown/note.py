@@ -5,7 +5,10 @@ plain tuples because a large vault has millions of them.
 """
 
 import builtins
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypeVar
+
+R = TypeVar("R")
 
 LinkKind = Literal["wikilink", "markdown", "canvas"]
 # How `Link.raw` is spelt between `start` and `end` in the file.
@@ -151,7 +154,8 @@ class Locator:
         self._offset = self._line_start = 0
         self._line = 1
 
-    def __call__(self, offset: int) -> tuple[int, int]:
+    def at(self, offset: int) -> tuple[int, int]:
+        """The same as calling the locator, and quicker."""
         text, previous = self._text, self._offset
         if offset < self._line_start:
             self._line -= text.count("\n", offset, previous)
@@ -161,3 +165,9 @@ class Locator:
             self._line_start = text.rfind("\n", previous, offset) + 1
         self._offset = offset
         return self._line, offset - self._line_start + 1
+
+    __call__ = at
+
+
+# Makes a record from all of its fields in order, in a third of the time of its constructor.
+record: Callable[[type[R], tuple[Any, ...]], R] = tuple.__new__  # type: ignore[assignment]

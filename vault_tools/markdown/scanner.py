@@ -13,13 +13,14 @@ from vault_tools.markdown.front_matter import (
 )
 from vault_tools.markdown.inline import InlineScanner
 from vault_tools.markdown.link_syntax import BLOCK_ID
-from vault_tools.markdown.note import Block, Heading, Link, Locator, Mention, Note, Problem
+from vault_tools.markdown.note import Block, Heading, Link, Locator, Mention, Note, Problem, record
 from vault_tools.markdown.spans import Code
 
 _BLOCK_ID = re.compile(rf"\^({BLOCK_ID})\s*")
 _BEFORE_BLOCK_ID = ("]]", "`", "$", "**", "__", "\n>")
 _ATX_OPENING = re.compile(r" {0,3}#{1,6}(?:[ \t]+|$)")
-_PLAIN_HEADING = re.compile(r"#{1,6} (\S.*[^\s#])\n")
+# A line to itself, with nothing for the inline scan to find.
+_PLAIN_HEADING = re.compile(r"(?<=\n)#{1,6} (?!\s)([^\n\[\]%`$\\<#^]++)(?<!\s)\n")
 _FOOTNOTE = re.compile(r"\s*\[\^([^\]]+)\]")
 _BASE_FENCE = re.compile(r"(?:```|~~~)[ \t]*base\b")
 _PLUGIN_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:ad-|dataview)")
@@ -55,19 +56,26 @@ def _parse(text: str, depth: int) -> Note:
     inline = InlineScanner(text, locate)
     headings: list[Heading] = []
     blocks: list[Block] = []
-    has_carets = "^" in text
+    next_caret = text.find("^", body_start)
     for start, end, kind, block_start, block_end, quote_end, level in structure.runs:
         if level and start >= inline.math_end:
+            if plain := _PLAIN_HEADING.fullmatch(text, start, end):
+                line = locate.at(start)[0]
+                headings.append(
+                    record(Heading, (level, plain[1], line, start, end, plain.start(1)))
+                )
+                continue
             headings.append(_heading(text, start, end, level, locate))
         inline.scan(start, end, quote_end, kind == CELL)
-        if has_carets and kind != CELL:
+        if 0 <= next_caret < end and kind != CELL:
             caret = text.rfind("^", max(start, inline.math_end), end)
+            next_caret = text.find("^", end)
             if caret >= 0 and (name := _block_id(text, start, caret, end)):
                 while text[block_end - 1].isspace():
                     block_end -= 1
                 commented = caret < inline.comment_end
                 blocks.append(
-                    Block(name, *locate(caret), caret + 1, block_start, block_end, commented)
+                    Block(name, *locate.at(caret), caret + 1, block_start, block_end, commented)
                 )
 
     unclosed = None
@@ -99,8 +107,13 @@ def _parse(text: str, depth: int) -> Note:
         tuple(_conflicts(text, body_start)) if "<<<<<<<" in text else (),
         properties.problem,
         unclosed,
-        ("```" in text or "~~~" in text) and _BASE_FENCE.search(text) is not None,
+        _has_fence(text) and _BASE_FENCE.search(text) is not None,
     )
+
+
+def _has_fence(text: str) -> bool:
+    """One character is found many times sooner than three."""
+    return ("`" in text and "```" in text) or ("~" in text and "~~~" in text)
 
 
 def _references(
@@ -113,7 +126,7 @@ def _references(
     has_tags = has_equals and _HTML_TAG.search(text, body_start)
     has_definitions = runs is not None and _DEFINITION_MARK.search(text, body_start)
     has_plugin_code = (has_equals and ("`=" in text or "`$=" in text)) or (
-        runs is not None and ("```" in text or "~~~" in text) and _PLUGIN_FENCE.search(text)
+        runs is not None and _has_fence(text) and _PLUGIN_FENCE.search(text)
     )
     if not (has_tags or has_definitions or has_plugin_code):
         return (), ()
@@ -136,8 +149,6 @@ def parse_base(text: str) -> Note:
 
 
 def _heading(text: str, start: int, end: int, level: int, locate: Locator) -> Heading:
-    if (plain := _PLAIN_HEADING.fullmatch(text, start, end)) and text[start - 1] == "\n":
-        return Heading(level, plain[1], locate(start)[0], start, end, plain.start(1))
     source = text[start:end].rstrip("\r\n")
     if opening := _ATX_OPENING.match(source):
         text_start = start + opening.end()

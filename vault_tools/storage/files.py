@@ -29,6 +29,9 @@ class Encoding(NamedTuple):
     lone_cr: bool = False
 
 
+_UTF8 = Encoding()
+
+
 class TextFile(NamedTuple):
     """`text` has the file's own line endings, and no byte order mark."""
 
@@ -86,7 +89,7 @@ def _decode_characters(data: bytes) -> tuple[str, Encoding]:
     marked = _marked_encoding(data) if data[:1] >= b"\xef" else None
     if marked is None and b"\0" in data and data.count(b"\0") * 10 > len(data):
         raise DocumentIOError("it is binary, or UTF-16 without a byte order mark; save it as UTF-8")
-    encoding = marked or Encoding()
+    encoding = marked or _UTF8
     try:
         return data[len(encoding.mark) :].decode(encoding.codec), encoding
     except UnicodeDecodeError as error:
