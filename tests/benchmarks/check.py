@@ -14,7 +14,7 @@ from tests.benchmarks.harness import (
     scratch,
     settle,
 )
-from tests.support import COMMAND
+from tests.support import COMMAND, commit_all
 
 LYCHEE = (
     "--offline --include-wikilinks --include-fragments --fallback-extensions md --extensions md"
@@ -62,6 +62,14 @@ def main():
             report(f"peak memory of one process, {name} / limit", memory, 120, 1, "MiB")
         report("peak memory of lychee / limit", peak_memory(*lychee, cwd=hub), 120, unit="MiB")
         compare_with_hvk(hub, folder)
+
+        commit_all(hub)
+        since = medians(
+            {"warm": check, "since": command(COMMAND, "check", "--since", "HEAD", cwd=hub)},
+            rounds=9,
+            before={"warm": lambda: (settle(), check()), "since": edit},
+        )
+        report("check --since, after one edit / warm", since["since"], since["warm"], 3)
 
         start = medians(
             {

@@ -4,6 +4,8 @@ import os
 import random
 import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -112,6 +114,7 @@ def test_incremental_equals_fresh(root, make_vault):
 
 @pytest.mark.parametrize("worker", [workers._WORKER, "import sys; sys.exit(1)"])
 def test_workers_give_the_same_scan(make_vault, monkeypatch, parsed, worker):
+    monkeypatch.setattr(workers, "_may_fork", lambda: False)
     vault = make_vault({f"n{n}.md": f"[[n{n + 1}#é]]\n" * 30 + "# é" for n in range(600)})
     alone = Vault(vault, use_cache=False).links()
     monkeypatch.setattr(workers, "_cores", lambda: 3)
@@ -132,6 +135,39 @@ def test_workers_give_the_same_scan(make_vault, monkeypatch, parsed, worker):
     assert Vault(vault, use_cache=False).links() == alone
     assert seen[-1] == (600, 600)
     assert len(parsed) == (1200 if "sys.exit" in worker else 0)
+
+
+FORKING = """
+import os, sys, threading
+from vault_tools import Vault
+from vault_tools.index import workers
+
+alone = Vault(sys.argv[1], use_cache=False).check()
+workers._cores, workers._JOBS_PER_WORKER = lambda: 3, 10
+forks, done = [], threading.Event()
+os.register_at_fork(after_in_parent=lambda: forks.append(1))
+if sys.argv[2] == "failing":
+    workers._answer = lambda *_: 1 / 0
+if sys.argv[2] == "threaded":
+    threading.Thread(target=done.wait).start()
+print("unflushed", end=" ")
+same = Vault(sys.argv[1], use_cache=False).check() == alone
+done.set()
+for thread in set(threading.enumerate()) - {threading.main_thread()}:
+    thread.join()
+try:
+    os.wait()
+except ChildProcessError:
+    print(same, len(forks))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forks on Linux only")
+@pytest.mark.parametrize(("case", "forks"), [("plain", 2), ("failing", 2), ("threaded", 0)])
+def test_forks_leave_no_trace_in_the_callers_program(make_vault, case, forks):
+    vault = make_vault({f"n{n}.md": f"[[n{n + 1}#é]]\n\n# é" for n in range(400)})
+    result = subprocess.run([sys.executable, "-c", FORKING, vault, case], capture_output=True)
+    assert (result.stdout, result.stderr) == (f"unflushed True {forks}\n".encode(), b"")
 
 
 def test_rules_that_run_beside_the_scan_give_the_same_findings(make_vault, monkeypatch):

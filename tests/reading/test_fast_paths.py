@@ -10,6 +10,7 @@ from vault_tools.markdown import front_matter, inline, scanner
 
 STARTS = [
     *("", "a", "a", "- a", "- a", "# a", "###### ", "####### a", "- ", "-", "**a", "*a", "[[A]]"),
+    *("-  a", "-    a", "-     a"),
     *(
         "<!--",
         "-->",
@@ -17,6 +18,8 @@ STARTS = [
         '<span a="b">',
         "<span>a",
         "%%",
+        "%% a %%",
+        "%% a %%",
         "$$",
         " ",
         "  a",
@@ -75,6 +78,11 @@ def test_a_plain_note_takes_the_fast_path(module, name):
     with mock.patch.object(module, name, watched):
         scanner.parse("---\na: b\n---\n# A\n\nSome words.\n")
     assert results and None not in results
+
+
+def test_a_comment_that_a_later_one_closes():
+    text = "%% open\n\n%% closed and opened again %%\n\n[[A]] %%\n\n[[B]]"
+    assert [link.commented for link in scanner.parse(text).links] == [True, False]
 
 
 @settings(max_examples=1000)

@@ -213,6 +213,11 @@ class Checker:
             findings[path] = [*findings.get(path, ()), *more]
         return findings
 
+    @property
+    def is_lasting(self) -> bool:
+        """Whether the last findings hold for as long as the files stay as they are."""
+        return not (self._volatile.checks or self._kept.stale)
+
     def affected_by(self, view: View, delta: Delta) -> set[str]:
         return set[str]().union(*(ledger.affected_by(view, delta) for ledger in self._ledgers))
 

@@ -19,7 +19,7 @@ _CONFLICT_MARK = (
     r"(?:conflicted copy|case conflict)\b(?:[^()]|\([^()]*\))*\)"
     r"|_conflict-\d{8}-\d{6}"
 )
-# A path with none of these is sound. Plain searches of all paths at once take next to no time.
+# A name with none of these is sound. Plain searches of all names at once take next to no time.
 _SIGNS = ("conflict", *'*"\\<>:|?#^[]\t\r\n', "/ ", " /", "./")
 _RESERVED = re.compile(r"/(?:con|prn|aux|nul|com\d|lpt\d)(?=[./])")
 

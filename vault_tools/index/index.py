@@ -1,11 +1,13 @@
 """Keeps the scans of a vault's files up to date, and says what has changed since when."""
 
+import marshal
 import time
 from bisect import bisect_left, insort
 from collections.abc import Callable, Collection, Hashable, Iterator
+from operator import itemgetter
 from pathlib import Path, PurePosixPath
 from threading import RLock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vault_tools.core.paths import is_scanned
 from vault_tools.documents.doctype import Catalog, declared_type
@@ -15,7 +17,7 @@ from vault_tools.index.workers import Progress, scan_all
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Note
 from vault_tools.storage.changes import Delta
-from vault_tools.storage.files import read_bytes
+from vault_tools.storage.files import digest_of, read_bytes
 from vault_tools.storage.state import last_erasure
 from vault_tools.storage.walk import Listing, Signature, walk
 
@@ -57,6 +59,26 @@ class SortedPaths(list[str]):
         return range(*bounds)
 
 
+class Survey(NamedTuple):
+    """One walk, and the time before which a file must have changed for its signature to count."""
+
+    settled_before: int
+    listing: Listing
+
+    @classmethod
+    def of(cls, root: Path, only: list[str] | None = None) -> "Survey":
+        return cls(time.time_ns() - _UNSETTLED_NS, walk(str(root), only))
+
+    def digest(self) -> str | None:
+        """The same for as long as no file changes. None where that cannot be told."""
+        files, signatures = self.listing.files, self.listing.files.values()
+        latest = max(max(map(itemgetter(at), signatures), default=0) for at in (1, 2))
+        if latest >= self.settled_before or self.listing.unreadable:
+            return None
+        # Later formats tell one object from two that are equal.
+        return digest_of(marshal.dumps((files, self.listing.real_paths), 2))
+
+
 class Index:
     """Changed in place, under `lock`. Take that after the vault's lock, and never before it."""
 
@@ -90,9 +112,16 @@ class Index:
         self._erasure = b""
 
     def refresh(
-        self, catalog: Catalog, progress: Progress | None = None, judging: Judging | None = None
+        self,
+        catalog: Catalog,
+        progress: Progress | None = None,
+        judging: Judging | None = None,
+        survey: Survey | None = None,
     ) -> None:
-        """`judging` serves a large first scan, and fills `verdicts` until the next refresh."""
+        """`judging` serves a large first scan, and fills `verdicts` until the next refresh.
+
+        An index without a feed may be given a `survey` of the whole vault that was just made.
+        """
         with self.lock:
             self.verdicts = {}
             if catalog is not self.catalog:
@@ -105,9 +134,8 @@ class Index:
             # Should this refresh fail, the events that it took are gone.
             must_walk, self._must_walk = self._must_walk, True
             dirty = self.feed.dirty() if self.feed else None
-            settled_before = time.time_ns() - _UNSETTLED_NS
             only = None if must_walk or dirty is None else _outermost(dirty | self._unwatched)
-            listing = walk(str(self.root), only)
+            settled_before, listing = survey or Survey.of(self.root, only)
             # A new link may be a second name for a file elsewhere, or lead out of the vault.
             if only is not None and not listing.unwatched <= self._unwatched:
                 only, listing = None, walk(str(self.root))
@@ -120,7 +148,7 @@ class Index:
     def hold_only(self, path: str, digest: str, note: Note) -> None:
         """For a judge, which has the list of files and one note at a time."""
         self.rows = {path: (None, digest, note, "", declared_type(note.properties), (), "")}
-        self._notes, self.anchors = {}, {}
+        self._notes, self.anchors = {path: self.catalog.view(path, note)}, {}
 
     def drop_derived(self) -> None:
         """A table that follows deltas may keep removed text, if only in its free pages."""

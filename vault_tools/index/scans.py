@@ -13,7 +13,17 @@ from vault_tools.core.errors import DocumentIOError, os_reason
 from vault_tools.core.paths import is_base, is_note
 from vault_tools.documents.doctype import declared_type
 from vault_tools.markdown import parser_version
-from vault_tools.markdown.note import Block, Heading, Link, Mention, Note, Problem, Property, Tag
+from vault_tools.markdown.note import (
+    Block,
+    Heading,
+    Link,
+    Mention,
+    Note,
+    Problem,
+    Property,
+    Tag,
+    record,
+)
 from vault_tools.storage.files import decode, digest_of, read_bytes
 from vault_tools.storage.walk import Signature
 
@@ -80,7 +90,7 @@ def unpack(packed: bytes) -> Note:
     for position in _PROBLEMS:
         if fields[position]:
             fields[position] = Problem(*fields[position])
-    return tuple.__new__(Note, fields)
+    return record(Note, fields)
 
 
 def head_of(note: bytes | Note) -> Head:
@@ -98,15 +108,17 @@ def heading_list(texts: Iterable[str]) -> str:
 
 
 def parse_file(path: str, text: str) -> Note:
-    return _parser(is_note(path), is_base(path))(text)
+    return _parser(path[path.rfind(".") :])(text)
 
 
 @cache
-def _parser(for_notes: bool, for_bases: bool) -> Callable[[str], Note]:
+def _parser(suffix: str) -> Callable[[str], Note]:
     """Imported here so that a warm index never loads the parsers."""
     from vault_tools.markdown import canvas, scanner
 
-    return scanner.parse if for_notes else scanner.parse_base if for_bases else canvas.parse_canvas
+    if is_note(suffix):
+        return scanner.parse
+    return scanner.parse_base if is_base(suffix) else canvas.parse_canvas
 
 
 def scan_files(root: str, jobs: list[Job], packed: bool, judge: Judge | None) -> list[Scan]:
@@ -135,9 +147,8 @@ def scan_bytes(
         verdict = judge and judge(path, digest, note, text)
         kind = declared_type(note.properties)
         headings = heading_list([heading.text for heading in note.headings])
-        return Scan(
-            digest, pack(note) if packed else note, "", kind, note.aliases, headings, verdict
-        )
+        kept = pack(note) if packed else note
+        return record(Scan, (digest, kept, "", kind, note.aliases, headings, verdict))
     except DocumentIOError as error:
         return Scan(digest, b"", str(error))
     except (KeyboardInterrupt, SystemExit):

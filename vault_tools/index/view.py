@@ -355,7 +355,10 @@ class Multimap:
         if new := tuple(set(keys)):
             self._keys[path] = new
             for key in new:
-                self.paths.setdefault(key, set()).add(path)
+                if key in self.paths:
+                    self.paths[key].add(path)
+                else:
+                    self.paths[key] = {path}
 
 
 class _Lookup(Multimap):
@@ -363,7 +366,8 @@ class _Lookup(Multimap):
         super().__init__()
         self._keys_of = keys
         for path in view.files:
-            self.put(path, keys(view, path))
+            if found := keys(view, path):
+                self.put(path, found)
 
     def apply(self, view: View, delta: Delta) -> None:
         for path in delta.paths:
@@ -424,4 +428,4 @@ def _link_keys(view: View, path: str) -> Iterable[str]:
 def alias_keys(view: View, path: str) -> Iterable[str]:
     """With those of inert notes, which their scans in the view leave out."""
     row = view.index.rows.get(path)
-    return map(fold, row[5]) if row else ()
+    return map(fold, row[5]) if row and row[5] else ()

@@ -1,7 +1,7 @@
 """Spreads a big scan over every core.
 
-Workers are plain subprocesses. `multiprocessing` would either fork, or import the caller's main
-script again. A worker that fails only hands its work back.
+A worker is a fork where that is safe, and otherwise a plain subprocess; `multiprocessing` would
+import the caller's main script again. A worker that fails only hands its work back.
 """
 
 import gc
@@ -9,16 +9,14 @@ import marshal
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from threading import Thread
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any, NamedTuple
 
 from vault_tools.index.scans import Job, Judge, Judging, Scan, scan_files
-
-if TYPE_CHECKING:
-    from subprocess import Popen
 
 Progress = Callable[[int, int], None]
 
@@ -28,6 +26,13 @@ _AHEAD = 3
 # Starting a worker costs about as much as scanning this many notes.
 _JOBS_PER_WORKER = 500
 _WORKER = "import sys; sys.path[:] = sys.argv[2:]; import vault_tools.index.workers as w; w.serve()"
+
+
+class _Worker(NamedTuple):
+    orders: IO[bytes]
+    results: IO[bytes]
+    wait: Callable[[], object]
+    briefing: Any = None  # what it must be told first
 
 
 class _Work:
@@ -40,7 +45,6 @@ class _Work:
         self.waiting = deque(range(0, len(jobs), _BATCH))
         self.results: dict[str, Scan] = {}
         self.judge: Judge | None = None
-        self.judging: tuple[str, list[str], str] | None = None  # for the workers
 
     def take(self) -> int | None:
         try:
@@ -73,14 +77,18 @@ def scan_all(
     # Confirming a known digest is far cheaper than parsing.
     load = sum(0.2 if known else 1 for _, known in jobs)
     helpers = min(_cores(), int(load // _JOBS_PER_WORKER)) - 1
-    if helpers > 0 and sys.executable and not getattr(sys, "frozen", False):
-        feeders = [Thread(target=_feed, args=(work, w)) for w in _start(root, helpers)]
+    if helpers > 0:
         paths = sorted(files)
-        work.judging = judging and (judging.target, paths, judging.token)
+        work.judge = judging and judging.here(paths)
+        briefing = jobs, judging and (judging.target, paths, judging.token)
+        start = partial(_fork, work) if _may_fork() else partial(_spawn, root, briefing)
+        feeders = []
+        with suppress(OSError):
+            for _ in range(helpers):
+                feeders.append(Thread(target=_feed, args=(work, start())))
         for feeder in feeders:
             feeder.start()
         try:
-            work.judge = judging and judging.here(paths)
             work.do_here(progress)
         finally:
             work.waiting.clear()
@@ -99,31 +107,69 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _start(root: str, count: int) -> "Iterator[Popen[bytes]]":
+def _may_fork() -> bool:
+    """A lock that another thread holds would stay locked in the fork. macOS is never safe."""
+    with suppress(OSError):
+        return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
+    return False
+
+
+def _fork(work: _Work) -> _Worker:
+    if sys.platform == "win32":
+        raise OSError("Windows cannot fork")
+    (orders, to_orders), (results, to_results) = _pipe(), _pipe()
+    with orders, to_results:
+        if child := os.fork():
+            return _Worker(to_orders, results, partial(os.waitpid, child, 0))
+        try:
+            to_orders.close()
+            results.close()
+            _answer(orders, to_results, work.root, work.jobs, work.judge)
+        finally:
+            os._exit(0)  # Never back into the caller's program.
+
+
+def _pipe() -> tuple[IO[bytes], IO[bytes]]:
+    reading, writing = os.pipe()
+    return open(reading, "rb"), open(writing, "wb")
+
+
+def _spawn(root: str, briefing: Any) -> _Worker:
     from subprocess import DEVNULL, PIPE, Popen
 
+    if not sys.executable or getattr(sys, "frozen", False):
+        raise OSError("there is no Python to start")
     # `-P` and the filter keep the working folder, which may be a stranger's vault, off the path.
     package_parent = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    with suppress(OSError):
-        paths = [*(path for path in sys.path if path not in ("", ".", os.getcwd())), package_parent]
-        command = [sys.executable, "-P", "-c", _WORKER, root, *paths]
-        for _ in range(count):
-            yield Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    paths = [*(path for path in sys.path if path not in ("", ".", os.getcwd())), package_parent]
+    command = [sys.executable, "-P", "-c", _WORKER, root, *paths]
+    process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    assert process.stdin and process.stdout
+    return _Worker(process.stdin, process.stdout, process.wait, briefing)
 
 
-def _feed(work: _Work, worker: "Popen[bytes]") -> None:
-    """After the job list only batch numbers are sent, so a full pipe can never block both ends."""
+def _feed(work: _Work, worker: _Worker) -> None:
+    """After the briefing only batch numbers are sent, so a full pipe can never block both ends."""
     sent: deque[int] = deque()
-    with suppress(OSError, EOFError, ValueError, TypeError), worker:
-        assert worker.stdin and worker.stdout
-        _send(worker.stdin, (work.jobs, work.judging))
+    with suppress(OSError, EOFError, ValueError, TypeError), worker.orders, worker.results:
+        if worker.briefing:
+            _send(worker.orders, worker.briefing)
         while True:
-            while len(sent) < _AHEAD and (batch := work.take()) is not None:
+            # Towards the end, what it held would be left for it to do alone.
+            ahead = min(_AHEAD, 1 + len(work.waiting) // _AHEAD)
+            while len(sent) < ahead and (batch := work.take()) is not None:
                 sent.append(batch)
-                _send(worker.stdin, batch)
+                _send(worker.orders, batch)
             if not sent:
-                return
-            work.finish(sent.popleft(), [Scan(*scan) for scan in _receive(worker.stdout)])
+                break
+            work.finish(sent.popleft(), map(Scan._make, _receive(worker.results)))
+    # A process takes a while to give its memory back, and nothing depends on that.
+    Thread(target=_reap, args=(worker,)).start()
+
+
+def _reap(worker: _Worker) -> None:
+    with suppress(OSError):
+        worker.wait()
 
 
 def _send(stream: IO[bytes], value: Any) -> None:
@@ -146,10 +192,17 @@ def serve() -> None:
     if judging:
         module, _, name = judging[0].partition(":")
         judge = getattr(import_module(module), name)(sys.argv[1], *judging[1:])
-    with suppress(EOFError):
-        while True:
-            batch = _receive(sys.stdin.buffer)
-            scans = scan_files(sys.argv[1], jobs[batch : batch + _BATCH], True, judge)
-            _send(sys.stdout.buffer, [tuple(scan) for scan in scans])
+    _answer(sys.stdin.buffer, sys.stdout.buffer, sys.argv[1], jobs, judge)
     # The parent is waiting, and there is nothing to tidy.
     os._exit(0)
+
+
+def _answer(
+    orders: IO[bytes], results: IO[bytes], root: str, jobs: list[Job], judge: Judge | None
+) -> None:
+    gc.disable()
+    with suppress(EOFError):
+        while True:
+            batch = _receive(orders)
+            scans = scan_files(root, jobs[batch : batch + _BATCH], True, judge)
+            _send(results, [tuple(scan) for scan in scans])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pyromark
 
 from vault_tools.markdown.link_syntax import BLOCK_ID
+from vault_tools.markdown.note import record
 
 PARAGRAPH, HEADING, CELL, LONE_ROW = range(4)
 
@@ -145,8 +146,13 @@ _TEXT = (
     r"""|<span(?: [a-z]+="[^"<>\n]*")*>\S)"""
 )
 _LINES = rf"(?:{_TEXT}.*+\n)++"
-_BLANKS_AND_COMMENTS = r"\n*+(?:(?:<!(?=--)(?:[^>]*+>)+?(?<=-->).*+| ++)\n++)*+"
-_BLOCK = re.compile(rf"{_BLANKS_AND_COMMENTS}(?:({_LINES})|(- {_LINES})|(#{{1,6}} .*+\n)|(.)|\Z)")
+_HTML_COMMENT = r"<!(?=--)(?:[^>]*+>)+?(?<=-->).*+"
+# A paragraph that is one comment with nothing in it to find.
+_BARE_COMMENT = r"%%[^\n\[\]`$<%#\\^]*+%% *+(?=\n(?:\n|\Z|#{1,6} ))"
+_BLANKS_AND_COMMENTS = rf"\n*+(?:(?:{_HTML_COMMENT}|{_BARE_COMMENT}| ++)\n++)*+"
+_BLOCK = re.compile(
+    rf"{_BLANKS_AND_COMMENTS}(?:({_LINES})|(- {{1,4}}+{_LINES})|(#{{1,6}} .*+\n)|(.)|\Z)"
+)
 _PARAGRAPH, _ITEM, _TITLE = 1, 2, 3  # the groups above
 
 
@@ -154,7 +160,8 @@ def read_simple_structure(text: str, body_start: int) -> Structure | None:
     """A fast path for the commonest notes: paragraphs, `#` headings, flat lists and HTML comments.
 
     It takes a fraction of pyromark's time. A note with a line that could start anything else is
-    left to pyromark, and the tests hold the two to the same `Note`.
+    left to pyromark, and the tests hold the two to the same `Note`. Bare `%%` comments are left
+    out, so the result does not serve where an earlier comment is still open.
     """
     if "\r" in text:
         return None
@@ -170,9 +177,12 @@ def read_simple_structure(text: str, body_start: int) -> Structure | None:
         if kind == _PARAGRAPH:
             runs.append((start, end, PARAGRAPH, start, end, 0, 0))
         elif kind == _ITEM:
-            runs.append((start + 2, end, PARAGRAPH, start, end, 0, 0))
+            first = start + 2
+            while text[first] == " ":
+                first += 1
+            runs.append((first, end, PARAGRAPH, start, end, 0, 0))
         elif kind == _TITLE:
             runs.append((start, end, HEADING, start, end, 0, text.index(" ", start) - start))
         else:
             return None
-    return Structure(runs, [], None)
+    return record(Structure, (runs, [], None))

@@ -26,10 +26,10 @@ _NUMBER = re.compile(
     r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]{1,400}(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
     r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
 )
-_WORDS_ONLY = r"\w(?:[\w .,/()'&!?+-]*[\w.)!?])?"
+_WORDS_ONLY = r"\w(?>[\w .,/()'&!?+-]*[\w.)!?]|)"
 _SIMPLE_ENTRY = re.compile(
-    rf"(\w[\w-]{{0,99}}):(?: +({_WORDS_ONLY}) *\n| *\n"
-    rf"(?P<items>(?=( *)-)(?:\4-(?: +{_WORDS_ONLY})? *\n)+)?)"
+    rf"(\w[\w-]{{0,99}}+):(?: ++({_WORDS_ONLY}) *+\n| *+\n"
+    rf"(?P<items>(?=( *)-)(?:\4-(?: ++{_WORDS_ONLY})?+ *+\n)++)?)"
 )
 
 
@@ -93,8 +93,8 @@ def _load_simple(source: str) -> Document | None:
         entry = _SIMPLE_ENTRY.match(source, position)
         if entry is None or (key := entry[1]) in values:
             return None
-        if entry["items"]:
-            items = entry["items"].rstrip()
+        if items := entry["items"]:
+            items = items.rstrip()
             values[key] = [plain_value(line.strip()[1:].lstrip()) for line in items.split("\n")]
             start, end = entry.end(4), entry.start("items") + len(items)
         else:
@@ -102,7 +102,7 @@ def _load_simple(source: str) -> Document | None:
             start, end = entry.span(2) if entry[2] else (entry.end(1) + 1,) * 2
         entries.append((key, position, start, end))
         position = entry.end()
-    return Document(values, entries, []) if values else None
+    return record(Document, (values, entries, [])) if values else None
 
 
 class _Builder:
@@ -193,6 +193,7 @@ class _Builder:
 _OPENING = re.compile(r"\ufeff?---[ \t]*\r?\n")
 _QUOTINGS: dict[str, Quoting] = {"'": "yaml-single", '"': "yaml-double", "": "yaml-bare"}
 _TAG = re.compile(TAG_NAME)
+_SCALARS = str, int, float
 
 
 class Bounds(NamedTuple):
@@ -217,7 +218,8 @@ def find_block(text: str) -> Bounds | None:
     closing = text.find("\n---", opening.end() - 1)
     if closing < 0:
         return None
-    return Bounds(opening.end(), closing + 1, text.find("\n", closing + 1) + 1 or len(text))
+    body_start = text.find("\n", closing + 1) + 1 or len(text)
+    return record(Bounds, (opening.end(), closing + 1, body_start))
 
 
 def scan_properties(text: str, bounds: Bounds, locate: Locator) -> Properties:
@@ -234,7 +236,7 @@ def scan_properties(text: str, bounds: Bounds, locate: Locator) -> Properties:
         for key, start, first, last in entries
     ]
     if not bracketed:
-        return Properties(values or {}, tuple(spans))
+        return record(Properties, (values or {}, tuple(spans), (), None, (), ()))
     found = [link for scalar in bracketed if (link := _link(text, base, scalar, locate))]
     strings = [link for link in found if link.quoting != "yaml-bare"]
     return Properties(
@@ -270,19 +272,15 @@ def aliases_and_tags(properties: Properties) -> tuple[tuple[str, ...], list[Tag]
         key = span.key.lower()
         if key == "aliases":
             aliases += _strings(properties.values[span.key])
-        elif key == "tags":
-            names = (name.removeprefix("#") for name in _strings(properties.values[span.key]))
+        elif key == "tags" and (written := _strings(properties.values[span.key])):
+            names = (name.removeprefix("#") for name in written)
             tags += [Tag(n, span.line, 1) for n in names if _TAG.fullmatch(n) and not n.isdecimal()]
     return tuple(aliases), tags
 
 
 def _strings(value: object) -> list[str]:
     items = value if isinstance(value, list) else [value]
-    return [
-        text
-        for item in items
-        if isinstance(item, str | int | float) and (text := str(item).strip())
-    ]
+    return [text for item in items if isinstance(item, _SCALARS) and (text := str(item).strip())]
 
 
 def load_properties(text: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ plain tuples because a large vault has millions of them.
 """
 
 import builtins
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple, TypeVar
 
 R = TypeVar("R")
@@ -170,4 +170,4 @@ class Locator:
 
 
 # Makes a record from all of its fields in order, in a third of the time of its constructor.
-record: Callable[[type[R], tuple[Any, ...]], R] = tuple.__new__  # type: ignore[assignment]
+record: Callable[[type[R], Iterable[Any]], R] = tuple.__new__  # type: ignore[assignment]

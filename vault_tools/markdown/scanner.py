@@ -44,13 +44,13 @@ def parse(text: str) -> Note:
     return _parse(text, 0)
 
 
-def _parse(text: str, depth: int) -> Note:
+def _parse(text: str, depth: int, may_be_simple: bool = True) -> Note:
     locate = Locator(text)
     if bounds := find_block(text):
         body_start, properties = bounds.body_start, scan_properties(text, bounds, locate)
     else:
         body_start, properties = int(text.startswith("\ufeff")), Properties({})
-    simple = read_simple_structure(text, body_start)
+    simple = read_simple_structure(text, body_start) if may_be_simple else None
     structure = simple or read_structure(text, body_start)
 
     inline = InlineScanner(text, locate)
@@ -67,6 +67,8 @@ def _parse(text: str, depth: int) -> Note:
                 continue
             headings.append(_heading(text, start, end, level, locate))
         inline.scan(start, end, quote_end, kind == CELL)
+        if inline.comment_end > end and simple:
+            return _parse(text, depth, may_be_simple=False)
         if 0 <= next_caret < end and kind != CELL:
             caret = text.rfind("^", max(start, inline.math_end), end)
             next_caret = text.find("^", end)
@@ -87,7 +89,7 @@ def _parse(text: str, depth: int) -> Note:
 
     references, mentions = _references(text, body_start, None if simple else structure.runs, depth)
     aliases, tags = aliases_and_tags(properties)
-    return Note(
+    fields = (
         len(text),
         body_start,
         properties.values,
@@ -109,6 +111,7 @@ def _parse(text: str, depth: int) -> Note:
         unclosed,
         _has_fence(text) and _BASE_FENCE.search(text) is not None,
     )
+    return record(Note, fields)
 
 
 def _has_fence(text: str) -> bool:

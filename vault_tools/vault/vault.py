@@ -6,16 +6,18 @@ The planners, the parsers and watchdog are imported where they are used: a warm 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from vault_tools.checks.engine import Checker, Report, vault_findings
 from vault_tools.checks.rule import EXCLUDED, Policy
+from vault_tools.checks.unchanged import last_report_or
 from vault_tools.core.clock import Clock, system_clock
 from vault_tools.core.errors import NotFoundError, SettingsError, VaultError
 from vault_tools.core.paths import Audience, PathLike, fold, inside_path, typed_glob
 from vault_tools.documents.doctype import DocType
-from vault_tools.index.index import Index
+from vault_tools.index.index import Index, Survey
 from vault_tools.index.view import View
 from vault_tools.index.workers import Progress
 from vault_tools.markdown.note import Note
@@ -163,13 +165,13 @@ class Vault:
             yield self.view()
 
     @contextmanager
-    def checking(self) -> Iterator[tuple[View, Checker]]:
+    def checking(self, survey: Survey | None = None) -> Iterator[tuple[View, Checker]]:
         self.plugins.require_complete()
         self.require_folder()
         with self.index.lock:
             policy = self.policy
             judging = None if self.scope else judging_of(self.root, policy)
-            self.index.refresh(policy.catalog, self._progress, judging)
+            self.index.refresh(policy.catalog, self._progress, judging, survey)
             view = self._view_of(self.index)
             yield view, view.table(Checker, policy)
 
@@ -238,15 +240,27 @@ class Vault:
 
         `since` names a git commit, and leaves out the findings that it had too.
         """
-        with self.checking() as (view, checker):
-            wanted = self._within([paths] if isinstance(paths, str | os.PathLike) else list(paths))
+        given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        self.plugins.require_complete()
+        self.require_folder()
+        is_first = not (self.live or self.index.generation)
+        if not is_first or since is not None or self.scope or self._within(given):
+            return self._check(given, since)[0]
+        with self.index.lock:
+            return last_report_or(partial(self._check, [], None), self.index, self.policy)
+
+    def _check(
+        self, given: list[PathLike], since: str | None = None, survey: Survey | None = None
+    ) -> tuple[Report, Policy | None]:
+        with self.checking(survey) as (view, checker):
+            wanted = self._within(given)
             report = checker.report(view, wanted)
+            found = report.findings + vault_findings(view, checker.policy, wanted)
             if since is not None:
                 from vault_tools.checks.since import new_since
 
-                found = report.findings + vault_findings(view, checker.policy, wanted)
-                return report.narrowed(new_since(since, found, view, checker, self._view_of))
-        return report.narrowed(report.findings + vault_findings(view, checker.policy, wanted))
+                found = new_since(since, found, view, checker, self._view_of)
+            return report.narrowed(found), checker.policy if checker.is_lasting else None
 
     def links(self, note: PathLike | None = None) -> list[LinkRow]:
         """The internal links of one note or of all, in document order."""
@@ -433,7 +447,7 @@ class Vault:
 
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         # Git is asked now, and little is left for the check that runs under the lock.
-        evidence = Evidence(self._view_of(self.index), self.check(given).findings)
+        evidence = Evidence(self._view_of(self.index), self._check(given)[0].findings)
         return self._editor.relink(
             lambda site: plan_fixes(site, self.check(given).findings, evidence), "fix", dry_run
         )
