@@ -61,6 +61,26 @@ def test_it_is_written_only_when_it_changes_and_comes_back_when_deleted(make_vau
     assert "last good settings" in text_of(report)
 
 
+def test_settings_that_go_bad_during_a_pass_are_in_the_report_by_their_notice(root, monkeypatch):
+    check, reports = Vault.check, []
+
+    def check_then_spoil(vault):
+        report = check(vault)
+        if report.findings:
+            write_files(root, {"vault-tools.toml": "ignore = 1"})
+        return report
+
+    def on_event(event):
+        if event.event == "notice":
+            reports.append(text_of(root / "Health.md"))
+
+    monkeypatch.setattr(Vault, "check", check_then_spoil)
+    with Watcher(root, on_event, report="Health"):
+        write_files(root, {"A.md": "[[Gone]]"})
+        eventually(lambda: reports)
+    assert "last good settings" in reports[0]
+
+
 def test_what_a_person_writes_survives(make_vault):
     root = make_vault({"A.md": ""})
     report = root / "Health.md"

@@ -242,7 +242,9 @@ class Watcher:
         if self._report:
             with self._surviving():
                 self._vault.require_folder()
-                self._report.update(findings, list(self._problems))
+                shown = None
+                while shown != self._problems:  # The write may itself meet bad settings.
+                    self._report.update(findings, shown := list(self._problems))
         messages = [text for text in self._problems if text not in self._announced_problems]
         if self._announced_problems and not self._problems:
             messages.append("all is in order again")
