@@ -18,6 +18,8 @@ FORMS = {
     "upper case": ('<A HREF="pics/a.png">x</A>', "art/Bob's%20b.png"),
     "anchor": ("| a |\n|---|\n| <a href=pics/a.png>x</a> |\n", "art/Bob%27s%20b.png"),
     "poster": ('<video poster="./pics/a.png" src="https://a.org/v">', "art/Bob's%20b.png"),
+    "srcset": ('<source srcset="https://a.org/x,y 1x,pics/a.png 2x">', "art/Bob%27s%20b.png"),
+    "srcset without sizes": ('<img srcset=" pics/a.png, data:a,b 2x">', "art/Bob%27s%20b.png"),
     "property": ('---\nbanner: "![[pics/a.png|200]]"\n---\n', "art/Bob's b.png"),
     "property in a list": ("---\nb:\n  - '![](pics/a.png)'\n---\n", "art/Bob''s%20b.png"),
     "admonition": ("```ad-note\ntitle: T\n![[pics/a.png]]\n```\n", "art/Bob's b.png"),

@@ -29,7 +29,11 @@ _TAG = re.compile(
     r"""|(?:a|img|audio|video|source|iframe|embed)(?P<inside>\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)>)""",
     re.IGNORECASE | re.DOTALL,
 )
-_ADDRESSES = ("href", "src", "poster")
+_WHOLE_VALUE = re.compile(r"(.+)", re.DOTALL)
+# Each finds the addresses in a value. In a `srcset`, each may have a size, and a comma ends it.
+_ADDRESSES = dict.fromkeys(("href", "src", "poster"), _WHOLE_VALUE) | {
+    "srcset": re.compile(r"([^\s,](?:\S*[^\s,])?)(?:\s[^,]*)?")
+}
 # Another host's address, or a place that some template fills in.
 _NO_PATH = re.compile(r"\A//|\{[{%]|\$\{|<%|\[\[")
 
@@ -97,15 +101,17 @@ class ReferenceFinder:
 
     def _attribute(self, attribute: re.Match[str]) -> Iterator[Link]:
         value = attribute.lastindex or 1
-        if value == 1 or attribute[1].lower() not in _ADDRESSES:
+        addresses = _ADDRESSES.get(attribute[1].lower())
+        if value == 1 or not addresses or _NO_PATH.search(attribute[value].partition("?")[0]):
             return
-        written = attribute[value].partition("?")[0]
-        path, _, fragment = html.unescape(written).strip().partition("#")
-        is_external = ":" in path and not path.startswith(("./", "../"))
-        if path and not is_external and not _NO_PATH.search(written):
-            start = attribute.start(value)
-            place = start, start + len(written)
-            yield from self._link(attribute.span(), place, unquote(path), unquote(fragment))
+        for address in addresses.finditer(self._text, *attribute.span(value)):
+            written = address[1].partition("?")[0]
+            path, _, fragment = html.unescape(written).strip().partition("#")
+            is_external = ":" in path and not path.startswith(("./", "../"))
+            if path and not is_external and not _NO_PATH.search(written):
+                place = address.start(), address.start() + len(written)
+                whole = attribute.span() if addresses is _WHOLE_VALUE else address.span()
+                yield from self._link(whole, place, unquote(path), unquote(fragment))
 
     def _link(self, whole: _Span, destination: _Span, path: str, fragment: str) -> Iterator[Link]:
         start, end = whole

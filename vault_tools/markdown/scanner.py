@@ -27,7 +27,9 @@ _PLUGIN_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:ad-|dataview)")
 # These start with a literal, which `re` finds quickly.
 _DEFINITION_MARK = re.compile(r"\]:(?<!\]\]:)(?![ \t]*https?:)")
 # An HTML attribute with a local address and an inline query both need such a sign.
-_EQUALS = re.compile(r"""=(?:(?<=[`\s]=)|(?<=`\$=)|(?<=(?i:src|ref|ter)=)(?!["']?https?:))""")
+_EQUALS = re.compile(
+    r"""=(?:(?<=[`\s]=)|(?<=`\$=)|(?<=(?i:src|ref|ter)=)(?!["']?https?:)|(?<=(?i:cset)=))"""
+)
 _HTML_TAG = re.compile(r"<(?i:a|img|audio|video|source|iframe|embed)\s")
 # Each admonition within another is parsed once more.
 _DEEPEST_ADMONITION = 8
