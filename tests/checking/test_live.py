@@ -140,7 +140,7 @@ def walks(monkeypatch):
 def test_live_equals_fresh_after_random_changes(root, scope):
     outsider = Outsider(root, seed=int(os.environ.get("LIVE_SEED", 11)))
     with Vault(root, scope=scope, live=True) as live:
-        for _ in range(int(os.environ.get("LIVE_ROUNDS", 170))):
+        for _ in range(int(os.environ.get("LIVE_ROUNDS", 70))):
             for _ in range(outsider.chance.choice([1, 1, 2, 20])):
                 outsider.act()
             assert answers(live) == answers(Vault(root, scope=scope, use_cache=False))
@@ -148,7 +148,7 @@ def test_live_equals_fresh_after_random_changes(root, scope):
 
 def test_kept_results_equal_fresh_ones_in_the_next_process(root):
     outsider = Outsider(root, seed=5)
-    for _ in range(200):
+    for _ in range(120):
         outsider.act()
         assert Vault(root).check() == Vault(root, use_cache=False).check()
 

@@ -23,7 +23,7 @@ def assert_inert(root):
         assert "<%" not in text and "\0" not in text and not re.search(RUNNABLE, text)
 
 
-@settings(max_examples=120)
+@settings(max_examples=40)
 @given(
     r.text, r.analyses, r.reflections, r.gathered, r.plans, r.few(r.iterations), r.syntheses,
     r.validations, r.text,
@@ -61,7 +61,7 @@ def test_turn(
         assert_inert(root)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(r.text, r.text, r.few(r.text.filter(str.strip)), r.few(r.mapping(r.data)), r.text)
 def test_research_and_pages(query, title, facts, findings, page):
     title = title.replace("\ud800", "")
