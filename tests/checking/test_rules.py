@@ -73,6 +73,15 @@ def test_severities(findings):
     assert [f[:2] for f in found] == [("missing-file", "warning"), ("duplicate-block-id", "error")]
 
 
+def test_fixed_words_in_settings_may_have_any_case(findings):
+    settings = (
+        '[severity]\nmissing-file = "Warning"\nmissing-block = "OFF"\n'
+        '[types.meeting]\npaths = "A.md"\nproperties.on = "Date"'
+    )
+    found = findings({"vault-tools.toml": settings, "A.md": "---\non: soon\n---\n[[Gone]] [[#^y]]"})
+    assert [f.severity for f in found] == ["error", "warning"] and "date" in found[0].hint
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

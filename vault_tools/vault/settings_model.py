@@ -25,6 +25,7 @@ from vault_tools.vault.plugins import Registry
 _Patterns = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 _LANGUAGE_CODES = dict(
     re.findall(
@@ -38,7 +39,7 @@ _LANGUAGE_CODES = dict(
 
 
 class _Property(Record):
-    type: PropertyType = "text"
+    type: Annotated[PropertyType, _ANY_CASE] = "text"
     required: bool = False
     allowed: tuple[str | int | float, ...] = ()
     minimum: float | None = None
@@ -142,7 +143,7 @@ def _note_glob(typed: str) -> str:
 
 class _Root(Record):
     ignore: _Patterns = ()
-    severity: dict[str, Literal["error", "warning", "off"]] = {}
+    severity: dict[str, Annotated[Literal["error", "warning", "off"], _ANY_CASE]] = {}
     types: dict[str, _Type] = {}
     language: str = ""
     ignore_links: _Patterns = ()
