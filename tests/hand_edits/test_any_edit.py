@@ -78,17 +78,17 @@ def edit(chance, text):
 
 
 def without_remarks(value):
-    """A remark may become part of prose, or an item of a list of texts."""
+    """A remark may become part of prose, an item of a list of texts, or an empty label's value."""
     if isinstance(value, str):
         kept = re.sub(rf"(?m)^.*(?:{REMARK}|My notes).*$", "", value)
-        return " ".join(kept.replace(">", " ").split())
+        return " ".join(kept.replace(">", " ").split()) or None
     if isinstance(value, list):
         pairs = [(item, without_remarks(item)) for item in value]
         texts = [
             (i, k, k.get("text", k.get("description")) if isinstance(k, dict) else k)
             for i, k in pairs
         ]
-        return [kept for item, kept, text in texts if text != "" or REMARK not in str(item)]
+        return [kept for item, kept, text in texts if text is not None or REMARK not in str(item)]
     if isinstance(value, dict):
         return {key: without_remarks(item) for key, item in value.items()}
     return value

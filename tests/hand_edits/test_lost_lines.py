@@ -85,3 +85,56 @@ def test_a_heading_of_ones_own_may_end_an_approved_turn(root):
     note = Typed(root, "turn")
     note.retype("**Overall Quality:** 0.90", "### Kettle shopping\nAsk Bo.\n\n- Call the shop")
     assert note.read()["6.2"]["issues"] == [] and note.errors() == []
+
+
+@pytest.mark.parametrize("heading", ["### My notes\n", "\n## My notes\n\nAsk Bo.\n\n"])
+@pytest.mark.parametrize(
+    ("kind", "detail"),
+    [
+        ("investigation", "  - **Source:** [[#^source-002|reviews.example.com]]\n\n### SQ-2"),
+        ("investigation", "  - **Questions:** SQ-1, SQ-2, SQ-3\n\n## Phase"),
+        ("research", "  - **Expires:** 2026-12-25T12:55:48+00:00\n\n### Current"),
+    ],
+)
+def test_a_heading_takes_no_detail_from_its_statement(root, kind, detail, heading):
+    note = Typed(root, kind)
+    intended = note.read()
+    note.retype(detail, heading + detail)
+    if errors := note.errors():
+        assert errors[0].line == note.line_of(detail)
+        with pytest.raises(DocumentIOError, match="a heading parts this"):
+            note.read()
+    else:
+        assert note.read() == intended and heading.startswith("###")
+
+
+def test_a_bullet_does_not_take_the_expiry_of_a_table(root):
+    note = Typed(root, "research")
+    note.retype("\n**Expires:**", "\n- Both are in stock\n**Expires:**")
+    with pytest.raises(DocumentIOError, match="blank line"):
+        note.read()
+    assert [each.line for each in note.errors()] == [note.line_of("- Both") + 1]
+
+
+def test_a_bullet_does_not_take_the_line_of_ours_below_it(root):
+    note = Typed(root, "guide")
+    note.retype("**Overall Quality:** 0.50", "- And the dose\n**Overall Quality:** 0.50")
+    read = note.read()["6.1"]
+    assert read["revision_hints"].endswith("\n- And the dose") and read["overall_quality"] == 0.5
+    note = Typed(root, "research")
+    note.retype("*Facts that", "- Copper heats fast\n*Facts that")
+    assert note.read()["evergreen"][0]["text"] == "Copper heats fast"
+
+
+@pytest.mark.parametrize(
+    ("kind", "line", "remark"),
+    [
+        ("research", "^listings-001\n", "**Note:** ask Bo\n"),
+        ("guide", '"Investigation of brewing"\n', "  Ask Bo\n"),
+    ],
+)
+def test_a_remark_right_below_is_harmless(root, kind, line, remark):
+    note = Typed(root, kind)
+    intended = note.read()
+    note.retype(line, line + remark)
+    assert note.read() == intended and note.errors() == []

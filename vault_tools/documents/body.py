@@ -39,6 +39,10 @@ _AS_REMARK = "or make it a remark between %% and %%"
 _BULLET = re.compile(r"\s*(?:(?:[-*+]|\d{1,9}[.)])\s+)?")
 MARKED_REMARK = re.compile(r"(?i)[*_(]|(?:note|remark|comment|todo|nb|ps)\b[^:]{0,20}:")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
+# A heading whose first bullet is indented and has a label.
+_PARTED_DETAIL = re.compile(
+    r"#{1,6} .*\n(?:(?![ \t]*[-*+] |#).*\n)*[ \t]+[-*+] \*\*([^*:\n]+):\*\*"
+)
 _ALWAYS_DATA = rf"\||.*\s\^{NUMBERED_ID}$"
 
 
@@ -242,6 +246,12 @@ class Body:
                     self.use(field.span)
                 else:
                     self._report_misspelt(label, statement.fields)
+        parted = _PARTED_DETAIL.match(self.text, self.end) if found else None
+        if parted and label_key(parted[1]) in keys - found[-1].details.keys():
+            self.doubt(
+                Span(line=self.text.count("\n", 0, parted.end()) + 1),
+                f'a heading parts this from "{found[-1].text:.40}"; move that heading below it',
+            )
         return found
 
     def rows(self, *columns: str, title: str = "") -> Iterator[tuple[dict[str, str], Span]]:

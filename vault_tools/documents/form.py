@@ -26,6 +26,7 @@ from vault_tools.markdown.elements import (
     Element,
     Fence,
     Field,
+    Item,
     Items,
     Quote,
     Span,
@@ -250,7 +251,7 @@ class Prose(_Titled):
         span = body.places[self.key,] = under[0].span if under else Span()
         if under:
             body.use(span)
-        return body.decode(self, "\n\n".join(map(_as_source, under)), span)
+        return body.decode(self, "\n\n".join(_as_source(each, body) for each in under), span)
 
 
 class Rows(Part):
@@ -403,10 +404,17 @@ def bullets(sources: Iterable[str]) -> str:
     return "\n".join(f"- {not_a_task(source)}".rstrip(" ") for source in sources)
 
 
-def _as_source(element: Element) -> str:
+def _item_source(item: Item, body: Body) -> str:
+    """Markdown runs a line of the form into the bullet above it, where no blank line parts them."""
+    ours = (f.span.line - item.span.line for f in item.fields if label_key(f.label) in body.order)
+    lines = item.text.split("\n")[: next(filter(None, ours), None)]
+    return "\n".join([*lines, *(_as_source(child, body) for child in item.children)])
+
+
+def _as_source(element: Element, body: Body) -> str:
     """Inline source that reads as the element's text."""
     if isinstance(element, Items):
-        return bullets("\n".join([i.text, *map(_as_source, i.children)]) for i in element.items)
+        return bullets(_item_source(item, body) for item in element.items)
     if isinstance(element, Field):
         return f"{element.label}: {element.value}"
     if isinstance(element, Table):

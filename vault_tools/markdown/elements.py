@@ -224,8 +224,9 @@ class _Reader:
             if kind == "heading":
                 found.append(self._heading(token))
             elif kind in ("paragraph", "block_text"):
-                found += self._paragraph(token["text"], loose)
-                _name_table(found)
+                for part in self._paragraph(token["text"], loose):
+                    found.append(part)
+                    _name_table(found)
             elif kind == "lone_row":
                 self._join_row(found, token["text"])
             elif kind == "list":

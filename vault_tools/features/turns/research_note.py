@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 from vault_tools import Finding, NoteContext, VaultError
@@ -17,6 +18,7 @@ from vault_tools.extend import (
     Fence,
     Field,
     Form,
+    Item,
     Line,
     Note,
     Paragraph,
@@ -57,10 +59,9 @@ _TITLES = {"name": "Product", "price": "Price", "vendor": "Vendor", "url": "URL"
 _KEYS = {label_key(title): key for key, title in _TITLES.items()}
 _URL = r"https?://(?:(?!&#?\w+;|%%)[A-Za-z0-9._~:/?#@!&'*+,;=%-])+"
 _RETYPED = re.compile(rf"(?im)^[*_]*{EXPIRES}[*_]*:[*_]* *(.*)")
-_OPENING = re.compile(
-    rf"\*[^*]*\*|{re.escape(PLACEHOLDER)}"
-    "|Facts that don't expire:|Each addition shows when it expires:"
-)
+_OURS = f"{re.escape(PLACEHOLDER)}|Facts that don't expire:|Each addition shows when it expires:"
+_OPENING = re.compile(rf"\*[^*]*\*|{_OURS}")
+_OPENING_RUN_IN = re.compile(rf"\n\*?(?:{_OURS})\*?")
 
 
 def _read_quality(source: str) -> float | None:
@@ -225,7 +226,8 @@ def _facts(body: Body, default: datetime | None) -> list[dict[str, Any]]:
         if fact.kind == "listings":
             body.report(fact.span, f"this takes ^{fact.id} from its table; move it below that line")
         expiry = body.record([_EXPIRES], by_label(fact.fields), fact.span)["expires"]
-        found[fact.span.start] = {"id": fact.id, "text": fact.text, "expires_at": expiry or default}
+        text = _OPENING_RUN_IN.sub("", fact.text)
+        found[fact.span.start] = {"id": fact.id, "text": text, "expires_at": expiry or default}
     return [fact | {"text": unescape_inline(fact["text"])} for _, fact in sorted(found.items())]
 
 
@@ -236,17 +238,28 @@ def _is_expiry(element: object) -> bool:
 def _listings(body: Body, default: datetime | None) -> list[dict[str, Any]]:
     listings = []
     above: list[Field] = []
-    for element in body.elements:
+    for before, element in pairwise([None, *body.elements]):
         if isinstance(element, Field):
             above.append(element)
         elif isinstance(element, Paragraph) and (retyped := _RETYPED.search(element.text)):
             above.append(Field(EXPIRES, retyped[1], span=element.span))
         elif isinstance(element, Table):
+            for item in [*list_items([before] if before else [])][-1:]:
+                _doubt_expiry_run_in(body, item)
             expiry = body.record([_EXPIRES], by_label(above), element.span)["expires"] or default
             findings = _read_findings(element)
             listings.append({"id": element.block_id, "findings": findings, "expires_at": expiry})
             above = []
     return listings
+
+
+def _doubt_expiry_run_in(body: Body, item: Item) -> None:
+    """An expiry between a bullet and a table, with no indent, could be either's."""
+    end = item.span.line + body.own_text(item).count("\n")
+    for field in item.fields:
+        if _is_expiry(field) and field.span.line > end:
+            way_out = "put a blank line above it for the table, or indent it for the bullet"
+            body.doubt(field.span, f"it is not clear what expires; {way_out}")
 
 
 def format_findings(findings: Sequence[dict[str, Any]]) -> str:

@@ -121,7 +121,8 @@ class Sources:
         def source(text: str, index: int) -> str:
             if number := _NUMBER_OR_BOX.match(text):
                 text = text[number.end() :]
-                if is_source_reference(whole := f"- [{number[1] or index}] {text}"):
+                whole = f"- [{number[1] or index}] {text}".partition("\n")[0]
+                if is_source_reference(whole):
                     return whole
             return self.read(text)
 
