@@ -59,6 +59,19 @@ def test_our_move_and_its_undo_carry_it_without_git(make_vault):
     assert (root / NAME).read_bytes() == before
 
 
+def test_a_finding_about_a_folder_follows_its_parent(make_vault):
+    root = make_vault({"old/C# notes/deep/A.md": "First", "old/C# notes/B.md": "Second"})
+    run("check", "--write-baseline", NAME, cwd=root)
+    start = commit_all(root)
+    for move in (lambda: Vault(root).move("old", "new"), lambda: git(root, "mv", "new", "newer")):
+        move()
+        commit_all(root)
+        assert gate(root, "--strict")["baseline"] == {"accepted": 1, "unneeded": 0}
+        run("check", "--strict", "--since", start, cwd=root)
+    make_vault({"other/C# notes/C.md": "Third"})
+    assert [f["path"] for f in gate(root, "--strict", code=1)["findings"]] == ["other/C# notes"]
+
+
 def test_our_move_after_one_by_git(accepted):
     commit_all(accepted)
     git(accepted, "mv", "notes", "pottery")

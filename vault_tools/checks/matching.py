@@ -8,7 +8,7 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import name_of, title_of, without_md
+from vault_tools.core.paths import folder_of, name_of, title_of, without_md
 
 Identity = tuple[str, str, str]  # rule, path and message
 
@@ -32,6 +32,12 @@ class Moves:
             for form in (str, without_md, name_of, title_of):
                 if form(old) != form(new):
                     self._names.setdefault(form(old), {})[form(new)] = None
+            # Git knows only files, but a finding may be about the name of a folder around one.
+            old, new = folder_of(old), folder_of(new)
+            while old != new and name_of(old) == name_of(new):
+                if new not in self.paths.setdefault(old, []):
+                    self.paths[old].append(new)
+                old, new = folder_of(old), folder_of(new)
 
     def messages(self, message: str) -> Iterator[str]:
         """As the message may read now. A name stands in quotes, and a whole path may stand bare."""
