@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from watchdog.observers.api import BaseObserver
 
 from tests.support import symlink, write_files
 from vault_tools import Plugin, Rule, Scope, TurnManager, Vault
@@ -278,3 +279,17 @@ def test_threads_share_a_vault_and_each_hears_of_its_own_findings(make_vault):
         list(pool.map(work, "abcd"))
         assert len(vault.backlinks("Hub")) == 48
         assert vault.check() == Vault(root, use_cache=False).check()
+
+
+def test_closing_does_not_wait_for_a_stop_that_hangs(make_vault, monkeypatch):
+    next_event, stop, stopped = threading.Event(), BaseObserver.stop, []
+    monkeypatch.setattr("vault_tools.index.feed._STOP_SECONDS", 0.01)
+    monkeypatch.setattr(
+        BaseObserver, "stop", lambda self: (next_event.wait(20), stop(self), stopped.append(self))
+    )
+    with Vault(make_vault({"A.md": ""}), live=True) as vault:
+        vault.files()
+    assert not stopped
+    next_event.set()
+    make_vault({"B.md": ""})
+    assert vault.files() == ["A.md", "B.md"]

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from threading import Event, Lock
+from threading import Event, Lock, Thread
 
 from watchdog import events
 from watchdog.observers import Observer
@@ -41,6 +41,7 @@ _SHARED_FILE_SYSTEMS = re.compile(
 )
 _SHORT_NAME = re.compile(r"(^|/)[^/]{1,6}~\d{1,6}(\.[^/.]{1,3})?(/|$)")
 _COOKIE_SECONDS = 3.0
+_STOP_SECONDS = 3.0
 _WINDOWS_BATCH_SECONDS = 0.01
 _MOST_TIMEOUTS = 3
 # Past this many, a walk is no slower than a look at each.
@@ -92,9 +93,11 @@ class Feed(events.FileSystemEventHandler):
         observer, self._observer = self._observer, None
         # The threads of a parent process are not ours to stop.
         if observer and self._owner and self._owner[0] == os.getpid():
-            observer.stop()
-            if observer.is_alive():
-                observer.join()
+            # On Windows, a stop that falls between two of watchdog's reads lasts until the next
+            # file event, which may never come.
+            stopping = Thread(target=_stop, args=(observer,), daemon=True)
+            stopping.start()
+            stopping.join(_STOP_SECONDS)
         logging.getLogger(_INOTIFY_LOG).removeHandler(self._limit_listener)
 
     def _supervise(self) -> None:
@@ -219,6 +222,12 @@ def _new_observer() -> BaseObserver:
             & ~winapi.FILE_NOTIFY_CHANGE_LAST_ACCESS,
         )
     return Observer()
+
+
+def _stop(observer: BaseObserver) -> None:
+    observer.stop()
+    if observer.is_alive():
+        observer.join()
 
 
 def _are_plain(paths: set[str]) -> bool:
