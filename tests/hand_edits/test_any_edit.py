@@ -85,7 +85,7 @@ def without_remarks(value):
     if isinstance(value, list):
         pairs = [(item, without_remarks(item)) for item in value]
         texts = [
-            (i, k, k.get("text", k.get("description")) if isinstance(k, dict) else k)
+            (i, k, k.get("text", k.get("description", k)) if isinstance(k, dict) else k)
             for i, k in pairs
         ]
         return [kept for item, kept, text in texts if text is not None or REMARK not in str(item)]

@@ -131,6 +131,8 @@ def test_a_bullet_does_not_take_the_line_of_ours_below_it(root):
     [
         ("research", "^listings-001\n", "**Note:** ask Bo\n"),
         ("guide", '"Investigation of brewing"\n', "  Ask Bo\n"),
+        ("turn", "- [x] Answers the query\n", "  Ask Bo\n"),
+        ("answer", "TimeoutError from a shop]]\n", "  Ask Bo\n"),
     ],
 )
 def test_a_remark_right_below_is_harmless(root, kind, line, remark):

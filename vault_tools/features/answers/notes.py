@@ -163,6 +163,7 @@ class _Parts:
         """Each with its excerpt, which is the indented quote below it."""
         found: dict[int, tuple[re.Match[str], list[str]]] = {}
         excerpt: list[str] | None = None
+        is_unquoted = False
         for line in re.compile(r"[^\r\n]+").finditer(shown, body.start, body.end):
             span = Span(line=shown.count("\n", 0, line.start()) + 1)
             if item := _CITATION.fullmatch(shown, *line.span()):
@@ -171,13 +172,17 @@ class _Parts:
                 found[int(item[1])] = item, (excerpt := [])
             elif quoted := re.match(r"[ \t]+> ?(.*)", line[0]):
                 if excerpt is not None:
+                    if is_unquoted:  # That was a remark, then.
+                        excerpt.clear()
                     excerpt.append(quoted[1].strip(" \t" + HIDDEN))
+                is_unquoted = False
             elif line.start() < own_end and re.match(
                 r"[-*+] .*?(?:\[\[|\]\()|[-*+] +\W*\d+\W* ", line[0]
             ):
                 body.report(span, 'this citation has no number; start it like "- **[1]** "')
             elif excerpt == [] and line[0][0] in " \t" and line[0].strip(" \t" + HIDDEN):
                 excerpt.append(line[0].strip())
+                is_unquoted = True
         return ((item, "\n".join(lines)) for item, lines in found.values())
 
 

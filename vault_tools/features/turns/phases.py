@@ -314,7 +314,7 @@ def _format_checklist(checklist: dict[str, bool]) -> str:
 def _read_checklist(body: Body) -> dict[str, bool]:
     checklist = {}
     for item in body.items(_CHECKLIST, _BOX):
-        if box := re.fullmatch(rf"{_BOX}(.*)", body.own_text(item), re.S):
+        if box := re.fullmatch(rf"{_BOX}(.*)", item.text.partition("\n")[0]):
             checklist[unescape_inline(box[2])] = box[1] not in (" ", "")
         elif not item.fields:
             body.doubt(item.span, 'this item has no box; start it with "- [ ] " or "- [x] "')
