@@ -1,13 +1,16 @@
 """Helpers that tests and benchmarks share."""
 
+import ctypes
 import json
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tarfile
 from contextlib import suppress
 from datetime import datetime, timedelta
+from importlib.util import find_spec
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[1]
@@ -83,6 +86,20 @@ def require_case_renames(folder):
     (folder / "PROBE").unlink()
     if not is_renamed:
         _skip("needs renames that change only letter case")
+
+
+def skip_under_wine(reason):
+    if os.name == "nt" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+        _skip(f"Wine {reason}")
+
+
+def pip_install(folder, project):
+    """Into `site` in that folder, offline."""
+    if not find_spec("pip"):
+        _skip("needs pip")
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
+    install = [sys.executable, "-m", "pip", "install", *offline, "--target", "site", project]
+    subprocess.run(install, cwd=folder, check=True)
 
 
 def require_git():

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.mcp_server.client import connect
-from tests.support import run, write_files
+from tests.support import pip_install, run, write_files
 
 PROJECT = """\
 [build-system]
@@ -188,9 +188,7 @@ def site(tmp_path_factory):
     package = {"__init__.py": PLUGIN, "tools.py": TOOLS, "glaze.md": "Ash"}
     files = {f"pottery/{name}": text for name, text in package.items()}
     write_files(folder / "source", {"pyproject.toml": PROJECT, **files})
-    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
-    install = [sys.executable, "-m", "pip", "install", *offline, "--target", "site", "./source"]
-    subprocess.run(install, cwd=folder, check=True)
+    pip_install(folder, "./source")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(folder / "site"))
         yield

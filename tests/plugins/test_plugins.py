@@ -1,12 +1,10 @@
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
 
 from tests.mcp_server.client import connect
-from tests.support import PROJECT, run, run_json, write_files
+from tests.support import PROJECT, pip_install, run, run_json, write_files
 
 PAGE = (PROJECT / "docs" / "plugins.md").read_text(encoding="utf-8")
 IMPORTS = "from vault_tools import DocType, Extension, Plugin, PropertySpec, Rule\n"
@@ -14,9 +12,7 @@ IMPORTS = "from vault_tools import DocType, Extension, Plugin, PropertySpec, Rul
 
 def test_the_plugin_in_the_docs_installs_and_runs(tmp_path, root, monkeypatch):
     write_files(tmp_path, dict(re.findall(r'(?ms)^```\w+ title="(.+?)"\n(.*?)^```', PAGE)))
-    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
-    install = [sys.executable, "-m", "pip", "install", *offline, "--target", "site"]
-    subprocess.run([*install, "./vault-recipes"], cwd=tmp_path, check=True)
+    pip_install(tmp_path, "./vault-recipes")
     installed = {"cwd": root, "env": {"PYTHONPATH": str(tmp_path / "site")}}
 
     transcript = re.search(r"(?ms)^```text\n(.*?)^```", PAGE)[1]

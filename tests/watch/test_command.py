@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import COMMAND, git, read_files, run, write_files
+from tests.support import COMMAND, git, read_files, run, skip_under_wine, write_files
 
 both_ways = pytest.mark.parametrize("options", [(), ("--poll",)], ids=["events", "poll"])
 
@@ -60,6 +60,7 @@ def test_an_atomic_save_is_one_change_and_no_deletion(make_vault, watch):
 
 
 def test_a_renamed_folder_is_reported_under_its_new_path(make_vault, watch):
+    skip_under_wine("gives the events in a renamed folder its old name")
     root = make_vault({"wet/A.md": ""})
     watcher = watch(root)
     (root / "wet").rename(root / "dry")
