@@ -14,6 +14,9 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
+        python: ["3.11"]
+        include:
+          - {os: ubuntu-latest, python: "3.x"}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     steps:
@@ -26,7 +29,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
       - name: Run the README's test command
         if: runner.os != 'Windows'
         run: python3 -m venv .venv && .venv/bin/pip install -q -e ".[test]" && .venv/bin/pytest -q -n auto

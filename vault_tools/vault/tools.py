@@ -78,6 +78,8 @@ def _plain(name: str, function: Any, lock: AbstractContextManager[Any], *first: 
     call.__name__ = call.__qualname__ = name
     call.__doc__ = inspect.getdoc(source if isinstance(function, partial) else function)
     call.__annotations__ = hints
+    # From Python 3.14 on, `functools.wraps` copies this in place of the annotations.
+    cast(Any, call).__annotate__ = lambda _format: dict(hints)
     vars(call)["__signature__"] = signature.replace(
         parameters=[
             parameter.replace(annotation=hints.get(key, parameter.empty))
