@@ -4,12 +4,25 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
 from tests.support import COMMAND, git, read_files, run, skip_under_wine, write_files
 
+KEEPS_OLD_NAMES = "gives the events in a renamed folder its old name"
+
 both_ways = pytest.mark.parametrize("options", [(), ("--poll",)], ids=["events", "poll"])
+
+
+def when_closed(change, *arguments):
+    """While the watcher reads a file, Windows refuses its move, or puts off its deletion."""
+    for _ in range(40 if sys.platform == "win32" else 0):
+        try:
+            return change(*arguments)
+        except OSError:
+            time.sleep(0.05)
+    return change(*arguments)
 
 
 def brief(events):
@@ -60,7 +73,7 @@ def test_an_atomic_save_is_one_change_and_no_deletion(make_vault, watch):
 
 
 def test_a_renamed_folder_is_reported_under_its_new_path(make_vault, watch):
-    skip_under_wine("gives the events in a renamed folder its old name")
+    skip_under_wine(KEEPS_OLD_NAMES)
     root = make_vault({"wet/A.md": ""})
     watcher = watch(root)
     (root / "wet").rename(root / "dry")
@@ -105,11 +118,17 @@ def test_git_checkout(make_vault, watch):
 
 @both_ways
 def test_random_edits_moves_and_deletions_end_as_a_fresh_check(root, watch, options):
+    if "--poll" not in options:
+        skip_under_wine(KEEPS_OLD_NAMES)
     rng = random.Random(4)
     watcher = watch(root, *options)
 
     def name():
         return f"{rng.choice(['', 'a/', 'b/', 'a/c/'])}n{rng.randrange(12)}"
+
+    def replace_b_with_a():
+        shutil.rmtree(root / "b", ignore_errors=True)
+        (root / "a").rename(root / "b")
 
     for step in range(240):
         notes = sorted(root.rglob("*.md"))
@@ -121,12 +140,11 @@ def test_random_edits_moves_and_deletions_end_as_a_fresh_check(root, watch, opti
         elif action < 0.78:
             target = root / f"{name()}.md"
             target.parent.mkdir(parents=True, exist_ok=True)
-            rng.choice(notes).replace(target)
+            when_closed(rng.choice(notes).replace, target)
         elif action < 0.94:
-            rng.choice(notes).unlink()
+            when_closed(rng.choice(notes).unlink)
         elif (root / "a").exists():
-            shutil.rmtree(root / "b", ignore_errors=True)
-            (root / "a").rename(root / "b")
+            when_closed(replace_b_with_a)
         if step % 80 == 79:
             assert watcher.require_equal_to_check()
 
