@@ -1,11 +1,9 @@
 """The public face of an investigation. Every call reads the note afresh, as people edit it too."""
 
 import datetime
-import json
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -20,7 +18,6 @@ from vault_tools import (
 )
 from vault_tools.extend import (
     TYPE_PROPERTY,
-    USERS_FOLDER,
     Clock,
     Document,
     Edit,
@@ -28,27 +25,30 @@ from vault_tools.extend import (
     MissingDocumentError,
     PathLike,
     PropertyReader,
-    Select,
-    View,
-    as_record,
     as_vault,
     choose_from,
     declared_type,
     escape_inline,
     fold,
-    folder_of,
     format_properties,
     format_time,
     giving_ids,
     inside_path,
     is_note,
     marked_root,
-    page_identity,
     paragraphs,
     portable_name,
     protect_text,
     warn,
 )
+from vault_tools.features.investigations.arguments import (
+    as_line,
+    as_lines,
+    as_plan,
+    as_prose,
+    as_reading,
+)
+from vault_tools.features.investigations.captures import find_capture, named_capture
 from vault_tools.features.investigations.models import (
     InvestigationSettings,
     InvestigationState,
@@ -58,7 +58,6 @@ from vault_tools.features.investigations.models import (
     StateProblem,
     SubQuestion,
     checkpoint_trigger,
-    host_of,
     near_limit,
     unmet,
 )
@@ -68,7 +67,7 @@ from vault_tools.features.investigations.reports import (
     question_text,
     resume_text,
 )
-from vault_tools.features.investigations.revision import Reading, Revision
+from vault_tools.features.investigations.revision import Revision
 from vault_tools.features.investigations.sheet import Sheet, format_heading, typed_question_ids
 from vault_tools.features.investigations.vocabulary import (
     CONFIDENCE,
@@ -79,19 +78,10 @@ from vault_tools.features.investigations.vocabulary import (
     STATE_FILE,
     STATUS,
     SYNTHESIS,
-    TIER,
-    distinct,
     same_words,
 )
 
 T = TypeVar("T")
-
-_MAX_LINE_CHARS, _MAX_PROSE_CHARS, _MAX_URL_CHARS = 1000, 10_000, 8000
-_PAGE_FILE, _MANIFEST_FILE = "/page_content.md", "/manifest.json"
-_TO_THE_PAGE_CACHE = (
-    "record short claims here, and put the raw page in the page cache "
-    "(WebpageCacheManager.save_page_content), from where it is linked"
-)
 
 
 class Investigation:
@@ -108,7 +98,7 @@ class Investigation:
         vault: PathLike | None = None,
         clock: Clock | None = None,
     ) -> None:
-        self.agent = None if agent is None else _line("agent", agent)
+        self.agent = None if agent is None else as_line("agent", agent)
         self.vault, self._path = _locate(path, vault, clock)
         self.path: Path = self.vault.root / self._path
 
@@ -123,8 +113,8 @@ class Investigation:
     ) -> Self:
         """The creator becomes the lead. An existing investigation is never overwritten."""
         vault = as_vault(vault_root, clock)
-        lead = DEFAULT_LEAD if agent is None else _line("agent", agent)
-        topic = _line("topic", topic)
+        lead = DEFAULT_LEAD if agent is None else as_line("agent", agent)
+        topic = as_line("topic", topic)
         with giving_ids(vault.store) as ids:
             path = vault.edit(lambda e: _create(e, ids, vault, topic, lead), "create investigation")
         return cls(path, agent, vault=vault)
@@ -155,8 +145,8 @@ class Investigation:
         fallback_tool: str | None = None,
     ) -> str:
         """Gives the id, such as `SQ-1`. A sub-agent's question is its own."""
-        text = _line("question", text)
-        plan = _plan(owner, perspectives, primary_tool, fallback_tool)
+        text = as_line("question", text)
+        plan = as_plan(owner, perspectives, primary_tool, fallback_tool)
         return self._revise("add question", lambda r: r.add_question(text, plan))
 
     def update_question(
@@ -169,16 +159,16 @@ class Investigation:
         fallback_tool: str | None = None,
     ) -> None:
         """Replaces the values that are given. Only the lead changes the owner."""
-        plan = _plan(owner, perspectives, primary_tool, fallback_tool)
+        plan = as_plan(owner, perspectives, primary_tool, fallback_tool)
         self._revise("update question", lambda r: r.update_question(question, plan))
 
     def set_status(self, question: str, status: str, searches: Iterable[str] = ()) -> None:
         """Pending, Investigating, Confirmed, or Insufficient with the searches tried."""
-        status, tried = STATUS.require(status), _lines("search", searches)
+        status, tried = STATUS.require(status), as_lines("search", searches)
         self._revise("set status", lambda r: r.set_status(question, status, tried))
 
     def add_gap(self, text: str, question: str | None = None) -> None:
-        text = _prose("gap", text)
+        text = as_prose("gap", text)
         self._revise("add gap", lambda r: r.add_gap(text, question))
 
     def record_source(
@@ -192,10 +182,10 @@ class Investigation:
         page: PathLike | None = None,
     ) -> SourceReceipt:
         """`page` names the captured page; by default the page cache is searched for `url`."""
-        asked = _lines("question", question)
-        reading = _reading(url, date, tier, claims, self._settings)
+        asked = as_lines("question", question)
+        reading = as_reading(url, date, tier, claims, self._settings)
         vault = self.vault
-        found = _named_capture(vault, page) if page else _find_capture(vault, url)
+        found = named_capture(vault, page) if page else find_capture(vault, url)
         if found:
             link = LinkFormatter(vault.root).dual_link(self._path, found, "captured page")
             reading = reading._replace(page=found, page_link=link)
@@ -207,16 +197,16 @@ class Investigation:
 
     def record_conflict(self, claim_a: str, claim_b: str, description: str | None = None) -> str:
         """Gives the conflict's id. A sub-agent must own the question of one of the claims."""
-        text = _prose("description", description) if description else None
+        text = as_prose("description", description) if description else None
         return self._revise("record conflict", lambda r: r.record_conflict(claim_a, claim_b, text))
 
     def resolve_conflict(self, conflict: str, resolution: str, prefer: str | None = None) -> None:
         """With `prefer`, the other claim is overruled, and counts as evidence no longer."""
-        text = _prose("resolution", resolution)
+        text = as_prose("resolution", resolution)
         self._revise("resolve conflict", lambda r: r.resolve_conflict(conflict, text, prefer))
 
     def checkpoint(self, summary: str) -> None:
-        text = escape_inline(_prose("summary", summary))
+        text = escape_inline(as_prose("summary", summary))
         self._revise("checkpoint", lambda r: r.log("Checkpoint", text))
 
     def checkpoint_due(
@@ -240,7 +230,7 @@ class Investigation:
 
     def brief(self, agent: str) -> str:
         """A sub-agent's instructions."""
-        agent = _line("agent", agent)
+        agent = as_line("agent", agent)
         state = self._sheet().state
         try:
             return brief_text(state, agent, self._path, self._settings)
@@ -254,7 +244,7 @@ class Investigation:
 
     def advance(self, override: str | None = None) -> str:
         """Gives the new phase. `override` is the reason for passing an unmet gate."""
-        reason = None if override is None else _prose("reason", override)
+        reason = None if override is None else as_prose("reason", override)
         return self._revise("advance phase", lambda r: r.advance(self._settings, reason))
 
     def report(self) -> Path:
@@ -401,124 +391,3 @@ def _free_path(edit: Edit, topic: str) -> str:
         if theirs and same_words(theirs) == same_words(topic):
             raise ConflictError(f"{path} is about this topic already; open it, or reword the topic")
     return path
-
-
-# The page cache's copy of a source.
-
-
-def _find_capture(vault: Vault, url: str) -> str | None:
-    """The vault path of the capture in the latest turn, if there is one."""
-    if not os.path.isdir(vault.root / USERS_FOLDER):
-        return None
-    wanted = page_identity(url)
-    with vault.reading() as view:
-        if vault.live:
-            found = view.find(Select(keyed=((_captured, wanted),)))
-            pages = [*{folder_of(entry.path) + _PAGE_FILE for entry in found}]
-        else:
-            # The keys would cost a read of every manifest, which only a live vault earns back.
-            pages = [path for path in view.files if path.endswith(_PAGE_FILE)]
-        for path in sorted(pages, key=lambda path: (path.split("/")[-4:], path), reverse=True):
-            # In the plain layout, only the manifest has the address.
-            manifest = folder_of(path) + _MANIFEST_FILE
-            if view.digest(path) and wanted in (_captured(view, path) or _captured(view, manifest)):
-                return path
-    return None
-
-
-def _captured(view: View, path: str) -> list[str]:
-    """The page that a capture's note or manifest names, if `path` is one."""
-    if "/webpage_cache/" not in path:
-        return []
-    note = view.note(path) if path.endswith(_PAGE_FILE) else None
-    if note and declared_type(note.properties) == "webpage":
-        return [page_identity(PropertyReader(note.properties).text("url") or "")]
-    if path.endswith(_MANIFEST_FILE) and (file := view.read(path)):
-        # A manifest that cannot be read is that of no page in particular.
-        with suppress(ValueError, TypeError, KeyError, RecursionError):
-            return [page_identity(str(json.loads(file[0])["url"]))]
-    return []
-
-
-def _named_capture(vault: Vault, page: PathLike) -> str:
-    """From the note, or the folder that `create_cache` gives."""
-    path = inside_path(vault.root, page)
-    if vault.store.file(path).is_dir():
-        path = path + _PAGE_FILE
-    return vault.view().locate(path).path
-
-
-# What callers pass, checked before anything is locked or written.
-
-
-def _prose(name: str, value: object, limit: int = _MAX_PROSE_CHARS) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise VaultError(f"the {name} cannot be {value!r:.60}; give some text")
-    if len(value) > limit:
-        raise VaultError(
-            f"the {name} has {len(value):,} characters, over the limit of {limit:,}; "
-            + _TO_THE_PAGE_CACHE
-        )
-    return value.strip()
-
-
-def _line(name: str, value: object) -> str:
-    if isinstance(value, str) and len(value) > _MAX_LINE_CHARS:
-        raise VaultError(f"the {name} is over the limit of {_MAX_LINE_CHARS:,} characters; cut it")
-    return " ".join(_prose(name, value).split())
-
-
-def _lines(name: str, values: Iterable[str] | str) -> list[str]:
-    """One string is one value, and a repeat counts once."""
-    given = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    return distinct(_line(name, value) for value in given)
-
-
-def _plan(
-    owner: str | None,
-    perspectives: Iterable[str] | None,
-    primary_tool: str | None,
-    fallback_tool: str | None,
-) -> dict[str, Any]:
-    """The values that are given. An empty one clears its field."""
-    named = {"owner": owner, "primary_tool": primary_tool, "fallback_tool": fallback_tool}
-    plan: dict[str, Any] = {
-        key: _line(key.replace("_", " "), value) if value else ""
-        for key, value in named.items()
-        if value is not None
-    }
-    if perspectives is not None:
-        plan["perspectives"] = _lines("perspective", perspectives)
-    return plan
-
-
-def _reading(
-    url: object, date: object, tier: object, claims: object, settings: InvestigationSettings
-) -> Reading:
-    address = _prose("url", url, _MAX_URL_CHARS)
-    if not re.fullmatch(r"[A-Za-z][\w+.-]*://\S+", address) or not host_of(address):
-        raise VaultError(f"{address!r:.80} is not a URL; give one such as https://example.com/page")
-    if isinstance(claims, str | bytes) or not isinstance(claims, Iterable):
-        raise VaultError(
-            "the claims must be a list of records with statement, confidence and perspective; "
-            + _TO_THE_PAGE_CACHE
-        )
-    given = [claims] if isinstance(claims, SourceClaim | Mapping) else claims
-    checked = [_checked_claim(as_record(SourceClaim, claim), settings) for claim in given]
-    size = sum(len(claim.statement) for claim in checked)
-    if size > settings.max_source_chars:
-        raise VaultError(
-            f"the claims have {size:,} characters, over the limit of "
-            f"{settings.max_source_chars:,} for one source; {_TO_THE_PAGE_CACHE}"
-        )
-    if isinstance(date, datetime.date):
-        date = date.isoformat()[:10]
-    written = _line("date", str(date) if isinstance(date, int) else date) if date else ""
-    return Reading(address, written, TIER.require(tier), checked)
-
-
-def _checked_claim(claim: SourceClaim, settings: InvestigationSettings) -> SourceClaim:
-    claim.statement = _prose("statement", claim.statement, settings.max_claim_chars)
-    claim.confidence = CONFIDENCE.require(claim.confidence)
-    claim.perspective = _line("perspective", claim.perspective)
-    return claim
