@@ -6,8 +6,7 @@ The names here and in `vault_tools.models` are the public API. Each loads on fir
 from typing import TYPE_CHECKING
 
 from vault_tools.core.lazy import lazy_exports
-
-__version__ = "0.1.0"
+from vault_tools.core.version import __version__ as __version__
 
 _MODULES = {
     "core.errors": "AmbiguousError ConflictError DocumentIOError NotFoundError VaultError",

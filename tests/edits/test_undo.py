@@ -30,8 +30,8 @@ from vault_tools import (
     Vault,
     VaultError,
 )
-from vault_tools.extend import purge_history
 from vault_tools.storage import history
+from vault_tools.storage.store import purge_history
 from vault_tools.vault.tools import bound_operations, validated
 
 

@@ -9,7 +9,7 @@ from tests.mcp_server.client import connect
 from tests.model_server import ModelServer, Reply
 from tests.support import DATA, PROJECT, commit_all, git, read_files, run, write_files
 from vault_tools import Operation, Plugin, Vault, VaultError
-from vault_tools.extend import estimate_tokens
+from vault_tools.core.tokens import estimate_tokens
 from vault_tools.vault.plugins import Registry
 
 EVERY_SET = "notes,memory,forget,turns,investigations,answers,prompts"

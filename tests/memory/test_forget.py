@@ -19,9 +19,9 @@ from vault_tools import (
     VaultError,
     WebpageCacheManager,
 )
-from vault_tools.extend import Select
 from vault_tools.features.memory.content import file_content
 from vault_tools.features.memory.phrase import Phrase
+from vault_tools.index.view import Select
 from vault_tools.models import Claim, SynthesisResult, ToolExecutionResult
 
 FACTS = "users/ann/facts.md"

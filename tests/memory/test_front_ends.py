@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from tests.support import run, run_json
 from vault_tools import Memory, Scope, TurnManager, Vault, VaultError
-from vault_tools.extend import estimate_tokens
+from vault_tools.core.tokens import estimate_tokens
 from vault_tools.features.memory import operations
 
 CHAT = [

@@ -4,7 +4,8 @@ import pytest
 
 from tests.support import read_files
 from vault_tools import DocType, DocumentIOError, Scope, TurnManager, Vault
-from vault_tools.extend import Delta, Select
+from vault_tools.extend import Select
+from vault_tools.storage.changes import Delta
 
 NOTE = DocType("note")
 FACTS = """\

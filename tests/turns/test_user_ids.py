@@ -5,8 +5,7 @@ from hypothesis import given, settings, strategies as st
 
 from tests.support import read_files, run, run_json
 from vault_tools import Asker, Scope, TurnManager, Vault, VaultError
-from vault_tools.core.paths import name_of, name_problem
-from vault_tools.extend import user_folder, user_id_of
+from vault_tools.core.paths import name_of, name_problem, user_folder, user_id_of
 
 
 def tools_of(root, user):

@@ -7,22 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from vault_tools import Vault, VaultError
 from vault_tools.adapters.plugin import MEMORY_FILE, own_folder
-from vault_tools.extend import (
-    TYPE_PROPERTY,
-    Edit,
-    as_vault,
-    encode,
-    folder_of,
-    is_hidden,
-    is_note,
-    load_properties,
-    name_of,
-    name_problem,
-    os_reason,
-    user_of,
-)
+from vault_tools.core.errors import VaultError, os_reason
+from vault_tools.core.paths import folder_of, is_hidden, is_note, name_of, name_problem, user_of
+from vault_tools.documents.doctype import TYPE_PROPERTY
+from vault_tools.documents.edit import Edit
+from vault_tools.markdown.front_matter import load_properties
+from vault_tools.storage.files import encode
+from vault_tools.vault.vault import Vault, as_vault
 
 try:
     from anthropic.lib.tools import BetaAbstractMemoryTool, ToolError

@@ -11,42 +11,26 @@ from datetime import UTC, datetime, timedelta
 from itertools import count, islice
 from typing import Any, NamedTuple
 
-from vault_tools import DocumentIOError, Vault, VaultError
 from vault_tools.adapters.plugin import STORE_ITEM, own_folder
-from vault_tools.extend import (
-    TYPE_PROPERTY,
-    Cut,
-    Edit,
-    Fence,
-    Note,
-    Place,
-    PropertyReader,
-    SearchIndex,
-    SearchSection,
-    Select,
-    Splice,
-    View,
-    apply_splices,
-    as_vault,
-    declared_type,
-    digest_of,
-    escape_inline,
-    fence,
-    folder_of,
-    format_properties,
-    name_problem,
-    plain_query,
-    portable_name,
-    rank,
-    read_elements,
-    remove_property,
-    set_properties,
-    to_json,
-    unescape_inline,
-    warn,
-    with_offset,
-    with_search_index,
-)
+from vault_tools.core.clock import with_offset
+from vault_tools.core.errors import DocumentIOError, VaultError, warn
+from vault_tools.core.paths import folder_of, name_problem, portable_name
+from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
+from vault_tools.documents.document import to_json
+from vault_tools.documents.edit import Edit
+from vault_tools.index.sections import Cut, SearchSection
+from vault_tools.index.text import Place, SearchIndex, with_search_index
+from vault_tools.index.view import Select, View
+from vault_tools.markdown.elements import Fence, read_elements
+from vault_tools.markdown.escaping import escape_inline, fence, unescape_inline
+from vault_tools.markdown.note import Note
+from vault_tools.markdown.property_edits import format_properties, remove_property, set_properties
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.markdown.splices import Splice, apply_splices
+from vault_tools.retrieval.query import plain_query
+from vault_tools.retrieval.ranking import rank
+from vault_tools.storage.files import digest_of
+from vault_tools.vault.vault import Vault, as_vault
 
 try:
     from langgraph.store.base import (

@@ -3,11 +3,13 @@
 import os
 from typing import TYPE_CHECKING
 
-from vault_tools import DocType, Plugin, VaultError
-from vault_tools.extend import inside_path, name_problem, require_own_folder, user_of
+from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import inside_path, name_problem, require_own_folder, user_of
+from vault_tools.documents.doctype import DocType
+from vault_tools.vault.plugins import Plugin
 
 if TYPE_CHECKING:  # Every command loads this module.
-    from vault_tools import Vault
+    from vault_tools.vault.vault import Vault
 
 STORE_ITEM = DocType("store-item", "A value in a LangGraph store", written_by="VaultStore")
 MEMORY_FILE = DocType("memory-file", "A file of Claude's memory tool", written_by="VaultMemoryTool")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from vault_tools import __version__
 from vault_tools.checks.engine import Report
 from vault_tools.core.paths import BASELINE_FILE
+from vault_tools.core.version import __version__
 from vault_tools.core.wording import count
 from vault_tools.terminal import (
     format_finding,

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from vault_tools import __version__
 from vault_tools.core.errors import PluginError, VaultError
+from vault_tools.core.version import __version__
 from vault_tools.vault.plugins import installed_plugins
 
 COULD_NOT_RUN = 2

@@ -27,10 +27,10 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError, create_model
 from pydantic_core import PydanticSerializationError, to_json
 
-from vault_tools import __version__
 from vault_tools.core.cancelling import Cancelled, is_cancelled
 from vault_tools.core.errors import VaultError, os_reason
 from vault_tools.core.validation import describe
+from vault_tools.core.version import __version__
 from vault_tools.core.wording import choose_from
 from vault_tools.vault.plugins import Operation
 from vault_tools.vault.scope import Scope

@@ -6,22 +6,20 @@ It uses only the public writers, as a pipeline would.
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from vault_tools import (
-    AgentError,
-    Asker,
-    ContextManager,
-    Investigation,
-    LinkFormatter,
-    Memory,
-    ResearchManager,
-    TurnManager,
-    Vault,
-    WebpageCacheManager,
-    models as m,
-)
 from vault_tools.core.clock import system_clock
 from vault_tools.core.errors import VaultError
+from vault_tools.features.answers.agent_error import AgentError
+from vault_tools.features.answers.asker import Asker
+from vault_tools.features.investigations.investigation import Investigation
+from vault_tools.features.memory.memory import Memory
+from vault_tools.features.turns import models as m
+from vault_tools.features.turns.context import ContextManager
+from vault_tools.features.turns.manager import TurnManager
+from vault_tools.features.turns.pages import WebpageCacheManager
+from vault_tools.features.turns.research import ResearchManager
+from vault_tools.links.formatter import LinkFormatter
 from vault_tools.starter.layout import initialise
+from vault_tools.vault.vault import Vault
 
 
 class _StoryClock:

@@ -54,7 +54,8 @@ class Store:
     def __init__(self, root: str | os.PathLike[str], guard: Guard | None = None) -> None:
         self.root = Path(os.path.realpath(root))
         self._guard = guard
-        self.finish_forgetting: Callable[[Path], None] | None = None
+        # Finishes what plugins left half done, and says whether there was any.
+        self.recover_more: Callable[[Path], bool] = lambda root: False
         self._of_thread = threading.local()
         self._journal = Journal(self.root, self._contained)
         self.history = History(self.root)
@@ -159,9 +160,7 @@ class Store:
             recovered = outermost and self._journal.recover()
             if outermost:
                 self.history.settle()
-            if outermost and self.finish_forgetting and os.path.exists(self.root / FORGETTING):
-                self.finish_forgetting(self.root)
-                recovered = True
+                recovered = self.recover_more(self.root) or recovered
             yield recovered
 
     def commit(

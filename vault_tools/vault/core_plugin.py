@@ -208,7 +208,6 @@ _COMMANDS = (
 )
 
 _NOTES = ("notes",)
-_RELEASED = (*_NOTES, "default")
 
 
 def _operations(names: str, sets: tuple[str, ...], **kind: bool) -> Iterable[Operation]:
@@ -226,9 +225,9 @@ PLUGIN = Plugin(
         for name, module, summary in _COMMANDS
     ),
     operations=(
-        *_operations("search list_files read_note outline backlinks follow check", _RELEASED),
-        *_operations("create_note", _RELEASED, writes=True),
-        *_operations("edit_section set_property move", _RELEASED, writes=True, destructive=True),
+        *_operations("search list_files read_note outline backlinks follow check", _NOTES),
+        *_operations("create_note", _NOTES, writes=True),
+        *_operations("edit_section set_property move", _NOTES, writes=True, destructive=True),
         *_operations("properties query history", _NOTES),
         *_operations(
             "write_note replace_text insert_text delete undo", _NOTES, writes=True, destructive=True

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, get_args
 
 from vault_tools.checks.rule import Rule
 from vault_tools.core.errors import PluginError, VaultError
-from vault_tools.core.paths import name_problem
+from vault_tools.core.paths import STATE_FOLDER, name_problem
 from vault_tools.core.wording import choose_from
 from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType, SectionSpec
 
@@ -51,9 +51,9 @@ class Operation(NamedTuple):
     destructive: bool = False  # may replace or remove what is there
     calls_out: bool = False  # may send text to a model or a service
     sets: tuple[str, ...] = ()  # by which `mcp --tools` and `Vault.tools` choose it
+    by_default: bool = True  # it is served when no set is chosen
 
 
-# Served when no set is chosen: what was released, and all that installed plugins add.
 DEFAULT_SET = "default"
 
 
@@ -88,6 +88,9 @@ class Plugin(NamedTuple):
     settings: tuple[Extension, ...] = ()  # a pydantic model for each table of the settings file
     operations: tuple[Operation, ...] = ()
     files: tuple[StarterFile, ...] = ()
+    # Each is named after a file in `.vault-tools/` that stands while some work of several commits
+    # is under way. Whoever finds that file on taking the lock calls the target with the root.
+    recoveries: tuple[Extension, ...] = ()
 
 
 ENTRY_POINT_GROUP = "vault_tools.plugins"
@@ -103,7 +106,6 @@ _BUILT_IN = (
     "vault_tools.adapters.plugin",
 )
 _OURS = "built in"
-FINISH_FORGETTING = Extension("forget", "vault_tools.features.memory.forgetting:finish")
 _KINDS = {"doc_types": DocType, "rules": Rule, "operations": Operation, "files": StarterFile}
 _CORE_SETTINGS = ("ignore", "severity", "types")
 
@@ -122,6 +124,7 @@ class Registry:
         self.settings: dict[str, Extension] = {}
         self.operations: dict[str, Operation] = {}
         self.files: dict[str, StarterFile] = {}
+        self.recoveries: dict[str, Extension] = {}
 
     def add(self, name: str, origin: str, load: Callable[[], object]) -> None:
         """A plugin that fails adds nothing, and is remembered."""
@@ -173,10 +176,9 @@ class Registry:
     def operations_in(self, sets: Iterable[str] | str | None) -> list[Operation]:
         """Names may also be parted by commas or spaces, as on a command line."""
         members: dict[str, set[str]] = {}
-        for plugin, origin in self.plugins:
-            for each in plugin.operations:
-                for name in each.sets if origin == _OURS else (*each.sets, DEFAULT_SET):
-                    members.setdefault(name.lower(), set()).add(each.name)
+        for each in self.operations.values():
+            for name in (*each.sets, DEFAULT_SET) if each.by_default else each.sets:
+                members.setdefault(name.lower(), set()).add(each.name)
         typed = [DEFAULT_SET] if sets is None else [sets] if isinstance(sets, str) else sets
         chosen: set[str] = set()
         for name in " ".join(typed).replace(",", " ").lower().split() or [""]:
@@ -184,6 +186,16 @@ class Registry:
                 raise VaultError(f'"{name}" is no set of tools; {choose_from(name, members)}')
             chosen |= members[name]
         return [each for each in self.operations.values() if each.name in chosen]
+
+    def recover(self, root: Path) -> bool:
+        """Finish the work that a crash left half done. True if there was any."""
+        state = f"{root}/{STATE_FOLDER}"
+        pending = [
+            each for each in self.recoveries.values() if os.path.exists(f"{state}/{each.name}")
+        ]
+        for each in pending:
+            each.load()(root)
+        return bool(pending)
 
     def require_complete(self) -> None:
         """A check without one of its plugins could pass what that plugin would fail."""

@@ -25,7 +25,7 @@ from vault_tools.retrieval import links
 from vault_tools.retrieval.hits import Gathered, SearchHit
 from vault_tools.retrieval.links import Backlink, LinkRow
 from vault_tools.storage.store import Store
-from vault_tools.vault.plugins import FINISH_FORGETTING, Operation, Registry, installed_plugins
+from vault_tools.vault.plugins import Operation, Registry, installed_plugins
 from vault_tools.vault.scope import Scope, guard_of, writing_property_types
 from vault_tools.vault.settings import Configuration, Settings, default_root, judging_of
 
@@ -81,7 +81,7 @@ class Vault:
         root = os.path.realpath(default_root() if path is None else path)
         self.root = Path(root)
         self.store = Store(root, guard_of(scope, root) if scope else None)
-        self.store.finish_forgetting = lambda root: FINISH_FORGETTING.load()(root)
+        self.store.recover_more = lambda root: installed_plugins().recover(root)
         self.clock = clock
         self.scope = scope
         self.use_cache = use_cache

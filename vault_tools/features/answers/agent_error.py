@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints
 
-from vault_tools import VaultError
-from vault_tools.extend import Record, as_record
+from vault_tools.core.errors import VaultError
+from vault_tools.core.validation import Record, as_record
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _PYTHON_FRAME = re.compile(r'\s*File "(.+)", line (\d{1,9})(?:, in .*)?')

@@ -8,36 +8,26 @@ from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from vault_tools import VaultError
-from vault_tools.extend import (
-    EXPIRES,
-    HIDDEN,
-    MAX_QUERY_CHARS,
-    Anchors,
-    Code,
-    Endpoint,
-    Note,
-    SearchHit,
-    View,
-    comment_spans,
-    escape_inline,
-    fence,
-    matcher_of,
-    one_line,
-    plain_query,
-    prefix_lines,
-    search,
-    spellings,
-    split_block_id,
-    statements_in,
-    title_of,
-    unescape_inline,
-    warn,
-    with_offset,
-)
+from vault_tools.core.clock import with_offset
+from vault_tools.core.errors import VaultError, warn
+from vault_tools.core.limits import MAX_QUERY_CHARS
+from vault_tools.core.paths import title_of
+from vault_tools.core.wording import one_line
+from vault_tools.documents.statements import EXPIRES, statements_in
 from vault_tools.features.answers.models import AnswerSettings, Citation, Passage, Question, Reply
 from vault_tools.features.answers.prose import cited_numbers, key_finding, without_links
 from vault_tools.features.answers.shelf import Shelf
+from vault_tools.index.terms import matcher_of, spellings
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Anchors
+from vault_tools.llm import Endpoint
+from vault_tools.markdown.escaping import escape_inline, fence, prefix_lines, unescape_inline
+from vault_tools.markdown.link_syntax import split_block_id
+from vault_tools.markdown.note import Note
+from vault_tools.markdown.spans import HIDDEN, Code, comment_spans
+from vault_tools.retrieval.hits import SearchHit
+from vault_tools.retrieval.query import plain_query
+from vault_tools.retrieval.search import search
 
 if TYPE_CHECKING:
     from notebooklm import AskResult, Source

@@ -8,26 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from vault_tools import DocumentIOError, LinkFormatter, VaultError
-from vault_tools.extend import (
-    MAX_QUERY_CHARS,
-    Clock,
-    Edit,
-    PathLike,
-    PluginError,
-    as_record,
-    as_vault,
-    choose_from,
-    digest_of,
-    giving_ids,
-    one_line,
-    portable_name,
-    protect_text,
-    require_own_folder,
-    stop_if_cancelled,
-    warn,
-    without_key,
-)
+from vault_tools.core.cancelling import stop_if_cancelled
+from vault_tools.core.clock import Clock
+from vault_tools.core.errors import DocumentIOError, PluginError, VaultError, warn
+from vault_tools.core.limits import MAX_QUERY_CHARS
+from vault_tools.core.paths import PathLike, portable_name, require_own_folder
+from vault_tools.core.validation import as_record
+from vault_tools.core.wording import choose_from, one_line
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.ids import giving_ids
 from vault_tools.features.answers.agent_error import AgentError, render_error
 from vault_tools.features.answers.answerers import find_passages, relevances, telling_words
 from vault_tools.features.answers.budget import Budget, first_in_queue
@@ -69,6 +58,11 @@ from vault_tools.features.answers.shelf import (
     question_hash,
     require_folder_name,
 )
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.llm import without_key
+from vault_tools.markdown.property_values import protect_text
+from vault_tools.storage.files import digest_of
+from vault_tools.vault.vault import as_vault
 
 # Far past any real answer, and well within what one note can hold twice, escaped.
 _MAX_REPLY_CHARS = 1_000_000

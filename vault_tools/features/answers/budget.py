@@ -12,21 +12,14 @@ from typing import NamedTuple
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from vault_tools import DocumentIOError, Vault, VaultError
-from vault_tools.extend import (
-    SETTINGS_FILE,
-    current,
-    describe_duration,
-    format_time,
-    hold,
-    os_reason,
-    parse_time,
-    portable_name,
-    with_offset,
-    write_output,
-)
+from vault_tools.core.clock import describe_duration, format_time, parse_time, with_offset
+from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
+from vault_tools.core.paths import SETTINGS_FILE, portable_name
 from vault_tools.features.answers.models import BudgetSettings, Reply
 from vault_tools.features.answers.plugin import SOURCES
+from vault_tools.storage.atomic import current, write_output
+from vault_tools.storage.state import hold
+from vault_tools.vault.vault import Vault
 
 _LENDER = "auto-expansion"
 _POLL_SECONDS = 0.05

@@ -6,24 +6,22 @@ from pathlib import Path
 
 import click
 
-from vault_tools import DocumentIOError, VaultError
-from vault_tools.extend import (
-    decode,
-    emit,
-    format_option,
-    found_from_here,
-    one_line,
-    open_vault,
-    os_reason,
-    read_bytes,
-    read_standard_input,
-    typed_address,
-    vault_option,
-)
+from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
+from vault_tools.core.wording import one_line
 from vault_tools.features.answers.agent_error import AgentError
 from vault_tools.features.answers.asker import Asker
 from vault_tools.features.answers.models import Trace
 from vault_tools.features.answers.plugin import SOURCES
+from vault_tools.storage.files import decode, read_bytes
+from vault_tools.terminal import (
+    emit,
+    format_option,
+    found_from_here,
+    open_vault,
+    read_standard_input,
+    typed_address,
+    vault_option,
+)
 
 _user_option = click.option(
     "--user", metavar="ID", help="Also read this user's folder, and keep the answers in it."

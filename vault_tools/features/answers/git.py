@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from vault_tools import NotFoundError, VaultError
-from vault_tools.extend import Git, GitError, Select, View, fold, hold, one_line, warn
+from vault_tools.core.errors import NotFoundError, VaultError, warn
+from vault_tools.core.paths import fold
+from vault_tools.core.wording import one_line
 from vault_tools.features.answers.models import (
     Answer,
     Trace,
@@ -17,6 +18,9 @@ from vault_tools.features.answers.models import (
 from vault_tools.features.answers.notes import is_a
 from vault_tools.features.answers.plugin import ANSWER, REPORT
 from vault_tools.features.answers.shelf import Shelf
+from vault_tools.index.view import Select, View
+from vault_tools.storage.git import Git, GitError
+from vault_tools.storage.state import hold
 
 TRAILER = "Research-Session"
 

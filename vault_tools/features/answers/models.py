@@ -6,7 +6,11 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
-from vault_tools.extend import MAX_QUERY_CHARS, Record, Settings, choose_from, installed_plugins
+from vault_tools.core.limits import MAX_QUERY_CHARS
+from vault_tools.core.validation import Record
+from vault_tools.core.wording import choose_from
+from vault_tools.vault.plugins import installed_plugins
+from vault_tools.vault.settings import Settings
 
 NOTEBOOKLM = "notebooklm"
 

@@ -6,39 +6,15 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import quote as percent_encode
 
-from vault_tools import DocType, DocumentIOError, Finding, LinkFormatter, NoteContext, VaultError
-from vault_tools.extend import (
-    HIDDEN,
-    TYPE_PROPERTY,
-    Body,
-    Document,
-    Edit,
-    Fence,
-    Note,
-    PropertyReader,
-    Section,
-    Span,
-    View,
-    add_to_section,
-    apply_splices,
-    escape_inline,
-    escape_label,
-    fence,
-    find_sections,
-    format_field,
-    format_properties,
-    masked,
-    one_line,
-    paragraphs,
-    prefix_lines,
-    protect_text,
-    quote,
-    replace_marked,
-    restore_prose,
-    set_properties,
-    strip_prefixes,
-    unescape_inline,
-)
+from vault_tools.checks.rule import NoteContext
+from vault_tools.core.errors import DocumentIOError, VaultError
+from vault_tools.core.findings import Finding
+from vault_tools.core.wording import one_line
+from vault_tools.documents.body import Body
+from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
+from vault_tools.documents.document import Document, paragraphs
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.structure import Section, find_sections
 from vault_tools.features.answers.models import Citation
 from vault_tools.features.answers.plugin import (
     ANSWER,
@@ -51,6 +27,24 @@ from vault_tools.features.answers.plugin import (
     REPORT,
 )
 from vault_tools.features.answers.prose import key_finding, without_markers
+from vault_tools.index.view import View
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.markdown.elements import Fence, Span, format_field
+from vault_tools.markdown.escaping import (
+    escape_inline,
+    escape_label,
+    fence,
+    prefix_lines,
+    quote,
+    restore_prose,
+    strip_prefixes,
+    unescape_inline,
+)
+from vault_tools.markdown.note import Note
+from vault_tools.markdown.property_edits import format_properties, set_properties
+from vault_tools.markdown.property_values import PropertyReader, protect_text
+from vault_tools.markdown.spans import HIDDEN, masked
+from vault_tools.markdown.splices import add_to_section, apply_splices, replace_marked
 
 _NUMBER = r"[*_]{0,2}\[(\d{1,9})\][*_]{0,2}(?!\()"
 _CITATION = re.compile(rf"[ \t]*(?:[-*+] +)?{_NUMBER}[ \t]*(.*)")

@@ -4,11 +4,13 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from vault_tools import Finding, Vault, VaultError
-from vault_tools.extend import Write
+from vault_tools.core.errors import VaultError
+from vault_tools.core.findings import Finding
 from vault_tools.features.answers.agent_error import AgentError
 from vault_tools.features.answers.asker import Asker
 from vault_tools.features.answers.models import Citation
+from vault_tools.vault.receipts import Write
+from vault_tools.vault.vault import Vault
 
 
 class KeptAnswer(NamedTuple):

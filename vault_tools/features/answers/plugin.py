@@ -2,18 +2,10 @@
 
 from collections.abc import Iterable
 
-from vault_tools import (
-    DocType,
-    Extension,
-    Finding,
-    NoteContext,
-    Operation,
-    Plugin,
-    PropertySpec,
-    Rule,
-    SectionSpec,
-)
-from vault_tools.extend import in_quote, on_first_use, template_file
+from vault_tools.checks.rule import NoteContext, Rule, on_first_use
+from vault_tools.core.findings import Finding
+from vault_tools.documents.doctype import DocType, PropertySpec, SectionSpec, in_quote
+from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 QUESTION_HEADING, ANSWER_HEADING = "Question", "Answer"
 CITATIONS_HEADING, RAW_HEADING, LIST_HEADING = "Citations", "Raw Answer", "Answers"
@@ -91,7 +83,7 @@ def _check_answer(context: NoteContext) -> Iterable[Finding]:
     return _answer_problems(context) if is_read else ()
 
 
-_SETS = ("answers", "default")
+_SETS = ("answers",)
 
 PLUGIN = Plugin(
     "answers",
@@ -124,7 +116,7 @@ PLUGIN = Plugin(
     ),
     settings=(
         Extension("answers", f"{_HERE}.models:AnswerSettings"),
-        Extension("llm", "vault_tools.extend:LlmSettings"),
+        Extension("llm", "vault_tools.llm:LlmSettings"),
     ),
     operations=(
         Operation("ask", f"{_HERE}.operations:ask", writes=True, calls_out=True, sets=_SETS),

@@ -3,19 +3,13 @@
 import re
 from collections.abc import Collection, Iterator
 
-from vault_tools.extend import (
-    SECOND_HALF,
-    Code,
-    Link,
-    Splice,
-    apply_splices,
-    fence,
-    one_line,
-    parse,
-    quote,
-    sub_outside_code,
-    title_of,
-)
+from vault_tools.core.paths import title_of
+from vault_tools.core.wording import one_line
+from vault_tools.markdown.escaping import fence, quote
+from vault_tools.markdown.note import SECOND_HALF, Link
+from vault_tools.markdown.scanner import parse
+from vault_tools.markdown.spans import Code, sub_outside_code
+from vault_tools.markdown.splices import Splice, apply_splices
 
 # What the scanner takes for a link may be `rows[[1]]`, `calls[0](x)` or `f([[1, 2], [3, 4]])`.
 _CODE_BEFORE_LINK = re.compile(r"[A-Za-z0-9]\(?\Z")

@@ -8,24 +8,18 @@ from collections.abc import Hashable
 from datetime import datetime
 from typing import NamedTuple
 
-from vault_tools import DocType, DocumentIOError, Vault, VaultError
-from vault_tools.extend import (
-    Audience,
-    PathLike,
-    PropertyReader,
-    Select,
-    View,
-    digest_of,
-    fold,
-    name_problem,
-    statements_in,
-    user_folder,
-    warn,
-    with_offset,
-)
+from vault_tools.core.clock import with_offset
+from vault_tools.core.errors import DocumentIOError, VaultError, warn
+from vault_tools.core.paths import Audience, PathLike, fold, name_problem, user_folder
+from vault_tools.documents.doctype import DocType
+from vault_tools.documents.statements import statements_in
 from vault_tools.features.answers.agent_error import AgentError
 from vault_tools.features.answers.notes import Stored, is_a, read_answer
 from vault_tools.features.answers.plugin import ANSWER, DOC_TYPES
+from vault_tools.index.view import Select, View
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.storage.files import digest_of
+from vault_tools.vault.vault import Vault
 
 _FOLDER, _REPORT_FILE, _LATEST_FILE = "answers", "report.md", "latest.md"
 _OWN_TYPES = tuple(doc_type.name for doc_type in DOC_TYPES)

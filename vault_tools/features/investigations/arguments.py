@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from vault_tools import VaultError
-from vault_tools.extend import as_record
+from vault_tools.core.errors import VaultError
+from vault_tools.core.validation import as_record
 from vault_tools.features.investigations.models import InvestigationSettings, SourceClaim, host_of
 from vault_tools.features.investigations.revision import Reading
 from vault_tools.features.investigations.vocabulary import CONFIDENCE, TIER, distinct

@@ -4,18 +4,12 @@ import json
 import os
 from contextlib import suppress
 
-from vault_tools import Vault
-from vault_tools.extend import (
-    USERS_FOLDER,
-    PathLike,
-    PropertyReader,
-    Select,
-    View,
-    declared_type,
-    folder_of,
-    inside_path,
-    page_identity,
-)
+from vault_tools.core.paths import USERS_FOLDER, PathLike, folder_of, inside_path
+from vault_tools.core.urls import page_identity
+from vault_tools.documents.doctype import declared_type
+from vault_tools.index.view import Select, View
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.vault.vault import Vault
 
 _PAGE_FILE, _MANIFEST_FILE = "/page_content.md", "/manifest.json"
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from vault_tools import VaultError
-from vault_tools.extend import (
+from vault_tools.core.errors import VaultError
+from vault_tools.features.investigations.investigation import Investigation, list_investigations
+from vault_tools.terminal import (
     emit,
     format_option,
     open_vault,
@@ -19,7 +20,6 @@ from vault_tools.extend import (
     typed_address,
     vault_option,
 )
-from vault_tools.features.investigations.investigation import Investigation, list_investigations
 
 Command = Callable[..., None]
 

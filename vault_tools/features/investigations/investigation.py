@@ -8,39 +8,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from vault_tools import (
-    ConflictError,
-    DocumentIOError,
-    LinkFormatter,
-    NotFoundError,
-    Vault,
-    VaultError,
-)
-from vault_tools.extend import (
-    TYPE_PROPERTY,
-    Clock,
-    Document,
-    Edit,
-    Ids,
-    MissingDocumentError,
-    PathLike,
-    PropertyReader,
-    as_vault,
-    choose_from,
-    declared_type,
-    escape_inline,
-    fold,
-    format_properties,
-    format_time,
-    giving_ids,
-    inside_path,
-    is_note,
-    marked_root,
-    paragraphs,
-    portable_name,
-    protect_text,
-    warn,
-)
+from vault_tools.core.clock import Clock, format_time
+from vault_tools.core.errors import ConflictError, DocumentIOError, NotFoundError, VaultError, warn
+from vault_tools.core.paths import PathLike, fold, inside_path, is_note, portable_name
+from vault_tools.core.wording import choose_from
+from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
+from vault_tools.documents.document import Document, MissingDocumentError, paragraphs
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.ids import Ids, giving_ids
 from vault_tools.features.investigations.arguments import (
     as_line,
     as_lines,
@@ -80,6 +55,12 @@ from vault_tools.features.investigations.vocabulary import (
     SYNTHESIS,
     same_words,
 )
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.markdown.escaping import escape_inline
+from vault_tools.markdown.property_edits import format_properties
+from vault_tools.markdown.property_values import PropertyReader, protect_text
+from vault_tools.vault.settings import marked_root
+from vault_tools.vault.vault import Vault, as_vault
 
 T = TypeVar("T")
 

@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from vault_tools import VaultError
-from vault_tools.extend import Record, count
+from vault_tools.core.errors import VaultError
+from vault_tools.core.validation import Record
+from vault_tools.core.wording import count
 from vault_tools.features.investigations.vocabulary import (
     CONFIRMED,
     CROSS_VALIDATION,

@@ -8,11 +8,14 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, create_model
 
-from vault_tools import TextViewport, Vault
-from vault_tools.extend import Receipt, Record, Start, Write, fields_of
+from vault_tools.core.validation import Record
 from vault_tools.features.investigations.investigation import Investigation
 from vault_tools.features.investigations.models import SourceClaim, SourceReceipt
 from vault_tools.features.investigations.vocabulary import CONFIDENCE, STATUS
+from vault_tools.retrieval.viewport import TextViewport
+from vault_tools.vault.operations import Start, fields_of
+from vault_tools.vault.receipts import Receipt, Write
+from vault_tools.vault.vault import Vault
 
 
 def _action(method: str, **told: Any) -> type[Record]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from vault_tools import Extension, Finding, NoteContext, Operation, Plugin, Rule
-from vault_tools.extend import template_file
+from vault_tools.checks.rule import NoteContext, Rule
+from vault_tools.core.findings import Finding
 from vault_tools.features.investigations.vocabulary import REPORT, STATE
+from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 _PACKAGE = "vault_tools.features.investigations"
 _STATE_RULE = "investigation-state"
@@ -22,7 +23,7 @@ def _check_state(context: NoteContext) -> Iterator[Finding]:
             yield context.finding(_STATE_RULE, problem.line, problem.message)
 
 
-_SETS = ("investigations", "default")
+_SETS = ("investigations",)
 
 PLUGIN = Plugin(
     "investigations",

@@ -5,27 +5,13 @@ import shlex
 from collections.abc import Iterable, Iterator
 from itertools import count as numbers
 
-from vault_tools import LinkFormatter, NotFoundError, Vault
-from vault_tools.extend import (
-    TYPE_PROPERTY,
-    Edit,
-    PropertyReader,
-    Splice,
-    apply_splices,
-    count,
-    digest_of,
-    escape_inline,
-    folder_of,
-    format_callout,
-    format_properties,
-    format_time,
-    one_line,
-    paragraphs,
-    prefix_lines,
-    protect_text,
-    unescape_inline,
-    warn,
-)
+from vault_tools.core.clock import format_time
+from vault_tools.core.errors import NotFoundError, warn
+from vault_tools.core.paths import folder_of
+from vault_tools.core.wording import count, one_line
+from vault_tools.documents.doctype import TYPE_PROPERTY
+from vault_tools.documents.document import paragraphs
+from vault_tools.documents.edit import Edit
 from vault_tools.features.investigations.models import (
     Conflict,
     InvestigationSettings,
@@ -50,6 +36,14 @@ from vault_tools.features.investigations.vocabulary import (
     SYNTHESIS,
     same_words,
 )
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.markdown.elements import format_callout
+from vault_tools.markdown.escaping import escape_inline, prefix_lines, unescape_inline
+from vault_tools.markdown.property_edits import format_properties
+from vault_tools.markdown.property_values import PropertyReader, protect_text
+from vault_tools.markdown.splices import Splice, apply_splices
+from vault_tools.storage.files import digest_of
+from vault_tools.vault.vault import Vault
 
 _LINE_CHARS = 200
 _LISTED = 20

@@ -3,28 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from vault_tools import NotFoundError, VaultError
-from vault_tools.extend import (
-    Document,
-    Edit,
-    Field,
-    Ids,
-    Line,
-    Splice,
-    add_to_section,
-    apply_splices,
-    by_label,
-    count,
-    escape_inline,
-    format_claim,
-    format_field,
-    format_id,
-    format_row,
-    format_table,
-    label_key,
-    set_fields,
-    set_properties,
-)
+from vault_tools.core.errors import NotFoundError, VaultError
+from vault_tools.core.wording import count
+from vault_tools.documents.document import Document
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.form import Line
+from vault_tools.documents.ids import Ids, format_id
+from vault_tools.documents.statements import format_claim
 from vault_tools.features.investigations.models import (
     InvestigationSettings,
     SourceClaim,
@@ -67,6 +52,18 @@ from vault_tools.features.investigations.vocabulary import (
     same_statement,
     same_words,
 )
+from vault_tools.markdown.elements import (
+    Field,
+    by_label,
+    format_field,
+    format_row,
+    format_table,
+    label_key,
+    set_fields,
+)
+from vault_tools.markdown.escaping import escape_inline
+from vault_tools.markdown.property_edits import set_properties
+from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
 
 _USUAL_CLAIMS = range(3, 11)
 

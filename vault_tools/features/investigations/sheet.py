@@ -4,35 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from vault_tools import DocumentIOError, NotFoundError, VaultError
-from vault_tools.extend import (
-    BLOCK_ID,
-    HIDDEN,
-    Body,
-    Codec,
-    Field,
-    Heading,
-    Item,
-    Line,
-    Note,
-    Paragraph,
-    PropertyReader,
-    Shape,
-    Statement,
-    Table,
-    by_label,
-    duplicate_findings,
-    escape_inline,
-    escape_label,
-    find_fields,
-    find_sections,
-    label_key,
-    list_items,
-    masked,
-    page_identity,
-    read_elements,
-    unescape_inline,
-)
+from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError
+from vault_tools.core.urls import page_identity
+from vault_tools.documents.body import Body, Shape
+from vault_tools.documents.form import Codec, Line
+from vault_tools.documents.statements import Statement
+from vault_tools.documents.structure import duplicate_findings, find_sections
 from vault_tools.features.investigations.models import (
     Conflict,
     InvestigationState,
@@ -59,6 +36,22 @@ from vault_tools.features.investigations.vocabulary import (
     Choice,
     question_ids,
 )
+from vault_tools.markdown.elements import (
+    Field,
+    Item,
+    Paragraph,
+    Table,
+    by_label,
+    find_fields,
+    label_key,
+    list_items,
+    read_elements,
+)
+from vault_tools.markdown.escaping import escape_inline, escape_label, unescape_inline
+from vault_tools.markdown.link_syntax import BLOCK_ID
+from vault_tools.markdown.note import Heading, Note
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.markdown.spans import HIDDEN, masked
 
 _QUESTION_HEADING = re.compile(r"(?is)SQ[-– ]*([0-9]{1,9})\b\s*(?:[:.–—-](?:\s+|\Z)|:)?(.*)")
 _FAILED_HEADING = re.compile(r"(?im)^#{1,6}[^\w#\n \t]*(SQ-[0-9]{1,9})")

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 from unicodedata import normalize
 
-from vault_tools import DocType, PropertySpec, SectionSpec, VaultError
+from vault_tools.core.errors import VaultError
+from vault_tools.documents.doctype import DocType, PropertySpec, SectionSpec
 
 T = TypeVar("T")
 

@@ -9,25 +9,22 @@ from typing import Any, TypeVar
 
 import click
 
-from vault_tools import VaultError
-from vault_tools.extend import (
-    count,
-    decode,
+from vault_tools.core.clock import format_time
+from vault_tools.core.errors import VaultError, os_reason
+from vault_tools.core.wording import count, one_line
+from vault_tools.features.memory.forgetting import Forgotten
+from vault_tools.features.memory.memory import Memory
+from vault_tools.storage.files import decode, read_bytes
+from vault_tools.terminal import (
     emit,
     format_option,
-    format_time,
-    one_line,
     open_vault,
-    os_reason,
     print_json,
     print_table,
     printable,
-    read_bytes,
     read_standard_input,
     vault_option,
 )
-from vault_tools.features.memory.forgetting import Forgotten
-from vault_tools.features.memory.memory import Memory
 
 F = TypeVar("F", bound=Callable[..., Any])
 

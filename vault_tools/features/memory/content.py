@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from vault_tools.extend import parse
 from vault_tools.features.memory.phrase import BARRIER
+from vault_tools.markdown.scanner import parse
 
 FORGOTTEN = "(forgotten)"  # where a link was
 

@@ -17,50 +17,37 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from vault_tools import Finding, LinkFormatter, NoteContext, NotFoundError, Vault, VaultError
-from vault_tools.extend import (
+from vault_tools.checks.rule import NoteContext
+from vault_tools.core.clock import format_time, later, with_offset
+from vault_tools.core.errors import NotFoundError, VaultError, warn
+from vault_tools.core.findings import Finding
+from vault_tools.core.paths import fold, require_own_folder, user_folder
+from vault_tools.core.wording import choose_from
+from vault_tools.documents.body import is_misspelt
+from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
+from vault_tools.documents.document import Document
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.ids import LAST_IDS, Ids, format_id, giving_ids, named_numbers
+from vault_tools.documents.statements import (
     EXPIRES,
-    LAST_IDS,
     SUPERSEDES,
-    TYPE_PROPERTY,
     UNTIL,
-    Document,
-    Edit,
-    Ids,
-    Item,
-    Loose,
-    Note,
-    Problem,
-    Splice,
     Statement,
-    add_to_section,
-    choose_from,
-    declared_type,
-    escape_inline,
-    fold,
     format_claim,
-    format_id,
-    format_properties,
-    format_time,
-    giving_ids,
-    is_misspelt,
-    label_key,
-    later,
-    list_items,
-    masked,
-    named_numbers,
     read_claim,
-    read_elements,
-    require_own_folder,
-    set_fields,
-    split_address,
     split_time,
-    unescape_inline,
-    user_folder,
-    warn,
-    with_offset,
 )
 from vault_tools.features.memory.plugin import FACTS, FACTS_FILE, UNREADABLE
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.links.fragments import split_address
+from vault_tools.markdown.elements import Item, label_key, list_items, read_elements, set_fields
+from vault_tools.markdown.escaping import escape_inline, unescape_inline
+from vault_tools.markdown.labels import Loose
+from vault_tools.markdown.note import Note, Problem
+from vault_tools.markdown.property_edits import format_properties
+from vault_tools.markdown.spans import masked
+from vault_tools.markdown.splices import Splice, add_to_section
+from vault_tools.vault.vault import Vault
 
 KEY, SINCE, SOURCE = "Key", "Since", "Source"
 

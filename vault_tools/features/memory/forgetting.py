@@ -8,25 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools import DocumentIOError, Scope, Vault, VaultError
-from vault_tools.extend import (
-    FORGETTING,
-    HISTORY,
-    MAX_NOTE_BYTES,
-    STATE_FOLDER,
-    Change,
-    giving_ids,
-    is_hidden,
-    os_reason,
-    read_bytes,
-    require_own_folder,
-    user_folder,
-    user_of,
-    write_output,
-)
+from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
+from vault_tools.core.limits import MAX_NOTE_BYTES
+from vault_tools.core.paths import STATE_FOLDER, is_hidden, require_own_folder, user_folder, user_of
+from vault_tools.documents.ids import giving_ids
 from vault_tools.features.memory.phrase import Phrase
 from vault_tools.features.memory.removal import Removal, Request, files_under, holds
 from vault_tools.features.memory.traces import Traces, clear_caches, remove_empty_folders
+from vault_tools.storage.atomic import write_output
+from vault_tools.storage.changes import Change
+from vault_tools.storage.files import read_bytes
+from vault_tools.storage.history import HISTORY
+from vault_tools.storage.store import FORGETTING
+from vault_tools.vault.scope import Scope
+from vault_tools.vault.vault import Vault
 
 
 class Forgotten(NamedTuple):

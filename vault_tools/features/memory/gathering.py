@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 
-from vault_tools import LinkFormatter, Vault, VaultError
-from vault_tools.extend import PropertyReader, count, escape_inline, load_properties, one_line
+from vault_tools.core.errors import VaultError
+from vault_tools.core.wording import count, one_line
 from vault_tools.features.memory.recall import Hit
-from vault_tools.models import ContextSource, GatheredContext
+from vault_tools.features.turns.models import ContextSource, GatheredContext
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.markdown.escaping import escape_inline
+from vault_tools.markdown.front_matter import load_properties
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.vault.vault import Vault
 
 # Ten of this length stay within the section's word budget.
 _LONGEST_QUOTATION = 800

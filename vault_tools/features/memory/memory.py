@@ -7,15 +7,18 @@ from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vault_tools import TurnManager, VaultError
-from vault_tools.extend import Clock, as_vault, parse_duration, parse_time, require_own_folder
+from vault_tools.core.clock import Clock, parse_duration, parse_time
+from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import require_own_folder
 from vault_tools.features.memory import facts
 from vault_tools.features.memory.facts import RememberedFact
 from vault_tools.features.memory.recall import Hit, recall
+from vault_tools.features.turns.manager import TurnManager
+from vault_tools.vault.vault import as_vault
 
 if TYPE_CHECKING:
     from vault_tools.features.memory.forgetting import Forgotten
-    from vault_tools.models import GatheredContext
+    from vault_tools.features.turns.models import GatheredContext
 
 _LONGEST_FACT = 10_000
 _LONGEST_TTL = timedelta(days=365_000)

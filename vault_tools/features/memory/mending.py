@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from vault_tools.extend import SECOND_HALF, Link, Note, Splice, apply_splices
 from vault_tools.features.memory.content import FORGOTTEN
+from vault_tools.markdown.note import SECOND_HALF, Link, Note
+from vault_tools.markdown.splices import Splice, apply_splices
 
 Span = tuple[int, int]
 

@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from vault_tools import VaultError
-from vault_tools.extend import to_json
-from vault_tools.models import ToolRequest, ToolResult
+from vault_tools.core.errors import VaultError
+from vault_tools.documents.document import to_json
+from vault_tools.features.turns.models import ToolRequest, ToolResult
 
 _ROLES = ("user", "assistant", "system", "developer", "tool", "function")
 _TEXT_PARTS = ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal")

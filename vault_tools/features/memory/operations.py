@@ -4,10 +4,13 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from vault_tools import Scope, Vault, VaultError
-from vault_tools.extend import format_time, user_folder
+from vault_tools.core.clock import format_time
+from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import user_folder
 from vault_tools.features.memory.forgetting import Forgotten
 from vault_tools.features.memory.memory import Memory
+from vault_tools.vault.scope import Scope
+from vault_tools.vault.vault import Vault
 
 User = Annotated[str | None, Field(description="Whose memory; default: the user that you act for")]
 Time = Annotated[str | None, Field(description="An ISO 8601 date or time")]

@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import Any, Self
 from urllib.parse import unquote
 
-from vault_tools import VaultError
-from vault_tools.extend import MAX_QUERY_CHARS, UNSPACED, plain_letters, unescape_inline
+from vault_tools.core.errors import VaultError
+from vault_tools.core.limits import MAX_QUERY_CHARS
+from vault_tools.index.terms import UNSPACED, plain_letters
+from vault_tools.markdown.escaping import unescape_inline
 
 # No phrase is found across this character, which stands where a label of ours was.
 BARRIER = "\0"

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from vault_tools import DocType, Extension, Finding, NoteContext, Plugin, Rule
-from vault_tools.extend import Operation, on_first_use
+from vault_tools.checks.rule import NoteContext, Rule, on_first_use
+from vault_tools.core.findings import Finding
+from vault_tools.documents.doctype import DocType
+from vault_tools.vault.plugins import Extension, Operation, Plugin
 
 FACTS_FILE, UNREADABLE = "facts.md", "unreadable-fact"
 
@@ -49,7 +51,13 @@ PLUGIN = Plugin(
         Operation("remember", f"{_OPERATIONS}:remember", writes=True, sets=("memory",)),
         Operation("record", f"{_OPERATIONS}:record", writes=True, sets=("memory",)),
         Operation(
-            "forget", f"{_OPERATIONS}:forget", writes=True, destructive=True, sets=("forget",)
+            "forget",
+            f"{_OPERATIONS}:forget",
+            writes=True,
+            destructive=True,
+            sets=("forget",),
+            by_default=False,
         ),
     ),
+    recoveries=(Extension("forgetting.json", "vault_tools.features.memory.forgetting:finish"),),
 )

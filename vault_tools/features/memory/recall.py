@@ -8,34 +8,25 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple, cast
 
-from vault_tools import ContextManager, ResearchManager, Vault, VaultError, WebpageCacheManager
-from vault_tools.extend import (
-    Audience,
-    Cut,
-    Note,
-    Place,
-    PropertyReader,
-    SearchIndex,
-    SearchSection,
-    View,
-    estimate_tokens,
-    fit_tokens,
-    folder_of,
-    name_of,
-    paragraphs,
-    parse_time,
-    plain_query,
-    rank,
-    read_export,
-    thread_of,
-    unescape_inline,
-    user_folder,
-    warn,
-    with_offset,
-    with_search_index,
-)
+from vault_tools.core.clock import parse_time, with_offset
+from vault_tools.core.errors import VaultError, warn
+from vault_tools.core.paths import Audience, folder_of, name_of, user_folder
+from vault_tools.core.tokens import estimate_tokens, fit_tokens
+from vault_tools.documents.document import paragraphs, read_export
 from vault_tools.features.memory.facts import sound_facts
 from vault_tools.features.memory.plugin import FACTS_FILE
+from vault_tools.features.turns.context import ContextManager
+from vault_tools.features.turns.pages import WebpageCacheManager
+from vault_tools.features.turns.research import ResearchManager
+from vault_tools.index.sections import Cut, SearchSection, thread_of
+from vault_tools.index.text import Place, SearchIndex, with_search_index
+from vault_tools.index.view import View
+from vault_tools.markdown.escaping import unescape_inline
+from vault_tools.markdown.note import Note
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.retrieval.query import plain_query
+from vault_tools.retrieval.ranking import rank
+from vault_tools.vault.vault import Vault
 
 Kind = Literal["turn", "fact", "research", "page"]
 

@@ -3,17 +3,23 @@
 from collections import Counter
 from typing import Any
 
-from vault_tools import ContextManager, TurnManager, Vault, VaultError
-from vault_tools.extend import (
-    MAX_NOTE_BYTES,
-    Edit,
-    escape_inline,
-    one_line,
-    paragraphs,
-    to_vault_path,
-)
+from vault_tools.core.errors import VaultError
+from vault_tools.core.limits import MAX_NOTE_BYTES
+from vault_tools.core.paths import to_vault_path
+from vault_tools.core.wording import one_line
+from vault_tools.documents.document import paragraphs
+from vault_tools.documents.edit import Edit
 from vault_tools.features.memory.messages import Exchange
-from vault_tools.models import GatheredContext, SynthesisResult, TaskPlan, ToolExecutionResult
+from vault_tools.features.turns.context import ContextManager
+from vault_tools.features.turns.manager import TurnManager
+from vault_tools.features.turns.models import (
+    GatheredContext,
+    SynthesisResult,
+    TaskPlan,
+    ToolExecutionResult,
+)
+from vault_tools.markdown.escaping import escape_inline
+from vault_tools.vault.vault import Vault
 
 _LONGEST_WHOLE_PREVIEW, _PREVIEW_LENGTH = 2000, 200
 

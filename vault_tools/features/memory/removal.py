@@ -8,33 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools import DocType, DocumentIOError, Vault, VaultError
-from vault_tools.extend import (
-    MAX_NOTE_BYTES,
-    Change,
-    Document,
-    Link,
-    Note,
-    Select,
-    TextFile,
-    View,
-    block_id_of,
-    decode,
-    digest_of,
-    encode,
-    folder_of,
-    is_hidden,
-    is_note,
-    name_of,
-    parse,
-    parse_file,
-    read_export,
-    remove_property,
-    set_properties,
-    to_json,
-    user_folder,
-    user_of,
-)
+from vault_tools.core.errors import DocumentIOError, VaultError
+from vault_tools.core.limits import MAX_NOTE_BYTES
+from vault_tools.core.paths import folder_of, is_hidden, is_note, name_of, user_folder, user_of
+from vault_tools.documents.doctype import DocType
+from vault_tools.documents.document import Document, read_export, to_json
 from vault_tools.features.memory.content import body_content, file_content, name_content
 from vault_tools.features.memory.facts import facts_path, listed_facts
 from vault_tools.features.memory.mending import (
@@ -47,6 +25,15 @@ from vault_tools.features.memory.mending import (
 )
 from vault_tools.features.memory.phrase import Phrase
 from vault_tools.features.memory.plugin import FACTS
+from vault_tools.index.scans import parse_file
+from vault_tools.index.view import Select, View
+from vault_tools.links.fragments import block_id_of
+from vault_tools.markdown.note import Link, Note
+from vault_tools.markdown.property_edits import remove_property, set_properties
+from vault_tools.markdown.scanner import parse
+from vault_tools.storage.changes import Change
+from vault_tools.storage.files import TextFile, decode, digest_of, encode
+from vault_tools.vault.vault import Vault
 
 # The files of a turn's folder that we write, by what they are part of. A person may add others.
 _PART = re.compile(

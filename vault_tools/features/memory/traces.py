@@ -7,25 +7,18 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from vault_tools import DocumentIOError, Vault
-from vault_tools.extend import (
-    CONFLICTS,
-    STATE_FOLDER,
-    TRASH,
-    PropertyReader,
-    cache_folder,
-    decode,
-    digest_of,
-    is_note,
-    load_properties,
-    mark_erasure,
-    purge_history,
-    read_bytes,
-    user_folder,
-    user_of,
-    write_output,
-)
+from vault_tools.core.errors import DocumentIOError
+from vault_tools.core.paths import STATE_FOLDER, is_note, user_folder, user_of
 from vault_tools.features.memory.removal import Request, files_under, holds
+from vault_tools.markdown.front_matter import load_properties
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.storage.atomic import write_output
+from vault_tools.storage.changes import TRASH
+from vault_tools.storage.files import decode, digest_of, read_bytes
+from vault_tools.storage.journal import CONFLICTS
+from vault_tools.storage.state import cache_folder, mark_erasure
+from vault_tools.storage.store import purge_history
+from vault_tools.vault.vault import Vault
 
 _SETS = f"{STATE_FOLDER}/resources"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}

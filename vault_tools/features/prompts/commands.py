@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vault_tools.extend import (
-    count,
+from vault_tools.core.wording import count
+from vault_tools.terminal import (
     emit,
     format_option,
     open_vault,
@@ -54,8 +54,8 @@ def read_command(
     output_format: str,
 ) -> None:
     """Print one page of a note, section, block or text file, as it would stand in a prompt."""
-    from vault_tools import TextViewport
     from vault_tools.features.prompts.resources import ResourceManager
+    from vault_tools.retrieval.viewport import TextViewport
 
     vault = open_vault(root)
     viewport = TextViewport(start, size, width or None, not cut, grep, tail, line_numbers)

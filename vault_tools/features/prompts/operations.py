@@ -5,8 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from vault_tools import TextViewport, Vault, VaultError
-from vault_tools.extend import Grep, Paged, Start, Tail, Tokens, page_of
+from vault_tools.core.errors import VaultError
 from vault_tools.features.prompts.resources import (
     Cut,
     Position,
@@ -16,6 +15,9 @@ from vault_tools.features.prompts.resources import (
     assemble,
 )
 from vault_tools.features.prompts.runner import StepRunner
+from vault_tools.retrieval.viewport import TextViewport
+from vault_tools.vault.operations import Grep, Paged, Start, Tail, Tokens, page_of
+from vault_tools.vault.vault import Vault
 
 _FIRST_OF_A_STEP = TextViewport(page_size=4000, column_width=None)
 _MOST_LISTED = 200

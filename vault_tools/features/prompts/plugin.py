@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
-from vault_tools import DocType, Extension, Finding, NoteContext, Operation, Plugin, Rule
-from vault_tools.extend import template_file
+from vault_tools.checks.rule import NoteContext, Rule
+from vault_tools.core.findings import Finding
+from vault_tools.documents.doctype import DocType
+from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 _STARTER = """\
 %% Each "##" section is a step: directive lines, then a prompt. Add lines such as
@@ -63,7 +65,7 @@ _DIRECTIVES = (
 
 _OPERATIONS = "vault_tools.features.prompts.operations"
 
-_SETS = ("prompts", "default")
+_SETS = ("prompts",)
 
 PLUGIN = Plugin(
     "prompts",

@@ -10,33 +10,17 @@ from dataclasses import asdict, replace
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
-from vault_tools import DocumentIOError, NotFoundError, TextViewport, Vault, VaultError
-from vault_tools.extend import (
-    STATE_FOLDER,
-    Address,
-    Content,
-    NoTextError,
-    PathLike,
-    ResourceView,
-    View,
-    as_vault,
-    choose_from,
-    count,
-    digest_of,
-    estimate_tokens,
-    find_file,
-    fold,
-    inside_path,
-    live_view,
-    name_problem,
-    one_line,
-    read_content,
-    read_page,
-    require_viewport,
-    split_address,
-    statement_of,
-    view_of,
-)
+from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError
+from vault_tools.core.paths import STATE_FOLDER, PathLike, fold, inside_path, name_problem
+from vault_tools.core.tokens import estimate_tokens
+from vault_tools.core.wording import choose_from, count, one_line
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Address, split_address
+from vault_tools.retrieval.content import Content, NoTextError, find_file, read_content
+from vault_tools.retrieval.pages import ResourceView, live_view, read_page, statement_of, view_of
+from vault_tools.retrieval.viewport import TextViewport, require_viewport
+from vault_tools.storage.files import digest_of
+from vault_tools.vault.vault import Vault, as_vault
 
 E = TypeVar("E", bound=StrEnum)
 R = TypeVar("R", bound="Resource")

@@ -5,28 +5,10 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from vault_tools import NotFoundError, Vault, VaultError
-from vault_tools.extend import (
-    MAX_NOTE_BYTES,
-    Address,
-    Clock,
-    NoTextError,
-    PathLike,
-    Select,
-    View,
-    as_vault,
-    describe_duration,
-    digest_of,
-    fenced,
-    fold,
-    format_time,
-    is_note,
-    parse,
-    read_content,
-    title_of,
-    warn,
-    with_offset,
-)
+from vault_tools.core.clock import Clock, describe_duration, format_time, with_offset
+from vault_tools.core.errors import NotFoundError, VaultError, warn
+from vault_tools.core.limits import MAX_NOTE_BYTES
+from vault_tools.core.paths import PathLike, fold, is_note, title_of
 from vault_tools.features.prompts.plugin import TEMPLATE
 from vault_tools.features.prompts.resources import Position, Resource, ResourceManager
 from vault_tools.features.prompts.step_cache import Basis, Entry, StepCache
@@ -39,6 +21,13 @@ from vault_tools.features.prompts.template import (
     plan_steps,
     read_steps,
 )
+from vault_tools.index.view import Select, View
+from vault_tools.links.fragments import Address
+from vault_tools.markdown.scanner import parse
+from vault_tools.retrieval.content import NoTextError, read_content
+from vault_tools.retrieval.pages import fenced
+from vault_tools.storage.files import digest_of
+from vault_tools.vault.vault import Vault, as_vault
 
 # Takes chat messages and the model's name, if there is one. Raises if the answer is cut off.
 Complete = Callable[[list[dict[str, str]], str | None], str]
@@ -212,7 +201,7 @@ class StepRunner:
     def _model_of(self, path: str, plan: StepPlan) -> str | None:
         if named := plan.model or self._model:
             return named
-        from vault_tools.extend import MODEL_VARIABLE, configured_model
+        from vault_tools.llm import MODEL_VARIABLE, configured_model
 
         configured = configured_model(self.vault.settings)
         if configured is None and self._complete is None:
@@ -230,7 +219,7 @@ class StepRunner:
     def _ask(self, prompt: str, model: str | None) -> str:
         messages = [{"role": "user", "content": prompt}]
         if self._complete is None:
-            from vault_tools.extend import Endpoint
+            from vault_tools.llm import Endpoint
 
             return Endpoint.from_settings(self.vault.settings, model).complete(messages)
         try:

@@ -8,8 +8,10 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from vault_tools import DocumentIOError
-from vault_tools.extend import cache_folder, describe_duration, digest_of, hold, use_database, warn
+from vault_tools.core.clock import describe_duration
+from vault_tools.core.errors import DocumentIOError, warn
+from vault_tools.storage.files import digest_of
+from vault_tools.storage.state import cache_folder, hold, use_database
 
 T = TypeVar("T")
 

@@ -8,35 +8,22 @@ from datetime import timedelta
 from itertools import islice
 from typing import NamedTuple
 
-from vault_tools import AmbiguousError, Extension, Finding, NoteContext, NotFoundError, VaultError
-from vault_tools.extend import (
-    BLOCK_ID,
-    FIRST_HALF,
-    HIDDEN,
-    Address,
-    Anchors,
-    Delta,
-    Heading,
-    Link,
-    Note,
-    PluginError,
-    View,
-    blanked,
-    choose_from,
-    code_spans,
-    comment_spans,
-    declared_type,
-    fold,
-    heading_key,
-    is_note,
-    nearest,
-    parse,
-    parse_duration,
-    span_of,
-    split_address,
-    title_of,
-    typed_glob,
-)
+from vault_tools.checks.rule import NoteContext
+from vault_tools.core.clock import parse_duration
+from vault_tools.core.errors import AmbiguousError, NotFoundError, PluginError, VaultError
+from vault_tools.core.findings import Finding
+from vault_tools.core.paths import fold, is_note, title_of, typed_glob
+from vault_tools.core.wording import choose_from, nearest
+from vault_tools.documents.doctype import declared_type
+from vault_tools.index.view import View
+from vault_tools.links.fragments import Address, Anchors, heading_key, span_of, split_address
+from vault_tools.markdown.blocks import code_spans
+from vault_tools.markdown.link_syntax import BLOCK_ID
+from vault_tools.markdown.note import FIRST_HALF, Heading, Link, Note
+from vault_tools.markdown.scanner import parse
+from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans
+from vault_tools.storage.changes import Delta
+from vault_tools.vault.plugins import Extension
 
 PASS_THROUGH = "none"
 

@@ -9,8 +9,11 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from vault_tools.extend import Note, PropertyReader, Section, parse_time
+from vault_tools.core.clock import parse_time
+from vault_tools.documents.structure import Section
 from vault_tools.features.turns.doc_types import extents, is_plain
+from vault_tools.markdown.note import Note
+from vault_tools.markdown.property_values import PropertyReader
 
 _TEXT = r"(?: .*)?\n"
 # A line that starts no block of its own, and has no label in bold.

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from vault_tools.extend import (
+from vault_tools.features.turns.manager import TurnManager, turn_details, turn_rows
+from vault_tools.terminal import (
     format_option,
     open_vault,
     print_json,
@@ -12,7 +13,6 @@ from vault_tools.extend import (
     print_text,
     vault_option,
 )
-from vault_tools.features.turns.manager import TurnManager, turn_details, turn_rows
 
 _COLUMNS = {
     "session_id": "User",

@@ -8,34 +8,18 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from vault_tools import ConflictError, LinkFormatter, Vault, VaultError
-from vault_tools.extend import (
-    LAST_IDS,
-    TYPE_PROPERTY,
-    Body,
-    Clock,
-    Document,
-    Edit,
-    Form,
-    MissingDocumentError,
-    Note,
-    PropertyReader,
-    Record,
-    Section,
-    add_to_section,
-    as_record,
-    as_vault,
-    format_properties,
-    format_time,
-    giving_ids,
-    heading_line,
-    load_properties,
-    one_line,
-    paragraphs,
-    parse_time,
-    read_export,
-    user_id_of,
-)
+from vault_tools.core.clock import Clock, format_time, parse_time
+from vault_tools.core.errors import ConflictError, VaultError
+from vault_tools.core.paths import user_id_of
+from vault_tools.core.validation import Record, as_record
+from vault_tools.core.wording import one_line
+from vault_tools.documents.body import Body
+from vault_tools.documents.doctype import TYPE_PROPERTY
+from vault_tools.documents.document import Document, MissingDocumentError, paragraphs, read_export
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.form import Form
+from vault_tools.documents.ids import LAST_IDS, giving_ids
+from vault_tools.documents.structure import Section, heading_line
 from vault_tools.features.turns import models
 from vault_tools.features.turns.doc_types import (
     CONTEXT_FILE,
@@ -65,6 +49,13 @@ from vault_tools.features.turns.phases import verbatim
 from vault_tools.features.turns.reading import form_of, read_phase
 from vault_tools.features.turns.research import ResearchManager, add_backlinks, label_properties
 from vault_tools.features.turns.sources import Sources
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.markdown.front_matter import load_properties
+from vault_tools.markdown.note import Note
+from vault_tools.markdown.property_edits import format_properties
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.markdown.splices import add_to_section
+from vault_tools.vault.vault import Vault, as_vault
 
 if TYPE_CHECKING:
     from vault_tools.features.turns.pages import WebpageCacheManager

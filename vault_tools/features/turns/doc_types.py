@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from vault_tools import DocType, PropertySpec, SectionSpec
-from vault_tools.extend import Heading, Link, Note, Section, find_sections, in_quote
+from vault_tools.documents.doctype import DocType, PropertySpec, SectionSpec, in_quote
+from vault_tools.documents.structure import Section, find_sections
+from vault_tools.markdown.note import Heading, Link, Note
 
 CONTEXT_FILE, METADATA_FILE = "context.md", "metadata.json"
 RESEARCH_FILE, RESEARCH_EXPORT = "research.md", "research.json"
@@ -159,14 +160,9 @@ def original_query(text: str, note: Note) -> str | None:
 @lru_cache(maxsize=8)  # Every write asks twice, to see that the query stays as it is.
 def _original(markdown: str, plain: bool) -> str | None:
     # A check with nothing to do loads no parser.
-    from vault_tools.extend import (
-        Fence,
-        Loose,
-        by_label,
-        find_fields,
-        read_elements,
-        unescape_inline,
-    )
+    from vault_tools.markdown.elements import Fence, by_label, find_fields, read_elements
+    from vault_tools.markdown.escaping import unescape_inline
+    from vault_tools.markdown.labels import Loose
 
     if plain and (match := _PLAIN_ORIGINAL.search(markdown.replace("\r\n", "\n"))):
         return match[1]

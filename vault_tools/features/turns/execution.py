@@ -6,41 +6,37 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
-from vault_tools.extend import (
+from vault_tools.core.clock import format_time, later
+from vault_tools.documents.body import Body, Shape
+from vault_tools.documents.document import paragraphs, to_json
+from vault_tools.documents.form import (
     CELL,
     DATA,
-    EXPIRES,
     FLAG,
     NAME,
     NUMBER,
     SHORT_DATA,
     TIME,
     WORD,
-    Body,
-    Callout,
     Codec,
     Custom,
-    Fence,
     Form,
     Line,
-    Shape,
-    by_label,
-    escape_inline,
-    fence,
-    format_callout,
-    format_claim,
-    format_field,
-    format_time,
-    label_key,
-    later,
-    list_items,
-    paragraphs,
-    read_elements,
-    to_json,
-    unescape_inline,
 )
+from vault_tools.documents.statements import EXPIRES, format_claim
 from vault_tools.features.turns import models
 from vault_tools.features.turns.sources import Sources
+from vault_tools.markdown.elements import (
+    Callout,
+    Fence,
+    by_label,
+    format_callout,
+    format_field,
+    label_key,
+    list_items,
+    read_elements,
+)
+from vault_tools.markdown.escaping import escape_inline, fence, unescape_inline
 
 _TOOLS, _CLAIMS = "Tools Called", "Claims Extracted"
 _OUTPUTS, _CLAIM_DETAILS = ("Result", "Error"), ("Confidence", "Source", "TTL", EXPIRES)

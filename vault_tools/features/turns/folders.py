@@ -10,27 +10,26 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools import DocType, Vault, VaultError
-from vault_tools.extend import (
+from vault_tools.core.clock import Clock, with_offset
+from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import (
     STATE_FOLDER,
     USERS_FOLDER,
-    Clock,
-    Document,
-    Ids,
-    Link,
-    MissingDocumentError,
-    Store,
-    as_record,
-    as_vault,
-    digest_of,
     folder_of,
-    marked_root,
     name_of,
     to_vault_path,
     user_folder,
-    with_offset,
 )
+from vault_tools.core.validation import as_record
+from vault_tools.documents.doctype import DocType
+from vault_tools.documents.document import Document, MissingDocumentError
+from vault_tools.documents.ids import Ids
 from vault_tools.features.turns.models import TurnSettings
+from vault_tools.markdown.note import Link
+from vault_tools.storage.files import digest_of
+from vault_tools.storage.store import Store
+from vault_tools.vault.settings import marked_root
+from vault_tools.vault.vault import Vault, as_vault
 
 _TURN_NAME = re.compile(r"turn_([0-9]{6,18})")
 _RENAMED_TURN = re.compile(r"turn_([0-9]{6,8})(?![0-9])", re.IGNORECASE)

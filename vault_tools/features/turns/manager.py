@@ -8,27 +8,11 @@ from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, TypedDict
 
-from vault_tools import ConflictError, DocumentIOError, NotFoundError, Scope, Vault, VaultError
-from vault_tools.extend import (
-    USERS_FOLDER,
-    Clock,
-    Keys,
-    MissingDocumentError,
-    Select,
-    View,
-    as_vault,
-    choose_from,
-    describe_duration,
-    folder_of,
-    load_properties,
-    name_of,
-    one_line,
-    parse,
-    require_own_folder,
-    system_clock,
-    user_id_of,
-    warn,
-)
+from vault_tools.core.clock import Clock, describe_duration, system_clock
+from vault_tools.core.errors import ConflictError, DocumentIOError, NotFoundError, VaultError, warn
+from vault_tools.core.paths import USERS_FOLDER, folder_of, name_of, require_own_folder, user_id_of
+from vault_tools.core.wording import choose_from, one_line
+from vault_tools.documents.document import MissingDocumentError
 from vault_tools.features.turns.context import ContextManager, metadata_values, read_metadata
 from vault_tools.features.turns.doc_types import (
     CONTEXT_FILE,
@@ -47,6 +31,11 @@ from vault_tools.features.turns.folders import (
 from vault_tools.features.turns.models import CachedResearch, Research, TurnMetadata
 from vault_tools.features.turns.research import read_research
 from vault_tools.features.turns.research_note import ResearchNote
+from vault_tools.index.view import Keys, Select, View
+from vault_tools.markdown.front_matter import load_properties
+from vault_tools.markdown.scanner import parse
+from vault_tools.vault.scope import Scope
+from vault_tools.vault.vault import Vault, as_vault
 
 _PREVIEW_LENGTH = 100
 _UNREADABLE = "?"  # a key that is neither a word nor a topic

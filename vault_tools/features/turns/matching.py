@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from vault_tools.extend import plain_letters, stems, to_json
+from vault_tools.documents.document import to_json
+from vault_tools.index.terms import plain_letters, stems
 
 _FILLER_TEXT = """a about all also am an and any anything are as at be been being by can could
 current currently did do does exactly find for from get give got had has have here how i if in into

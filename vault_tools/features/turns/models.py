@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic_core import to_jsonable_python
 
-from vault_tools import VaultError
-from vault_tools.extend import Record
+from vault_tools.core.errors import VaultError
+from vault_tools.core.validation import Record
 
 _DEEPEST = 200
 

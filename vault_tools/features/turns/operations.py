@@ -6,25 +6,21 @@ from typing import Annotated, Any, NamedTuple, get_args
 
 from pydantic import Field
 
-from vault_tools import Finding, Scope, TextViewport, Vault, VaultError
-from vault_tools.extend import (
-    Limit,
-    Offset,
-    Paged,
-    Receipt,
-    Record,
-    Start,
-    Write,
-    fields_of,
-    page_of,
-    user_folder,
-)
+from vault_tools.core.errors import VaultError
+from vault_tools.core.findings import Finding
+from vault_tools.core.paths import user_folder
+from vault_tools.core.validation import Record
 from vault_tools.features.turns import models
 from vault_tools.features.turns.context import ContextManager
 from vault_tools.features.turns.doc_types import CONTEXT_FILE, PAGE_FILE
 from vault_tools.features.turns.manager import TurnManager
 from vault_tools.features.turns.pages import WebpageCacheManager
 from vault_tools.features.turns.research import ResearchManager
+from vault_tools.retrieval.viewport import TextViewport
+from vault_tools.vault.operations import Limit, Offset, Paged, Start, fields_of, page_of
+from vault_tools.vault.receipts import Receipt, Write
+from vault_tools.vault.scope import Scope
+from vault_tools.vault.vault import Vault
 
 User = Annotated[str | None, Field(description="Whose turns; default: the user that you act for")]
 

@@ -14,18 +14,14 @@ from contextlib import closing, suppress
 from itertools import islice
 from urllib.parse import unquote
 
-from vault_tools import VaultError
-from vault_tools.extend import (
-    STATE_FOLDER,
-    cache_folder,
-    digest_of,
-    page_identity,
-    page_key,
-    read_export,
-    use_database,
-)
+from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import STATE_FOLDER
+from vault_tools.core.urls import page_identity, page_key
+from vault_tools.documents.document import read_export
 from vault_tools.features.turns.doc_types import MANIFEST_FILE, PAGES_FOLDER
 from vault_tools.features.turns.folders import Numbering, TurnFolder
+from vault_tools.storage.files import digest_of
+from vault_tools.storage.state import cache_folder, use_database
 
 _ALWAYS_READ = 3
 _READABLE_CHARS = 40  # Windows leaves 260 for a whole path, the vault's own included.

@@ -6,40 +6,22 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from vault_tools import DocumentIOError, LinkFormatter, Vault, VaultError
-from vault_tools.extend import (
-    MAX_QUERY_CHARS,
-    TYPE_PROPERTY,
-    Clock,
+from vault_tools.core.clock import Clock, format_time, parse_duration, with_offset
+from vault_tools.core.errors import DocumentIOError, VaultError, os_reason
+from vault_tools.core.limits import MAX_QUERY_CHARS
+from vault_tools.core.paths import PathLike, folder_of, name_of, to_vault_path
+from vault_tools.core.urls import page_key
+from vault_tools.core.validation import InvalidRecordError, as_record
+from vault_tools.core.wording import one_line
+from vault_tools.documents.doctype import TYPE_PROPERTY
+from vault_tools.documents.document import (
     Document,
-    Edit,
-    Fence,
-    InvalidRecordError,
     MissingDocumentError,
-    PathLike,
-    Splice,
-    add_to_section,
-    as_record,
-    escape_inline,
-    fence,
-    folder_of,
-    format_field,
-    format_properties,
-    format_time,
-    name_of,
-    one_line,
-    os_reason,
-    page_key,
     paragraphs,
-    parse_duration,
-    protect_text,
-    read_bytes,
-    read_elements,
     read_json,
     to_json,
-    to_vault_path,
-    with_offset,
 )
+from vault_tools.documents.edit import Edit
 from vault_tools.features.turns.doc_types import (
     CONTEXT_FILE,
     DATA_FILE,
@@ -53,6 +35,14 @@ from vault_tools.features.turns.folders import TurnFolder
 from vault_tools.features.turns.matching import Match, Question, from_data, from_text, is_perishable
 from vault_tools.features.turns.models import CachedAnswer, PageManifest, as_json
 from vault_tools.features.turns.page_index import PageIndex, page_slug, pages_in
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.markdown.elements import Fence, format_field, read_elements
+from vault_tools.markdown.escaping import escape_inline, fence
+from vault_tools.markdown.property_edits import format_properties
+from vault_tools.markdown.property_values import protect_text
+from vault_tools.markdown.splices import Splice, add_to_section
+from vault_tools.storage.files import read_bytes
+from vault_tools.vault.vault import Vault
 
 MaxAge = timedelta | str | None
 

@@ -8,7 +8,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from vault_tools.extend import (
+from vault_tools.documents.body import Body, Shape, is_misspelt
+from vault_tools.documents.form import (
     CELL,
     DATA,
     FLAG,
@@ -18,35 +19,36 @@ from vault_tools.extend import (
     SHORT_DATA,
     TEXT,
     WORD,
-    Body,
     Bullets,
     Codec,
     Custom,
-    Field,
     Form,
     Line,
     Prose,
-    Quote,
     Rows,
-    Shape,
-    Signs,
     bullets,
-    by_label,
-    escape_inline,
-    fence,
-    find_fields,
     flag,
+)
+from vault_tools.documents.retitled import Signs
+from vault_tools.features.turns import models
+from vault_tools.features.turns.sources import Sources
+from vault_tools.markdown.elements import (
+    Field,
+    Quote,
+    by_label,
+    find_fields,
     format_field,
     format_table,
-    is_misspelt,
     label_key,
     list_items,
+)
+from vault_tools.markdown.escaping import (
+    escape_inline,
+    fence,
     quote,
     restore_prose,
     unescape_inline,
 )
-from vault_tools.features.turns import models
-from vault_tools.features.turns.sources import Sources
 
 _SAME = "*the original*"
 _REQUESTS = "### Tool Requests"

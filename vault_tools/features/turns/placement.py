@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from vault_tools import Finding, NoteContext, Rule
-from vault_tools.extend import USERS_FOLDER, PropertyReader
+from vault_tools.checks.rule import NoteContext, Rule
+from vault_tools.core.findings import Finding
+from vault_tools.core.paths import USERS_FOLDER
 from vault_tools.features.turns.doc_types import CONTEXT_FILE, TURN
+from vault_tools.markdown.property_values import PropertyReader
 
 _NAME = "turn-not-read"
 

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from vault_tools import Extension, Finding, NoteContext, Operation, Plugin, Rule
-from vault_tools.extend import (
-    FIRST_HALF,
-    PropertyReader,
-    block_id_of,
-    format_time,
-    on_first_use,
-    template_file,
-)
+from vault_tools.checks.rule import NoteContext, Rule, on_first_use
+from vault_tools.core.clock import format_time
+from vault_tools.core.findings import Finding
 from vault_tools.features.turns.doc_types import RESEARCH, TURN, WEBPAGE
 from vault_tools.features.turns.placement import TURN_NOT_READ
+from vault_tools.links.fragments import block_id_of
+from vault_tools.markdown.note import FIRST_HALF
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 
 def _check_citations(context: NoteContext) -> Iterator[Finding]:
@@ -21,7 +19,7 @@ def _check_citations(context: NoteContext) -> Iterator[Finding]:
     made = PropertyReader(context.note.properties).time("created_at") if links else None
     if made is None:
         return
-    from vault_tools.extend import EXPIRES, statement_at  # It loads the parsers.
+    from vault_tools.documents.statements import EXPIRES, statement_at
 
     texts: dict[str, str] = {}
     for link in links:
@@ -69,7 +67,7 @@ def _check_record(context: NoteContext) -> Iterable[Finding]:
 
 _OPERATIONS = "vault_tools.features.turns.operations"
 
-_SETS = ("turns", "default")
+_SETS = ("turns",)
 
 PLUGIN = Plugin(
     "turns",

@@ -5,8 +5,13 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from vault_tools import Finding, NoteContext
-from vault_tools.extend import LOST_HEADING, Body, Document, Form, Note, Problem, Section, warn
+from vault_tools.checks.rule import NoteContext
+from vault_tools.core.errors import warn
+from vault_tools.core.findings import Finding
+from vault_tools.documents.body import LOST_HEADING, Body
+from vault_tools.documents.document import Document
+from vault_tools.documents.form import Form
+from vault_tools.documents.structure import Section
 from vault_tools.features.turns import phases
 from vault_tools.features.turns.as_written import edited_phases
 from vault_tools.features.turns.doc_types import (
@@ -25,6 +30,7 @@ from vault_tools.features.turns.doc_types import (
 from vault_tools.features.turns.execution import iteration_form
 from vault_tools.features.turns.folders import TurnFolder
 from vault_tools.features.turns.sources import Sources
+from vault_tools.markdown.note import Note, Problem
 
 _FIXED_FORMS: dict[int, Form[Any]] = {
     REFLECTION: phases.REFLECTION_FORM,

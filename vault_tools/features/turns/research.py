@@ -7,35 +7,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from vault_tools import ConflictError, LinkFormatter, Vault, VaultError
-from vault_tools.extend import (
-    EXPIRES,
-    TYPE_PROPERTY,
-    Clock,
-    Document,
-    Edit,
-    Link,
-    Splice,
-    add_to_section,
-    apply_splices,
-    escape_inline,
-    folder_of,
-    format_claim,
-    format_field,
-    format_properties,
-    format_time,
-    giving_ids,
-    label_key,
-    later,
-    name_of,
-    paragraphs,
-    parse,
-    protect_text,
-    read_export,
-    remove_property,
-    set_properties,
-    warn,
-)
+from vault_tools.core.clock import Clock, format_time, later
+from vault_tools.core.errors import ConflictError, VaultError, warn
+from vault_tools.core.paths import folder_of, name_of
+from vault_tools.documents.doctype import TYPE_PROPERTY
+from vault_tools.documents.document import Document, paragraphs, read_export
+from vault_tools.documents.edit import Edit
+from vault_tools.documents.ids import giving_ids
+from vault_tools.documents.statements import EXPIRES, format_claim
 from vault_tools.features.turns.doc_types import (
     CONTEXT_FILE,
     EVERGREEN,
@@ -62,6 +41,15 @@ from vault_tools.features.turns.research_note import (
     ResearchNote,
     format_findings,
 )
+from vault_tools.links.formatter import LinkFormatter
+from vault_tools.markdown.elements import format_field, label_key
+from vault_tools.markdown.escaping import escape_inline
+from vault_tools.markdown.note import Link
+from vault_tools.markdown.property_edits import format_properties, remove_property, set_properties
+from vault_tools.markdown.property_values import protect_text
+from vault_tools.markdown.scanner import parse
+from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
+from vault_tools.vault.vault import Vault
 
 _LISTINGS = "Current Listings"
 _PLACEHOLDER_LINE = re.compile(rf"(?m)^{re.escape(PLACEHOLDER)}[ \t]*(?:\r?\n){{0,2}}")

@@ -6,38 +6,14 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
-from vault_tools import Finding, NoteContext, VaultError
-from vault_tools.extend import (
-    DATA,
-    EXPIRES,
-    JSON,
-    NAME,
-    NUMBER,
-    TIME,
-    Body,
-    Fence,
-    Field,
-    Form,
-    Item,
-    Line,
-    Note,
-    Paragraph,
-    Problem,
-    PropertyReader,
-    Shape,
-    Span,
-    Table,
-    by_label,
-    find_sections,
-    format_table,
-    format_time,
-    is_misspelt,
-    label_key,
-    list_items,
-    parse_time,
-    split_block_id,
-    unescape_inline,
-)
+from vault_tools.checks.rule import NoteContext
+from vault_tools.core.clock import format_time, parse_time
+from vault_tools.core.errors import VaultError
+from vault_tools.core.findings import Finding
+from vault_tools.documents.body import Body, Shape, is_misspelt
+from vault_tools.documents.form import DATA, JSON, NAME, NUMBER, TIME, Form, Line
+from vault_tools.documents.statements import EXPIRES
+from vault_tools.documents.structure import find_sections
 from vault_tools.features.turns.doc_types import (
     EVERGREEN,
     LINKED_FROM,
@@ -47,6 +23,22 @@ from vault_tools.features.turns.doc_types import (
 )
 from vault_tools.features.turns.folders import link_target
 from vault_tools.features.turns.models import Fact, Listing, Research
+from vault_tools.markdown.elements import (
+    Fence,
+    Field,
+    Item,
+    Paragraph,
+    Span,
+    Table,
+    by_label,
+    format_table,
+    label_key,
+    list_items,
+)
+from vault_tools.markdown.escaping import unescape_inline
+from vault_tools.markdown.link_syntax import split_block_id
+from vault_tools.markdown.note import Note, Problem
+from vault_tools.markdown.property_values import PropertyReader
 
 PLACEHOLDER = "(To be populated by research tool)"
 # Tells an expiry that a person set from one that was copied from the facts.

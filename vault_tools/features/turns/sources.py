@@ -7,25 +7,16 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-from vault_tools import LinkFormatter, VaultError
-from vault_tools.extend import (
-    Body,
-    Codec,
-    Custom,
-    Shape,
-    Statement,
-    bullets,
-    default_root,
-    escape_inline,
-    folder_of,
-    is_note,
-    is_source_reference,
-    live_links,
-    name_of,
-    unescape_inline,
-)
+from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import folder_of, is_note, name_of
+from vault_tools.documents.body import Body, Shape
+from vault_tools.documents.form import Codec, Custom, bullets
+from vault_tools.documents.statements import Statement
 from vault_tools.features.turns.doc_types import CONTEXT_FILE, PAGE_FILE
 from vault_tools.features.turns.folders import TurnFolder, link_target
+from vault_tools.links.formatter import LinkFormatter, is_source_reference, live_links
+from vault_tools.markdown.escaping import escape_inline, unescape_inline
+from vault_tools.vault.settings import default_root
 
 # A dual link, and the path as the caller spelt it.
 _LINKED_PATH = re.compile(r"(\[.+\]\])(?: \((.*)\))?")
