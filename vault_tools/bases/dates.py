@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
+from vault_tools.core.clock import MONTHS
+
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86_400_000
 _DAYS_IN_MONTH = 146_097 / 4800  # on average, over the 400 years of the calendar
@@ -150,10 +152,6 @@ def parse_date(text: str) -> Date | None:
         return None
 
 
-_MONTHS = (
-    "January", "February", "March", "April", "May", "June", "July", "August", "September",
-    "October", "November", "December",
-)  # fmt: skip
 _WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 _PRESETS = {
     "LT": "h:mm A", "LTS": "h:mm:ss A", "L": "MM/DD/YYYY", "l": "M/D/YYYY",
@@ -200,7 +198,7 @@ def format_date(value: Date, layout: str) -> str:
             endings = {} if number // 10 % 10 == 1 else {1: "st", 2: "nd", 3: "rd"}
             return f"{number}{endings.get(number % 10, 'th')}"
         if token.startswith(("MMM", "dd")):
-            name = _MONTHS[number - 1] if letter == "M" else _WEEKDAYS[number]
+            name = MONTHS[number - 1].title() if letter == "M" else _WEEKDAYS[number]
             return name if width == 4 else name[:width]
         if token.startswith("DDD"):
             return str(number).zfill(3 if width == 4 else 1)

@@ -8,6 +8,12 @@ from vault_tools.core.errors import VaultError
 
 Clock = Callable[[], datetime]
 
+# In English whatever the locale, which `calendar.month_name` follows.
+MONTHS = (
+    "january", "february", "march", "april", "may", "june", "july", "august", "september",
+    "october", "november", "december",
+)  # fmt: skip
+
 
 def system_clock() -> datetime:
     return datetime.now().astimezone()

@@ -38,6 +38,15 @@ _SHARP = re.compile(r"#(?<=\b[a-g]#)(?![\w^])")
 _NOT_PROSE = re.compile(r"\]\(\.\.?/[^\s()]{0,999}\)|<br>")
 _ENTITY = re.compile(r"&#?\w{1,8};")
 
+# English words too common to tell one text from another.
+_STOP_WORDS_TEXT = """
+    a about am an and any are as at be been but by can could did do does for from had has have how
+    he her him his i if in into is it its me my of on or our should she so than that the their
+    them then there these they this those to us was we were what when where which who why will with
+    would you your
+"""
+STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
+
 # A question has "did buy" where its answer has "bought", and no stemmer joins those.
 _IRREGULAR = """
     become became, begin began begun, break broke broken, bring brought, build built, buy bought,

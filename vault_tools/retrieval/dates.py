@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 
+from vault_tools.core.clock import MONTHS
+
 # The first and the last day, as ordinals.
 Period = tuple[int, int]
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(_MONTHS.split(), 1)}
+_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = ("a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS.split())}|sept|{'|'.join(_MONTH_NUMBERS)})\b\.?"
+_MONTH = rf"(?P<month>{'|'.join(MONTHS)}|sept|{'|'.join(_MONTH_NUMBERS)})\b\.?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<year>(?:19|20)\d\d)"
 _THEN_YEAR = rf"(?:,? ?(?:of )?{_YEAR})"
 # "May" and "2000" are dates only after such a word.

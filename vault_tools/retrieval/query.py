@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.index.terms import UNSPACED, lower_letters, plain_letters
+from vault_tools.index.terms import STOP_WORDS, UNSPACED, lower_letters, plain_letters
 from vault_tools.index.view import View
 
 _PART = re.compile(
@@ -21,13 +21,6 @@ _CURLY_QUOTES = str.maketrans("“”„", '"""')
 # Hyphens, dots and slashes hold a name together, such as `SQ-1` or `os.path`; these do not.
 _WORD_BREAK = re.compile(rf"([{UNSPACED}]+)|['’]s\b|&(?!#?\w+;)|[,;!?()\[\]{{}}<>|=*—–…、。]")
 _HAS_TOKEN = re.compile(rf"[^\W_]|[{UNSPACED}]")
-_STOP_WORDS_TEXT = """
-    a about am an and any are as at be been but by can could did do does for from had has have how
-    he her him his i if in into is it its me my of on or our should she so than that the their
-    them then there these they this those to us was we were what when where which who why will with
-    would you your
-"""
-_STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
 _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
 _DATE = re.compile(r"\d{4}-\d\d")
 _OPERATORS = str.maketrans(dict.fromkeys('"[]:', " "))
@@ -117,7 +110,7 @@ def plain_query(text: str, *, rephrased: bool = True) -> Query:
     words = parse_query(straight.translate(_OPERATORS)).words
     quoted = [phrase for phrase in _QUOTED.findall(straight) if len(phrase.split()) > 1]
     parts = [part for word in words if _HYPHENATED.fullmatch(word) for part in word.split("-")]
-    more = [*(part for part in parts if part not in _STOP_WORDS), *quoted] if rephrased else []
+    more = [*(part for part in parts if part not in STOP_WORDS), *quoted] if rephrased else []
     return Query(tuple(dict.fromkeys((*words, *more))), (), (), (), (), text, is_question=True)
 
 
@@ -149,7 +142,7 @@ def parse_query(text: str) -> Query:
             words += filter(_HAS_TOKEN.search, _words(part["word"]))
         elif _HAS_TOKEN.search(part["phrase"]):
             phrases.append(part["phrase"])
-    telling = [word for word in words if word.strip(".:'`") not in _STOP_WORDS]
+    telling = [word for word in words if word.strip(".:'`") not in STOP_WORDS]
     return Query(
         tuple(dict.fromkeys(telling if telling or phrases else words)),
         tuple(dict.fromkeys(phrases)),
