@@ -27,7 +27,7 @@ from vault_tools.markdown.elements import (
     list_items,
     read_elements,
 )
-from vault_tools.markdown.labels import Loose, match_field
+from vault_tools.markdown.labels import BareLabels, match_field
 from vault_tools.markdown.link_syntax import NUMBERED_ID
 from vault_tools.markdown.note import Problem
 from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans
@@ -103,7 +103,7 @@ class Body:
         self._asides: set[int] = set()  # the lines under someone's own heading
         self._under: dict[str, list[Element]] = {}
         self._after: dict[str, list[Element]] = {}  # from such a heading to the next title
-        self.elements = read_elements(self._shown, start, end, self._loose())
+        self.elements = read_elements(self._shown, start, end, self._bare_labels())
         # A bullet of ours may hold any text, so there only bold makes a label.
         in_bullets = _keys(shape.lines) & _keys(shape.details)
         alone = {id(element) for element in self.elements}
@@ -116,7 +116,7 @@ class Body:
         self.order = [*map(label_key, labels)]
         self._divide({*self.order, *self._titles})
 
-    def _loose(self) -> Loose:
+    def _bare_labels(self) -> BareLabels:
         """A label counts without its bold only where the body lacks it in bold."""
         shape = self.shape
         absent = _keys([*shape.lines, *(shape.titles if self.strict else ())])
@@ -128,7 +128,7 @@ class Body:
                 match_field(line.strip()) or label_key(above) in prose
             ):
                 absent.discard(label_key(found[1]))
-        return Loose(frozenset(absent), frozenset(_keys(shape.details)))
+        return BareLabels(frozenset(absent), frozenset(_keys(shape.details)))
 
     def _divide(self, keys: set[str]) -> None:
         current: list[Element] = []

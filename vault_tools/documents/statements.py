@@ -27,7 +27,7 @@ from vault_tools.markdown.elements import (
     read_elements,
 )
 from vault_tools.markdown.escaping import not_a_task
-from vault_tools.markdown.labels import Loose
+from vault_tools.markdown.labels import BareLabels
 from vault_tools.markdown.link_syntax import BLOCK_ID, NUMBERED_ID, split_block_id
 from vault_tools.markdown.note import Block, Note
 
@@ -40,7 +40,7 @@ _TIME = re.compile(
     r"(?=[.,;]?(?:\s|\Z))(?! ?(?i:[ap]\.?m\b|\d|UTC|GMT|[+-]\d))"
 )
 _ID_BEFORE_REMARK = re.compile(rf"(.*?)\s\^({NUMBERED_ID})\s")
-_KNOWN = Loose(in_items={label_key(EXPIRES), label_key(SUPERSEDES)})
+_KNOWN = BareLabels(in_items={label_key(EXPIRES), label_key(SUPERSEDES)})
 
 
 class Statement(NamedTuple):
@@ -130,7 +130,7 @@ def statement_at(path: str, text: str, block: Block) -> Statement | None:
         fields = find_fields(read_elements(paragraph)) if "**" in paragraph else []
         return Statement(block.id, text[block.start : block.end], _values(fields), path, span)
     line_start = text.rfind("\n", 0, block.start) + 1
-    for item in list_items(read_elements(dedent(text[line_start : block.end]), loose=_KNOWN)):
+    for item in list_items(read_elements(dedent(text[line_start : block.end]), bare=_KNOWN)):
         return read_claim(item, path)._replace(id=block.id, span=span, fields=())
     return None
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from mistune import BlockParser, BlockState
 
 from vault_tools.markdown.escaping import prefix_lines, strip_prefixes, unfence
-from vault_tools.markdown.labels import Loose, label_key as label_key, match_field
+from vault_tools.markdown.labels import BareLabels, label_key as label_key, match_field
 from vault_tools.markdown.link_syntax import BLOCK_ID, split_block_id
 from vault_tools.markdown.spans import HIDDEN
 from vault_tools.markdown.splices import Splice
@@ -151,14 +151,14 @@ for _rules in (_PARSER.rules, _PARSER.list_rules):
 
 
 def read_elements(
-    text: str, start: int = 0, end: int | None = None, loose: Loose | None = None
+    text: str, start: int = 0, end: int | None = None, bare: BareLabels | None = None
 ) -> list[Element]:
     """The elements of `text[start:end]`, with their spans in `text`.
 
     People's `%%` and HTML comments are left out, as they are in reading view, and so is what
     `masked` has hidden.
     """
-    reader = _Reader(text, start, len(text) if end is None else end, loose or Loose())
+    reader = _Reader(text, start, len(text) if end is None else end, bare or BareLabels())
     state = BlockState()
     state.process(reader.shown)
     _PARSER.parse(state)
@@ -171,9 +171,9 @@ class _Reader:
     So a cursor finds each line of a token again, as the end of the next line that fits.
     """
 
-    def __init__(self, text: str, start: int, end: int, loose: Loose) -> None:
+    def __init__(self, text: str, start: int, end: int, bare: BareLabels) -> None:
         source = text[start:end]
-        self._text, self._loose = text, loose
+        self._text, self._bare = text, bare
         # Where in `shown` something was left out, and what to add to the offsets after it.
         self._cuts: list[int] = []
         self._shifts = [start]
@@ -218,13 +218,13 @@ class _Reader:
 
     def elements(self, tokens: list[dict[str, Any]], *, nested: bool = False) -> list[Element]:
         found: list[Element] = []
-        loose = self._loose.in_items if nested else self._loose.alone
+        bare = self._bare.in_items if nested else self._bare.alone
         for token in tokens:
             kind = token["type"]
             if kind == "heading":
                 found.append(self._heading(token))
             elif kind in ("paragraph", "block_text"):
-                for part in self._paragraph(token["text"], loose):
+                for part in self._paragraph(token["text"], bare):
                     found.append(part)
                     _name_table(found)
             elif kind == "lone_row":
@@ -263,7 +263,7 @@ class _Reader:
         span = _joined(opening or code, last)
         return Fence(info.partition(" ")[0], unfence(info, token["raw"]), span=span)
 
-    def _paragraph(self, source: str, loose: Container[str]) -> list[Field | Paragraph]:
+    def _paragraph(self, source: str, bare: Container[str]) -> list[Field | Paragraph]:
         """Its `**Label:**` lines, after any lines that come before the first."""
         source = source.strip()
         lines = source.split("\n")
@@ -276,20 +276,20 @@ class _Reader:
             shown = line.replace(HIDDEN, "").strip()
             if not shown:
                 continue
-            if not groups or match_field(shown, loose):
+            if not groups or match_field(shown, bare):
                 groups.append(([], []))
                 # A comment may stand before the label.
                 lead = len(line.strip()) - len(line.strip().lstrip(HIDDEN + " "))
                 place = place._replace(start=place.start + lead)
             groups[-1][0].append(shown)
             groups[-1][1].append(place)
-        return [self._part("\n".join(texts), _joined(at[0], at[-1]), loose) for texts, at in groups]
+        return [self._part("\n".join(texts), _joined(at[0], at[-1]), bare) for texts, at in groups]
 
-    def _part(self, source: str, span: Span, loose: Container[str]) -> Field | Paragraph:
-        found = match_field(source, loose)
+    def _part(self, source: str, span: Span, bare: Container[str]) -> Field | Paragraph:
+        found = match_field(source, bare)
         if found is None:
             return Paragraph(source, span=span)
-        in_place = match_field(self._text, loose, span.start, span.end)
+        in_place = match_field(self._text, bare, span.start, span.end)
         start = span.end
         if in_place:
             start = span.start + len(self._text[span.start : in_place.start(2)].rstrip(" \t"))
@@ -309,8 +309,8 @@ class _Reader:
         if tokens and tokens[0]["type"] in ("paragraph", "block_text"):
             text = _visible(tokens[0]["text"])
             # What has an id is a statement, whatever it starts with.
-            loose = () if split_block_id(text.partition("\n")[0])[1] else self._loose.in_items
-            fields = [p for p in self._paragraph(tokens[0]["text"], loose) if isinstance(p, Field)]
+            bare = () if split_block_id(text.partition("\n")[0])[1] else self._bare.in_items
+            fields = [p for p in self._paragraph(tokens[0]["text"], bare) if isinstance(p, Field)]
             tokens = tokens[1:]
         children = self.elements(tokens, nested=True)
         if fields and children:

@@ -13,7 +13,7 @@ _RETYPED = re.compile(
 )
 
 
-class Loose(NamedTuple):
+class BareLabels(NamedTuple):
     """The labels, by `label_key`, that count without their bold."""
 
     alone: Container[str] = ()
@@ -26,10 +26,10 @@ def label_key(label: str) -> str:
 
 
 def match_field(
-    text: str, loose: Container[str] = (), start: int = 0, end: int = sys.maxsize
+    text: str, bare: Container[str] = (), start: int = 0, end: int = sys.maxsize
 ) -> re.Match[str] | None:
     """The label is group 1, and the value group 2."""
     if found := _BOLD.match(text, start, end):
         return found
-    found = _RETYPED.match(text, start, end) if loose else None
-    return found if found and label_key(found[1]) in loose else None
+    found = _RETYPED.match(text, start, end) if bare else None
+    return found if found and label_key(found[1]) in bare else None

@@ -42,7 +42,7 @@ from vault_tools.links.formatter import LinkFormatter
 from vault_tools.links.fragments import split_address
 from vault_tools.markdown.elements import Item, label_key, list_items, read_elements, set_fields
 from vault_tools.markdown.escaping import escape_inline, unescape_inline
-from vault_tools.markdown.labels import Loose
+from vault_tools.markdown.labels import BareLabels
 from vault_tools.markdown.note import Note, Problem
 from vault_tools.markdown.property_edits import format_properties
 from vault_tools.markdown.spans import masked
@@ -55,7 +55,7 @@ _KIND = "fact"
 # In a note that a person made, their own lists are not ours: the facts go under this heading.
 _HEADING = "Remembered"
 _LABELS = {label_key(label): label for label in (KEY, SINCE, SOURCE, EXPIRES, SUPERSEDES, UNTIL)}
-_LOOSE = Loose(in_items=_LABELS)
+_BARE = BareLabels(in_items=_LABELS)
 _OWN_ID = re.compile(rf"(?mi)(?<!\S)\^{_KIND}-[0-9]+[ \t\r]*$")
 _STRUCK = re.compile(r"~~(.*)~~\.?(?:\s*\(.*\))?", re.DOTALL)
 _ITEM = re.compile(r"(?m)^(?:[-*+]|\d{1,9}[.)])[ \t].*(?:\n(?!(?:[-*+]|\d{1,9}[.)])[ \t]).*)*\n?")
@@ -167,7 +167,7 @@ def _stretches(text: str, start: int, near: str) -> list[tuple[int, int]]:
 @lru_cache(maxsize=16)
 def _read(path: str, text: str, start: int, end: int) -> list[Listed]:
     found: list[Listed] = []
-    for item in list_items(read_elements(text, start, end, _LOOSE)):
+    for item in list_items(read_elements(text, start, end, _BARE)):
         statement = read_claim(item, path)
         if found and (detail := _stray_detail(item, statement)):
             # Otherwise it belongs to a fact without its bullet, which is reported itself.

@@ -162,13 +162,13 @@ def _original(markdown: str, plain: bool) -> str | None:
     # A check with nothing to do loads no parser.
     from vault_tools.markdown.elements import Fence, by_label, find_fields, read_elements
     from vault_tools.markdown.escaping import unescape_inline
-    from vault_tools.markdown.labels import Loose
+    from vault_tools.markdown.labels import BareLabels
 
     if plain and (match := _PLAIN_ORIGINAL.search(markdown.replace("\r\n", "\n"))):
         return match[1]
     if (usual := _USUAL_ORIGINAL.match(markdown)) and (source := usual[1].strip()):
         return unescape_inline(source)
-    elements = read_elements(markdown, loose=Loose({"original", "resolved"}))
+    elements = read_elements(markdown, bare=BareLabels({"original", "resolved"}))
     fields = by_label(find_fields(elements))
     if (field := fields.get("original")) is None:
         return None
