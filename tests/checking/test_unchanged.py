@@ -1,6 +1,7 @@
 """The report on a vault that has not changed is given again, and never on one that has."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -102,3 +103,18 @@ def test_a_note_that_changes_during_the_check(checked, monkeypatch):
 def test_fix_has_the_notes(make_vault, checked):
     Vault(make_vault({"E.md": "[[B#one-two]]", "B.md": "# One\n\n# One two"})).check()
     assert [fix.new for fix in Vault(checked).fix().fixes] == ["[[B#One two]]"]
+
+
+def test_an_abandoned_marker_is_reported_and_one_under_the_lock_is_not(checked):
+    marker = ".vault-tools/forgetting.json"
+
+    def pending(*paths):
+        found = Vault(checked).check(paths).findings
+        return [(f.path, f.severity) for f in found if f.rule == "pending-journal"]
+
+    with ThreadPoolExecutor() as elsewhere, Vault(checked).store.locked():
+        (checked / marker).write_text("{}")
+        assert pending() == elsewhere.submit(pending).result() == []
+    assert pending() == pending(".") == [(marker, "warning")]
+    (checked / marker).unlink()
+    assert pending() == []

@@ -143,7 +143,7 @@ def test_a_move_names_what_it_cannot_rewrite_and_that_is_no_orphan(root):
     alone = vault.move("pics/Own.md", "Own.md", dry_run=True)
     assert alone.left_behind == [("property", "Own.md", 2, "./a.png", "pics/a.png")]
     result = vault.move("pics", "art")
-    assert (result.left_behind, result.changed, len(result)) == (LEFT, [], 7)
+    assert (result.left_behind, result.changed) == (LEFT, [])
 
 
 def test_the_command_and_the_operation_name_it_too(root):

@@ -107,8 +107,8 @@ def apply_baseline(report: Report, whole: Report, file: Path, root: Path, prune:
         write_output(file, format_baseline(found.kept))
     excused = set(whole.findings).difference(found.new)
     rest = report.narrowed([finding for finding in report.findings if finding not in excused])
-    rest.baseline = {
+    counts = {
         "accepted": len(report.findings) - len(rest.findings),
         "pruned" if prune else "unneeded": found.unneeded.total(),
     }
-    return rest
+    return rest._replace(baseline=counts)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from vault_tools.checks.name_rules import name_findings
 from vault_tools.checks.rule import FILES, TITLES, UNSTABLE, Check, NoteContext, Policy, traces_of
-from vault_tools.core.errors import PluginError
+from vault_tools.core.errors import DocumentIOError, PluginError
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import is_note, is_scanned, name_of
 from vault_tools.index.index import Index, SortedPaths
@@ -18,31 +18,26 @@ from vault_tools.index.view import Multimap, View
 from vault_tools.markdown.note import Note
 from vault_tools.storage.changes import Delta
 from vault_tools.storage.journal import CONFLICTS, JOURNAL
+from vault_tools.storage.state import hold
 
 # digest, number of links, findings, and what else those depend on
 _Result = tuple[str, int, tuple[tuple[Any, ...], ...], tuple[str, ...]]
 _GROUP = "checks"
 # A commit that is still running drops its journal well within this time.
 _COMMIT_SECONDS = 0.5
+_LOCK_SECONDS = 0.05  # Another check may hold the lock for an instant.
 
 
-class _Checked(NamedTuple):
+class Report(NamedTuple):
     notes: int
     links: int
     findings: list[Finding]
-
-
-class Report(_Checked):
-    """Unpacks into `notes`, `links` and `findings`; the rest are attributes only."""
-
     passed_over: Mapping[str, int] = {}  # how many files, for each reason
     baseline: Mapping[str, int] = {}  # how many findings it "accepted", and has "unneeded"
 
     def narrowed(self, findings: Iterable[Finding]) -> "Report":
-        """The same check, with these findings in order."""
-        report = self._replace(findings=sorted(findings, key=lambda finding: finding.position))
-        vars(report).update(vars(self))
-        return report
+        """The same report with these findings instead, sorted by position."""
+        return self._replace(findings=sorted(findings, key=lambda finding: finding.position))
 
     @property
     def errors(self) -> list[Finding]:
@@ -57,8 +52,8 @@ class Report(_Checked):
 
     def to_dict(self) -> dict[str, Any]:
         findings = [finding._asdict() for finding in self.findings]
-        extras = {name: value for name, value in vars(self).items() if value}
-        return {**self._asdict(), "findings": findings, **extras}
+        filled = {name: value for name, value in self._asdict().items() if value != {}}
+        return filled | {"findings": findings}
 
 
 class _Ledger:
@@ -240,7 +235,7 @@ class Checker:
         if self.policy.exemptions:
             reasons = view.table(_PassedOver, self.policy).reasons
             counts = Counter(reasons[path] for path in filter(wanted, reasons))
-            report.passed_over = dict(sorted(counts.items()))
+            return report._replace(passed_over=dict(sorted(counts.items())))
         return report
 
     def close(self) -> None:
@@ -360,21 +355,26 @@ def vault_findings(
     """Those that belong to no scanned note."""
     return [
         finding
-        for finding in _with_severities(_of_files(view), policy)
+        for finding in _with_severities(_of_files(view, policy), policy)
         if finding.rule == "pending-journal"
         or ((not wanted or wanted(finding.path)) and not policy.is_exempt(finding.path))
     ]
 
 
-def _of_files(view: View) -> Iterator[Finding]:
+def _of_files(view: View, policy: Policy) -> Iterator[Finding]:
     for path, reason in view.unreadable.items():
         hint = "nothing in it was checked"
         yield Finding("unreadable-file", "error", path, 1, 1, f"cannot be read: {reason}", hint)
     yield from name_findings(view)
+    hint = "run `vault-tools recover`; any other write finishes it too"
     if _is_abandoned(view.root / JOURNAL):
         message = "a change to several files was interrupted, and its journal is pending"
-        hint = "run `vault-tools recover`; any other write finishes it too"
         yield Finding("pending-journal", "warning", JOURNAL, 1, 1, message, hint)
+    for marker, work in policy.markers.items():
+        if _is_left_over(view.root / marker):
+            yield Finding(
+                "pending-journal", "warning", marker, 1, 1, f"{work} was interrupted", hint
+            )
     conflicts = view.root / CONFLICTS
     for folder, _, names in os.walk(conflicts):
         paths = (Path(folder, name).relative_to(conflicts).as_posix() for name in names)
@@ -382,6 +382,17 @@ def _of_files(view: View) -> Iterator[Finding]:
             message = "it changed after a write was interrupted, so that write was not applied"
             hint = f"merge what you need from {CONFLICTS}/{path}, then delete that copy"
             yield Finding("recovery-conflict", "warning", path, 1, 1, message, hint)
+
+
+def _is_left_over(marker: Path) -> bool:
+    """Whether a plugin's marker stands while nobody holds the lock, as running work would."""
+    if not marker.exists():
+        return False
+    try:
+        with hold(marker.with_name("lock"), _LOCK_SECONDS) as is_outermost:
+            return is_outermost and marker.exists()
+    except DocumentIOError as error:
+        return isinstance(error.__cause__, OSError)  # Not held: we may not write in this vault.
 
 
 def _is_abandoned(journal: Path) -> bool:

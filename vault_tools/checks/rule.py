@@ -146,6 +146,7 @@ class Policy(NamedTuple):
     exemptions: Mapping[str, Callable[[str], bool]]
     fingerprint: str
     is_ignored_target: Callable[[str], bool]
+    markers: Mapping[str, str]  # the marker file of each plugin's recovery, and what work it marks
 
     def is_exempt(self, path: str) -> bool:
         """Such a file can be linked, and is no orphan."""

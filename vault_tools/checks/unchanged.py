@@ -17,25 +17,25 @@ WholeCheck = Callable[[Survey | None], tuple[Report, Policy | None]]
 
 def last_report_or(check: WholeCheck, index: Index, policy: Policy) -> Report:
     """For an index without a feed, which need not be loaded then. Call it under its lock."""
-    if index.cache is None or _has_state_findings(index):
+    if index.cache is None or _has_state_findings(index, policy):
         return check(None)[0]
     survey = Survey.of(index.root)
     listing = survey.digest()
     stamp = listing, policy.fingerprint
     last = listing and index.cache.load(_GROUP).get("last")
     if last and last[0] == stamp:
-        _, notes, links, findings, extras = last
-        report = Report(notes, links, [Finding(*row) for row in findings])
-        vars(report).update(extras)
-        return report
+        _, notes, links, findings, passed_over = last
+        return Report(notes, links, [Finding(*row) for row in findings], passed_over)
     report, lasts_under = check(survey)
-    if listing and lasts_under is policy and not (index.unreadable or _has_state_findings(index)):
-        last = stamp, report.notes, report.links, [*map(tuple, report.findings)], vars(report)
+    is_clean = not (index.unreadable or _has_state_findings(index, policy))
+    if listing and lasts_under is policy and is_clean:
+        last = stamp, report.notes, report.links, [*map(tuple, report.findings)], report.passed_over
         index.cache.save(_GROUP, {"last": last})
     return report
 
 
-def _has_state_findings(index: Index) -> bool:
+def _has_state_findings(index: Index, policy: Policy) -> bool:
     """They come from the state folder, which no listing covers."""
     conflicts = (names for _, _, names in os.walk(index.root / CONFLICTS))
-    return os.path.lexists(index.root / JOURNAL) or any(conflicts)
+    pending = (os.path.lexists(index.root / path) for path in (JOURNAL, *policy.markers))
+    return any(pending) or any(conflicts)

@@ -119,4 +119,10 @@ def _print_rename(result: RenameResult, output_format: str) -> None:
     done = f"Renamed {result.old} to {result.new} in {count(len(result.changed), 'file')}:"
     lines = [done, *(f"  {path}" for path in result.changed)]
     shown = lines if result.changed else ["Nothing to change"]
+    if result.passed_over:
+        left = ["Left alone, since the program that wrote them depends on this property:"]
+        left += (f"  {path}" for path in result.passed_over)
+        shown += left
+        if result.diff is not None and output_format != "json":  # The diff stays a patch.
+            warn(printable("\n".join(left)))
     emit(output_format, result, shown if result.diff is None else result.diff)

@@ -94,7 +94,7 @@ def check_command(
 
         extras["statistics"] = reports.statistics(report.findings, vault.root)
     if fixed and output_format == "json":
-        extras |= {**fixed._asdict(), "fixes": [each.to_dict() for each in fixed.fixes]}
+        extras |= fixed._asdict()
     elif fixed:
         _print_fixes(fixed, output_format)
     if fixed and fixed.diff is not None and output_format != "json":

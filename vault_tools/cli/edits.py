@@ -312,5 +312,4 @@ def _print(result: EditResult | MoveResult, done: str, output_format: str) -> No
         lines += left
         if result.diff is not None and output_format != "json":  # The diff stays a patch.
             warn("\n".join(left))
-    data = result.to_dict() if isinstance(result, MoveResult) else result
-    emit(output_format, data, lines if result.diff is None else result.diff)
+    emit(output_format, result, lines if result.diff is None else result.diff)

@@ -107,10 +107,7 @@ class Editor:
         if not dry_run:
             return self.commit(plan, label)
         result = plan(edit := self.new_edit())
-        previewed = result._replace(diff=self.preview(edit.steps))
-        if isinstance(result, MoveResult):
-            vars(previewed).update(vars(result))
-        return previewed
+        return result._replace(diff=self.preview(edit.steps))
 
     def preview(self, steps: list[Step]) -> str:
         from vault_tools.storage.diff import unified_diff

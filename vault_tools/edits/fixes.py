@@ -46,8 +46,7 @@ def plan_fixes(site: Site, findings: Iterable[Finding], evidence: Evidence) -> F
             for link, rewrite, reason in found:
                 relinker.rewrite(path, link, rewrite)
                 place = link.line, link.column
-                fixes.append(Fix(rules[place], path, *place, *_old_and_new(link, rewrite)))
-                fixes[-1].reason = reason
+                fixes.append(Fix(rules[place], path, *place, *_old_and_new(link, rewrite), reason))
     return FixResult(fixes, [*relinker.draft()])
 
 

@@ -50,8 +50,7 @@ def plan_move(site: Site, old: str, new: str) -> MoveResult:
     digest = digests.get(route.source) or site.view.digest(route.source)
     changed = sorted(map(route.follow, digests))
     result = MoveResult(*route, moved, changed, relinker.count() + in_bases, digest)
-    result.left_behind = left_behind(relinker, route)
-    return result
+    return result._replace(left_behind=left_behind(relinker, route))
 
 
 def _exposure(site: Site, route: Rename, moved: dict[str, str]) -> str | None:

@@ -27,7 +27,7 @@ class LeftBehind(NamedTuple):
         return f'{self.path}:{self.line}: {self.kind} "{self.text}" should lead to {self.target}'
 
 
-class _Move(NamedTuple):
+class MoveResult(NamedTuple):
     source: str
     destination: str
     moved: dict[str, str]  # each file's old and new path
@@ -35,33 +35,17 @@ class _Move(NamedTuple):
     links: int
     digest: str | None  # None for a folder or an attachment
     diff: str | None = None
-
-
-class MoveResult(_Move):
-    """`left_behind` is an attribute only, so that a result unpacks into the seven fields."""
-
     left_behind: Sequence[LeftBehind] = ()
 
-    def to_dict(self) -> dict[str, object]:
-        return {**self._asdict(), "left_behind": [each._asdict() for each in self.left_behind]}
 
-
-class _Fix(NamedTuple):
+class Fix(NamedTuple):
     rule: str
     path: str
     line: int
     column: int
     old: str
     new: str
-
-
-class Fix(_Fix):
-    """`reason` is an attribute only, so that a fix unpacks into the six fields."""
-
     reason: str = ""
-
-    def to_dict(self) -> dict[str, object]:
-        return {**self._asdict(), "reason": self.reason}
 
 
 class FixResult(NamedTuple):
@@ -130,6 +114,7 @@ class RenameResult(NamedTuple):
     changed: list[str]
     places: int  # in notes and bases
     diff: str | None = None
+    passed_over: tuple[str, ...] = ()  # notes left alone, since a program depends on that property
 
 
 class TagCount(NamedTuple):

@@ -10,7 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 from vault_tools.checks.engine import judge_of
 from vault_tools.checks.rule import EXCLUDED, IN_TEMPLATES, Policy
 from vault_tools.core.errors import DocumentIOError, SettingsError, VaultError, os_reason, warn
-from vault_tools.core.paths import SETTINGS_FILE, TEMPLATER_SETTINGS, fold, glob_matcher
+from vault_tools.core.paths import (
+    SETTINGS_FILE,
+    STATE_FOLDER,
+    TEMPLATER_SETTINGS,
+    fold,
+    glob_matcher,
+)
 from vault_tools.documents.doctype import Catalog, DocType
 from vault_tools.index.scans import Judge, Judging
 from vault_tools.storage.files import decode, digest_of, read_bytes
@@ -199,6 +205,10 @@ def _policy(settings: Settings, plugins: Registry, sources: list[bytes]) -> Poli
         exemptions=exemptions(settings.ignore, *sources[1:]),
         is_ignored_target=_fits(settings.ignore_links),
         fingerprint=digest_of(identity.encode()),
+        markers={
+            f"{STATE_FOLDER}/{name}": recovery.summary or "a plugin's work"
+            for name, recovery in plugins.recoveries.items()
+        },
     )
 
 

@@ -21,7 +21,7 @@ MAY_BE_EMPTY = object()
 
 
 def bound_operations(
-    vault: object, operations: list[Operation]
+    vault: object, operations: list[Operation], all_users: bool = False
 ) -> Iterator[tuple[Operation, Function]]:
     """For one connection: operations that are methods of one class share an instance, and
     take turns with it.

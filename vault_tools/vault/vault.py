@@ -199,22 +199,24 @@ class Vault:
         return editor.commit(plan, label, recorded=recorded, routine=routine)
 
     def operations(
-        self, sets: Iterable[str] | str | None = None
+        self, sets: Iterable[str] | str | None = None, *, all_users: bool = False
     ) -> list[tuple[Operation, Callable[..., Any]]]:
         """Each operation that the scope allows, with its function for one new connection."""
         from vault_tools.vault.tools import bound_operations
 
         chosen = self.plugins.operations_in(sets)
         offered = [each for each in chosen if not (each.writes and self._is_read_only)]
-        return list(bound_operations(self, offered))
+        return list(bound_operations(self, offered, all_users))
 
     # Reading.
 
-    def tools(self, sets: Iterable[str] | str | None = None) -> list[Callable[..., Any]]:
+    def tools(
+        self, sets: Iterable[str] | str | None = None, *, all_users: bool = False
+    ) -> list[Callable[..., Any]]:
         """What the MCP server offers, as typed and documented functions within this scope."""
         from vault_tools.vault.tools import validated
 
-        return [validated(function) for _, function in self.operations(sets)]
+        return [validated(function) for _, function in self.operations(sets, all_users=all_users)]
 
     def read(self, address: PathLike) -> "Content":
         """The text of a file, `Note#Heading` or `Note#^id`, with the digest that edits take."""
