@@ -13,7 +13,7 @@ from vault_tools.core.errors import DocumentIOError, PluginError
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import is_note, is_scanned, name_of
 from vault_tools.index.index import Index, SortedPaths
-from vault_tools.index.scans import Judge
+from vault_tools.index.scans import ScanCheck
 from vault_tools.index.view import Multimap, View
 from vault_tools.markdown.note import Note
 from vault_tools.storage.changes import Delta
@@ -140,10 +140,10 @@ class Checker:
         digests = view.digests()
         self._volatile.stale = set(digests if self._volatile.checks else ())
         memo = self._cache and self._cache.load(_GROUP).get("memo")
-        if view.index.verdicts and view.is_whole:
-            self._kept.restore(view.index.verdicts)
-            self._kept.stale = digests.keys() - view.index.verdicts.keys()
-            view.index.verdicts = {}
+        if view.index.early_results and view.is_whole:
+            self._kept.restore(view.index.early_results)
+            self._kept.stale = digests.keys() - view.index.early_results.keys()
+            view.index.early_results = {}
         elif memo and memo[0] == policy.fingerprint:
             self._resume(view, digests, *memo[1:])
         else:
@@ -286,14 +286,14 @@ class _OwnPathOnly(set[str]):
         raise _LooksFurther
 
 
-def judge_of(root: str | Path, files: list[str], policy: Policy) -> Judge:
+def scan_check(root: str | Path, files: list[str], policy: Policy) -> ScanCheck:
     """Checks a note in the process that scanned it, unless a rule asks about another note."""
     index = Index(Path(root), use_cache=False, scans=False)
     index.catalog, index.files = policy.catalog, SortedPaths(files)
     index.signatures = dict.fromkeys(files)
     view, checks = View(index), _Ledger(policy, cacheable=True).checks
 
-    def judge(path: str, digest: str, note: Note, text: str) -> _Result | None:
+    def check(path: str, digest: str, note: Note, text: str) -> _Result | None:
         index.hold_only(path, digest, note)
         try:
             findings, links, _ = _run(checks, view, policy, path, text)
@@ -301,7 +301,7 @@ def judge_of(root: str | Path, files: list[str], policy: Policy) -> Judge:
             return None
         return digest, links, tuple(map(tuple, findings)), ()
 
-    return judge
+    return check
 
 
 def _run(

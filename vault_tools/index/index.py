@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from vault_tools.core.paths import is_scanned
 from vault_tools.documents.doctype import Catalog, declared_type
 from vault_tools.index.cache import IndexCache
-from vault_tools.index.scans import Head, Judging, Row, head_of, unpack
+from vault_tools.index.scans import Head, Row, ScanCheckFactory, head_of, unpack
 from vault_tools.index.workers import Progress, scan_all
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Note
@@ -80,7 +80,10 @@ class Survey(NamedTuple):
 
 
 class Index:
-    """Changed in place, under `lock`. Take that after the vault's lock, and never before it."""
+    """The scan of every file in a vault, and the record of which files changed when.
+
+    It is changed in place, under `lock`. Take that after the vault's lock, and never before it.
+    """
 
     def __init__(
         self, root: Path, *, use_cache: bool, feed: "Feed | None" = None, scans: bool = True
@@ -100,7 +103,7 @@ class Index:
         self.anchors: dict[str, Anchors] = {}
         # What views have derived, each with the generation that it is true of.
         self.tables: dict[Hashable, tuple[int, Any]] = {}
-        self.verdicts: dict[str, Any] = {}
+        self.early_results: dict[str, Any] = {}
         self._scans = scans
         self._notes: dict[str, Note] = {}
         # For each path, oldest change first: the generation of its last change, and of the last
@@ -115,15 +118,16 @@ class Index:
         self,
         catalog: Catalog,
         progress: Progress | None = None,
-        judging: Judging | None = None,
+        checks: ScanCheckFactory | None = None,
         survey: Survey | None = None,
     ) -> None:
-        """`judging` serves a large first scan, and fills `verdicts` until the next refresh.
+        """Bring the index up to date with the files, and scan those that changed.
 
-        An index without a feed may be given a `survey` of the whole vault that was just made.
+        In a large first scan, `checks` checks each note as it is parsed, and fills `early_results`
+        until the next refresh. An index without a feed may be given a `survey` that was just made.
         """
         with self.lock:
-            self.verdicts = {}
+            self.early_results = {}
             if catalog is not self.catalog:
                 self.catalog, self.tables, self._notes, self.anchors = catalog, {}, {}, {}
             if (erasure := last_erasure(self.root) if self._scans else b"") != self._erasure:
@@ -142,16 +146,16 @@ class Index:
             if listing.followed and self.feed:
                 self.feed.distrust(f"no event comes from behind the symlink {listing.followed[0]}")
             if only != []:
-                self._apply(listing, only, settled_before, progress, judging)
+                self._apply(listing, only, settled_before, progress, checks)
             self._must_walk = bool(listing.followed)
 
     def hold_only(self, path: str, digest: str, note: Note) -> None:
-        """For a judge, which has the list of files and one note at a time."""
+        """Replace all scans with this one, for a check that sees one note at a time."""
         self.rows = {path: (None, digest, note, "", declared_type(note.properties), (), "")}
         self._notes, self.anchors = {path: self.catalog.view(path, note)}, {}
 
     def drop_derived(self) -> None:
-        """A table that follows deltas may keep removed text, if only in its free pages."""
+        """Drop all that was derived from the scans, since it may still hold removed text."""
         with self.lock:
             self.tables, self._notes, self.anchors = {}, {}, {}
 
@@ -176,7 +180,10 @@ class Index:
             self.tables = {}
 
     def since(self, generation: int) -> Delta:
-        """A path may be `added` again, or `removed` without having been there at that time."""
+        """The files that changed after a generation.
+
+        A path may be `added` again, or `removed` without having been there at that time.
+        """
         groups: tuple[set[str], ...] = (set(), set(), set())
         for path, (changed, listed) in reversed(self._history.items()):
             if changed <= generation:
@@ -185,7 +192,7 @@ class Index:
         return Delta(*map(frozenset, groups))
 
     def doubt(self, path: str) -> None:
-        """The file no longer fits its scan. Should it change back, no refresh would tell."""
+        """Mark a file as changed that no longer fits its scan, in case it changes back unseen."""
         with self.lock:
             self._record({path}, ())
 
@@ -206,7 +213,7 @@ class Index:
             return note
 
     def head(self, path: str) -> Head:
-        """As scanned, at a fraction of the cost of the whole note."""
+        """A note's tags and properties, at a fraction of the cost of the whole note."""
         row = self.rows.get(path)
         return ((), {}) if row is None or row[3] else head_of(self._notes.get(path) or row[2])
 
@@ -216,7 +223,7 @@ class Index:
         only: list[str] | None,
         settled_before: int,
         progress: Progress | None,
-        judging: Judging | None,
+        checks: ScanCheckFactory | None,
     ) -> None:
         self._load()
         files, rows = found.files, self.rows
@@ -233,10 +240,8 @@ class Index:
             elif self.signatures.get(path) != signature:
                 changed.add(path)
         packed = bool(self.cache or self.feed)
-        judging = None if rows or self.generation else judging
-        scans = scan_all(
-            str(self.root), jobs, progress, packed=packed, judging=judging, files=files
-        )
+        checks = None if rows or self.generation else checks
+        scans = scan_all(str(self.root), jobs, progress, packed=packed, checks=checks, files=files)
 
         listed = set()
         for path, scan in scans.items():
@@ -244,14 +249,14 @@ class Index:
             if scan.digest:
                 same = old and old[1] == scan.digest
                 rows[path] = (signatures[path], *(old[1:] if old and same else scan[:-1]))
-                if scan.verdict:
-                    self.verdicts[path] = scan.verdict
+                if scan.result:
+                    self.early_results[path] = scan.result
             elif scan.error:
                 found.unreadable[path] = scan.error
                 found.unwatched.add(path)  # The cause may pass with no event.
             else:
                 del signatures[path]
-                judging = None  # A link may have reached that file.
+                checks = None  # A link may have reached that file.
             new = rows.get(path)
             if new != old:
                 self._unsaved.add(path)
@@ -259,7 +264,7 @@ class Index:
                     changed.add(path)
                 if (old and old[4]) != (new and new[4]):
                     listed.add(path)
-        self.verdicts = self.verdicts if judging else {}
+        self.early_results = self.early_results if checks else {}
         self._replace_listing(found, signatures, only, changed, listed)
         if not self.feed or len(self._unsaved) >= _SAVE_AFTER or only is None:
             self._save()

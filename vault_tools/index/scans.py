@@ -40,7 +40,7 @@ Job = tuple[str, str]
 
 
 class Scan(NamedTuple):
-    """With no digest the file could not be read, or is gone if there is no error either."""
+    """What reading one file gave. With no digest it is unreadable, or gone if there is no error."""
 
     digest: str
     # Packed, if it is to be stored or sent. Empty after an error, and for a digest already known.
@@ -50,28 +50,28 @@ class Scan(NamedTuple):
     declared_type: str = ""
     aliases: tuple[str, ...] = ()
     headings: str = ""  # see `heading_list`
-    verdict: Any = None  # a `Judge`'s; it is no part of a `Row`
+    result: Any = None  # a `ScanCheck`'s; it is no part of a `Row`
 
 
 # The file's signature (None if it is not to be trusted), then the fields of its `Scan`.
 Row = tuple[Signature | None, str, bytes | Note, str, str, tuple[str, ...], str]
 
 
-# Is given a note's path, digest, scan and text while they are at hand, and gives plain data.
-Judge = Callable[[str, str, Note, str], Any]
+# Checks a note as it is scanned. It takes the path, digest, scan and text, and gives plain data.
+ScanCheck = Callable[[str, str, Note, str], Any]
 
 
-class Judging(NamedTuple):
-    """How each process that scans comes by a `Judge`."""
+class ScanCheckFactory(NamedTuple):
+    """Makes the `ScanCheck` in each process that scans: this one, and its workers."""
 
-    here: Callable[[list[str]], Judge]  # is given the vault's files
+    here: Callable[[list[str]], ScanCheck]  # is given the vault's files
     # For workers: "module:function" of the root, the files and `token`. It may give None.
     target: str
     token: str
 
 
 def pack(note: Note) -> bytes:
-    """The properties and tags come first, since a query wants them without the rest."""
+    """A note as bytes. The properties and tags come first, since a query wants only them."""
     fields: list[Any] = list(note)
     fields[_FIRST:_LAST] = [group and [*map(tuple, group)] for group in fields[_FIRST:_LAST]]
     for position in _PROBLEMS:
@@ -121,22 +121,22 @@ def _parser(suffix: str) -> Callable[[str], Note]:
     return scanner.parse_base if is_base(suffix) else canvas.parse_canvas
 
 
-def scan_files(root: str, jobs: list[Job], packed: bool, judge: Judge | None) -> list[Scan]:
-    return [_scan(root, *job, packed, judge) for job in jobs]
+def scan_files(root: str, jobs: list[Job], packed: bool, check: ScanCheck | None) -> list[Scan]:
+    return [_scan(root, *job, packed, check) for job in jobs]
 
 
-def _scan(root: str, path: str, known: str, packed: bool, judge: Judge | None) -> Scan:
+def _scan(root: str, path: str, known: str, packed: bool, check: ScanCheck | None) -> Scan:
     try:
         data = read_bytes(f"{root}/{path}")
     except (FileNotFoundError, NotADirectoryError):
         return Scan("", b"", "")
     except OSError as error:
         return Scan("", b"", os_reason(error))
-    return scan_bytes(path, data, known, packed, judge)
+    return scan_bytes(path, data, known, packed, check)
 
 
 def scan_bytes(
-    path: str, data: bytes, known: str = "", packed: bool = False, judge: Judge | None = None
+    path: str, data: bytes, known: str = "", packed: bool = False, check: ScanCheck | None = None
 ) -> Scan:
     digest = digest_of(data)
     if digest == known:
@@ -144,11 +144,11 @@ def scan_bytes(
     try:
         text = decode(data)[0]
         note = parse_file(path, text)
-        verdict = judge and judge(path, digest, note, text)
+        result = check and check(path, digest, note, text)
         kind = declared_type(note.properties)
         headings = heading_list([heading.text for heading in note.headings])
         kept = pack(note) if packed else note
-        return record(Scan, (digest, kept, "", kind, note.aliases, headings, verdict))
+        return record(Scan, (digest, kept, "", kind, note.aliases, headings, result))
     except DocumentIOError as error:
         return Scan(digest, b"", str(error))
     except (KeyboardInterrupt, SystemExit):

@@ -16,7 +16,7 @@ from importlib import import_module
 from threading import Thread
 from typing import IO, Any, NamedTuple
 
-from vault_tools.index.scans import Job, Judge, Judging, Scan, scan_files
+from vault_tools.index.scans import Job, Scan, ScanCheck, ScanCheckFactory, scan_files
 
 Progress = Callable[[int, int], None]
 
@@ -44,7 +44,7 @@ class _Work:
         self.jobs = jobs
         self.waiting = deque(range(0, len(jobs), _BATCH))
         self.results: dict[str, Scan] = {}
-        self.judge: Judge | None = None
+        self.check: ScanCheck | None = None
 
     def take(self) -> int | None:
         try:
@@ -59,7 +59,7 @@ class _Work:
     def do_here(self, progress: Progress | None) -> None:
         while (batch := self.take()) is not None:
             jobs = self.jobs[batch : batch + _BATCH]
-            self.finish(batch, scan_files(self.root, jobs, self.packed, self.judge))
+            self.finish(batch, scan_files(self.root, jobs, self.packed, self.check))
             if progress:
                 progress(len(self.results), len(self.jobs))
 
@@ -70,7 +70,7 @@ def scan_all(
     progress: Progress | None,
     *,
     packed: bool,
-    judging: Judging | None = None,
+    checks: ScanCheckFactory | None = None,
     files: Collection[str] = (),
 ) -> dict[str, Scan]:
     work = _Work(root, jobs, packed)
@@ -79,8 +79,8 @@ def scan_all(
     helpers = min(_cores(), int(load // _JOBS_PER_WORKER)) - 1
     if helpers > 0:
         paths = sorted(files)
-        work.judge = judging and judging.here(paths)
-        briefing = jobs, judging and (judging.target, paths, judging.token)
+        work.check = checks and checks.here(paths)
+        briefing = jobs, checks and (checks.target, paths, checks.token)
         start = partial(_fork, work) if _may_fork() else partial(_spawn, root, briefing)
         feeders = []
         with suppress(OSError):
@@ -124,7 +124,7 @@ def _fork(work: _Work) -> _Worker:
         try:
             to_orders.close()
             results.close()
-            _answer(orders, to_results, work.root, work.jobs, work.judge)
+            _answer(orders, to_results, work.root, work.jobs, work.check)
         finally:
             os._exit(0)  # Never back into the caller's program.
 
@@ -187,22 +187,22 @@ def _receive(stream: IO[bytes]) -> Any:
 
 def serve() -> None:
     gc.disable()
-    jobs, judging = _receive(sys.stdin.buffer)
-    judge = None
-    if judging:
-        module, _, name = judging[0].partition(":")
-        judge = getattr(import_module(module), name)(sys.argv[1], *judging[1:])
-    _answer(sys.stdin.buffer, sys.stdout.buffer, sys.argv[1], jobs, judge)
+    jobs, checks = _receive(sys.stdin.buffer)
+    check = None
+    if checks:
+        module, _, name = checks[0].partition(":")
+        check = getattr(import_module(module), name)(sys.argv[1], *checks[1:])
+    _answer(sys.stdin.buffer, sys.stdout.buffer, sys.argv[1], jobs, check)
     # The parent is waiting, and there is nothing to tidy.
     os._exit(0)
 
 
 def _answer(
-    orders: IO[bytes], results: IO[bytes], root: str, jobs: list[Job], judge: Judge | None
+    orders: IO[bytes], results: IO[bytes], root: str, jobs: list[Job], check: ScanCheck | None
 ) -> None:
     gc.disable()
     with suppress(EOFError):
         while True:
             batch = _receive(orders)
-            scans = scan_files(root, jobs[batch : batch + _BATCH], True, judge)
+            scans = scan_files(root, jobs[batch : batch + _BATCH], True, check)
             _send(results, [tuple(scan) for scan in scans])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from vault_tools.checks.engine import judge_of
+from vault_tools.checks.engine import scan_check
 from vault_tools.checks.rule import EXCLUDED, IN_TEMPLATES, Policy
 from vault_tools.core.errors import DocumentIOError, SettingsError, VaultError, os_reason, warn
 from vault_tools.core.paths import (
@@ -18,7 +18,7 @@ from vault_tools.core.paths import (
     glob_matcher,
 )
 from vault_tools.documents.doctype import Catalog, DocType
-from vault_tools.index.scans import Judge, Judging
+from vault_tools.index.scans import ScanCheck, ScanCheckFactory
 from vault_tools.storage.files import decode, digest_of, read_bytes
 from vault_tools.vault.plugins import Registry, installed_plugins
 
@@ -212,12 +212,14 @@ def _policy(settings: Settings, plugins: Registry, sources: list[bytes]) -> Poli
     )
 
 
-def judging_of(root: Path, policy: Policy) -> Judging:
-    target = f"{__name__}:{_workers_judge.__name__}"
-    return Judging(lambda files: judge_of(root, files, policy), target, policy.fingerprint)
+def scan_check_factory(root: Path, policy: Policy) -> ScanCheckFactory:
+    target = f"{__name__}:{_workers_check.__name__}"
+    return ScanCheckFactory(
+        lambda files: scan_check(root, files, policy), target, policy.fingerprint
+    )
 
 
-def _workers_judge(root: str, files: list[str], fingerprint: str) -> Judge | None:
+def _workers_check(root: str, files: list[str], fingerprint: str) -> ScanCheck | None:
     """None if the worker finds other settings or plugins than its parent has."""
     policy = Configuration(Path(root), None)()[1]
-    return judge_of(root, files, policy) if policy.fingerprint == fingerprint else None
+    return scan_check(root, files, policy) if policy.fingerprint == fingerprint else None

@@ -27,7 +27,7 @@ from vault_tools.retrieval.links import Backlink, LinkRow
 from vault_tools.storage.store import Store
 from vault_tools.vault.plugins import Operation, Registry, installed_plugins
 from vault_tools.vault.scope import Scope, guard_of, writing_property_types
-from vault_tools.vault.settings import Configuration, Settings, default_root, judging_of
+from vault_tools.vault.settings import Configuration, Settings, default_root, scan_check_factory
 
 if TYPE_CHECKING:
     import networkx
@@ -170,8 +170,8 @@ class Vault:
         self.require_folder()
         with self.index.lock:
             policy = self.policy
-            judging = None if self.scope else judging_of(self.root, policy)
-            self.index.refresh(policy.catalog, self._progress, judging, survey)
+            checks = None if self.scope else scan_check_factory(self.root, policy)
+            self.index.refresh(policy.catalog, self._progress, checks, survey)
             view = self._view_of(self.index)
             yield view, view.table(Checker, policy)
 
