@@ -11,7 +11,12 @@ from vault_tools.vault.plugins import Plugin
 if TYPE_CHECKING:  # Every command loads this module.
     from vault_tools.vault.vault import Vault
 
-STORE_ITEM = DocType("store-item", "A value in a LangGraph store", written_by="VaultStore")
+STORE_ITEM = DocType(
+    "store-item",
+    "A value in a LangGraph store",
+    written_by="VaultStore",
+    own_properties=("namespace", "key", "created_at", "updated_at", "searched"),
+)
 MEMORY_FILE = DocType("memory-file", "A file of Claude's memory tool", written_by="VaultMemoryTool")
 
 PLUGIN = Plugin(

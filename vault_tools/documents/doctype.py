@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from vault_tools.core.paths import glob_matcher, is_note
+from vault_tools.core.paths import fold, glob_matcher, is_note
 from vault_tools.markdown.note import Link, Note
 
 TYPE_PROPERTY = "doc_type"
@@ -47,6 +47,8 @@ class DocType(NamedTuple):
     starter_text: str = ""
     # Names the writer that makes these notes, if people do not.
     written_by: str = ""
+    # The writer's properties besides `properties`. A property rename passes over both.
+    own_properties: tuple[str, ...] = ()
     # The note's links and tags are not the vault's, and it has no findings.
     inert: bool = False
     # Files that are written beside the note for other programs, and so are no orphans.
@@ -57,10 +59,17 @@ class DocType(NamedTuple):
     placeholder: str = ""
     # From a note's text and scan, named values that no edit may change.
     protected: Callable[[str, Note], Mapping[str, str]] | None = None
+    # From a note's text and scan, the (start, end) of each system prompt, which exports leave out.
+    system_prompts: Callable[[str, Note], Iterable[tuple[int, int]]] | None = None
     # Applies instead to a note that fits `paths` and has no `doc_type`.
     plain_layout: "DocType | None" = None
     # A "turn" is ranked with the turns around it. A "copy" repeats other notes, and ranks lower.
     ranks_as: Literal["note", "turn", "copy"] = "note"
+
+    def depends_on(self, name: str) -> bool:
+        """Whether a program would misread a note of this type without the property `name`."""
+        own = (*(spec.name for spec in self.properties), *self.own_properties)
+        return fold(name) in (TYPE_PROPERTY, *(map(fold, own) if self.written_by else ()))
 
     def variant_for(self, note: Note) -> "DocType":
         plain = self.plain_layout

@@ -12,7 +12,9 @@ from vault_tools.bases.values import is_under_tag, tag_key
 from vault_tools.core.errors import ConflictError, NotFoundError, VaultError, warn
 from vault_tools.core.paths import PROPERTY_TYPES, fold
 from vault_tools.core.wording import count, nearest
+from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
 from vault_tools.documents.edit import Revision
+from vault_tools.documents.ids import LAST_IDS
 from vault_tools.edits.in_bases import rewrite_bases
 from vault_tools.edits.records import PropertyCount, RenameResult, TagCount
 from vault_tools.edits.relinking import OutOfScopeError, Relinker, Site
@@ -141,9 +143,15 @@ def _in_properties(path: str, text: str, change: Callable[[Located], str]) -> li
 
 
 def plan_property_rename(site: Site, old: str, new: str) -> RenameResult:
-    from vault_tools.bases.references import renaming_property
-
+    """Rename a property in notes, bases and `types.json`, except where a program depends on it."""
     old, new = _property_name(old), _property_name(new)
+
+    def is_programs(path: str) -> bool:
+        doc_type = site.view.doc_type(path)
+        if doc_type is None or not doc_type.written_by:
+            declared = site.view.catalog.covering("", declared_type(site.view.properties(path)))
+            return declared is not None and declared.depends_on(old)
+        return doc_type.depends_on(old) or doc_type.depends_on(new) or fold(old) == LAST_IDS
 
     def in_property(scalar: Located) -> str:
         is_old = scalar.is_key and len(scalar.place) == 1 and _key_of(scalar) == fold(old)
@@ -151,6 +159,8 @@ def plan_property_rename(site: Site, old: str, new: str) -> RenameResult:
 
     keys = {path: [*map(fold, site.view.properties(path))] for path in site.view.files}
     holders = [path for path, names in keys.items() if fold(old) in names]
+    passed_over = set(filter(is_programs, holders))
+    holders = [path for path in holders if path not in passed_over]
     if not all(map(site.shows, holders)):
         raise OutOfScopeError
     if both := [p for p in holders if sum(k in (fold(old), fold(new)) for k in keys[p]) > 1]:
@@ -161,14 +171,37 @@ def plan_property_rename(site: Site, old: str, new: str) -> RenameResult:
     relinker = Relinker(site)
     for path in holders:
         relinker.splice(path, _in_properties(path, relinker.read(path).text, in_property))
-    places = len(holders) + rewrite_bases(relinker, [old], lambda _: renaming_property(old, new))
+    if passed_over and not holders and (shown := sorted(filter(site.shows, passed_over))):
+        return RenameResult(old, new, [], 0, passed_over=tuple(shown))
+    is_still_used = bool(passed_over)
+    places = len(holders) + _rename_in_bases(relinker, old, new, passed_over)
     is_declared = fold(old) in declared_types(site.view.root)
     if not (places or is_declared):
         raise _not_found("property", old, {k for p in keys if site.shows(p) for k in keys[p]})
     result = _drafted(relinker, old, new, places)
-    if is_declared and _rename_type(site, old, new):
+    if is_declared and _rename_type(site, old, new, keep_old=is_still_used):
         result.changed.insert(0, PROPERTY_TYPES)
-    return result
+    return result._replace(passed_over=tuple(sorted(filter(site.shows, passed_over))))
+
+
+def _rename_in_bases(relinker: Relinker, old: str, new: str, passed_over: set[str]) -> int:
+    """Gives the number of places. A base that lists a program's notes joins `passed_over`."""
+    from vault_tools.bases.definition import Role
+    from vault_tools.bases.references import renaming_property
+
+    view, rename = relinker.site.view, renaming_property(old, new)
+    names = [re.escape(name) for name, kind in view.catalog.by_name.items() if kind.depends_on(old)]
+    sign = "[=!]=" if fold(old) == TYPE_PROPERTY else "=="
+    picks_type = re.compile(rf"{TYPE_PROPERTY}\W*{sign}\W*(?:{'|'.join(names)})[\\\"']", re.I)
+
+    def rewriter_for(path: str) -> Callable[[Role, str], Iterator[Splice]]:
+        def leave(role: Role, text: str) -> Iterator[Splice]:
+            passed_over.update(path for _ in rename(role, text))
+            return iter(())
+
+        return leave if names and picks_type.search((view.read(path) or [""])[0]) else rename
+
+    return rewrite_bases(relinker, [old], rewriter_for)
 
 
 def _property_name(typed: str) -> str:
@@ -178,14 +211,20 @@ def _property_name(typed: str) -> str:
     return name
 
 
-def _rename_type(site: Site, old: str, new: str) -> bool:
-    """A type that the new name has already stays. True if the file changes."""
+def _rename_type(site: Site, old: str, new: str, *, keep_old: bool) -> bool:
+    """Give `new` the type of `old` in `types.json`, unless it has one. True if the file changes."""
     file = site.store.read(PROPERTY_TYPES)
     entries = {fold(json.loads(entry[2])): entry for entry in _TYPE_ENTRY.finditer(file.text)}
     if (entry := entries.get(fold(old))) is None:
         return False
-    if entries.get(fold(new), entry) is entry:
-        splice = Splice(*entry.span(2), json.dumps(new, ensure_ascii=False))
+    name = json.dumps(new, ensure_ascii=False)
+    if keep_old:
+        if fold(new) in entries:
+            return False
+        copy = f", {name}{file.text[entry.end(2) : entry.end()]}"
+        splice = Splice(entry.end(), entry.end(), copy)
+    elif entries.get(fold(new), entry) is entry:
+        splice = Splice(*entry.span(2), name)
     else:
         splice = Splice(entry.start(), entry.end() if entry[1] else entry.end(3), "")
     blank = Note(0, 0, {})

@@ -44,6 +44,7 @@ ANSWER = DocType(
         SectionSpec(RAW_HEADING, required=False),
     ),
     written_by=_WRITER,
+    own_properties=("goal", "notebook", "model", "conversation_id", "question_hash", "revision"),
     ranks_as="copy",
     is_outside_text=in_quote,
 )

@@ -23,6 +23,8 @@ _ITERATION = re.compile(r"Iteration\s*(-?[0-9]+)", re.IGNORECASE)
 _PLAIN_ORIGINAL = re.compile(r"\*\*Original:\*\* ?(.*?)\s*(?:^\*\*Resolved:\*\*|\Z)", re.S | re.M)
 # As the writer leaves a query of one line. It spares each write a parse.
 _USUAL_ORIGINAL = re.compile(r"\n*\*\*Original:\*\* ((?:[^%\0\r\n]|%(?!%))++)(?:\n\n|\Z)")
+# A row of the gathered context, in which `Memory.record` keeps a system or developer message.
+_SYSTEM_ROW = re.compile(r"(?im)^\|[ \t]*(?:system|developer) (?:message|attachment|citations)\b.*")
 _TURN_FOLDER = "**/users/*/turns/turn_*"
 
 _SHARED = (
@@ -66,9 +68,11 @@ _TURN = DocType(
     ),
     allow_other_sections=False,
     written_by="TurnManager",
+    own_properties=("id", "aliases", "thread", "speakers"),
     ranks_as="turn",
     exports=(METADATA_FILE,),
     is_outside_text=in_quote,
+    system_prompts=lambda text, _: (row.span() for row in _SYSTEM_ROW.finditer(text)),
     protected=lambda text, note: {"original query": original_query(text, note) or ""},
 )
 TURN = _TURN._replace(
@@ -86,6 +90,7 @@ _RESEARCH = DocType(
     properties=(*_SHARED, PropertySpec("expires_at", "datetime")),
     sections=tuple(map(SectionSpec, (METADATA, EVERGREEN, TIME_SENSITIVE, LINKED_FROM))),
     written_by="ResearchManager",
+    own_properties=("expires_by_hand",),
     exports=(RESEARCH_EXPORT,),
 )
 RESEARCH = _RESEARCH._replace(plain_layout=_RESEARCH._replace(properties=()))
