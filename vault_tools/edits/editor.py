@@ -33,7 +33,7 @@ from vault_tools.edits.records import (
     UndoResult,
     WriteResult,
 )
-from vault_tools.edits.relinking import Site, StaleScanError
+from vault_tools.edits.relinking import EditContext, StaleScanError
 from vault_tools.edits.sections import note_text
 from vault_tools.edits.text import rewritten
 from vault_tools.edits.trash import plan_deletion, remove_emptied
@@ -118,7 +118,7 @@ class Editor:
             steps = [step for step in steps if step[0] != BASELINE_FILE]
         return unified_diff(self.store, steps)
 
-    def relink(self, plan: Callable[[Site], R], label: str, dry_run: bool) -> R:
+    def relink(self, plan: Callable[[EditContext], R], label: str, dry_run: bool) -> R:
         """For a plan that needs the vault's links."""
         self.vault.require_folder()
         if not dry_run and self.vault.index.is_cold():
@@ -133,11 +133,13 @@ class Editor:
     def move(self, old: str, new: str, dry_run: bool) -> MoveResult:
         baseline = self._baseline()
 
-        def plan(site: Site) -> MoveResult:
-            result = plan_move(site, old, new)
+        def plan(context: EditContext) -> MoveResult:
+            result = plan_move(context, old, new)
             if baseline:
-                index, policy = site.view.index, self.vault.policy
-                site.edit.own = baseline.following(site.edit.steps, result.moved, index, policy)
+                index, policy = context.view.index, self.vault.policy
+                context.edit.own = baseline.following(
+                    context.edit.steps, result.moved, index, policy
+                )
             return result
 
         return self.relink(plan, "move", dry_run)
@@ -162,9 +164,9 @@ class Editor:
 
         return then_relinked
 
-    def _on_fresh_scan(self, edit: Edit, plan: Callable[[Site], T]) -> T:
+    def _on_fresh_scan(self, edit: Edit, plan: Callable[[EditContext], T]) -> T:
         with self.vault.reading() as view:
-            return plan(Site(edit, View(view.index), view.shows, scoped=not view.is_whole))
+            return plan(EditContext(edit, View(view.index), view.shows, scoped=not view.is_whole))
 
     def create(self, path: PathLike, text: str, dry_run: bool = False) -> EditResult:
         self.vault.require_folder()
@@ -173,15 +175,15 @@ class Editor:
         require_linkable(new)
         self.store.real_path(new, writing=True)
 
-        def plan(site: Site) -> EditResult:
+        def plan(context: EditContext) -> EditResult:
             if taken := self.store.names_like(folder_of(new), name_of(new)):
                 raise ConflictError(
                     f"{new} already exists as {taken[0]}, and is never overwritten; "
                     "to change that note, use edit_section or set_property"
                 )
-            site.edit.create_note(new, text)
+            context.edit.create_note(new, text)
             digest = digest_of(text.encode())
-            changed, links = keep_links_from_new_files(site)
+            changed, links = keep_links_from_new_files(context)
             return EditResult(new, [new, *changed], links, digest)
 
         return self.relink(plan, "create note", dry_run)
@@ -227,8 +229,8 @@ class Editor:
     def delete(
         self, name: PathLike, force: bool, digest: str | None, dry_run: bool
     ) -> DeleteResult:
-        def plan(site: Site) -> DeleteResult:
-            result = plan_deletion(site, os.fspath(name), force)
+        def plan(context: EditContext) -> DeleteResult:
+            result = plan_deletion(context, os.fspath(name), force)
             if digest and digest.strip():
                 if os.path.isdir(self.store.root / result.path):
                     raise VaultError(f"{result.path} is a folder, which has no digest; give none")

@@ -13,7 +13,7 @@ from vault_tools.core.paths import fold, is_note
 from vault_tools.edits.headings import fragment_for, place_of
 from vault_tools.edits.link_text import Rewrite, Style, joined, path_to, rewritten_raw
 from vault_tools.edits.records import Fix, FixResult
-from vault_tools.edits.relinking import Relinker, Site, StaleScanError, all_links
+from vault_tools.edits.relinking import EditContext, Relinker, StaleScanError, all_links
 from vault_tools.links.formatter import relative_path
 from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link
@@ -31,18 +31,18 @@ _BY_ALIAS = "only this note has that alias"
 _WEB_ADDRESS = re.compile(r"\w+://|www\.|[\w.-]+\.(?:com|org|net|io|dev|md|edu|gov)/")
 
 
-def plan_fixes(site: Site, findings: Iterable[Finding], evidence: Evidence) -> FixResult:
+def plan_fixes(context: EditContext, findings: Iterable[Finding], evidence: Evidence) -> FixResult:
     """Only what `check` reports is repaired, so exemptions and silencing comments hold."""
     reported: defaultdict[str, dict[tuple[int, int], str]] = defaultdict(dict)
     for finding in findings:
         if finding.rule in _RULES:
             reported[finding.path][finding.line, finding.column] = finding.rule
-    relinker = Relinker(site)
+    relinker = Relinker(context)
     fixes = []
     for path, rules in reported.items():
-        found = list(_repairs(site, evidence, path, rules))
+        found = list(_repairs(context, evidence, path, rules))
         repairs = {link: rewrite for link, rewrite, _ in found}
-        if repairs and _is_safe(site, path, repairs):
+        if repairs and _is_safe(context, path, repairs):
             for link, rewrite, reason in found:
                 relinker.rewrite(path, link, rewrite)
                 place = link.line, link.column
@@ -51,19 +51,19 @@ def plan_fixes(site: Site, findings: Iterable[Finding], evidence: Evidence) -> F
 
 
 def _repairs(
-    site: Site, evidence: Evidence, path: str, rules: dict[tuple[int, int], str]
+    context: EditContext, evidence: Evidence, path: str, rules: dict[tuple[int, int], str]
 ) -> Iterator[tuple[Link, Rewrite, str]]:
-    note = site.view.note(path)
+    note = context.view.note(path)
     links = all_links(note) if note else []
     for position, link in enumerate(links):
         rule = rules.get((link.line, link.column))
         if rule in _SLIPS:
-            if mended := _mended(site, path, link, rule):
+            if mended := _mended(context, path, link, rule):
                 yield link, mended, _SLIPS[rule]
         elif rule:
             step = {FIRST_HALF: 1, SECOND_HALF: -1}.get(link.dual)
             other_half = links[position + step] if step else None
-            rewrite, reasons = _repair(site, evidence, path, link, other_half)
+            rewrite, reasons = _repair(context, evidence, path, link, other_half)
             if rule == "table-pipe":
                 rewrite = rewrite._replace(escapes_pipes=True)
                 reasons.append("a bare pipe ends the table cell")
@@ -71,26 +71,26 @@ def _repairs(
                 yield link, rewrite, "; ".join(dict.fromkeys(reasons))
 
 
-def _mended(site: Site, source: str, link: Link, rule: str) -> Rewrite | None:
+def _mended(context: EditContext, source: str, link: Link, rule: str) -> Rewrite | None:
     """Only into a link that works, as a broken one would turn a warning into an error."""
-    targets = site.view.resolver.best(lookup_path(link), source)
-    if len(targets) != 1 or not site.shows(targets[0]):
+    targets = context.view.resolver.best(lookup_path(link), source)
+    if len(targets) != 1 or not context.shows(targets[0]):
         return None
     if rule == "dual-link-not-relative":
         return Rewrite(relative_path(source, targets[0]))
-    return Rewrite(mends_slip=True) if site.view.resolve(source, link).status == "ok" else None
+    return Rewrite(mends_slip=True) if context.view.resolve(source, link).status == "ok" else None
 
 
 def _repair(
-    site: Site, evidence: Evidence, source: str, link: Link, other_half: Link | None
+    context: EditContext, evidence: Evidence, source: str, link: Link, other_half: Link | None
 ) -> tuple[Rewrite, list[str]]:
     """With the reasons, of which there are none if nothing is certain."""
-    view = site.view
+    view = context.view
     rewrite, reasons = Rewrite(), []
     twins = view.resolver.best(lookup_path(other_half), source) if other_half else ()
     targets = view.resolver.best(lookup_path(link), source)
     if not targets:
-        meant = dict.fromkeys(twins, _BY_TWIN) or _meant(site, evidence, source, link)
+        meant = dict.fromkeys(twins, _BY_TWIN) or _meant(context, evidence, source, link)
         targets, reasons = tuple(meant), list(meant.values())
         if len(targets) == 1:
             by_alias = reasons == [_BY_ALIAS]
@@ -103,7 +103,7 @@ def _repair(
             path = path_to(shape, style, source, targets[0], view.resolver)
             shows_alias = by_alias and link.label is None and not (link.embed or link.is_bare)
             rewrite = Rewrite(path, added_label=link.path if shows_alias else None)
-    if len(targets) != 1 or not site.shows(targets[0]):
+    if len(targets) != 1 or not context.shows(targets[0]):
         return Rewrite(), []
     anchors = view.anchors(targets[0])
     if anchors is None or anchors.status(link.fragment) == "ok":
@@ -124,9 +124,9 @@ def _repair(
     return rewrite, reasons
 
 
-def _meant(site: Site, evidence: Evidence, source: str, link: Link) -> dict[str, str]:
+def _meant(context: EditContext, evidence: Evidence, source: str, link: Link) -> dict[str, str]:
     """The files that a broken link may mean, each with the reason. A mere namesake is none."""
-    view = site.view
+    view = context.view
     # A link to a real file beyond the vault's edge works elsewhere, and means that file.
     if _WEB_ADDRESS.match(link.path) or os.path.isfile(view.root / joined(source, link.path)):
         return {}
@@ -142,15 +142,15 @@ def _meant(site: Site, evidence: Evidence, source: str, link: Link) -> dict[str,
     return meant
 
 
-def _is_safe(site: Site, path: str, repairs: dict[Link, Rewrite]) -> bool:
+def _is_safe(context: EditContext, path: str, repairs: dict[Link, Rewrite]) -> bool:
     """One note that cannot be repaired does not hold up the others."""
-    trial = Relinker(site)
+    trial = Relinker(context)
     for link, rewrite in repairs.items():
         trial.rewrite(path, link, rewrite)
     try:
-        site.store.real_path(path, writing=True)
+        context.store.real_path(path, writing=True)
         revision = trial.revise(path)
-        site.edit.require_harmless(revision)
+        context.edit.require_harmless(revision)
         for old, new in zip(all_links(revision.before), all_links(revision.after), strict=True):
             if old in repairs and repairs[old].path not in (None, new.path):
                 raise VaultError(f"no link can spell {repairs[old].path}; rename that file")

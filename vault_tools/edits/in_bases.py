@@ -18,7 +18,7 @@ def rewrite_bases(
     relinker: Relinker, names: Iterable[str], rewriter_for: "Callable[[str], Rewriter]"
 ) -> int:
     """Gives the number of places. Only a base that mentions one of `names` is parsed."""
-    view, words, places = relinker.site.view, {_letters(name) for name in names}, 0
+    view, words, places = relinker.context.view, {_letters(name) for name in names}, 0
     for path in sorted(view.keyed(_may_hold_base, True)):
         text, _, digest = view.read(path) or ("", None, None)
         if digest != view.digest(path):
@@ -29,7 +29,7 @@ def rewrite_bases(
         from vault_tools.bases.references import rewrite
 
         splices, has_unread_parts = rewrite(path, text, rewriter_for(path))
-        if has_unread_parts and relinker.site.shows(path):
+        if has_unread_parts and relinker.context.shows(path):
             warn(f"what cannot be parsed in {path} stays as it is; run `vault-tools check`")
         relinker.splice(path, splices)
         places += len(splices)
@@ -59,7 +59,7 @@ def follow_move(relinker: Relinker, route: Rename) -> int:
 
 
 def _new_link(relinker: Relinker, source: str, written: str) -> str:
-    before, after = relinker.site.view.resolver, relinker.resolver
+    before, after = relinker.context.view.resolver, relinker.resolver
     if (old := before.resolve(written, source)) is None:
         return written
     target, source = relinker.path_after(old), relinker.path_after(source)

@@ -11,11 +11,11 @@ from vault_tools.storage.changes import Rename
 
 def left_behind(relinker: Relinker, route: Rename) -> list[LeftBehind]:
     """Each one names the old path of its file or folder, and no longer reaches it."""
-    site, moved = relinker.site, relinker.moved
+    context, moved = relinker.context, relinker.moved
     folders = {fold(folder): folder for folder in _folders(route, relinker)}
     names = {without_md(fold(name_of(path))) for path in (*moved, *folders)}
     found = []
-    for mention in mentions_in_vault(site.view):
+    for mention in mentions_in_vault(context.view):
         name = without_md(fold(name_of(mention.name.rstrip("/"))))
         if name not in names and mention.path not in moved:
             continue
@@ -25,8 +25,8 @@ def left_behind(relinker: Relinker, route: Rename) -> list[LeftBehind]:
             is_folder = old in folders and (mention.is_path or "/" in mention.name)
             if is_folder and new != fold(route.follow(folders[old])):
                 target = folders[old]
-        is_shown = mention.kind in ("bookmark", "setting") or site.shows(mention.path)
-        if target and is_shown and (target in folders.values() or site.shows(target)):
+        is_shown = mention.kind in ("bookmark", "setting") or context.shows(mention.path)
+        if target and is_shown and (target in folders.values() or context.shows(target)):
             place = after.path, mention.line
             found.append(LeftBehind(mention.kind, *place, mention.text, route.follow(target)))
     return [*dict.fromkeys(found)]
@@ -41,7 +41,7 @@ def _folders(route: Rename, relinker: Relinker) -> Iterator[str]:
 
 
 def _lost_file(relinker: Relinker, before: PathMention, after: PathMention) -> str | None:
-    old = before.file(relinker.site.view.resolver)
+    old = before.file(relinker.context.view.resolver)
     if old is None:
         return None
     is_kept = after.file(relinker.resolver) == (new := relinker.path_after(old))

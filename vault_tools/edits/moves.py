@@ -20,18 +20,18 @@ from vault_tools.edits.in_bases import follow_move
 from vault_tools.edits.left_behind import left_behind
 from vault_tools.edits.link_text import Rewrite, is_relative, joined, keeps_style, path_to, style_of
 from vault_tools.edits.records import MoveResult
-from vault_tools.edits.relinking import OutOfScopeError, Relinker, Site, all_links
+from vault_tools.edits.relinking import EditContext, OutOfScopeError, Relinker, all_links
 from vault_tools.links.formatter import relative_path
 from vault_tools.links.resolver import Resolver, lookup_path
 from vault_tools.markdown.note import Link
 from vault_tools.storage.changes import Change, Rename
 
 
-def plan_move(site: Site, old: str, new: str) -> MoveResult:
-    route = find_route(site, old, new)
-    moved = moved_files(site, route)
-    exposure = _exposure(site, route, moved)
-    relinker = Relinker(site, moved)
+def plan_move(context: EditContext, old: str, new: str) -> MoveResult:
+    route = find_route(context, old, new)
+    moved = moved_files(context, route)
+    exposure = _exposure(context, route, moved)
+    relinker = Relinker(context, moved)
     folder_name = name_of(route.source) if route.source not in moved else None
 
     def may_shift(source: str, link: Link) -> bool:
@@ -42,24 +42,24 @@ def plan_move(site: Site, old: str, new: str) -> MoveResult:
             relinker.rewrite(source, link, Rewrite(path))
     in_bases = follow_move(relinker, route)
     digests = relinker.draft()
-    site.edit.move(*route)
+    context.edit.move(*route)
     relinker.warn_of_unreadable()
-    _warn_of_new_types(site, moved)
+    _warn_of_new_types(context, moved)
     if exposure:
         warn(exposure)
-    digest = digests.get(route.source) or site.view.digest(route.source)
+    digest = digests.get(route.source) or context.view.digest(route.source)
     changed = sorted(map(route.follow, digests))
     result = MoveResult(*route, moved, changed, relinker.count() + in_bases, digest)
     return result._replace(left_behind=left_behind(relinker, route))
 
 
-def _exposure(site: Site, route: Rename, moved: dict[str, str]) -> str | None:
+def _exposure(context: EditContext, route: Rename, moved: dict[str, str]) -> str | None:
     """A warning if files leave a user's folder. A scope may share only one plain file so."""
     leaving = [old for old, new in moved.items() if user_of(old) not in (None, user_of(new))]
     if not leaving:
         return None
     said = f"the folder of the user {user_of(leaving[0])}, where other users cannot read it"
-    if site.scoped and (route.source not in moved or site.view.doc_type(route.source)):
+    if context.scoped and (route.source not in moved or context.view.doc_type(route.source)):
         raise VaultError(
             f"not done, as it would take {route.source} out of {said}; keep it in that folder"
         )
@@ -84,15 +84,15 @@ def _title(path: str) -> str:
     return without_md(without_md(fold(name_of(path))))
 
 
-def keep_links_from_new_files(site: Site) -> tuple[list[str], int]:
+def keep_links_from_new_files(context: EditContext) -> tuple[list[str], int]:
     """Spells out each link that a drafted file would capture. Gives their files and number."""
-    view, steps = site.view, site.edit.steps
+    view, steps = context.view, context.edit.steps
     drafted = {step.path: step.expected for step in steps if isinstance(step, Change)}
     added = [path for path, old in drafted.items() if old is None and not is_hidden(path)]
     sources = {source for path in added for source in view.may_link_to(path)} - drafted.keys()
     if not sources:
         return [], 0
-    relinker = Relinker(site)
+    relinker = Relinker(context)
     relinker.resolver = _Foreseen(view.resolver, added)
     titles = set(map(_title, added))
     for source in sorted(sources):
@@ -106,9 +106,9 @@ def keep_links_from_new_files(site: Site) -> tuple[list[str], int]:
 
 
 def _new_path(relinker: Relinker, route: Rename, source: str, link: Link) -> str:
-    before = relinker.site.view.resolver.best(lookup_path(link), source)
+    before = relinker.context.view.resolver.best(lookup_path(link), source)
     if not before:
-        return _rebased(relinker.site, route, source, link)
+        return _rebased(relinker.context, route, source, link)
     new_source, new_target = route.follow(source), route.follow(before[0])
     after = relinker.resolver.best(lookup_path(link), new_source)
     style = style_of(link, source, before[0])
@@ -118,15 +118,15 @@ def _new_path(relinker: Relinker, route: Rename, source: str, link: Link) -> str
         and keeps_style(style, style_of(link, new_source, new_target))
     ):
         return link.path
-    if not relinker.site.shows(before[0]):
+    if not relinker.context.shows(before[0]):
         raise OutOfScopeError
     return path_to(link, style, new_source, new_target, relinker.resolver)
 
 
-def _rebased(site: Site, route: Rename, source: str, link: Link) -> str:
+def _rebased(context: EditContext, route: Rename, source: str, link: Link) -> str:
     """A relative link to a folder, a file outside the vault or a note yet to be written."""
     may_be_beside = link.is_bare and not link.path.startswith("/")
-    is_beside = may_be_beside and os.path.exists(site.store.root / joined(source, link.path))
+    is_beside = may_be_beside and os.path.exists(context.store.root / joined(source, link.path))
     if not (is_relative(link) or is_beside):
         return link.path
     place, new_source = route.follow(joined(source, link.path)), route.follow(source)
@@ -135,65 +135,67 @@ def _rebased(site: Site, route: Rename, source: str, link: Link) -> str:
     return relative_path(new_source, place) + ("/" if link.path.endswith("/") else "")
 
 
-def _warn_of_new_types(site: Site, moved: dict[str, str]) -> None:
+def _warn_of_new_types(context: EditContext, moved: dict[str, str]) -> None:
     for old, new in moved.items():
-        if (note := site.view.note(old)) is not None:
-            doc_type = site.view.catalog.type_of(new, note)
-            if doc_type and doc_type != site.view.catalog.type_of(old, note):
+        if (note := context.view.note(old)) is not None:
+            doc_type = context.view.catalog.type_of(new, note)
+            if doc_type and doc_type != context.view.catalog.type_of(old, note):
                 warn(f"{new} is of type {doc_type.name} by its new place; check it")
 
 
-def find_route(site: Site, old: str, new: str) -> Rename:
-    source, is_folder = find_source(site, old)
+def find_route(context: EditContext, old: str, new: str) -> Rename:
+    source, is_folder = find_source(context, old)
     into_folder = new.endswith(("/", os.sep)) or new in (".", "..")
     if into_folder:
-        at_root = new == "/" or os.path.realpath(site.store.root / new) == str(site.store.root)
-        folder = "" if at_root else inside_path(site.store.root, new)
+        at_root = new == "/" or os.path.realpath(context.store.root / new) == str(
+            context.store.root
+        )
+        folder = "" if at_root else inside_path(context.store.root, new)
         typed = destination = posixpath.join(folder, name_of(source))
     else:
-        typed = inside_path(site.store.root, new)
+        typed = inside_path(context.store.root, new)
         destination = typed if is_folder else _with_extension(typed, source)
     # Windows cannot even look for a folder with such a name.
     folder = folder_of(destination)
-    while folder and not os.path.lexists(site.store.root / folder):
+    while folder and not os.path.lexists(context.store.root / folder):
         require_linkable(name_of(folder))
         folder = folder_of(folder)
-    site.store.real_path(source, writing=True)
-    site.store.real_path(destination, writing=True)
-    if os.path.isdir(site.store.root / typed) and fold(typed) != fold(source):
+    context.store.real_path(source, writing=True)
+    context.store.real_path(destination, writing=True)
+    if os.path.isdir(context.store.root / typed) and fold(typed) != fold(source):
         raise ConflictError(
             f"{typed} already exists as a folder; write {typed}/ to move into it, or "
             + ("choose another name" if typed == destination else f"{destination} to rename")
         )
-    destination = _free_path(site, destination, source)
+    destination = _free_path(context, destination, source)
     if fold(destination).startswith(fold(source) + "/"):
         raise VaultError(f"{source} cannot be moved into itself; choose a place outside it")
     return Rename(source, destination)
 
 
-def moved_files(site: Site, route: Rename) -> dict[str, str]:
-    moved = {old: new for old in site.view.files if (new := route.follow(old)) != old}
-    if not all(map(site.shows, moved)):
+def moved_files(context: EditContext, route: Rename) -> dict[str, str]:
+    moved = {old: new for old in context.view.files if (new := route.follow(old)) != old}
+    if not all(map(context.shows, moved)):
         raise OutOfScopeError
     for old, new in moved.items():
-        if site.view.index.real_paths.get(old, old) is not None:
-            site.store.real_path(old, writing=True)
-            site.store.real_path(new, writing=True)
-    _refuse_broken_symlinks(site, route, moved)
+        if context.view.index.real_paths.get(old, old) is not None:
+            context.store.real_path(old, writing=True)
+            context.store.real_path(new, writing=True)
+    _refuse_broken_symlinks(context, route, moved)
     return moved
 
 
-def find_source(site: Site, old: str) -> tuple[str, bool]:
-    root = site.store.root
+def find_source(context: EditContext, old: str) -> tuple[str, bool]:
+    root = context.store.root
     path = inside_path(root, old)
-    if os.path.isdir(root / path) and site.shows(path + "/"):
-        if not old.endswith(("/", os.sep)) and site.view.has(path + ".md"):
+    if os.path.isdir(root / path) and context.shows(path + "/"):
+        if not old.endswith(("/", os.sep)) and context.view.has(path + ".md"):
             message = f'"{old}" fits a folder and a note; give one of these paths:'
             raise AmbiguousError(message, [path + "/", path + ".md"])
         if os.path.islink(root / path):
             raise VaultError(f"{path} is a symlink to a folder; move the folder itself")
-        return _as_on_disk(site, site.store.real_path(path)), True
-    address = site.view.locate(old, site.shows)
+        return _as_on_disk(context, context.store.real_path(path)), True
+    address = context.view.locate(old, context.shows)
     if address.fragment:
         raise VaultError(
             f'"{old}" is a place in a note; name the note alone, or rename the heading or block'
@@ -214,38 +216,38 @@ def _with_extension(destination: str, source: str) -> str:
     )
 
 
-def _free_path(site: Site, destination: str, source: str) -> str:
+def _free_path(context: EditContext, destination: str, source: str) -> str:
     """Obsidian ignores case even where the file system does not."""
     folder, name = folder_of(destination), name_of(destination)
     if folder:
-        real = site.store.real_path(folder)
-        folder = "" if real == "." else _as_on_disk(site, real)
+        real = context.store.real_path(folder)
+        folder = "" if real == "." else _as_on_disk(context, real)
     destination = posixpath.join(folder, name)
     if destination == source:
         raise ConflictError(f"{source} is there already; choose another name")
-    for other in site.store.names_like(folder, name):
+    for other in context.store.names_like(folder, name):
         if (taken := posixpath.join(folder, other)) != source:
             raise ConflictError(f"{taken} already exists; choose another name")
     if name != name_of(source):
         require_linkable(name)
-    while folder and not os.path.isdir(site.store.root / folder):
-        if site.store.exists(folder):
+    while folder and not os.path.isdir(context.store.root / folder):
+        if context.store.exists(folder):
             raise ConflictError(f"{folder} is a file, not a folder; choose another place")
         folder = folder_of(folder)
-    inside_path(site.store.root, destination)  # A symlink may have led into a dot-folder.
+    inside_path(context.store.root, destination)  # A symlink may have led into a dot-folder.
     return destination
 
 
-def _as_on_disk(site: Site, folder: str) -> str:
+def _as_on_disk(context: EditContext, folder: str) -> str:
     """With the letter case of the folders that exist."""
     path = ""
     for name in folder.split("/"):
-        path = posixpath.join(path, site.store.spelling_of(path, name))
+        path = posixpath.join(path, context.store.spelling_of(path, name))
     return path
 
 
-def _refuse_broken_symlinks(site: Site, route: Rename, moved: dict[str, str]) -> None:
-    view = site.view
+def _refuse_broken_symlinks(context: EditContext, route: Rename, moved: dict[str, str]) -> None:
+    view = context.view
     for path in view.index.real_paths:
         if (file := view.root / path).is_symlink():
             text = os.readlink(file)
@@ -253,7 +255,7 @@ def _refuse_broken_symlinks(site: Site, route: Rename, moved: dict[str, str]) ->
             after = os.path.normpath((view.root / route.follow(path)).parent / text)
             inside = os.path.relpath(before, view.root).replace(os.sep, "/")
             if after != os.path.normpath(view.root / route.follow(inside)):
-                if not site.shows(path):
+                if not context.shows(path):
                     raise OutOfScopeError
                 raise VaultError(
                     f"not done, as the symlink {path} would lead nowhere; "

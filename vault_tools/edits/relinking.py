@@ -25,8 +25,8 @@ _ROUNDS = 8
 _MOST_SHOWN = 20
 
 
-class Site(NamedTuple):
-    """The vault that an edit is planned on."""
+class EditContext(NamedTuple):
+    """What the plan of an edit works with: the drafts so far, and the vault as it stands."""
 
     edit: Edit
     view: View  # of the whole vault, since a hidden link must not break either
@@ -60,10 +60,10 @@ def all_links(note: Note) -> list[Link]:
 class Relinker:
     """Files are known by their paths before the edit; `moved` gives the paths after it."""
 
-    def __init__(self, site: Site, moved: Mapping[str, str] | None = None) -> None:
-        self.site = site
+    def __init__(self, context: EditContext, moved: Mapping[str, str] | None = None) -> None:
+        self.context = context
         self.moved = moved or {}
-        view = site.view
+        view = context.view
         self.resolver = Resolver(map(self.path_after, view.files)) if moved else view.resolver
         self.rewrites: defaultdict[str, dict[Link, Rewrite]] = defaultdict(dict)
         self._titles: dict[str, Splice] = {}
@@ -82,10 +82,10 @@ class Relinker:
     def read(self, path: str) -> TextFile:
         """The text that the scan's spans belong to."""
         if path not in self._files:
-            if not self.site.shows(path):
+            if not self.context.shows(path):
                 raise OutOfScopeError
-            file = self.site.store.read_optional(path)
-            if file is None or file.digest != self.site.view.digest(path):
+            file = self.context.store.read_optional(path)
+            if file is None or file.digest != self.context.view.digest(path):
                 raise StaleScanError(f"{path} keeps changing; try again when it is at rest")
             self._files[path] = file
         return self._files[path]
@@ -97,7 +97,7 @@ class Relinker:
         names = {fold(name_of(path)) for path in paths}
         names |= set(map(without_md, names))
         holds_name = cache(lambda path: fold(name_of(path)) in names)
-        for source, note in self.site.view.notes():
+        for source, note in self.context.view.notes():
             for link in note.links + note.unindexed:
                 if holds_name(link.path) or also(source, link):
                     self._affected.add(source)
@@ -120,13 +120,13 @@ class Relinker:
 
     def revise(self, path: str) -> Revision:
         """The file with every rewrite so far."""
-        file, before = self.read(path), self.site.view.note(path)
+        file, before = self.read(path), self.context.view.note(path)
         assert before is not None
         splices = [*link_splices(file.text, self.rewrites[path]), *self._splices[path]]
         if title := self._titles.get(path):
             splices = [title, *(s for s in splices if not title.start <= s.start < title.end)]
         text = apply_splices(file.text, splices)
-        after = self.site.view.catalog.view(path, parse_file(path, text))
+        after = self.context.view.catalog.view(path, parse_file(path, text))
         if title:
             shift = sum(len(s.text) - (s.end - s.start) for s in splices if s.start < title.start)
             start = title.start + shift
@@ -152,20 +152,20 @@ class Relinker:
             self._follow_anchors([path for path in edited if is_note(path)])
         self._verify()
         revisions = sorted(self._revisions.items())
-        return {path: self.site.edit.revise(r) for path, r in revisions if r.text != r.file.text}
+        return {path: self.context.edit.revise(r) for path, r in revisions if r.text != r.file.text}
 
     def count(self) -> int:
         return sum(map(len, self.rewrites.values()))
 
     def warn_of_unreadable(self) -> None:
-        if paths := sorted(filter(self.site.shows, self.site.view.unreadable)):
+        if paths := sorted(filter(self.context.shows, self.context.view.unreadable)):
             warn(
                 f"links in {count(len(paths), 'file')} that cannot be read stay as they are: "
                 + ", ".join(paths[:_MOST_SHOWN])
             )
 
     def _follow_anchors(self, edited: list[str]) -> None:
-        view = self.site.view
+        view = self.context.view
         renamed = set()
         for path in edited:
             revision = self._revisions[path]
@@ -185,12 +185,12 @@ class Relinker:
     def _verify(self) -> None:
         lost = []
         for source in sorted(self._affected | self._revisions.keys()):
-            note = self.site.view.note(source)
+            note = self.context.view.note(source)
             assert note is not None
             before, after = self._kept.get(source) or (all_links(note),) * 2
             for old, new in zip(before, after, strict=True):
                 if (target := self._lost_target(source, old, new)) is not None:
-                    if not (self.site.shows(source) and self.site.shows(target)):
+                    if not (self.context.shows(source) and self.context.shows(target)):
                         raise OutOfScopeError
                     lost.append(f"  {source}:{old.line}:{old.column}: {old.raw}")
         if lost:
@@ -200,7 +200,7 @@ class Relinker:
             )
 
     def _lost_target(self, source: str, old: Link, new: Link) -> str | None:
-        view = self.site.view
+        view = self.context.view
         target = view.resolver.resolve(lookup_path(old), source)
         if target is None:
             return None

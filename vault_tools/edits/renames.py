@@ -6,21 +6,21 @@ from vault_tools.core.errors import AmbiguousError, ConflictError, NotFoundError
 from vault_tools.core.wording import choose_from
 from vault_tools.edits.headings import find_heading, title_of_heading
 from vault_tools.edits.records import EditResult
-from vault_tools.edits.relinking import Relinker, Site, StaleScanError
+from vault_tools.edits.relinking import EditContext, Relinker, StaleScanError
 from vault_tools.links.fragments import heading_key
 from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.splices import Splice
 
 
-def plan_heading_rename(site: Site, path: str, old: str, new: str) -> EditResult:
-    note = _scanned(site, path)
+def plan_heading_rename(context: EditContext, path: str, old: str, new: str) -> EditResult:
+    note = _scanned(context, path)
     position = find_heading(path, note, old)
     heading = note.headings[position]
     new = new.strip().removeprefix("#" * heading.level + " ").lstrip()
     if re.search(r"[\x00-\x08\x0a-\x1f]", new) or not heading_key(new):
         raise VaultError(f"{new!r} cannot be a heading; give one line with a letter or digit in it")
-    relinker = Relinker(site)
+    relinker = Relinker(context)
     title = title_of_heading(heading)
     relinker.retitle(path, Splice(heading.text_start, heading.text_start + len(title), new))
     if title_of_heading(relinker.revise(path).after.headings[position]) != new:
@@ -28,8 +28,8 @@ def plan_heading_rename(site: Site, path: str, old: str, new: str) -> EditResult
     return _planned(relinker, path)
 
 
-def plan_block_rename(site: Site, path: str, old: str, new: str) -> EditResult:
-    note = _scanned(site, path)
+def plan_block_rename(context: EditContext, path: str, old: str, new: str) -> EditResult:
+    note = _scanned(context, path)
     old, new = (name.strip().removeprefix("#").removeprefix("^") for name in (old, new))
     if not re.fullmatch(BLOCK_ID, new):
         raise VaultError(f"{new!r} is not a block id; use Latin letters, digits and hyphens")
@@ -46,16 +46,16 @@ def plan_block_rename(site: Site, path: str, old: str, new: str) -> EditResult:
     for other in note.blocks:
         if other != block and other.id.lower() == new.lower():
             raise ConflictError(f'{path}:{other.line} has "^{other.id}" already; choose another id')
-    relinker = Relinker(site)
+    relinker = Relinker(context)
     relinker.retitle(path, Splice(block.id_start, block.id_start + len(block.id), new))
     return _planned(relinker, path)
 
 
-def _scanned(site: Site, path: str) -> Note:
-    note = site.view.note(path)
+def _scanned(context: EditContext, path: str) -> Note:
+    note = context.view.note(path)
     if note is None:
-        site.store.read(path)  # Says why it cannot be read.
-        raise StaleScanError(f"cannot read {path}: {site.view.unreadable.get(path)}")
+        context.store.read(path)  # Says why it cannot be read.
+        raise StaleScanError(f"cannot read {path}: {context.view.unreadable.get(path)}")
     return note
 
 

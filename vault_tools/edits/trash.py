@@ -11,28 +11,28 @@ from vault_tools.core.paths import is_hidden
 from vault_tools.core.wording import count
 from vault_tools.edits.moves import find_source
 from vault_tools.edits.records import DeleteResult
-from vault_tools.edits.relinking import OutOfScopeError, Site
+from vault_tools.edits.relinking import EditContext, OutOfScopeError
 from vault_tools.storage.changes import TRASH, Rename
 
 _MOST_SHOWN = 20
 
 
-def plan_deletion(site: Site, name: str, force: bool) -> DeleteResult:
-    source, store = find_source(site, name)[0], site.store
+def plan_deletion(context: EditContext, name: str, force: bool) -> DeleteResult:
+    source, store = find_source(context, name)[0], context.store
     store.real_path(source, writing=True)
     if os.path.islink(store.root / TRASH):
         raise VaultError(f"{TRASH} is a symlink, so nothing is put there; make it a folder")
     routes = [*_routes(store.root, source, _folder_for(store.root, source), set())]
     trashed = store.moved_by(routes)
     for path in trashed:
-        if not site.shows(path):
+        if not context.shows(path):
             raise OutOfScopeError
-        if site.view.index.real_paths.get(path, path) is not None:
+        if context.view.index.real_paths.get(path, path) is not None:
             store.real_path(path, writing=True)
     if not force:
-        _refuse_if_linked(site, source, trashed)
+        _refuse_if_linked(context, source, trashed)
     for route in routes:
-        site.edit.move(*route)
+        context.edit.move(*route)
     return DeleteResult(source, trashed, [], 0)
 
 
@@ -43,8 +43,8 @@ def remove_emptied(folder: Path) -> None:
             os.rmdir(inner)
 
 
-def _refuse_if_linked(site: Site, source: str, going: dict[str, str]) -> None:
-    view = site.view
+def _refuse_if_linked(context: EditContext, source: str, going: dict[str, str]) -> None:
+    view = context.view
     sources = {other for path in going for other in view.may_link_to(path)} - going.keys()
     linking = [
         (path, link)
@@ -58,11 +58,11 @@ def _refuse_if_linked(site: Site, source: str, going: dict[str, str]) -> None:
     rows = [
         f"  {path}:{link.line}:{link.column}: {link.raw}"
         for path, link in linking
-        if site.shows(path)
+        if context.shows(path)
     ]
     if len(rows) > _MOST_SHOWN:
         rows[_MOST_SHOWN:] = [f"  and {count(len(rows) - _MOST_SHOWN, 'other')}"]
-    if not all(site.shows(path) for path, _ in linking):
+    if not all(context.shows(path) for path, _ in linking):
         rows.append("  links in notes that are out of bounds here")
     raise VaultError(
         f"not deleted, as links lead to {source}; change these first, or use force:\n"

@@ -17,7 +17,7 @@ from vault_tools.documents.edit import Revision
 from vault_tools.documents.ids import LAST_IDS
 from vault_tools.edits.in_bases import rewrite_bases
 from vault_tools.edits.records import PropertyCount, RenameResult, TagCount
-from vault_tools.edits.relinking import OutOfScopeError, Relinker, Site
+from vault_tools.edits.relinking import EditContext, OutOfScopeError, Relinker
 from vault_tools.index.view import View
 from vault_tools.markdown.front_matter import InvalidYaml, find_block
 from vault_tools.markdown.inline import TAG_NAME
@@ -70,7 +70,7 @@ def count_properties(view: View, is_exempt: Callable[[str], bool]) -> list[Prope
     ]
 
 
-def plan_tag_rename(site: Site, old: str, new: str) -> RenameResult:
+def plan_tag_rename(context: EditContext, old: str, new: str) -> RenameResult:
     from vault_tools.bases.references import renaming_tag
 
     old, new = _tag_name(old), _tag_name(new)
@@ -86,9 +86,9 @@ def plan_tag_rename(site: Site, old: str, new: str) -> RenameResult:
         is_valid = re.fullmatch(f"#?{TAG_NAME}", scalar.value.strip())
         return rename(scalar.value) if is_tag and is_valid else scalar.value
 
-    relinker, places, names, expected = Relinker(site), 0, set[str](), {}
-    for path, note in site.view.notes():
-        names.update(tag_key(tag.name) for tag in note.tags if site.shows(path))
+    relinker, places, names, expected = Relinker(context), 0, set[str](), {}
+    for path, note in context.view.notes():
+        names.update(tag_key(tag.name) for tag in note.tags if context.shows(path))
         if any(rename(tag.name) != tag.name for tag in note.tags):
             text = relinker.read(path).text
             splices = [*_in_properties(path, text, in_property), *_in_text(text, note, rename)]
@@ -142,14 +142,16 @@ def _in_properties(path: str, text: str, change: Callable[[Located], str]) -> li
     return [Splice(start + first, start + last, new) for first, last, new in splices]
 
 
-def plan_property_rename(site: Site, old: str, new: str) -> RenameResult:
+def plan_property_rename(context: EditContext, old: str, new: str) -> RenameResult:
     """Rename a property in notes, bases and `types.json`, except where a program depends on it."""
     old, new = _property_name(old), _property_name(new)
 
     def is_programs(path: str) -> bool:
-        doc_type = site.view.doc_type(path)
+        doc_type = context.view.doc_type(path)
         if doc_type is None or not doc_type.written_by:
-            declared = site.view.catalog.covering("", declared_type(site.view.properties(path)))
+            declared = context.view.catalog.covering(
+                "", declared_type(context.view.properties(path))
+            )
             return declared is not None and declared.depends_on(old)
         return doc_type.depends_on(old) or doc_type.depends_on(new) or fold(old) == LAST_IDS
 
@@ -157,31 +159,31 @@ def plan_property_rename(site: Site, old: str, new: str) -> RenameResult:
         is_old = scalar.is_key and len(scalar.place) == 1 and _key_of(scalar) == fold(old)
         return new if is_old else scalar.value
 
-    keys = {path: [*map(fold, site.view.properties(path))] for path in site.view.files}
+    keys = {path: [*map(fold, context.view.properties(path))] for path in context.view.files}
     holders = [path for path, names in keys.items() if fold(old) in names]
     passed_over = set(filter(is_programs, holders))
     holders = [path for path in holders if path not in passed_over]
-    if not all(map(site.shows, holders)):
+    if not all(map(context.shows, holders)):
         raise OutOfScopeError
     if both := [p for p in holders if sum(k in (fold(old), fold(new)) for k in keys[p]) > 1]:
         raise ConflictError(
             f'not done, as "{old}" and "{new}" both stand in {count(len(both), "note")}; '
             "remove one of the two there first:\n  " + "\n  ".join(both[:_MOST_SHOWN])
         )
-    relinker = Relinker(site)
+    relinker = Relinker(context)
     for path in holders:
         relinker.splice(path, _in_properties(path, relinker.read(path).text, in_property))
-    if passed_over and not holders and (shown := sorted(filter(site.shows, passed_over))):
+    if passed_over and not holders and (shown := sorted(filter(context.shows, passed_over))):
         return RenameResult(old, new, [], 0, passed_over=tuple(shown))
     is_still_used = bool(passed_over)
     places = len(holders) + _rename_in_bases(relinker, old, new, passed_over)
-    is_declared = fold(old) in declared_types(site.view.root)
+    is_declared = fold(old) in declared_types(context.view.root)
     if not (places or is_declared):
-        raise _not_found("property", old, {k for p in keys if site.shows(p) for k in keys[p]})
+        raise _not_found("property", old, {k for p in keys if context.shows(p) for k in keys[p]})
     result = _drafted(relinker, old, new, places)
-    if is_declared and _rename_type(site, old, new, keep_old=is_still_used):
+    if is_declared and _rename_type(context, old, new, keep_old=is_still_used):
         result.changed.insert(0, PROPERTY_TYPES)
-    return result._replace(passed_over=tuple(sorted(filter(site.shows, passed_over))))
+    return result._replace(passed_over=tuple(sorted(filter(context.shows, passed_over))))
 
 
 def _rename_in_bases(relinker: Relinker, old: str, new: str, passed_over: set[str]) -> int:
@@ -189,7 +191,7 @@ def _rename_in_bases(relinker: Relinker, old: str, new: str, passed_over: set[st
     from vault_tools.bases.definition import Role
     from vault_tools.bases.references import renaming_property
 
-    view, rename = relinker.site.view, renaming_property(old, new)
+    view, rename = relinker.context.view, renaming_property(old, new)
     names = [re.escape(name) for name, kind in view.catalog.by_name.items() if kind.depends_on(old)]
     sign = "[=!]=" if fold(old) == TYPE_PROPERTY else "=="
     picks_type = re.compile(rf"{TYPE_PROPERTY}\W*{sign}\W*(?:{'|'.join(names)})[\\\"']", re.I)
@@ -211,9 +213,9 @@ def _property_name(typed: str) -> str:
     return name
 
 
-def _rename_type(site: Site, old: str, new: str, *, keep_old: bool) -> bool:
+def _rename_type(context: EditContext, old: str, new: str, *, keep_old: bool) -> bool:
     """Give `new` the type of `old` in `types.json`, unless it has one. True if the file changes."""
-    file = site.store.read(PROPERTY_TYPES)
+    file = context.store.read(PROPERTY_TYPES)
     entries = {fold(json.loads(entry[2])): entry for entry in _TYPE_ENTRY.finditer(file.text)}
     if (entry := entries.get(fold(old))) is None:
         return False
@@ -229,7 +231,7 @@ def _rename_type(site: Site, old: str, new: str, *, keep_old: bool) -> bool:
         splice = Splice(entry.start(), entry.end() if entry[1] else entry.end(3), "")
     blank = Note(0, 0, {})
     revision = Revision(file, blank, apply_splices(file.text, [splice]), blank)
-    return site.edit.revise(revision) != file.digest
+    return context.edit.revise(revision) != file.digest
 
 
 def _not_found(kind: str, name: str, known: Collection[str]) -> NotFoundError:
@@ -240,7 +242,7 @@ def _not_found(kind: str, name: str, known: Collection[str]) -> NotFoundError:
 
 def _drafted(relinker: Relinker, old: str, new: str, places: int) -> RenameResult:
     changed = sorted(relinker.draft())
-    view, shows = relinker.site.view, relinker.site.shows
+    view, shows = relinker.context.view, relinker.context.shows
     skipped = [*filter(shows, view.unreadable)]
     for path, note in view.notes():
         if note.invalid_properties and shows(path) and (read := view.read(path)):

@@ -409,7 +409,7 @@ class Vault:
 
         path = self._editor.note_to_edit(note, dry_run)
         return self._editor.relink(
-            lambda site: plan_heading_rename(site, path, old, new), "rename heading", dry_run
+            lambda context: plan_heading_rename(context, path, old, new), "rename heading", dry_run
         )
 
     def rename_block(
@@ -420,7 +420,7 @@ class Vault:
 
         path = self._editor.note_to_edit(note, dry_run)
         return self._editor.relink(
-            lambda site: plan_block_rename(site, path, old, new), "rename block", dry_run
+            lambda context: plan_block_rename(context, path, old, new), "rename block", dry_run
         )
 
     def rename_tag(self, old: str, new: str, *, dry_run: bool = False) -> "RenameResult":
@@ -428,7 +428,7 @@ class Vault:
         from vault_tools.edits.vocabulary import plan_tag_rename
 
         return self._editor.relink(
-            lambda site: plan_tag_rename(site, old, new), "rename tag", dry_run
+            lambda context: plan_tag_rename(context, old, new), "rename tag", dry_run
         )
 
     def rename_property(self, old: str, new: str, *, dry_run: bool = False) -> "RenameResult":
@@ -437,7 +437,7 @@ class Vault:
 
         with writing_property_types():
             return self._editor.relink(
-                lambda site: plan_property_rename(site, old, new), "rename property", dry_run
+                lambda context: plan_property_rename(context, old, new), "rename property", dry_run
             )
 
     def fix(
@@ -451,7 +451,9 @@ class Vault:
         # Git is asked now, and little is left for the check that runs under the lock.
         evidence = Evidence(self._view_of(self.index), self._check(given)[0].findings)
         return self._editor.relink(
-            lambda site: plan_fixes(site, self.check(given).findings, evidence), "fix", dry_run
+            lambda context: plan_fixes(context, self.check(given).findings, evidence),
+            "fix",
+            dry_run,
         )
 
     def outline(self, note: PathLike) -> "Outline":
