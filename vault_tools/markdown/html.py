@@ -56,7 +56,7 @@ _LINK_END = {"End": "Link"}
 _BREAKS = ("SoftBreak", "HardBreak")
 
 
-class Site(Protocol):
+class LinkRenderer(Protocol):
     """Says where things lead. What it gives is HTML, and must be safe."""
 
     def link(self, link: Link) -> tuple[str, str]:
@@ -101,7 +101,9 @@ def with_web_links(text: str) -> str:
     )
 
 
-def render(text: str, note: Note, links: Iterable[tuple[int, Link]], site: Site) -> Rendered:
+def render(
+    text: str, note: Note, links: Iterable[tuple[int, Link]], renderer: LinkRenderer
+) -> Rendered:
     """The body. Each link comes with where it starts, which for a dual link is its first half."""
     for reserved in (_OPEN, _CLOSE, _DOLLAR, HIDDEN):
         text = text.replace(reserved, "\ufffd")
@@ -114,7 +116,7 @@ def render(text: str, note: Note, links: Iterable[tuple[int, Link]], site: Site)
     )
     source = _Source(text, visible, note, links, comments)
     return Rendered(
-        _Writer(source, site).write(),
+        _Writer(source, renderer).write(),
         [mark for mark in source.marks if isinstance(mark, str)],
         [
             (
@@ -239,8 +241,8 @@ def _with_footnotes_defined(body: str) -> str:
 class _Writer:
     """From the parser's events to HTML, without recursion, as quotes may nest without end."""
 
-    def __init__(self, source: _Source, site: Site) -> None:
-        self._source, self._site = source, site
+    def __init__(self, source: _Source, renderer: LinkRenderer) -> None:
+        self._source, self._renderer = source, renderer
         self._events: list[tuple[Any, Any]] = list(
             _PARSER.events_with_range(source.data.decode(), merge_text=True)
         )
@@ -304,7 +306,7 @@ class _Writer:
             info = detail["Fenced"] if type(detail) is dict else ""
             code = unfence(info, self._content().replace(_DOLLAR, "$"))
             if info.split()[:1] == ["base"]:
-                self._out.append(f"<div{at}>{self._site.base(code)}</div>")
+                self._out.append(f"<div{at}>{self._renderer.base(code)}</div>")
             else:
                 self._out.append(f'<pre{at} tabindex="0"><code>{escape(code)}</code></pre>')
         elif name == "HtmlBlock":
@@ -419,19 +421,19 @@ class _Writer:
     def _marked(self, part: str) -> str:
         mark = self._source.marks[int(part[1:-1])]
         if isinstance(mark, Link) and mark.embed:
-            html = self._site.embed(mark)
+            html = self._renderer.embed(mark)
             return re.sub(r"</?a\b[^>]*>", "", html) if self._link_depth else html
         if self._link_depth:
             return escape(self._source.plain(part, as_typed=False))
         if isinstance(mark, str):
-            return f'<a class="tag" href="{self._site.tag_url(mark)}">#{escape(mark)}</a>'
-        return escape(label_of(mark)).join(self._site.link(mark))
+            return f'<a class="tag" href="{self._renderer.tag_url(mark)}">#{escape(mark)}</a>'
+        return escape(label_of(mark)).join(self._renderer.link(mark))
 
     def _link(self, detail: Any) -> tuple[str, str]:
         url = detail["dest_url"]
         marked = _OPEN in url and _MARKED.fullmatch(url)
         if marked and isinstance(link := self._source.marks[int(marked[1])], Link):
-            tags = self._site.link(link)
+            tags = self._renderer.link(link)
         else:
             tags = web_link("mailto:" * (detail["link_type"] == "Email") + self._source.plain(url))
         if self._events[self._next][0] == _LINK_END:  # A link needs something to show.
@@ -452,7 +454,7 @@ class _Writer:
         if kind == "FootnoteReference":
             first = len(self._references) + 1, self._source.line_at(span["start"])
             number = self._references.setdefault(fold(text), first)[0]
-            return f'<sup><a href="{self._site.place_url(f"[^{text}]")}">[{number}]</a></sup>'
+            return f'<sup><a href="{self._renderer.place_url(f"[^{text}]")}">[{number}]</a></sup>'
         if kind == "Code":
             return f"<code>{escape(text)}</code>"
         if kind in ("InlineMath", "DisplayMath"):
@@ -472,7 +474,7 @@ class _Writer:
             name = fold(self._source.plain(label))
             number, cited = self._references.setdefault(name, (len(self._references) + 1, 0))
             if cited:
-                url = self._site.place_url(f"line={cited}")
+                url = self._renderer.place_url(f"line={cited}")
                 content += f'<a href="{url}" aria-label="Back to the text">↩</a>'
             opening = f'<li value="{number}" data-line="{line}" data-footnote="{escape(name)}">'
             items.append((number, f"{opening}{content}</li>"))

@@ -14,9 +14,9 @@ from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.core.paths import title_of
 from vault_tools.core.wording import one_line
 from vault_tools.documents.statements import EXPIRES, statements_in
+from vault_tools.features.answers.archive import AnswerArchive
 from vault_tools.features.answers.models import AnswerSettings, Citation, Passage, Question, Reply
 from vault_tools.features.answers.prose import cited_numbers, key_finding, without_links
-from vault_tools.features.answers.shelf import Shelf
 from vault_tools.index.terms import matcher_of, spellings
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Anchors
@@ -190,20 +190,20 @@ def _is_refusal(text: str) -> bool:
 
 
 def find_passages(
-    shelf: Shelf, question: str, context: str, settings: AnswerSettings, least: float
+    archive: AnswerArchive, question: str, context: str, settings: AnswerSettings, least: float
 ) -> list[Passage]:
     """`context`, such as the question before, helps the search but is not required of a passage."""
     every_word = telling_words(f"{question[:2000]} {context}")
     words = [word for word in telling_words(question) if word in every_word] or every_word
     if not words:
         return []
-    vault, asked = shelf.vault, f"{question[:2000]} {context[:2000]}"
+    vault, asked = archive.vault, f"{question[:2000]} {context[:2000]}"
     query, now = plain_query(_MEASURE.sub("how", asked)), with_offset(vault.clock())
     query = query._replace(words=query.words[: 2 * _MOST_WORDS])
     indexing, limit = vault.indexing, _CANDIDATES + settings.passages
-    with shelf.view.lock:
-        hits = search(shelf.view, indexing, query, now, limit=limit, keep=shelf.may_quote)
-        shown = {path: _shown(shelf.view, path, now) for path in {hit.path for hit, _ in hits}}
+    with archive.view.lock:
+        hits = search(archive.view, indexing, query, now, limit=limit, keep=archive.may_quote)
+        shown = {path: _shown(archive.view, path, now) for path in {hit.path for hit, _ in hits}}
     found: list[Passage] = []
     scores: list[float] = []
     for hit, support in hits:
@@ -223,7 +223,7 @@ def find_passages(
             scores.append(hit.score)
         if len(found) == settings.passages:
             break
-    turns = {p for p in shown if (kind := shelf.view.doc_type(p)) and kind.ranks_as == "turn"}
+    turns = {p for p in shown if (kind := archive.view.doc_type(p)) and kind.ranks_as == "turn"}
     left_out = turns - {passage.citation.path for passage in found}
     rival = next((hit.score for hit, _ in hits if hit.path in left_out), 0)
     return [

@@ -19,6 +19,13 @@ from vault_tools.documents.edit import Edit
 from vault_tools.documents.ids import giving_ids
 from vault_tools.features.answers.agent_error import AgentError, render_error
 from vault_tools.features.answers.answerers import find_passages, relevances, telling_words
+from vault_tools.features.answers.archive import (
+    AnswerArchive,
+    Request,
+    answers_folder,
+    question_hash,
+    require_folder_name,
+)
 from vault_tools.features.answers.budget import Budget, first_in_queue
 from vault_tools.features.answers.git import (
     TRAILER,
@@ -40,7 +47,7 @@ from vault_tools.features.answers.models import (
     Trace,
 )
 from vault_tools.features.answers.notes import (
-    Stored,
+    StoredAnswer,
     add_to_report,
     agent_block,
     answer_text,
@@ -51,13 +58,6 @@ from vault_tools.features.answers.notes import (
 )
 from vault_tools.features.answers.plugin import ANSWER, SOURCES
 from vault_tools.features.answers.prose import inert
-from vault_tools.features.answers.shelf import (
-    Request,
-    Shelf,
-    answers_folder,
-    question_hash,
-    require_folder_name,
-)
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.llm import without_key
 from vault_tools.markdown.property_values import protect_text
@@ -117,14 +117,14 @@ class Asker:
         parent = follow_up.note if isinstance(follow_up, Answer) else follow_up
         if not isinstance(parent, str | os.PathLike | None):
             raise VaultError(f"follow_up is {parent!r:.60}; give an earlier answer, or its note")
-        shelf = Shelf(self._vault, self._user)
+        archive = AnswerArchive(self._vault, self._user)
         if parent is not None:
-            request = request._replace(chain=shelf.chain_ending_at(parent))
-        answer = _Inquiry(shelf, self._session_or_today(self._session), request, settings).answer(
+            request = request._replace(chain=archive.chain_ending_at(parent))
+        answer = _Inquiry(archive, self._session_or_today(self._session), request, settings).answer(
             fresh
         )
         if commit:
-            answer.commit = commit_session(shelf, answer)
+            answer.commit = commit_session(archive, answer)
         return answer
 
     def trailer(self) -> str:
@@ -134,12 +134,12 @@ class Asker:
     def trace(self, target: PathLike | None = None, *, repo: PathLike | None = None) -> Trace:
         """Joins research and commits. `target` is a session, a commit, or a file of `repo`."""
         repository = Repository(self._vault.root if repo is None else Path(os.path.realpath(repo)))
-        shelf = Shelf(self._vault, self._user)
+        archive = AnswerArchive(self._vault, self._user)
         if target is None:
-            return trace_session(shelf, repository, self._traced_session(shelf))
+            return trace_session(archive, repository, self._traced_session(archive))
         if not os.fspath(target).strip():
             raise VaultError("the name is empty; give a session, a commit or a file")
-        return trace_target(shelf, repository, os.fspath(target))
+        return trace_target(archive, repository, os.fspath(target))
 
     def _request(
         self,
@@ -177,8 +177,8 @@ class Asker:
             chain=[],
         )
 
-    def _traced_session(self, shelf: Shelf | None = None) -> str:
-        session = self._session or latest_session(shelf or Shelf(self._vault, self._user))
+    def _traced_session(self, archive: AnswerArchive | None = None) -> str:
+        session = self._session or latest_session(archive or AnswerArchive(self._vault, self._user))
         if session is None:
             warn("the vault has no research session yet, so today's date is used")
         return self._session_or_today(session and require_folder_name("session", session))
@@ -193,16 +193,16 @@ class _Inquiry:
     """One question, from the look for a stored answer to the write of a new one."""
 
     def __init__(
-        self, shelf: Shelf, session: str, request: Request, settings: AnswerSettings
+        self, archive: AnswerArchive, session: str, request: Request, settings: AnswerSettings
     ) -> None:
-        self._shelf, self._session = shelf, session
+        self._archive, self._session = archive, session
         self._request, self._settings = request, settings
-        self._vault, self._folder = shelf.vault, f"{shelf.folder}/{session}"
-        self._links = LinkFormatter(shelf.vault.root)
+        self._vault, self._folder = archive.vault, f"{archive.folder}/{session}"
+        self._links = LinkFormatter(archive.vault.root)
 
     def answer(self, fresh: bool) -> Answer:
         self._require_writable()
-        shelf, request = self._shelf, self._request
+        archive, request = self._archive, self._request
         limits = self._settings.budget_of(request.answerer)
         if limits is None:
             return self._reuse_or_ask(fresh, None)
@@ -211,7 +211,7 @@ class _Inquiry:
         if earlier and earlier.is_settled:
             return self._reuse(earlier)
         with first_in_queue(self._vault, request.answerer, request.source, limits.queue_timeout):
-            shelf.refresh()
+            archive.refresh()
             return self._reuse_or_ask(fresh, Budget(self._vault, request.answerer, limits))
 
     def _require_writable(self) -> None:
@@ -220,26 +220,26 @@ class _Inquiry:
         self._require_own_folder()
         store.real_path(f"{self._folder}/001 Question.md", writing=True)
         store.state_file("lock")
-        for parent in (self._shelf.folder, self._folder):
+        for parent in (self._archive.folder, self._folder):
             if store.exists(parent) and not store.file(parent).is_dir():
                 raise DocumentIOError(f"{parent} is a file, and answers go there; rename it")
 
     def _require_own_folder(self) -> None:
-        if self._shelf.user is not None:
-            require_own_folder(self._vault.root, self._shelf.user)
+        if self._archive.user is not None:
+            require_own_folder(self._vault.root, self._archive.user)
 
-    def _precedent(self, fresh: bool) -> tuple[Stored | None, str | None]:
-        earlier, similar = self._shelf.precedent(self._request, self._settings.similarity)
+    def _precedent(self, fresh: bool) -> tuple[StoredAnswer | None, str | None]:
+        earlier, similar = self._archive.precedent(self._request, self._settings.similarity)
         return None if fresh or (earlier and self._is_outdone(earlier)) else earlier, similar
 
-    def _is_outdone(self, stored: Stored) -> bool:
+    def _is_outdone(self, stored: StoredAnswer) -> bool:
         """Whether an answer from the vault would now be given a passage that it never saw."""
         cited = {citation.path for citation in stored.citations if citation.path}
         if not cited:
             return False
         least = self._settings.min_relevance
         others = {passage.citation.path for passage in self._passages(least)} - cited
-        return any(path and self._shelf.is_newer(path, stored.path) for path in others)
+        return any(path and self._archive.is_newer(path, stored.path) for path in others)
 
     def _passages(self, least: float) -> list[Passage]:
         request = self._request
@@ -247,27 +247,27 @@ class _Inquiry:
         context = [turn.text("question") for turn in request.chain[-1:] + request.chain[:1]]
         context += [request.goal or ""] if request.is_error else []
         return find_passages(
-            self._shelf, request.question, " ".join(context), self._settings, least
+            self._archive, request.question, " ".join(context), self._settings, least
         )
 
     def _reuse_or_ask(self, fresh: bool, budget: Budget | None) -> Answer:
         earlier, similar = self._precedent(fresh)
         if earlier and earlier.is_settled:
             return self._reuse(earlier)
-        asked_at = self._shelf.view.generation
+        asked_at = self._archive.view.generation
         stop_if_cancelled()
         reply = budget.charged(self._request.source, self._call) if budget else self._call()
         if earlier and not (reply.found or reply.remote):
             return self._reuse(earlier)
         # Another answerer takes its time, and may cite a note that is new to the view.
         if self._request.answerer != "vault":
-            self._shelf.refresh()
+            self._archive.refresh()
         return self._keep(reply, asked_at, similar)
 
     def _call(self) -> Reply:
-        shelf, request, settings = self._shelf, self._request, self._settings
+        archive, request, settings = self._archive, self._request, self._settings
         name = request.answerer
-        answerer = shelf.vault.plugins.answerers[name].load()
+        answerer = archive.vault.plugins.answerers[name].load()
         conversations = [
             turn.text("conversation_id")
             for turn in request.chain
@@ -278,7 +278,7 @@ class _Inquiry:
             history=tuple(earlier_turns(request.chain, settings.chain_turns)),
             conversation_id=next(filter(None, reversed(conversations)), None),
             notebook=request.notebook,
-            settings=shelf.vault.settings,
+            settings=archive.vault.settings,
             passages=self._passages,
         )
         try:
@@ -304,13 +304,13 @@ class _Inquiry:
         text = without_key(reply.text)
         return reply.model_copy(update={"text": text, "citations": citations, "found": found})
 
-    def _reuse(self, stored: Stored) -> Answer:
-        similar = next(iter(self._shelf.linked_from(stored.path, "similar_to")), None)
+    def _reuse(self, stored: StoredAnswer) -> Answer:
+        similar = next(iter(self._archive.linked_from(stored.path, "similar_to")), None)
         return self._file(lambda edit: stored, similar, reused=True)
 
     def _keep(self, reply: Reply, asked_at: int, similar: str | None) -> Answer:
         """`asked_at` is the view's generation when the answerer was called."""
-        shelf, request, store = self._shelf, self._request, self._vault.store
+        archive, request, store = self._archive, self._request, self._vault.store
         citations = [*filter(None, map(self._existing, reply.citations))] if reply.found else []
         cited = dict.fromkeys(citation.path for citation in citations if citation.path)
         text = inert(reply.text) or "No answer."
@@ -336,7 +336,7 @@ class _Inquiry:
             "conversation_id": reply.conversation_id,
             "remote": reply.remote,
             "question_hash": request.digest,
-            "cited_versions": [shelf.version_of(path, asked_at) for path in cited],
+            "cited_versions": [archive.version_of(path, asked_at) for path in cited],
         }
         facts = {k: protect_text(v) if isinstance(v, str) else v for k, v in facts.items()}
         for key, other in (("follows", parent and parent.path), ("similar_to", similar)):
@@ -345,7 +345,7 @@ class _Inquiry:
         encoding = sys.getfilesystemencoding()
         title = one_line(request.question, 500).encode(encoding, "ignore").decode(encoding)
 
-        def create(edit: Edit) -> Stored:
+        def create(edit: Edit) -> StoredAnswer:
             self._require_own_folder()  # Again, now under the lock.
             names = (re.match(r"\d{1,9}(?= )", name) for name in store.names_in(self._folder))
             number = next(ids.numbers(self._folder, "answer", (int(m[0]) for m in names if m)))
@@ -353,13 +353,13 @@ class _Inquiry:
             now = self._vault.clock()
             chain = facts["chain"] or "c" + digest_of(f"{path} {now}".encode())[:8]
             placed = facts | {"session_id": self._session, "created_at": now, "chain": chain}
-            if revision := shelf.revision_for(request, self._settings.similarity, now, path):
+            if revision := archive.revision_for(request, self._settings.similarity, now, path):
                 placed["revision"] = revision
             note = answer_text(
                 self._links, path, placed, request.query, text, citations, reply.text
             )
             # Read back, so that an answer is the same now as when it is reused.
-            return read_answer(shelf.view, edit.create(path, note, ANSWER))
+            return read_answer(archive.view, edit.create(path, note, ANSWER))
 
         with giving_ids(store) as ids:
             return self._file(create, similar, reused=False)
@@ -368,36 +368,36 @@ class _Inquiry:
         """A citation of the vault must lead to a place that this user may see."""
         if citation.path is None:
             return citation
-        if not self._shelf.may_quote(citation.path):
+        if not self._archive.may_quote(citation.path):
             return None
-        anchors = self._shelf.view.anchors(citation.path)
+        anchors = self._archive.view.anchors(citation.path)
         if citation.fragment and not (anchors and anchors.span(citation.fragment)):
             return citation.model_copy(update={"fragment": None})
         return citation
 
     def _file(
-        self, note: Callable[[Edit], Stored], similar_path: str | None, *, reused: bool
+        self, note: Callable[[Edit], StoredAnswer], similar_path: str | None, *, reused: bool
     ) -> Answer:
         """Writes the answer's note, its line in the report and `latest.md` as one change."""
-        shelf, request, session = self._shelf, self._request, self._session
-        report, turns, similar = shelf.report_of(session), self._settings.chain_turns, None
-        if similar_path and is_a(shelf.view, similar_path, ANSWER):
+        archive, request, session = self._archive, self._request, self._session
+        report, turns, similar = archive.report_of(session), self._settings.chain_turns, None
+        if similar_path and is_a(archive.view, similar_path, ANSWER):
             with suppress(DocumentIOError):
-                similar = shelf.load(similar_path)
+                similar = archive.load(similar_path)
 
-        def plan(edit: Edit) -> tuple[Stored, str, dict[str, VaultError]]:
+        def plan(edit: Edit) -> tuple[StoredAnswer, str, dict[str, VaultError]]:
             stop_if_cancelled()
             stored, now, skipped = note(edit), self._vault.clock(), {}
-            block = agent_block(self._links, shelf.latest, stored, similar, request.chain, turns)
+            block = agent_block(self._links, archive.latest, stored, similar, request.chain, turns)
             # The answer may have cost a question, so a damaged report must not lose it.
             try:
-                add_to_report(edit, shelf.view, report, session, request.goal, stored, now)
+                add_to_report(edit, archive.view, report, session, request.goal, stored, now)
             except VaultError as error:
                 skipped[report] = error
             try:
-                set_latest(edit, shelf.latest, block)
+                set_latest(edit, archive.latest, block)
             except VaultError as error:
-                skipped[shelf.latest] = error
+                skipped[archive.latest] = error
             return stored, block, skipped
 
         stored, block, skipped = self._vault.edit(plan, "ask", keep_links=not reused)

@@ -8,6 +8,7 @@ from pathlib import Path
 from vault_tools.core.errors import NotFoundError, VaultError, warn
 from vault_tools.core.paths import fold
 from vault_tools.core.wording import one_line
+from vault_tools.features.answers.archive import AnswerArchive
 from vault_tools.features.answers.models import (
     Answer,
     Trace,
@@ -17,7 +18,6 @@ from vault_tools.features.answers.models import (
 )
 from vault_tools.features.answers.notes import is_a
 from vault_tools.features.answers.plugin import ANSWER, REPORT
-from vault_tools.features.answers.shelf import Shelf
 from vault_tools.index.view import Select, View
 from vault_tools.storage.git import Git, GitError
 from vault_tools.storage.state import hold
@@ -96,34 +96,34 @@ class Repository(Git):
         return set(self.run("ls-files", "-z", *options, "--", *paths).split("\0") if paths else ())
 
 
-def commit_session(shelf: Shelf, answer: Answer) -> str | None:
+def commit_session(archive: AnswerArchive, answer: Answer) -> str | None:
     """The commit's hash. The notes are safe on disk by now, so a refusal is only a warning."""
     try:
-        with hold(shelf.vault.store.state_file("git.lock"), _WAIT_SECONDS):
-            return _commit(shelf, answer)
+        with hold(archive.vault.store.state_file("git.lock"), _WAIT_SECONDS):
+            return _commit(archive, answer)
     except VaultError as error:
         warn(f"the notes were written but not committed: {error}")
         return None
 
 
-def _commit(shelf: Shelf, answer: Answer) -> str | None:
-    repository = Repository(shelf.vault.root)
-    shelf.refresh()
-    view = shelf.view
+def _commit(archive: AnswerArchive, answer: Answer) -> str | None:
+    repository = Repository(archive.vault.root)
+    archive.refresh()
+    view = archive.view
     # Git knows a file by the case that it has on disk, and at the far end of a symlink.
     note, report, latest = (
         _as_spelt(view, path)
-        for path in (answer.note, shelf.report_of(answer.session), shelf.latest)
+        for path in (answer.note, archive.report_of(answer.session), archive.latest)
     )
     # Answers that were never committed go too, or the committed links to them would be broken.
     reached = dict.fromkeys((note, report))
     waiting = list(reached)
     while waiting:
-        for path in shelf.linked_from(waiting.pop()):
+        for path in archive.linked_from(waiting.pop()):
             if path not in reached and is_a(view, path, ANSWER):
                 reached[path] = None
                 waiting.append(path)
-    real = shelf.vault.store.real_path
+    real = archive.vault.store.real_path
     rewritten = [real(path) for path in (report, latest) if view.has(path)]
     paths = list(dict.fromkeys((*repository.untracked([*map(real, reached)]), *rewritten)))
     ignored = repository.ignored(paths)
@@ -132,7 +132,7 @@ def _commit(shelf: Shelf, answer: Answer) -> str | None:
     if ignored:
         warn(f"left out of the commit, as ignored by git: {', '.join(ignored)}")
     # Every user can read the log.
-    topic = one_line(answer.question, 60) if shelf.user is None else "a question"
+    topic = one_line(answer.question, 60) if archive.user is None else "a question"
     subject = "".join(filter(str.isprintable, f"Record research on {topic}"))
     message = f"{subject}\n\n{TRAILER}: {answer.session}\n"
     return repository.commit_only([path for path in paths if path not in ignored], message)
@@ -143,17 +143,17 @@ def _as_spelt(view: View, path: str) -> str:
     return next((other for other, _ in beside if fold(other) == fold(path)), path)
 
 
-def latest_session(shelf: Shelf) -> str | None:
+def latest_session(archive: AnswerArchive) -> str | None:
     ends = [
-        (ended.timestamp(), (shelf.vault.root / path).stat().st_mtime_ns, session)
-        for path, properties in shelf.notes(REPORT).items()
+        (ended.timestamp(), (archive.vault.root / path).stat().st_mtime_ns, session)
+        for path, properties in archive.notes(REPORT).items()
         if (ended := properties.time("ended_at")) and (session := properties.text("session_id"))
     ]
     return max(ends)[2] if ends else None
 
 
-def trace_session(shelf: Shelf, repository: Repository, session: str) -> Trace:
-    research = _research(shelf, session)
+def trace_session(archive: AnswerArchive, repository: Repository, session: str) -> Trace:
+    research = _research(archive, session)
     commits = repository.commits_of_session(session)
     if not (commits or research.report or research.answers):
         raise NotFoundError(
@@ -163,46 +163,48 @@ def trace_session(shelf: Shelf, repository: Repository, session: str) -> Trace:
     return Trace(sessions=[research], commits=commits)
 
 
-def trace_target(shelf: Shelf, repository: Repository, target: str) -> Trace:
+def trace_target(archive: AnswerArchive, repository: Repository, target: str) -> Trace:
     """`target` is tried as a session of the vault, a commit, a file, and a session of the log."""
-    if _research(shelf, session := shelf.vault.store.spelling_of(shelf.folder, target)).report:
-        return trace_session(shelf, repository, session)
+    if _research(
+        archive, session := archive.vault.store.spelling_of(archive.folder, target)
+    ).report:
+        return trace_session(archive, repository, session)
     if commit := repository.commit_named(target):
-        return _behind(shelf, [commit], [])
+        return _behind(archive, [commit], [])
     file = Path(os.path.abspath(repository.folder / target))
-    in_vault = file.is_relative_to(shelf.vault.root)
-    path = file.relative_to(shelf.vault.root).as_posix() if in_vault else ""
-    if shelf.vault.scope and in_vault:
-        shelf.vault.store.real_path(path)
+    in_vault = file.is_relative_to(archive.vault.root)
+    path = file.relative_to(archive.vault.root).as_posix() if in_vault else ""
+    if archive.vault.scope and in_vault:
+        archive.vault.store.real_path(path)
     commits = repository.commits_of_file(target)
     if not (commits or os.path.lexists(file)):
-        return trace_session(shelf, repository, target)
-    is_ours = is_a(shelf.view, path, ANSWER) or is_a(shelf.view, path, REPORT)
-    own = [shelf.properties(path).text("session_id") or ""] if is_ours else []
-    return _behind(shelf, [commit for commit in commits if commit.sessions], own)
+        return trace_session(archive, repository, target)
+    is_ours = is_a(archive.view, path, ANSWER) or is_a(archive.view, path, REPORT)
+    own = [archive.properties(path).text("session_id") or ""] if is_ours else []
+    return _behind(archive, [commit for commit in commits if commit.sessions], own)
 
 
-def _behind(shelf: Shelf, commits: list[TracedCommit], own: list[str]) -> Trace:
+def _behind(archive: AnswerArchive, commits: list[TracedCommit], own: list[str]) -> Trace:
     names = dict.fromkeys((*own, *(name for commit in commits for name in commit.sessions)))
-    return Trace(sessions=[_research(shelf, name) for name in names], commits=commits)
+    return Trace(sessions=[_research(archive, name) for name in names], commits=commits)
 
 
-def _research(shelf: Shelf, session: str) -> TracedSession:
+def _research(archive: AnswerArchive, session: str) -> TracedSession:
     reports, asked = (
-        [path for path, found in shelf.notes(kind).items() if found.text("session_id") == session]
+        [path for path, found in archive.notes(kind).items() if found.text("session_id") == session]
         for kind in (REPORT, ANSWER)
     )
     # The report also lists the answers that were reused from other sessions.
-    listed = (path for report in reports for path in shelf.linked_from(report))
+    listed = (path for report in reports for path in archive.linked_from(report))
     answers = [
         TracedAnswer(
             note=path,
-            question=shelf.properties(path).text("question") or "",
-            confidence=shelf.properties(path).text("confidence") or "",
+            question=archive.properties(path).text("question") or "",
+            confidence=archive.properties(path).text("confidence") or "",
         )
         for path in dict.fromkeys((*listed, *asked))
-        if is_a(shelf.view, path, ANSWER)
+        if is_a(archive.view, path, ANSWER)
     ]
     report = next(iter(reports), None)
-    goal = report and shelf.properties(report).text("goal")
+    goal = report and archive.properties(report).text("goal")
     return TracedSession(session=session, report=report, goal=goal or None, answers=answers)

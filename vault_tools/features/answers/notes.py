@@ -54,7 +54,7 @@ _START = "<!-- The next answer replaces everything from here to the end mark. --
 _END = "<!-- End of the latest answer. -->"
 
 
-class Stored(NamedTuple):
+class StoredAnswer(NamedTuple):
     """An answer as its note has it. The note is the only record, so edits to it count."""
 
     path: str
@@ -113,13 +113,13 @@ def answer_text(
     return f"{format_properties({TYPE_PROPERTY: ANSWER.name, **given})}\n{body}\n"
 
 
-def read_answer(view: View, loaded: Document) -> Stored:
+def read_answer(view: View, loaded: Document) -> StoredAnswer:
     loaded.require_distinct_ids()
     parts = _Parts(loaded.text, loaded.note, [*map(loaded.section, _HEADINGS)])
     loaded.require_understood(parts.problems)
     citations = [_citation(view, loaded, *each) for each in parts.citations]
     properties = PropertyReader(loaded.note.properties)
-    return Stored(loaded.path, properties, parts.query, parts.answer, citations)
+    return StoredAnswer(loaded.path, properties, parts.query, parts.answer, citations)
 
 
 def check_answer(context: NoteContext) -> Iterator[Finding]:
@@ -219,7 +219,13 @@ def _citation(view: View, loaded: Document, item: re.Match[str], excerpt: str) -
 
 
 def add_to_report(
-    edit: Edit, view: View, path: str, session: str, goal: str | None, stored: Stored, now: datetime
+    edit: Edit,
+    view: View,
+    path: str,
+    session: str,
+    goal: str | None,
+    stored: StoredAnswer,
+    now: datetime,
 ) -> None:
     """Lists an answer once. A report is added to and never rebuilt, so people can write in it."""
     report = edit.open_optional(path, REPORT) or edit.create(path, _empty_report(session), REPORT)
@@ -260,7 +266,7 @@ def _empty_report(session: str) -> str:
     return f"{properties}\n# Research session {escape_inline(session)}\n\n## {LIST_HEADING}\n"
 
 
-def _entry(links: LinkFormatter, path: str, stored: Stored, session: str) -> str:
+def _entry(links: LinkFormatter, path: str, stored: StoredAnswer, session: str) -> str:
     facts = [stored.text("source"), stored.text("answerer")]
     facts.append(f"{stored.text('confidence')} confidence")
     if stored.is_unresolved:
@@ -272,7 +278,7 @@ def _entry(links: LinkFormatter, path: str, stored: Stored, session: str) -> str
     return f"- {link} ({escape_inline(', '.join(facts))})\n  > {finding}".rstrip()
 
 
-def earlier_turns(chain: Sequence[Stored], limit: int) -> list[tuple[str, str]]:
+def earlier_turns(chain: Sequence[StoredAnswer], limit: int) -> list[tuple[str, str]]:
     """Questions and answers before a new turn; only their key findings once it is past the limit.
 
     Their citation numbers are dropped, since those would be read as the new turn's.
@@ -288,9 +294,9 @@ def earlier_turns(chain: Sequence[Stored], limit: int) -> list[tuple[str, str]]:
 def agent_block(
     links: LinkFormatter,
     path: str,
-    stored: Stored,
-    similar: Stored | None,
-    chain: Sequence[Stored],
+    stored: StoredAnswer,
+    similar: StoredAnswer | None,
+    chain: Sequence[StoredAnswer],
     limit: int,
 ) -> str:
     """Its links are written for the note at `path`."""
@@ -320,7 +326,7 @@ def agent_block(
     )
 
 
-def _chain_part(chain: Sequence[Stored], limit: int) -> list[str]:
+def _chain_part(chain: Sequence[StoredAnswer], limit: int) -> list[str]:
     turns = [(escape_inline(one_line(q, 200)), a) for q, a in earlier_turns(chain, limit)]
     if len(chain) >= limit:
         return ["### Key Findings", "\n".join(f"- {q}: {escape_inline(a)}" for q, a in turns)]

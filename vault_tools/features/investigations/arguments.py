@@ -8,7 +8,7 @@ from typing import Any
 from vault_tools.core.errors import VaultError
 from vault_tools.core.validation import as_record
 from vault_tools.features.investigations.models import InvestigationSettings, SourceClaim, host_of
-from vault_tools.features.investigations.revision import Reading
+from vault_tools.features.investigations.revision import CheckedSource
 from vault_tools.features.investigations.vocabulary import CONFIDENCE, TIER, distinct
 
 _MAX_LINE_CHARS, _MAX_PROSE_CHARS, _MAX_URL_CHARS = 1000, 10_000, 8000
@@ -59,9 +59,9 @@ def as_plan(
     return plan
 
 
-def as_reading(
+def as_source(
     url: object, date: object, tier: object, claims: object, settings: InvestigationSettings
-) -> Reading:
+) -> CheckedSource:
     address = as_prose("url", url, _MAX_URL_CHARS)
     if not re.fullmatch(r"[A-Za-z][\w+.-]*://\S+", address) or not host_of(address):
         raise VaultError(f"{address!r:.80} is not a URL; give one such as https://example.com/page")
@@ -81,7 +81,7 @@ def as_reading(
     if isinstance(date, datetime.date):
         date = date.isoformat()[:10]
     written = as_line("date", str(date) if isinstance(date, int) else date) if date else ""
-    return Reading(address, written, TIER.require(tier), checked)
+    return CheckedSource(address, written, TIER.require(tier), checked)
 
 
 def _checked_claim(claim: SourceClaim, settings: InvestigationSettings) -> SourceClaim:

@@ -21,7 +21,7 @@ from vault_tools.features.investigations.arguments import (
     as_lines,
     as_plan,
     as_prose,
-    as_reading,
+    as_source,
 )
 from vault_tools.features.investigations.captures import find_capture, named_capture
 from vault_tools.features.investigations.models import (
@@ -43,7 +43,11 @@ from vault_tools.features.investigations.reports import (
     resume_text,
 )
 from vault_tools.features.investigations.revision import Revision
-from vault_tools.features.investigations.sheet import Sheet, format_heading, typed_question_ids
+from vault_tools.features.investigations.state_note import (
+    StateNote,
+    format_heading,
+    typed_question_ids,
+)
 from vault_tools.features.investigations.vocabulary import (
     CONFIDENCE,
     DEFAULT_LEAD,
@@ -164,7 +168,7 @@ class Investigation:
     ) -> SourceReceipt:
         """`page` names the captured page; by default the page cache is searched for `url`."""
         asked = as_lines("question", question)
-        reading = as_reading(url, date, tier, claims, self._settings)
+        reading = as_source(url, date, tier, claims, self._settings)
         vault = self.vault
         found = named_capture(vault, page) if page else find_capture(vault, url)
         if found:
@@ -197,22 +201,22 @@ class Investigation:
 
         `tokens` of `limit` are in the agent's context, and `question` is the one it turns to next.
         """
-        sheet, settings = self._partial(), self._settings
-        upcoming = None if question is None else sheet.question(question).id
+        note, settings = self._partial(), self._settings
+        upcoming = None if question is None else note.question(question).id
         if near_limit(tokens, limit, settings):
             return "tokens"
-        return checkpoint_trigger(sheet.state, self.agent or sheet.state.lead, upcoming, settings)
+        return checkpoint_trigger(note.state, self.agent or note.state.lead, upcoming, settings)
 
     def resume(self) -> str:
         """For a fresh agent: the phase, open questions, conflicts and last checkpoint."""
-        state = self._sheet().state
+        state = self._note().state
         needed = unmet(state, self._settings)
         return resume_text(state, self.agent or state.lead, self._path, needed)
 
     def brief(self, agent: str) -> str:
         """A sub-agent's instructions."""
         agent = as_line("agent", agent)
-        state = self._sheet().state
+        state = self._note().state
         try:
             return brief_text(state, agent, self._path, self._settings)
         except NotFoundError:
@@ -221,7 +225,7 @@ class Investigation:
 
     def gate(self) -> list[str]:
         """What is still needed before the next phase."""
-        return unmet(self._sheet().state, self._settings)
+        return unmet(self._note().state, self._settings)
 
     def advance(self, override: str | None = None) -> str:
         """Gives the new phase. `override` is the reason for passing an unmet gate."""
@@ -234,7 +238,7 @@ class Investigation:
         def write(revision: Revision) -> str:
             revision.require_lead("write the report")
             self._refuse(revision.state.problems)
-            path, is_new = Synthesis(self.vault, self._path, revision.sheet).draft(revision.edit)
+            path, is_new = Synthesis(self.vault, self._path, revision.note).draft(revision.edit)
             if is_new:
                 revision.log("Report", LinkFormatter(self.vault.root).wikilink(path))
             if revision.state.phase == SYNTHESIS:
@@ -257,25 +261,25 @@ class Investigation:
             loaded.section(section.heading)
         return loaded
 
-    def _sheet(self) -> Sheet:
+    def _note(self) -> StateNote:
         loaded = self._whole(self.vault.document(self._path, STATE))
-        return Sheet(loaded.text, loaded.note)
+        return StateNote(loaded.text, loaded.note)
 
-    def _partial(self) -> Sheet:
-        sheet = self._sheet()
+    def _partial(self) -> StateNote:
+        note = self._note()
         try:
-            self._refuse(sheet.state.problems)
+            self._refuse(note.state.problems)
         except DocumentIOError as error:
             warn(str(error))
-        return sheet
+        return note
 
-    def _understood(self, typed: str) -> tuple[Sheet, SubQuestion]:
-        sheet = self._sheet()
-        if [name for name in typed_question_ids(typed) if name not in sheet.places]:
-            self._refuse(sheet.state.problems)  # One of them may be why it is absent.
-        question = sheet.question(typed)
-        self._refuse(sheet.problems_of(question))
-        return sheet, question
+    def _understood(self, typed: str) -> tuple[StateNote, SubQuestion]:
+        note = self._note()
+        if [name for name in typed_question_ids(typed) if name not in note.places]:
+            self._refuse(note.state.problems)  # One of them may be why it is absent.
+        question = note.question(typed)
+        self._refuse(note.problems_of(question))
+        return note, question
 
     def _refuse(self, problems: list[StateProblem]) -> None:
         for problem in problems:

@@ -16,9 +16,9 @@ def _check_state(context: NoteContext) -> Iterator[Finding]:
         return
     if context.note.conflicts:
         return
-    from vault_tools.features.investigations.sheet import Sheet
+    from vault_tools.features.investigations.state_note import StateNote
 
-    for problem in Sheet(context.text, context.note).state.problems:
+    for problem in StateNote(context.text, context.note).state.problems:
         if not problem.message.startswith("the block id"):  # which has a rule of its own
             yield context.finding(_STATE_RULE, problem.line, problem.message)
 

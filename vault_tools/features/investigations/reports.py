@@ -22,8 +22,8 @@ from vault_tools.features.investigations.models import (
     overruled,
     unreadable,
 )
-from vault_tools.features.investigations.sheet import (
-    Sheet,
+from vault_tools.features.investigations.state_note import (
+    StateNote,
     format_heading,
     format_list,
     format_url,
@@ -52,21 +52,21 @@ _ENTITIES = re.compile(r"(?m)(^[ \t]*(?:[-*+] +)?)?((?:&#[0-9]{1,7};)+)(?=(.{0,2
 _STRUCTURE = re.compile(r"\*\*|%%|<!|(?i:<br)|&#|\A[,;]|\^|\[")
 
 
-def question_text(sheet: Sheet, question: SubQuestion) -> str:
+def question_text(note: StateNote, question: SubQuestion) -> str:
     """The question as it stands in the note, with what its links lead to."""
-    place, embeds = sheet.places[question.id][0], []
+    place, embeds = note.places[question.id][0], []
     for each in place.claims:
-        if block := sheet.blocks.get(shared_id(each) or ""):
-            end = sheet.visible.index("]]", each.span.start) + 2
-            embeds.append(Splice(each.span.start, end, sheet.text[block.start : block.end]))
-    text = apply_splices(sheet.text[: place.end], embeds)[place.heading.start :]
+        if block := note.blocks.get(shared_id(each) or ""):
+            end = note.visible.index("]]", each.span.start) + 2
+            embeds.append(Splice(each.span.start, end, note.text[block.start : block.end]))
+    text = apply_splices(note.text[: place.end], embeds)[place.heading.start :]
     cited, ids = {c.source for c in question.claims}, {c.id for c in question.claims}
     sources = [
         f"{source.id}: {source.url} (tier {source.tier or 'unknown'}, {source.date or 'undated'})"
-        for source in sheet.state.sources
+        for source in note.state.sources
         if source.id and source.id in cited
     ]
-    conflicts = [_conflict(c) for c in sheet.state.conflicts if ids.intersection(c.positions)]
+    conflicts = [_conflict(c) for c in note.state.conflicts if ids.intersection(c.positions)]
     parts = (
         _legible(text.replace("\r\n", "\n").rstrip()),
         _list("Sources", sources),
@@ -194,14 +194,14 @@ def _assignment(question: SubQuestion) -> Iterable[str]:
 class Synthesis:
     """It is written anew each time, but never over someone's edits."""
 
-    def __init__(self, vault: Vault, state_path: str, sheet: Sheet) -> None:
+    def __init__(self, vault: Vault, state_path: str, note: StateNote) -> None:
         self._vault = vault
         self._state_path = state_path
-        self._sheet = sheet
-        self._state = sheet.state
+        self._note = note
+        self._state = note.state
         self._links = LinkFormatter(vault.root)
-        self._overruled = overruled(sheet.state)
-        self._disputed = {p for c in sheet.state.conflicts if not c.resolved for p in c.positions}
+        self._overruled = overruled(note.state)
+        self._disputed = {p for c in note.state.conflicts if not c.resolved for p in c.positions}
 
     def draft(self, edit: Edit) -> tuple[str, bool]:
         """Gives the path, and whether the note is new."""
@@ -250,7 +250,7 @@ class Synthesis:
         if claim.id:
             link = self._links.block_link(self._state_path, claim.id, claim.id)
         else:
-            heading = self._sheet.places[claim.question][0].heading.text
+            heading = self._note.places[claim.question][0].heading.text
             link = self._links.wikilink(self._state_path, claim.question, fragment=heading)
         return f"{escape_inline(claim.statement)} {link}"
 
@@ -276,7 +276,7 @@ class Synthesis:
         link = conflict.id and self._links.block_link(self._state_path, conflict.id, conflict.id)
         yield f"- **{outcome}:** {escape_inline(conflict.description)} {link or ''}".rstrip()
         for position in conflict.positions:
-            if claim := self._sheet.claims.get(position):
+            if claim := self._note.claims.get(position):
                 yield f"  - {self._cited(claim)}" + " (overruled)" * (position in self._overruled)
         if conflict.resolved and conflict.resolution:
             yield f"  - **Resolution:** {escape_inline(conflict.resolution)}"

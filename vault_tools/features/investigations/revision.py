@@ -18,7 +18,7 @@ from vault_tools.features.investigations.models import (
     host_of,
     unmet,
 )
-from vault_tools.features.investigations.sheet import (
+from vault_tools.features.investigations.state_note import (
     CLAIM,
     CLAIMS_LABEL,
     CONFLICT,
@@ -26,9 +26,9 @@ from vault_tools.features.investigations.sheet import (
     LIST,
     QUESTION,
     SOURCE,
-    Pick,
-    Place,
-    Sheet,
+    ChoiceLine,
+    QuestionSection,
+    StateNote,
     format_heading,
     format_url,
     linked_id,
@@ -68,7 +68,7 @@ from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
 _USUAL_CLAIMS = range(3, 11)
 
 
-class Reading(NamedTuple):
+class CheckedSource(NamedTuple):
     """A source and what was taken from it, checked."""
 
     url: str
@@ -86,14 +86,14 @@ class Revision:
         self, edit: Edit, loaded: Document, ids: Ids, agent: str | None, time: str
     ) -> None:
         self.edit = edit
-        self.sheet = Sheet(loaded.text, loaded.note)
-        self.state = self.sheet.state
+        self.note = StateNote(loaded.text, loaded.note)
+        self.state = self.note.state
         self.properties: dict[str, object] = {}
         self._loaded, self._ids, self._time = loaded, ids, time
         self._agent = agent or self.state.lead
         self._is_lead = same_words(self._agent) == same_words(self.state.lead)
         # Where version 1 kept its counters.
-        self._counted_at = f"{loaded.path} {self.sheet.properties.time('created_at')}"
+        self._counted_at = f"{loaded.path} {self.note.properties.time('created_at')}"
         self._splices: list[Splice] = []
         self._rows: list[tuple[str, ...]] = []
 
@@ -118,7 +118,7 @@ class Revision:
         return self._is_lead or same_words(question.owner or "") == same_words(self._agent)
 
     def _own_question(self, typed: object) -> SubQuestion:
-        question = self.sheet.question(typed)
+        question = self.note.question(typed)
         if not self._owns(question):
             owned = ", ".join(q.id for q in self.state.questions if self._owns(q)) or "none"
             raise VaultError(
@@ -134,7 +134,7 @@ class Revision:
         owner = plan.get("owner") or own_name
         if same_words(owner) != same_words(own_name):
             self.require_lead("give a question to another agent")
-        used = [*self.sheet.places, *(name for s in self.state.sources for name in s.questions)]
+        used = [*self.note.places, *(name for s in self.state.sources for name in s.questions)]
         taken = [self._ids.last(self._counted_at, "question"), *(int(name[3:]) for name in used)]
         number = next(self._ids.in_note(self._loaded.path, "question", self._loaded.text, taken))
         blank = dict.fromkeys(("perspectives", "primary_tool", "fallback_tool"), "")
@@ -183,7 +183,7 @@ class Revision:
 
     # Sources and claims.
 
-    def record_source(self, typed: list[str], reading: Reading) -> SourceReceipt:
+    def record_source(self, typed: list[str], reading: CheckedSource) -> SourceReceipt:
         named = [name for text in typed for name in typed_question_ids(text) or [text]]
         questions = {question.id: question for question in map(self._own_question, named)}
         if not questions:
@@ -193,7 +193,7 @@ class Revision:
         ids = self._add_claims(reading, source, questions, advice)
         for question in questions.values():
             # A status with a remark after it is someone's wording, and stays.
-            status = self.sheet.places[question.id][0].field("Status")
+            status = self.note.places[question.id][0].field("Status")
             if status is None or same_words(status.value or PENDING) == same_words(PENDING):
                 self._set_question(question, status=INVESTIGATING)
         claims, usual = [*dict.fromkeys(ids)], _USUAL_CLAIMS
@@ -208,9 +208,9 @@ class Revision:
             self.log("Source", f"{source} for {', '.join(questions)}: {listed}")
         return SourceReceipt(source=source, claims=ids, page=reading.page, advice=advice)
 
-    def _log_source(self, reading: Reading, questions: list[str], advice: list[str]) -> str:
-        known, page = self.sheet.source_at(reading.url), reading.page_link
-        if known is None or known.id is None or known.id not in self.sheet.blocks:
+    def _log_source(self, reading: CheckedSource, questions: list[str], advice: list[str]) -> str:
+        known, page = self.note.source_at(reading.url), reading.page_link
+        if known is None or known.id is None or known.id not in self.note.blocks:
             name, date = next(self._new_ids("source")), reading.date or None
             values = {"date": date, "tier": reading.tier, "questions": questions, "page": page}
             item = format_claim(name, format_url(reading.url), _written(SOURCE, values))
@@ -224,16 +224,20 @@ class Revision:
         return known.id
 
     def _add_claims(
-        self, reading: Reading, source: str, questions: dict[str, SubQuestion], advice: list[str]
+        self,
+        reading: CheckedSource,
+        source: str,
+        questions: dict[str, SubQuestion],
+        advice: list[str],
     ) -> list[str]:
-        sheet, fresh_ids, ids = self.sheet, self._new_ids("claim"), []
+        note, fresh_ids, ids = self.note, self._new_ids("claim"), []
         stored = {
-            same_statement(c.statement): c.id for c in sheet.claims.values() if c.source == source
+            same_statement(c.statement): c.id for c in note.claims.values() if c.source == source
         }
         listed = {name: {claim.id for claim in q.claims} for name, q in questions.items()}
         additions: dict[str, list[str]] = {name: [] for name in questions}
         for claim in reading.claims:
-            targets = [sheet.question(claim.question).id] if claim.question else [*questions]
+            targets = [note.question(claim.question).id] if claim.question else [*questions]
             first = targets[0]
             if first not in questions:
                 raise VaultError(f"a claim is for {first}; name that among the source's questions")
@@ -242,12 +246,12 @@ class Revision:
                 name = stored[same_statement(claim.statement)] = next(fresh_ids)
                 values = claim.model_dump() | {
                     "source": own_link(source, host_of(reading.url)),
-                    "supports": sheet.claim(claim.supports).id if claim.supports else None,
+                    "supports": note.claim(claim.supports).id if claim.supports else None,
                 }
                 text = escape_inline(claim.statement)
                 additions[first].append(format_claim(name, text, _written(CLAIM, values)))
                 listed[first].add(name)
-            elif name in sheet.claims:
+            elif name in note.claims:
                 advice.append(f"{name} was already recorded from this source, and stays as it is")
             for target in targets:
                 if name not in listed[target]:
@@ -263,14 +267,14 @@ class Revision:
         return ids
 
     def set_confidence(self, typed: str, confidence: str) -> None:
-        claim = self.sheet.claim(typed)
+        claim = self.note.claim(typed)
         self._own_question(claim.question)
         self._set_details(claim.id, CLAIM, confidence=confidence)
 
     # Conflicts.
 
     def record_conflict(self, first: str, second: str, description: str | None) -> str:
-        a, b = map(self.sheet.claim, (first, second))
+        a, b = map(self.note.claim, (first, second))
         if a.id == b.id:
             raise VaultError(f"{a.id} cannot conflict with itself; give two different claims")
         holding = [q for q in self.state.questions if {a.id, b.id} & {c.id for c in q.claims}]
@@ -292,7 +296,7 @@ class Revision:
         if conflict is None:
             known = ", ".join(conflicts) or "none"
             raise NotFoundError(f"there is no conflict {typed!r:.60}; the conflicts are: {known}")
-        claims = self.sheet.claims
+        claims = self.note.claims
         questions = {claims[name].question for name in conflict.positions if name in claims}
         if len(questions) == 1:
             self._own_question(*questions)
@@ -325,12 +329,12 @@ class Revision:
         self._append(section.heading.end, section.end, addition)
 
     def _append(self, start: int, end: int, addition: str) -> None:
-        last_line = self.sheet.visible[start:end].rstrip().rpartition("\n")[2]
+        last_line = self.note.visible[start:end].rstrip().rpartition("\n")[2]
         tight = addition.startswith("- ") and last_line.lstrip().startswith("- ")
         self._splices.append(add_to_section(self._loaded.text, start, end, addition, tight=tight))
 
-    def _place(self, question: SubQuestion) -> Place:
-        place, *others = self.sheet.places[question.id]
+    def _place(self, question: SubQuestion) -> QuestionSection:
+        place, *others = self.note.places[question.id]
         if others:
             message = f"{question.id} stands twice; give one of them a free id"
             raise self._loaded.error(others[0].heading.line, message)
@@ -342,10 +346,10 @@ class Revision:
         self._set(QUESTION, values, place.fields, at)
 
     def _set_details(self, block_id: str | None, lines: Sequence[Line], **values: Any) -> None:
-        self.sheet.require_single(block_id)
-        if block_id is None or block_id not in self.sheet.blocks:
+        self.note.require_single(block_id)
+        if block_id is None or block_id not in self.note.blocks:
             raise VaultError(f"^{block_id} in {self._loaded.path} must end its list item; move it")
-        fields, at = self.sheet.statements[block_id].fields, self.sheet.blocks[block_id].id_start
+        fields, at = self.note.statements[block_id].fields, self.note.blocks[block_id].id_start
         self._set(lines, values, fields, at, gap="\n", lead="  - ")
 
     def _set(
@@ -361,7 +365,7 @@ class Revision:
             old = known.get(label_key(line.label))
             if old is None or line.label not in sources:
                 continue
-            if isinstance(line, Pick):
+            if isinstance(line, ChoiceLine):
                 typed = text[old.value_span.start : old.value_span.end].strip()
                 sources[line.label] = line.choice.replaced(typed, sources[line.label])
             for item in old.bullets if line.codec is LIST else ():
@@ -375,7 +379,7 @@ class Revision:
         if not self._rows:
             return
         text, columns = self._loaded.text, [line.label for line in EVENT]
-        for table in reversed(self.sheet.log_tables):
+        for table in reversed(self.note.log_tables):
             if [*map(label_key, table.header[: len(columns)])] == [*map(label_key, columns)]:
                 at = table.row_spans[-1].start if table.rows else table.span.end
                 at += len(text[at:].partition("\n")[0].rstrip("\r"))

@@ -14,7 +14,7 @@ from vault_tools.core.paths import Audience, PathLike, fold, name_problem, user_
 from vault_tools.documents.doctype import DocType
 from vault_tools.documents.statements import statements_in
 from vault_tools.features.answers.agent_error import AgentError
-from vault_tools.features.answers.notes import Stored, is_a, read_answer
+from vault_tools.features.answers.notes import StoredAnswer, is_a, read_answer
 from vault_tools.features.answers.plugin import ANSWER, DOC_TYPES
 from vault_tools.index.view import Select, View
 from vault_tools.markdown.property_values import PropertyReader
@@ -59,7 +59,7 @@ class Request(NamedTuple):
     goal: str | None
     answerer: str
     notebook: str | None
-    chain: list[Stored]
+    chain: list[StoredAnswer]
 
 
 class _Rank(NamedTuple):
@@ -87,7 +87,7 @@ def answers_folder(user: str | None) -> str:
     return _FOLDER if user is None else f"{user_folder(user)}/{_FOLDER}"
 
 
-class Shelf:
+class AnswerArchive:
     """Made for one call, since it looks at the vault once."""
 
     def __init__(self, vault: Vault, user: str | None) -> None:
@@ -120,7 +120,7 @@ class Shelf:
         targets = (self.view.resolve(path, link).target for link in wanted)
         return list(dict.fromkeys(filter(None, targets)))
 
-    def load(self, path: str) -> Stored:
+    def load(self, path: str) -> StoredAnswer:
         document = self.vault.document(path, ANSWER)
         if document is None:
             raise DocumentIOError(f"{path} has just been moved or deleted; try again")
@@ -144,7 +144,7 @@ class Shelf:
         digest = digest_of(read[0].replace("\r\n", "\n").encode())
         return f"{digest[:12]} {path}"
 
-    def chain_ending_at(self, note: PathLike) -> list[Stored]:
+    def chain_ending_at(self, note: PathLike) -> list[StoredAnswer]:
         path = self._whole.locate(note).path
         if not self.view.shows(path):
             raise VaultError(f"{path} is private; ask as its user to follow it up")
@@ -152,13 +152,13 @@ class Shelf:
             raise VaultError(
                 f"{path} is not an answer; give the note that an earlier question returned"
             )
-        turns: dict[str, Stored] = {}
+        turns: dict[str, StoredAnswer] = {}
         while path not in turns and is_a(self.view, path, ANSWER):
             turns[path] = self.load(path)
             path = next(iter(self.linked_from(path, "follows")), path)
         return list(reversed(turns.values()))
 
-    def precedent(self, request: Request, least: float) -> tuple[Stored | None, str | None]:
+    def precedent(self, request: Request, least: float) -> tuple[StoredAnswer | None, str | None]:
         """The answer that can be reused, and the note of a question that only looks alike."""
         same, alike = self._matches(request, least)
         return self._reusable(max(same).path) if same else None, max(alike)[1] if alike else None
@@ -215,7 +215,7 @@ class Shelf:
             found.update(self.view.keyed(_question_keys, digest))
         return [path for path in found if fold(path).startswith(fold(self.folder) + "/")]
 
-    def _reusable(self, path: str) -> Stored | None:
+    def _reusable(self, path: str) -> StoredAnswer | None:
         try:
             stored = self.load(path)
         except DocumentIOError as error:

@@ -124,7 +124,7 @@ def shared_id(statement: Statement) -> str | None:
     return linked_id(statement.text) if is_link else None
 
 
-class Pick(Line):
+class ChoiceLine(Line):
     """One of a few words, which a person's remark may follow."""
 
     def __init__(self, label: str, choice: Choice[Any], *, explained: bool = False) -> None:
@@ -147,25 +147,25 @@ QUESTION = (
     Line("Perspectives", LIST),
     Line("Primary tool", _NAME),
     Line("Fallback tool", _NAME),
-    Pick("Status", STATUS),
+    ChoiceLine("Status", STATUS),
     Line("Searches tried", LIST, "searches"),
 )
 CLAIM = (
-    Pick("Confidence", CONFIDENCE),
+    ChoiceLine("Confidence", CONFIDENCE),
     Line("Perspective", _NAME),
     Line("Source", _SOURCE),
     Line("Supports", _LINK),
 )
 SOURCE = (
     Line("Date", _NAME),
-    Pick("Tier", TIER, explained=True),
+    ChoiceLine("Tier", TIER, explained=True),
     Line("Questions", Codec(", ".join, lambda s: question_ids(s.partition("\n")[0]))),
     Line("Captured page", _SOURCE, "page"),
 )
 CONFLICT = (
     Line("Position A", _LINK),
     Line("Position B", _LINK),
-    Pick("Status", CONFLICT_STATUS),
+    ChoiceLine("Status", CONFLICT_STATUS),
     Line("Resolution", _TEXT),
     Line("Preferred", _LINK),
 )
@@ -187,7 +187,7 @@ _SHAPES = {
 }
 
 
-class Place(NamedTuple):
+class QuestionSection(NamedTuple):
     """Where a question stands, and what stands under it."""
 
     heading: Heading
@@ -200,7 +200,7 @@ class Place(NamedTuple):
         return by_label(self.fields).get(label_key(label))
 
 
-class Sheet:
+class StateNote:
     """A value that cannot be read is None, and is named among the state's problems."""
 
     def __init__(self, text: str, note: Note) -> None:
@@ -209,7 +209,7 @@ class Sheet:
         self.properties = PropertyReader(note.properties)
         self.blocks = {block.id.lower(): block for block in reversed(note.blocks)}
         self.statements: dict[str, Statement] = {}  # by block id
-        self.places: dict[str, list[Place]] = {}
+        self.places: dict[str, list[QuestionSection]] = {}
         self.claims: dict[str, RecordedClaim] = {}
         self._note = note
         self._problems: list[StateProblem] = []
@@ -391,7 +391,7 @@ class Sheet:
         fields = by_label(find_fields(read_elements(self.visible, heading.end, end)))
         return heading.text.endswith("?") or not _QUESTION_KEYS.isdisjoint(fields)
 
-    def _place(self, position: int) -> Place:
+    def _place(self, position: int) -> QuestionSection:
         """A bullet with no block id, confidence or source is someone's remark, not a claim."""
         headings, end = self._note.headings, self._note.section_end(position)
         own_end = headings[position + 1].start if position + 1 < len(headings) else end
@@ -414,7 +414,7 @@ class Sheet:
             for each in bullets
             if each.id or each.details.keys() & {"confidence", "source"} or shared_id(each)
         ]
-        return Place(
+        return QuestionSection(
             headings[position],
             own_end,
             end,
@@ -423,7 +423,7 @@ class Sheet:
         )
 
     def _question(
-        self, name: str, text: str, place: Place, listed: list[str | RecordedClaim]
+        self, name: str, text: str, place: QuestionSection, listed: list[str | RecordedClaim]
     ) -> SubQuestion:
         sources = {}
         for line in QUESTION:
