@@ -5,22 +5,19 @@ Null, booleans, text, lists and objects are Python's own, and every number is a 
 
 import math
 import re
-import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from vault_tools.bases.dates import Date, Duration, parse_date, parse_duration
-from vault_tools.core.paths import fold, title_of
+from vault_tools.core.paths import fold, natural_key, title_of
 
 Value = Any
 
 MAX_TEXT = 1_000_000
 _SIZED = (str, list, dict)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-_DIGITS = re.compile(r"[0-9]+")
-_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 class Failure(Exception):
@@ -237,10 +234,4 @@ def sort_key(value: Value) -> tuple[Any, ...]:
             text = title_of(value.path)
         case _:
             text = to_text(value)
-    if not text.isascii():
-        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-    return 2, _DIGITS.sub(_padded, text.casefold())
-
-
-def _padded(digits: re.Match[str]) -> str:
-    return digits[0].zfill(24)
+    return 2, natural_key(text)

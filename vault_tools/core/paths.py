@@ -27,6 +27,7 @@ _RESERVED_NAME = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
 _LONGEST_SPELLED_ID = 120  # bytes; Windows leaves 260 characters for a whole path
 _SHORTENED = "=-"  # no escape looks like this
 _MOST_WILDCARDS = 5  # each multiplies the cost of a failed match
+_DIGITS = re.compile(r"[0-9]+")
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -36,6 +37,13 @@ def fold(text: str) -> str:
         return text.lower()
     spaced = text.replace("\u00a0", " ").replace("\u202f", " ")
     return unicodedata.normalize("NFC", spaced).lower()
+
+
+def natural_key(text: str) -> str:
+    """The form in which names sort as in a file list: `a2`, `A10`, `b`."""
+    if not text.isascii():
+        text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    return _DIGITS.sub(lambda digits: digits[0].zfill(24), text.casefold())
 
 
 def is_note(path: str) -> bool:

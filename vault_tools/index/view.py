@@ -1,7 +1,7 @@
 """What one audience sees of the index, and the questions that it can ask."""
 
 import os
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
 from itertools import islice
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from vault_tools.core.clock import with_offset
-from vault_tools.core.errors import AmbiguousError, DocumentIOError, NotFoundError
+from vault_tools.core.errors import AmbiguousError, DocumentIOError, NotFoundError, VaultError
 from vault_tools.core.paths import (
     Audience,
     fold,
@@ -35,24 +35,58 @@ if TYPE_CHECKING:
 # A folder with more files than this is narrowed down by another part of the question first.
 _SMALL_FOLDER = 200
 
-# What a file is to be found by. It must depend on that file alone, and be the same object at
-# each call, such as a module's function: its results are kept, and follow each change.
+# Gives the keys that a file is found by: see `Select.keyed`.
 Keys = Callable[["View", str], Iterable[Hashable]]
 
 
 class Select(NamedTuple):
-    """Which files are wanted. Each part narrows the choice."""
+    """A question for `View.find`: which files, and in what order. Every field must hold.
+
+        Select(under="Recipes", where=[("serves", ">=", 4)], order="rating:desc", limit=5)
+
+    doc_type: Notes of this type.
+    under: Files in this folder or below it.
+    links_to: Notes that link to the file with this path.
+    keyed: Pairs of `function(view, path)` and a key that must be among those it gives. Its
+        results are kept, so it must depend on that file alone and be the same object each time.
+    limit: At most this many, after ordering.
+    tags: Notes with each of these tags, or with a tag under it.
+    where: Conditions `(property, operator, value)`, with `==`, `!=`, `<`, `<=`, `>` or `>=`.
+        Numbers and dates compare as such, and a list passes if one item does. `== None` finds
+        an empty or absent property, and `!=` finds whatever `==` does not.
+    text: Notes whose title or text contains this. It reads each note that the rest lets through.
+    order: Properties, `file.name`, `file.path` or `file.mtime`, each with an optional `:desc`.
+        Files without the value come last, and ties go by path.
+
+    Folders, tags, property names and text ignore letter case. Text also ignores accents.
+    """
 
     doc_type: DocType | None = None
-    under: str = ""  # a folder, in any letter case
-    links_to: str | None = None  # a file's path
-    keyed: tuple[tuple[Keys, Hashable], ...] = ()  # each function gives that key for the file
+    under: str = ""
+    links_to: str | None = None
+    keyed: tuple[tuple[Keys, Hashable], ...] = ()
     limit: int | None = None
+    tags: Sequence[str] | str = ()
+    where: Sequence[tuple[str, str, object]] = ()
+    text: str = ""
+    order: Sequence[str] | str = ()
 
 
 class Entry(NamedTuple):
+    """A file that `View.find` found. `note` is None for an attachment or an unreadable file."""
+
     path: str
-    note: Note | None  # None for an attachment, or a file that could not be read
+    note: Note | None
+
+    @property
+    def title(self) -> str:
+        """The file's name, without its folder and `.md`."""
+        return title_of(self.path)
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        """The note's properties, or none. Treat them as read-only."""
+        return self.note.properties if self.note else {}
 
 
 class Resolution(NamedTuple):
@@ -212,6 +246,7 @@ class View:
 
     def find(self, select: Select) -> list[Entry]:
         """In path order. After the first of its kind, a question costs by its matches."""
+        _require_valid(select)
         with self.lock:
             keyed = [*select.keyed]
             prefix = fold(select.under.strip("/")) + "/" if select.under else ""
@@ -225,7 +260,7 @@ class View:
             fewest = min(choices, key=len, default=None)
             if fewest is None or len(inside) < len(fewest):
                 fewest = by_folder[inside.start : inside.stop]
-            found = (
+            found: Iterable[str] = (
                 path
                 for path in sorted(fewest)
                 if all(path in choice for choice in choices)
@@ -233,7 +268,34 @@ class View:
                 and (not select.doc_type or select.doc_type.name in _type_names(self, path))
                 and self.shows(path)
             )
+            if select.tags or select.where or select.text or select.order:
+                found = self._refined(found, select)
             return [Entry(path, self.note(path)) for path in islice(found, select.limit)]
+
+    def _refined(self, paths: Iterable[str], select: Select) -> Iterable[str]:
+        """Apply the parts of a question that look into each note."""
+        # Every check loads this module, and has no use for the word analyser.
+        from vault_tools.index.conditions import ordered, property_test
+        from vault_tools.index.terms import plain_letters
+
+        tests = [*map(property_test, select.where)]
+        tags = [fold(tag.strip(" #/")) + "/" for tag in _several(select.tags)]
+        words = " ".join(plain_letters(select.text).split())
+
+        def passes(path: str) -> bool:
+            own = [fold(tag) + "/" for tag in self.tags(path)] if tags else []
+            has_tags = all(any(each.startswith(tag) for each in own) for tag in tags)
+            return has_tags and all(test(self.properties(path)) for test in tests)
+
+        def has_words(path: str) -> bool:
+            texts = title_of(path), (self.read(path) or [""])[0]
+            return any(words in " ".join(plain_letters(text).split()) for text in texts)
+
+        paths = filter(is_note, paths) if tags or tests or words else paths
+        found = ordered(
+            self.root, [*filter(passes, paths)], _several(select.order), self.properties
+        )
+        return filter(has_words, found) if words else found
 
     def claims(self, select: Select, at: datetime | None = None) -> "list[Statement]":
         """The statements of the notes selected, in order. With `at`, those that held then."""
@@ -407,6 +469,32 @@ class _Statements:
     def apply(self, view: View, delta: Delta) -> None:
         for path in delta.paths:
             self._by_note.pop(path, None)
+
+
+def _several(given: Sequence[str] | str) -> Sequence[str]:
+    return [given] if given and isinstance(given, str) else given
+
+
+def _require_valid(select: Select) -> None:
+    def is_list(value: object, item: type = object) -> bool:
+        return isinstance(value, list | tuple) and all(isinstance(each, item) for each in value)
+
+    if not isinstance(select, Select):
+        raise VaultError(f"{select!r:.60} is no question; give a Select")
+    limit = 0 if select.limit is None else select.limit
+    for field, is_valid, wanted in (
+        ("doc_type", isinstance(select.doc_type, DocType | None), "a DocType"),
+        ("under", isinstance(select.under, str), "a folder's path as text"),
+        ("links_to", isinstance(select.links_to, str | None), "a file's path as text"),
+        ("keyed", is_list(select.keyed, tuple), "pairs of a function and a key"),
+        ("limit", type(limit) is int and 0 <= limit < 2**63, "a whole number of 0 or more"),
+        ("tags", isinstance(select.tags, str) or is_list(select.tags, str), "a list of tags"),
+        ("where", is_list(select.where), 'a list such as [("serves", ">=", 4)]'),
+        ("text", isinstance(select.text, str), "text"),
+        ("order", isinstance(select.order, str) or is_list(select.order, str), "a list of names"),
+    ):
+        if not is_valid:
+            raise VaultError(f"Select.{field} is {getattr(select, field)!r:.60}; give {wanted}")
 
 
 def _declared(view: View, path: str) -> str:

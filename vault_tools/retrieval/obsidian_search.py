@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import is_canvas, is_note, name_of, title_of
+from vault_tools.index.conditions import compares
 from vault_tools.index.terms import UNSPACED, plain_letters
 from vault_tools.index.view import View
 from vault_tools.markdown.note import Note
-from vault_tools.retrieval.query import compares, require_short
+from vault_tools.retrieval.query import require_short
 from vault_tools.retrieval.viewport import LineMatcher
 
 _TOKEN = re.compile(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
+from vault_tools.index.conditions import holds
 from vault_tools.index.terms import STOP_WORDS, UNSPACED, lower_letters, plain_letters
 from vault_tools.index.view import View
 
@@ -21,8 +22,6 @@ _CURLY_QUOTES = str.maketrans("“”„", '"""')
 # Hyphens, dots and slashes hold a name together, such as `SQ-1` or `os.path`; these do not.
 _WORD_BREAK = re.compile(rf"([{UNSPACED}]+)|['’]s\b|&(?!#?\w+;)|[,;!?()\[\]{{}}<>|=*—–…、。]")
 _HAS_TOKEN = re.compile(rf"[^\W_]|[{UNSPACED}]")
-_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
-_DATE = re.compile(r"\d{4}-\d\d")
 _OPERATORS = str.maketrans(dict.fromkeys('"[]:', " "))
 _QUOTED = re.compile(r'"([^"]+)"')
 _HYPHENATED = re.compile(r"[^\W\d_]{3,}(?:-[^\W\d_]{2,})+")
@@ -59,46 +58,8 @@ class Query(NamedTuple):
         return all(
             any(tag.startswith(f"{wanted}/") for tag in tags) for wanted in self.tags
         ) and all(
-            name in values and _holds(values[name], wanted) for name, wanted in self.properties
+            name in values and holds(values[name], wanted) for name, wanted in self.properties
         )
-
-
-def _holds(value: object, wanted: str) -> bool:
-    """Text must have `wanted` as whole words; a number or checkbox must equal it."""
-    if not wanted:
-        return True
-    if isinstance(value, list):
-        return any(_holds(item, wanted) for item in value)
-    if wanted[0] in "<>" and compares(value, wanted):
-        return True
-    if isinstance(value, str):
-        # The `T` of a time does not join it to its date.
-        edge = rf"[^\W{UNSPACED}]"
-        whole = rf"(?<!{edge}){re.escape(wanted)}(?:(?!{edge})|(?<=\d)(?=t\d\d:))"
-        return re.search(whole, plain_letters(value)) is not None
-    if isinstance(value, int | float) and re.fullmatch(r"-?[0-9]*\.[0-9]+|-?[0-9]{1,15}", wanted):
-        return not isinstance(value, bool) and value == float(wanted)
-    return wanted == ("null" if value is None else str(value).lower())
-
-
-def compares(value: object, comparison: str) -> bool:
-    """Whether a property's value is as `>5` or `<=2030-06-01` says."""
-    parts = re.fullmatch(r"([<>])(=?)\s*(.+)", comparison)
-    if parts is None or isinstance(value, bool) or not isinstance(value, str | int | float):
-        return False
-    ours, theirs = plain_letters(str(value)), plain_letters(parts[3])
-    if _NUMBER.fullmatch(theirs):
-        if not _NUMBER.fullmatch(ours):
-            return False
-        order = (float(ours) > float(theirs)) - (float(ours) < float(theirs))
-    else:
-        if _DATE.match(theirs):
-            if not _DATE.match(ours):
-                return False
-            # A time is within its day, and so neither before nor after it.
-            ours, theirs = ours[: len(theirs)].replace(" ", "t"), theirs.replace(" ", "t")
-        order = (ours > theirs) - (ours < theirs)
-    return order == (1 if parts[1] == ">" else -1) or (order == 0 and bool(parts[2]))
 
 
 def plain_query(text: str, *, rephrased: bool = True) -> Query:
