@@ -21,7 +21,6 @@ from vault_tools.core.paths import (
     require_linkable,
 )
 from vault_tools.documents.edit import Edit, Revision
-from vault_tools.edits.consequences import Consequences
 from vault_tools.edits.moves import keep_links_from_new_files, plan_move
 from vault_tools.edits.records import (
     DeleteResult,
@@ -31,7 +30,6 @@ from vault_tools.edits.records import (
     MoveResult,
     RenameResult,
     UndoResult,
-    WriteResult,
 )
 from vault_tools.edits.relinking import EditContext, StaleScanError
 from vault_tools.edits.sections import note_text
@@ -53,7 +51,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 R = TypeVar("R", DeleteResult, EditResult, FixResult, MoveResult, RenameResult)
-W = TypeVar("W", DeleteResult, UndoResult, WriteResult)
 Reviser = Callable[[TextFile, Note], Revision]
 _SCANS = 5
 
@@ -201,22 +198,15 @@ class Editor:
 
         return self.run(plan, label, dry_run)
 
-    def change_text(
-        self, note: PathLike, change: Reviser, label: str, digest: str | None, dry_run: bool
-    ) -> WriteResult:
-        return self._checked(
-            lambda: _written(self.revise(note, change, label, digest, dry_run)), dry_run
-        )
-
-    def write(self, note: PathLike, text: str, digest: str | None, dry_run: bool) -> WriteResult:
+    def write(self, note: PathLike, text: str, digest: str | None, dry_run: bool) -> EditResult:
         note_text(text)
         if self._may_exist(note):
             with suppress(NotFoundError):
-                return self.change_text(
+                return self.revise(
                     note, lambda f, n: rewritten(f, n, text), "write note", digest, dry_run
                 )
         require_digest(os.fspath(note), digest, None)
-        return self._checked(lambda: _written(self.create(note, text, dry_run)), dry_run)
+        return self.create(note, text, dry_run)
 
     def _may_exist(self, note: PathLike) -> bool:
         """Spares a new note the "did you mean", which compares every name in the vault."""
@@ -238,7 +228,7 @@ class Editor:
                 require_digest(result.path, digest, digest_of(data or b""))
             return result
 
-        result = self._checked(lambda: self.relink(plan, "delete", dry_run), dry_run)
+        result = self.relink(plan, "delete", dry_run)
         if not dry_run:
             remove_emptied(self.store.root / result.path)
         return result
@@ -251,39 +241,22 @@ class Editor:
         self.vault.require_folder()
         wanted = str(change or "").strip().lower() or None
         baseline = self._baseline()
-
-        def take_back() -> UndoResult:
-            with nullcontext() if dry_run else self.store.locked():
-                record = choose(self.store, self._records(routine=wanted is not None), wanted)
-                steps, own = self.store.history.inverse(record), []
-                if baseline and record.moved:
-                    back = {new: old for old, new in record.moved.items()}
-                    with self.vault.reading() as view:
-                        own = baseline.following(steps, back, view.index, self.vault.policy)
-                diff = self.preview([*steps, *own]) if dry_run else None
-                if not dry_run:
-                    self.store.undo(record, *own)
-            return UndoResult(entry_of(record), [], 0, diff)
-
-        return self._checked(take_back, dry_run)
+        with nullcontext() if dry_run else self.store.locked():
+            record = choose(self.store, self._records(routine=wanted is not None), wanted)
+            steps, own = self.store.history.inverse(record), []
+            if baseline and record.moved:
+                back = {new: old for old, new in record.moved.items()}
+                with self.vault.reading() as view:
+                    own = baseline.following(steps, back, view.index, self.vault.policy)
+            diff = self.preview([*steps, *own]) if dry_run else None
+            if not dry_run:
+                self.store.undo(record, *own)
+        return UndoResult(entry_of(record), [], 0, diff)
 
     def _records(self, *, routine: bool) -> Iterator[Record]:
         if (scope := self.vault.scope) is None:
             return self.store.history.records(routine=routine)
         return records_by(self.store, scope.user, writing=scope.writable != (), routine=routine)
-
-    def _checked(self, write: Callable[[], W], dry_run: bool) -> W:
-        """Adds the findings that the write caused."""
-        if dry_run:
-            return write()
-        consequences = Consequences(self.store, self.vault.checking)
-        result = write()
-        try:
-            findings, resolved = consequences.found()
-        except VaultError as error:
-            warn(f"the change was made, but not checked: {error}")
-            return result
-        return result._replace(findings=findings, resolved_findings=resolved)
 
     def linked_fragments(self, path: str) -> list[str]:
         """Of the links to a note from the whole vault, since a hidden one must not shift either."""
@@ -318,10 +291,6 @@ class Editor:
             with self.store.locked():
                 pass
         return self.store.real_path(self.note_path(note), writing=True)
-
-
-def _written(result: EditResult) -> WriteResult:
-    return WriteResult(result.path, result.changed, result.digest, [], 0, result.diff)
 
 
 def require_digest(path: str, given: str | None, actual: str | None) -> None:

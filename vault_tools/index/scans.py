@@ -103,7 +103,11 @@ def head_of(note: bytes | Note) -> Head:
 
 
 def heading_list(texts: Iterable[str]) -> str:
-    """One string, which loads quickly, and holds the list of each single heading in it."""
+    """A note's headings as one string, which contains the `heading_list` of each one alone.
+
+    It is cached beside the scan, so that the hint "another note has that heading" unpacks no note.
+    That saves a quarter of a `check` after an edit that breaks a link to a heading.
+    """
     return "\0" + "\0".join(texts) + "\0"
 
 

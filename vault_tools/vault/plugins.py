@@ -282,7 +282,10 @@ def installed_plugins() -> Registry:
 
 
 def _may_have_entry_points() -> bool:
-    """A look at the metadata files, for a tenth of what importing `importlib.metadata` costs."""
+    """Whether any installed package names our entry point group, by its metadata files.
+
+    Not importing `importlib.metadata` saves about a seventh of a warm `check`.
+    """
     marker = ENTRY_POINT_GROUP.encode()
     for folder in sys.path:
         with suppress(OSError):

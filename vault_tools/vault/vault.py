@@ -542,7 +542,7 @@ class Vault:
         self, path: PathLike, text: str, *, digest: str | None = None, dry_run: bool = False
     ) -> "WriteResult":
         """Replace a whole note, or create it if no note has that name."""
-        return self._editor.write(path, text, digest, dry_run)
+        return self._written(lambda: self._editor.write(path, text, digest, dry_run), dry_run)
 
     def replace_text(
         self,
@@ -556,9 +556,9 @@ class Vault:
         """Replace the one exact match of `old`."""
         from vault_tools.edits.text import with_replacement
 
-        return self._editor.change_text(
-            note, lambda f, n: with_replacement(f, n, old, new), "replace text", digest, dry_run
-        )
+        change = partial(with_replacement, old=old, new=new)
+        revise = partial(self._editor.revise, note, change, "replace text", digest, dry_run)
+        return self._written(revise, dry_run)
 
     def insert_text(
         self,
@@ -572,9 +572,9 @@ class Vault:
         """`line` is the number that the text gets, `"start"` (of the body) or `"end"`."""
         from vault_tools.edits.text import with_insertion
 
-        return self._editor.change_text(
-            note, lambda f, n: with_insertion(f, n, line, text), "insert text", digest, dry_run
-        )
+        change = partial(with_insertion, line=line, addition=text)
+        revise = partial(self._editor.revise, note, change, "insert text", digest, dry_run)
+        return self._written(revise, dry_run)
 
     def delete(
         self,
@@ -585,7 +585,11 @@ class Vault:
         dry_run: bool = False,
     ) -> "DeleteResult":
         """Move a file or folder under `.trash/`. Only with `force` while anything links to it."""
-        return self._editor.delete(path, force, digest, dry_run)
+        from vault_tools.vault.receipts import with_findings
+
+        return with_findings(
+            self, lambda: self._editor.delete(path, force, digest, dry_run), dry_run
+        )
 
     def history(self, limit: int | None = None) -> "list[HistoryEntry]":
         """The changes that have not been undone, newest first."""
@@ -596,14 +600,26 @@ class Vault:
 
     def undo(self, change: str | None = None, *, dry_run: bool = False) -> "UndoResult":
         """Take back the latest edit that still stands, or the change with that id."""
+        from vault_tools.vault.receipts import with_findings
+
         with writing_property_types():
-            return self._editor.undo(change, dry_run)
+            return with_findings(self, lambda: self._editor.undo(change, dry_run), dry_run)
 
     def recover(self) -> bool:
         """Finish a change that a crash interrupted. True if there was one."""
         self.require_folder()
         with self.store.locked() as recovered:
             return recovered
+
+    def _written(self, change: "Callable[[], EditResult]", dry_run: bool) -> "WriteResult":
+        from vault_tools.edits.records import WriteResult
+        from vault_tools.vault.receipts import with_findings
+
+        def write() -> WriteResult:
+            path, changed, _, digest, diff = change()
+            return WriteResult(path, changed, digest, [], 0, diff)
+
+        return with_findings(self, write, dry_run)
 
     @property
     def _is_read_only(self) -> bool:
