@@ -20,6 +20,9 @@ UNSPACED = (
     "\uac00-\ud7af\U0001f000-\U0001faff\U00020000-\U000323af"
 )
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+# Hyphens, dots and slashes hold a name together, such as `SQ-1` or `os.path`; these do not.
+_WORD_BREAK = re.compile(rf"([{UNSPACED}]+)|['’]s\b|&(?!#?\w+;)|[,;!?()\[\]{{}}<>|=*—–…、。]")
+_HAS_TOKEN = re.compile(rf"[^\W_]|[{UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]+")
 # Hebrew and Arabic vowel points and chant marks, soft hyphens and variation selectors.
 _MARKS = re.compile(
@@ -80,6 +83,17 @@ def plain_letters(text: str) -> str:
         return text.lower()
     bare = _ACCENTS.sub("", _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold()))
     return unicodedata.normalize("NFC", _STROKED_LETTER.sub(lambda m: _STROKED[m[0]], bare))
+
+
+def split_words(text: str) -> list[str]:
+    """The words of `text`. In a script without spaces, each pair of characters counts as one."""
+    words: list[str] = []
+    for position, piece in enumerate(_WORD_BREAK.split(text)):
+        if piece and position % 2:
+            words += (piece[start : start + 2] for start in range(max(len(piece) - 1, 1)))
+        elif piece:
+            words += filter(_HAS_TOKEN.search, piece.split())
+    return words
 
 
 @cache

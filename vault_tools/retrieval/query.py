@@ -1,13 +1,12 @@
 """Reads a search query. Whatever is not a filter or a phrase is words, so any text is a query."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.index.conditions import holds
-from vault_tools.index.terms import STOP_WORDS, UNSPACED, lower_letters, plain_letters
+from vault_tools.index.terms import STOP_WORDS, lower_letters, plain_letters, split_words
 from vault_tools.index.view import View
 
 _PART = re.compile(
@@ -19,9 +18,6 @@ _PART = re.compile(
     re.VERBOSE,
 )
 _CURLY_QUOTES = str.maketrans("“”„", '"""')
-# Hyphens, dots and slashes hold a name together, such as `SQ-1` or `os.path`; these do not.
-_WORD_BREAK = re.compile(rf"([{UNSPACED}]+)|['’]s\b|&(?!#?\w+;)|[,;!?()\[\]{{}}<>|=*—–…、。]")
-_HAS_TOKEN = re.compile(rf"[^\W_]|[{UNSPACED}]")
 _OPERATORS = str.maketrans(dict.fromkeys('"[]:', " "))
 _QUOTED = re.compile(r'"([^"]+)"')
 _HYPHENATED = re.compile(r"[^\W\d_]{3,}(?:-[^\W\d_]{2,})+")
@@ -100,8 +96,8 @@ def parse_query(text: str) -> Query:
             name, value = (plain_letters(part[key]).strip(' "') for key in ("name", "value"))
             properties.append((name, value))
         elif part["word"]:
-            words += filter(_HAS_TOKEN.search, _words(part["word"]))
-        elif _HAS_TOKEN.search(part["phrase"]):
+            words += split_words(part["word"])
+        elif split_words(part["phrase"]):
             phrases.append(part["phrase"])
     telling = [word for word in words if word.strip(".:'`") not in STOP_WORDS]
     return Query(
@@ -113,12 +109,3 @@ def parse_query(text: str) -> Query:
         _PART.sub(lambda part: part["word"] or part["phrase"] or "", typed),
         negated=tuple(negated),
     )
-
-
-def _words(typed: str) -> Iterator[str]:
-    """Where a script shows no word ends, each pair of characters is taken for a word."""
-    for position, piece in enumerate(_WORD_BREAK.split(typed)):
-        if piece and position % 2:
-            yield from (piece[start : start + 2] for start in range(max(len(piece) - 1, 1)))
-        elif piece:
-            yield piece

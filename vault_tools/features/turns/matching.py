@@ -9,30 +9,25 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from vault_tools.documents.document import to_json
-from vault_tools.index.terms import plain_letters, stems
+from vault_tools.index.terms import STOP_WORDS, plain_letters, split_words, stems
 
-_FILLER_TEXT = """a about all also am an and any anything are as at be been being by can could
-current currently did do does exactly find for from get give got had has have here how i if in into
-is it its just know list listed many me much my now of on or our please really right s show shown so
-some tell that the their them then there these they this those to today total us was we were what
-whats when where which who whom whose why will with would you your still far yet"""
-_FILLER = frozenset(_FILLER_TEXT.split())
-
+# With these a question asks politely, or for a count or the present value. They name no subject.
+_PHRASING = """all also anything being current currently exactly far find get give got here just
+know list listed many much now please really right s show shown some still tell today total whats
+whom whose yet"""
+_IGNORED = STOP_WORDS.union(_PHRASING.split())
 _SAME_MEANING = {
     **dict.fromkeys(("cost", "costs", "priced", "pricing"), "price"),
     **dict.fromkeys(("available", "availability", "inventory"), "stock"),
     **dict.fromkeys(("wrote", "written", "writer"), "author"),
     **dict.fromkeys(("weigh", "weighs", "heavy"), "weight"),
 }
-# Chinese and Japanese have no spaces, so their characters are taken two at a time.
-_UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff]"
-_WORD = re.compile(rf"(?=({_UNSPACED}{{2}}))|((?:(?!{_UNSPACED})[^\W_])+)")
 
 
 def words(text: str, language: str = "") -> set[str]:
-    """As stems, without filler, case or accents. `camelCase` and `snake_case` are split."""
-    bare = plain_letters(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text))
-    found = {pair or word for pair, word in _WORD.findall(bare)} - _FILLER
+    """The stems of the words that name a subject. A key's name is split into its words too."""
+    spaced = re.sub(r"[\W_]+", " ", plain_letters(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text)))
+    found = set(split_words(spaced)) - _IGNORED
     return set(stems((_SAME_MEANING.get(word, word) for word in found), language))
 
 
@@ -58,7 +53,7 @@ _LONGEST_PASSAGE = 800
 
 
 class Question:
-    """As the words that an answer must account for."""
+    """A question about a page, reduced to the words that an answer must account for."""
 
     def __init__(self, text: str, title: str) -> None:
         self.wants_count = bool(re.search(r"(?i)\bhow\s+many\b", text) or words(text) & _COUNTING)
@@ -89,14 +84,14 @@ class Match(NamedTuple):
     answer: str
 
 
-class _Place(NamedTuple):
+class _KeyPath(NamedTuple):
     path: str = ""
     around: frozenset[str] = frozenset()  # the words of the keys above and the text beside
     in_list: bool = False
 
 
 class _Entry(NamedTuple):
-    place: _Place
+    place: _KeyPath
     name: str
     value: Any
     owner: str  # the name of the item that has it, such as a product's
@@ -104,7 +99,7 @@ class _Entry(NamedTuple):
 
 def from_data(question: Question, data: Any) -> Match | None:
     words(str(data))  # Stemmed at once, as in `from_text`.
-    fits = [(fit, entry) for entry in _entries(data, _Place()) if (fit := _fit(question, entry))]
+    fits = [(fit, entry) for entry in _entries(data, _KeyPath()) if (fit := _fit(question, entry))]
     if not fits:
         return None
     best = max(fit for fit, _ in fits)
@@ -115,16 +110,16 @@ def from_data(question: Question, data: Any) -> Match | None:
     return Match(entries[0].name, "; ".join(parts))
 
 
-def _entries(data: Any, place: _Place) -> Iterator[_Entry]:
+def _entries(data: Any, place: _KeyPath) -> Iterator[_Entry]:
     if isinstance(data, list):
         for index, item in enumerate(data):
-            yield from _entries(item, _Place(f"{place.path}[{index}]", place.around, True))
+            yield from _entries(item, _KeyPath(f"{place.path}[{index}]", place.around, True))
     elif isinstance(data, dict):
         labels = {k: v for k, v in data.items() if isinstance(v, str) and len(v) < 200}
         owner = next((v for k, v in labels.items() if words(k) & _NAMES_AN_ITEM), "")
         around = place.around | words(" ".join(labels.values()) if place.path else owner)
         for key, value in data.items():
-            here = _Place(f"{place.path}.{key}" if place.path else key, around, place.in_list)
+            here = _KeyPath(f"{place.path}.{key}" if place.path else key, around, place.in_list)
             yield _Entry(here, key, value, owner)
             yield from _entries(value, here._replace(around=around | words(key)))
 
