@@ -68,7 +68,6 @@ def test_what_stands_under_a_reworded_heading_is_reported(root, old, new, lost, 
     ("above", "heading"),
     [
         *(("**Overall Quality:** 0.90", each) for each in ("My notes", "Bo's remarks", "TODO")),
-        ("**Overall Quality:** 0.90", "My issues with this shop"),
         ("### Checks\n| Check | Result |\n|-------|--------|\n| claims", "Kettle shopping"),
         ("## 3. Task Plan (Attempt 2)", "Kettle shopping"),
         ("## 4. Tool Execution\n", "Kettle shopping"),
@@ -78,6 +77,26 @@ def test_a_heading_of_ones_own_is_harmless(root, above, heading):
     note = Typed(root, "turn")
     intended = note.read()
     note.retype(above, f"### {heading}\nAsk Bo.\n\n- Call the shop\n\n{above}")
+    assert note.read() == intended and note.errors() == []
+
+
+@pytest.mark.parametrize(
+    ("above", "typed", "title"),
+    [
+        ("**Overall Quality:** 0.90", "### My issues with this shop\nSee:\n\n- Call Bo", "Issues"),
+        ("**Overall Quality:** 0.90", "### TODO\n- Call Bo", "Issues"),
+        ("**Overall Quality:** 0.90", "### Our hints\nCall Bo", "Revision Hints"),
+        ("**Overall Quality:** 0.40", "### My thoughts\nCall Bo", "Revision Hints"),
+    ],
+)
+def test_what_may_be_an_absent_part_is_reported_whatever_its_heading(root, above, typed, title):
+    note = Typed(root, "turn")
+    intended = note.read()
+    note.retype(above, f"{typed}\n\n{above}")
+    with pytest.raises(DocumentIOError, match=f':{note.line_of("Call Bo")}: .*"### {title}"'):
+        note.read()
+    assert [finding.line for finding in note.errors()] == [note.line_of("Call Bo")]
+    note.retype(above, f"%%\n{typed}\n%%\n\n{above}")
     assert note.read() == intended and note.errors() == []
 
 

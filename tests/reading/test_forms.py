@@ -3,11 +3,12 @@
 import random
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 from pydantic import BaseModel
 
+from vault_tools import VaultError, extend
 from vault_tools.documents.form import CELL, FLAG, NUMBER, TIME, Bullets, Form, Line, Prose, Rows
 from vault_tools.documents.ids import giving_ids
 from vault_tools.documents.statements import statements_in
@@ -92,6 +93,29 @@ RECORD = Review(
 def test_a_form_reads_what_it_wrote():
     read = REVIEW.read(REVIEW.write(RECORD))
     assert (read.value, read.problems) == (RECORD, [])
+
+
+def test_a_plugin_declares_a_form_with_plain_types():
+    line = extend.Line
+    form = extend.Form(
+        dict,
+        [line("Dish"), line("Serves", int), line("Vegan", bool), line("Steps tried", date)],
+        extend.Rows("Ingredients", "ingredients", line("Name"), line("Grams", float)),
+        extend.Bullets("Steps"),
+        extend.Prose("Tips"),
+    )
+    recipe = {"dish": "Dal", "serves": 4, "vegan": True, "steps_tried": date(2031, 5, 9)}
+    recipe["ingredients"] = [{"name": "Lentils", "grams": 250.5}, {"name": "Salt", "grams": None}]
+    for steps in ([], ["Rinse", "Boil"]):
+        recipe |= {"steps": steps, "tips": "Soak [[first]]"}
+        text = form.write(recipe)
+        assert form.read(text)[:2] == (recipe, [])
+    remarked = text.replace("** 4", "** 4 (or 5)")
+    assert "** 6 (or 5)" in apply_splices(remarked, form.update(form.read(remarked), serves=6))
+    [problem] = form.read(text.replace("** 4", "** many")).problems
+    assert problem.line == 2 and "Serves" in problem.message and "many" in problem.message
+    with pytest.raises(VaultError, match="give one of str, int"):
+        line("Tags", list)
 
 
 def test_problems_have_their_lines():

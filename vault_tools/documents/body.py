@@ -1,4 +1,4 @@
-"""A stretch of a typed note as people leave it, and an account of what was read from it.
+"""Reads one section of a typed note as people leave it, and reports what was not read.
 
 Whatever looks like part of the record and was not read is a problem with its line. The rest is
 someone's remark.
@@ -16,6 +16,7 @@ from vault_tools.markdown.elements import (
     Fence,
     Field,
     Item,
+    Items,
     Paragraph,
     Quote,
     Span,
@@ -37,7 +38,7 @@ LOST_HEADING = "belongs under another heading; put that heading back"
 
 _AS_REMARK = "or make it a remark between %% and %%"
 _BULLET = re.compile(r"\s*(?:(?:[-*+]|\d{1,9}[.)])\s+)?")
-MARKED_REMARK = re.compile(r"(?i)[*_(]|(?:note|remark|comment|todo|nb|ps)\b[^:]{0,20}:")
+_MARKED_REMARK = re.compile(r"(?i)[*_(]|(?:note|remark|comment|todo|nb|ps)\b[^:]{0,20}:")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 # A heading whose first bullet is indented and has a label.
 _PARTED_DETAIL = re.compile(
@@ -63,7 +64,7 @@ class Shape(NamedTuple):
     titles: Sequence[str] = ()  # labels and subheadings with something under them
     details: Sequence[str] = ()  # labels in list items
     prose: Sequence[str] = ()  # titles whose next line is text, whatever it looks like
-    signs: Sequence[str] = ()  # patterns for the start of a line that can only be data
+    data_lines: Sequence[str] = ()  # patterns for the start of a line that can only be data
     foreign: Sequence[str] = ()  # labels and titles of the note's other parts
 
 
@@ -136,8 +137,7 @@ class Body:
         is_aside = False
         for element in self.elements:
             is_heading = isinstance(element, Subheading)
-            name = element.text if isinstance(element, Subheading) else ""
-            key = label_key(element.label if isinstance(element, Field) else name)
+            key = label_key(_label_of(element))
             if key in keys:
                 current, after = self._under.setdefault(key, []), self._after.setdefault(key, [])
                 if key in self._titles:
@@ -157,9 +157,6 @@ class Body:
 
     def use(self, span: Span, lines: int = 1) -> None:
         self._used.update(range(span.line, span.line + lines))
-
-    def is_used(self, span: Span) -> bool:
-        return span.line in self._used
 
     def field(self, label: str) -> Field | None:
         field = self.fields.get(label_key(label))
@@ -194,7 +191,7 @@ class Body:
         message = f'this stands under "{title.strip("# ")}" and is no item; '
         message += f'start it with "- ", {_AS_REMARK}'
         for element in under:
-            if isinstance(element, Paragraph) and not MARKED_REMARK.match(element.text):
+            if isinstance(element, Paragraph) and not _MARKED_REMARK.match(element.text):
                 if not items:
                     self.report(element.span, message)
                 elif not self._stands_apart(element.span):
@@ -202,7 +199,7 @@ class Body:
         for item in items:
             kept = self.own_text(item).count("\n") + 1
             for line in item.text.split("\n")[kept : kept + 1]:
-                if not MARKED_REMARK.match(line):
+                if not _MARKED_REMARK.match(line):
                     self.doubt(Span(line=item.span.line + kept), message)
         after = self._after.get(label_key(title), [])
         if later := next(list_items(after), None):
@@ -350,7 +347,7 @@ class Body:
         """After reading: report each line that looks like data and was not read."""
         if not self.strict:
             return
-        sign = re.compile("|".join([_ALWAYS_DATA, *self.shape.signs]))
+        sign = re.compile("|".join([_ALWAYS_DATA, *self.shape.data_lines]))
         foreign, skipped = _keys(self.shape.foreign) - self._known, set(self._used)
         for element in self.elements:
             if isinstance(element, Table):
@@ -387,12 +384,65 @@ class Body:
             if is_unknown and is_meant and field.span.line not in self._asides:
                 self.doubt(field.span, _did_you_mean(field.label, label))
 
+    def report_lost_title(
+        self, title: str, value: str, expected: bool | None, *, is_list: bool
+    ) -> None:
+        """Report unread text that may have stood under `title`, which is absent.
+
+        That is text under a heading which shares a word with the title. In the title's place, it
+        is also a list that no text leads to, text that fits the pattern `value`, and any list or
+        headed text if the part is `expected`. None expects it if a later part follows.
+        """
+        rank, words = self.order.index(label_key(title)), _long_words(title)
+        parts = [(e.span.start, at) for e in self.elements if (at := self._rank(e)) is not None]
+        for above, element, heading in self._unclaimed():
+            before = max((at for start, at in parts if start < element.span.start), default=-1)
+            after = next((at for start, at in parts if start > element.span.start), None)
+            is_in_place = before < rank and (after is None or after > rank)
+            is_expected = after is not None if expected is None else expected
+            if is_list != isinstance(element, Items) and (is_list or not heading):
+                continue
+            if words & _long_words(heading):
+                is_lost = not is_misspelt(heading, title)  # That has its own message.
+            elif isinstance(element, Field):
+                continue
+            elif is_list:
+                is_lost = is_in_place and (is_expected or not isinstance(above, Paragraph))
+            else:
+                fits = isinstance(element, Paragraph) and re.fullmatch(value, element.text)
+                is_lost = is_in_place and bool(fits or (heading and is_expected))
+            # One finding will do, where two absent titles could each be meant.
+            if is_lost and not self.problems:
+                self.doubt(element.span, f'this is not read; put "{title}" above it, {_AS_REMARK}')
+
+    def _rank(self, element: Element) -> int | None:
+        key = label_key(_label_of(element))
+        return self.order.index(key) if key in self.order else None
+
+    def _unclaimed(self) -> Iterator[tuple[Element | None, Element, str]]:
+        """Each text or list that no part reads, after the element above it, with its heading."""
+        heading, in_prose = "", False
+        for above, element in zip([None, *self.elements], self.elements, strict=False):
+            if (rank := self._rank(element)) is not None:
+                heading, in_prose = "", self.order[rank] in _keys(self.shape.prose)
+            elif isinstance(element, Subheading):
+                heading, in_prose = element.text, False
+            elif isinstance(element, Field):
+                if element.value and label_key(element.label) not in self._known:
+                    yield above, element, element.label
+            elif isinstance(element, Paragraph | Items) and not in_prose:
+                first = element.items[0] if isinstance(element, Items) else element
+                is_data = first.span.line in self._used or (
+                    isinstance(first, Item) and first.fields
+                )
+                if not (is_data or _MARKED_REMARK.match(first.text)):
+                    yield above, element, heading
+
     def _report_misspelt(self, label: str, elements: Iterable[Element]) -> None:
         for element in elements:
-            if isinstance(element, Field | Subheading):
-                typed = element.label if isinstance(element, Field) else element.text
-                if label_key(typed) not in self._known and is_misspelt(typed, label):
-                    self.report(element.span, _did_you_mean(typed, label))
+            typed = _label_of(element)
+            if typed and label_key(typed) not in self._known and is_misspelt(typed, label):
+                self.report(element.span, _did_you_mean(typed, label))
 
     def _extent(self, span: Span) -> range:
         return range(span.line, span.line + self.text.count("\n", span.start, span.end) + 1)
@@ -408,6 +458,16 @@ class Body:
 
 def _keys(labels: Iterable[str]) -> set[str]:
     return set(map(label_key, labels))
+
+
+def _label_of(element: Element) -> str:
+    if isinstance(element, Field):
+        return element.label
+    return element.text if isinstance(element, Subheading) else ""
+
+
+def _long_words(title: str) -> set[str]:
+    return {word.removesuffix("s") for word in re.findall(r"\w{4,}", title.lower())}
 
 
 def _did_you_mean(typed: str, label: str) -> str:

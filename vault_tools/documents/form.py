@@ -1,25 +1,21 @@
-"""A record's Markdown, declared once: a `Form` writes it, reads it and changes it in place.
-
-    REFLECTION = Form(Reflection, [Line("Decision"), Line("Confidence", NUMBER)], Line("Reasoning"))
-
-A part's key is its label in snake case unless it is given one. A title that starts with `### ` is
-a subheading, and any other is a bold label. A part with no value is not written.
-"""
+"""A record's Markdown, declared once: a `Form` writes it, reads it and changes it in place."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date, datetime
 from decimal import Decimal
+from functools import cache
 from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from vault_tools.core.clock import format_time
+from vault_tools.core.errors import VaultError
 from vault_tools.core.validation import describe
 from vault_tools.documents.body import Body, Shape
 from vault_tools.documents.document import to_json
-from vault_tools.documents.retitled import Signs, report_retitled
 from vault_tools.documents.statements import split_time
 from vault_tools.markdown.elements import (
     Callout,
@@ -51,7 +47,7 @@ _NO = frozenset(("false", "no", "fail", "failed", "✗", "✘", "❌", ""))
 
 
 class Codec(NamedTuple):
-    """A value as inline source, and back.
+    """Writes a value as inline Markdown, and reads it back.
 
     `read` raises `ValueError` with what is wrong, or passes the text on for the record to refuse.
     """
@@ -133,7 +129,7 @@ def _read_data(source: str) -> Any:
     return _read_cell(source) or ""
 
 
-TEXT = Codec(escape_inline, unescape_inline)
+TEXT = Codec(lambda value: escape_inline(str(value)), unescape_inline)
 WORD = Codec(str, _word)
 NAME = Codec(escape_inline, lambda source: unescape_inline(_first_line(source)))  # short text
 NUMBER = Codec(_format_number, _read_number, lambda s: _split_word(s)[1], r"\d[.,]\d+|\d+ ?%")
@@ -146,8 +142,37 @@ DATA = Codec(lambda value: (CELL if isinstance(value, str) else JSON).write(valu
 SHORT_DATA = Codec(DATA.write, lambda source: _read_data(_first_line(source)))
 
 
+def _strict(codec: Codec, kind: type) -> Codec:
+    """`codec`, but it reads a `kind` whatever the record does, and an empty value as None."""
+
+    def read(source: str) -> Any:
+        try:
+            return _adapter(kind).validate_python(codec.read(source)) if source else None
+        except ValidationError as error:
+            raise ValueError(f"{error.errors()[0]['msg']} (got {source!r:.60})") from None
+
+    return codec._replace(
+        write=lambda value: "" if value is None else codec.write(value), read=read
+    )
+
+
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+_CODECS = {
+    str: TEXT,
+    int: _strict(WORD._replace(remark=NUMBER.remark), int),
+    float: _strict(NUMBER, float),
+    bool: _strict(FLAG, bool),
+    date: _strict(WORD._replace(remark=NUMBER.remark), date),
+    datetime: _strict(TIME, datetime),
+}
+
+
 class Part:
-    """Subclass it, or use `Custom`, for a shape of your own."""
+    """One field of a `Form`.
+
+    `key` names the field in the record; by default it is the label in snake case. A label that
+    starts with `### ` is written as a subheading, and any other in bold.
+    """
 
     def __init__(self, label: str, key: str | None = None) -> None:
         self.label = label
@@ -155,28 +180,40 @@ class Part:
         self.shape = Shape(titles=[label])
 
     def write(self, value: Any) -> str:
+        """Return the Markdown for this field, with its label."""
         raise NotImplementedError
 
     def read(self, body: Body) -> Any:
+        """Return this field's value from `body`, and report there what cannot be read."""
         raise NotImplementedError
 
     def titled(self, markdown: str) -> str:
+        """Return `markdown` under this part's title, or nothing if it is empty."""
         title = self.label if self.label.startswith("#") else format_field(self.label, "")
         return f"{title}\n{markdown}" if markdown else ""
 
 
 class Line(Part):
-    """`**Label:** value`, or a column of `Rows`. It reads as `default` where it is absent."""
+    """A field written as `**Label:** value`, or a column of `Rows`.
+
+    `codec` is the value's type: str, int, float, bool, date or datetime. `key` names the field in
+    the record, and is the label in snake case by default. An absent line reads as `default`.
+    """
 
     def __init__(
-        self, label: str, codec: Codec = TEXT, key: str | None = None, default: Any = None
+        self, label: str, codec: Codec | type = str, key: str | None = None, default: Any = None
     ) -> None:
         super().__init__(label, key)
-        self.codec, self.default = codec, default
+        if not isinstance(codec, Codec) and codec not in _CODECS:
+            kinds = ", ".join(kind.__name__ for kind in _CODECS)
+            raise VaultError(f'"{label}" cannot hold {codec!r}; give one of {kinds}')
+        self.codec = codec if isinstance(codec, Codec) else _CODECS[codec]
+        self.default = default
         if type(self) is Line:
             self.shape = Shape(lines=[label])
 
     def decode(self, source: str) -> Any:
+        """Return the value that the text after the label spells, or raise `ValueError`."""
         return self.codec.read(source)
 
     def write(self, value: Any) -> str:
@@ -192,29 +229,38 @@ class Line(Part):
 
 
 class _Titled(Line):
-    """It has no label of its own on each line, so it depends on its title."""
+    """A part that is known by its title alone, as its lines have no labels."""
 
     def __init__(
         self,
         label: str,
-        codec: Codec = TEXT,
+        codec: Codec | type = str,
         key: str | None = None,
         default: Any = None,
-        signs: Signs = Signs(),  # noqa: B008
+        expected: Callable[[Body], bool] | None = None,
     ) -> None:
         super().__init__(label, codec, key, default)
-        self.signs = signs
+        self._expected = expected
+
+    def _report_lost(self, body: Body) -> None:
+        expected = self._expected(body) if self._expected else None
+        is_list = isinstance(self, Bullets)
+        body.report_lost_title(self.label, self.codec.looks, expected, is_list=is_list)
 
 
 class Bullets(_Titled):
-    """A list of values. One that reads as None is left out."""
+    """A field written as a title and a bulleted list. It takes the arguments of `Line`.
+
+    `codec` is the type of one item. If the title is gone, a list that stands in its place is
+    reported. `expected` may say, from the `Body`, whether the record should have this field.
+    """
 
     def write(self, value: Any) -> str:
         return self.titled(bullets(map(self.codec.write, value)))
 
     def read(self, body: Body) -> Any:
         if not body.has(self.label):
-            report_retitled(body, self.label, self.signs, is_list=True)
+            self._report_lost(body)
         found: list[Any] = []
         for item in body.plain_items(self.label):
             if (value := body.decode(self, body.own_text(item), item.span)) is not None:
@@ -224,18 +270,20 @@ class Bullets(_Titled):
 
 
 class Prose(_Titled):
-    """One value under a subheading. All that stands there is read, since people add to it.
+    """A field written as a subheading and text. It takes the arguments of `Bullets`.
 
-    A callout or a line with a bold label is a remark.
+    All that stands under the subheading is read, apart from callouts and lines with a bold label.
+    If the subheading is gone, text under another one in its place is reported.
     """
 
     def write(self, value: Any) -> str:
-        return f"{self.label}\n{self.codec.write(value)}".rstrip("\n")
+        title = self.label if self.label.startswith("#") else f"### {self.label}"
+        return f"{title}\n{self.codec.write(value)}".rstrip("\n")
 
     def read(self, body: Body) -> Any:
         under = body.under(self.label)
         if not body.has(self.label):
-            report_retitled(body, self.label, self.signs, is_list=False)
+            self._report_lost(body)
             return self.default
         if body.strict:
             said: list[Element] = [each for each in under if not isinstance(each, Callout | Field)]
@@ -255,11 +303,15 @@ class Prose(_Titled):
 
 
 class Rows(Part):
-    """A table of records. Any table that has the columns `known_by` is read as part of it."""
+    """A field written as a table: a list of records, with a `Line` for each column.
 
-    def __init__(self, label: str, key: str, *columns: Line, known_by: Sequence[str]) -> None:
+    `key` names the field in the record. Any table that has the columns `known_by`, by default all
+    of them, is read as part of it.
+    """
+
+    def __init__(self, label: str, key: str, *columns: Line, known_by: Sequence[str] = ()) -> None:
         super().__init__(label, key)
-        self._columns, self._known_by = columns, known_by
+        self._columns, self._known_by = columns, known_by or [line.label for line in columns]
 
     def write(self, value: Any) -> str:
         rows = [[line.codec.write(_get(row, line)) for line in self._columns] for row in value]
@@ -272,7 +324,12 @@ class Rows(Part):
 
 
 class Custom(Part):
-    """What stands under a title, written and read by hand. `shape` is what it holds."""
+    """A field under a title, which your own functions write and read.
+
+    `write` takes the value and returns Markdown. `read` takes the `Body`, and returns the value:
+    `body.items(label)` gives the list items under the title, each with its `text`. `shape` names
+    any labels inside, so that those left unread are reported.
+    """
 
     def __init__(
         self,
@@ -294,16 +351,19 @@ class Custom(Part):
 
 
 class Read(NamedTuple, Generic[R]):
+    """What `Form.read` found: the record, and the problems with their lines."""
+
     value: R | None  # None if the record refused the values
     problems: list[Problem]  # by line
     body: Body
 
 
 class Form(Generic[R]):
-    """`kind` is a pydantic model, or is called with the values, as `dict` can be.
+    """Declares how a record is written in Markdown, and writes, reads and updates it.
 
-    Blocks stand a blank line apart, and the parts of a list stand line under line. `lead` goes
-    before each `Line`, such as `- `; both spellings are read.
+    `Form(dict, [Line("Dish"), Line("Serves", int)], Bullets("Steps"))` is one. `kind` is a pydantic
+    model, or any callable that takes the values by key. `blocks` stand a blank line apart, and the
+    parts in a list stand line under line. `lead`, such as `- `, goes before each `Line`.
     """
 
     def __init__(
@@ -324,7 +384,7 @@ class Form(Generic[R]):
         )
 
     def write(self, record: Any) -> str:
-        """From a record, or a mapping with every key."""
+        """Return the Markdown of a record, or of a mapping with every key. None is left out."""
 
         def written(part: Part) -> str:
             if (value := _get(record, part)) is None:
@@ -343,20 +403,30 @@ class Form(Generic[R]):
         strict: bool = True,
         foreign: Sequence[str] = (),
     ) -> Body:
+        """Parse `text[start:end]` for `values` and `build`, which are the steps of `read`.
+
+        Without `strict`, stray lines are no problems. `foreign` lists the labels of the note's
+        other sections.
+        """
         return Body(
             text, start, end, self._labels, self.shape._replace(foreign=foreign), strict=strict
         )
 
     def values(self, body: Body) -> dict[str, Any]:
+        """Return each part's value in `body`, by key."""
         return {part.key: part.read(body) for part in self._parts}
 
     def read(self, text: str, start: int = 0, end: int | None = None) -> Read[R]:
-        """`start` is the end of a heading, whose line takes the problems that have no other."""
+        """Read the record in `text[start:end]`, as it was written or as a person edited it.
+
+        The result has the record as `value`, and `problems`, each with `line` and `message`. Trust
+        the value only if there are none. `start` is usually the end of a heading.
+        """
         body = self.body(text, start, end)
         return self.build(body, self.values(body))
 
     def build(self, body: Body, values: Mapping[str, Any]) -> Read[R]:
-        """The last step of `read`, for a reader that adds to the values first."""
+        """Make the record from `values`, and collect the problems of `body`, as `read` does."""
         value: Any = None
         kind: Any = self._kind
         body.audit()
@@ -374,9 +444,10 @@ class Form(Generic[R]):
         return Read(value, sorted(body.problems, key=lambda problem: problem.line), body)
 
     def update(self, read: Read[R], **values: Any) -> list[Splice]:
-        """Set `Line`s by key, and leave every other character alone. None removes the line.
+        """Return the splices that set `Line`s, by key, in the text that `read` came from.
 
-        A remark after a number or a time stays.
+        Give them to `Edit.splice`. None removes a line. Every other character stays, including a
+        remark after a number or a time.
         """
         body, kept = read.body, []
         sources: dict[str, str | None] = {}

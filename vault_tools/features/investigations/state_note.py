@@ -125,7 +125,7 @@ def shared_id(statement: Statement) -> str | None:
 
 
 class ChoiceLine(Line):
-    """One of a few words, which a person's remark may follow."""
+    """A line that holds one of a few words, which a person's remark may follow."""
 
     def __init__(self, label: str, choice: Choice[Any], *, explained: bool = False) -> None:
         write = choice.show if explained else str
@@ -181,7 +181,7 @@ def _labels(*lines: Line) -> list[str]:
 
 _ASKED = [CLAIMS_LABEL, *_labels(*QUESTION)]
 _SHAPES = {
-    QUESTIONS: Shape(_ASKED, details=[*_ASKED, *_labels(*CLAIM)], signs=[r"!\[\[#\^"]),
+    QUESTIONS: Shape(_ASKED, details=[*_ASKED, *_labels(*CLAIM)], data_lines=[r"!\[\[#\^"]),
     SOURCE_LOG: Shape(details=_labels(*SOURCE)),
     CONFLICTS: Shape(details=_labels(*CONFLICT)),
 }
@@ -201,7 +201,10 @@ class QuestionSection(NamedTuple):
 
 
 class StateNote:
-    """A value that cannot be read is None, and is named among the state's problems."""
+    """Parses the state note into `state`, and keeps where each record stands.
+
+    A value that cannot be read is None, and is named among the state's problems.
+    """
 
     def __init__(self, text: str, note: Note) -> None:
         self.text = text

@@ -68,7 +68,7 @@ def iteration_form(sources: Sources, ids: Iterable[str] = ()) -> Form[models.Too
             lambda calls: "\n".join(map(_format_call, calls, [*calls[1:], None])).rstrip("\n"),
             _read_calls,
             "tool_results",
-            Shape(details=_OUTPUTS, signs=[_CALL_SIGN, _FOLDED_SIGN]),
+            Shape(details=_OUTPUTS, data_lines=[_CALL_SIGN, _FOLDED_SIGN]),
         ),
         Custom(
             _CLAIMS,

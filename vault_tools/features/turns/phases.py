@@ -3,7 +3,6 @@
 import ast
 import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -29,7 +28,6 @@ from vault_tools.documents.form import (
     bullets,
     flag,
 )
-from vault_tools.documents.retitled import Signs
 from vault_tools.features.turns import models
 from vault_tools.features.turns.sources import Sources
 from vault_tools.markdown.elements import (
@@ -88,7 +86,9 @@ def analysis_form(
     )
 
     def write_reference(record: models.ContentReference) -> str:
-        given = ((line, record[line.key]) for line in lines if record[line.key] is not None)
+        given = (
+            (line, value) for line in lines if (value := getattr(record, line.key)) is not None
+        )
         return bullets(f"{line.label}: {line.codec.write(value)}" for line, value in given)
 
     def read_reference(body: Body) -> Any:
@@ -103,7 +103,7 @@ def analysis_form(
         return body.record(lines, found, fields[0].span, "content_reference")
 
     labels = [line.label for line in lines]
-    reference = Shape(details=labels, signs=[f"(?:{'|'.join(labels)}):"])
+    reference = Shape(details=labels, data_lines=[f"(?:{'|'.join(labels)}):"])
     return Form(
         models.QueryAnalysis,
         [
@@ -156,7 +156,12 @@ def gathered_form(sources: Sources) -> Form[models.GatheredContext]:
             "cached_research",
             research.shape,
         ),
-        Prose("### Sufficiency Assessment", default="", signs=Signs(value="(?s).*")),
+        Prose(
+            "### Sufficiency Assessment",
+            TEXT._replace(looks="(?s).*"),
+            default="",
+            expected=lambda body: True,
+        ),
         sources.references("### Source References"),
     )
 
@@ -261,14 +266,14 @@ PLAN_FORM = Form(
         Line("Dependencies", _NAMES, default=[]),
         known_by=("ID", "Status"),
     ),
-    Prose("### Current Focus", signs=Signs(value=r"\S+\d")),
+    Prose("### Current Focus", TEXT._replace(looks=r"\S+\d")),
     Custom(
         _REQUESTS,
         _format_requests,
         _read_requests,
-        shape=Shape(details=[line.label for line in _REQUEST], signs=["(?:Tool|Args):"]),
+        shape=Shape(details=[line.label for line in _REQUEST], data_lines=["(?:Tool|Args):"]),
     ),
-    Prose("### Route To", _KEYWORD, "route", signs=Signs(value="coordinator|synthesis|clarify")),
+    Prose("### Route To", _KEYWORD._replace(looks="coordinator|synthesis|clarify"), "route"),
 )
 
 
@@ -278,7 +283,7 @@ def synthesis_form(sources: Sources, plain: bool) -> Form[models.SynthesisResult
         Custom(_PREVIEW, quote, lambda body: _response(body, _PREVIEW, plain)),
         Custom(_FULL, quote, lambda body: _response(body, _FULL, plain)),
         sources.references(_CITATIONS),
-        Custom(_CHECKLIST, _format_checklist, _read_checklist, shape=Shape(signs=[_BOX])),
+        Custom(_CHECKLIST, _format_checklist, _read_checklist, shape=Shape(data_lines=[_BOX])),
     )
 
 
@@ -323,10 +328,9 @@ def _read_checklist(body: Body) -> dict[str, bool]:
     return checklist
 
 
-def _decided(*decisions: str) -> Callable[[Body], bool]:
-    return lambda body: (
-        "decision" in body.fields and _DECISION.read(body.fields["decision"].value) in decisions
-    )
+def _is_not_approved(body: Body) -> bool:
+    decision = body.fields.get("decision")
+    return decision is None or _DECISION.read(decision.value) != "APPROVE"
 
 
 VALIDATION_FORM = Form(
@@ -348,11 +352,7 @@ VALIDATION_FORM = Form(
         Line("Notes", CELL),
         known_by=("Goal", "Addressed"),
     ),
-    Bullets(
-        "### Issues",
-        CELL,
-        signs=Signs("problem|concern", is_due=_decided("REVISE", "RETRY", "FAIL")),
-    ),
-    Prose("### Revision Hints", signs=Signs(is_due=_decided("REVISE"))),
+    Bullets("### Issues", CELL, expected=_is_not_approved),
+    Prose("### Revision Hints", expected=_is_not_approved),
     Line("Overall Quality", NUMBER),
 )

@@ -120,7 +120,7 @@ class Sources:
         def read(body: Body) -> list[str]:
             return [*map(source, map(body.own_text, body.items(title, _NUMBER)), count(1))]
 
-        return Custom(title, write, read, shape=Shape(signs=[_NUMBER]))
+        return Custom(title, write, read, shape=Shape(data_lines=[_NUMBER]))
 
     def _relative(self, path: str) -> str:
         """No absolute path into the vault is stored, since the vault may move."""
