@@ -42,9 +42,10 @@ def _kept(properties: Mapping[str, object]) -> dict[str, int]:
 
 
 class Ids:
-    """Each call starts anew, so a plan that is run again gets the same numbers.
+    """Gives out numbers that were never used before. Get one from `giving_ids`.
 
-    Keep the iterator to draw several.
+    Each call starts anew, so a plan that is run again gets the same numbers. Keep the iterator to
+    draw several.
     """
 
     def __init__(self, store: Store) -> None:
@@ -53,26 +54,26 @@ class Ids:
         self.given_in: dict[str, dict[str, int]] = {}  # by note, the last of each kind
 
     def last(self, place: str, kind: str) -> int:
-        """By the counter alone; 0 without one."""
+        """Return the highest number that this copy of the vault gave at `place`, or 0."""
         with suppress(OSError, ValueError):
             return int(self._counter(place, kind).read_bytes())
         return 0
 
     def numbers(self, place: str, kind: str, used: Iterable[int]) -> Iterator[int]:
-        """After the highest that is `used` or was ever given at `place`, such as a folder."""
+        """Yield numbers above all that are `used` or were given at `place`, such as a folder."""
         for number in count(max([self.last(place, kind), *used]) + 1):
             self._given[self._counter(place, kind)] = number
             yield number
 
     def in_note(self, path: str, kind: str, text: str, used: Iterable[int] = ()) -> Iterator[int]:
-        """What `text` defines or links to is in use. The note's next draft keeps the highest."""
+        """Yield numbers that the note, whose text is `text`, has never held or linked to."""
         kept = _kept(load_properties(text)).get(kind, 0)
         for number in self.numbers(path, kind, [kept, *named_numbers(kind, text), *used]):
             self.given_in.setdefault(path, {})[kind] = number
             yield number
 
     def block_ids(self, path: str, kind: str, text: str) -> Iterator[str]:
-        """`claim-001` and on."""
+        """Yield new block ids, such as `claim-001`, for the note at `path` with this `text`."""
         return (format_id(kind, number) for number in self.in_note(path, kind, text))
 
     def inherit(self, path: str, kinds: Iterable[str]) -> None:
@@ -96,7 +97,12 @@ class Ids:
 
 @contextmanager
 def giving_ids(store: Store) -> Iterator[Ids]:
-    """Goes around a write. It holds the vault lock, and a write that fails uses up no number."""
+    """Give out block ids for a write, none of them twice, even after a deletion.
+
+    Put `with giving_ids(vault.store) as ids:` around `vault.edit`, and draw an id in the plan with
+    `next(ids.block_ids(path, "tip", text))`. It holds the vault lock, and a write that fails uses
+    up no number.
+    """
     with store.locked():
         ids = Ids(store)
         token = _giving.set(ids)

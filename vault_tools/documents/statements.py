@@ -44,7 +44,11 @@ _KNOWN = BareLabels(in_items={label_key(EXPIRES), label_key(SUPERSEDES)})
 
 
 class Statement(NamedTuple):
-    """Text and details are inline source. Details are keyed by `label_key`."""
+    """A claim or fact that a note states: a list item or table, with its block id and details.
+
+    `text` and the values of `details` are Markdown. The keys of `details` are the labels in lower
+    case, without spaces or punctuation.
+    """
 
     id: str | None  # one that a person typed may have none
     text: str
@@ -55,30 +59,33 @@ class Statement(NamedTuple):
 
     @property
     def address(self) -> str | None:
+        """`path#^id`, by which it is read or linked; None without an id."""
         return self.id and f"{self.path}#^{self.id}"
 
     @property
     def kind(self) -> str:
-        """`claim` for `^claim-001`; empty for an id that `Ids` did not give."""
+        """The word before the number in its id, such as `claim` for `^claim-001`; else empty."""
         kind, _, number = (self.id or "").lower().rpartition("-")
         return kind if number.isdecimal() else ""
 
     @property
     def expires_at(self) -> datetime | None:
+        """The time in its `Expires` detail, if any."""
         return split_time(self.details.get(label_key(EXPIRES), ""))[0]
 
     @property
     def ended_at(self) -> datetime | None:
-        """When it was retracted or superseded."""
+        """When it was retracted or superseded, from its `Until` detail."""
         return parse_time(self.details.get(label_key(UNTIL), "").partition("\n")[0])
 
     @property
     def supersedes(self) -> tuple[str, ...]:
-        """Addresses, with each note named as its link names it."""
+        """The addresses of the statements that it replaces, as its links spell them."""
         links = _BLOCK_LINK.findall(self.details.get(label_key(SUPERSEDES), ""))
         return tuple(f"{path.strip() or self.path}#^{block_id}" for path, block_id in links)
 
     def with_fields(self, more: Iterable[Field]) -> "Statement":
+        """Return a copy with further details."""
         fields = (*self.fields, *more)
         return self._replace(details=_values(fields), fields=fields)
 
@@ -94,13 +101,18 @@ def split_time(source: str) -> tuple[datetime | None, str]:
 
 
 def format_claim(block_id: str, text: str, details: Mapping[str, str | None]) -> str:
+    """Return the Markdown of a statement: `- text ^block_id`, and an item for each detail.
+
+    `text` and the details are one line of Markdown each, and are not escaped. A detail of None is
+    left out.
+    """
     lines = [f"- {not_a_task(text)} ^{block_id}" if text else f"- ^{block_id}"]
     lines += [f"  - {format_field(k, v)}" for k, v in details.items() if v is not None]
     return "\n".join(lines)
 
 
 def read_claim(item: Item, path: str = "") -> Statement:
-    """Lines that someone typed under the id are no part of the text."""
+    """Read a list item as a statement. Lines typed under the id are no part of its text."""
     below = [field for field in item.fields if field.span.line > item.span.line]
     fields = (*below, *find_fields(item.children))
     lines, block_id = item.text.split("\n"), None
@@ -136,6 +148,6 @@ def statement_at(path: str, text: str, block: Block) -> Statement | None:
 
 
 def statements_in(path: str, text: str, note: Note) -> list[Statement]:
-    """All that have an address, in order, but for those in comments."""
+    """Return a note's statements that have a block id, in order, but not those in comments."""
     found = (statement_at(path, text, block) for block in note.blocks if not block.commented)
     return [statement for statement in found if statement]

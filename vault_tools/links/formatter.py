@@ -33,16 +33,18 @@ def relative_path(source: str, target: str) -> str:
 
 
 class LinkFormatter:
-    """Files are given as absolute paths or as paths from the vault's root.
+    """Writes links to the files of one vault.
 
-    A `fragment` is a heading, or `^id` for a block. `in_table` gives the form for a table cell.
+    Files are given as absolute paths or as paths from the vault's root. `label` is the file's name
+    by default. A `fragment` is a heading, or `^id` for a block. `in_table` gives the form for a
+    table cell.
     """
 
     def __init__(self, vault_root: PathLike) -> None:
         self.vault_root = Path(vault_root)
 
     def vault_path(self, file: PathLike) -> str:
-        """The path from the root, with `/`. A file outside the vault is an error."""
+        """Return the path from the vault's root, with `/`. A file outside the vault is an error."""
         return to_vault_path(self.vault_root, file)
 
     def markdown_link(
@@ -53,6 +55,7 @@ class LinkFormatter:
         *,
         fragment: str = "",
     ) -> str:
+        """Return `[label](../relative/path.md)`, for use in `from_file`. It works on GitHub too."""
         target = self._linkable(to_file)
         destination = encode_destination(relative_path(self.vault_path(from_file), target))
         suffix = encode_destination(_suffix(fragment)).replace("#%5E", "#^")
@@ -66,6 +69,7 @@ class LinkFormatter:
         fragment: str = "",
         in_table: bool = False,
     ) -> str:
+        """Return `[[path|label]]`, with the path from the vault's root."""
         target = self._linkable(to_file)
         short = without_md(target)
         # `.md` stays where the link would otherwise be trimmed, or find a file of that name.
@@ -83,6 +87,7 @@ class LinkFormatter:
         fragment: str = "",
         in_table: bool = False,
     ) -> str:
+        """Return the Markdown link and the wikilink to one file, joined by a pipe."""
         markdown = self.markdown_link(from_file, to_file, label, fragment=fragment)
         wikilink = self.wikilink(to_file, label, fragment=fragment, in_table=in_table)
         return markdown + (" \\| " if in_table else " | ") + wikilink
@@ -95,12 +100,14 @@ class LinkFormatter:
         *,
         in_table: bool = False,
     ) -> str:
+        """Return `[[path#^block_id|label]]`, which cites one claim, fact or other block."""
         fragment = "^" + block_id.removeprefix("^")
         return self.wikilink(file_path, label, fragment=fragment, in_table=in_table)
 
     def source_reference(
         self, from_file: PathLike, to_file: PathLike, index: int, description: str
     ) -> str:
+        """Return a numbered citation for `from_file`: `- [index] <dual link> - "description"`."""
         target = self._linkable(to_file)
         # Every turn's note is called `context`, so its folder says more.
         folder = name_of(folder_of(target))

@@ -95,7 +95,11 @@ class Problem(NamedTuple):
 
 
 class Note(NamedTuple):
-    """Treat `properties` as read-only. Dates in it are strings, as in YAML 1.2."""
+    """What parsing found in one note: its properties, links, headings, block ids and tags.
+
+    It does not hold the text. Offsets count characters in that text, and lines count from 1. Treat
+    `properties` as read-only; dates in it are strings, as in YAML 1.2.
+    """
 
     length: int
     body_start: int
@@ -127,11 +131,11 @@ class Note(NamedTuple):
 
     @property
     def unindexed(self) -> tuple[Link, ...]:
-        """All that is meant to lead to a file, apart from `links`."""
+        """What is meant to lead to a file, but is not among `links` or in Obsidian's index."""
         return self.split_links + self.references + self.slips
 
     def section_end(self, position: int) -> int:
-        """Where the section of `headings[position]` ends, subsections included."""
+        """Return the offset at which the section of `headings[position]` ends, with subsections."""
         headings = self.headings
         level = headings[position].level
         for later in range(position + 1, len(headings)):
@@ -140,6 +144,7 @@ class Note(NamedTuple):
         return self.length
 
     def line_of_property(self, key: str) -> int:
+        """Return the line of a property, named in any letter case; 1 if it is absent."""
         key = key.lower()
         return next((span.line for span in self.property_spans if span.key.lower() == key), 1)
 

@@ -21,9 +21,10 @@ def restore_text(value: str) -> str:
 
 
 class PropertyReader:
-    """Names are found without regard to case, and an emptied property counts as absent.
+    """Reads a note's properties as text, numbers and times: `PropertyReader(note.properties)`.
 
-    Obsidian's editor may have turned text into a number, or one value into a list of one.
+    Names are found in any letter case, and an emptied property counts as absent. It allows for
+    Obsidian's editor, which may turn text into a number, or one value into a list of one.
     """
 
     def __init__(self, properties: Mapping[str, Any]) -> None:
@@ -34,7 +35,7 @@ class PropertyReader:
         return any(str(name).lower() == key.lower() for name in self._values)
 
     def get(self, key: str) -> Any:
-        """The value as YAML gives it. The exact spelling wins, and otherwise the last."""
+        """Return the value as YAML gives it, or None. The exact spelling of the name wins."""
         value = self._values.get(key)
         if value is None:
             for name, given in self._values.items():
@@ -43,15 +44,17 @@ class PropertyReader:
         return value
 
     def texts(self, key: str) -> list[str]:
+        """Return each item of a list, or a single value, as text; empty if there is none."""
         value = self.get(key)
         items = value if isinstance(value, list) else [value]
         return [restore_text(str(item)) for item in items if item is not None]
 
     def text(self, key: str) -> str | None:
+        """Return the value, or the first item of a list, as text; None if there is none."""
         return next(iter(self.texts(key)), None)
 
     def number(self, key: str, low: float = -math.inf, high: float = math.inf) -> float | None:
-        """None unless it is a finite number within the bounds."""
+        """Return the value as a number; None unless it is a finite one from `low` to `high`."""
         try:
             number = float(self.text(key) or "")
         except ValueError:
@@ -59,4 +62,5 @@ class PropertyReader:
         return number if math.isfinite(number) and low <= number <= high else None
 
     def time(self, key: str) -> datetime | None:
+        """Return an ISO 8601 value as a time, local if it has no offset; else None."""
         return parse_time(self.text(key))

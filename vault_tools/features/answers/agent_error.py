@@ -24,7 +24,10 @@ _SHORTEST_USEFUL = 20
 
 
 class AgentError(Record):
-    """A coding error to ask about. It is a record, not an exception."""
+    """A coding error to give to `Asker.ask`. It is a record, not an exception.
+
+    Only `message` is required. Two errors with the same message and file count as one question.
+    """
 
     message: Annotated[str, StringConstraints(pattern=r"\S")]
     file: str | None = None
@@ -36,7 +39,7 @@ class AgentError(Record):
 
     @classmethod
     def from_traceback(cls, text: str, **fields: object) -> Self:
-        """Reads a traceback or a compiler's output. `fields` win over what it finds."""
+        """Make one from a traceback or a compiler's output. `fields` replace what is found."""
         return as_record(cls, _read_traceback(text) | fields)
 
 

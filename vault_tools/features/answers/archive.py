@@ -88,7 +88,7 @@ def answers_folder(user: str | None) -> str:
 
 
 class AnswerArchive:
-    """Made for one call, since it looks at the vault once."""
+    """Finds and reads one user's stored answers. It looks at the vault once, for one call."""
 
     def __init__(self, vault: Vault, user: str | None) -> None:
         self.vault, self.user = vault, user

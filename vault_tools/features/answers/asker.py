@@ -70,7 +70,12 @@ _NAME_CHARS = 60
 
 
 class Asker:
-    """`session` is today's date unless given. Of `users/`, only the folder of `user` is read."""
+    """Asks questions, and keeps each cited answer as a note under `answers/`.
+
+    `answerer` is `vault`, which quotes the vault's best passages, `llm`, `notebooklm` (with
+    `notebook`), or a plugin's. `session` groups answers, and is today's date by default. With
+    `user`, that user's folder is read too and holds the answers; no other user's is read.
+    """
 
     def __init__(
         self,
@@ -107,10 +112,12 @@ class Asker:
         fresh: bool = False,
         commit: bool = False,
     ) -> Answer:
-        """A question that was asked before gets the stored answer, unless it is `fresh`.
+        """Answer a question or an `AgentError`, keep the answer as a note, and return it.
 
-        `follow_up` is an earlier answer, or its note. `source` is error-bridge for an error and
-        otherwise manual; callers that make up their own questions give auto-expansion.
+        A question that was asked before gets the stored answer, unless `fresh`. `goal` is what you
+        are trying to do. `follow_up` is an earlier answer, or its note. `source` picks the budget:
+        error-bridge for an error, otherwise manual, or auto-expansion for a question that a program
+        made up. `commit` commits the session's notes to git.
         """
         settings = self._vault.settings.table("answers", AnswerSettings)
         request = self._request(question, goal, source, settings)
@@ -128,11 +135,18 @@ class Asker:
         return answer
 
     def trailer(self) -> str:
-        """The line for `git commit --trailer`: of the session given, or else of the latest."""
+        """Return the line for `git commit --trailer` that ties a commit to a research session.
+
+        The session is this asker's if it was given one, and otherwise the latest.
+        """
         return f"{TRAILER}: {self._traced_session()}"
 
     def trace(self, target: PathLike | None = None, *, repo: PathLike | None = None) -> Trace:
-        """Joins research and commits. `target` is a session, a commit, or a file of `repo`."""
+        """Return a session's commits, or the research behind a commit or a file.
+
+        `target` is a session, a commit or a file; by default the session that `trailer` names.
+        `repo` is the git repository, by default the vault's.
+        """
         repository = Repository(self._vault.root if repo is None else Path(os.path.realpath(repo)))
         archive = AnswerArchive(self._vault, self._user)
         if target is None:

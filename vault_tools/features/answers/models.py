@@ -18,6 +18,8 @@ Confidence = Literal["high", "medium", "low"]
 
 
 class Citation(Record):
+    """A source that an answer cites: a place in the vault, or a URL."""
+
     number: int = Field(ge=0, lt=10**9)  # as in the answer's `[1]`
     title: str
     path: str | None = None  # of a note in the vault
@@ -27,6 +29,8 @@ class Citation(Record):
 
 
 class Answer(Record):
+    """What `Asker.ask` returns. `note` is the vault path at which the answer is kept."""
+
     answer: str
     citations: list[Citation]
     confidence: Confidence
@@ -45,6 +49,8 @@ class Answer(Record):
 
 
 class Passage(NamedTuple):
+    """A piece of the vault that an answerer may quote, with its citation."""
+
     citation: Citation
     text: str
     relevance: float  # the share of the question's telling words that it holds
@@ -52,7 +58,7 @@ class Passage(NamedTuple):
 
 
 class Question(NamedTuple):
-    """What an answerer is given."""
+    """What an answerer is given: the question, its history, and a way to find passages."""
 
     text: str
     history: tuple[tuple[str, str], ...]  # the chain's questions and answers, oldest first
@@ -64,7 +70,7 @@ class Question(NamedTuple):
 
 
 class Reply(Record):
-    """What an answerer returns."""
+    """What an answerer returns. `found` is false if its source has no answer."""
 
     text: str
     citations: list[Citation] = []
@@ -76,12 +82,16 @@ class Reply(Record):
 
 
 class TracedAnswer(Record):
+    """One answer of a traced research session."""
+
     note: str
     question: str
     confidence: str
 
 
 class TracedSession(Record):
+    """A research session and its answers, in a `Trace`."""
+
     session: str
     report: str | None  # None if the vault does not have this session
     goal: str | None
@@ -89,6 +99,8 @@ class TracedSession(Record):
 
 
 class TracedCommit(Record):
+    """A git commit, and the research sessions that its trailers name."""
+
     hash: str
     time: datetime
     subject: str
@@ -96,6 +108,8 @@ class TracedCommit(Record):
 
 
 class Trace(Record):
+    """What `Asker.trace` returns: research sessions, and the commits that they led to."""
+
     sessions: list[TracedSession]
     commits: list[TracedCommit]  # newest first
 

@@ -1,4 +1,4 @@
-"""The public face of an investigation. Every call reads the note afresh, as people edit it too."""
+"""Reads and changes an investigation. Every call reads the note afresh, as people edit it too."""
 
 import datetime
 import os
@@ -70,9 +70,11 @@ T = TypeVar("T")
 
 
 class Investigation:
-    """One `research-state.md`, as seen by one agent. Without an agent, that is the lead.
+    """Research that several agents and people share, kept in one `research-state.md`.
 
-    `path` is the note, its folder, or its name under `investigations/` in `vault`.
+    `path` is the note, its folder, or its name under `investigations/` in `vault`. `agent` is who
+    acts, by default the lead; any other agent may write only to its own questions. Questions are
+    named by id, such as `SQ-1`, and claims and conflicts by block id, such as `claim-001`.
     """
 
     def __init__(
@@ -96,7 +98,10 @@ class Investigation:
         *,
         clock: Clock | None = None,
     ) -> Self:
-        """The creator becomes the lead. An existing investigation is never overwritten."""
+        """Start an investigation of `topic`, with `agent` as its lead, and return it.
+
+        Raise `ConflictError` if there is one on this topic already.
+        """
         vault = as_vault(vault_root, clock)
         lead = DEFAULT_LEAD if agent is None else as_line("agent", agent)
         topic = as_line("topic", topic)
@@ -106,19 +111,23 @@ class Investigation:
 
     @classmethod
     def all(cls, vault_root: PathLike) -> list[Self]:
-        """Those under `investigations/`, by name."""
+        """Return the investigations under `investigations/`, sorted by name."""
         vault = as_vault(vault_root)
         return [cls(name, vault=vault) for name in _names(vault)]
 
     def state(self) -> InvestigationState:
-        """What cannot be read is None or absent, and is named in `problems` and in a warning."""
+        """Return all that the note says now: phase, questions, claims, sources and conflicts.
+
+        What cannot be read is None or absent, and is named in `problems` and in a warning.
+        """
         return self._partial().state
 
     def claims(self, question: str) -> list[RecordedClaim]:
+        """Return the claims recorded for one question."""
         return self._understood(question)[1].claims
 
     def read_question(self, question: str) -> str:
-        """That question's Markdown alone, with its sources and conflicts."""
+        """Return the Markdown of one question, with its sources and conflicts."""
         return question_text(*self._understood(question))
 
     def add_question(
@@ -129,7 +138,11 @@ class Investigation:
         primary_tool: str | None = None,
         fallback_tool: str | None = None,
     ) -> str:
-        """Gives the id, such as `SQ-1`. A sub-agent's question is its own."""
+        """Add a sub-question to the plan. Return its id, such as `SQ-1`.
+
+        `owner` is the agent that may write to it; a sub-agent's question is its own. `perspectives`
+        are the angles to see it from, and the tools are what to search with.
+        """
         text = as_line("question", text)
         plan = as_plan(owner, perspectives, primary_tool, fallback_tool)
         return self._revise("add question", lambda r: r.add_question(text, plan))
@@ -143,16 +156,20 @@ class Investigation:
         primary_tool: str | None = None,
         fallback_tool: str | None = None,
     ) -> None:
-        """Replaces the values that are given. Only the lead changes the owner."""
+        """Replace those of a question's values that are given. Only the lead changes the owner."""
         plan = as_plan(owner, perspectives, primary_tool, fallback_tool)
         self._revise("update question", lambda r: r.update_question(question, plan))
 
     def set_status(self, question: str, status: str, searches: Iterable[str] = ()) -> None:
-        """Pending, Investigating, Confirmed, or Insufficient with the searches tried."""
+        """Set a question to Pending, Investigating, Confirmed or Insufficient.
+
+        Insufficient needs `searches`, the searches that were tried.
+        """
         status, tried = STATUS.require(status), as_lines("search", searches)
         self._revise("set status", lambda r: r.set_status(question, status, tried))
 
     def add_gap(self, text: str, question: str | None = None) -> None:
+        """Record something that is not known, in general or about one question."""
         text = as_prose("gap", text)
         self._revise("add gap", lambda r: r.add_gap(text, question))
 
@@ -166,7 +183,12 @@ class Investigation:
         *,
         page: PathLike | None = None,
     ) -> SourceReceipt:
-        """`page` names the captured page; by default the page cache is searched for `url`."""
+        """Record a source and the claims taken from it, for one question or several.
+
+        `date` is when it was published. `tier` is 1 (primary), 2 (authoritative) or 3 (community).
+        `page` names its captured page; by default the page cache is searched for `url`. The receipt
+        has the ids of the source and claims.
+        """
         asked = as_lines("question", question)
         reading = as_source(url, date, tier, claims, self._settings)
         vault = self.vault
@@ -177,29 +199,38 @@ class Investigation:
         return self._revise("record source", lambda r: r.record_source(asked, reading))
 
     def set_confidence(self, claim: str, confidence: str) -> None:
+        """Set a claim's confidence to H, M, L, U (uncertain) or I (insufficient)."""
         level = CONFIDENCE.require(confidence)
         self._revise("set confidence", lambda r: r.set_confidence(claim, level))
 
     def record_conflict(self, claim_a: str, claim_b: str, description: str | None = None) -> str:
-        """Gives the conflict's id. A sub-agent must own the question of one of the claims."""
+        """Record that two claims disagree. Return the conflict's id.
+
+        A sub-agent must own the question of one of the claims.
+        """
         text = as_prose("description", description) if description else None
         return self._revise("record conflict", lambda r: r.record_conflict(claim_a, claim_b, text))
 
     def resolve_conflict(self, conflict: str, resolution: str, prefer: str | None = None) -> None:
-        """With `prefer`, the other claim is overruled, and counts as evidence no longer."""
+        """Close a conflict, with `resolution` as the reason.
+
+        `prefer` is the claim that stands. The other then counts as evidence no longer.
+        """
         text = as_prose("resolution", resolution)
         self._revise("resolve conflict", lambda r: r.resolve_conflict(conflict, text, prefer))
 
     def checkpoint(self, summary: str) -> None:
+        """Record where the work stands, for `resume` to show."""
         text = escape_inline(as_prose("summary", summary))
         self._revise("checkpoint", lambda r: r.log("Checkpoint", text))
 
     def checkpoint_due(
         self, tokens: int | None = None, limit: int | None = None, *, question: str | None = None
     ) -> str | None:
-        """`tokens`, `contradiction`, `phase`, `sources`, `question-switch`, or None.
+        """Return why this agent should write a checkpoint now, or None.
 
-        `tokens` of `limit` are in the agent's context, and `question` is the one it turns to next.
+        The reason is `tokens`, `contradiction`, `phase`, `sources` or `question-switch`. `tokens`
+        of `limit` are in the agent's context, and `question` is the one it turns to next.
         """
         note, settings = self._partial(), self._settings
         upcoming = None if question is None else note.question(question).id
@@ -208,13 +239,13 @@ class Investigation:
         return checkpoint_trigger(note.state, self.agent or note.state.lead, upcoming, settings)
 
     def resume(self) -> str:
-        """For a fresh agent: the phase, open questions, conflicts and last checkpoint."""
+        """Return a brief for a fresh agent: phase, open questions, conflicts, last checkpoint."""
         state = self._note().state
         needed = unmet(state, self._settings)
         return resume_text(state, self.agent or state.lead, self._path, needed)
 
     def brief(self, agent: str) -> str:
-        """A sub-agent's instructions."""
+        """Return instructions for a sub-agent: its questions, and how to record what it finds."""
         agent = as_line("agent", agent)
         state = self._note().state
         try:
@@ -224,16 +255,24 @@ class Investigation:
             raise
 
     def gate(self) -> list[str]:
-        """What is still needed before the next phase."""
+        """Return what is still needed before the next phase; empty if nothing is."""
         return unmet(self._note().state, self._settings)
 
     def advance(self, override: str | None = None) -> str:
-        """Gives the new phase. `override` is the reason for passing an unmet gate."""
+        """Go to the next phase, and return its name. Only the lead may.
+
+        It is refused while `gate` lists anything, unless `override` gives a reason, which is
+        logged.
+        """
         reason = None if override is None else as_prose("reason", override)
         return self._revise("advance phase", lambda r: r.advance(self._settings, reason))
 
     def report(self) -> Path:
-        """Writes the synthesis note. Before the last phase, it is marked as a draft."""
+        """Write the findings as a cited note, and return its path. Only the lead may.
+
+        Before the last phase it is marked as a draft. A report that a person edited is kept, and
+        the new one gets another name.
+        """
 
         def write(revision: Revision) -> str:
             revision.require_lead("write the report")

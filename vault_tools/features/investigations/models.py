@@ -28,7 +28,7 @@ _Count = Annotated[int, Field(ge=1, strict=True)]
 
 
 class SourceClaim(Record):
-    """What a caller gives to `record_source`."""
+    """A claim taken from a source, as `record_source` takes it."""
 
     statement: str
     confidence: str  # H, M, L, U or I
@@ -38,6 +38,8 @@ class SourceClaim(Record):
 
 
 class RecordedClaim(Record):
+    """A claim as the investigation holds it, with its source."""
+
     id: str | None  # None for a claim that someone typed without a block id
     question: str  # the one under which it stands
     statement: str
@@ -50,6 +52,8 @@ class RecordedClaim(Record):
 
 
 class SubQuestion(Record):
+    """One question of the plan, with its owner, status and claims."""
+
     id: str
     text: str
     owner: str | None
@@ -62,6 +66,8 @@ class SubQuestion(Record):
 
 
 class LoggedSource(Record):
+    """An entry of the Source Log, with the ids of the questions that it serves."""
+
     id: str | None
     url: str
     date: str | None
@@ -71,6 +77,8 @@ class LoggedSource(Record):
 
 
 class Conflict(Record):
+    """Two claims that disagree, and how that was resolved."""
+
     id: str | None
     description: str
     positions: list[str]  # the ids of the claims that it links to
@@ -89,11 +97,15 @@ class PhaseEvent(Record):
 
 
 class StateProblem(Record):
+    """A line of the investigation's note that cannot be read, and why."""
+
     line: int
     message: str
 
 
 class InvestigationState(Record):
+    """All that an investigation says, as `Investigation.state` returns it."""
+
     topic: str
     phase: str | None
     lead: str
@@ -106,6 +118,8 @@ class InvestigationState(Record):
 
 
 class SourceReceipt(Record):
+    """What `record_source` returns: the ids of the source and its claims, and advice."""
+
     source: str
     claims: list[str]  # an id for each claim given, in order; a repeat has its earlier id
     page: str | None  # the vault path of the captured page that was linked

@@ -192,7 +192,7 @@ def _assignment(question: SubQuestion) -> Iterable[str]:
 
 
 class Synthesis:
-    """It is written anew each time, but never over someone's edits."""
+    """Drafts the report. It is written anew each time, but never over someone's edits."""
 
     def __init__(self, vault: Vault, state_path: str, note: StateNote) -> None:
         self._vault = vault

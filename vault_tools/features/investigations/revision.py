@@ -80,7 +80,7 @@ class CheckedSource(NamedTuple):
 
 
 class Revision:
-    """Its methods take checked arguments, and refuse what the agent may not do."""
+    """Drafts one agent's change. It refuses what the agent may not do."""
 
     def __init__(
         self, edit: Edit, loaded: Document, ids: Ids, agent: str | None, time: str

@@ -1,7 +1,8 @@
-"""Knows at a glance what stands as a writer left it, so that `check` need not read it.
+"""Recognises the turns and research notes that stand as they were written, so `check` skips them.
 
-These patterns may pass over too little, which only costs time. What they do pass must read without
-a problem, and the tests hold them to that. This module loads no parser.
+This repeats the forms as patterns, and is kept for speed: on 600 turns, `check --no-cache` takes
+five times as long without it. The patterns may recognise too little, which only costs time. What
+they do recognise must read without a problem, and the tests hold them to that.
 """
 
 import json
@@ -140,7 +141,7 @@ def _research() -> re.Pattern[str]:
 
 
 def edited_phases(text: str, note: Note) -> list[Section]:
-    """Those that need to be read to tell whether they can be."""
+    """Return the phases that do not stand as written, and so must be read to be checked."""
     plain = is_plain(note)
     return [
         section
@@ -150,6 +151,7 @@ def edited_phases(text: str, note: Note) -> list[Section]:
 
 
 def is_research(text: str, note: Note) -> bool:
+    """Whether a research note stands as it was written."""
     body = text[note.body_start :].replace("\r\n", "\n")
     shown = re.search(r"(?m)^- \*\*Expires:\*\* (.*)", body)
     is_agreed = PropertyReader(note.properties).text("expires_at") == (shown and shown[1])

@@ -62,9 +62,11 @@ if TYPE_CHECKING:
 
 
 class ContextManager:
-    """Every call starts from what is on disk now, so any process can resume a turn.
+    """Writes and reads the phases of one turn, which are the sections of its `context.md`.
 
-    Each writer takes its record, or a dict of the record's fields.
+    Get one from `TurnManager`, or give the turn's folder. Every call starts from what is on disk,
+    so any process can resume a turn. Each writer takes its record, or a dict of the fields. Phases
+    may be skipped, but not reordered.
     """
 
     def __init__(
@@ -92,13 +94,13 @@ class ContextManager:
 
     @property
     def research(self) -> ResearchManager:
-        """With this turn's vault and clock."""
+        """The research document of this turn."""
         self._document()
         return ResearchManager(self.turn_dir, vault=self._vault)
 
     @property
     def pages(self) -> "WebpageCacheManager":
-        """With this turn's vault and clock."""
+        """The page cache of this turn."""
         from vault_tools.features.turns.pages import WebpageCacheManager
 
         self._document()
@@ -106,12 +108,13 @@ class ContextManager:
 
     @property
     def content(self) -> str:
-        """The whole note; empty before `create`."""
+        """The text of the whole note; empty before `create`."""
         loaded = self._document()
         return loaded.text if loaded else ""
 
     @property
     def original_query(self) -> str:
+        """The query that the turn was created with."""
         loaded = self._existing()
         original = original_query(loaded.text, loaded.note)
         if original is None:
@@ -120,7 +123,7 @@ class ContextManager:
         return original
 
     def create(self, raw_query: str, session_id: str, turn_number: int) -> None:
-        """Start the note. One that exists is never overwritten."""
+        """Create the note, with the user's query. Raise `ConflictError` if it exists."""
         if not isinstance(raw_query, str):
             raise VaultError(f"a query is text, not {type(raw_query).__name__}")
         identity = checked_session_id(session_id), checked_number(turn_number)
@@ -135,14 +138,14 @@ class ContextManager:
                 heading_line(TURN.sections[QUERY]),
                 verbatim("Original", raw_query),
             )
-            return self._follow(edit, edit.create(self._path, text + "\n", TURN).note, 0)
+            return self._update_related(edit, edit.create(self._path, text + "\n", TURN).note, 0)
 
         note = self._vault.edit(plan, f"Create {self._path}")
         self._exported = self._export_state(note)
         self._created = PropertyReader(note.properties).text("created_at")
 
     def write_section_0(self, analysis: models.QueryAnalysis) -> None:
-        """Add the analysis under the original query, once."""
+        """Add the analysis of the query, under the query itself. It is written once."""
         analysis = as_record(models.QueryAnalysis, analysis)
 
         def draft(edit: Edit, loaded: Document) -> Document:
@@ -157,16 +160,19 @@ class ContextManager:
         self._write(draft)
 
     def write_section_1(self, result: models.ReflectionResult) -> None:
+        """Record the decision to proceed or to ask the user. It is written once."""
         self._open(REFLECTION, None, as_record(models.ReflectionResult, result))
 
     def write_section_2(self, context: models.GatheredContext) -> None:
+        """Record the context that was gathered for the query. It is written once."""
         self._open(GATHERED, None, as_record(models.GatheredContext, context))
 
     def write_section_3(self, plan: models.TaskPlan, attempt: int | None = None) -> None:
+        """Record a plan. A further one is added as the next attempt, or as `attempt`."""
         self._open(PLAN, attempt, as_record(models.TaskPlan, plan))
 
     def append_section_4(self, result: models.ToolExecutionResult) -> list[str]:
-        """Add one iteration, and give the block ids of its claims."""
+        """Record one iteration of tool calls. Return the block ids of its claims, to cite."""
         result = as_record(models.ToolExecutionResult, result)
         ids: list[str] = []
         exported: dict[str, str] = {}
@@ -193,21 +199,29 @@ class ContextManager:
         return ids
 
     def write_section_5(self, result: models.SynthesisResult, attempt: int | None = None) -> None:
+        """Record the response. A further one is added as the next attempt, or as `attempt`."""
         self._open(SYNTHESIS, attempt, as_record(models.SynthesisResult, result))
 
     def write_section_6(self, result: models.ValidationResult, attempt: int | None = None) -> None:
+        """Record the validation. A further one is added as the next attempt, or as `attempt`."""
         self._open(VALIDATION, attempt, as_record(models.ValidationResult, result))
 
     def finalize(
         self, topic: str | None = None, intent: str | None = None, quality: float | None = None
     ) -> None:
-        """Mark the turn completed. What is left as None keeps its value."""
+        """Mark the turn completed, and label it. A label left as None keeps its value.
+
+        `topic` is dotted, such as `commerce.laptop`, and `quality` runs from 0 to 1.
+        """
         labels = label_properties(models.Labels(topic=topic, intent=intent, quality=quality))
         values = {"status": "completed", **labels}
         self._write(lambda edit, loaded: edit.set_properties(loaded, values))
 
     def read_section(self, n: int, attempt: int | None = None) -> str:
-        """The section's Markdown with its heading; empty if it is absent."""
+        """Return the Markdown of section `n` (0 to 6) with its heading, or "" if it is absent.
+
+        `attempt` is the latest by default.
+        """
         loaded = self._document(must_be_here=True)
         section = loaded and _find_phase(loaded.note, n, attempt)
         return (
@@ -215,9 +229,11 @@ class ContextManager:
         )
 
     def get_sections(self, *ns: int) -> str:
+        """Return the Markdown of these sections, each at its latest attempt, as one text."""
         return paragraphs(*map(self.read_section, ns))
 
     def get_full_context(self) -> str:
+        """Return the text of the whole note; empty before `create`."""
         loaded = self._document(must_be_here=True)
         return loaded.text if loaded else ""
 
@@ -240,7 +256,11 @@ class ContextManager:
     def read(self, n: int, attempt: int | None = None) -> Any: ...
     # fmt: on
     def read(self, n: int, attempt: int | None = None) -> Any:
-        """The record as the note shows it now; None if absent, and a list for section 4."""
+        """Return the record in section `n` (0 to 6), with any corrections that a person made.
+
+        An absent section gives None, and section 4 gives a list of iterations. `attempt` is the
+        latest by default. An edit that is not understood raises `DocumentIOError`, with its line.
+        """
         loaded = self._existing()
         return read_phase(loaded, self._folder, _find_phase(loaded.note, n, attempt), n)
 
@@ -316,14 +336,16 @@ class ContextManager:
             loaded = self._same_turn(edit.open_optional(self._path, TURN)) or edit.open(
                 self._path, TURN
             )
-            return self._follow(edit, draft(edit, loaded).note, len(loaded.note.links), exported)
+            return self._update_related(
+                edit, draft(edit, loaded).note, len(loaded.note.links), exported
+            )
 
         self._exported = self._export_state(self._vault.edit(plan, f"Write {self._path}"))
 
-    def _follow(
+    def _update_related(
         self, edit: Edit, note: Note, links_before: int, exported: dict[str, str] | None = None
     ) -> Note:
-        """Bring along the export, with the keys that other programs added, and cited research."""
+        """Update `metadata.json`, keeping other programs' keys, and the research that is cited."""
         if exported or self._exported is None or self._exported != self._export_state(note):
             path = self._folder.file(METADATA_FILE)
             old = read_export(edit.store, path)

@@ -42,6 +42,8 @@ _UNREADABLE = "?"  # a key that is neither a word nor a topic
 
 
 class TurnSummary(TypedDict):
+    """A turn in brief, as `TurnManager.get_turn_summaries` lists it."""
+
     turn_number: int
     topic: str | None
     intent: str | None
@@ -49,7 +51,11 @@ class TurnSummary(TypedDict):
 
 
 class TurnManager:
-    """Keeps `users/<session_id>/turns/`. Without a root, the vault is found as `Vault` finds it."""
+    """Creates and finds one user's turns. A turn records a pipeline's work on one query.
+
+    `session_id` is the user's id; the turns are kept in `users/ID/turns/`. Without `vault_root`,
+    the vault is found as `Vault` finds it. `clock` returns the current time.
+    """
 
     def __init__(
         self,
@@ -65,6 +71,7 @@ class TurnManager:
         self.vault_root: Path = self._vault.root
 
     def create_turn(self, query: str) -> tuple[int, ContextManager]:
+        """Start a turn for the user's query. Return its number and its `ContextManager`."""
         with self._vault.store.locked():
             if not self._has_folder:
                 self._has_folder = require_own_folder(self._vault.root, self.session_id)
@@ -83,19 +90,22 @@ class TurnManager:
                 return number, context
 
     def get_next_turn_number(self) -> int:
+        """Return the number that the next turn would get, without reserving it."""
         return self._numbering.next_number(self._numbering.count())
 
     def get_turn(self, n: int) -> ContextManager | None:
+        """Return the `ContextManager` of turn `n`, or None if there is no such turn."""
         if not isinstance(n, int):
             raise VaultError(f"a turn number is a whole number, not {n!r}")
         context = self._context(n)
         return context if self._vault.store.exists(self._folder(n).file(CONTEXT_FILE)) else None
 
     def get_recent_turns(self, limit: int | None = 10) -> list[TurnMetadata]:
-        """Newest first; all of them with a limit of None."""
+        """Return the metadata of the last `limit` turns, newest first. None means all."""
         return [metadata for metadata, _ in self._recent(limit)]
 
     def get_turn_summaries(self, limit: int | None = 5) -> list[TurnSummary]:
+        """Return the number, topic, intent and query of the last `limit` turns, newest first."""
         return [
             {
                 "turn_number": metadata.turn_number,
@@ -113,11 +123,11 @@ class TurnManager:
         intent: str | None = None,
         quality: float | None = None,
     ) -> None:
-        """Mark a turn completed. What is left as None keeps its value."""
+        """Mark turn `n` completed, and label it, as `ContextManager.finalize` does."""
         self.require_turn(n).finalize(topic, intent, quality)
 
     def require_turn(self, n: int) -> ContextManager:
-        """Like `get_turn`, but a missing turn is an error."""
+        """Return the `ContextManager` of turn `n`. Raise `NotFoundError` if there is none."""
         context = self.get_turn(n)
         if context is None:
             highest = self._numbering.count().highest
@@ -127,7 +137,11 @@ class TurnManager:
         return context
 
     def find_research(self, topic: str, limit: int | None = 10) -> list[CachedResearch]:
-        """Research on a topic or its subtopics, then research with all the words; newest first."""
+        """Find what this user's turns learned about a topic, with its age and freshness.
+
+        `topic` is a dotted topic such as `commerce.laptop`, or some words. Research on it or its
+        subtopics comes first, then research that holds all the words; each newest first.
+        """
         if not isinstance(topic, str) or not topic.strip():
             raise VaultError("give a topic, such as commerce.laptop, or some words")
         language = self._vault.settings.language
@@ -263,7 +277,7 @@ def _recorded_id(vault: Vault, folder: str) -> str | None:
 
 
 def turn_rows(vault: Vault, user: str | None, limit: int | None) -> list[dict[str, Any]]:
-    """As plain data, from one reading of each note."""
+    """List the turns of `user`, or of everyone, as plain data."""
     known = _users(vault)
     if user is not None and user not in known:
         raise NotFoundError(f'the user "{user}" has no turns; {choose_from(user, known)}')

@@ -24,17 +24,13 @@ class Intent(StrEnum):
 
 
 class _Word(str):
-    """One of a field's fixed words: a plain string that also answers as an enum's member does."""
+    """One of a field's fixed words: a string that also has `value`, as an enum's member has."""
 
     __slots__ = ()
 
     @property
     def value(self) -> str:
         return str(self)
-
-    @property
-    def name(self) -> str:
-        return self.upper()
 
 
 _AS_WORD, _AS_TEXT = AfterValidator(_Word), PlainSerializer(str, return_type=str)
@@ -75,6 +71,8 @@ PathText = Annotated[str, BeforeValidator(_path_text)]
 
 
 class ContentReference(Record):
+    """The page or other content that a query refers to, and the turn that met it."""
+
     title: str
     content_type: str
     site: str | None = None
@@ -85,6 +83,8 @@ class ContentReference(Record):
 
 
 class QueryAnalysis(Record):
+    """Section 0: the query with its references resolved, and its type."""
+
     original_query: str | None = None
     resolved_query: str
     query_type: Annotated[
@@ -96,6 +96,8 @@ class QueryAnalysis(Record):
 
 
 class ReflectionResult(Record):
+    """Section 1: whether to proceed, or to ask the user what they mean."""
+
     decision: Annotated[Literal["PROCEED", "CLARIFY"], _AS_WORD, _AS_TEXT]
     confidence: Score
     query_type: str | None = None
@@ -104,6 +106,8 @@ class ReflectionResult(Record):
 
 
 class ContextSource(Record):
+    """An earlier turn or a note that bears on the query."""
+
     path: PathText
     turn_number: int | None = None
     relevance: float
@@ -111,7 +115,7 @@ class ContextSource(Record):
 
 
 class CachedResearch(Record):
-    """What `TurnManager.find_research` gives, and section 2 takes."""
+    """Earlier research on a topic, as `find_research` returns it and section 2 takes it."""
 
     topic: str
     quality: Score | None
@@ -121,6 +125,8 @@ class CachedResearch(Record):
 
 
 class GatheredContext(Record):
+    """Section 2: what was known before any tool was called, and whether it is enough."""
+
     session_preferences: JsonDict = {}
     relevant_turns: list[ContextSource] = []
     cached_research: CachedResearch | None = None
@@ -129,6 +135,8 @@ class GatheredContext(Record):
 
 
 class Goal(Record):
+    """One goal of a plan. `dependencies` are the ids of other goals."""
+
     id: str
     description: str
     status: Annotated[
@@ -138,12 +146,16 @@ class Goal(Record):
 
 
 class ToolRequest(Record):
+    """A tool call that a plan asks for."""
+
     tool: str
     args: JsonDict = {}
     goal_id: str | None = None
 
 
 class TaskPlan(Record):
+    """Section 3: the goals, and the tools to call next."""
+
     decision: Annotated[Literal["EXECUTE", "COMPLETE"], _AS_WORD, _AS_TEXT]
     reasoning: str
     goals: list[Goal] = []
@@ -155,6 +167,8 @@ class TaskPlan(Record):
 
 
 class ToolResult(Record):
+    """The outcome of one tool call. `result` is any JSON."""
+
     tool: str
     success: bool
     goal_id: str | None = None
@@ -163,6 +177,8 @@ class ToolResult(Record):
 
 
 class Claim(Record):
+    """A statement taken from a source. It expires after `ttl_hours`, if that is given."""
+
     claim: str
     confidence: Score
     source: PathText
@@ -170,6 +186,8 @@ class Claim(Record):
 
 
 class ToolExecutionResult(Record):
+    """One iteration of section 4: the tools called, and the claims drawn from them."""
+
     iteration: int
     action: str
     reasoning: str
@@ -179,6 +197,8 @@ class ToolExecutionResult(Record):
 
 
 class SynthesisResult(Record):
+    """Section 5: the response to the user, and its citations."""
+
     response_preview: str
     full_response: str | None = None
     citations: list[PathText] = []
@@ -186,11 +206,15 @@ class SynthesisResult(Record):
 
 
 class ValidationCheck(Record):
+    """One named check of a response."""
+
     name: str
     passed: bool
 
 
 class GoalValidation(Record):
+    """How well a response meets one goal of the plan."""
+
     goal_id: str
     addressed: bool
     quality: Score
@@ -198,6 +222,8 @@ class GoalValidation(Record):
 
 
 class ValidationResult(Record):
+    """Section 6: whether the response is approved, and what is wrong with it."""
+
     decision: Annotated[Literal["APPROVE", "REVISE", "RETRY", "FAIL"], _AS_WORD, _AS_TEXT]
     confidence: Score
     checks: list[ValidationCheck] = []
@@ -216,6 +242,8 @@ class Labels(Record):
 
 
 class TurnMetadata(Record):
+    """A turn's number, user, time of creation, labels and folder."""
+
     turn_number: int
     session_id: str
     timestamp: datetime | None
@@ -227,6 +255,8 @@ class TurnMetadata(Record):
 
 
 class Fact(Record):
+    """One fact of a research document."""
+
     id: str | None  # the block id; a fact that a person typed may have none
     text: str
     expires_at: datetime | None = None
@@ -234,7 +264,7 @@ class Fact(Record):
 
 
 class Listing(Record):
-    """The findings of one call, which share a table, a block id and an expiry."""
+    """The findings of one `add_findings` call, which share a table, a block id and an expiry."""
 
     id: str | None
     findings: list[dict[str, Any]]
@@ -243,6 +273,8 @@ class Listing(Record):
 
 
 class Research(Record):
+    """A research document, as `ResearchManager.read` returns it."""
+
     turn_number: int | None
     session_id: str | None
     query: str
@@ -259,6 +291,8 @@ class Research(Record):
 
 
 class PageManifest(Record):
+    """What is known of a cached page: its address, when it was visited, and what was kept."""
+
     model_config = ConfigDict(extra="allow")
 
     url: str
@@ -272,6 +306,8 @@ class PageManifest(Record):
 
 
 class CachedAnswer(Record):
+    """An answer found in a cached page, and where in it."""
+
     answer: str
     source: Literal["content_summary", "extracted_data", "page_content"]
     key: str | None  # where in the summary or data

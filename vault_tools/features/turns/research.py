@@ -56,7 +56,11 @@ _PLACEHOLDER_LINE = re.compile(rf"(?m)^{re.escape(PLACEHOLDER)}[ \t]*(?:\r?\n){{
 
 
 class ResearchManager:
-    """`ttl_hours` is how long time-sensitive data holds; by default as the settings say, or 6."""
+    """Writes and reads what one turn learned: its `research.md`, and `research.json` beside it.
+
+    Get one from `ContextManager.research`, or give the turn's folder. `ttl_hours` is how long
+    time-sensitive data holds; by default as the settings say, or 6.
+    """
 
     def __init__(
         self,
@@ -76,7 +80,10 @@ class ResearchManager:
     def create(
         self, query: str, session_id: str, turn_number: int, topic: str, intent: str
     ) -> None:
-        """The same call again changes nothing. A different one is refused."""
+        """Create the document, with a dotted `topic` such as `commerce.laptop`.
+
+        The same call again changes nothing. Another query, topic or intent raises `ConflictError`.
+        """
         if not isinstance(query, str):
             raise VaultError(f"a query is text, not {type(query).__name__}")
         identity = checked_session_id(session_id), checked_number(turn_number)
@@ -94,15 +101,19 @@ class ResearchManager:
         self._vault.edit(plan, f"Create {self._path}")
 
     def append_evergreen(self, text: str) -> str:
-        """Add a fact that never expires, and give its block id."""
+        """Add a fact that never expires. Return its block id."""
         return self._add_fact(EVERGREEN, text, None)
 
     def append_time_sensitive(self, text: str) -> str:
-        """Add a fact that expires, and give its block id."""
+        """Add a fact that expires after `ttl_hours`. Return its block id."""
         return self._add_fact(TIME_SENSITIVE, text, self._expiry())
 
     def add_findings(self, findings: Iterable[Mapping[str, Any]]) -> str | None:
-        """Add a table of listings, and give its block id; None if there are no findings."""
+        """Add a table of findings, such as products and prices, that expires after `ttl_hours`.
+
+        Each finding is a dict; name, price, vendor and url are the first columns, and other keys
+        add more. Return the block id of the table, or None if there are no findings.
+        """
         try:
             rows = as_json([dict(finding) for finding in findings])
         except (TypeError, ValueError) as error:
@@ -125,6 +136,7 @@ class ResearchManager:
         return self._add("listings", splices)
 
     def set_quality(self, quality: float) -> None:
+        """Rate the research, from 0 to 1."""
         score = Labels(quality=quality).quality
         if score is None:
             raise VaultError("a quality is a number from 0 to 1, not None")
@@ -134,7 +146,10 @@ class ResearchManager:
         )
 
     def read(self) -> Research:
-        """The document as it is now, with what has expired by now marked."""
+        """Return the research as the note shows it now, with what has expired marked.
+
+        An edit that is not understood raises `DocumentIOError`, with its line.
+        """
         return read_research(self._folder, self._folder.existing(RESEARCH_FILE, RESEARCH))
 
     def _expiry(self) -> str:
@@ -193,7 +208,7 @@ class ResearchManager:
 
 
 def read_research(folder: TurnFolder, loaded: Document) -> Research:
-    """Raises for what is not understood."""
+    """Read a research note, and raise for any line that is not understood."""
     loaded.require_distinct_ids()
     note = ResearchNote(loaded.path, loaded.text, loaded.note)
     research = _read(folder, note)
@@ -279,7 +294,7 @@ def _revise(
         text = apply_splices(
             text, METADATA_FORM.update(shown, **given, expires=research.expires_at)
         )
-    identity = {key: research[key] for key in ("turn_number", "session_id", "created_at")}
+    identity = research.model_dump(include={"turn_number", "session_id", "created_at"})
     values = label_properties(labels)
     if loaded.doc_type is not RESEARCH and None not in identity.values():
         values = {TYPE_PROPERTY: RESEARCH.name, **identity, **values}

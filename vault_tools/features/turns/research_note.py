@@ -80,7 +80,7 @@ METADATA_FORM: Form[Any] = Form(
 
 
 class ResearchNote:
-    """`read` passes over what it does not understand, and leaves that in `problems`."""
+    """Reads a research note. What it does not understand is left in `problems`."""
 
     def __init__(self, path: str, text: str, note: Note) -> None:
         self._path, self._text, self._note = path, text, note
