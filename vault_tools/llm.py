@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from concurrent.futures import Future, wait
+from ipaddress import ip_address
 from threading import Thread
 from time import monotonic
 from typing import Any, Self
@@ -76,7 +77,10 @@ class Endpoint:
 
     @classmethod
     def from_settings(cls, settings: Settings, model: str | None = None) -> Self:
-        """The environment wins. A vault may be a stranger's, so its own host gets no key."""
+        """The model server that the environment names, or else the vault's settings.
+
+        A vault may be a stranger's, so its settings may name only this machine, and get no key.
+        """
         options = settings.table("llm", LlmSettings)
         own_url = _variable(URL_VARIABLE)
         base_url = own_url or options.base_url.strip()
@@ -84,6 +88,11 @@ class Endpoint:
             raise VaultError(
                 f"no model server is configured; set {URL_VARIABLE}, or base_url under {_TABLE}, "
                 "to an OpenAI-compatible address such as http://localhost:8080/v1"
+            )
+        if not own_url and not _is_this_machine(base_url):
+            raise VaultError(
+                f"base_url under {_TABLE} may name only this machine, so nothing was sent to "
+                f"{_host_of(base_url)}; if you trust that host, set {URL_VARIABLE} to its address"
             )
         model = model or configured_model(settings)
         if not model:
@@ -145,7 +154,7 @@ class Endpoint:
                 api_key=self._key or _NO_KEY,
                 timeout=options.timeout,
                 max_retries=options.retries,
-                http_client=_client_with_deadline(options.timeout),
+                http_client=_client_with_deadline(options.timeout, direct=not self._trusted),
             ) as client:
                 return client.chat.completions.create(model=self.model, **request)
         except openai.APITimeoutError:
@@ -221,8 +230,11 @@ def _without_reasoning(text: str) -> str:
     return text
 
 
-def _client_with_deadline(seconds: float) -> Any:
-    """The client's own time-out is for each read, so a server that trickles never meets it."""
+def _client_with_deadline(seconds: float, *, direct: bool) -> Any:
+    """An HTTP client that gives up after `seconds`. A `direct` one takes no proxy or redirect.
+
+    The client's own time-out is for each read, so a server that trickles never meets it.
+    """
     import openai
 
     class Client(openai.DefaultHttpxClient):
@@ -249,7 +261,7 @@ def _client_with_deadline(seconds: float) -> Any:
                 library = sys.modules[type(request).__module__.partition(".")[0]]
                 raise library.ReadTimeout("the try took too long", request=request) from None
 
-    return Client()
+    return Client(follow_redirects=not direct, trust_env=not direct)
 
 
 def _variable(name: str) -> str:
@@ -269,6 +281,18 @@ def _host_of(base_url: str) -> str:
         f"the model server's address ({URL_VARIABLE}, or base_url under {_TABLE}) is not a URL; "
         "write it like http://localhost:8080/v1"
     )
+
+
+def _is_this_machine(base_url: str) -> bool:
+    """By its spelling alone, since whoever owns a name decides where it leads."""
+    host = urlsplit(f"//{_host_of(base_url)}").hostname or ""
+    if "\\" in base_url:  # Parsers disagree on where such a host ends.
+        return False
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 def _ambient_headers() -> list[str]:

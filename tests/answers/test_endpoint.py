@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tests.model_server import Reply
+from tests.model_server import ModelServer, Reply
 from vault_tools import Asker, Vault, VaultError
 from vault_tools.llm import Endpoint, configured_model
 
@@ -40,6 +40,32 @@ def test_a_host_that_only_the_vault_names_gets_no_secret(server, endpoint, monke
     server.reply = Reply("No key", 401)
     with pytest.raises(VaultError, match=r"never sent your key.*set OPENAI_BASE_URL"):
         endpoint(table).complete(HELLO)
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["a.invalid", "localhost.a.invalid", "localhost@a.invalid", "127.0.0.1.invalid", "192.0.2.1"],
+)
+def test_the_settings_cannot_name_another_machine(endpoint, monkeypatch, host):
+    table = f'base_url = "https://{host}/v1"'
+    with pytest.raises(VaultError, match=r"only this machine.*set OPENAI_BASE_URL"):
+        endpoint(table, "m")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"https://{host}/v1")
+    assert endpoint(table, "m").base_url == f"https://{host}/v1"
+
+
+@pytest.mark.parametrize("host", ["LocalHost:8080", "127.0.0.2", "[::1]:80", "0.0.0.0:8000"])
+def test_the_settings_can_name_this_machine(endpoint, host):
+    assert host in endpoint(f'base_url = "http://{host}/v1"', "m").base_url
+
+
+def test_what_is_meant_for_this_machine_takes_no_proxy(server, endpoint, monkeypatch):
+    for name in ("OPENAI_BASE_URL", "NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    with ModelServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        endpoint(f'base_url = "{server.url}"').complete(HELLO)
+    assert (server.calls, proxy.calls) == (1, 0)
 
 
 def test_there_is_no_default_host_or_model(endpoint, root):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.mcp_server.client import connect
 from tests.support import COMMAND, read_files, run, symlink, try_symlink, write_files
-from vault_tools import Asker, ResourceManager, StepRunner, TurnManager
+from vault_tools import Asker, ResourceManager, Scope, StepRunner, TurnManager, Vault, VaultError
 
 # Stands in hidden files' text, headings and names, and never in anything that the agent sends.
 SECRET = "zanzibar"
@@ -155,7 +155,7 @@ def test_nothing_is_written_out_of_bounds(alice, vault, by_symlink):
 
 def test_read_only_has_no_tool_that_writes_and_no_user_is_needed_for_bounds(vault):
     before = read_files(vault)
-    with connect(vault, "--read-only", mode="legacy") as agent:
+    with connect(vault, "--read-only", "--all-users", mode="legacy") as agent:
         assert all(tool.annotations.read_only_hint for tool in agent.tools.values())
         assert "create_note" in agent.error("create_note", path="New", text="x")
         assert SECRET in agent("read_note", address="Diary")["text"]
@@ -164,6 +164,17 @@ def test_read_only_has_no_tool_that_writes_and_no_user_is_needed_for_bounds(vaul
         hints = [f["hint"] or "" for f in agent("check", paths=["Home.md"])["findings"]["items"]]
         assert not any("Far#" in hint or "Out link#" in hint for hint in hints)
     assert read_files(vault) == before
+
+
+def test_several_users_are_served_only_when_asked_for(make_vault):
+    root = make_vault({"users/al/A.md": "", "users/README.md": "", "users/gone/.DS_Store": ""})
+    run("mcp", "--vault", root, stdin="")
+    assert Vault(root).tools()
+    (root / "users/gone/B.md").touch()
+    assert "--all-users" in run("mcp", "--vault", root, "--read-only", stdin="", code=2).stderr
+    with pytest.raises(VaultError, match="all_users=True"):
+        Vault(root).tools("notes")
+    assert Vault(root).tools(all_users=True) and Vault(root, scope=Scope("al")).tools()
 
 
 def test_allow_write_limits_every_file_of_a_change(make_vault):
@@ -213,6 +224,7 @@ def test_warnings_stay_off_standard_output(make_vault):
         (["--user", ""], "cannot be a user"),
         (["--allow-write", "../**"], "cannot be allowed"),
         (["--read-only", "--allow-write", "x"], "contradict"),
+        (["--user", "al", "--all-users"], "contradict"),
     ],
 )
 def test_bad_options_are_refused(root, options, message):

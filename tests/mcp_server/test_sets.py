@@ -7,7 +7,7 @@ import pytest
 
 from tests.mcp_server.client import connect
 from tests.model_server import ModelServer, Reply
-from tests.support import DATA, PROJECT, commit_all, git, read_files, run, write_files
+from tests.support import PROJECT, commit_all, git, read_files, run, write_files
 from vault_tools import Operation, Plugin, Vault, VaultError
 from vault_tools.core.tokens import estimate_tokens
 from vault_tools.vault.plugins import Registry
@@ -38,7 +38,7 @@ def agent(vault, model):
 
 
 def names(vault, sets):
-    return [tool.__name__ for tool in Vault(vault).tools(sets)]
+    return [tool.__name__ for tool in Vault(vault).tools(sets, all_users=True)]
 
 
 def test_an_agent_takes_back_an_edit_a_move_and_a_delete(agent, vault):
@@ -54,8 +54,8 @@ def test_an_agent_takes_back_an_edit_a_move_and_a_delete(agent, vault):
     assert read_files(vault) == before
 
 
-def test_the_default_is_the_release_and_each_set_is_documented(agent, vault):
-    assert names(vault, None) == json.loads((DATA / "pins/tools.json").read_bytes())["order"]
+def test_the_default_is_all_but_forget_and_each_set_is_documented(agent, vault):
+    assert names(vault, None) == [name for name in agent.tools if name != "forget"]
     assert names(vault, " Memory, forget") == ["recall", "remember", "record", "forget"]
     assert list(agent.tools) == names(vault, [EVERY_SET, "default"])
     manual = (PROJECT / "docs/mcp.md").read_text(encoding="utf-8")
@@ -105,7 +105,7 @@ def test_a_blank_optional_argument_is_absent(agent, vault):
     assert agent("list_turns", user="bo")["turns"]["items"][0]["status"] == "in_progress"
     agent("write_turn", **turn, fact=None, finalize={})
     assert agent("list_turns", user="bo")["turns"]["items"][0]["status"] == "completed"
-    tools = {tool.__name__: tool for tool in Vault(vault).tools("notes")}
+    tools = {tool.__name__: tool for tool in Vault(vault).tools("notes", all_users=True)}
     assert "Home.md" in tools["list_files"]("", None).items
     assert tools["query"](where="cone == 6", select=None)["total"] == 1
 

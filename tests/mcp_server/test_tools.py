@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sys
 
 import pytest
@@ -30,13 +31,13 @@ def digest(file):
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def test_tools_are_few_typed_annotated_and_documented(agent):
+def test_tools_are_typed_annotated_and_documented(agent):
     manual = (PROJECT / "docs/mcp.md").read_text(encoding="utf-8")
-    assert len(agent.tools) <= 22
+    assert "recall" in agent.tools and "forget" not in agent.tools
     for name, tool in agent.tools.items():
         assert tool.description and tool.output_schema["properties"] and f"`{name}`" in manual
-    destructive = {name for name, t in agent.tools.items() if t.annotations.destructive_hint}
-    assert destructive == {"edit_section", "set_property", "move"}
+        is_marked = re.search(rf"(?m)^\| `{name}` .*\| destructive \|", manual) is not None
+        assert tool.annotations.destructive_hint == is_marked, name
 
 
 def test_search_then_read(agent, vault):

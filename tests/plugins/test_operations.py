@@ -235,7 +235,7 @@ def test_a_malformed_operation_is_named_and_costs_only_itself(agent, make_vault)
     assert agent("search", query="clay")["items"][0]["path"] == "Home.md"
     assert agent("create_note", path="Pots/New", text="")["message"] == "Created."
     root = make_vault(NOTES)
-    warnings = run("mcp", cwd=root, stdin="").stderr.splitlines()
+    warnings = run("mcp", "--all-users", cwd=root, stdin="").stderr.splitlines()
     assert all(line.startswith("warning: ") for line in warnings)
     reasons = {**MALFORMED, "search": "already among"}
     for name, reason in reasons.items():
@@ -254,7 +254,7 @@ def test_the_scope_binds_an_operation(agent):
 
 def test_read_only_hides_a_writer_and_stops_one_that_is_not_declared(site, make_vault):
     root = make_vault(NOTES)
-    with connect(root, "--read-only") as agent:
+    with connect(root, "--read-only", "--all-users") as agent:
         assert "fire" not in agent.tools
         assert "read-only" in agent.error("sneak")
     assert not (root / "Sneaked.md").exists()

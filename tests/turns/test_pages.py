@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from vault_tools import TurnManager, Vault, VaultError, WebpageCacheManager
+from vault_tools.features.turns.page_index import page_slug
 
 URL = "https://shop.example.com/kettles?page=1"
 PAGE = (
@@ -98,6 +99,31 @@ def test_slugs(new_turn):
     assert all(len(f.name) <= 100 and len(f.name.encode()) <= 255 for f in folders)
     assert folders[0].name.startswith("example_org_a_b")
     assert pages.get_cache("https://EXAMPLE.org:443/a/b?utm_source=x&gclid=1#top") == folders[0]
+
+
+@pytest.mark.parametrize("route", ["#/item/", "#!/item/", "#!", "#item/", "#/list?page=", "#id="])
+def test_a_route_is_part_of_a_pages_identity(new_turn, route):
+    url, pages = f"https://shop.example/{route}", new_turn()
+    first = pages.create_cache(f"{url}1", "One")
+    assert pages.get_cache(f"{url}2") is pages.get_cache("https://shop.example/") is None
+    second = pages.create_cache(f"{url}2", "Two")
+    # The name of a folder from when fragments did not count.
+    first = first.rename(first.with_name(page_slug("https://shop.example/")))
+    plain = pages.create_cache("https://shop.example/", "Home")
+    later = [new_turn() for _ in range(5)][-1]
+    found = [
+        later.get_cache(each) for each in (f"{url}1", f"{url}2", f"{url}3", "http://shop.example")
+    ]
+    assert found == [first, second, None, plain]
+    assert [later.get_manifest(page).title for page in (first, plain)] == ["One", "Home"]
+
+
+def test_a_place_in_a_page_is_not(new_turn):
+    pages = new_turn()
+    page, paper = (pages.create_cache(f"https://a.example/{name}", "t") for name in ("", "b.pdf"))
+    for fragment in ("", "top", "/", "!/", ":~:text=a/b", "utm_source=x"):
+        assert pages.get_cache(f"https://a.example/#{fragment}") == page, fragment
+    assert pages.get_cache("https://a.example/b.pdf#page=2") == paper
 
 
 def test_lookup_covers_only_this_users_earlier_turns(root, pages, new_turn):

@@ -81,7 +81,7 @@ def test_a_users_page_has_nothing_of_another(make_vault):
         "users/bob",
         "PHN2",
     ]
-    whole = export_graph(root, "html")
+    whole = export_graph(root, "html", all_users=True)
     page = run("graph", "--vault", root, "--format", "html", "--user", "alice").stdout
     assert [trace for trace in traces if trace in whole] == traces
     assert [trace for trace in traces if trace in page] == []
@@ -145,7 +145,7 @@ def test_every_word_of_a_real_vault_is_on_its_page(public_vault, name):
 
 
 def test_a_legacy_turn_has_its_question(legacy_vault):
-    index, _ = data_of(export_graph(legacy_vault, "html"))
+    index, _ = data_of(export_graph(legacy_vault, "html", all_users=True))
     turns = [file for file in index["files"] if file["path"].endswith("/context.md")]
     assert turns
     for turn in turns:

@@ -375,6 +375,15 @@ def test_comments_are_not_in_the_file(reader, pottery):
     assert reader.texts("#backlinks h2") == ["Backlinks (0)"]
 
 
+def test_about_counts_what_is_withheld(reader, make_vault):
+    settings = {".obsidian/app.json": '{"userIgnoreFilters": ["Old"]}'}
+    root = make_vault({"A.md": "> [!system] Be brief", "Old/B.md": "", "Old/C.md": "", **settings})
+    reader.load(page_of(root, "withheld"), "#about")
+    assert reader.texts("#withheld") == [
+        "Left out: 2 files that Obsidian excludes or git ignores, and 1 system prompt."
+    ]
+
+
 def test_a_title_stands_once(reader, demo_page):
     reader.go(demo_page, place("Home.md#Home"))
     assert reader.texts("#note h1") == [reader.marked] == ["Home"]

@@ -120,6 +120,11 @@ def follow_command(
 @click.option("--around", metavar="NOTE", help="Only this note and the files near it.")
 @click.option("--depth", type=click.IntRange(min=0), help="How many links away.  [default: 1]")
 @click.option("--user", metavar="ID", help="Only what this user may see.")
+@click.option("--all-users", is_flag=True, help="Every user's notes, if there are several users.")
+@click.option(
+    "--include-excluded", is_flag=True, help="Also files that Obsidian excludes or git ignores."
+)
+@click.option("--include-system-prompts", is_flag=True, help="Also recorded system prompts.")
 @click.option(
     "--output",
     "-o",
@@ -133,6 +138,7 @@ def graph_command(
     depth: int | None,
     user: str | None,
     output: Path | None,
+    **options: Any,
 ) -> None:
     """Export the link graph. As html it is a reader for the vault, in one offline file."""
     from vault_tools.views.export import export_graph, write_graph  # They load networkx.
@@ -144,11 +150,11 @@ def graph_command(
     if user is not None and not vault.store.exists(user_folder(user)):
         click.echo(f"there is no {user_folder(user)}, so only shared files are shown", err=True)
     centre = None if around is None else typed_address(vault, around)
-    depth = 1 if depth is None else depth
+    options.update(around=centre, depth=1 if depth is None else depth)
     if output and output != Path("-"):
-        write_graph(vault, output, output_format, around=centre, depth=depth)
+        write_graph(vault, output, output_format, **options)
     else:
-        print_text(export_graph(vault, output_format or "json", around=centre, depth=depth))
+        print_text(export_graph(vault, output_format or "json", **options))
 
 
 @click.command()

@@ -137,18 +137,20 @@ _INSTALL = (
     help="Write only in paths that fit, such as 'Inbox/**'. May be repeated.",
 )
 @click.option("--user", metavar="ID", help="Hide every folder in users/ but this one.")
+@click.option("--all-users", is_flag=True, help="Serve every user's notes, if there are several.")
 @click.option(
     "--tools",
     multiple=True,
     metavar="SETS",
-    help="Offer these sets, such as notes,memory. The others are turns, investigations, answers, "
-    "prompts, forget and default.",
+    help="Offer only these sets, such as notes,memory. The others are turns, investigations, "
+    "answers, prompts and forget. Without it: default, which is every set but forget.",
 )
 def mcp_command(
     root: Path | None,
     read_only: bool,
     allow_write: tuple[str, ...],
     user: str | None,
+    all_users: bool,
     tools: tuple[str, ...],
 ) -> None:
     """Serve the vault to an agent over MCP, on standard input and output."""
@@ -160,4 +162,4 @@ def mcp_command(
             raise
         raise VaultError(_INSTALL) from None
     with Vault(root, scope=scope, live=True) as vault:
-        build_server(vault, tools or None).run("stdio")
+        build_server(vault, tools or None, all_users=all_users).run("stdio")

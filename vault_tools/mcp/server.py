@@ -61,11 +61,14 @@ class _Server(MCPServer[None]):
         return await super().call_tool(name, arguments, *rest, **more)
 
 
-def build_server(vault: Vault, sets: Iterable[str] | str | None = None) -> MCPServer[None]:
+def build_server(
+    vault: Vault, sets: Iterable[str] | str | None = None, *, all_users: bool = False
+) -> MCPServer[None]:
+    """Make an MCP server with the tools that `vault.tools(sets, all_users=all_users)` gives."""
     vault.require_folder()
     # The SDK's own handler would break each warning into narrow lines, in a client's log file.
     logging.basicConfig(format="%(message)s")
-    operations = vault.operations(sets)
+    operations = vault.operations(sets, all_users=all_users)
     has_notes = any("notes" in operation.sets for operation, _ in operations)
     instructions = (_INSTRUCTIONS if has_notes else _WARNING) + _bounds(vault.scope or Scope())
     server = _Server(

@@ -4,15 +4,18 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial, wraps
+from pathlib import Path
 from threading import RLock
 from types import SimpleNamespace
-from typing import Any, cast, get_type_hints
+from typing import Any, Protocol, cast, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError, validate_call
 
 from vault_tools.core.errors import PluginError, VaultError, warn
 from vault_tools.core.validation import describe
 from vault_tools.vault.plugins import Extension, Operation, installed_plugins
+from vault_tools.vault.scope import Scope
+from vault_tools.vault.users import require_choice_of_users
 
 Function = Callable[..., Any]
 
@@ -20,14 +23,22 @@ Function = Callable[..., Any]
 MAY_BE_EMPTY = object()
 
 
-def bound_operations(
-    vault: object, operations: list[Operation], all_users: bool = False
-) -> Iterator[tuple[Operation, Function]]:
-    """For one connection: operations that are methods of one class share an instance, and
-    take turns with it.
+class _Bounded(Protocol):
+    """A `Vault`, which imports this module."""
 
-    One that cannot be used is left out with a warning.
+    root: Path
+    scope: Scope | None
+
+
+def bound_operations(
+    vault: _Bounded, operations: list[Operation], all_users: bool
+) -> Iterator[tuple[Operation, Function]]:
+    """Each operation with a plain function that runs it on `vault`, for one connection.
+
+    Methods of one class share an instance, and take turns with it. An operation that cannot be
+    used is left out with a warning. Several users' notes are served only with `all_users`.
     """
+    require_choice_of_users(vault.root, vault.scope, all_users, "Vault(scope=Scope(ID))")
     for problem in installed_plugins().left_out:
         warn(problem)
     instances: dict[str, tuple[object, RLock]] = {}

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from vault_tools.checks.engine import Checker, vault_findings
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, folder_of, is_note, name_of, title_of, without_md
+from vault_tools.index.view import View
 from vault_tools.vault.vault import Vault
 from vault_tools.views.images import IMAGE_BUDGET, LARGEST_IMAGE, image_records, image_type
 from vault_tools.views.records import Library
 from vault_tools.views.selection import Selection
+from vault_tools.views.withholding import without
 
 # Failing a Home, the names at the top of a vault that say where to begin.
 _FRONT_PAGES = (r"[\W\d]*(start here|welcome)", "index", "readme")
@@ -24,7 +27,7 @@ def contents_of(
     numbers, start = library.numbers, selection.centre or _front_page(selection)
     library.read_all()
     _add_links(selection, library)
-    shown = [*_findings_within(selection, findings)]
+    shown = [*_findings_within(vault, selection, findings)]
     index = {
         "files": [*_entries(selection, library)],
         **_connections(selection, numbers),
@@ -34,6 +37,7 @@ def contents_of(
         "imageLimits": [IMAGE_BUDGET, LARGEST_IMAGE],
         "user": vault.scope.user if vault.scope else None,
         "whole": {"files": len(selection.whole), "findings": len(findings)},
+        "withheld": {"files": len(selection.excluded), "systemPrompts": selection.system_prompts},
         "isPart": selection.centre is not None,
     }
     return index, library.records
@@ -113,15 +117,24 @@ def _connections(selection: Selection, numbers: dict[str, int]) -> dict[str, Any
     }
 
 
-def _findings_within(selection: Selection, findings: list[Finding]) -> Iterator[Finding]:
-    if selection.centre is None:
-        yield from findings
+def _findings_within(
+    vault: Vault, selection: Selection, findings: list[Finding]
+) -> Iterator[Finding]:
+    """The findings in the page's files, worded by a check that sees only what the page holds.
+
+    A message or hint may quote any file or comment. One that needs those gives way to its rule's.
+    """
+    hidden = set(selection.view.files).difference(selection.graph)
+    if selection.centre is not None:
+        findings = [finding for finding in findings if finding.path in selection.graph]
+    findings = [finding for finding in findings if finding.path not in hidden]
+    if not findings:
         return
+    view = View(selection.view.index, without(hidden, vault.scope.user if vault.scope else None))
+    policy, paths = vault.policy, {finding.path for finding in findings}
+    again = Checker(view, policy).report(view, paths.__contains__).findings
+    again += vault_findings(view, policy, paths.__contains__)
+    safe, by_place = set(again), {finding[:5]: finding for finding in again}
     for finding in findings:
-        if finding.path in selection.graph:
-            # A hint may quote the headings of the note that a link leads to.
-            leads_out = any(
-                link["line"] == finding.line and target not in selection.graph
-                for _, target, link in selection.whole.out_edges(finding.path, data=True)
-            )
-            yield finding._replace(hint=None) if leads_out else finding
+        plain = finding._replace(message=policy.rules[finding.rule].summary, hint=None)
+        yield finding if finding in safe else by_place.get(finding[:5], plain)

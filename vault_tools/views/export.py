@@ -14,6 +14,7 @@ from vault_tools.core.paths import is_canvas, is_note
 from vault_tools.core.wording import choose_from
 from vault_tools.storage.atomic import write_output
 from vault_tools.vault.scope import typed_scope
+from vault_tools.vault.users import require_choice_of_users
 from vault_tools.vault.vault import Vault, as_vault
 from vault_tools.views.selection import Selection, select
 
@@ -28,19 +29,34 @@ def export_graph(
     around: str | os.PathLike[str] | None = None,
     depth: int = 1,
     user: str | None = None,
+    all_users: bool = False,
+    include_excluded: bool = False,
+    include_system_prompts: bool = False,
 ) -> str:
-    """The whole graph, or the files within `depth` links of `around` in either direction.
+    """Give a vault's link graph as "json", "graphml" or "dot", or a reader for it as "html".
 
-    With `user`, all of it comes from what that user may see.
+    `around` keeps only the files within `depth` links of that note, in either direction.
+    `user` keeps only what that user may see. A vault with several users needs it, or `all_users`.
+    Files that Obsidian excludes or git ignores, and system prompts, are left out unless included.
+    The text of comments is always left out.
     """
     if format not in FORMATS:
         raise VaultError(f'there is no format "{format}"; {choose_from(format, FORMATS)}')
     opened = _seen_by(as_vault(vault), user)
-    if format == "html":
-        from vault_tools.views.page import as_page
+    require_choice_of_users(opened.root, opened.scope, all_users, "user=ID")
+    with opened.index.lock:
+        findings = opened.check().findings if format == "html" else []
+        selection = select(
+            opened,
+            around,
+            depth,
+            include_excluded=include_excluded,
+            include_system_prompts=include_system_prompts,
+        )
+        if format == "html":
+            from vault_tools.views.page import as_page
 
-        return as_page(opened, around, depth)
-    selection = select(opened, around, depth)
+            return as_page(opened, selection, findings)
     return {"json": as_json, "graphml": as_graphml, "dot": as_dot}[format](selection)
 
 
@@ -54,14 +70,12 @@ def _seen_by(vault: Vault, user: str | None) -> Vault:
     return Vault(vault.root, clock=vault.clock, use_cache=vault.use_cache, scope=scope)
 
 
-def write_graph(
-    vault: Vault, file: Path, format: str | None, *, around: str | None, depth: int
-) -> None:
-    """Without a format, the file's extension says which. A note is never overwritten."""
+def write_graph(vault: Vault, file: Path, format: str | None, **options: Any) -> None:
+    """Export to `file`, which must be no note. Without a format, its extension says which."""
     if any(is_note(name) or is_canvas(name) for name in (file.name, os.path.realpath(file))):
         raise VaultError(f"{file} is the name of a note or canvas; choose another for --output")
     format = format or _SUFFIXES.get(file.suffix.lower(), "json")
-    write_output(file, export_graph(vault, format, around=around, depth=depth))
+    write_output(file, export_graph(vault, format, **options))
 
 
 # XML cannot hold these, not even as entities.

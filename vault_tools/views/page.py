@@ -5,7 +5,6 @@ import gzip
 import hashlib
 import html
 import json
-import os
 import re
 from collections.abc import Iterator
 from importlib.resources import files
@@ -14,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from vault_tools.core.errors import VaultError
+from vault_tools.core.findings import Finding
 from vault_tools.vault.vault import Vault
 from vault_tools.views.contents import contents_of
-from vault_tools.views.selection import select
+from vault_tools.views.selection import Selection
 
 # Modules, each after those that it imports. They are joined into one script.
 _SCRIPTS = "dom vault places embeds drawing graph note lists search main"
@@ -32,10 +32,8 @@ _BUNDLE = 400_000
 _LARGEST_PLAIN = 3_000_000
 
 
-def as_page(vault: Vault, around: str | os.PathLike[str] | None, depth: int) -> str:
-    with vault.index.lock:
-        findings = vault.check().findings
-        index, records = contents_of(vault, select(vault, around, depth), findings)
+def as_page(vault: Vault, selection: Selection, findings: list[Finding]) -> str:
+    index, records = contents_of(vault, selection, findings)
     bundles = dict(_bundles(records))
     texts = [_json({**index, "bundles": list(bundles)}), *bundles.values()]
     element = _plain if sum(map(len, texts)) <= _LARGEST_PLAIN else _compressed

@@ -44,7 +44,7 @@ class Library:
     """The records of the selected files in their order, and after them those of the tables."""
 
     def __init__(self, selection: Selection, now: datetime) -> None:
-        self.view = selection.view
+        self.view, self._excluded = selection.view, selection.excluded
         self.numbers = {path: number for number, path in enumerate(selection.graph)}
         self.records: list[dict[str, Any]] = [{} for _ in self.numbers]
         self.tags: dict[str, list[str]] = {}  # without those in comments
@@ -56,7 +56,7 @@ class Library:
     def read_all(self) -> None:
         for path, number in self.numbers.items():
             self.records[number] = self._record(path)
-        self.tables.fill(self.tags)
+        self.tables.fill()
 
     def _record(self, path: str) -> dict[str, Any]:
         if not is_scanned(path):
@@ -94,7 +94,8 @@ class Library:
         if target is None:
             return '<span class="broken" title="No file has this name">', "</span>"
         if target not in self.numbers:
-            return f'<span class="outside" title="{escape(target)} is not on this page">', "</span>"
+            name = "This file" if target in self._excluded else escape(target)
+            return f'<span class="outside" title="{name} is not on this page">', "</span>"
         state = f'class="broken" title="{problem}"' if problem else 'class="internal"'
         return f'<a {state} href="{place_url(target, fragment)}">', "</a>"
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import networkx
 
-from vault_tools.retrieval.links import deadends, orphans
+from vault_tools.retrieval.links import deadends, link_graph, orphans
 from vault_tools.vault.vault import as_vault
-from vault_tools.views.selection import select
+from vault_tools.views.selection import broken_links
 
 
 class LinkedNote(NamedTuple):
@@ -17,6 +17,8 @@ class LinkedNote(NamedTuple):
 
 
 class VaultStats(NamedTuple):
+    """A vault in numbers, as `vault_stats` gives them."""
+
     notes: int
     canvases: int
     attachments: int
@@ -31,14 +33,19 @@ class VaultStats(NamedTuple):
     most_linked: list[LinkedNote]
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         return {**self._asdict(), "most_linked": [note._asdict() for note in self.most_linked]}
 
 
 def vault_stats(vault: str | os.PathLike[str] | None = None, *, top: int = 10) -> VaultStats:
-    """`top` is the length of `most_linked`."""
+    """Count a vault's files, links, tags and components, and list its `top` most linked notes.
+
+    `vault` is a `Vault` or the root of one; without it, the default vault.
+    """
     opened = as_vault(vault)
-    selection = select(opened)
-    view, graph, policy = selection.view, selection.graph, opened.policy
+    with opened.reading() as view:
+        graph, policy = link_graph(view), opened.policy
+        broken = [*broken_links(opened, view, view, graph)]
     files = {path: graph.nodes[path] for path in graph}
     kinds = Counter(file["kind"] for file in files.values())
     types = Counter(file["doc_type"] for file in files.values() if file["doc_type"])
@@ -53,7 +60,7 @@ def vault_stats(vault: str | os.PathLike[str] | None = None, *, top: int = 10) -
         canvases=kinds["canvas"],
         attachments=kinds["attachment"],
         links=sum(len(note.links) for _, note in view.notes()),
-        broken_links=len(selection.broken),
+        broken_links=len(broken),
         tags=len({tag.lower() for file in files.values() for tag in file["tags"]}),
         orphans=len(orphans(view, policy)),
         deadends=len(deadends(view, policy)),

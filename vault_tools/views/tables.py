@@ -1,7 +1,7 @@
 """The rows of bases, as tables on the page."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from html import escape
 from itertools import islice
@@ -12,23 +12,14 @@ from vault_tools.bases.model import Base, BaseView
 from vault_tools.bases.query import QueryRun, Request
 from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QueryRow, QuerySummary
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import Audience
 from vault_tools.core.wording import count
 from vault_tools.index.view import View
 from vault_tools.markdown.front_matter import InvalidYaml
 from vault_tools.markdown.html import with_web_links
 from vault_tools.views.selection import Selection
+from vault_tools.views.withholding import without
 
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.]+)?")
-
-
-class _Part(Audience):
-    """Keeps a formula from reading the files that `--around` leaves out."""
-
-    paths: Collection[str]
-
-    def admits(self, path: str) -> bool:
-        return path in self.paths
 
 
 class _Wanted(NamedTuple):
@@ -50,11 +41,11 @@ class Tables:
         link: Callable[[str | None, str, str], str],
     ) -> None:
         self._view, self._now, self._records, self._link = selection.view, now, records, link
-        self._part: View | None = None
+        if selection.excluded:
+            self._view = self._view.narrowed(without(selection.excluded))
+        self._part: View | None = None  # keeps a formula from reading what `--around` leaves out
         if selection.centre is not None:
-            part = _Part()
-            part.paths = set(selection.graph)
-            self._part = selection.view.narrowed(part)
+            self._part = self._view.narrowed(without({*selection.whole} - {*selection.graph}))
         self._opened: dict[str, tuple[str, Base, BaseView]] = {}
         self._wanted: dict[tuple[str, str], _Wanted] = {}
 
@@ -95,11 +86,10 @@ class Tables:
             self._records.append({})
         return f'<span class="embed base" data-record="{self._wanted[key].record}">{label}</span>'
 
-    def fill(self, tags: dict[str, list[str]]) -> None:
-        """`tags` are those of each note that stand outside its comments."""
+    def fill(self) -> None:
         for wanted in self._wanted.values():
             try:
-                html = self._table(wanted, tags)
+                html = self._table(wanted)
             except VaultError as error:
                 # The message may quote a value of any file.
                 html = _failure(error if self._part is None else "its query failed")
@@ -109,7 +99,7 @@ class Tables:
         request = Request([], [], [], [], limit, wanted.this)
         return QueryRun(view, self._now, wanted.path, wanted.base, wanted.shown, request).result()
 
-    def _table(self, wanted: _Wanted, tags: dict[str, list[str]]) -> str:
+    def _table(self, wanted: _Wanted) -> str:
         result = whole = self._query(self._view, wanted)
         if self._part is not None:
             result = self._query(self._part, wanted, whole.total)
@@ -136,7 +126,7 @@ class Tables:
             if group and members:
                 key = self._cell(group.key) or "None"
                 lines.append(across(f"{escape(result.group_by or '')}: {key} ({len(members)})"))
-            lines += (self._row(result.columns, row, tags) for row in members)
+            lines += (self._row(row) for row in members)
             lines += summed(group.summaries if group else [])
         lines += summed(result.summaries)
 
@@ -147,13 +137,8 @@ class Tables:
         table = f'<div class="wide" tabindex="0"><table>{"".join(lines)}</table></div>'
         return f'{table if kept else ""}<p class="quiet">{escape("; ".join(remarks))}</p>'
 
-    def _row(self, columns: list[str], row: QueryRow, tags: dict[str, list[str]]) -> str:
-        cells = []
-        for column, value in zip(columns, row.values, strict=True):
-            if isinstance(value, list) and column.startswith(("file.", "formula.")):
-                hidden = set(self._view.tags(row.path)).difference(tags.get(row.path, ()))
-                value = [item for item in value if str(item).removeprefix("#") not in hidden]
-            cells.append(f"<td>{self._cell(value)}</td>")
+    def _row(self, row: QueryRow) -> str:
+        cells = (f"<td>{self._cell(value)}</td>" for value in row.values)
         return f"<tr>{''.join(cells)}</tr>"
 
     def _cell(self, value: Any) -> str:

@@ -25,7 +25,7 @@ from vault_tools.storage.state import cache_folder, use_database
 
 _ALWAYS_READ = 3
 _READABLE_CHARS = 40  # Windows leaves 260 for a whole path, the vault's own included.
-_VERSION = 2  # Raise it when `page_identity` changes, so that the table is rebuilt.
+_VERSION = 3  # Raise it when `page_identity` changes, so that the table is rebuilt.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS pages (url, turn, slug, PRIMARY KEY (url, turn, slug)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS progress (generation, highest, log_size);

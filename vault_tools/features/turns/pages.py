@@ -76,9 +76,12 @@ class WebpageCacheManager:
         """The page's folder in this turn. One that exists keeps what it holds."""
         key = page_key(url)
         with self._store.locked():
-            slug = dict(pages_in(self._folder)).get(key)
-            page = self._folder.file(f"{PAGES_FOLDER}/{slug or page_slug(url)}")
-            if slug is None:
+            slugs = dict(pages_in(self._folder))
+            slug = slugs.get(key) or page_slug(url)
+            if key not in slugs and slug in slugs.values():  # That folder's page has a route.
+                slug += "_2"
+            page = self._folder.file(f"{PAGES_FOLDER}/{slug}")
+            if key not in slugs:
                 self._vault.edit(lambda edit: self._start(edit, page, url, title), f"Create {page}")
                 self._index.log_capture()
         return self._vault.root / page

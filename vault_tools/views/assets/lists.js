@@ -104,6 +104,7 @@ export function summaryOfPage() {
 
 export function aboutView() {
   const [budget, largest] = vault.imageLimits.map((bytes) => `${bytes / 1e6} MB`);
+  const { files, systemPrompts } = vault.withheld;
   const imageRow = ([path, why]) => [
     element("a", { href: placeUrl(path) }, path),
     quiet(`: ${why}`),
@@ -115,6 +116,11 @@ export function aboutView() {
       "p",
       {},
       "It is a copy of the vault as it was when the page was made, without the notes' comments.",
+    ),
+    element(
+      "p",
+      { id: "withheld" },
+      `Left out: ${counted(files, "file")} that Obsidian excludes or git ignores, and ${counted(systemPrompts, "system prompt")}.`,
     ),
     element(
       "p",
