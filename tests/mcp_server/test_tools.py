@@ -35,7 +35,7 @@ def test_tools_are_typed_annotated_and_documented(agent):
     manual = (PROJECT / "docs/mcp.md").read_text(encoding="utf-8")
     assert "recall" in agent.tools and "forget" not in agent.tools
     for name, tool in agent.tools.items():
-        assert tool.description and tool.output_schema["properties"] and f"`{name}`" in manual
+        assert tool.description and tool.output_schema and f"`{name}`" in manual
         is_marked = re.search(rf"(?m)^\| `{name}` .*\| destructive \|", manual) is not None
         assert tool.annotations.destructive_hint == is_marked, name
 

@@ -52,7 +52,11 @@ def _told_to_the_model() -> Iterator[None]:
 
 
 class VaultMemoryTool(BetaAbstractMemoryTool):
-    """`/memories` is `folder`. `vault` is a `Vault`, or the root of one."""
+    """Claude's memory tool, which keeps the model's `/memories` in `folder` of a vault.
+
+    `vault` is a `Vault`, or the root of one. Each method gives the reply for the model, or raises
+    `ToolError`.
+    """
 
     def __init__(
         self,
@@ -67,6 +71,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
         self._is_private = user_of(f"{self.folder}/") is not None
 
     def execute(self, command: beta.BetaMemoryTool20250818Command) -> str:
+        """Check the fields of one of the model's commands, and run it."""
         name = str(getattr(command, "command", None))
         if name not in _FIELDS:
             raise ToolError(f"there is no command {name:.40}; use one of {', '.join(_FIELDS)}")
@@ -77,6 +82,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
 
     @_told_to_the_model()
     def view(self, command: beta.BetaMemoryTool20250818ViewCommand) -> str:
+        """Show a file with line numbers, or list a folder two levels deep."""
         shown, path = command.path, self._path(command.path)
         if path == self.folder or self._is_folder(path):
             rows = [f"{self._size(path)}\t{shown}", *self._listing(path, depth=2)]
@@ -95,6 +101,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
 
     @_told_to_the_model()
     def create(self, command: beta.BetaMemoryTool20250818CreateCommand) -> str:
+        """Write a new file. One that exists is refused."""
         path, text = self._new(command.path, self._is_private), _checked(command.file_text)
         if is_note(path):
             self.vault.create_note(path, _marked(text) if self._is_private else text)
@@ -104,6 +111,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
 
     @_told_to_the_model()
     def str_replace(self, command: beta.BetaMemoryTool20250818StrReplaceCommand) -> str:
+        """Replace text that stands exactly once in a file."""
         old, new = (text.replace("\r\n", "\n") for text in (command.old_str, command.new_str))
 
         def replaced(text: str) -> str:
@@ -127,6 +135,8 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
 
     @_told_to_the_model()
     def insert(self, command: beta.BetaMemoryTool20250818InsertCommand) -> str:
+        """Insert text after a line of a file; 0 is its start."""
+
         def inserted(text: str) -> str:
             lines, at = text.removesuffix("\n").split("\n") if text else [], command.insert_line
             if not 0 <= at <= len(lines):
@@ -141,12 +151,14 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
 
     @_told_to_the_model()
     def delete(self, command: beta.BetaMemoryTool20250818DeleteCommand) -> str:
+        """Move a file or folder to the vault's trash, unless other notes link to it."""
         path = self._existing(command.path)
         self.vault.delete(path + "/" * self._is_folder(path))
         return f"Successfully deleted {command.path}"
 
     @_told_to_the_model()
     def rename(self, command: beta.BetaMemoryTool20250818RenameCommand) -> str:
+        """Move a file or folder, and keep the links to it working."""
         old = self._existing(command.old_path)
         is_folder = self._is_folder(old)
         new = self._new(command.new_path, self._is_private and is_note(old) and not is_folder, old)
@@ -160,6 +172,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
 
     @_told_to_the_model()
     def clear_all_memory(self) -> str:
+        """Move the whole memory folder to the vault's trash."""
         if self._is_folder(self.folder):
             self.vault.delete(f"{self.folder}/", force=True)
         return "All memory cleared"

@@ -68,14 +68,21 @@ class _Head(NamedTuple):
 
 
 class VaultStore(BaseStore):
-    """Keeps its items in `folder`. `vault` is a `Vault`, or the root of one."""
+    """A LangGraph store that keeps each item as a note in `folder` of a vault.
+
+    `vault` is a `Vault`, or the root of one. Use `get`, `put`, `search` and `delete` as with any
+    store. A search ranks by words, and needs no embeddings.
+    """
 
     def __init__(self, vault: str | os.PathLike[str], folder: str | os.PathLike[str]) -> None:
         self.vault: Vault = as_vault(vault)
         self.folder = own_folder(self.vault, folder)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """Reads see the store as it was before the batch. Its writes are one commit."""
+        """Run store operations, and give a result for each.
+
+        Reads see the store as it was before the batch. Its writes are one commit.
+        """
         ops = list(ops)
         results = [self._read(op) for op in ops]
         puts = {(tuple(op.namespace), op.key): op for op in ops if isinstance(op, PutOp)}
@@ -88,6 +95,7 @@ class VaultStore(BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        """Run `batch` in a thread."""
         return await asyncio.to_thread(self.batch, list(ops))
 
     def _read(self, op: Op) -> Result:

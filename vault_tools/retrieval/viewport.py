@@ -28,7 +28,10 @@ _REPEAT = re.compile(r"(\)?)\s*\{\s*(\d{1,12})")
 
 
 class Page(NamedTuple):
-    """`start` and `end` count characters from 0; lines are None if nothing is shown."""
+    """One page of a text, and the `next_start` of the page after it, if there is one.
+
+    `start` and `end` count characters from 0. The line numbers are None if nothing is shown.
+    """
 
     text: str
     start: int
@@ -46,8 +49,11 @@ class _Line(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class TextViewport:
-    """What to show of a text. `grep` picks lines, `tail` keeps the last of them, and the page
-    is the first `page_size` characters of those at or after `start`."""
+    """Says which part of a text to show, and how to lay it out.
+
+    `grep` picks lines by a regular expression, and `tail` keeps the last of them. The page is the
+    first `page_size` characters of those at or after the character `start`.
+    """
 
     start: int = 0
     page_size: int = 16_384
@@ -70,7 +76,7 @@ class TextViewport:
             LineMatcher(self.grep)
 
     def page(self, text: str | Chunks, first_line: int = 1) -> Page:
-        """`first_line` is the number that the text's first line has in its file."""
+        """Cut this viewport's page from `text`, whose first line has the number `first_line`."""
         chunks = _chunks_of(text) if isinstance(text, str) else text
         start = max(self.start, self._tail_start(chunks))
         shown: list[_Line] = []

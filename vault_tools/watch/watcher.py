@@ -19,20 +19,24 @@ from vault_tools.watch.health import HealthReport
 
 
 class WatchEvent(NamedTuple):
-    """`finding` and `resolved` carry a finding, `notice` a message, and `ready` nothing."""
+    """One thing that a `Watcher` reports.
+
+    `finding` and `resolved` carry a finding, `notice` a message, and `ready` nothing.
+    """
 
     event: Literal["finding", "resolved", "ready", "notice"]
     finding: Finding | None = None
     message: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        """The event as flat JSON values, with its finding's fields or its message."""
         if self.finding:
             return {"event": self.event, **self.finding._asdict()}
         return {"event": self.event} | ({"message": self.message} if self.message else {})
 
 
 def differences(old: list[Finding], new: list[Finding]) -> list[WatchEvent]:
-    """A finding that only moved to another line is no difference."""
+    """The events that lead from `old` to `new`. A finding that only moved gives none."""
     if old == new:
         return []
     return [
@@ -143,7 +147,7 @@ class Watcher:
 
     @property
     def findings(self) -> list[Finding]:
-        """As of the last pass, with their present lines."""
+        """The vault's findings as of the last pass, with their present lines."""
         return list(self._findings)
 
     def run(self) -> None:
@@ -167,7 +171,7 @@ class Watcher:
             self._vault.close()
 
     def start(self) -> Self:
-        """Watch in a thread. Returns after the first pass."""
+        """Watch in a thread, and return this watcher once its first pass is done."""
         if self._started:
             raise VaultError("a Watcher runs only once; make a new one")
         self._thread = Thread(target=self._run_in_thread, name="vault-watcher", daemon=True)

@@ -36,11 +36,15 @@ _SET_FORMAT = 1
 
 
 class RefreshPolicy(StrEnum):
+    """Whether a resource is read anew at each render, or keeps the text of its first."""
+
     LIVE = "live"
     SNAPSHOT = "snapshot"
 
 
 class Position(StrEnum):
+    """Whether a resource goes into the system message, or before the prompt in the user's."""
+
     SYSTEM_INSTRUCTIONS = "system_instructions"
     PROMPT_AUGMENTATION = "prompt_augmentation"
 
@@ -54,8 +58,11 @@ def _member(kind: type[E], value: object) -> E:
 
 
 class Resource(ABC):
-    """A new kind implements `read`. To be saved in a set, it also sets `kind`, adds its own
-    fields in `to_dict`, and takes them back in `restore`."""
+    """A handle to text that a prompt may need, read only when it is rendered.
+
+    A new kind implements `read`. To be saved in a set, it also sets `kind`, adds its own fields in
+    `to_dict`, and takes them back in `restore`.
+    """
 
     kind: ClassVar[str] = ""
 
@@ -80,14 +87,14 @@ class Resource(ABC):
 
     @abstractmethod
     def read(self) -> Content | str:
-        """The source as it is now."""
+        """Read the whole source as it is now."""
 
     def render(self, viewport: TextViewport | None = None) -> str:
-        """A header, and one page in a fence."""
+        """Give one page as text for a prompt, fenced under a header that says what it is."""
         return str(self.view(viewport))
 
     def view(self, viewport: TextViewport | None = None) -> ResourceView:
-        """What `render` shows, as a record."""
+        """Give the page that `render` shows as a record. `viewport` overrides the handle's."""
         viewport = require_viewport(viewport or self.viewport)
         try:
             if self.policy != RefreshPolicy.SNAPSHOT:
@@ -108,12 +115,12 @@ class Resource(ABC):
             return True
 
     def keep(self) -> Content:
-        """The snapshot, which is taken now if there is none."""
+        """Give the snapshot of the source, taking it now if there is none."""
         self.kept = self.kept or self._content()
         return self.kept
 
     def to_dict(self) -> dict[str, Any]:
-        """Metadata only, never the text."""
+        """Describe the handle in JSON values, without its text."""
         return {
             "id": self.id,
             "kind": self.kind,
@@ -125,7 +132,7 @@ class Resource(ABC):
 
     @classmethod
     def restore(cls, vault: Vault, fields: dict[str, Any]) -> Self:
-        """A handle from what `to_dict` gave. Policy, position and viewport are set afterwards."""
+        """Make a handle from what `to_dict` gave. The caller sets policy, position and viewport."""
         return cls(fields["name"])
 
     def __repr__(self) -> str:
@@ -149,6 +156,7 @@ class TextResource(Resource):
         self.kept = Content(text, size=len(text.encode(errors="replace")))
 
     def read(self) -> Content:
+        """Give the text that the resource was made with."""
         assert self.kept is not None
         return self.kept
 
@@ -169,10 +177,12 @@ class PathResource(Resource):
         super().__init__(str(Address(self.path, fragment)), **options)
 
     def to_dict(self) -> dict[str, Any]:
+        """Describe the handle in JSON values, with its path and fragment."""
         return {**super().to_dict(), "path": self.path, "fragment": self.fragment}
 
     @classmethod
     def restore(cls, vault: Vault, fields: dict[str, Any]) -> Self:
+        """Make a handle in `vault` from what `to_dict` gave."""
         return cls(vault, fields["path"], fields["fragment"])
 
 
@@ -182,6 +192,7 @@ class TextFileResource(PathResource):
     kind = "file"
 
     def read(self) -> Content:
+        """Read the file, section or block as it is now."""
         return read_content(self.vault.store, Address(self.path, self.fragment))
 
     def _live_view(self, viewport: TextViewport) -> ResourceView:
@@ -189,6 +200,8 @@ class TextFileResource(PathResource):
 
 
 class Cut(NamedTuple):
+    """A resource that a token budget shortened or left out."""
+
     id: str
     name: str
     omitted: bool  # False if it was only shortened
@@ -202,6 +215,7 @@ class Messages(list[dict[str, str]]):
 
     @property
     def tokens(self) -> int:
+        """The estimated number of tokens in all the messages."""
         return sum(estimate_tokens(message["content"]) for message in self)
 
 
@@ -292,7 +306,11 @@ def _notice(names: list[str]) -> str:
 
 
 class ResourceManager:
-    """Iterates over its handles in the order in which they were first loaded."""
+    """A working set of resources, from which it assembles a prompt.
+
+    `vault_root` is a `Vault` or the root of one. Iterating gives the handles in the order of their
+    first load, and `manager[name]` finds one.
+    """
 
     def __init__(self, vault_root: PathLike | None = None) -> None:
         self.vault = as_vault(vault_root)
@@ -302,7 +320,7 @@ class ResourceManager:
 
     @classmethod
     def open(cls, vault_root: PathLike | None, name: str) -> Self:
-        """A manager that holds the set saved under `name`."""
+        """Make a manager that holds the set that `save` kept under `name`."""
         manager = cls(vault_root)
         # The state folder is out of any scope, but must still be inside the vault.
         store, path = Vault(manager.vault.root).store, _set_path(manager.vault, name)
@@ -323,7 +341,7 @@ class ResourceManager:
         return manager
 
     def save(self, name: str) -> None:
-        """Replaces any set of that name. A snapshot that was never rendered is taken now."""
+        """Keep the set in the vault under `name`, replacing any other. Snapshots go with it."""
         if self.vault.scope and self.vault.scope.writable == ():
             raise VaultError("the vault is read-only here, so a set cannot be saved")
         self.vault.require_folder()
@@ -340,9 +358,10 @@ class ResourceManager:
         position: Position | str | None = None,
         viewport: TextViewport | None = None,
     ) -> TextFileResource:
-        """A handle to `Note`, `Note#Heading`, `Note#^id` or any file's path. Reads no file.
+        """Add `Note`, `Note#Heading`, `Note#^id` or any file's path, and give its handle.
 
-        Loading it again changes the options that are given, and starts a snapshot anew.
+        No file is read yet. Loading it again changes the options that are given, and starts a
+        snapshot anew.
         """
         handle = TextFileResource(self.vault, *self._find(address))
         known = self._resources.get(_key(handle.id))
@@ -359,30 +378,33 @@ class ResourceManager:
     def add_text(
         self, name: str, text: str, position: Position | str = Position.PROMPT_AUGMENTATION
     ) -> Resource:
-        """Text that is in no file. It is shown whole, unless a budget cuts it."""
+        """Add text that is in no file, and give its handle. Only a budget shortens it."""
         if not isinstance(text, str):
             raise VaultError(f"the text is {text!r:.60}; give a string")
         whole = TextViewport(page_size=max(len(text), 1), column_width=None)
         return self.add(TextResource(name, text, position=position, viewport=whole))
 
     def add(self, resource: R) -> R:
-        """Takes the place of any resource with the same id."""
+        """Add a resource in place of any with the same id, and give it back."""
         self._resources[_key(resource.id)] = resource
         return resource
 
     def unload(self, resource: Resource | PathLike) -> None:
-        """By handle, id, name or address."""
+        """Remove a resource, given by its handle, id, name or address."""
         del self._resources[_key(self[resource].id)]
 
     def read(self, address: PathLike, viewport: TextViewport | None = None) -> ResourceView:
-        """One page of a file that need not be loaded. Only a binary file gives no text."""
+        """Read one page of a file without loading it. A binary file gives no text."""
         found = self._find(address)
         return read_page(self.vault.store, found, require_viewport(viewport or _FIRST_PAGE))
 
     def assemble(
         self, system: str | None = "", prompt: str | None = "", budget: int | None = None
     ) -> Messages:
-        """A system and a user message. `budget` is in estimated tokens, and covers both."""
+        """Build a system and a user message from `system`, `prompt` and the resources.
+
+        Resources are shortened or left out until both fit `budget`, in estimated tokens.
+        """
         return assemble([(r, r.viewport) for r in self], system or "", prompt or "", budget)
 
     def __getitem__(self, resource: Resource | PathLike) -> Resource:

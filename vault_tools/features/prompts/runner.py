@@ -36,6 +36,8 @@ _MOST_CHARACTERS = 64_000_000
 
 
 class StepResult(NamedTuple):
+    """One step's output, whether it came from the cache, and why or why not."""
+
     id: str
     output: str
     cached: bool
@@ -43,20 +45,25 @@ class StepResult(NamedTuple):
 
 
 class TemplateRun(NamedTuple):
+    """The results of a template's steps, in order."""
+
     template: str
     steps: list[StepResult]
 
     def to_dict(self) -> dict[str, Any]:
+        """The steps as plain values for JSON."""
         return {"steps": [step._asdict() for step in self.steps]}
 
     def add_to(
         self, manager: ResourceManager, position: Position | str = Position.PROMPT_AUGMENTATION
     ) -> list[Resource]:
-        """One resource for each step, in place of those of an earlier run."""
+        """Add each step's output to `manager`, in place of an earlier run's. Gives the handles."""
         return [manager.add_text(f"{self.template}#{s.id}", s.output, position) for s in self.steps]
 
 
 class CachedStep(NamedTuple):
+    """What the cache knows of one step's output, without its text."""
+
     template: str
     step: str
     model: str
@@ -74,9 +81,10 @@ class _Prepared(NamedTuple):
 
 
 class StepRunner:
-    """Steps run on `complete` if it is given, and otherwise on the configured endpoint.
+    """Runs a vault's context templates, and reuses the outputs of steps with `@cache`.
 
-    `model` is for steps without `@model`, in place of the configured one.
+    Steps call `complete(messages, model)` if it is given, and otherwise the configured model
+    server. `model` is for steps without `@model`, in place of the configured one.
     """
 
     def __init__(
@@ -95,7 +103,7 @@ class StepRunner:
         )
 
     def templates(self) -> list[str]:
-        """The paths of the notes in `Contexts/`."""
+        """List the paths of the notes in `Contexts/`."""
         entries = self.vault.view(names_only=True).find(Select(under=TEMPLATE.folder))
         return [entry.path for entry in entries if is_note(entry.path)]
 
@@ -106,7 +114,11 @@ class StepRunner:
         *,
         fresh: bool = False,
     ) -> TemplateRun:
-        """`fresh` runs every step, and replaces what is cached."""
+        """Run the steps of a template, given by name or path, and give their outputs.
+
+        `variables` fill its `{{placeholders}}`. `fresh` runs every step, and replaces what is
+        cached.
+        """
         prepared = _prepare(self.vault, template, variables or {})
         models = [self._model_of(prepared.path, plan) for plan in prepared.plans]
         results: list[StepResult] = []
@@ -119,6 +131,7 @@ class StepRunner:
         return TemplateRun(prepared.path, results)
 
     def cached_steps(self, template: PathLike | None = None) -> list[CachedStep]:
+        """List the cached steps of one template, or of all."""
         now = with_offset(self.vault.clock())
         return [
             CachedStep(
@@ -131,7 +144,7 @@ class StepRunner:
         ]
 
     def clear_cache(self, template: PathLike | None = None) -> int:
-        """Gives the number of steps removed."""
+        """Remove the cached steps of one template, or of all, and give their number."""
         entries = self._entries(template)
         self._cache.remove(entries)
         return len(entries)

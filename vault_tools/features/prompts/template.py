@@ -118,8 +118,11 @@ class Surroundings(NamedTuple):
 
 @dataclass
 class StepPlan:
-    """What a directive is given to change. Directives also run under `check`, so they only
-    validate and declare; any real work belongs in the function passed to `add_input`."""
+    """One step of a template, as its directives shape it before it runs.
+
+    Directives also run under `check`, so they only validate and declare. Any real work belongs in
+    the function passed to `add_input`.
+    """
 
     id: str
     name: str
@@ -134,7 +137,7 @@ class StepPlan:
     variables: dict[str, str] = field(default_factory=dict)  # those that the step uses
 
     def add_input(self, name: str, load: Callable[[], str]) -> None:
-        """`load` is called on each run, before any model. A change in its text is a miss."""
+        """Give the step an input, which `load` reads on each run. New text is a cache miss."""
         self.inputs.append(Input(name, self.line, load))
 
 

@@ -51,10 +51,11 @@ _PARTS = ("page_content", "screenshot", "extracted_data")
 
 
 class WebpageCacheManager:
-    """Lookups cover this turn and the same user's earlier ones, newest first.
+    """Keeps the web pages that a turn visits, and answers questions from them later.
 
-    `ttl_hours` is how long a price or stock level holds; by default as the settings say, or 6.
-    `max_age` is a `timedelta`, or text such as `"2h"`.
+    Lookups cover this turn and the same user's earlier ones, newest first. `ttl_hours` is how long
+    a price or stock level holds; by default as the settings say, or 6. `max_age` is a `timedelta`,
+    or text such as `"2h"`. `path` is a folder from `create_cache` or `get_cache`.
     """
 
     def __init__(
@@ -73,7 +74,7 @@ class WebpageCacheManager:
         self.turn_dir: Path = self._folder.directory
 
     def create_cache(self, url: str, title: str) -> Path:
-        """The page's folder in this turn. One that exists keeps what it holds."""
+        """Make the page's folder in this turn, and give it. One that exists keeps its content."""
         key = page_key(url)
         with self._store.locked():
             slugs = dict(pages_in(self._folder))
@@ -87,12 +88,15 @@ class WebpageCacheManager:
         return self._vault.root / page
 
     def get_cache(self, url: str, max_age: MaxAge = None) -> Path | None:
+        """Give the folder of the newest capture of `url` within `max_age`, or None."""
         return next((self._vault.root / page for page, _ in self._captures(url, max_age)), None)
 
     def get_manifest(self, path: PathLike) -> PageManifest:
+        """Read a page's URL, title, time of visit, summary and list of what was captured."""
         return self._read_manifest(self._page(path))[1]
 
     def save_page_content(self, path: PathLike, text: str) -> None:
+        """Keep the page's text in its note, in place of any earlier text."""
         if not isinstance(text, str):
             raise VaultError(
                 f"a page's content is text, not {type(text).__name__}; decode it first"
@@ -100,14 +104,16 @@ class WebpageCacheManager:
         self._update(path, "page_content", lambda edit, note: note.put_content(edit, text))
 
     def get_page_content(self, path: PathLike) -> str | None:
-        """Exactly what was saved; None if nothing was."""
+        """Give the page's text exactly as it was saved, or None if none was."""
         return self._content(self._page(path))
 
     def save_extracted_data(self, path: PathLike, data: object) -> None:
+        """Keep data from the page as JSON, in place of any earlier data."""
         file, value = f"{self._page(path)}/{DATA_FILE}", _json(data)
         self._update(path, "extracted_data", lambda edit, _: edit.export(file, value))
 
     def get_extracted_data(self, path: PathLike) -> Any:
+        """Give the data that was saved for the page, or None if none was."""
         return read_json(self._store, f"{self._page(path)}/{DATA_FILE}")
 
     def save_screenshot(self, path: PathLike, file: PathLike) -> Path:
@@ -128,23 +134,25 @@ class WebpageCacheManager:
         return self._vault.root / image
 
     def update_content_summary(self, path: PathLike, summary: Mapping[str, Any]) -> None:
-        """Merge these keys into the summary."""
+        """Merge these keys into the page's summary, which answers questions first."""
         if not isinstance(summary, Mapping):
             raise VaultError(f"a content summary is a dict, not {type(summary).__name__}")
         new = _json(dict(summary))
         self._set(path, lambda found: {"content_summary": {**found.content_summary, **new}})
 
     def set_answerable_questions(self, path: PathLike, questions: Iterable[str]) -> None:
+        """Replace the list of questions that this capture is known to answer."""
         listed = [questions] if isinstance(questions, str) else list(questions)
         self._set(path, lambda found: {"answerable_questions": listed})
 
     def can_answer_from_cache(self, url: str, question: str, max_age: MaxAge = None) -> bool:
+        """Say whether `get_cached_answer` has an answer, so that no visit is needed."""
         return self.get_cached_answer(url, question, max_age) is not None
 
     def get_cached_answer(
         self, url: str, question: str, max_age: MaxAge = None
     ) -> CachedAnswer | None:
-        """From the summary, else the data, else the best passage. None means "visit the page"."""
+        """Answer from a capture's summary, else its data, else its text. None means "visit it"."""
         if not isinstance(question, str) or len(question) > MAX_QUERY_CHARS:
             raise VaultError(f"a question is text of at most {MAX_QUERY_CHARS:,} characters")
         answers = (self._answer(*capture, question) for capture in self._captures(url, max_age))
