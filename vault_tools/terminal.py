@@ -22,18 +22,19 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-vault_option = click.option(
-    "--vault",
-    "root",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The vault. Default: $VAULT_TOOLS_VAULT, else the nearest folder upward with "
-    ".obsidian or vault-tools.toml, else the current folder.",
-)
+
+def vault_option(command: F) -> F:
+    """Give a click command the option `--vault`, passed as `root`, for `open_vault`."""
+    text = (
+        "The vault. Default: $VAULT_TOOLS_VAULT, else the nearest folder upward with "
+        ".obsidian or vault-tools.toml, else the current folder."
+    )
+    path = click.Path(path_type=Path)
+    return click.option("--vault", "root", type=path, metavar="DIR", help=text)(command)
 
 
 def format_option(*formats: str) -> Callable[[F], F]:
-    """The first format is the default; with none given, text and json."""
+    """A click option `--format`, passed as `output_format`: text or json, or else `formats`."""
     choices = formats or ("text", "json")
     return click.option(
         "--format",
@@ -46,7 +47,7 @@ def format_option(*formats: str) -> Callable[[F], F]:
 
 
 def open_vault(root: Path | None, **options: Any) -> Vault:
-    """`options` are those of `Vault`."""
+    """Open the vault that `vault_option` named, which must exist. `options` are `Vault`'s."""
     vault = Vault(root, progress=ScanProgress() if sys.stderr.isatty() else None, **options)
     vault.require_folder()
     # A cycle, which `main` freezes: the exit frees the index far sooner than Python would.
@@ -75,6 +76,7 @@ def typed_address(vault: Vault, typed: str) -> str:
 
 
 def read_standard_input() -> str:
+    """All of standard input as text, up to the size of a note."""
     data = sys.stdin.buffer.read(MAX_NOTE_BYTES + 1)
     if len(data) > MAX_NOTE_BYTES:
         raise VaultError(f"standard input is over the limit of {MAX_NOTE_BYTES // 2**20} MiB")
@@ -89,17 +91,21 @@ _COLOURS = {"error": "red", "warning": "yellow"}
 
 
 def printable(text: str) -> str:
-    """Text from a note must not steer the terminal."""
+    """Escape control characters, so that text from a note cannot steer the terminal."""
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def styled(text: str, colour: str) -> str:
+    """Colour text, if standard output is a terminal that wants colour."""
     wanted = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     return click.style(text, fg=colour, bold=True) if wanted else text
 
 
 def emit(output_format: str, data: object, text: str | Iterable[str]) -> None:
-    """`data` as JSON, or else `text`: a note's text as one string, or lines."""
+    """Print `data` as JSON if `output_format` is "json", and otherwise `text`.
+
+    `text` is either lines, whose control characters are escaped, or a note's text as one string.
+    """
     if output_format == "json":
         print_json(data)
     elif isinstance(text, str):
@@ -119,22 +125,24 @@ def _with_field_names(value: Any) -> Any:
 
 
 def print_json(value: object, *, indent: int | None = 2) -> None:
+    """Print a value as JSON, with named tuples as objects."""
     click.echo(json.dumps(_with_field_names(value), ensure_ascii=False, indent=indent, default=str))
 
 
 def print_lines(lines: Iterable[str]) -> None:
+    """Print each line in its `printable` form."""
     if text := "".join(printable(line) + "\n" for line in lines):
         click.echo(text, nl=False)
 
 
 def print_text(text: str) -> None:
-    """A note's text or a diff: exact in a pipe, and harmless on a terminal."""
+    """Print a note's text or a diff: exact in a pipe, and `printable` on a terminal."""
     shown = printable(text.replace("\r\n", "\n")) if sys.stdout.isatty() else text
     sys.stdout.write(shown if not shown or shown.endswith("\n") else shown + "\n")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned on a terminal; in a pipe, one tab-separated line a row and no header."""
+    """Print rows aligned on a terminal, and in a pipe as tab-separated lines with no header."""
     cells = [[printable(" ".join(str(cell).split())) for cell in row] for row in rows]
     if not sys.stdout.isatty():
         return print_lines("\t".join(row) for row in cells)
@@ -149,6 +157,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def format_finding(finding: Finding) -> str:
+    """A finding as `check` prints it."""
     label = f" {finding.severity} {finding.rule}:"
     one_line = finding._replace(
         path=finding.path.replace("\n", "\\n"), message=finding.message.replace("\n", "\\n")
@@ -158,7 +167,7 @@ def format_finding(finding: Finding) -> str:
 
 
 class ScanProgress:
-    """Appears once a scan has run for half a second, so a quick one never loads rich."""
+    """A progress bar that appears after half a second, so that a quick scan never loads rich."""
 
     def __init__(self) -> None:
         self._started: float | None = None

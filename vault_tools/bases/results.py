@@ -24,27 +24,37 @@ class Linked(str):
 
 
 class QueryRow(NamedTuple):
+    """One file's `values`, in the order of the columns. One that failed is `{"error": ...}`."""
+
     path: str
-    values: list[Any]  # in the order of the columns; `{"error": ...}` for one that failed
+    values: list[Any]
 
 
 class QuerySummary(NamedTuple):
+    """One summary of a column, such as its sum, by `name`."""
+
     column: str
     name: str
     value: Any
 
 
 class QueryGroup(NamedTuple):
+    """The rows that share a `key`: the next `size` of the result's rows."""
+
     key: Any
-    size: int  # its rows come next in `rows`
+    size: int
     summaries: list[QuerySummary]
 
 
 class QueryResult(NamedTuple):
+    """The table that a query gives. `labels` name the columns; `total` counts rows before the
+    limit.
+    """
+
     columns: list[str]
     rows: list[QueryRow]
-    total: int  # before the limit
-    labels: list[str]  # the columns' display names
+    total: int
+    labels: list[str]
     view: str
     group_by: str | None
     groups: list[QueryGroup]
@@ -52,6 +62,8 @@ class QueryResult(NamedTuple):
     warnings: list[str]
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as `query --format json` prints it."""
+
         def dicts(records: list[Any]) -> list[dict[str, Any]]:
             return [record._asdict() for record in records]
 
@@ -60,7 +72,7 @@ class QueryResult(NamedTuple):
         return {**self._asdict(), **nested}
 
     def to_text(self) -> str:
-        """Aligned, with long cells cut."""
+        """The result as an aligned table, with long cells cut."""
 
         def cells(values: list[Any]) -> list[str]:
             return [one_line(_text(value), _WIDEST_CELL) for value in values]
@@ -84,7 +96,7 @@ class QueryResult(NamedTuple):
         return "\n".join([*lines, shown + count(self.total, "row")]) + "\n"
 
     def to_csv(self) -> str:
-        """Rows only. With groups, the first column holds the group."""
+        """The rows as CSV. With groups, the first column holds the group."""
         import csv
 
         writer = csv.writer(output := io.StringIO())
@@ -95,7 +107,7 @@ class QueryResult(NamedTuple):
         return output.getvalue()
 
     def to_markdown(self) -> str:
-        """A table for each group. Links are live, and all other text is inert."""
+        """A Markdown table for each group. Links are live, and all other text is inert."""
         from vault_tools.markdown.elements import format_table
 
         def summaries(owner: QueryGroup | QueryResult | None) -> str:

@@ -29,11 +29,17 @@ _LOCK_SECONDS = 0.05  # Another check may hold the lock for an instant.
 
 
 class Report(NamedTuple):
+    """The `findings` of a check, and how many `notes` and `links` it covered.
+
+    `passed_over` counts the unchecked files by reason. `baseline` counts the findings that a
+    baseline "accepted", and its entries that are "unneeded" or were "pruned".
+    """
+
     notes: int
     links: int
     findings: list[Finding]
-    passed_over: Mapping[str, int] = {}  # how many files, for each reason
-    baseline: Mapping[str, int] = {}  # how many findings it "accepted", and has "unneeded"
+    passed_over: Mapping[str, int] = {}
+    baseline: Mapping[str, int] = {}
 
     def narrowed(self, findings: Iterable[Finding]) -> "Report":
         """The same report with these findings instead, sorted by position."""
@@ -41,16 +47,20 @@ class Report(NamedTuple):
 
     @property
     def errors(self) -> list[Finding]:
+        """The findings that fail a check."""
         return [finding for finding in self.findings if finding.severity == "error"]
 
     @property
     def warnings(self) -> list[Finding]:
+        """The findings that fail only a strict check."""
         return [finding for finding in self.findings if finding.severity == "warning"]
 
     def passed(self, *, strict: bool = False) -> bool:
+        """Whether there is no error, or with `strict`, no finding at all."""
         return not (self.findings if strict else self.errors)
 
     def to_dict(self) -> dict[str, Any]:
+        """The report as `check --format json` prints it."""
         findings = [finding._asdict() for finding in self.findings]
         filled = {name: value for name, value in self._asdict().items() if value != {}}
         return filled | {"findings": findings}
@@ -123,7 +133,7 @@ class _Ledger:
 
 
 class Checker:
-    """A table of a view. Use it under the view's lock."""
+    """Keeps a view's findings current as files change. Use it under the view's lock."""
 
     def __init__(self, view: View, policy: Policy) -> None:
         self.policy = policy
@@ -195,7 +205,7 @@ class Checker:
     def findings(
         self, view: View, wanted: Callable[[str], bool] | None = None
     ) -> dict[str, list[Finding]]:
-        """By note. Rules that are not cacheable are not run again for unaffected notes."""
+        """Each note's findings. Uncacheable rules are not run again for unaffected notes."""
         self._is_settled = False
         self._is_saved &= not self._kept.settle(view)
         self._is_settled = True
@@ -222,7 +232,7 @@ class Checker:
         return affected | self._volatile.findings.keys()
 
     def report(self, view: View, wanted: Callable[[str], bool] | None) -> Report:
-        """Of the notes; `vault_findings` has the rest."""
+        """The report on the `wanted` notes. `vault_findings` has those of no note."""
         if self._volatile.checks:
             self._volatile.stale.update(self._volatile.results)
         by_note, results = self.findings(view, wanted), self._kept.results
@@ -267,7 +277,7 @@ class _PassedOver:
 
 
 def findings_of(view: View, policy: Policy, paths: Iterable[str]) -> list[Finding]:
-    """Of a few notes, with nothing kept."""
+    """Check a few notes, and keep nothing."""
     ledgers = [_Ledger(policy, cacheable=cacheable) for cacheable in (True, False)]
     checks = ledgers[0].checks | ledgers[1].checks
     return [finding for path in paths for finding in _run(checks, view, policy, path)[0]]
@@ -287,7 +297,7 @@ class _OwnPathOnly(set[str]):
 
 
 def scan_check(root: str | Path, files: list[str], policy: Policy) -> ScanCheck:
-    """Checks a note in the process that scanned it, unless a rule asks about another note."""
+    """A check of each note as it is scanned. It gives up if a rule asks about another note."""
     index = Index(Path(root), use_cache=False, scans=False)
     index.catalog, index.files = policy.catalog, SortedPaths(files)
     index.signatures = dict.fromkeys(files)
@@ -352,7 +362,7 @@ def _with_severities(findings: Iterable[Finding], policy: Policy) -> Iterator[Fi
 def vault_findings(
     view: View, policy: Policy, wanted: Callable[[str], bool] | None = None
 ) -> list[Finding]:
-    """Those that belong to no scanned note."""
+    """The findings that belong to no scanned note, such as those on file names."""
     return [
         finding
         for finding in _with_severities(_of_files(view, policy), policy)
@@ -396,7 +406,7 @@ def _is_left_over(marker: Path) -> bool:
 
 
 def _is_abandoned(journal: Path) -> bool:
-    """Asked without the lock, since a check writes nothing."""
+    """Whether a journal stays unchanged for longer than a running commit would keep it."""
     try:
         first = journal.read_bytes()
         deadline = time.monotonic() + _COMMIT_SECONDS

@@ -16,7 +16,10 @@ if TYPE_CHECKING:  # Every command loads this module, and `--help` needs no inde
 
 
 class NoteContext:
-    """One note under check. It records which other notes a rule looks at."""
+    """What a rule's check is given: one note's `path`, parsed `note`, `text` and `doc_type`.
+
+    Read other notes through its methods, so that the rule runs again when they change.
+    """
 
     def __init__(self, snapshot: "View", policy: "Policy", path: str, note: Note) -> None:
         self.path = path
@@ -29,16 +32,17 @@ class NoteContext:
 
     @property
     def view(self) -> "View":
-        """For a rule that looks at the list of files, and so runs again when that changes."""
+        """The whole vault. A rule that uses it runs again whenever a file comes or goes."""
         self.looked_at.add(FILES)
         return self.unrecorded
 
     @cached_property
     def text(self) -> str:
+        """The text of the note under check."""
         return self.text_of(self.path)
 
     def text_of(self, path: str) -> str:
-        """Empty if the file changed since it was scanned, as the scan's spans would not fit."""
+        """Another note's text. Empty if it is absent, or has changed since it was scanned."""
         self.looked_at.add(path)
         known = self.unrecorded.digest(path)
         if known is None:
@@ -50,14 +54,17 @@ class NoteContext:
         return ""
 
     def note_at(self, path: str) -> Note | None:
+        """Another note, parsed. None if there is no readable note at `path`."""
         self.looked_at.add(path)
         return self.unrecorded.note(path)
 
     def anchors_of(self, path: str) -> "Anchors | None":
+        """The headings and blocks that a link can reach in the note at `path`."""
         self.looked_at.add(path)
         return self.unrecorded.anchors(path)
 
     def resolve(self, link: Link) -> "Resolution":
+        """Where a link of this note leads: its `target` path or None, and its `status`."""
         resolution = self.unrecorded.resolve(self.path, link)
         if link not in self._own_links:
             self.looked_at.add(FILES)
@@ -72,6 +79,7 @@ class NoteContext:
     def finding(
         self, rule: str, line: int, message: str, *, column: int = 1, hint: str | None = None
     ) -> Finding:
+        """A finding of the named rule in this note. Keep line numbers out of `message`."""
         return Finding(
             rule, self.policy.rules[rule].severity, self.path, line, column, message, hint
         )
@@ -116,11 +124,12 @@ def on_first_use(module: str, name: str) -> Check:
 
 
 class Rule(NamedTuple):
-    """Several rules may share one `check`, which then runs once.
+    """A rule of `check`: `check(context)` gets each note's `NoteContext`, and yields findings.
 
-    A `cacheable` check depends only on the file list, the settings, and what it reads through
-    the methods of `NoteContext`. It is run again only when one of those changes. Without
-    `uses_file_list`, a new or removed file counts only for the notes that it can matter to.
+    Several rules may share one `check`, which then runs once. A `cacheable` one depends only on the
+    file list, the settings and what it reads through the context, and runs again only when one of
+    those changes. Without `uses_file_list`, a new or removed file counts only for the notes that it
+    can matter to. `vault-tools rules` prints `summary` and `explanation`.
     """
 
     name: str

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class VaultError(Exception):
-    """Base of every failure. The message names the cause and the way out."""
+    """The base of every error that a call raises. The message names the cause and the way out."""
 
 
 class DocumentIOError(VaultError):
@@ -20,7 +20,7 @@ class NotFoundError(VaultError):
 
 
 class AmbiguousError(VaultError):
-    """A name fits several things."""
+    """A name fits several things, which `candidates` lists."""
 
     def __init__(self, message: str, candidates: Iterable[str] = ()) -> None:
         self.candidates = tuple(candidates)
@@ -45,7 +45,7 @@ def os_reason(error: OSError) -> str:
 
 
 def warn(message: str) -> None:
-    """Goes to the `vault_tools` logger, which prints to standard error unless configured."""
+    """Log a warning to the `vault_tools` logger, which prints to standard error by default."""
     import logging
 
     logging.getLogger("vault_tools").warning("warning: %s", message)

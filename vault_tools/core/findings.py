@@ -8,7 +8,10 @@ Severity = Literal["error", "warning"]
 
 
 class Finding(NamedTuple):
-    """Lines and columns count characters from 1."""
+    """One error or warning from a check, with its place and perhaps a `hint` on how to mend it.
+
+    `path` is from the vault's root. Lines and columns count characters from 1.
+    """
 
     rule: str
     severity: Severity
@@ -20,11 +23,12 @@ class Finding(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, str, str]:
-        """What stays the same when lines shift. Messages therefore hold no line numbers."""
+        """The rule, path and message, which stay the same when lines shift."""
         return self.rule, self.path, self.message
 
     @property
     def position(self) -> tuple[str, int, int, str]:
+        """The key by which findings sort: path, line, column and rule."""
         return self.path, self.line, self.column, self.rule
 
     def __str__(self) -> str:

@@ -130,10 +130,10 @@ def _with_slashes(root: Path, name: str) -> str:
 
 
 def user_folder(user_id: str) -> str:
-    """`users/<name>` for any text. An id that is a good folder name is its own name.
+    """The folder of a user id, `users/<name>`. An id that is a good folder name is its own name.
 
-    Any other is escaped and sealed with a checksum: `auth0|123` is `auth0=7C123~<checksum>`.
-    An id that is itself a sealed name is escaped in its turn, so no two ids share a folder.
+    Any other is escaped and sealed with a checksum: `auth0|123` is `auth0=7C123~<checksum>`. An id
+    that is itself a sealed name is escaped in its turn, so no two ids share a folder.
     """
     if not isinstance(user_id, str) or not user_id:
         raise VaultError(f"{user_id!r:.60} cannot be a user or session id; give some text")
@@ -160,10 +160,10 @@ def user_of(path: str) -> str | None:
 
 
 def require_own_folder(root: PathLike, user_id: str, *, writing: bool = True) -> bool:
-    """Refuses an id that differs from another's only in case. Says whether its folder exists.
+    """Refuse an id that differs from another's only in case, and say if its folder exists.
 
-    macOS and Windows would put `Bob` and `bob` in one folder, and links mix them up anywhere.
-    A reader is refused only where this disk would really show it the other's folder.
+    macOS and Windows would put `Bob` and `bob` in one folder, and links mix them up anywhere. A
+    reader is refused only where this disk would really show it the other's folder.
     """
     folder = user_folder(user_id)
     name, reached = name_of(folder), os.path.lexists(os.path.join(root, folder))

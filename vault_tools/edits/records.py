@@ -7,10 +7,15 @@ from vault_tools.core.findings import Finding
 
 
 class EditResult(NamedTuple):
+    """What an edit of one note did, and the note's `digest` afterwards.
+
+    `changed` has the files whose text changed, if any, and `links` counts the links rewritten.
+    """
+
     path: str
-    changed: list[str]  # the files whose text changed; empty if all was as asked already
-    links: int  # rewritten to follow the edit
-    digest: str  # of the note afterwards
+    changed: list[str]
+    links: int
+    digest: str
     diff: str | None = None
 
 
@@ -28,17 +33,24 @@ class LeftBehind(NamedTuple):
 
 
 class MoveResult(NamedTuple):
+    """What a move did. `moved` maps each file's old path to its new one.
+
+    `links` were rewritten in the `changed` files. A folder or attachment has no `digest`.
+    """
+
     source: str
     destination: str
-    moved: dict[str, str]  # each file's old and new path
+    moved: dict[str, str]
     changed: list[str]
     links: int
-    digest: str | None  # None for a folder or an attachment
+    digest: str | None
     diff: str | None = None
     left_behind: Sequence[LeftBehind] = ()
 
 
 class Fix(NamedTuple):
+    """One link that `fix` rewrote from `old` to `new`, with its `rule` and the `reason`."""
+
     rule: str
     path: str
     line: int
@@ -49,24 +61,32 @@ class Fix(NamedTuple):
 
 
 class FixResult(NamedTuple):
+    """The repairs that `fix` made, and the files that they `changed`."""
+
     fixes: list[Fix]
     changed: list[str]
     diff: str | None = None
 
 
 class OutlineHeading(NamedTuple):
+    """A heading, with the last line of its section, subsections included."""
+
     level: int
     text: str
     line: int
-    end_line: int  # the last line of its section, subsections included
+    end_line: int
 
 
 class OutlineBlock(NamedTuple):
+    """A block id, without its `^`, and its line."""
+
     id: str
     line: int
 
 
 class Outline(NamedTuple):
+    """A note's headings and block ids, and the `digest` that edits take."""
+
     path: str
     digest: str
     headings: list[OutlineHeading]
@@ -74,32 +94,47 @@ class Outline(NamedTuple):
 
 
 class WriteResult(NamedTuple):
+    """What a write of text did, and the note's `digest` afterwards.
+
+    `findings` are those that it caused in any note, and `resolved_findings` counts those that it
+    cleared. `changed` is empty if the note already had this content.
+    """
+
     path: str
-    changed: list[str]  # empty if all was as asked already
-    digest: str  # of the note afterwards
-    findings: list[Finding]  # that it caused, in any note; a dry run has none
+    changed: list[str]
+    digest: str
+    findings: list[Finding]
     resolved_findings: int
     diff: str | None = None
 
 
 class DeleteResult(NamedTuple):
+    """What a deletion did. `trashed` maps each file's path to its place in the trash."""
+
     path: str
-    trashed: dict[str, str]  # each file's path, and its place in the trash
+    trashed: dict[str, str]
     findings: list[Finding]
     resolved_findings: int
     diff: str | None = None
 
 
 class HistoryEntry(NamedTuple):
+    """One change that `undo` can take back. A moved file is in `files` under both names.
+
+    `user` is that of its scope. A `routine` change is a pipeline's, and is undone only by its `id`.
+    """
+
     id: str
     time: str
     label: str
-    files: list[str]  # a moved one under both names
-    user: str | None  # of the scope under which it was made
-    routine: bool  # a pipeline's write, which is undone only by its id
+    files: list[str]
+    user: str | None
+    routine: bool
 
 
 class UndoResult(NamedTuple):
+    """The change that was `undone`, and the findings that this caused and resolved."""
+
     undone: HistoryEntry
     findings: list[Finding]
     resolved_findings: int
@@ -107,25 +142,35 @@ class UndoResult(NamedTuple):
 
 
 class RenameResult(NamedTuple):
-    """Of a tag or a property."""
+    """What renaming a tag or property did: how many `places` in which `changed` files.
+
+    `passed_over` has the notes left alone because the program that wrote them needs that property.
+    """
 
     old: str
     new: str
     changed: list[str]
-    places: int  # in notes and bases
+    places: int
     diff: str | None = None
-    passed_over: tuple[str, ...] = ()  # notes left alone, since a program depends on that property
+    passed_over: tuple[str, ...] = ()
 
 
 class TagCount(NamedTuple):
+    """A tag, how many `notes` have it, and how many `uses` it has in all."""
+
     tag: str
     notes: int
     uses: int
 
 
 class PropertyCount(NamedTuple):
+    """A property's name, how many `notes` have it, and how many values of each of the `types`.
+
+    `declared` is its type in Obsidian's `types.json`, if any.
+    """
+
     key: str
     notes: int
-    types: dict[str, int]  # the number of values of each type
+    types: dict[str, int]
     mixed: bool
-    declared: str | None  # in Obsidian's types.json
+    declared: str | None

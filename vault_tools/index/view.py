@@ -104,10 +104,10 @@ T = TypeVar("T", bound=Table)
 
 
 class View:
-    """A window on the index. What it hides does not exist for any of its methods.
+    """The vault's files as one scope sees them, from `Vault.view()`. Start with `find`.
 
-    It is as fresh as the vault's last call, from any thread. Hold `lock` for several answers that
-    must agree, but do not write to the vault while holding it.
+    What it hides does not exist for any of its methods. It is as fresh as the vault's last call,
+    from any thread. Hold `lock` for answers that must agree, but do not write while holding it.
     """
 
     def __init__(self, index: Index, scope: Audience | None = None, *narrower: Audience) -> None:
@@ -119,18 +119,21 @@ class View:
 
     @property
     def catalog(self) -> Catalog:
+        """The note types in force."""
         return self.index.catalog
 
     @property
     def is_whole(self) -> bool:
+        """Whether it hides nothing."""
         return not self._audiences
 
     @property
     def generation(self) -> int:
+        """A number that rises as the index changes, for `since`."""
         return self.index.generation
 
     def since(self, generation: int) -> Delta:
-        """What the index has seen change, of what this view shows."""
+        """The files that were added, changed or removed after a `generation`."""
         with self.lock:
             delta = self.index.since(generation)
             if self.is_whole:
@@ -141,7 +144,7 @@ class View:
         return Delta(added, changed, frozenset(admitted))
 
     def narrowed(self, audience: Audience) -> "View":
-        """Shows less, and costs nothing: links still resolve as they do for this view."""
+        """A view that also hides what `audience` may not see. Links resolve as they do here."""
         return View(self.index, self._scope, *self._audiences, audience)
 
     def shows(self, path: str) -> bool:
@@ -156,11 +159,12 @@ class View:
         return True
 
     def has(self, path: str) -> bool:
+        """Whether there is a file at exactly this path."""
         return path in self.index.signatures and self.shows(path)
 
     @property
     def files(self) -> list[str]:
-        """Every path, in order."""
+        """The path of every file, in order."""
         with self.lock:
             return [
                 *(filter(self.shows, self.index.files) if self._audiences else self.index.files)
@@ -173,25 +177,26 @@ class View:
         return {path: why for path, why in items if self.shows(path) and self.shows(f"{path}/")}
 
     def digest(self, path: str) -> str | None:
-        """Of a note or canvas that could be scanned."""
+        """The SHA-256 of a note or canvas as it was scanned. None for any other file."""
         row = self.index.rows.get(path)
         return row[1] if row and not row[3] and (not self._audiences or self.shows(path)) else None
 
     def digests(self) -> dict[str, str]:
+        """The `digest` of every file that has one, by path."""
         with self.lock:
             whole = {path: row[1] for path, row in self.index.rows.items() if not row[3]}
         return whole if self.is_whole else {p: whole[p] for p in filter(self.shows, whole)}
 
     def note(self, path: str) -> Note | None:
-        """None for an attachment, or a file that could not be read."""
+        """A file's properties, headings, links and so on. None for an attachment, or if unreadable."""
         return self.index.note(path) if not self._audiences or self.shows(path) else None
 
     def properties(self, path: str) -> dict[str, Any]:
-        """A note's, for a caller that wants nothing else of it. Treat them as read-only."""
+        """A note's properties, more cheaply than through `note`. Treat them as read-only."""
         return self.index.head(path)[1] if not self._audiences or self.shows(path) else {}
 
     def tags(self, path: str) -> list[str]:
-        """The names of a note's, in order and as often as they stand."""
+        """A note's tags without `#`, in order and as often as they occur."""
         tags = self.index.head(path)[0] if not self._audiences or self.shows(path) else ()
         doc_type = self.catalog.covering(path, _declared(self, path)) if tags else None
         return [] if doc_type and doc_type.inert else [tag[0] for tag in tags]
@@ -201,11 +206,12 @@ class View:
         return ((path, note) for path in self.files if (note := self.index.note(path)))
 
     def doc_type(self, path: str) -> DocType | None:
+        """The type of the note at `path`, if it has one."""
         note = self.note(path)
         return note and self.catalog.type_of(path, note)
 
     def read(self, path: str) -> tuple[str, Note | None, str] | None:
-        """A file's text, scan and digest as they are now. None if it has no text."""
+        """Read a file from disk, and give its text, `Note` and digest. None if it has no text."""
         known = self.digest(path)
         try:
             if not self.has(path):
@@ -223,7 +229,7 @@ class View:
         return text, self.catalog.view(path, parse_file(path, text)), digest
 
     def anchors(self, path: str) -> Anchors | None:
-        """None where fragments cannot be judged: other kinds of file, and unreadable notes."""
+        """The headings and blocks that a link can reach in a note. None for any other file."""
         with self.lock:
             if not is_note(path) or (note := self.note(path)) is None:
                 return None
@@ -233,10 +239,11 @@ class View:
 
     @property
     def resolver(self) -> Resolver:
-        """Use it under `lock`."""
+        """The table that turns a link's path into a file. Use it under `lock`."""
         return self.table(_Targets)
 
     def resolve(self, source: str, link: Link) -> Resolution:
+        """Where a link in the file `source` leads, and whether its heading or block is there."""
         with self.lock:
             target = self.resolver.resolve(lookup_path(link), source)
         if target is None or not (self.is_whole or self.shows(target)):
@@ -245,7 +252,10 @@ class View:
         return Resolution(target, anchors.status(link.fragment) if anchors else "ok")
 
     def find(self, select: Select) -> list[Entry]:
-        """In path order. After the first of its kind, a question costs by its matches."""
+        """The files that `select` asks for, each as an `Entry`. A bad value raises `VaultError`.
+
+        `doc_type`, `under` and `keyed` are looked up in tables, so give one in a large vault.
+        """
         _require_valid(select)
         with self.lock:
             keyed = [*select.keyed]
@@ -298,7 +308,7 @@ class View:
         return filter(has_words, found) if words else found
 
     def claims(self, select: Select, at: datetime | None = None) -> "list[Statement]":
-        """The statements of the notes selected, in order. With `at`, those that held then."""
+        """The claims and facts in the selected notes. With `at`, only those that held then."""
         with self.lock:
             notes = (path for path, note in self.find(select) if note and note.blocks)
             found = [each for path in notes for each in self.table(_Statements).of(self, path)]
@@ -322,6 +332,7 @@ class View:
         return self.table(_Lookup, keys).paths.get(key, ())
 
     def linking_to(self, path: str) -> set[str]:
+        """The paths of the notes with a link to the file at `path`."""
         with self.lock:
             if self.index.feed:
                 sources = self.may_link_to(path)
@@ -354,7 +365,10 @@ class View:
     def locate(
         self, address: str | os.PathLike[str], keep: Callable[[str], bool] = bool
     ) -> Address:
-        """From a typed path, or a name that only one file has. Nothing is guessed."""
+        """Find the file that `Note`, `Note#Heading` or `Note#^id` names, among those `keep` allows.
+
+        Nothing is guessed: no such file raises `NotFoundError`, and several `AmbiguousError`.
+        """
         text = os.fspath(address)
         if Path(text).is_relative_to(self.root):
             text = Path(text).relative_to(self.root).as_posix()
@@ -384,7 +398,7 @@ class View:
         return Address(found[0], fragment)
 
     def table(self, kind: Callable[..., T], *arguments: Hashable) -> T:
-        """`kind(view, *arguments)`, made once for this scope and brought up to date."""
+        """Give `kind(view, *arguments)`, which is made once and then kept current by its `apply`."""
         index, scope, key = self.index, self._scope, (kind, self._scope, arguments)
         with self.lock:
             now = index.generation

@@ -30,6 +30,8 @@ _ATTEMPTS = 5
 
 
 class Content(NamedTuple):
+    """The text of a file, section or block, with the size and digest of its whole file."""
+
     text: str
     first_line: int = 1  # the number that its first line has in its file
     size: int | None = None  # of the whole file, in bytes

@@ -6,6 +6,8 @@ Reason = Literal["budget", "per-note", "depth", "missing", "attachment", "unread
 
 
 class SearchHit(NamedTuple):
+    """A section that a search found. `Vault.read(hit.address)` gives its whole text."""
+
     path: str
     heading: str | None  # None before the first heading
     line: int  # where the snippet starts, or the section's first line if only a name matched
@@ -15,24 +17,31 @@ class SearchHit(NamedTuple):
 
 
 class Piece(NamedTuple):
+    """The text of one note, section or block that `follow` reached, `depth` links away."""
+
     address: str
-    depth: int  # how many links away from the start
+    depth: int
     text: str
     tokens: int  # of the text and the address
     truncated: bool
 
 
 class Omission(NamedTuple):
+    """An address that `follow` left out, and why."""
+
     address: str
     reason: Reason
 
 
 class Gathered(NamedTuple):
+    """What `follow` read, nearest first, and what it left out."""
+
     pieces: list[Piece]
     omitted: list[Omission]
 
     @property
     def tokens(self) -> int:
+        """The estimated tokens of all the pieces."""
         return sum(piece.tokens for piece in self.pieces)
 
     @property

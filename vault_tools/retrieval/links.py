@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class LinkRow(NamedTuple):
+    """One link in `source` as it is written (`raw`), with the file that it reaches, if any."""
+
     source: str
     line: int
     column: int
@@ -38,6 +40,8 @@ class LinkRow(NamedTuple):
 
 
 class Backlink(NamedTuple):
+    """One link in `source` to the address asked about, with the text around it as `context`."""
+
     source: str
     line: int
     column: int

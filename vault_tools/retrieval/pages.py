@@ -16,7 +16,10 @@ _STALE = "stale snapshot (the source has changed or gone since it was taken)"
 
 
 class ResourceView(NamedTuple):
-    """With no text to show, `status` says why and `shown` is a statement of that."""
+    """One page of a resource. `str()` gives it with its header, as it goes into a prompt.
+
+    `shown` says which part `text` is. Without text, `status` says why, and `shown` explains.
+    """
 
     name: str
     status: Status

@@ -18,11 +18,14 @@ _NOT_INHERITED = (
 
 
 class GitError(VaultError):
-    """Git is missing, or refused."""
+    """Git is missing, or a git command failed."""
 
 
 class Git:
-    """Paths are relative to `folder`, which may be anywhere in the work tree."""
+    """Runs git in `folder`, which may be anywhere in a work tree. Paths are relative to it.
+
+    A folder outside a repository, and any command that fails, raises `GitError`.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -39,6 +42,7 @@ class Git:
         self.git_folder = Path(os.fsdecode(git_folder))
 
     def commit_id(self, name: str) -> str | None:
+        """The full id of the commit that `name` means, or None if there is none."""
         try:
             found = self.run("rev-parse", "--verify", "--end-of-options", name).split()[-1]
             # Peeled apart, since the suffix would become part of a name such as `:/text`.
@@ -48,7 +52,7 @@ class Git:
         return peeled if peeled.isalnum() else None
 
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
-        """Without those that the repository lacks."""
+        """The bytes of each blob by its id, without those that the repository lacks."""
         asked = "".join(f"{each}\n" for each in set(ids)).encode()
         stream = BytesIO(self.output("cat-file", "--batch", given=asked) if asked else b"")
         found = {}
@@ -59,15 +63,17 @@ class Git:
         return found
 
     def names(self, *arguments: str) -> list[str]:
-        """The fields of a command with `-z`, spelt as the file system's names are."""
+        """Run a command that has `-z`, and give its fields, decoded as file names are."""
         return os.fsdecode(self.output(*arguments)).split("\0")[:-1]
 
     def run(self, *arguments: str, text: str = "") -> str:
+        """Run `git *arguments` with `text` as its input, and give what it prints."""
         return self.output(*arguments, given=text.encode(errors="replace")).decode(errors="replace")
 
     def output(
         self, *arguments: str, given: bytes = b"", variables: Mapping[str, str] | None = None
     ) -> bytes:
+        """Like `run`, in bytes. `variables` are added to the environment."""
         environment = {k: v for k, v in os.environ.items() if k not in _NOT_INHERITED}
         try:
             result = subprocess.run(

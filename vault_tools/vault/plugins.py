@@ -17,13 +17,17 @@ from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType, S
 
 
 class Extension(NamedTuple):
-    """A named object. As `"module:attribute"`, it is imported only when it is used."""
+    """A named part of a plugin, such as a command, with a one-line `summary`.
+
+    `target` is the object itself, or `"module:attribute"` to import it only when it is used.
+    """
 
     name: str
     target: object
     summary: str = ""
 
     def load(self) -> Any:
+        """The target, imported if need be. A failed import raises `PluginError`."""
         if not isinstance(self.target, str):
             return self.target
         module, _, attribute = self.target.partition(":")
@@ -39,19 +43,21 @@ class Extension(NamedTuple):
 
 
 class Operation(NamedTuple):
-    """A function that any front end can serve. Its annotations and docstring describe it.
+    """A tool for MCP and `Vault.tools`, described by its function's annotations and docstring.
 
-    The function takes the `Vault` first. `target` is the function, or `"module:function"`. As
+    `target` is a function that takes the `Vault` first, or `"module:function"`. With
     `"module:Class.method"`, the class takes the vault, and each connection has one instance.
+    The flags say that it changes the vault, may replace or remove what is there, or may send text
+    to a service. It is served when one of its `sets` is chosen, and if `by_default`, when none is.
     """
 
     name: str
     target: Callable[..., object] | str
-    writes: bool = False  # to the vault
-    destructive: bool = False  # may replace or remove what is there
-    calls_out: bool = False  # may send text to a model or a service
-    sets: tuple[str, ...] = ()  # by which `mcp --tools` and `Vault.tools` choose it
-    by_default: bool = True  # it is served when no set is chosen
+    writes: bool = False
+    destructive: bool = False
+    calls_out: bool = False
+    sets: tuple[str, ...] = ()
+    by_default: bool = True
 
 
 DEFAULT_SET = "default"
@@ -65,7 +71,7 @@ class StarterFile(NamedTuple):
 
 
 def data_folder(name: str) -> Path:
-    """From the wheel's data, or from the repository in an editable install."""
+    """A folder of bundled data: in the wheel, or in the repository for an editable install."""
     package = Path(__file__).parents[1]
     return (package / "_data" if (package / "_data").is_dir() else package.parent) / name
 
@@ -78,18 +84,24 @@ _TEMPLATE = data_folder("vault_template")
 
 
 class Plugin(NamedTuple):
+    """All that one package adds. Name it in the entry point group `vault_tools.plugins`.
+
+    `commands` are click commands, and `settings` has a pydantic model for each table of
+    `vault-tools.toml`. Each of `recoveries` is named after a marker file in `.vault-tools/`, which
+    stands during work of several commits, and its summary names that work. After a crash, `check`
+    reports the marker, and the next write calls the target with the vault's root.
+    """
+
     name: str
     description: str = ""
     doc_types: tuple[DocType, ...] = ()
     rules: tuple[Rule, ...] = ()
-    commands: tuple[Extension, ...] = ()  # click commands
+    commands: tuple[Extension, ...] = ()
     directives: tuple[Extension, ...] = ()
     answerers: tuple[Extension, ...] = ()
-    settings: tuple[Extension, ...] = ()  # a pydantic model for each table of the settings file
+    settings: tuple[Extension, ...] = ()
     operations: tuple[Operation, ...] = ()
     files: tuple[StarterFile, ...] = ()
-    # Each is named after a file in `.vault-tools/` that stands while some work of several commits
-    # is under way. Whoever finds that file on taking the lock calls the target with the root.
     recoveries: tuple[Extension, ...] = ()
 
 
@@ -111,6 +123,8 @@ _CORE_SETTINGS = ("ignore", "severity", "types")
 
 
 class Registry:
+    """All that the loaded plugins add, by name, and why any failed to load."""
+
     def __init__(self) -> None:
         self.plugins: list[tuple[Plugin, str]] = []  # each with where it came from
         self.failures: dict[str, str] = {}
@@ -127,7 +141,7 @@ class Registry:
         self.recoveries: dict[str, Extension] = {}
 
     def add(self, name: str, origin: str, load: Callable[[], object]) -> None:
-        """A plugin that fails adds nothing, and is remembered."""
+        """Load one plugin. If it fails it adds nothing, and the reason goes in `failures`."""
         try:
             plugin = load()
             if not isinstance(plugin, Plugin):
@@ -174,7 +188,7 @@ class Registry:
                 yield getattr(self, field), item
 
     def operations_in(self, sets: Iterable[str] | str | None) -> list[Operation]:
-        """Names may also be parted by commas or spaces, as on a command line."""
+        """The operations in the named sets. Commas or spaces may part the names."""
         members: dict[str, set[str]] = {}
         for each in self.operations.values():
             for name in (*each.sets, DEFAULT_SET) if each.by_default else each.sets:
@@ -198,7 +212,7 @@ class Registry:
         return bool(pending)
 
     def require_complete(self) -> None:
-        """A check without one of its plugins could pass what that plugin would fail."""
+        """Raise if a plugin failed to load: a check could pass what its rules would fail."""
         if self.failures:
             raise PluginError("\n".join(self.failures.values()))
 
@@ -227,7 +241,7 @@ def _require_tuple(
 
 
 def _operation_problem(item: object, taken: set[str]) -> str | None:
-    """What can be told without importing its code."""
+    """Why an operation is malformed, as far as can be told without importing its code."""
     if not isinstance(item, Operation):
         return f"{item!r:.60} must be given as Operation(name, function)"
     if not (isinstance(item.name, str) and item.name.isascii() and item.name.isidentifier()):
@@ -244,7 +258,7 @@ def _operation_problem(item: object, taken: set[str]) -> str | None:
 
 
 def _require_usable(item: object) -> None:
-    """Slips that would otherwise show only later, or never."""
+    """Refuse a malformed part of a plugin now, since it would show only later, or never."""
     if isinstance(item, Rule):
         if item.severity not in ("error", "warning"):
             raise ValueError(f'the severity of "{item.name}" must be "error" or "warning"')

@@ -25,7 +25,10 @@ _MOST_FINDINGS = 50
 
 
 class Receipt(NamedTuple):
-    """What a write did. `findings` are the first of those that it caused, in any note."""
+    """What an operation tells an agent of its write. `Write.receipt` makes one.
+
+    `findings` are the first 50 that it caused in any note, and `more_findings` counts the rest.
+    """
 
     path: str
     digest: str | None  # None for a folder or an attachment

@@ -29,15 +29,22 @@ _WRITES_TYPES = ContextVar("writes_types", default=False)
 
 
 class Scope(NamedTuple):
-    """Any scope also keeps out of dot-folders, and leaves the settings file unchanged."""
+    """Limits on what a `Vault` may read and write, as for an agent.
 
-    user: str | None = None  # hides other users' folders
-    writable: tuple[str, ...] | None = None  # globs; None for anywhere, empty for nowhere
+    `user` hides every other user's folder. `writable` has globs of the paths that may be written:
+    None for any, `()` for none. Every scope keeps out of dot-folders and cannot change the
+    settings.
+    """
+
+    user: str | None = None
+    writable: tuple[str, ...] | None = None
 
     def shows(self, path: str) -> bool:
+        """Whether a path from the vault's root may be read."""
         return Audience(self.user).admits(path)
 
     def guard(self, path: str, writing: bool) -> None:
+        """Raise `VaultError` if `path` may not be read, or with `writing`, written."""
         if path == "." and not writing:
             return
         # A folder that is written is moved whole, with all that is in it.
@@ -57,7 +64,7 @@ class Scope(NamedTuple):
 
 @contextmanager
 def writing_property_types() -> Iterator[None]:
-    """Meanwhile `types.json` is our own write, which only a read-only scope refuses."""
+    """Allow writes to Obsidian's `types.json` meanwhile, under any scope that is not read-only."""
     token = _WRITES_TYPES.set(True)
     try:
         yield
@@ -66,7 +73,7 @@ def writing_property_types() -> Iterator[None]:
 
 
 def guard_of(scope: Scope, root: str) -> Guard:
-    """For the store, which has no index to say that a note is the watcher's report."""
+    """The store's check of each path. It reads a note to tell if it is the watcher's report."""
     has_folder = False
 
     def guard(path: str, writing: bool) -> None:
@@ -96,7 +103,7 @@ def _is_health_report(file: str) -> bool:
 
 
 def typed_scope(user: str | None, read_only: bool, allow_write: Sequence[str]) -> Scope:
-    """From options as people type them. A plain folder stands for everything in it."""
+    """A scope from command-line options. A plain folder stands for everything in it."""
     if user is not None:
         user_folder(user)
     if read_only and allow_write:

@@ -56,11 +56,11 @@ T = TypeVar("T")
 
 
 class Vault:
-    """An Obsidian vault. Each call sees the files as they are at that moment.
+    """An Obsidian vault, to read, search, check and edit. Each call sees the files as they are.
 
-    Without a path: `VAULT_TOOLS_VAULT`, else the nearest folder upward with `.obsidian` or
-    `vault-tools.toml`, else the current folder. Writers take a `Vault` wherever they take a root.
-    Each edit is one commit; with `dry_run`, nothing is written and the result has a diff.
+    Name a note by its path, or by a name that only one file has. Each edit is one commit, which
+    `undo` takes back. With `dry_run`, an edit writes nothing and its result has a `diff`. Given the
+    `digest` from `read` or `outline`, it raises `ConflictError` if the note has changed since.
     """
 
     def __init__(
@@ -74,9 +74,13 @@ class Vault:
         on_bad_settings: Callable[[SettingsError], None] | None = None,
         live: bool = False,
     ) -> None:
-        """With `on_bad_settings`, the last good settings stay in force after a bad edit.
+        """Open the vault at `path`. Nothing is read until it is needed.
 
-        A `live` vault follows file events, and so does not walk at each call. Close it.
+        The default is `VAULT_TOOLS_VAULT`, else the nearest folder upward with `.obsidian` or
+        `vault-tools.toml`, else the current folder. `scope` limits what may be read and written. A
+        `live` vault follows file events instead of walking the folder at each call; close it.
+        `progress(done, total)` is called during a scan. If the settings become invalid,
+        `on_bad_settings` gets the error, and the last good ones stay in force.
         """
         root = os.path.realpath(default_root() if path is None else path)
         self.root = Path(root)
@@ -110,30 +114,34 @@ class Vault:
 
     @property
     def live(self) -> bool:
+        """Whether the vault follows file events."""
         return self.index.feed is not None
 
     @property
     def plugins(self) -> Registry:
+        """All that the installed plugins add."""
         return installed_plugins()
 
     @property
     def settings(self) -> Settings:
-        """As the file is now."""
+        """The contents of `vault-tools.toml` now. `.table(name, model)` gives a plugin's part."""
         return self._configuration()[0]
 
     @property
     def policy(self) -> Policy:
+        """The rules, note types and exemptions that the present settings give."""
         return self._configuration()[1]
 
     @property
     def indexing(self) -> "Indexing":
-        """How its text is indexed. Only the environment names a model, and never the vault."""
+        """How text is indexed for search. Only the environment names a model, never the vault."""
         from vault_tools.index.text import Indexing
 
         settings, policy = self._configuration()
         return Indexing(policy.fingerprint, settings.language, self._model, self._progress)
 
     def require_folder(self) -> None:
+        """Raise `VaultError` unless the vault's folder exists."""
         if not os.path.isdir(self.root):
             raise VaultError(
                 f"there is no vault at {self.root}; name an existing folder, "
@@ -143,7 +151,10 @@ class Vault:
     # What features build on.
 
     def view(self, *, names_only: bool = False) -> View:
-        """What the scope shows now. With `names_only`, the caller has no use for the notes."""
+        """Bring the index up to date, and give a `View` of the files that the scope shows.
+
+        `names_only` is quicker, and serves a caller that needs paths but no notes.
+        """
         self.require_folder()
         index = self.index
         # Only its scan tells the watcher's report, which a user must not even see listed.
@@ -160,12 +171,13 @@ class Vault:
 
     @contextmanager
     def reading(self) -> Iterator[View]:
-        """A view that no other thread changes meanwhile. Do not write while holding it."""
+        """Hold a `View` that no other thread changes meanwhile. Do not write while holding it."""
         with self.index.lock:
             yield self.view()
 
     @contextmanager
     def checking(self, survey: Survey | None = None) -> Iterator[tuple[View, Checker]]:
+        """Hold a view as `reading` does, together with the checker that has its findings."""
         self.plugins.require_complete()
         self.require_folder()
         with self.index.lock:
@@ -176,7 +188,7 @@ class Vault:
             yield view, view.table(Checker, policy)
 
     def document(self, path: str, doc_type: DocType) -> "Document | None":
-        """A note as it is on disk, without the index. None if it is absent."""
+        """Read the note at `path` as this type, without the index. None if it is absent."""
         return self._editor.new_edit().open_optional(path, doc_type)
 
     def edit(
@@ -188,11 +200,11 @@ class Vault:
         keep_links: bool = False,
         routine: bool = True,
     ) -> T:
-        """Run `plan` under the vault's lock, and commit its drafts as one change.
+        """Run `plan(edit)` under the vault's lock, commit its drafts as one, and give its result.
 
-        If a person saves one of the files in between, `plan` is run again. A `routine` change is
-        undone only by its id, and none unless it is `recorded`. A plan that gives a new note a free
-        name needs `keep_links`, which spells out the links that it would capture, and takes a view.
+        If a person saves one of the files in between, `plan` is run again. `label` names the change
+        in the history, unless it is not `recorded`. A `routine` change is undone only by its id.
+        `keep_links` spells out the links that a new note would otherwise capture.
         """
         editor = self._editor
         plan = editor.keeping_links(plan) if keep_links else plan
@@ -201,7 +213,7 @@ class Vault:
     def operations(
         self, sets: Iterable[str] | str | None = None, *, all_users: bool = False
     ) -> list[tuple[Operation, Callable[..., Any]]]:
-        """Each operation that the scope allows, with its function for one new connection."""
+        """Like `tools`, but each function is unvalidated and paired with its `Operation`."""
         from vault_tools.vault.tools import bound_operations
 
         chosen = self.plugins.operations_in(sets)
@@ -213,7 +225,10 @@ class Vault:
     def tools(
         self, sets: Iterable[str] | str | None = None, *, all_users: bool = False
     ) -> list[Callable[..., Any]]:
-        """What the MCP server offers, as typed and documented functions within this scope."""
+        """The MCP server's tools as typed, documented functions, bound to this vault's scope.
+
+        `sets` chooses them as `mcp --tools` does, and `all_users` is `mcp --all-users`.
+        """
         from vault_tools.vault.tools import validated
 
         return [validated(function) for _, function in self.operations(sets, all_users=all_users)]
@@ -227,7 +242,7 @@ class Vault:
         return read_content(self.store, found)
 
     def properties(self, note: PathLike) -> dict[str, Any]:
-        """Dates are text, as in YAML 1.2."""
+        """A note's properties by name. Dates are text, as in YAML 1.2."""
         from vault_tools.markdown.property_edits import properties_of
 
         file = self.store.read(self._editor.note_path(note))
@@ -238,7 +253,8 @@ class Vault:
         return [*filter(typed_glob(glob), self.view().files)]
 
     def check(self, paths: Iterable[PathLike] | PathLike = (), since: str | None = None) -> Report:
-        """Findings for the whole vault, or for the files and folders in `paths`.
+        """Find broken links and invalid notes, in the whole vault or in the given files and
+        folders.
 
         `since` names a git commit, and leaves out the findings that it had too.
         """
@@ -299,11 +315,11 @@ class Vault:
         syntax: str = "plain",
         include_excluded: bool = False,
     ) -> list[SearchHit]:
-        """The sections that best fit words, "phrases", `tag:`, `path:` and `[property:value]`.
+        """Find the sections that best fit words, "phrases", `tag:`, `path:` and `[name:value]`.
 
         `user` leaves out other users' folders and the watcher's report, and `keep` the paths for
-        which it is false. Both apply before the limit. With `syntax="obsidian"`, the query is
-        read as the app reads it. Obsidian's excluded files are left out unless asked for.
+        which it is false. Both apply before the limit. With `syntax="obsidian"`, the query is read
+        as the app reads it. Obsidian's excluded files are left out unless asked for.
         """
         from vault_tools.retrieval.query import parse_query
         from vault_tools.retrieval.search import search, search_files
@@ -333,9 +349,9 @@ class Vault:
         budget: int = 8000,
         per_note: int = 2000,
     ) -> Gathered:
-        """`Note`, `Note#Heading` or `Note#^id` and what it links to, nearest first.
+        """Gather the text of `Note`, `Note#Heading` or `Note#^id` and of what it links to.
 
-        `budget` and `per_note` are in estimated tokens.
+        Nearest comes first, up to `depth` links away. `budget` and `per_note` are estimated tokens.
         """
         from vault_tools.retrieval.follow import Follower
 
@@ -357,10 +373,10 @@ class Vault:
         limit: int | None = None,
         this: PathLike | None = None,
     ) -> "QueryResult":
-        """The rows of `Name.base#View` or of a note's `base` block; without one, of all notes.
+        """Run a Bases query: `Name.base#View`, a note's `base` block, or else one over all notes.
 
-        `where` narrows the view, and the others replace what it says. A `sort` or `group_by` may
-        end in `:desc`. `this` is the note that the base is seen from.
+        `where` narrows the view, and the other expressions replace what it says. A `sort` or
+        `group_by` may end in `:desc`. `this` is the note that the base is seen from.
         """
         from vault_tools.bases.query import Request, expressions, run_query
 
@@ -404,7 +420,7 @@ class Vault:
     def rename_heading(
         self, note: PathLike, old: str, new: str, *, dry_run: bool = False
     ) -> "EditResult":
-        """Rename a heading, and rewrite the links to it."""
+        """Rename a heading, and rewrite the links to it. `old` may be `Parent#Heading`."""
         from vault_tools.edits.renames import plan_heading_rename
 
         path = self._editor.note_to_edit(note, dry_run)
@@ -443,7 +459,7 @@ class Vault:
     def fix(
         self, paths: Iterable[PathLike] | PathLike = (), *, dry_run: bool = False
     ) -> "FixResult":
-        """Repair the findings that have one right answer, in the whole vault or in `paths`."""
+        """Repair the broken links that have one right answer, in the whole vault or in `paths`."""
         from vault_tools.checks.evidence import Evidence
         from vault_tools.edits.fixes import plan_fixes
 
@@ -474,7 +490,10 @@ class Vault:
         dry_run: bool = False,
         above_subsections: bool = False,
     ) -> "EditResult":
-        """Add Markdown at the end of a section, or of its own text."""
+        """Add Markdown at the end of a section: after its subsections, unless `above_subsections`.
+
+        `heading` is its text, or `Parent#Heading` or `line:7` if several have that text.
+        """
         from vault_tools.edits.sections import appended
 
         options = self._editor.linked_fragments, above_subsections
@@ -495,7 +514,7 @@ class Vault:
         digest: str | None = None,
         dry_run: bool = False,
     ) -> "EditResult":
-        """Replace what stands under a heading, subsections included."""
+        """Replace what stands under a heading, subsections included, with Markdown."""
         from vault_tools.edits.sections import replaced
 
         linked = self._editor.linked_fragments
@@ -517,7 +536,10 @@ class Vault:
         dry_run: bool = False,
         as_text: bool = False,
     ) -> "EditResult":
-        """Change that key's lines only. Text takes the property's type, unless `as_text`."""
+        """Set one property of a note, and leave every other line as it is.
+
+        Text is converted to the type that the property already has, unless `as_text`.
+        """
         from vault_tools.edits.properties import with_property
 
         return self._editor.revise(
@@ -531,7 +553,7 @@ class Vault:
     def remove_property(
         self, note: PathLike, key: str, *, digest: str | None = None, dry_run: bool = False
     ) -> "EditResult":
-        """A key that the note lacks changes nothing."""
+        """Remove one property from a note. If the note lacks it, nothing changes."""
         from vault_tools.edits.properties import without_property
 
         return self._editor.revise(
@@ -553,7 +575,7 @@ class Vault:
         digest: str | None = None,
         dry_run: bool = False,
     ) -> "WriteResult":
-        """Replace the one exact match of `old`."""
+        """Replace the one exact match of `old` in a note. None, or several, is an error."""
         from vault_tools.edits.text import with_replacement
 
         change = partial(with_replacement, old=old, new=new)
@@ -569,7 +591,9 @@ class Vault:
         digest: str | None = None,
         dry_run: bool = False,
     ) -> "WriteResult":
-        """`line` is the number that the text gets, `"start"` (of the body) or `"end"`."""
+        """Insert whole lines so that they start at `line`: a number, "start" (of the body) or
+        "end".
+        """
         from vault_tools.edits.text import with_insertion
 
         change = partial(with_insertion, line=line, addition=text)
@@ -584,7 +608,7 @@ class Vault:
         digest: str | None = None,
         dry_run: bool = False,
     ) -> "DeleteResult":
-        """Move a file or folder under `.trash/`. Only with `force` while anything links to it."""
+        """Move a file or folder under `.trash/`. While anything links to it, that needs `force`."""
         from vault_tools.vault.receipts import with_findings
 
         return with_findings(
@@ -649,7 +673,7 @@ class Vault:
 
 
 def as_vault(root: str | os.PathLike[str] | None, clock: Clock | None = None) -> Vault:
-    """A `Vault` that is passed to a writer keeps its scope and index, and its clock by default."""
+    """The `Vault` for a path. A given `Vault` keeps its scope and index, and by default its clock."""
     if not isinstance(root, Vault):
         return Vault(root, clock=clock or system_clock)
     if clock is not None:
