@@ -5,7 +5,7 @@ from hypothesis import given, settings, strategies as st
 
 from tests.support import read_files, run
 from vault_tools import Scope, Vault, VaultError
-from vault_tools.edits.properties import Typed
+from vault_tools.edits.properties import CommandLineValue
 from vault_tools.markdown.property_edits import remove_property, set_properties, typed_value
 from vault_tools.markdown.scanner import parse
 
@@ -87,7 +87,7 @@ def test_refusals(make_vault, block, key, value, message):
 )
 def test_a_property_keeps_its_spelling_and_type(make_vault, before, key, value, after):
     types = '{"types": {"done": "checkbox", "shelves": "multitext"}}'
-    for form in (value, Typed(value) if isinstance(value, str) else value):
+    for form in (value, CommandLineValue(value) if isinstance(value, str) else value):
         root = make_vault({"N.md": f"---\n{before}\n---\n", ".obsidian/types.json": types})
         Vault(root, scope=Scope("al")).set_property("N.md", key, form)
         assert repr(parse((root / "N.md").read_text("utf-8")).properties) == repr(after)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.mcp_server.client import connect
 from tests.support import PROJECT, pip_install, run, run_json, write_files
+from vault_tools import extend
 
 PAGE = (PROJECT / "docs" / "plugins.md").read_text(encoding="utf-8")
 IMPORTS = "from vault_tools import DocType, Extension, Plugin, PropertySpec, Rule\n"
@@ -24,6 +25,7 @@ def test_the_plugin_in_the_docs_installs_and_runs(tmp_path, root, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     with connect(root) as agent:
         assert agent("list_recipes", containing="da") == {"result": ["Dal"]}
+        assert agent("list_recipes", serves=2) == {"result": []}
     run("init", str(tmp_path / "new"), **installed)
     assert (tmp_path / "new/Pantry.md").read_bytes() == b"# Pantry\n\nWhat is in stock.\n"
 
@@ -36,6 +38,17 @@ def test_the_plugin_in_the_docs_installs_and_runs(tmp_path, root, monkeypatch):
     assert run("menu", **installed).stdout == "Tonight\n- Dal\n"
     write_files(root, {"vault-tools.toml": "[recipes]\nheadng = 1\n"})
     assert 'did you mean "heading"' in run("check", code=2, **installed).stderr
+
+
+def test_extend_is_small_and_all_of_it_is_documented():
+    prose = re.sub(r"(?ms)^```.*?^```", "", PAGE)
+    assert [name for name in extend.__all__ if not re.search(rf"`{name}[`(]", prose)] == []
+    assert len(extend.__all__) <= 40
+
+
+def test_the_examples_import_only_promised_modules():
+    modules = set(re.findall(r"(?m)^(?:from|import) (vault_tools\S*)", PAGE))
+    assert modules == {"vault_tools", "vault_tools.models", "vault_tools.extend"}
 
 
 def plugin_files(source):

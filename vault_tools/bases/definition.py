@@ -36,7 +36,7 @@ class Source(NamedTuple):
     start: int
 
 
-class _Misshapen(Exception):
+class _WrongShape(Exception):
     def __init__(self, place: Place, expected: str) -> None:
         name = next((part for part in reversed(place) if isinstance(part, str)), None)
         subject = f'"{name}"' if name else "a base"
@@ -105,7 +105,7 @@ def read_base(source: Source) -> Base:
             _texts(top.get("summaries"), ("summaries",)),
             tuple(_view(view, ("views", at)) for at, view in views) or (BaseView(),),
         )
-    except _Misshapen as error:
+    except _WrongShape as error:
         depth = len(error.place)
         inside = (s.start for s in scalars(source.yaml) if s.place[:depth] == error.place)
         raise InvalidYaml(str(error), next(inside, 0)) from None
@@ -146,7 +146,7 @@ def _mapping(value: object, place: Place) -> dict[str, Any]:
     if value in (None, "null"):
         return {}
     if not isinstance(value, dict):
-        raise _Misshapen(place, "a set of `name: value` lines")
+        raise _WrongShape(place, "a set of `name: value` lines")
     return value
 
 
@@ -154,13 +154,13 @@ def _items(value: object, place: Place) -> list[Any]:
     if value in (None, "null"):
         return []
     if isinstance(value, dict):
-        raise _Misshapen(place, "a list, with `- ` before each item")
+        raise _WrongShape(place, "a list, with `- ` before each item")
     return value if isinstance(value, list) else [value]
 
 
 def _text(value: object, place: Place) -> str:
     if not isinstance(value, str | None):
-        raise _Misshapen(place, "text; put it in quotes")
+        raise _WrongShape(place, "text; put it in quotes")
     return value or ""
 
 
@@ -175,7 +175,7 @@ def _filters(value: object, place: Place, joiner: str = "and") -> Group:
     elif isinstance(value, dict):
         for key, inner in value.items():
             if key.lower() not in _JOINERS:
-                raise _Misshapen(
+                raise _WrongShape(
                     place, 'an expression or `and`, `or` or `not`; put one that has ": " in quotes'
                 )
             members.append(_filters(inner, (*place, key), key.lower()))
@@ -189,7 +189,7 @@ def _order(value: object, place: Place) -> Order:
     column = _text(settings.get("property") or settings.get("column"), place)
     direction = _text(settings.get("direction"), place).upper() or "ASC"
     if not column or direction not in ("ASC", "DESC"):
-        raise _Misshapen(place, "a `property`, with the `direction` ASC or DESC")
+        raise _WrongShape(place, "a `property`, with the `direction` ASC or DESC")
     return Order(column, direction == "DESC")
 
 
@@ -202,7 +202,7 @@ def _view(value: object, place: Place) -> BaseView:
 
     limit = _text(view.get("limit"), (*place, "limit")).replace("null", "") or "0"
     if not (limit.isdecimal() and len(limit) < 16):
-        raise _Misshapen((*place, "limit"), "a whole number")
+        raise _WrongShape((*place, "limit"), "a whole number")
     grouped = view.get("groupBy") not in (None, "null", "", {})
     return BaseView(
         _text(view.get("name"), (*place, "name")),

@@ -47,9 +47,7 @@ class QueryGroup(NamedTuple):
 
 
 class QueryResult(NamedTuple):
-    """The table that a query gives. `labels` name the columns; `total` counts rows before the
-    limit.
-    """
+    """The table that a query gives. `labels` name the columns, and `total` ignores the limit."""
 
     columns: list[str]
     rows: list[QueryRow]

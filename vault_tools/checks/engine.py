@@ -66,7 +66,7 @@ class Report(NamedTuple):
         return filled | {"findings": findings}
 
 
-class _Ledger:
+class _KeptFindings:
     """Each note's findings under some of the rules, and which of those are out of date."""
 
     def __init__(self, policy: Policy, *, cacheable: bool) -> None:
@@ -137,8 +137,8 @@ class Checker:
 
     def __init__(self, view: View, policy: Policy) -> None:
         self.policy = policy
-        self._kept = _Ledger(policy, cacheable=True)
-        self._volatile = _Ledger(policy, cacheable=False)
+        self._kept = _KeptFindings(policy, cacheable=True)
+        self._volatile = _KeptFindings(policy, cacheable=False)
         self._ledgers = [self._kept, self._volatile] if self._volatile.checks else [self._kept]
         files = view.files
         self._notes = set(filter(is_note, files))
@@ -278,7 +278,7 @@ class _PassedOver:
 
 def findings_of(view: View, policy: Policy, paths: Iterable[str]) -> list[Finding]:
     """Check a few notes, and keep nothing."""
-    ledgers = [_Ledger(policy, cacheable=cacheable) for cacheable in (True, False)]
+    ledgers = [_KeptFindings(policy, cacheable=cacheable) for cacheable in (True, False)]
     checks = ledgers[0].checks | ledgers[1].checks
     return [finding for path in paths for finding in _run(checks, view, policy, path)[0]]
 
@@ -301,7 +301,7 @@ def scan_check(root: str | Path, files: list[str], policy: Policy) -> ScanCheck:
     index = Index(Path(root), use_cache=False, scans=False)
     index.catalog, index.files = policy.catalog, SortedPaths(files)
     index.signatures = dict.fromkeys(files)
-    view, checks = View(index), _Ledger(policy, cacheable=True).checks
+    view, checks = View(index), _KeptFindings(policy, cacheable=True).checks
 
     def check(path: str, digest: str, note: Note, text: str) -> _Result | None:
         index.hold_only(path, digest, note)

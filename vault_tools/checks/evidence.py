@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import cache
 
-from vault_tools.checks.trail import Trail, history, without_empty_renames
+from vault_tools.checks.trail import FileHistory, history, without_empty_renames
 from vault_tools.core.errors import DocumentIOError, warn
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import is_note
@@ -20,11 +20,11 @@ _MOST_VERSIONS = 50
 _REPAIRABLE = ("missing-file", "missing-heading", "broken-reference")
 
 
-class Evidence:
-    """Asks git once, when it is made, so that no plan has to under the vault's lock."""
+class GitEvidence:
+    """The renames behind broken links. Git is asked once, before the vault's lock is taken."""
 
     def __init__(self, view: View, findings: Sequence[Finding]) -> None:
-        self._trail = Trail(())
+        self._history = FileHistory(())
         self._shows = view.shows
         self._blobs: dict[str, bytes] = {}
         self._version = cache(_Version)
@@ -39,9 +39,9 @@ class Evidence:
 
     def _gather(self, git: Git, view: View, broken: list[Finding]) -> None:
         files = set(view.files)
-        self._trail = Trail(map(without_empty_renames, history(git)))
-        self._resolver = Resolver(sorted(files | self._trail.ends.keys()))
-        for old, new in self._trail.moves:
+        self._history = FileHistory(map(without_empty_renames, history(git)))
+        self._resolver = Resolver(sorted(files | self._history.ends.keys()))
+        for old, new in self._history.moves:
             self._earlier_names.setdefault(new, []).append(old)
         places = {finding.position[:3] for finding in broken}
         targets: set[str] = set()
@@ -66,7 +66,7 @@ class Evidence:
         )
         for origin in (source, *self._earlier_names.get(source, ())):
             for old in (*self._resolver.best(written, origin), *rivals):
-                for end in [old] if view.has(old) else self._trail.ends.get(old, [None]):
+                for end in [old] if view.has(old) else self._history.ends.get(old, [None]):
                     if end is None or not view.has(end):
                         return {}  # What it meant may have been deleted.
                     before, after = (origin, source) if old == end else (old, end)
@@ -96,7 +96,7 @@ class Evidence:
         return None
 
     def _versions_of(self, path: str) -> list[str]:
-        return self._trail.versions.get(path, [])[:_MOST_VERSIONS]
+        return self._history.versions.get(path, [])[:_MOST_VERSIONS]
 
 
 class _Version:

@@ -171,7 +171,7 @@ def nearest_file(context: NoteContext, name: str) -> str | None:
     return next(iter(view.resolver.named_like(near, limit=1)), None) if near else None
 
 
-class _Holders:
+class _NotesByHeading:
     """A table that remembers, for each heading that was missed, the first two notes with it.
 
     People move headings between their own notes, so the many that a writer makes are passed over.
@@ -233,7 +233,7 @@ def heading_hint(context: NoteContext, anchors: Anchors, link: Link) -> str | No
             return spelt(text)
     view = context.unrecorded
     context.looked_at.add(heading_trace(wanted))
-    holders = view.table(_Holders).of(view, wanted)
+    holders = view.table(_NotesByHeading).of(view, wanted)
     context.looked_at.update(holders)
     if len(holders) == 1 and is_note(holders[0]):
         context.looked_at.add(name_trace(holders[0]))

@@ -20,11 +20,11 @@ _CONFLICT_MARK = (
     r"|_conflict-\d{8}-\d{6}"
 )
 # A name with none of these is sound. Plain searches of all names at once take next to no time.
-_SIGNS = ("conflict", *'*"\\<>:|?#^[]\t\r\n', "/ ", " /", "./")
+_DOUBTFUL_PARTS = ("conflict", *'*"\\<>:|?#^[]\t\r\n', "/ ", " /", "./")
 _RESERVED = re.compile(r"/(?:con|prn|aux|nul|com\d|lpt\d)(?=[./])")
 
 
-class Suspects:
+class _DoubtfulNames:
     """A table of the few files whose names need a closer look."""
 
     def __init__(self, view: View) -> None:
@@ -46,7 +46,7 @@ class Suspects:
         folded = [*map(fold, paths)]
         # Each name counts once, however many paths it is in.
         names = "/" + "/".join({*"/".join(folded).split("/")}) + "/"
-        for sign in {*filter(names.__contains__, _SIGNS), *_RESERVED.findall(names)}:
+        for sign in {*filter(names.__contains__, _DOUBTFUL_PARTS), *_RESERVED.findall(names)}:
             rows = zip(paths, folded, strict=True)
             self.paths.update([path for path, row in rows if sign in f"/{row}/"])
         return folded
@@ -54,7 +54,7 @@ class Suspects:
 
 def name_findings(view: View) -> Iterator[Finding]:
     with view.lock:
-        paths = sorted(filter(view.shows, view.table(Suspects).paths))
+        paths = sorted(filter(view.shows, view.table(_DoubtfulNames).paths))
     firsts: dict[str, str] = {}
     places: dict[str, None] = {}
     for path in paths:

@@ -102,8 +102,8 @@ def since_written(git: Git, file: Path) -> list[str]:
     return []
 
 
-class Trail:
-    """Follows files through steps that are given newest first."""
+class FileHistory:
+    """Where each file went, and its earlier contents, from git's differences newest first."""
 
     def __init__(self, steps: Iterable[list[Difference]]) -> None:
         # For each path that files have left: where they are now, or None for the deleted.
@@ -163,7 +163,7 @@ def likely_moves(git: Git, steps: list[list[Difference]]) -> list[tuple[str, str
         pairs |= _pairs(lone, lambda path, _: fold(name_of(path)))
         return [d._replace(new=pairs[d.old]) if d.old in pairs else d for d in step]
 
-    return Trail(map(paired, steps, unsure)).moves
+    return FileHistory(map(paired, steps, unsure)).moves
 
 
 def _pairs(step: list[Difference], key: Callable[[str, str], object]) -> dict[str, str]:

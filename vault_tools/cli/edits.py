@@ -163,7 +163,7 @@ def _set(
 
     A property that has a type keeps it.
     """
-    from vault_tools.edits.properties import Typed
+    from vault_tools.edits.properties import CommandLineValue
 
     # Otherwise a forgotten value would turn a mistyped `--dry-run` into a real write.
     for word in (note, key) if as_text else (note, key, value):
@@ -171,7 +171,7 @@ def _set(
             raise click.UsageError(f"no option {word}; add --text if it is the value")
     vault = open_vault(root)
     result = vault.set_property(
-        typed_address(vault, note), key, Typed(value), as_text=as_text, **options
+        typed_address(vault, note), key, CommandLineValue(value), as_text=as_text, **options
     )
     _print(result, f"Set {key} in {result.path}", output_format)
 

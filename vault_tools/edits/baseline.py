@@ -18,8 +18,8 @@ from vault_tools.storage.changes import Change, Step
 from vault_tools.storage.files import digest_of, read_bytes
 
 
-class OwnBaseline:
-    """Make it before the vault's lock is taken, as it may ask git."""
+class BaselineUpdater:
+    """Rewrites the baseline for a move. Make it before taking the vault's lock: it asks git."""
 
     def __init__(self, root: Path, *, quiet: bool) -> None:
         """Under a scope it is `quiet`. A baseline that cannot be used stops no move."""

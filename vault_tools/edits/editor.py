@@ -47,7 +47,7 @@ from vault_tools.storage.journal import JOURNAL
 from vault_tools.storage.store import Store
 
 if TYPE_CHECKING:
-    from vault_tools.edits.baseline import OwnBaseline
+    from vault_tools.edits.baseline import BaselineUpdater
 
 T = TypeVar("T")
 R = TypeVar("R", DeleteResult, EditResult, FixResult, MoveResult, RenameResult)
@@ -63,7 +63,7 @@ class _Scope(Protocol):
     def shows(self, path: str) -> bool: ...
 
 
-class Host(Protocol):
+class VaultLike(Protocol):
     """What an editor needs of a `Vault`, which stands a layer above."""
 
     store: Store
@@ -81,7 +81,9 @@ class Host(Protocol):
 
 
 class Editor:
-    def __init__(self, vault: Host, scans: dict[str, Note]) -> None:
+    """Does the work behind the edits of `Vault`: runs a plan, then commits or previews it."""
+
+    def __init__(self, vault: VaultLike, scans: dict[str, Note]) -> None:
         self.vault = vault
         self.store = vault.store
         self.user = vault.scope.user if vault.scope else None
@@ -116,7 +118,7 @@ class Editor:
         return unified_diff(self.store, steps)
 
     def relink(self, plan: Callable[[EditContext], R], label: str, dry_run: bool) -> R:
-        """For a plan that needs the vault's links."""
+        """Run a plan that needs the vault's links, and again if a file changes meanwhile."""
         self.vault.require_folder()
         if not dry_run and self.vault.index.is_cold():
             self.vault.view()  # A first scan is too slow to make under the lock.
@@ -141,15 +143,15 @@ class Editor:
 
         return self.relink(plan, "move", dry_run)
 
-    def _baseline(self) -> "OwnBaseline | None":
+    def _baseline(self) -> "BaselineUpdater | None":
         if not os.path.exists(self.store.root / BASELINE_FILE):
             return None
-        from vault_tools.edits.baseline import OwnBaseline
+        from vault_tools.edits.baseline import BaselineUpdater
 
-        return OwnBaseline(self.store.root, quiet=self.vault.scope is not None)
+        return BaselineUpdater(self.store.root, quiet=self.vault.scope is not None)
 
     def keeping_links(self, plan: Callable[[Edit], T]) -> Callable[[Edit], T]:
-        """For a pipeline's write, which may have been costly, and so is never refused for this."""
+        """Extend a plan so that its new notes capture no links. A failure there only warns."""
 
         def then_relinked(edit: Edit) -> T:
             result = plan(edit)
@@ -259,7 +261,7 @@ class Editor:
         return records_by(self.store, scope.user, writing=scope.writable != (), routine=routine)
 
     def linked_fragments(self, path: str) -> list[str]:
-        """Of the links to a note from the whole vault, since a hidden one must not shift either."""
+        """The fragments of all links to a note, also from notes that the scope hides."""
         with self.vault.reading() as seen:
             view = View(seen.index)
             notes = ((source, view.note(source)) for source in view.linking_to(path))
@@ -294,6 +296,6 @@ class Editor:
 
 
 def require_digest(path: str, given: str | None, actual: str | None) -> None:
-    """An empty digest is none: models fill in optional arguments so."""
+    """Refuse a digest that is not the file's. An empty one, as models send, counts as none."""
     if given and given.strip() and given.strip().lower() != actual:
         raise ConflictError(f"{path} changed since that digest was taken; read it again and retry")

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from vault_tools.checks.evidence import Evidence
+from vault_tools.checks.evidence import GitEvidence
 from vault_tools.checks.link_rules import notes_with_alias
 from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.findings import Finding
@@ -31,7 +31,9 @@ _BY_ALIAS = "only this note has that alias"
 _WEB_ADDRESS = re.compile(r"\w+://|www\.|[\w.-]+\.(?:com|org|net|io|dev|md|edu|gov)/")
 
 
-def plan_fixes(context: EditContext, findings: Iterable[Finding], evidence: Evidence) -> FixResult:
+def plan_fixes(
+    context: EditContext, findings: Iterable[Finding], evidence: GitEvidence
+) -> FixResult:
     """Only what `check` reports is repaired, so exemptions and silencing comments hold."""
     reported: defaultdict[str, dict[tuple[int, int], str]] = defaultdict(dict)
     for finding in findings:
@@ -51,7 +53,7 @@ def plan_fixes(context: EditContext, findings: Iterable[Finding], evidence: Evid
 
 
 def _repairs(
-    context: EditContext, evidence: Evidence, path: str, rules: dict[tuple[int, int], str]
+    context: EditContext, evidence: GitEvidence, path: str, rules: dict[tuple[int, int], str]
 ) -> Iterator[tuple[Link, Rewrite, str]]:
     note = context.view.note(path)
     links = all_links(note) if note else []
@@ -82,7 +84,7 @@ def _mended(context: EditContext, source: str, link: Link, rule: str) -> Rewrite
 
 
 def _repair(
-    context: EditContext, evidence: Evidence, source: str, link: Link, other_half: Link | None
+    context: EditContext, evidence: GitEvidence, source: str, link: Link, other_half: Link | None
 ) -> tuple[Rewrite, list[str]]:
     """With the reasons, of which there are none if nothing is certain."""
     view = context.view
@@ -124,7 +126,7 @@ def _repair(
     return rewrite, reasons
 
 
-def _meant(context: EditContext, evidence: Evidence, source: str, link: Link) -> dict[str, str]:
+def _meant(context: EditContext, evidence: GitEvidence, source: str, link: Link) -> dict[str, str]:
     """The files that a broken link may mean, each with the reason. A mere namesake is none."""
     view = context.view
     # A link to a real file beyond the vault's edge works elsewhere, and means that file.

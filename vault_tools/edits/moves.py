@@ -66,7 +66,7 @@ def _exposure(context: EditContext, route: Rename, moved: dict[str, str]) -> str
     return f"this takes {route.source} out of {said}"
 
 
-class _Foreseen(Resolver):
+class _FutureResolver(Resolver):
     """Answers as `now` will once some files are added, at the cost of their namesakes alone."""
 
     def __init__(self, now: Resolver, added: list[str]) -> None:
@@ -93,7 +93,7 @@ def keep_links_from_new_files(context: EditContext) -> tuple[list[str], int]:
     if not sources:
         return [], 0
     relinker = Relinker(context)
-    relinker.resolver = _Foreseen(view.resolver, added)
+    relinker.resolver = _FutureResolver(view.resolver, added)
     titles = set(map(_title, added))
     for source in sorted(sources):
         note = view.note(source)

@@ -23,7 +23,7 @@ _DECLARED = {"multitext": "list", "tags": "list", "aliases": "list"}
 _CHECKED = {"true": True, "yes": True, "false": False, "no": False}
 
 
-class Typed(str):
+class CommandLineValue(str):
     """A value from a command line, where `7` and `true` need not be text."""
 
 
@@ -64,7 +64,9 @@ def _meant(given: str, key: str, kind: str | None) -> object:
     if kind not in ("list", "checkbox", "number"):
         stays_text = kind == "text" and isinstance(guess, int | float)
         return (
-            typed_value(str(given)) if isinstance(given, Typed) and not stays_text else str(given)
+            typed_value(str(given))
+            if isinstance(given, CommandLineValue) and not stays_text
+            else str(given)
         )
     if guess is None or not text:
         return [] if kind == "list" and not text else None
@@ -77,7 +79,9 @@ def _meant(given: str, key: str, kind: str | None) -> object:
             with suppress(ValueError, OverflowError):
                 if math.isfinite(value := number(text)):
                     return value
-        if not isinstance(given, Typed):  # A program that gives words has asked for text.
+        if not isinstance(
+            given, CommandLineValue
+        ):  # A program that gives words has asked for text.
             warn(f'"{key}" was a number, and is text now')
             return given
     wanted = "true or false" if kind == "checkbox" else "a number such as 1.5"

@@ -58,7 +58,7 @@ def all_links(note: Note) -> list[Link]:
 
 
 class Relinker:
-    """Files are known by their paths before the edit; `moved` gives the paths after it."""
+    """Collects the link rewrites of one edit. Paths are those before it; `moved` maps them."""
 
     def __init__(self, context: EditContext, moved: Mapping[str, str] | None = None) -> None:
         self.context = context

@@ -188,7 +188,7 @@ class View:
         return whole if self.is_whole else {p: whole[p] for p in filter(self.shows, whole)}
 
     def note(self, path: str) -> Note | None:
-        """A file's properties, headings, links and so on. None for an attachment, or if unreadable."""
+        """A note's parsed parts. None for attachments and unreadable files."""
         return self.index.note(path) if not self._audiences or self.shows(path) else None
 
     def properties(self, path: str) -> dict[str, Any]:
@@ -398,7 +398,7 @@ class View:
         return Address(found[0], fragment)
 
     def table(self, kind: Callable[..., T], *arguments: Hashable) -> T:
-        """Give `kind(view, *arguments)`, which is made once and then kept current by its `apply`."""
+        """Give `kind(view, *arguments)`, made once and then kept current by its `apply`."""
         index, scope, key = self.index, self._scope, (kind, self._scope, arguments)
         with self.lock:
             now = index.generation

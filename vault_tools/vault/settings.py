@@ -52,7 +52,7 @@ def parse_settings(data: bytes, registry: Registry) -> Settings:
         raise SettingsError(f"{SETTINGS_FILE} is not valid TOML: {error}") from None
     from vault_tools.vault.settings_model import validate_settings
 
-    return Settings(*validate_settings(values, text, registry))
+    return Settings(**validate_settings(values, text, registry))
 
 
 VAULT_VARIABLE = "VAULT_TOOLS_VAULT"

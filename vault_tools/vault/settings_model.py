@@ -165,11 +165,8 @@ class _Root(Record):
         return "" if name == "english" else name
 
 
-def validate_settings(
-    values: dict[str, Any], text: str, registry: Registry
-) -> tuple[
-    tuple[str, ...], dict[str, str], tuple[DocType, ...], dict[str, Any], str, tuple[str, ...]
-]:
+def validate_settings(values: dict[str, Any], text: str, registry: Registry) -> dict[str, Any]:
+    """The fields of `Settings`, from the file's `values`. Its `text` gives an error its line."""
     known = [*_Root.model_fields, *registry.settings]
     for key in sorted(values.keys() - known):
         registry.require_complete()
@@ -188,7 +185,7 @@ def validate_settings(
         if name in values
     }
     types = tuple(declared.to_doc_type(name) for name, declared in root.types.items())
-    return root.ignore, dict(root.severity), types, tables, root.language, root.ignore_links
+    return {**dict(root), "types": types, "tables": tables}
 
 
 def _validate(model: type[BaseModel], values: object, text: str, prefix: list[str]) -> Any:

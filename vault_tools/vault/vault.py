@@ -460,12 +460,12 @@ class Vault:
         self, paths: Iterable[PathLike] | PathLike = (), *, dry_run: bool = False
     ) -> "FixResult":
         """Repair the broken links that have one right answer, in the whole vault or in `paths`."""
-        from vault_tools.checks.evidence import Evidence
+        from vault_tools.checks.evidence import GitEvidence
         from vault_tools.edits.fixes import plan_fixes
 
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         # Git is asked now, and little is left for the check that runs under the lock.
-        evidence = Evidence(self._view_of(self.index), self._check(given)[0].findings)
+        evidence = GitEvidence(self._view_of(self.index), self._check(given)[0].findings)
         return self._editor.relink(
             lambda context: plan_fixes(context, self.check(given).findings, evidence),
             "fix",
@@ -496,13 +496,9 @@ class Vault:
         """
         from vault_tools.edits.sections import appended
 
-        options = self._editor.linked_fragments, above_subsections
+        options = heading, text, self._editor.linked_fragments, above_subsections
         return self._editor.revise(
-            note,
-            lambda f, n: appended(f, n, heading, text, *options),
-            "append to section",
-            digest,
-            dry_run,
+            note, lambda f, n: appended(f, n, *options), "append to section", digest, dry_run
         )
 
     def replace_section(
@@ -517,13 +513,9 @@ class Vault:
         """Replace what stands under a heading, subsections included, with Markdown."""
         from vault_tools.edits.sections import replaced
 
-        linked = self._editor.linked_fragments
+        options = heading, text, self._editor.linked_fragments
         return self._editor.revise(
-            note,
-            lambda f, n: replaced(f, n, heading, text, linked),
-            "replace section",
-            digest,
-            dry_run,
+            note, lambda f, n: replaced(f, n, *options), "replace section", digest, dry_run
         )
 
     def set_property(
@@ -542,12 +534,9 @@ class Vault:
         """
         from vault_tools.edits.properties import with_property
 
+        options = key, value, self.root, as_text
         return self._editor.revise(
-            note,
-            lambda f, n: with_property(f, n, key, value, self.root, as_text),
-            "set property",
-            digest,
-            dry_run,
+            note, lambda f, n: with_property(f, n, *options), "set property", digest, dry_run
         )
 
     def remove_property(
@@ -673,7 +662,7 @@ class Vault:
 
 
 def as_vault(root: str | os.PathLike[str] | None, clock: Clock | None = None) -> Vault:
-    """The `Vault` for a path. A given `Vault` keeps its scope and index, and by default its clock."""
+    """The `Vault` for a path. A given `Vault` keeps its scope, index and, by default, clock."""
     if not isinstance(root, Vault):
         return Vault(root, clock=clock or system_clock)
     if clock is not None:
