@@ -22,27 +22,18 @@ from vault_tools import (
     extend,
     models,
 )
+from vault_tools.index.view import Entry
 from vault_tools.vault.plugins import installed_plugins
 
 PINNED = DATA / "public-api.txt"
+MODULES = {"": vault_tools, "models.": models, "extend.": extend}
 INTERNAL = {
     "NoteContext.view",
     "models.Report.narrowed",
-    *(
-        f"Vault.{name}"
-        for name in (
-            "store",
-            "policy",
-            "plugins",
-            "operations",
-            "view",
-            "reading",
-            "checking",
-            "document",
-            "edit",
-        )
-    ),
+    *(f"Vault.{name}" for name in ("policy", "plugins", "operations", "reading", "checking")),
 }
+# Of these classes, docs/plugins.md promises only some members.
+ONLY = {"extend.View": {"find", "claims", "files", "has", "note", "read"}}
 
 
 def signature(function):
@@ -65,14 +56,16 @@ def members(name, kind):
             constructor = key == "__init__" and not fields and not issubclass(kind, enum.Enum)
             if (key.startswith(("_", "model_")) and not constructor) or f"{name}.{key}" in INTERNAL:
                 continue
-            yield f"{name}.{key}" + (
-                signature(value) if inspect.isroutine(value) and callable(value) else ""
-            )
+            if key in ONLY.get(name, [key]):
+                is_method = inspect.isroutine(value) and callable(value)
+                yield f"{name}.{key}" + (signature(value) if is_method else "")
 
 
 def public_surface():
-    lines = set()
-    for prefix, module in (("", vault_tools), ("models.", models)):
+    # What a plugin reaches with no import.
+    lines = {"Vault.store", f"Vault.store.locked{signature(Vault(DATA).store.locked)}"}
+    lines.update(members("View.find.Entry", Entry))
+    for prefix, module in MODULES.items():
         for name in module.__all__:
             value = getattr(module, name)
             lines.add(
@@ -80,7 +73,7 @@ def public_surface():
                 + name
                 + (signature(value) if callable(value) and not inspect.isclass(value) else "")
             )
-            if inspect.isclass(value):
+            if inspect.isclass(value) and not (prefix == "extend." and name in vault_tools.__all__):
                 lines.update(members(prefix + name, value))
     for name, command in commands():
         lines.update(f"$ {name} {option}" for p in command.params for option in p.opts)

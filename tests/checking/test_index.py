@@ -177,9 +177,11 @@ def test_rules_that_run_beside_the_scan_give_the_same_findings(make_vault, monke
     alone = Vault(vault, use_cache=False).check()
     monkeypatch.setattr(workers, "_cores", lambda: 2)
     monkeypatch.setattr(workers, "_JOBS_PER_WORKER", 10)
-    afterwards, settle = [], engine._Ledger.settle
+    afterwards, settle = [], engine._KeptFindings.settle
     monkeypatch.setattr(
-        engine._Ledger, "settle", lambda self, *a: afterwards.extend(self.stale) or settle(self, *a)
+        engine._KeptFindings,
+        "settle",
+        lambda self, *a: afterwards.extend(self.stale) or settle(self, *a),
     )
     lasting = Vault(vault)
     assert lasting.check() == alone and len(alone.findings) == 250
