@@ -223,6 +223,7 @@ PropertyValue = Annotated[
     MAY_BE_EMPTY,
 ]
 _NO_VALUE: Any = None
+_UNCHANGED = "Nothing changed: the note already has this content."
 
 
 def create_note(
@@ -363,7 +364,7 @@ def undo(
 
 
 def _written(result: WriteResult) -> Receipt:
-    message = _said("Changed." if result.changed else "It was so already.", result.diff)
+    message = _said("Changed." if result.changed else _UNCHANGED, result.diff)
     # After a dry run the note still has its old digest.
     digest = result.digest if result.diff is None else None
     return receipt_of(result.path, digest, result.findings, result.resolved_findings, message)
@@ -374,5 +375,5 @@ def _said(done: str, diff: str | None) -> str:
 
 
 def _receipt(write: Write, result: EditResult) -> Receipt:
-    message = "Changed." if result.changed else "It was so already."
+    message = "Changed." if result.changed else _UNCHANGED
     return write.receipt(result.path, message, digest=result.digest)
