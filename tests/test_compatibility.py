@@ -5,6 +5,7 @@ import enum
 import importlib
 import inspect
 import shutil
+import textwrap
 
 import pytest
 
@@ -96,6 +97,31 @@ def test_lazy_names_are_those_that_type_checkers_see(module):
     assert sorted(declared) == module.__all__
     for name, home in declared.items():
         assert getattr(module, name) is getattr(importlib.import_module(home), name)
+
+
+def has_docstring(thing):
+    """In its own source: named tuples make one up, and subclasses inherit one."""
+    source = textwrap.dedent(inspect.getsource(thing))
+    return bool(ast.get_docstring(ast.parse(source).body[0]))
+
+
+def undocumented(thing):
+    if not has_docstring(thing):
+        yield f"{thing.__module__}.{thing.__qualname__}"
+    bases = getattr(thing, "__mro__", ())
+    for base in (base for base in bases if base.__module__.startswith("vault_tools")):
+        for key, value in vars(base).copy().items():
+            for wrapped in ("fget", "func", "__func__"):
+                value = getattr(value, wrapped, value)
+            is_method = inspect.isfunction(value) and value.__name__ == key
+            if is_method and not key.startswith(("_", "model_")):
+                yield from undocumented(value)
+
+
+def test_all_that_is_public_has_a_docstring():
+    public = [getattr(module, name) for module in MODULES.values() for name in module.__all__]
+    missing = {name for thing in public if callable(thing) for name in undocumented(thing)}
+    assert not missing, "\n".join(sorted(missing))
 
 
 def test_format_1_opens_whole(tmp_path):
