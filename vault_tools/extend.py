@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     )
     from vault_tools.documents.document import Document as Document
     from vault_tools.documents.edit import Edit as Edit
+    from vault_tools.documents.erasure import Erasure as Erasure
     from vault_tools.documents.form import (
         Bullets as Bullets,
         Custom as Custom,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
         Rows as Rows,
     )
     from vault_tools.documents.ids import giving_ids as giving_ids
+    from vault_tools.documents.passage import Passage as Passage
     from vault_tools.documents.statements import (
         Statement as Statement,
         format_claim as format_claim,
@@ -58,6 +60,8 @@ else:
             "documents.doctype": "DocType PropertySpec SectionSpec",
             "documents.document": "Document",
             "documents.edit": "Edit",
+            "documents.erasure": "Erasure",
+            "documents.passage": "Passage",
             "documents.form": "Bullets Custom Form Line Prose Rows",
             "documents.ids": "giving_ids",
             "documents.statements": "Statement format_claim",

@@ -146,6 +146,7 @@ def test_a_struck_fact_with_a_remark_is_ended(root, memory):
 def test_what_is_not_understood_is_reported_with_its_line(root, memory, caplog, old, new, line):
     memory.remember("Likes tea")
     memory.remember("Lives in Porto", key="home", ttl="2h")
+    retype(root, "user: ann\n", "")
     retype(root, old, new)
     for read in (memory.facts, lambda: memory.retract("fact-002")):
         with pytest.raises(VaultError, match=f"facts.md:{line}:"):

@@ -19,7 +19,7 @@ from vault_tools import (
     VaultError,
     WebpageCacheManager,
 )
-from vault_tools.features.memory.content import file_content
+from vault_tools.documents.own_words import Content
 from vault_tools.features.memory.phrase import Phrase
 from vault_tools.index.view import Select
 from vault_tools.models import Claim, SynthesisResult, ToolExecutionResult
@@ -107,7 +107,11 @@ def test_the_text_is_left_only_in_the_files_that_are_named(root, story):
     assert read_files(root) == before
     result = story.forget("zorblat")
     assert result == planned._replace(dry_run=False)
-    assert set(result.kept) == {*others, turn_path(2, "mine.md")}
+    assert set(result.kept) == {
+        *others,
+        turn_path(2, "mine.md"),
+        ".vault-tools/resources/daily.json",
+    }
     assert traces(root) == sorted(result.kept + result.other_users)
     assert result.other_users == ("users/bob/turns/turn_000001/context.md",)
     assert read_files(root / "users/bob") == bobs
@@ -124,7 +128,7 @@ def test_the_text_is_left_only_in_the_files_that_are_named(root, story):
     assert "answer_count: 1" in report.read_text("utf-8") and "like tea" in report.read_text(
         "utf-8"
     )
-    assert [each.name for each in ResourceManager.open(root, "daily")] == [turn_path(1)]
+    assert [each.name for each in ResourceManager.open(root, "daily")] == [turn_path(1), "hint"]
     assert story.remember("New").address.endswith("fact-004")
 
 
@@ -175,7 +179,7 @@ def test_whole_words_in_the_decoded_content(root, text, said, goes):
     say(memory, said)
     say(memory, "Hello", said)
     memory.remember(said)
-    assert Phrase.from_sealed(Phrase.of(text).sealed()).is_in(said) == goes
+    assert Phrase(**Phrase.of(text).sealed()).is_in(said) == goes
     memory.forget(text)
     assert (numbers(root, "bob"), len(memory.facts())) == (([], 0) if goes else ([1, 2], 1))
 
@@ -201,8 +205,7 @@ def test_no_label_or_id_of_ours_is_content(root):
     turn.write_section_2(memory.gather("zz"))
     view = Vault(root).view()
     for path in view.files:
-        doc_type = view.doc_type(path)
-        content = file_content(path, (root / path).read_text("utf-8"), doc_type and doc_type.name)
+        content = Content(view.catalog).of_file(path, (root / path).read_text("utf-8"))
         assert set(re.findall(r"[^\W\d_]+", content)) <= {"zz", "https"}, content
 
 
@@ -248,10 +251,11 @@ def test_the_trash_the_history_and_the_watchers_report(root):
     memory, vault = Memory("auth0|123", root), Vault(root)
     path = memory.remember("Sees Zorblat").path
     vault.replace_text(path, "Zorblat", "a doctor")
-    vault.delete(vault.create_note("Zorblat", "A draft."))
+    vault.delete(vault.create_note(path.replace("facts", "Zorblat"), "A draft."))
     vault.create_note("Kept", "An edit that can still be undone.")
-    report = "---\ndoc_type: vault-health\n---\n- no file Zorblat\n- no file Kiln\n"
-    write_files(root, {"Health.md": report})
+    memory.remember("Pays Zorblat")
+    found = f"- [[{path}|facts, line 9]]: no file Zorblat\n    - a hint\n- no file Kiln\n"
+    write_files(root, {"Health.md": f"---\ndoc_type: vault-health\n---\n{found}"})
     assert len(traces(root)) > 3
     assert memory.forget("zorblat").kept == () and traces(root) == []
     assert (root / "Health.md").read_text("utf-8").endswith("---\n- no file Kiln\n")

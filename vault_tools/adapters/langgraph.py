@@ -18,8 +18,8 @@ from vault_tools.core.paths import folder_of, name_problem, portable_name
 from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
 from vault_tools.documents.document import to_json
 from vault_tools.documents.edit import Edit
-from vault_tools.index.sections import Cut, SearchSection
-from vault_tools.index.text import Place, SearchIndex, with_search_index
+from vault_tools.index.sections import RowGroup, SearchSection
+from vault_tools.index.text import RowInfo, SearchIndex, with_search_index
 from vault_tools.index.view import Select, View
 from vault_tools.markdown.elements import Fence, read_elements
 from vault_tools.markdown.escaping import escape_inline, fence, unescape_inline
@@ -167,7 +167,7 @@ class VaultStore(BaseStore):
             return page((head, None) for head in self._under(view, prefix))
         query, inside = plain_query(op.query), self._folder_for(prefix) + "/"
 
-        def is_inside(place: Place) -> bool:
+        def is_inside(place: RowInfo) -> bool:
             return place.path.startswith(inside)
 
         def best(index: SearchIndex) -> list[SearchItem]:
@@ -320,21 +320,21 @@ class _Values:
 
     folder: str
 
-    def cut(self, view: View, path: str, text: str, note: Note) -> Cut:
+    def groups(self, view: View, path: str, text: str, note: Note) -> list[RowGroup]:
         head, properties = _head_of(path, note), PropertyReader(note.properties)
         if head is None:
-            return Cut([])
+            return []
         try:
             value = _value_in(path, text, note)
         except DocumentIOError as error:
             warn(f"an item is left out: {error}")
-            return Cut([])
+            return []
         words = [head.key, *_words_in(value)]
         if "searched" in properties:
             fields = map(unescape_inline, properties.texts("searched"))
             words = [found for field in fields for found in get_text_at_path(value, field)]
         body = "\n".join(words).encode(errors="replace").decode()
-        return Cut([SearchSection(body=body)] if words else [], head.updated_at)
+        return [RowGroup([SearchSection(body=body)] if words else [], head.updated_at)]
 
 
 def _words_in(value: object) -> Iterator[str]:

@@ -4,8 +4,9 @@ import os
 from typing import TYPE_CHECKING
 
 from vault_tools.core.errors import VaultError
+from vault_tools.core.lazy import lazily
 from vault_tools.core.paths import inside_path, name_problem, require_own_folder, user_of
-from vault_tools.documents.doctype import DocType
+from vault_tools.documents.doctype import DocType, OwnWords
 from vault_tools.vault.plugins import Plugin
 
 if TYPE_CHECKING:  # Every command loads this module.
@@ -16,8 +17,16 @@ STORE_ITEM = DocType(
     "A value in a LangGraph store",
     written_by="VaultStore",
     own_properties=("namespace", "key", "created_at", "updated_at", "searched"),
+    indivisible=True,
+    passages=lazily("vault_tools.adapters.passages:of_store_item"),
+    own_words=OwnWords(keys="namespace|key|searched"),
 )
-MEMORY_FILE = DocType("memory-file", "A file of Claude's memory tool", written_by="VaultMemoryTool")
+MEMORY_FILE = DocType(
+    "memory-file",
+    "A file of Claude's memory tool",
+    written_by="VaultMemoryTool",
+    passages=lazily("vault_tools.adapters.passages:of_memory_file"),
+)
 
 PLUGIN = Plugin(
     "adapters", "The notes that agent frameworks keep", doc_types=(STORE_ITEM, MEMORY_FILE)

@@ -17,3 +17,9 @@ def lazy_exports(
         return getattr(import_module(f"vault_tools.{homes[name]}"), name)
 
     return sorted(homes), load, lambda: sorted(homes)
+
+
+def lazily(target: str) -> Callable[..., Any]:
+    """The function `"module:name"`, which is imported when it is first called."""
+    module, _, name = target.partition(":")
+    return lambda *arguments: getattr(import_module(module), name)(*arguments)

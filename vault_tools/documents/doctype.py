@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from vault_tools.core.lazy import lazily
 from vault_tools.core.paths import fold, glob_matcher, is_note
+from vault_tools.documents.passage import Passage
 from vault_tools.markdown.note import Link, Note
 
 TYPE_PROPERTY = "doc_type"
@@ -13,6 +15,8 @@ PropertyType = Literal["text", "number", "integer", "checkbox", "date", "datetim
 
 
 class PropertySpec(NamedTuple):
+    """A property that a type of note may or must have, and the values that it takes."""
+
     name: str
     type: PropertyType = "text"
     required: bool = False
@@ -22,6 +26,8 @@ class PropertySpec(NamedTuple):
 
 
 class SectionSpec(NamedTuple):
+    """A section that a type of note may or must have."""
+
     heading: str  # with a pattern, an example that fits it
     pattern: str | None = None
     level: int = 2
@@ -32,8 +38,27 @@ class SectionSpec(NamedTuple):
     attempts: bool = False
 
 
+class OwnWords(NamedTuple):
+    """What a program writes around the user's words, as regular expressions. `forget` skips it."""
+
+    headings: str = ""
+    labels: str = ""  # written as `**Label:**`
+    settled_labels: str = ""  # whose value is a time, a number or one of `values`
+    values: str = ""
+    columns: str = ""  # of tables
+    other: tuple[str, ...] = ()  # anything else outside quotes and fences
+    quoted: str = ""  # what a note that quotes this one shows of it, besides the labels
+    keys: str = ""  # of properties
+    settled_keys: str = ""  # whose value is the program's too
+    paths: str = ""  # parts of file names
+    exports: tuple[str, ...] = ()  # the JSON files that have the same keys
+
+
 class DocType(NamedTuple):
-    """Covers the notes whose `doc_type` is its name, and other notes that fit `paths`."""
+    """A kind of note: what it must hold, and how it is recalled and forgotten.
+
+    It covers the notes whose `doc_type` is its name, and other notes that fit `paths`.
+    """
 
     name: str
     description: str = ""
@@ -65,6 +90,24 @@ class DocType(NamedTuple):
     plain_layout: "DocType | None" = None
     # A "turn" is ranked with the turns around it. A "copy" repeats other notes, and ranks lower.
     ranks_as: Literal["note", "turn", "copy"] = "note"
+    # From a `Document`, what is recalled and forgotten. Without it, that is each section.
+    passages: Callable[[Any], Iterable[Passage]] | None = None
+    # The note is one hit, and is forgotten whole.
+    indivisible: bool = False
+    # `erase(erasure, document, passages)`. By default spans are cut, and an emptied note goes.
+    erase: Callable[..., None] | None = None
+    # `drop_references(erasure, document)` takes out what quotes or lists something that goes.
+    drop_references: Callable[..., None] | None = None
+    # Globs from the note's folder, of the files besides `exports` that go when it does.
+    owns: tuple[str, ...] = ()
+    own_words: OwnWords | None = None
+    # From a note's properties, the folder that it was in before Obsidian put it in the trash.
+    home: Callable[[Mapping[str, object]], str | None] | None = None
+
+    @property
+    def is_forgettable(self) -> bool:
+        """Whether forgetting some text erases it from such a note. A person's own notes stay."""
+        return bool(self.written_by or self.passages or self.erase)
 
     def depends_on(self, name: str) -> bool:
         """Whether a program would misread a note of this type without the property `name`."""
@@ -72,15 +115,18 @@ class DocType(NamedTuple):
         return fold(name) in (TYPE_PROPERTY, *(map(fold, own) if self.written_by else ()))
 
     def variant_for(self, note: Note) -> "DocType":
+        """This type, or its plain layout for a note without `doc_type`."""
         plain = self.plain_layout
         return plain if plain and TYPE_PROPERTY not in note.properties else self
 
 
+UNTYPED = DocType("")
 HEALTH_REPORT = DocType(
     "vault-health",
     "The watcher's list of findings",
     written_by="vault-tools watch --report",
     inert=True,
+    drop_references=lazily("vault_tools.watch.health:drop_references"),
 )
 
 

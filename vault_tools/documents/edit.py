@@ -56,9 +56,11 @@ class Edit:
 
     @property
     def steps(self) -> list[Step]:
+        """The changes drafted so far, for the store to commit."""
         return [*self._changes.values(), *self.own, *self._renames]
 
     def open_optional(self, path: str, doc_type: DocType) -> Document | None:
+        """Read a note with the drafts made so far. None if it is absent."""
         file = self._drafts.get(path) or self.store.read_optional(path)
         if file is None:
             return None
@@ -68,28 +70,32 @@ class Edit:
         return loaded
 
     def open(self, path: str, doc_type: DocType) -> Document:
+        """Read a note with the drafts made so far. One that is absent is an error."""
         document = self.open_optional(path, doc_type)
         if document is None:
             raise MissingDocumentError(f"{path} does not exist; create it first")
         return document
 
     def create(self, path: str, text: str, doc_type: DocType) -> Document:
-        """A file that exists is never overwritten."""
+        """Draft a new note. A file that exists is never overwritten."""
         return self._draft(None, _absent(path), text, parse(text), doc_type)
 
     def replace(self, document: Document, text: str) -> Document:
+        """Draft new text for a whole note."""
         if text == document.text:
             return document
         return self._draft(document, document.file, text, parse(text), document.doc_type)
 
     def splice(self, document: Document, splices: Iterable[Splice]) -> Document:
+        """Replace stretches of a note, each given as start, end and new text."""
         return self.replace(document, apply_splices(document.text, splices))
 
     def set_properties(self, document: Document, values: Mapping[str, object]) -> Document:
+        """Set these properties, and leave every other line as it is."""
         return self.replace(document, set_properties(document.text, values, document.path))
 
     def append(self, document: Document, addition: str) -> Document:
-        """`addition` starts with a heading. Only it is parsed, however long the document is."""
+        """Add text that starts with a heading at the end of a note, without parsing the rest."""
         document.require_writable()
         old, newline = document.text, newline_of(document.text)
         head = old + with_newlines(blank_line_before(old, len(old)), newline)
@@ -99,13 +105,13 @@ class Edit:
         return self._draft(document, document.file, text, note, document.doc_type)
 
     def create_note(self, path: str, text: str) -> None:
-        """Like `create`, for a note of whatever type its path and text give it."""
+        """Draft a new note of whatever type its path and text give it."""
         text, note = with_last_ids(path, text, parse(text))
         refuse_new_errors((), document_findings(path, note, self._catalog().type_of(path, note)))
         self._put(_absent(path), text)
 
     def revise(self, revision: Revision) -> str:
-        """Like `replace`, for a file of whatever type it has. Gives its digest afterwards."""
+        """Draft new text for a file of whatever type it has, and give its new digest."""
         if revision.text == revision.file.text:
             return revision.file.digest
         self.require_harmless(revision)
@@ -119,11 +125,16 @@ class Edit:
         _refuse_harm(revision, type_of(file.path, before), type_of(file.path, after))
         encode(text, file.encoding, file.path)
 
+    def redact(self, file: TextFile, text: str) -> None:
+        """Draft new text with no guard but the scope: text to forget may be in a damaged note."""
+        self._put(file, text)
+
     def create_file(self, path: str, content: bytes) -> None:
+        """Draft a new file of any kind. One that exists is never overwritten."""
         self._add(Change(path, None, content))
 
     def overwrite(self, path: str, content: bytes) -> None:
-        """For a file that is derived, so that whatever is there now may go."""
+        """Draft a file whatever is there now, which suits one that is derived."""
         self._add(Change(path, self._digest_on_disk(path), content))
 
     def export(self, path: str, value: object) -> None:
@@ -135,18 +146,18 @@ class Edit:
         self.move(path, f"{ERASED}/{os.urandom(8).hex()}")
 
     def delete(self, path: str) -> None:
-        """Of a file. The folders that this leaves empty go too."""
+        """Delete a file, and the folders that this leaves empty."""
         self._add(Change(path, self._digest_on_disk(path), None))
 
     def move(self, source: str, destination: str) -> None:
-        """Of a file or folder, after all else, so drafts use the old paths. No link follows."""
+        """Move a file or folder after all else, so drafts use the old paths. No link follows."""
         self._renames.append(Rename(source, destination))
 
     def _loaded(self, file: TextFile, note: Note, doc_type: DocType) -> Document:
         if len(self._scans) > _MOST_KEPT_SCANS:
             self._scans.clear()
         self._scans[file.digest] = note
-        return Document(file, note, doc_type.variant_for(note))
+        return Document(file, note, doc_type.variant_for(note), self.store)
 
     def _draft(
         self, before: Document | None, file: TextFile, text: str, note: Note, doc_type: DocType

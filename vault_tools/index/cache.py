@@ -5,14 +5,21 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from vault_tools.index.scans import code_version
-from vault_tools.storage.state import CACHE_VARIABLE, cache_folder, last_erasure, use_database
+from vault_tools.storage.state import (
+    CACHE_VARIABLE,
+    cache_folder,
+    last_erasure,
+    open_existing,
+    use_database,
+)
 
-_NAME = "index.sqlite"
+_NAME, _SIGN = "index.sqlite", "vault.id"
+SCANS = "scans"
 # Waiting longer for another process would cost more than the cache saves.
 _TIMEOUT = 0.25
 
@@ -54,8 +61,48 @@ class IndexCache:
         if (values or gone) and self.erasure == last_erasure(self._root):
             with suppress(sqlite3.Error, OSError):
                 use_database(self._file, write, _TIMEOUT)
+                _sign(self._root)
                 if self.erasure != last_erasure(self._root):
                     self._file.unlink()
+
+
+def scrub_scans(root: Path, digests: Mapping[str, str]) -> list[Path]:
+    """Keep only the scans that are as in `digests`, and no byte of the rest. Gives their file."""
+    file = cache_folder(root) / _NAME
+    with suppress(sqlite3.Error, OSError), closing(open_existing(file)) as database:
+        scans = _load(file, SCANS).items()
+        kept = {_key(path) for path, row in scans if digests.get(path) == row[1]}
+        database.create_function("is_kept", 1, kept.__contains__)
+        tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        # The others hold findings, which may quote any note.
+        dropped = "".join(f"DROP TABLE {name};" for (name,) in tables if name != SCANS)
+        database.executescript(f"{dropped} DELETE FROM {SCANS} WHERE NOT is_kept(key); VACUUM")
+        return [file]
+    return []
+
+
+def former_cache_folders(root: Path, folder: str) -> Iterator[Path]:
+    """Those that this vault left behind when it was moved, as far as they may know `folder`."""
+    own = cache_folder(root)
+    for sign in own.parent.glob(f"*/{_SIGN}"):
+        with suppress(OSError, ValueError):
+            identity, _, path = sign.read_bytes().partition(b"\n")
+            is_left = not os.path.exists(path) or os.path.samefile(path, root)
+            if sign.parent == own or not is_left:
+                continue
+            paths = _load(sign.with_name(_NAME), SCANS)
+            if identity == _identity(root) or any(p.startswith(folder + "/") for p in paths):
+                yield sign.parent
+
+
+def _sign(root: Path) -> None:
+    """Say which vault a cache folder is of, since its name follows the vault's path."""
+    (cache_folder(root) / _SIGN).write_bytes(_identity(root) + b"\n" + os.fsencode(root))
+
+
+def _identity(root: Path) -> bytes:
+    status = root.stat()
+    return b"%d %d" % (status.st_dev, status.st_ino)
 
 
 def _key(key: str) -> bytes:

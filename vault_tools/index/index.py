@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vault_tools.core.paths import is_scanned
 from vault_tools.documents.doctype import Catalog, declared_type
-from vault_tools.index.cache import IndexCache
+from vault_tools.index.cache import SCANS, IndexCache
 from vault_tools.index.scans import Head, Row, ScanCheckFactory, head_of, unpack
 from vault_tools.index.workers import Progress, scan_all
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Note
 from vault_tools.storage.changes import Delta
 from vault_tools.storage.files import digest_of, read_bytes
-from vault_tools.storage.state import last_erasure
+from vault_tools.storage.state import erased_between, last_erasure
 from vault_tools.storage.walk import Listing, Signature, walk
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 # A file this fresh can change again without its times changing (FAT counts in 2 s), so its
 # signature is not trusted and its digest is compared next time.
 _UNSETTLED_NS = 2_100_000_000
-_GROUP = "scans"
 # An unpacked note takes ten times the memory of a packed one, so a live index keeps few.
 _MOST_LIVE_NOTES = 1024
 # A live index saves its scans when it has this many new ones, and when it is closed.
@@ -131,7 +130,7 @@ class Index:
             if catalog is not self.catalog:
                 self.catalog, self.tables, self._notes, self.anchors = catalog, {}, {}, {}
             if (erasure := last_erasure(self.root) if self._scans else b"") != self._erasure:
-                self.drop_derived()
+                self._drop_tables_of(erased_between(self._erasure, erasure))
             self._erasure = erasure
             if self.cache:
                 self.cache.erasure = erasure
@@ -154,10 +153,11 @@ class Index:
         self.rows = {path: (None, digest, note, "", declared_type(note.properties), (), "")}
         self._notes, self.anchors = {path: self.catalog.view(path, note)}, {}
 
-    def drop_derived(self) -> None:
-        """Drop all that was derived from the scans, since it may still hold removed text."""
-        with self.lock:
-            self.tables, self._notes, self.anchors = {}, {}, {}
+    def _drop_tables_of(self, folders: list[str]) -> None:
+        """A database that follows deltas keeps removed text in its free pages."""
+        for key, (_, table) in [*self.tables.items()]:
+            if any(map(getattr(table, "may_hold_text_of", lambda _: False), folders)):
+                self.tables.pop(key)[1].close()
 
     def walk_next_time(self) -> None:
         with self.lock:
@@ -330,15 +330,15 @@ class Index:
     def _load(self) -> None:
         if self.cache and not (self.generation or self.rows):
             # An impossible signature: each borrowed scan is confirmed by its digest, then saved.
-            self.rows = self.cache.load(_GROUP) or {
-                path: ((-1, 0, 0, 0), *row[1:]) for path, row in self.cache.borrow(_GROUP).items()
+            self.rows = self.cache.load(SCANS) or {
+                path: ((-1, 0, 0, 0), *row[1:]) for path, row in self.cache.borrow(SCANS).items()
             }
 
     def _save(self) -> None:
         unsaved, self._unsaved = self._unsaved, set()
         if self.cache:
             rows = {path: self.rows[path] for path in unsaved if path in self.rows}
-            self.cache.save(_GROUP, rows, unsaved - rows.keys())
+            self.cache.save(SCANS, rows, unsaved - rows.keys())
 
 
 def _outermost(paths: set[str]) -> list[str]:

@@ -1,29 +1,45 @@
-"""The rows of a text index, and how any note is cut into them."""
+"""The rows of a text index, and how a note is made into them."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from vault_tools.core.paths import folder_of, is_note, title_of
+from vault_tools.core.clock import with_offset
+from vault_tools.core.errors import VaultError, warn
+from vault_tools.core.paths import Audience, folder_of, is_note, title_of
+from vault_tools.documents.doctype import UNTYPED
+from vault_tools.documents.document import Document
+from vault_tools.documents.passage import Message, Passage
 from vault_tools.index.terms import indexed
 from vault_tools.index.view import View
 from vault_tools.markdown.note import Heading, Locator, Note
 from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.markdown.spans import HIDDEN, blanked
+from vault_tools.storage.files import Encoding, TextFile, digest_of
+from vault_tools.storage.store import Store
 
 # The columns of the full-text table, and what a word in each is worth.
 WEIGHTS = {"names": 8.0, "properties": 1.0, "heading": 4.0, "body": 1.0, "context": 2.0}
+
+VECTORS_SUFFIX = ".vectors.sqlite"
 
 _PROPERTY_NAME = re.compile(r"^[\w -]{1,99}:(?=\s)", re.MULTILINE)
 _ALIASES = re.compile(r"^aliases:.*(?:\n[ -].*)*", re.MULTILINE)
 _CONTEXT_CHARS = 200
 # A stored answer has every word of its question, and is still not the evidence.
 _COPY_WEIGHT = 0.25
+# An exchange is also found by how its answer was reached.
+_WORK_WEIGHT = 0.6
+# About as much as a sentence model reads, ending with a line or a word where it can.
+_PART = re.compile(r"\S(?:.{0,1200}\Z|.{400,1200}(?=\n)|.{0,1200}(?=\s)|.{0,1200})", re.DOTALL)
 
 
 class SearchSection(NamedTuple):
-    """From one heading to the next of any level. The first also stands for the note as a whole."""
+    """One row: a passage or a part of one, or the text from a heading to the next of any level."""
 
     line: int = 1
     body_line: int = 1
@@ -32,12 +48,13 @@ class SearchSection(NamedTuple):
     heading: str | None = None
     body: str = ""
     context: str = ""  # the title and the headings above, which raise a match but do not make one
-    # The rest is for a corpus that knows more of its notes than their headings.
+    # The rest is for a passage that the note's type declares.
     kind: str = ""
     fragment: str = ""
-    at: str = ""  # in ISO 8601, where it is not the note's time
+    at: str = ""  # in ISO 8601, where it is not the group's time
     expires: float | None = None  # a timestamp
     weight: float = 1.0  # below 1, its labels count only as words too
+    role: str = ""  # of a message
 
     def columns(self, language: str) -> list[str]:
         values = _PROPERTY_NAME.sub("", self.properties)
@@ -51,12 +68,13 @@ class SearchSection(NamedTuple):
         return "\n".join((*labels, self.body.strip())) if self.body.strip() else ""
 
 
-class Cut(NamedTuple):
-    """A note as an index holds it."""
+class RowGroup(NamedTuple):
+    """Rows that are ranked as belonging together: an exchange, or the rest of a note."""
 
     sections: list[SearchSection]
     at: datetime | None = None
-    thread: str = ""  # names the conversation, if the note is a turn of one
+    thread: str = ""  # names the conversation, if it is an exchange of one
+    is_one_hit: bool = False
 
 
 class Corpus(Hashable, Protocol):
@@ -66,35 +84,126 @@ class Corpus(Hashable, Protocol):
     def folder(self) -> str:
         """Empty for the whole vault."""
 
-    def cut(self, view: View, path: str, text: str, note: Note) -> Cut: ...
+    def groups(self, view: View, path: str, text: str, note: Note) -> list[RowGroup]: ...
+
+
+def vector_key(prose: str) -> str:
+    """Names a row's vector on disk, after the name of the model."""
+    return digest_of(prose.encode(errors="replace"))[:24]
 
 
 def is_in(corpus: Corpus, path: str) -> bool:
     return is_note(path) and path.startswith(corpus.folder and corpus.folder + "/")
 
 
-def thread_of(path: str, note: Note) -> str:
-    """Turns follow each other if their folders are side by side and they name the same thread."""
-    return f"{folder_of(folder_of(path))}\n{PropertyReader(note.properties).text('thread') or ''}"
-
-
 @dataclass(frozen=True)
 class EveryNote:
+    """For `search` and `ask`: all that notes show, as it is written."""
+
     folder: str = ""
 
-    def cut(self, view: View, path: str, text: str, note: Note) -> Cut:
-        doc_type = view.catalog.type_of(path, note)
-        role = doc_type.ranks_as if doc_type else "note"
-        at = PropertyReader(note.properties).time("created_at")
-        if role == "turn":
+    def groups(self, view: View, path: str, text: str, note: Note) -> list[RowGroup]:
+        """A passage that is a part of its note is a row. The other text goes by its headings."""
+        doc_type = view.catalog.type_of(path, note) or UNTYPED
+        properties = PropertyReader(note.properties)
+        at = properties.time("created_at")
+        if doc_type.passages and not doc_type.indivisible:
+            with suppress(VaultError):
+                return _as_written(document_in(view, path, text, note), at)
+        if doc_type.ranks_as == "turn":
             # Its alias is the start of its query, which would count as a title and again as text.
             body = text[note.body_start :]
             own = [a for a in note.aliases if not all(w in body for w in re.findall(r"\w+", a))]
             first, *rest = sections_of(path, text, note._replace(aliases=tuple(own)))
-            properties = _ALIASES.sub(lambda lines: "\n" * lines[0].count("\n"), first.properties)
-            return Cut([first._replace(properties=properties), *rest], at, thread_of(path, note))
-        weight = _COPY_WEIGHT if role == "copy" else 1.0
-        return Cut([each._replace(weight=weight) for each in sections_of(path, text, note)], at)
+            labels = _ALIASES.sub(lambda lines: "\n" * lines[0].count("\n"), first.properties)
+            thread = f"{folder_of(folder_of(path))}\n{properties.text('thread') or ''}"
+            return [RowGroup([first._replace(properties=labels), *rest], at, thread)]
+        weight = _COPY_WEIGHT if doc_type.ranks_as == "copy" else 1.0
+        return [RowGroup([s._replace(weight=weight) for s in sections_of(path, text, note)], at)]
+
+
+@dataclass(frozen=True)
+class UserNotes:
+    """For `recall`: what one user's passages say. No one else's words sway their ranking."""
+
+    folder: str
+    user: str
+
+    def groups(self, view: View, path: str, text: str, note: Note) -> list[RowGroup]:
+        document = document_in(view, path, text, note)
+        doc_type = document.doc_type
+        # A symlink may lead to someone else's note.
+        if doc_type.ranks_as == "copy" or not view.narrowed(Audience(self.user)).shows(path):
+            return []
+        try:
+            passages = [passage for passage in document.passages() if passage.text.strip()]
+        except VaultError as error:
+            warn(f"{path} is left out of recall: {error}")
+            return []
+        rows = [row for each in passages if not each.messages for row in _rows_of(document, each)]
+        exchanges = (_exchange(each) for each in passages if each.messages)
+        return [*exchanges, RowGroup(rows, is_one_hit=doc_type.indivisible)]
+
+
+def document_in(view: View, path: str, text: str, note: Note) -> Document:
+    file, doc_type = TextFile(path, text, "", Encoding()), view.catalog.type_of(path, note)
+    # What is indexed must depend on no caller's scope.
+    return Document(file, note, doc_type or UNTYPED, Store(view.root))
+
+
+def _row(passage: Passage, body: str, until: datetime | None = None) -> SearchSection:
+    until = until or passage.until
+    return SearchSection(
+        body=body,
+        kind=passage.kind,
+        fragment=passage.fragment,
+        at=with_offset(passage.at).isoformat() if passage.at else "",
+        expires=with_offset(until).timestamp() if until else None,
+    )
+
+
+def _rows_of(document: Document, passage: Passage) -> Iterator[SearchSection]:
+    """A long passage is ranked by its best part."""
+    is_note = passage.kind == "note"
+    title = title_of(document.path) if is_note else passage.labels.partition("\n")[0]
+    above = f"{title}\n{passage.fragment}" if is_note else title
+    for position, part in enumerate(_PART.findall(passage.text)):
+        labels, context = ("", above) if position else (passage.labels, above * is_note)
+        yield _row(passage, part)._replace(properties=labels, context=context)
+
+
+def _exchange(passage: Passage) -> RowGroup:
+    rows = [
+        _row(passage, each.text, each.until)._replace(role=each.role, weight=_weight(each))
+        for each in passage.messages
+        if each.text.strip()
+    ]
+    rows[0] = rows[0]._replace(properties=passage.labels)
+    return RowGroup(rows, passage.at and with_offset(passage.at), passage.thread, is_one_hit=True)
+
+
+def _weight(message: Message) -> float:
+    return _WORK_WEIGHT if message.role == "work" else 1.0
+
+
+def _as_written(document: Document, at: datetime | None) -> list[RowGroup]:
+    path, text, note = document.path, document.text, document.note
+    passages = sorted(
+        ((each.span, each) for each in document.passages() if each.span and each.text),
+        key=lambda pair: pair[0],
+    )
+    locate, starts = Locator(text), [heading.start for heading in note.headings]
+    rows, rest = [], list[SearchSection]()
+    for (start, end), passage in passages:
+        above, line = bisect_right(starts, start), locate(start)[0]
+        heading = note.headings[above - 1].text if above else None
+        row = _row(passage, text[start:end])._replace(line=line, body_line=line)
+        rows.append(row._replace(heading=heading, context=title_of(path)))
+    for section in sections_of(path, blanked(text, (span for span, _ in passages)), note):
+        body = section.body.replace(HIDDEN, "")
+        if body.strip() or section.names:
+            rest.append(section._replace(body=body))
+    return [RowGroup([*rest, *rows], at)]
 
 
 def sections_of(path: str, text: str, note: Note) -> Iterator[SearchSection]:

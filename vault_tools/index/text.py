@@ -5,30 +5,46 @@ import re
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from vault_tools.core.clock import MONTHS
 from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import fold
 from vault_tools.index.scans import code_version
-from vault_tools.index.sections import WEIGHTS, Corpus, SearchSection, is_in
+from vault_tools.index.sections import (
+    VECTORS_SUFFIX,
+    WEIGHTS,
+    Corpus,
+    EveryNote,
+    RowGroup,
+    SearchSection,
+    is_in,
+    vector_key,
+)
 from vault_tools.index.terms import TOKENIZER, plain_letters
 from vault_tools.index.timeline import Day, Timeline
 from vault_tools.index.view import View
 from vault_tools.index.workers import Progress
 from vault_tools.storage.changes import Delta
 from vault_tools.storage.files import digest_of
-from vault_tools.storage.state import cache_folder, use_database_or_memory
+from vault_tools.storage.state import (
+    cache_file,
+    cache_folder,
+    open_existing,
+    use_database_or_memory,
+)
 
 if TYPE_CHECKING:
     from vault_tools.index.vectors import Vectors
 
 T = TypeVar("T")
 
-# A row's id is its note's, shifted by this, plus its place in the note.
+# A row's id is its group's, shifted by this, plus its place in the group.
 NOTE_SHIFT = 24
 # Long enough for another process to add a few notes, and no longer.
 _TIMEOUT = 1.0
@@ -45,7 +61,9 @@ _FIELDS = ", ".join(SearchSection._fields)
 _TEXT_TABLES = {"words": WEIGHTS, "labels": {"names": 2.0, "heading": 1.0}}
 _SCHEMA = (
     *(f"DROP TABLE IF EXISTS {table}" for table in ("notes", "places", "sections", *_TEXT_TABLES)),
-    "CREATE TABLE notes (id INTEGER PRIMARY KEY, path UNIQUE, digest, size, at, date, thread)",
+    # One for each group of rows.
+    "CREATE TABLE notes (id INTEGER PRIMARY KEY, path, digest, size, at, date, thread, is_one_hit)",
+    "CREATE INDEX notes_by_path ON notes (path)",
     # Apart from the text, so that ranking reads few pages.
     "CREATE TABLE places "
     "(id INTEGER PRIMARY KEY, at, date, expires, weight, length, speaker, tells_time)",
@@ -58,7 +76,8 @@ _SCHEMA = (
     ),
 )
 _PLACES = f"""
-    SELECT places.id, path, places.at, places.date, expires, weight, length, speaker, tells_time
+    SELECT places.id, path, places.at, places.date, expires, weight, length, speaker, tells_time,
+        is_one_hit
     FROM places CROSS JOIN notes ON notes.id = places.id >> {NOTE_SHIFT} WHERE
 """
 # As a transcript names who speaks, perhaps after the label of a field or in a quote.
@@ -68,8 +87,8 @@ _SPEAKER = re.compile(
 _TIME_WORDS = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|since|(?:19|20)\d\d"
     r"|(?:last|next|this|past) (?:night|week|weekend|month|year|spring|summer|autumn|fall|winter)"
-    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|june|july|august"
-    r"|september|october|november|december)\b"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+    rf"|{'|'.join(month for month in MONTHS if month != 'may')})\b"
 )
 
 
@@ -80,7 +99,7 @@ class Indexing(NamedTuple):
     progress: Progress | None
 
 
-class Place(NamedTuple):
+class RowInfo(NamedTuple):
     """What ranking knows of a row besides its words."""
 
     row: int
@@ -92,6 +111,7 @@ class Place(NamedTuple):
     length: int
     speaker: str
     tells_time: bool
+    is_one_hit: bool  # with the rest of its group
 
     @property
     def note(self) -> int:
@@ -164,23 +184,25 @@ class SearchIndex:
         query = "SELECT rowid FROM words WHERE words MATCH ?"
         return {row for (row,) in self._database.execute(query, (expression,))}
 
-    def places(self, rows: Iterable[int]) -> list[Place]:
+    def places(self, rows: Iterable[int]) -> list[RowInfo]:
         return self._places(f"places.id IN ({', '.join(map(str, rows))})")
 
-    def places_in(self, notes: Iterable[int]) -> list[Place]:
+    def places_in(self, notes: Iterable[int]) -> list[RowInfo]:
         """Every row of these notes."""
         listed = ", ".join(map(str, notes))
         bounds = f"notes.id << {NOTE_SHIFT} AND (notes.id << {NOTE_SHIFT}) + size - 1"
         rows = f"SELECT places.id FROM notes CROSS JOIN places ON places.id BETWEEN {bounds}"
         return self._places(f"places.id IN ({rows} WHERE notes.id IN ({listed}))")
 
-    def _places(self, condition: str) -> list[Place]:
+    def _places(self, condition: str) -> list[RowInfo]:
         found = self._database.execute(_PLACES + condition)
-        return [Place(row, _text(path), *rest) for row, path, *rest in found]
+        return [RowInfo(row, _text(path), *rest) for row, path, *rest in found]
 
     def first_rows(self) -> Iterator[tuple[int, str]]:
         """Of every note, by path."""
-        query = f"SELECT id << {NOTE_SHIFT}, path FROM notes WHERE size ORDER BY path"
+        query = (
+            f"SELECT min(id) << {NOTE_SHIFT}, path FROM notes WHERE size GROUP BY path ORDER BY 2"
+        )
         return ((row, _text(path)) for row, path in self._database.execute(query))
 
     def rows_between(self, first: int, last: int) -> list[int]:
@@ -248,6 +270,33 @@ class SearchIndex:
             with self._database:
                 self._change(view, paths, paths)
 
+    def may_hold_text_of(self, folder: str) -> bool:
+        """Whether it has, or once had, a note of that folder."""
+        own, other = (fold(each and each + "/") for each in (self._corpus.folder, folder))
+        return own.startswith(other) or other.startswith(own)
+
+    def scrub(self, digests: Mapping[str, str]) -> None:
+        """Drop each note that is not as in `digests`, and leave none of its words in the file."""
+        run = self._database.execute
+        with self._database:
+            for path, digest in dict(run("SELECT path, digest FROM notes")).items():
+                if digests.get(_text(path)) != digest:
+                    self._remove(_text(path))
+            for table in _TEXT_TABLES:
+                run(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+        run("VACUUM")
+
+    def scrub_vectors(self) -> list[Path]:
+        """Drop the vectors of texts that are gone, and give their file."""
+        file = self._file and self._file.with_suffix(VECTORS_SUFFIX)
+        if not (file and file.exists()):
+            return []
+        kept = {vector_key(section.prose) for _, section in self._sections(0, 2**62)}
+        with closing(open_existing(file)) as database:
+            database.create_function("is_kept", 1, lambda key: key.rpartition(" ")[2] in kept)
+            database.executescript("DELETE FROM vectors WHERE NOT is_kept(key); VACUUM")
+        return [file]
+
     def close(self) -> None:
         self._database.close()
 
@@ -292,12 +341,18 @@ class SearchIndex:
         text, scan, digest = view.read(path) or ("", None, "")
         if scan is None:
             return
+        # A note with no rows is listed too, so that it is not read again.
+        groups = [each for each in self._corpus.groups(view, path, text, scan) if each.sections]
+        for group in groups or [RowGroup([])]:
+            self._add_group(path, digest, group)
+
+    def _add_group(self, path: str, digest: str, group: RowGroup) -> None:
         run, timeline = self._database.execute, self.timeline
-        sections, at, thread = self._corpus.cut(view, path, text, scan)
+        sections, at, thread, is_one_hit = group
         self.size += len(sections)
         thread = thread and digest_of(_bytes(thread))[:16]
-        values = _bytes(path), digest, len(sections), *_time(at), thread
-        note = run("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?)", values).lastrowid or 0
+        values = _bytes(path), digest, len(sections), *_time(at), thread, is_one_hit
+        note = run("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid or 0
         if at:
             timeline.add(note, path, at.timestamp(), at.toordinal(), thread)
         if self._vectors:
@@ -392,9 +447,8 @@ def _private_index(view: View, corpus: Corpus, indexing: Indexing) -> SearchInde
 def _with_shared_index(
     view: View, corpus: Corpus, indexing: Indexing, read: Callable[[SearchIndex], T]
 ) -> T:
-    version = zlib.crc32(indexing.fingerprint.encode(), code_version()) >> 1 | 1
-    name = f"recall-{digest_of(_bytes(corpus.folder))[:16]}" if corpus.folder else "search"
-    file = cache_folder(view.root) / f"{name}.sqlite" if view.index.cache else None
+    version = _version(indexing)
+    file = _file_of(view.root, corpus) if view.index.cache else None
 
     def work(database: sqlite3.Connection) -> T:
         index = SearchIndex(database, corpus, indexing, file)
@@ -402,3 +456,24 @@ def _with_shared_index(
         return read(index)
 
     return use_database_or_memory(file, work, _TIMEOUT)
+
+
+def scrub_search_index(root: Path, indexing: Indexing, digests: Mapping[str, str]) -> list[Path]:
+    """Take all but these notes out of the index that everyone shares. Gives the files to keep."""
+    file = _file_of(root, EveryNote())
+    with suppress(sqlite3.Error, OSError), closing(open_existing(file)) as database:
+        if database.execute("PRAGMA user_version").fetchone()[0] == _version(indexing):
+            index = SearchIndex(database, EveryNote(), indexing, file)
+            index.scrub(digests)
+            return [file, *index.scrub_vectors()]
+    return []
+
+
+def _file_of(root: Path, corpus: Corpus) -> Path:
+    if corpus.folder:
+        return cache_file(root, "recall", corpus.folder)
+    return cache_folder(root) / "search.sqlite"
+
+
+def _version(indexing: Indexing) -> int:
+    return zlib.crc32(indexing.fingerprint.encode(), code_version()) >> 1 | 1

@@ -9,8 +9,8 @@ import numpy as np
 
 from vault_tools.core.errors import warn
 from vault_tools.index.embedder import MOST_CHARS, Embedder
+from vault_tools.index.sections import VECTORS_SUFFIX, vector_key
 from vault_tools.index.workers import Progress
-from vault_tools.storage.files import digest_of
 from vault_tools.storage.state import use_database_or_memory
 
 # Saved this often, so that an interrupted first run loses little.
@@ -31,7 +31,7 @@ class Vectors:
     ) -> None:
         """`texts` are all the rows of the index. Vectors of other texts leave the disk."""
         self._embedder, self._progress = embedder, progress
-        self._file = index_file and index_file.with_suffix(".vectors.sqlite")
+        self._file = index_file and index_file.with_suffix(VECTORS_SUFFIX)
         self._slots: dict[int, int] = {}
         self._rows: list[int] = []
         self._matrix = np.empty((0, embedder.width), np.float32)
@@ -40,11 +40,12 @@ class Vectors:
     def add(self, texts: Iterable[tuple[int, str]], *, prune: bool = False) -> None:
         rows: dict[str, list[int]] = {}
         text_of: dict[str, str] = {}
+        model = vector_key(self._embedder.identity)[:8]
         for row, text in texts:
-            if text := text[:MOST_CHARS]:
-                key = digest_of((self._embedder.identity + text).encode(errors="replace"))[:24]
+            if text:
+                key = f"{model} {vector_key(text)}"
                 rows.setdefault(key, []).append(row)
-                text_of[key] = text
+                text_of[key] = text[:MOST_CHARS]
         self._make_room(sum(map(len, rows.values())))
 
         def work(database: sqlite3.Connection) -> None:

@@ -20,6 +20,7 @@ from vault_tools.storage.files import (
     looks_binary,
     open_regular,
 )
+from vault_tools.storage.state import withheld
 from vault_tools.storage.store import Store
 
 T = TypeVar("T")
@@ -114,6 +115,9 @@ def _with_file(store: Store, path: str, work: Callable[[BinaryIO], T]) -> T:
 
     if (real := _real_file(store, path)) is None:
         raise NoTextError("unreadable", f"{path} cannot be read: it leads out of bounds")
+    if withheld(store.root)(path):
+        way_out = "wait for that, or if it was interrupted, run `vault-tools recover`"
+        raise NoTextError("unreadable", f"text is being forgotten from {path}; {way_out}")
     try:
         for _ in range(_ATTEMPTS):
             with open_regular(real) as file:

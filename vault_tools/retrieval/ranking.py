@@ -12,7 +12,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from vault_tools.index.terms import plain_letters, spellings
-from vault_tools.index.text import COMMON, NOTE_SHIFT, Place, Postings, SearchIndex
+from vault_tools.index.text import COMMON, NOTE_SHIFT, Postings, RowInfo, SearchIndex
 from vault_tools.index.timeline import Day
 from vault_tools.retrieval.dates import periods_in
 from vault_tools.retrieval.query import Query
@@ -45,7 +45,7 @@ _ASKS_WHEN = re.compile(r"\W*(?:when|how long|(?:\w+ )?(?:what|which) (?:year|mo
 
 
 class Ranked(NamedTuple):
-    place: Place
+    place: RowInfo
     score: float
     # From 0 to 1: how much of the query the row holds. Rare words count most.
     support: Callable[[], float]
@@ -63,8 +63,8 @@ def rank(
     index: SearchIndex,
     query: Query,
     now: datetime,
-    wanted: Callable[[Place], bool],
-    unit: Callable[[Place], int] = lambda place: place.row,
+    wanted: Callable[[RowInfo], bool],
+    unit: Callable[[RowInfo], int] = lambda place: place.row,
 ) -> Iterator[Ranked]:
     """Best first, and the newer among equals. Of the rows of one `unit`, only the best is given."""
     seen: set[int] = set()
@@ -86,7 +86,7 @@ def rank(
 
 class _Ranking:
     def __init__(
-        self, index: SearchIndex, query: Query, now: datetime, wanted: Callable[[Place], bool]
+        self, index: SearchIndex, query: Query, now: datetime, wanted: Callable[[RowInfo], bool]
     ) -> None:
         self._index, self._query, self._wanted = index, query, wanted
         typed = (self._forms(word) for word in (*query.phrases, *query.words))
@@ -161,7 +161,7 @@ class _Ranking:
         else:
             yield likely | unlikely
 
-    def _pools(self) -> Iterator[list[Place]]:
+    def _pools(self) -> Iterator[list[RowInfo]]:
         """The wanted candidates, by a first guess at their score."""
         for guesses in map(self._own_scores, self._candidates()):
             top = max(guesses.values(), default=0) or 1
@@ -170,7 +170,7 @@ class _Ranking:
             order = sorted(guesses, key=guesses.__getitem__, reverse=True)
             pool = self._wanted_of(row for row in self._nearest if row in guesses)
             start = 0
-            chosen: list[Place] = []
+            chosen: list[RowInfo] = []
             while start < len(order):
                 end = min(start + _POOL, len(order))
                 while end < len(order) and guesses[order[end]] == guesses[order[end - 1]]:
@@ -182,10 +182,10 @@ class _Ranking:
                     chosen, pool = [], []
                 start = end
 
-    def _wanted_of(self, rows: Iterable[int]) -> list[Place]:
+    def _wanted_of(self, rows: Iterable[int]) -> list[RowInfo]:
         return [*filter(self._wanted, self._index.places(rows))]
 
-    def _beside(self, places: list[Place]) -> Iterable[Place]:
+    def _beside(self, places: list[RowInfo]) -> Iterable[RowInfo]:
         """The rest of their turns, and the turns before and after, which need hold no word."""
         if not self._query.is_question:
             return ()
@@ -200,7 +200,7 @@ class _Ranking:
             done.update(places)
             yield from self._scored([*places.values()])
 
-    def _scored(self, places: list[Place]) -> list[Ranked]:
+    def _scored(self, places: list[RowInfo]) -> list[Ranked]:
         timeline = self._index.timeline
         around = {note: timeline.around(note) for note in {p.note for p in places}}
         own_scores = self._own_scores({place.row for place in places})
@@ -259,7 +259,7 @@ class _Ranking:
                         scores[row] += rarity * lacking * (1 - (1 - _SAME_TURN * rest) * beside)
         return scores
 
-    def _support(self, place: Place, near: tuple[int, int] | None, heard: float) -> float:
+    def _support(self, place: RowInfo, near: tuple[int, int] | None, heard: float) -> float:
         held = whole = 0.0
         # A quotation counts by its single words.
         for forms in {self._forms(word) for word in self._query.words if " " not in word}:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from vault_tools.links.fragments import Address
 from vault_tools.retrieval.hits import SearchHit
 from vault_tools.retrieval.query import Query, plain_query
 from vault_tools.retrieval.ranking import rank
+from vault_tools.storage.state import withheld
 
 _SNIPPET_CHARS = 240
 # A line, or as many whole words of a long one as leave room in the snippet.
@@ -52,9 +53,12 @@ def search(
     if query.is_empty:
         return []
 
+    is_withheld = withheld(view.root)
+
     @cache
     def wanted(path: str) -> bool:
-        return view.shows(path) and query.admits(view, path) and (keep is None or keep(path))
+        is_shown = view.shows(path) and not is_withheld(path)
+        return is_shown and query.admits(view, path) and (keep is None or keep(path))
 
     def best(index: SearchIndex) -> list[tuple[str, float, float, SearchSection]]:
         if query.words or query.phrases:
@@ -63,7 +67,7 @@ def search(
                 query,
                 now,
                 lambda place: wanted(place.path),
-                attrgetter("note" if by_note else "row"),
+                attrgetter("path" if by_note else "row"),
             )
             rows = ((r.place.row, r.place.path, r.score, r.support()) for r in ranked)
         else:
@@ -74,8 +78,8 @@ def search(
     found = with_search_index(view, EveryNote(), indexing, best)
     places = excerpts([section for *_, section in found], query, indexing.language)
     return [
-        (SearchHit(path, *place, score, _address(view, path, place)), support)
-        for (path, score, support, _), place in zip(found, places, strict=True)
+        (SearchHit(path, *place, score, _address(view, path, place, section.fragment)), support)
+        for (path, score, support, section), place in zip(found, places, strict=True)
     ]
 
 
@@ -92,7 +96,8 @@ def search_files(
     from vault_tools.retrieval.obsidian_search import Condition
 
     condition = Condition(text)
-    paths = dict.fromkeys(p for p in view.files if keep(p) and condition.admits(view, p))
+    shown = filterfalse(withheld(view.root), view.files)
+    paths = dict.fromkeys(p for p in shown if keep(p) and condition.admits(view, p))
     query = plain_query(" ".join(condition.words)[:MAX_QUERY_CHARS])
     found = search(view, indexing, query, now, limit=limit, keep=paths.__contains__, by_note=True)
     hits = [hit for hit, _ in found]
@@ -114,10 +119,11 @@ def _first_mention(view: View, path: str, words: list[str]) -> SearchHit:
     return SearchHit(path, *place, 0.0, _address(view, path, place))
 
 
-def _address(view: View, path: str, place: Excerpt) -> str:
-    # After a `#` in a file's name, no fragment can be told from the name.
-    anchors = None if place.heading is None or "#" in path else view.anchors(path)
-    return str(Address(path, anchors.address_around(place.line) if anchors else ""))
+def _address(view: View, path: str, place: Excerpt, fragment: str = "") -> str:
+    if "#" in path:  # After it, no fragment can be told from the name.
+        return path
+    anchors = None if place.heading is None or fragment else view.anchors(path)
+    return str(Address(path, anchors.address_around(place.line) if anchors else fragment))
 
 
 def excerpts(sections: Sequence[SearchSection], query: Query, language: str) -> list[Excerpt]:

@@ -31,7 +31,7 @@ class Origin(NamedTuple):
     routine: bool  # a pipeline's write, which is undone only by its id
 
 
-class _File(NamedTuple):
+class WrittenFile(NamedTuple):
     path: str  # after the change
     old_digest: str | None  # None for "absent"
     new_digest: str | None
@@ -45,7 +45,7 @@ class Record(NamedTuple):
     id: str
     label: str
     origin: Origin
-    written: list[_File]
+    written: list[WrittenFile]
     renames: list[Rename]  # that take it back
     moved: dict[str, str]  # each file's old and new path
     stamps: dict[str, str | None]  # of the files that only moved
@@ -76,13 +76,15 @@ class History:
         origin: Origin,
     ) -> Iterator[None]:
         """Goes around the commit of `steps`. A history that cannot be written stops no write."""
-        written: list[_File] = []
+        written: list[WrittenFile] = []
         contents: list[bytes] = []
         for step, back in zip(steps, commit.inverse, strict=True):
             # The baseline follows an undo anew, so that its later changes stop none.
             if isinstance(step, Change) and isinstance(back, Change) and step.path != BASELINE_FILE:
                 old, new = back.content or b"", step.content or b""
-                written.append(_File(back.path, step.expected, back.expected, len(old), len(new)))
+                written.append(
+                    WrittenFile(back.path, step.expected, back.expected, len(old), len(new))
+                )
                 contents += old, new
         renames = [step for step in commit.inverse if isinstance(step, Rename)]
         rewritten = {file.path for file in written}
@@ -130,7 +132,7 @@ class History:
                 if (self._root / entry).exists():
                     warn(str(error))
 
-    def files_in(self, entry: str) -> tuple[Record, list[tuple[_File, bytes, bytes]]]:
+    def files_in(self, entry: str) -> tuple[Record, list[tuple[WrittenFile, bytes, bytes]]]:
         """With each written file's old and new bytes."""
         record = self._load(entry)
         with _reading(entry), open(self._root / entry, "rb") as stream:
@@ -139,6 +141,22 @@ class History:
             if any(file.old_digest not in (None, digest_of(old)) for file, old, _ in files):
                 raise ValueError("a file's earlier text is damaged")
         return record, files
+
+    def rewrite(
+        self, record: Record, files: Sequence[tuple[str, bytes | None, bytes | None]]
+    ) -> None:
+        """Replace an entry, with each file's old and new bytes. One with nothing left goes."""
+        file = self._root / record.entry
+        if not (files or record.renames):
+            return os.remove(file)
+        written = [
+            WrittenFile(path, _digest(old), _digest(new), len(old or b""), len(new or b""))
+            for path, old, new in files
+        ]
+        head = json.dumps(record._replace(written=written, entry="")).encode()
+        contents = (data or b"" for _, *pair in files for data in pair)
+        atomic.write_synced(draft := self._folder / "draft", b"".join([head, b"\n", *contents]))
+        return atomic.replace(draft, file)
 
     def inverse(self, record: Record) -> list[Step]:
         changes = (
@@ -180,7 +198,7 @@ class History:
             given = Record(*json.loads(stream.readline()))
             record = given._replace(
                 origin=Origin(*given.origin),
-                written=[_File(*file) for file in given.written],
+                written=[WrittenFile(*file) for file in given.written],
                 renames=[Rename(*rename) for rename in given.renames],
                 entry=entry,
             )
@@ -227,6 +245,10 @@ class History:
     def _drop_pending(self) -> None:
         with suppress(OSError):
             self._pending.unlink()
+
+
+def _digest(data: bytes | None) -> str | None:
+    return None if data is None else digest_of(data)
 
 
 @contextmanager

@@ -2,20 +2,22 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote, unquote
 
 from vault_tools.core.errors import DocumentIOError, os_reason
-from vault_tools.core.paths import STATE_FOLDER
+from vault_tools.core.paths import STATE_FOLDER, user_of
 from vault_tools.storage.files import digest_of, read_bytes
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 CACHE_VARIABLE = "VAULT_TOOLS_CACHE"
-_ERASURE = "erasure"
+_ERASURE, _WITHHELD = "erasure", "withheld"
+_MOST_ERASURES = 32
 
 T = TypeVar("T")
 
@@ -30,17 +32,63 @@ def cache_folder(root: Path) -> Path:
     return Path(base).expanduser().absolute() / digest_of(os.fsencode(root))[:16]
 
 
-def mark_erasure(state_folder: Path) -> None:
-    """Tells every process that what it has derived from the notes may hold forgotten text."""
-    (state_folder / _ERASURE).write_bytes(os.urandom(8).hex().encode())
+def cache_file(root: Path, kind: str, folder: str) -> Path:
+    """The database of one kind for a folder of the vault. Its name tells whose it is."""
+    return cache_folder(root) / f"{kind}-{owner_key(folder)}-{_key(folder)}.sqlite"
+
+
+def owner_key(folder: str) -> str:
+    """The same for all in one user's folder, and `shared` for any other."""
+    return _key(folder.split("/")[1]) if user_of(folder + "/") else "shared"
+
+
+def _key(text: str) -> str:
+    return digest_of(text.encode(errors="surrogatepass"))[:16]
+
+
+def mark_erasure(state_folder: Path, folder: str) -> None:
+    """Tell every process that what it has derived from a folder may hold forgotten text."""
+    earlier = last_erasure(state_folder.parent).splitlines(keepends=True)[-_MOST_ERASURES:]
+    line = f"{os.urandom(8).hex()} {quote(folder, errors='surrogatepass')}\n".encode()
+    (state_folder / _ERASURE).write_bytes(b"".join([*earlier, line]))
 
 
 def last_erasure(root: Path) -> bytes:
-    stamp = f"{root}/{STATE_FOLDER}/{_ERASURE}"
+    """A stamp that every `forget` changes."""
+    return _state(root, _ERASURE)
+
+
+def erased_between(earlier: bytes, later: bytes) -> list[str]:
+    """The folders that were forgotten from between two stamps. `""` stands for any."""
+    seen, lines = set(earlier.splitlines()), later.decode(errors="replace").splitlines()
+    new = [line.partition(" ")[2] for line in lines if line.encode() not in seen]
+    is_complete = len(new) < len(lines) or len(lines) <= _MOST_ERASURES
+    return [unquote(each, errors="replace") for each in new] if is_complete else [""]
+
+
+def withhold(marker: Path, paths: Iterable[str]) -> None:
+    """Keep readers from these files for as long as `marker`, a file of the state folder, stands."""
+    marker.with_name(_WITHHELD).write_bytes(" ".join([marker.name, *map(_key, paths)]).encode())
+
+
+def withheld(root: Path) -> Callable[[str], bool]:
+    """A test for the files that an unfinished `forget` has yet to remove or change."""
+    marker, *listed = _state(root, _WITHHELD).decode(errors="replace").split(" ")
+    keys = set(listed) if listed and os.path.exists(root / STATE_FOLDER / marker) else set()
+    return lambda path: bool(keys) and _key(path) in keys
+
+
+def _state(root: Path, name: str) -> bytes:
+    file = f"{root}/{STATE_FOLDER}/{name}"
     try:
-        return read_bytes(stamp, 64) if os.path.exists(stamp) else b""
+        return read_bytes(file) if os.path.exists(file) else b""
     except (OSError, DocumentIOError):
         return b""
+
+
+def open_existing(file: Path) -> sqlite3.Connection:
+    """Connect to a database without making one, and wait for those who are using it."""
+    return sqlite3.connect(f"{file.as_uri()}?mode=rw", timeout=10, uri=True)
 
 
 def is_busy(error: Exception) -> bool:

@@ -35,9 +35,6 @@ from vault_tools.storage.walk import is_within, walk
 
 T = TypeVar("T")
 
-# Stands while a `forget` is under way, which is more than one commit can do.
-FORGETTING = f"{STATE_FOLDER}/forgetting.json"
-
 _LOCK_TIMEOUT = 60.0
 _ATTEMPTS = 8
 

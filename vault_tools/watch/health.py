@@ -20,6 +20,7 @@ from vault_tools.core.wording import count
 from vault_tools.documents.doctype import HEALTH_REPORT, TYPE_PROPERTY, declared_type
 from vault_tools.documents.document import Document
 from vault_tools.documents.edit import Edit
+from vault_tools.documents.erasure import Erasure, entries_at
 from vault_tools.index.view import View
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.escaping import escape_inline
@@ -138,3 +139,10 @@ def _heading_above(view: View, finding: Finding) -> str:
     address = anchors.address_around(finding.line)
     chain = anchors.heading_chain(address) or ()
     return "" if any("%%" in anchors.note.headings[at].text for at in chain) else address
+
+
+def drop_references(erasure: Erasure, report: Document) -> None:
+    """Cut the findings about the user's files that go or change. The watcher lists them anew."""
+    touched, links = erasure.removed | erasure.shortened, report.note.links
+    starts = [link.start for link in links if erasure.target(report, link) in touched]
+    erasure.cut(report, entries_at(report.text, starts))

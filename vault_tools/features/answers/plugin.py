@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from vault_tools.checks.rule import NoteContext, Rule, on_first_use
 from vault_tools.core.findings import Finding
-from vault_tools.documents.doctype import DocType, PropertySpec, SectionSpec, in_quote
+from vault_tools.core.lazy import lazily
+from vault_tools.documents.doctype import DocType, OwnWords, PropertySpec, SectionSpec, in_quote
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 QUESTION_HEADING, ANSWER_HEADING = "Question", "Answer"
@@ -15,6 +16,24 @@ SOURCES = ("error-bridge", "manual", "auto-expansion")
 
 _HERE = "vault_tools.features.answers"
 _WRITER = "vault-tools ask"
+
+_OWN_WORDS = OwnWords(
+    headings=r"Question|Answers?|Citations|Raw Answer|Research session(?: [\d-]+$)?|Research Result"
+    "|Sources|Key Findings|Earlier in This Chain",
+    labels="Query|Note|Similar question|Asked",
+    settled_labels="Confidence",
+    values="high|medium|low|answered|unresolved|manual|error-bridge|auto-expansion",
+    other=(
+        r"\((?:error-bridge|manual|auto-expansion), [\w-]+, \w+ confidence(?:, unresolved)?",
+        r"\(unresolved\)|^<!-- (?:The next answer replaces|End of the latest answer).*-->",
+    ),
+    keys="aliases|question|goal|error_file|notebooks?|follows|similar_to|cited_versions|session_id"
+    "|status|source|model",
+    settled_keys="answerers?|confidence|chain|relevance|chain_turn|conversation_id|remote|revision"
+    "|question_hash|answer_count",
+    paths=r"users/[^/\n]+/answers/(?:[\d-]+/)?(?:\d{3,} |latest\.md|report\.md)?"
+    r"|(?<=/)(?:report|latest)(?=\.md|[|#\]\\\0]|$)|(?<=/)\d{3,}(?= |%20)",
+)
 
 # The types cover no paths, since a vault may have an `answers` folder of its own.
 ANSWER = DocType(
@@ -47,6 +66,9 @@ ANSWER = DocType(
     own_properties=("goal", "notebook", "model", "conversation_id", "question_hash", "revision"),
     ranks_as="copy",
     is_outside_text=in_quote,
+    indivisible=True,
+    drop_references=lazily(f"{_HERE}.forgetting:drop_from_answer"),
+    own_words=_OWN_WORDS,
 )
 
 REPORT = DocType(
@@ -64,6 +86,9 @@ REPORT = DocType(
     sections=(SectionSpec(LIST_HEADING),),
     written_by=_WRITER,
     ranks_as="copy",
+    indivisible=True,
+    drop_references=lazily(f"{_HERE}.forgetting:drop_from_report"),
+    own_words=_OWN_WORDS,
 )
 
 LATEST = DocType(
@@ -72,6 +97,8 @@ LATEST = DocType(
     written_by=_WRITER,
     inert=True,
     ranks_as="copy",
+    drop_references=lazily(f"{_HERE}.forgetting:drop_from_latest"),
+    own_words=_OWN_WORDS,
 )
 
 DOC_TYPES = (ANSWER, REPORT, LATEST)

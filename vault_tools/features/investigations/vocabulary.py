@@ -44,6 +44,7 @@ STATE = DocType(
     sections=tuple(map(SectionSpec, (QUESTIONS, CONFLICTS, GAPS, SOURCE_LOG, PHASE_LOG))),
     ordered=False,
     written_by="vault-tools investigation create",
+    indivisible=True,
 )
 
 REPORT = DocType(
@@ -51,6 +52,7 @@ REPORT = DocType(
     "An investigation's findings, each cited",
     properties=(*_SHARED, PropertySpec("phase"), PropertySpec("body_digest")),
     written_by="vault-tools investigation report",
+    indivisible=True,
 )
 
 

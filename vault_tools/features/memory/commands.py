@@ -130,6 +130,7 @@ def retract(name: str, user: str, root: Path | None, output_format: str) -> None
 @memory_command.command()
 @click.argument("text", required=False)
 @click.option("--turn", type=int, metavar="N", help="That turn, with its research and pages.")
+@click.option("--address", help="One passage, as `recall` or an earlier `forget` names it.")
 @click.option("--everything", is_flag=True, help="The user's whole folder.")
 @click.option("--dry-run", is_flag=True, help="List what would go, and change nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
@@ -154,13 +155,17 @@ def _report(result: Forgotten) -> Iterator[str]:
         ("Would remove", "Would change") if result.dry_run else ("Removed", "Changed")
     )
     for verb, paths in (
-        (removed, (*result.removed, *result.facts)),
+        (removed, (*result.removed, *result.facts, *result.passages)),
         (changed, result.changed),
         ("Still holds the text:", result.kept),
         ("Another user's, and holds the text:", result.other_users),
         ("Links to what goes, and cannot be mended from here:", result.unmended),
     ):
         yield from (f"{verb} {path}" for path in paths)
+    for address, text in zip(result.near, result.near_texts, strict=True):
+        yield f"Holds another form of the words, and --address erases it: {address}: {text}"
     if result.git_history:
         yield f"Git's history in {result.git_history} is not changed, and may still hold it"
-    yield f"{removed} {count(len(result.removed), 'file')} and {count(len(result.facts), 'fact')}"
+    files, facts = count(len(result.removed), "file"), count(len(result.facts), "fact")
+    others = f", {count(len(result.passages), 'passage')}" if result.passages else ""
+    yield f"{removed} {files}{others} and {facts}"

@@ -12,8 +12,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,7 +27,9 @@ from vault_tools.documents.body import is_misspelt
 from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
 from vault_tools.documents.document import Document
 from vault_tools.documents.edit import Edit
+from vault_tools.documents.erasure import CONFLICT_MARKER, Erasure, whole_lines
 from vault_tools.documents.ids import LAST_IDS, Ids, format_id, giving_ids, named_numbers
+from vault_tools.documents.passage import Passage
 from vault_tools.documents.statements import (
     EXPIRES,
     SUPERSEDES,
@@ -37,7 +39,7 @@ from vault_tools.documents.statements import (
     read_claim,
     split_time,
 )
-from vault_tools.features.memory.plugin import FACTS, FACTS_FILE, UNREADABLE
+from vault_tools.features.memory.plugin import FACTS, FACTS_FILE, UNREADABLE, USER_PROPERTY
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.links.fragments import split_address
 from vault_tools.markdown.elements import Item, label_key, list_items, read_elements, set_fields
@@ -45,7 +47,8 @@ from vault_tools.markdown.escaping import escape_inline, unescape_inline
 from vault_tools.markdown.labels import BareLabels
 from vault_tools.markdown.note import Note, Problem
 from vault_tools.markdown.property_edits import format_properties
-from vault_tools.markdown.spans import masked
+from vault_tools.markdown.property_values import protect_text
+from vault_tools.markdown.spans import blanked, masked
 from vault_tools.markdown.splices import Splice, add_to_section
 from vault_tools.vault.vault import Vault
 
@@ -61,10 +64,17 @@ _STRUCK = re.compile(r"~~(.*)~~\.?(?:\s*\(.*\))?", re.DOTALL)
 _ITEM = re.compile(r"(?m)^(?:[-*+]|\d{1,9}[.)])[ \t].*(?:\n(?!(?:[-*+]|\d{1,9}[.)])[ \t]).*)*\n?")
 _ENDED = re.compile(rf"\n  - \*\*{UNTIL}:\*\* .*\n?\Z")
 _ODDLY_INDENTED = re.compile(r"(?m)^ (?:[-*+]|\d+[.)])[ \t]")
+# A fact or a detail of one, where a merge or a slip has left it unreadable.
+_OUR_ENTRY = re.compile(
+    r"(?m)^(?:.*[ \t](\^fact-\d+)[ \t\r]*|- \*\*(?:Key|Source):\*\* .*)$(?:\n[ \t]+\S.*)*\n?"
+)
+_LONG_AGO = datetime(1, 1, 2, tzinfo=UTC)
 _CITED = re.compile(r"\[\[([^\[\]|]+)(?:\|[^\[\]]*)?\]\]")
 
 
 class RememberedFact(NamedTuple):
+    """One fact about a user."""
+
     address: str  # only the note's path, for a fact that a person typed without a block id
     text: str
     key: str | None
@@ -74,6 +84,7 @@ class RememberedFact(NamedTuple):
 
     @property
     def path(self) -> str:
+        """The note that holds it."""
         return self.address.partition("#")[0]
 
 
@@ -98,33 +109,48 @@ def current_facts(vault: Vault, user: str) -> list[RememberedFact]:
     return [each.fact for each in _holding(document, vault.clock())] if document else []
 
 
-def sound_facts(vault: Vault, user: str) -> list[RememberedFact]:
-    """Like `current_facts`, but a slip costs only the fact that it touches, and a warning."""
-    document = vault.document(facts_path(vault, user), FACTS)
-    if document is None:
-        return []
-    listed, problems = _listing(document.path, document.text, document.note)
+def passages(document: Document) -> Iterator[Passage]:
+    """Each fact, ended ones too. One with a slip has no text: it is erased, and not recalled."""
+    text, note = document.text, document.note
+    if note.conflicts:  # A marker would be read as a part of the fact above it.
+        text = CONFLICT_MARKER.sub(lambda line: "\n" * len(line[0]), text)
+    listed, problems = _listing(document.path, text, note)
     try:
+        document.require_merged()
         document.require_understood(problems)
         document.require_distinct_ids()
     except VaultError as error:
         warn(f"a part of {document.path} is left out of recall: {error}")
     uses = Counter(each.fact.address.lower() for each in listed if each.statement.id)
-    return [
-        each.fact
-        for each in _not_over(listed, vault.clock())
-        if not each.problems and uses[each.fact.address.lower()] < 2
-    ]
+    superseded = {old.lower() for each in listed for old in each.statement.supersedes}
+    spans = [whole_lines(text, *each.item.span[:2]) for each in listed]
+    for each, span in zip(listed, spans, strict=True):
+        fact, fragment = each.fact, each.fact.address.partition("#")[2]
+        is_sound = not (each.problems or note.conflicts) and uses[fact.address.lower()] < 2
+        is_ended = each.is_ended or fact.address.lower() in superseded
+        until = _LONG_AGO if is_ended else fact.expires_at
+        yield Passage(fact.text * is_sound, span, fragment, _KIND, fact.key or "", fact.at, until)
+    rest = blanked(text, spans)
+    yield from (Passage("", m.span(), m[1] or "", _KIND) for m in _OUR_ENTRY.finditer(rest))
+
+
+def erase(erasure: Erasure, document: Document, passages: Collection[Passage]) -> None:
+    """Cut facts out. The note stays, since it keeps the last id."""
+    spans = [passage.span for passage in passages if passage.span]
+    erasure.cut(document, spans) if len(spans) == len(passages) else erasure.remove(document.path)
+
+
+def drop_references(erasure: Erasure, document: Document) -> None:
+    """Cut each `Source` or `Supersedes` that leads to something that goes."""
+    lines = (whole_lines(document.text, k.start, k.end) for k in erasure.dead_links(document))
+    erasure.cut(
+        document, [s for s in lines if document.text[slice(*s)].lstrip().startswith("- **")]
+    )
 
 
 def check_facts(context: NoteContext) -> Iterator[Finding]:
     for line, _, message in _listing(context.path, context.text, context.note)[1]:
         yield context.finding(UNREADABLE, line, message)
-
-
-def listed_facts(document: Document) -> list[Listed]:
-    """Ended and expired ones too."""
-    return _listing(document.path, document.text, document.note)[0]
 
 
 def _listing(
@@ -271,6 +297,9 @@ def remember(
         document = edit.splice(document, [*endings, _add(document, item)])
         if not _is_ours(document.note):
             edit.splice(document, _keep_last_id(document, block_id))
+        elif document.note.properties.get(USER_PROPERTY) != user == protect_text(user):
+            # It says whose the note is, should Obsidian put it in the trash without its folder.
+            edit.set_properties(document, {USER_PROPERTY: user})
         return RememberedFact(f"{path}#^{block_id}", text, key, now, expiry, source)
 
     with giving_ids(vault.store) as ids:

@@ -1,7 +1,7 @@
 """One user's memory: what was said, what is known, and the way to be rid of either."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from vault_tools.core.clock import Clock, parse_duration, parse_time
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import require_own_folder
+from vault_tools.core.paths import STATE_FOLDER, require_own_folder
+from vault_tools.documents.ids import giving_ids
 from vault_tools.features.memory import facts
 from vault_tools.features.memory.facts import RememberedFact
+from vault_tools.features.memory.plugin import MARKER
 from vault_tools.features.memory.recall import Hit, recall
+from vault_tools.features.turns.doc_types import CONTEXT_FILE
+from vault_tools.features.turns.folders import turn_name, turns_folder
 from vault_tools.features.turns.manager import TurnManager
 from vault_tools.vault.vault import as_vault
 
@@ -25,8 +29,9 @@ _LONGEST_TTL = timedelta(days=365_000)
 
 
 class Memory:
-    """Keeps `users/<id>/`. Without a root, the vault is found as `Vault` finds it.
+    """One user's conversations, facts and notes, kept in `users/<id>/` of a vault.
 
+    `vault_root` is a `Vault` or a folder; without one, it is found as `Vault` finds it.
     Every call starts from what is on disk, so threads and processes may share a user.
     """
 
@@ -72,7 +77,10 @@ class Memory:
         since: datetime | date | str | None = None,
         until: datetime | date | str | None = None,
     ) -> list[Hit]:
-        """The turns, facts, research and pages that best fit plain words. `budget` is in tokens."""
+        """Find the passages that best fit a question in plain words, best first.
+
+        `budget` is the most tokens of text in all. `since` and `until` bound their time.
+        """
         if not isinstance(query, str):
             raise VaultError(f"the query is {query!r:.60}; give text")
         for name, number in (("limit", limit), ("budget", 1 if budget is None else budget)):
@@ -82,7 +90,9 @@ class Memory:
         last = None if until is None else _moment(until, end_of_day=True)
         if not self.vault_root.exists():
             return []
-        return recall(self._vault, self.user_id, query, limit, budget, first, last)
+        return recall(
+            self._vault, self.user_id, query, limit, budget, first, last, self._being_forgotten()
+        )
 
     def remember(
         self,
@@ -105,8 +115,9 @@ class Memory:
         return facts.remember(self._vault, self.user_id, text, key, source, _duration(ttl))
 
     def facts(self) -> list[RememberedFact]:
-        """Those that hold now: not superseded, retracted or expired."""
-        return facts.current_facts(self._vault, self.user_id)
+        """List the facts that hold now: those that are not superseded, retracted or expired."""
+        current, goes = facts.current_facts(self._vault, self.user_id), self._being_forgotten()
+        return [fact for fact in current if not goes(fact.address, fact.text)]
 
     def retract(self, address_or_key: str | RememberedFact) -> list[RememberedFact]:
         """End a fact, and give what was ended. It stays in the note, so citations still resolve."""
@@ -116,7 +127,7 @@ class Memory:
         return facts.retract(self._vault, self.user_id, _text(name, "a key or address"))
 
     def gather(self, query: str, limit: int = 10, budget: int | None = None) -> "GatheredContext":
-        """What `recall` finds, with a live link to each hit, for `write_section_2`."""
+        """Recall, and return the hits with a link to each, as a turn's `write_section_2` takes."""
         from vault_tools.features.memory.gathering import gathered, is_asking
 
         hits = self.recall(query, limit, budget)
@@ -132,22 +143,42 @@ class Memory:
         turn: int | None = None,
         everything: bool = False,
         dry_run: bool = False,
+        *,
+        address: str | None = None,
     ) -> "Forgotten":
-        """Remove for good what holds `text` as whole words; or one turn; or the whole folder."""
+        """Erase for good, and return what went and what still holds the text.
+
+        Give one of: `text`, to erase each fact, turn or other passage that holds it as whole
+        words; a `turn`; the `address` of one passage, from `recall` or from the result's `near`;
+        or `everything`, for the user's whole folder. With `dry_run`, nothing is changed.
+        """
         from vault_tools.features.memory.forgetting import forget
-        from vault_tools.features.memory.phrase import Phrase
-        from vault_tools.features.memory.removal import Request
 
         if not isinstance(everything, bool) or isinstance(turn, bool):
             raise VaultError("`turn` is a turn's number, and `everything` is True or False")
-        if (text is not None) + (turn is not None) + everything != 1:
-            raise VaultError("say what to forget with just one of: some text, a turn, everything")
+        if sum(each is not None for each in (text, turn, address)) + everything != 1:
+            raise VaultError(
+                "say what to forget with just one of: some text, a turn, an address, everything"
+            )
+        addresses = [] if address is None else [_text(address, "an address")]
+        turns = TurnManager(self.user_id, self._vault)
         if turn is not None:
-            turns = TurnManager(self.user_id, self._vault)
             if turns.get_turn(turn) is None and not 0 < turn < turns.get_next_turn_number():
                 turns.require_turn(turn)  # One that a person deleted may have left copies.
-        phrase = None if text is None else Phrase.of(text)
-        return forget(self._vault, Request(self.user_id, phrase, turn), dry_run)
+            addresses = [f"{turns_folder(self.user_id)}/{turn_name(turn)}/{CONTEXT_FILE}"]
+        last = turns.get_next_turn_number() - 1
+        result = forget(self._vault, self.user_id, text, addresses, dry_run=dry_run)
+        if everything and last and result.removed and not dry_run:
+            with giving_ids(self._vault.store) as ids:
+                ids.retire(turns_folder(self.user_id), "turn", last)
+        return result
+
+    def _being_forgotten(self) -> Callable[[str, str], bool]:
+        if not (self.vault_root / STATE_FOLDER / MARKER).exists():
+            return lambda address, text: False
+        from vault_tools.features.memory.forgetting import being_forgotten
+
+        return being_forgotten(self.vault_root, self.user_id)
 
 
 def _text(value: object, what: str) -> str:

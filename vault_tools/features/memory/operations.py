@@ -78,10 +78,14 @@ def forget(
     turn: int | None = None,
     everything: bool = False,
     dry_run: Annotated[bool, Field(description="Only list what would go")] = False,
+    address: Annotated[str | None, Field(description="One passage, from recall or near")] = None,
 ) -> Forgotten:
-    """Remove for good the user's turns, facts, research, pages and answers that hold some text;
-    or one turn; or everything. It cannot be undone. kept names the files that still hold it."""
-    result = memory_of(vault, user).forget(text or None, turn, everything, dry_run)
+    """Erase for good the user's turns, facts and other passages that hold some text; or one turn
+    or address; or everything. It cannot be undone. kept names the files that still hold the text,
+    and near the passages that hold another form of its words."""
+    result = memory_of(vault, user).forget(
+        text or None, turn, everything, dry_run, address=address or None
+    )
     return result._replace(other_users=())
 
 

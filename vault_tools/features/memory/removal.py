@@ -1,71 +1,53 @@
-"""Works out what one `forget` takes from the notes, and writes nothing."""
+"""Works out what one `forget` takes from the notes, by asking each note's type."""
 
 import os
-import re
-from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.core.limits import MAX_NOTE_BYTES
-from vault_tools.core.paths import folder_of, is_hidden, is_note, name_of, user_folder, user_of
-from vault_tools.documents.doctype import DocType
-from vault_tools.documents.document import Document, read_export, to_json
-from vault_tools.features.memory.content import body_content, file_content, name_content
-from vault_tools.features.memory.facts import facts_path, listed_facts
-from vault_tools.features.memory.mending import (
-    Span,
-    entries,
-    mended,
-    section_span,
-    whole_lines,
-    without_cards,
-)
+from vault_tools.core.paths import folder_of, is_hidden, is_note, name_of, user_of
+from vault_tools.documents.doctype import UNTYPED, DocType
+from vault_tools.documents.document import Document
+from vault_tools.documents.erasure import Erasure
+from vault_tools.documents.own_words import Content
+from vault_tools.documents.passage import Passage
+from vault_tools.features.memory.addresses import addresses_in, passages_of
 from vault_tools.features.memory.phrase import Phrase
-from vault_tools.features.memory.plugin import FACTS
-from vault_tools.index.scans import parse_file
 from vault_tools.index.view import Select, View
-from vault_tools.links.fragments import block_id_of
-from vault_tools.markdown.note import Link, Note
-from vault_tools.markdown.property_edits import remove_property, set_properties
-from vault_tools.markdown.scanner import parse
-from vault_tools.storage.changes import Change
-from vault_tools.storage.files import TextFile, decode, digest_of, encode
+from vault_tools.links.fragments import split_address
+from vault_tools.markdown.note import Note
+from vault_tools.storage.files import Encoding, TextFile, decode, digest_of
 from vault_tools.vault.vault import Vault
 
-# The files of a turn's folder that we write, by what they are part of. A person may add others.
-_PART = re.compile(
-    r"(?P<turn>turns/turn_(?P<number>[0-9]{6,18})/)"
-    r"(?:context\.md|metadata\.json|attachment-\d+\.\w+"
-    r"|(?P<research>research\.)(?:md|json)|(?P<page>webpage_cache/[^/]+/).+)"
-)
-_LATEST_BLOCK = re.compile(r"(?ms)^<!-- The next answer replaces.*?^<!-- End of the latest.*?$\n?")
-# A fact or a detail of one, also where a merge or a slip has left it unreadable.
-_OUR_ENTRY = re.compile(
-    r"(?m)^(?:.*[ \t](\^fact-\d+)[ \t\r]*|- \*\*(?:Key|Source):\*\* .*)$(?:\n[ \t]+\S.*)*\n?"
-)
-_LISTS = ("answer-session", "latest-answer", "vault-health")  # lose lines, and stay
 # Fewer letters than this turn up by chance in any picture.
 _FEWEST_IN_BINARY = 6
 
 
 class Request(NamedTuple):
-    """With neither a phrase nor a turn, it is for everything."""
+    """What to forget. With neither a phrase nor an address, it is everything."""
 
     user: str
     phrase: Phrase | None = None
-    turn: int | None = None
+    addresses: tuple[str, ...] = ()  # as `addresses_in` gives them, or the paths of whole files
+    # In finishing an interrupted one, the `stamp` of each file that was there at the time.
+    only: frozenset[str] | None = None
 
     @property
     def is_everything(self) -> bool:
-        return self.phrase is None and self.turn is None
+        return self.phrase is None and not self.addresses
 
-    def names(self, path: str) -> bool:
-        """Whether a file goes for where it is, whatever it holds."""
-        below = "" if self.turn is None else f"turns/turn_{self.turn:06d}/"
-        return self.phrase is None and path.startswith(f"{user_folder(self.user)}/{below}")
+    def covers(self, root: Path, path: str) -> bool:
+        return self.only is None or stamp(root, path) in self.only
+
+
+def stamp(root: Path, path: str) -> str:
+    """Tells a file from one that is made or changed later, without giving its name away."""
+    with open(root / path, "rb") as stream:
+        return digest_of(os.fsencode(path) + stream.read(MAX_NOTE_BYTES))[:16]
 
 
 def files_under(root: Path, folder: str = "") -> Iterator[str]:
@@ -78,261 +60,194 @@ def files_under(root: Path, folder: str = "") -> Iterator[str]:
                 yield prefix.removeprefix("./") + name
 
 
-def holds(vault: Vault, phrase: Phrase, path: str, data: bytes) -> bool:
-    """Whether a file's name or content has the phrase, other than as a label or id of ours."""
-    if phrase.is_in(name_content(path)):
-        return True
-    try:
-        text = decode(data)[0]
-    except DocumentIOError:
-        is_text = b"\0" not in data and is_note(path)
-        text = data[:MAX_NOTE_BYTES].decode("latin-1" if is_text else "ascii", "replace")
-        return (is_text or phrase.letters >= _FEWEST_IN_BINARY) and phrase.is_in(text)
-    if not phrase.is_in(text):
-        return False
-    doc_type = vault.policy.catalog.type_of(path, parse(text)) if is_note(path) else None
-    return phrase.is_in(file_content(path, text, _written(doc_type)))
+class Finder:
+    """Tells which files hold a phrase, other than as a label or id of a program's.
 
+    It remembers its answers, so that most reading can be done before the vault is locked.
+    """
 
-def _written(doc_type: DocType | None) -> str | None:
-    """The name of a type that a program writes."""
-    return doc_type.name if doc_type and doc_type.written_by else None
+    def __init__(self, vault: Vault, phrase: Phrase | None) -> None:
+        self.phrase, self.content = phrase, Content(vault.policy.catalog)
+        self._answers: dict[object, bool] = {}
+        self._vault = vault
+
+    def holds(self, path: str, data: bytes) -> bool:
+        key = path, digest_of(data)
+        if key not in self._answers:
+            self._answers[key] = self.is_named(path) or self._is_in(path, data)
+        return self._answers[key]
+
+    def file_holds(self, path: str) -> bool:
+        """For a file on disk, which is not read again while the index finds it unchanged."""
+        key = path, self._vault.index.signatures.get(path)
+        if key[1] is None or key not in self._answers:
+            data = b""
+            with suppress(FileNotFoundError), open(self._vault.root / path, "rb") as stream:
+                data = stream.read(MAX_NOTE_BYTES)
+            self._answers[key] = self.holds(path, data)
+        return self._answers[key]
+
+    def is_named(self, path: str) -> bool:
+        return bool(self.phrase and self.phrase.is_in(self.content.of_name(path)))
+
+    def _is_in(self, path: str, data: bytes) -> bool:
+        if self.phrase is None:
+            return False
+        try:
+            text = decode(data)[0]
+        except DocumentIOError:
+            is_text = b"\0" not in data and is_note(path)
+            text = data[:MAX_NOTE_BYTES].decode("latin-1" if is_text else "ascii", "replace")
+            is_telling = is_text or self.phrase.letters >= _FEWEST_IN_BINARY
+            return is_telling and self.phrase.is_in(text)
+        return self.phrase.is_in(text) and self.phrase.is_in(self.content.of_file(path, text))
+
+    def said_in(self, document: Document, passage: Passage) -> str:
+        """All that a passage holds: where its writer's own words are known, remarks too."""
+        text, doc_type = document.text, document.doc_type
+        if passage.span is None and doc_type.indivisible:
+            return self.content.of_file(document.path, text)
+        written = text[slice(*passage.span)] if passage.span and doc_type.own_words else ""
+        return "\0".join((passage.text, passage.labels, self.content.of_body(written, doc_type)))
 
 
 class Removal:
-    """A turn, its research, a page or an answer goes whole. A list loses only its entries."""
+    """Drafts an `Erasure`: first what goes for its own sake, and then what refers to that."""
 
-    def __init__(self, vault: Vault, view: View, request: Request) -> None:
-        self._vault, self._view, self._request = vault, view, request
-        self._store, self._phrase = vault.store, request.phrase
-        self.folder = vault.store.real_path(user_folder(request.user))
-        self._facts_path = f"{self.folder}/{name_of(facts_path(vault, request.user))}"
-        self._files = sorted(p for p in files_under(vault.root, self.folder) if not is_hidden(p))
-        self._parts: dict[str, list[str]] = {}
-        for path in self._files:
-            if part := self._part(path):
-                for whole in {part["turn"], self._whole(part)}:
-                    self._parts.setdefault(whole, []).append(path)
-        self._citing = self._links_into_folder()
-        self.gone: set[str] = set()
-        self.facts: list[str] = []  # addresses
-        self.drafts: dict[str, tuple[TextFile, str]] = {}
-        self.unmended: list[str] = []
-        self._suspects: set[str] = set()
-        self._quoting: set[str] = set()  # the turns that lose a quotation of a forgotten turn
-        self._choose()
-        while self._mend_all():
-            pass
+    def __init__(
+        self, vault: Vault, view: View, request: Request, finder: Finder, folder: str
+    ) -> None:
+        self._vault, self._view, self._request, self._finder = vault, view, request, finder
+        self._folder, self._phrase = folder, request.phrase
+        files = sorted(path for path in files_under(vault.root, folder) if not is_hidden(path))
+        matches = request.phrase.is_in if request.phrase else None
+        self.erasure = Erasure(vault.store, view, folder, files, matches)
+        self.erased: list[tuple[str, Passage]] = []  # the parts of notes, with their addresses
+        self.unmended: set[str] = set()
+        self.suspects = [path for path in files if self._phrase and finder.file_holds(path)]
+        if request.is_everything:
+            self.erasure.removed.update(path for path in files if request.covers(vault.root, path))
+        self._erase_addressed()
+        # A link's path and label are judged only once the dead links are gone.
+        self._erase_held(with_links=False)
+        self._follow()
+        self._erase_held(with_links=True)
+        self._follow()
 
-    @property
-    def highest_turn(self) -> int:
-        return max((int(part["number"]) for part in map(self._part, self.gone) if part), default=0)
+    def _erase_addressed(self) -> None:
+        wanted = set(self._request.addresses)
+        for path in dict.fromkeys(split_address(each).path for each in self._request.addresses):
+            if path in wanted:
+                self._erase(self._opened(path), [Passage("")])
+            elif document := self.erasure.open(path):
+                listed = addresses_in(document, passages_of(document), exact=True)
+                self._erase(document, [passage for name, passage in listed if name in wanted])
 
-    def steps(self) -> list[Change]:
-        steps = [
-            Change(path, file.digest, encode(text, file.encoding, path))
-            for path, (file, text) in self.drafts.items()
-        ]
-        return steps + [
-            Change(path, digest_of(self._bytes(path)), None) for path in sorted(self.gone)
-        ]
+    def _erase(self, document: Document, passages: list[Passage]) -> None:
+        if passages:
+            listed = addresses_in(document, passages_of(document))
+            self.erased += [pair for pair in listed if pair[1].span and pair[1] in passages]
+            self.erasure.erase(document, passages)
 
-    def _choose(self) -> None:
-        """What goes for its own sake. A link's path and label are judged once it is mended."""
-        request, phrase = self._request, self._phrase
-        for path in self._files:
-            is_ours = self._part(path) or self._kind(path)
-            if request.is_everything or (request.names(path) and is_ours):
-                self.gone.add(path)
-            elif phrase and (is_ours or path == self._facts_path) and path not in self.gone:
-                if not holds(self._vault, phrase, path, self._bytes(path)):
-                    continue
-                self._suspects.add(path)
-                file = self._text(path)
-                if path == self._facts_path:
-                    self.facts = [address for address, _ in self._held_facts(file)] if file else []
-                elif file is None or self._must_go(path, self._mend(file, every_link=True)):
-                    self._remove(path)
-
-    def _mend_all(self) -> bool:
-        """True if more had to go, which the other notes have yet to follow."""
-        before, self.drafts, self.unmended = len(self.gone) + len(self._quoting), {}, []
-        paths = {*self._suspects, *(path for path in self._citing if self._cites_gone(path))}
-        paths.update(self._derived_notes())
-        for path in sorted(paths):
-            if path in self.gone or (file := self._text(path)) is None:
+    def _erase_held(self, *, with_links: bool) -> None:
+        erasure, finder = self.erasure, self._finder
+        # What a note owns comes after the note, whose passages may take the text out of it.
+        for path in sorted(self.suspects, key=lambda path: not is_note(path)):
+            if path in erasure.removed:
                 continue
-            text = self._mend(file)
-            is_own = path.startswith(f"{self.folder}/") and path != self._facts_path
-            if is_own and (self._part(path) or self._kind(path)) and self._must_go(path, text):
-                self._remove(path)
-            elif text is not None and text != file.text:
-                self._draft(file, text)
-        return len(self.gone) + len(self._quoting) > before
+            if not (self._view.doc_type(path) or UNTYPED).is_forgettable:
+                if finder.holds(path, erasure.bytes_of(path)):
+                    self._erase_owner_of(path)
+            elif document := self._without_references(path):
+                self._erase(document, self._held(document, with_links))
 
-    def _draft(self, file: TextFile, text: str) -> None:
-        path = file.path
-        try:
-            is_allowed = user_of(self._store.real_path(path, writing=True)) in (
-                None,
-                user_of(f"{self.folder}/"),
-            )
-        except VaultError:
-            if path in self._suspects:
-                raise
-            is_allowed = False
-        if not is_allowed:
-            return self.unmended.append(path)
-        self.drafts[path] = file, text
-        if self._kind(path) == "research" and (export := self._text(f"{path[:-3]}.json")):
-            values = read_export(self._store, export.path)
-            if isinstance(linked := values.get("linked_from"), list):
-                values["linked_from"] = [each for each in linked if str(each) not in self.gone]
-                self.drafts[export.path] = export, to_json(values, indent=2) + "\n"
-        return None
-
-    def _derived_notes(self) -> Iterator[str]:
-        """Their links are not the vault's, so the index does not lead to them."""
-        for name, under in (("latest-answer", self.folder), ("vault-health", "")):
-            select = Select(self._vault.policy.catalog.by_name[name], under)
-            yield from (entry.path for entry in self._view.find(select))
-
-    def _must_go(self, path: str, text: str | None) -> bool:
-        data = (text or "").encode(errors="replace")
-        return text is None or bool(self._phrase and holds(self._vault, self._phrase, path, data))
-
-    def _remove(self, path: str) -> None:
-        part, doc_type = self._part(path), self._view.doc_type(path)
-        self.gone.update(self._parts[self._whole(part)] if part else [path])
-        exports = (f"{folder_of(path)}/{name}" for name in (doc_type.exports if doc_type else ()))
-        self.gone.update(each for each in exports if not self._part(each) and each in self._files)
-
-    def _mend(self, file: TextFile, *, every_link: bool = False) -> str | None:
-        """A file's text without what goes. None if it is made of that."""
-        path, text = file.path, file.text
-        if not (is_note(path) or path in self._citing):
-            return text
-        note = parse_file(path, text)
-        targets = {link: self._view.resolve(path, link).target for link in note.links}
-        dead = [
-            link
-            for link, target in targets.items()
-            if self._is_gone(target, link)
-            or (every_link and (target or "").startswith(f"{self.folder}/"))
-        ]
-        kind = self._kind(path)
-        if path == self._facts_path:
-            cuts = [span for _, span in self._held_facts(file)]
-            details = (whole_lines(text, link.start, link.end) for link in dead)
-            cuts += [span for span in details if text[slice(*span)].lstrip().startswith("- **")]
-            return mended(text, dead, cuts, is_ours=False)
-        if kind != "vault-health" and not (kind and path.startswith(f"{self.folder}/")):
-            return without_cards(mended(text, dead, (), is_ours=False), dead)
-        cites_gone = any(not link.property for link in dead) and not every_link
-        if kind == "answer" and (cites_gone or not self._quoting.isdisjoint(targets.values())):
-            return None  # An answer is made of what it cites.
-        cuts = self._cuts(kind, text, note, dead)
-        if cuts and kind == "turn" and not self._phrase:
-            self._quoting.add(path)
-        text = mended(text, dead, cuts, is_ours=True)
-        if kind == "latest-answer" and not text[note.body_start :].strip():
-            return None
-        if note.invalid_properties or every_link:
-            return text
-        return self._mend_properties(path, text, {k: targets[k] for k in dead if k.property})
-
-    def _cuts(self, kind: str | None, text: str, note: Note, dead: list[Link]) -> list[Span]:
-        def quotes(span: Span) -> bool:
-            if any(span[0] <= link.start < span[1] for link in dead):
-                return True
-            return bool(self._phrase and self._phrase.is_in(body_content(text[slice(*span)])))
-
-        if kind == "turn":
-            return entries(text, *section_span(note, "2. Gathered Context"), quotes)
-        if kind == "research":
-            return entries(text, *section_span(note, "Linked From"), quotes)
-        if kind not in _LISTS:
+    def _held(self, document: Document, with_links: bool) -> list[Passage]:
+        """The smallest passages that hold the phrase. One without a span is the whole note."""
+        finder, phrase, shown = self._finder, self._phrase, document
+        assert phrase is not None
+        if not with_links:
+            shown = document._replace(file=document.file._replace(text=self._linkless(document)))
+        if not finder.holds(document.path, shown.text.encode(errors="replace")):
             return []
-        cuts = entries(text, note.body_start, len(text), quotes)
-        if kind == "latest-answer" and (block := _LATEST_BLOCK.search(text)):
-            # It also quotes the earlier answers of its chain, without a link.
-            is_stale = any(self._kind(path) == "answer" for path in self.gone)
-            if is_stale or quotes(block.span()):
-                cuts.append(block.span())
-        return cuts
+        passages = passages_of(document)
+        held = [each for each in passages if phrase.is_in(finder.said_in(shown, each))]
+        for pair in () if held else pairwise(passages):  # It may run over the end of a line.
+            held += pair if phrase.is_in("\n".join(each.text for each in pair)) else ()
+        return [*held, Passage("")] if finder.is_named(document.path) else held
 
-    def _mend_properties(self, path: str, text: str, dead: dict[Link, str | None]) -> str:
-        for link, target in dead.items():
-            if link.property == "previous" and (earlier := self._turn_before(str(target))):
-                wikilink = f"[[{earlier[:-3]}|{name_of(folder_of(earlier))}]]"
-                text = set_properties(text, {"previous": wikilink}, path)
-            elif link.property in ("previous", "research", "follows", "similar_to"):
-                text = remove_property(text, link.property, path)
-        if self._kind(path) == "answer-session":
-            note = parse(text)
-            listed = {self._view.resolve(path, link).target for link in note.links}
-            count = sum(self._kind(each) == "answer" for each in listed if each)
-            text = set_properties(text, {"answer_count": count}, path)
-            if self._phrase and self._phrase.is_in(str(note.properties.get("goal", ""))):
-                text = remove_property(text, "goal", path)
-        return text
+    def _linkless(self, document: Document) -> str:
+        """Of the same length, so that spans hold."""
+        text = list(document.text)
+        for link in document.note.links:
+            if self._is_own(self.erasure.target(document, link) or ""):
+                text[link.start : link.end] = "·" * (link.end - link.start)
+        return "".join(text)
 
-    def _turn_before(self, path: str) -> str | None:
-        for other in reversed(self._files[: bisect_left(self._files, path)]):
-            if other.endswith("/context.md") and other not in self.gone and self._part(other):
-                return other
+    def _erase_owner_of(self, path: str) -> None:
+        """An export or attachment goes with what it belongs to. A person's own file stays."""
+        folder, catalog = path, self._view.catalog
+        owning = [each for each in catalog.by_name.values() if each.exports or each.owns]
+        while self._is_own(folder := folder_of(folder)):
+            # By the type's paths, so that the note itself need not be there.
+            notes = [(f"{folder}/{name_of(glob)}", t) for t in owning for glob in t.paths]
+            owners = [
+                (len(owned), note)
+                for note, doc_type in notes
+                if catalog.type_at(note) is doc_type
+                and path in (owned := [note, *self.erasure.owned_by(note, doc_type)])
+            ]
+            if owners:
+                return self._erase(self._opened(min(owners)[1]), [Passage("")])
+        for source in () if is_note(path) else filter(self._is_own, self._view.may_link_to(path)):
+            if (document := self.erasure.open(source)) and document.doc_type.is_forgettable:
+                self._erase(
+                    document, [each for each in passages_of(document) if path in each.files]
+                )
         return None
 
-    def _held_facts(self, file: TextFile) -> Iterator[tuple[str, Span]]:
-        """Superseded and retracted ones too."""
-        text, phrase, held = file.text, self._phrase, list[Span]()
-        if phrase is None:
-            return
-        for listed in listed_facts(Document(file, parse(text), FACTS)):
-            span = whole_lines(text, *listed.item.span[:2])
-            if phrase.is_in(body_content(text[slice(*span)])):
-                held.append(span)
-                yield listed.fact.address, span
-        for found in _OUR_ENTRY.finditer(text):
-            is_held = any(start <= found.start() < end for start, end in held)
-            if not is_held and phrase.is_in(body_content(found[0])):
-                yield f"{file.path}#{found[1]}" if found[1] else file.path, found.span()
+    def _opened(self, path: str) -> Document:
+        """An empty one for a file that is absent or no text."""
+        doc_type: DocType = self._view.catalog.type_at(path) or UNTYPED
+        empty = Document(TextFile(path, "", "", Encoding()), Note(0, 0, {}), doc_type)
+        return self.erasure.open(path) or empty
 
-    def _links_into_folder(self) -> dict[str, list[tuple[str, Link]]]:
-        citing: dict[str, list[tuple[str, Link]]] = {}
-        for path, note in self._view.notes():
-            for link in note.links:
-                target = self._view.resolve(path, link).target
-                if target and target.startswith(f"{self.folder}/"):
-                    citing.setdefault(path, []).append((target, link))
-        return citing
+    def _follow(self) -> None:
+        """Mend the notes that refer to what goes, until that makes nothing more go."""
+        erasure, view, seen = self.erasure, self._view, set[str]()
+        # Their links are not the vault's, so the index does not lead to them.
+        inert = (t for t in view.catalog.by_name.values() if t.inert and t.drop_references)
+        unindexed = {entry.path for doc_type in inert for entry in view.find(Select(doc_type))}
+        while new := (erasure.removed | erasure.shortened) - seen:
+            seen |= new
+            citing = {source for path in new for source in view.may_link_to(path)}
+            for path in sorted({*citing, *unindexed, *erasure.drafts} - erasure.removed):
+                self._without_references(path)
 
-    def _cites_gone(self, path: str) -> bool:
-        links = self._citing[path]
-        return any(self._is_gone(to, link) or to in self._quoting for to, link in links)
+    def _without_references(self, path: str) -> Document | None:
+        erasure = self.erasure
+        document = erasure.open(path)
+        if document is None or not (self._is_own(path) or self._may_change(document)):
+            return None
+        doc_type = document.doc_type
+        if doc_type.drop_references and (self._is_own(path) or doc_type.inert):
+            doc_type.drop_references(erasure, document)
+            document = erasure.open(path)
+        if document and (dead := erasure.dead_links(document)) and not doc_type.inert:
+            document = erasure.replace(document, erasure.unlinked(document, dead))
+        return document
 
-    def _is_gone(self, target: str | None, link: Link) -> bool:
-        if target in self.gone:
-            return True
-        block_id = target == self._facts_path and block_id_of(link.fragment)
-        return bool(block_id) and f"{target}#^{block_id}".lower() in map(str.lower, self.facts)
+    def _may_change(self, document: Document) -> bool:
+        """Of a note outside the user's folder. One that has a dead link and may not is listed."""
+        with suppress(VaultError):
+            real = self._vault.store.real_path(document.path, writing=True)
+            # A second name for a file, which is mended or removed under its first.
+            if real != document.path:
+                return False
+            if user_of(real) is None:
+                return True
+        if not document.doc_type.inert and self.erasure.dead_links(document):
+            self.unmended.add(document.path)
+        return False
 
-    def _part(self, path: str) -> re.Match[str] | None:
-        is_inside = path.startswith(f"{self.folder}/")
-        return _PART.fullmatch(path, len(self.folder) + 1) if is_inside else None
-
-    @staticmethod
-    def _whole(part: re.Match[str]) -> str:
-        return part["turn"] + (part["research"] or part["page"] or "")
-
-    def _kind(self, path: str) -> str | None:
-        return _written(self._view.doc_type(path))
-
-    def _bytes(self, path: str) -> bytes:
-        return self._store.read_bytes(path, limit=None) or b""
-
-    def _text(self, path: str) -> TextFile | None:
-        """None for a file that is no text."""
-        with suppress(DocumentIOError):
-            return self._store.read_optional(path)
-        return None
+    def _is_own(self, path: str) -> bool:
+        return path.startswith(f"{self._folder}/") and path not in self._view.index.real_paths

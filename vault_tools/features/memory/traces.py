@@ -1,143 +1,221 @@
-"""The copies beside the notes: trash, conflict copies, saved sets, history, caches."""
+"""The user's copies beside the notes: in the trash, among conflict copies, and in the history."""
 
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from vault_tools.core.errors import DocumentIOError
-from vault_tools.core.paths import STATE_FOLDER, is_note, user_folder, user_of
-from vault_tools.features.memory.removal import Request, files_under, holds
+from vault_tools.core.paths import folder_of, glob_matcher, is_note, name_of, title_of, user_of
+from vault_tools.documents.doctype import declared_type
+from vault_tools.documents.erasure import Erasure
+from vault_tools.features.memory.removal import Finder, Request, files_under
 from vault_tools.markdown.front_matter import load_properties
-from vault_tools.markdown.property_values import PropertyReader
-from vault_tools.storage.atomic import write_output
-from vault_tools.storage.changes import TRASH
-from vault_tools.storage.files import decode, digest_of, read_bytes
+from vault_tools.storage.changes import TRASH, Rename
+from vault_tools.storage.files import TextFile, decode, digest_of, encode, read_bytes
+from vault_tools.storage.history import Record
 from vault_tools.storage.journal import CONFLICTS
-from vault_tools.storage.state import cache_folder, mark_erasure
-from vault_tools.storage.store import purge_history
 from vault_tools.vault.vault import Vault
 
-_SETS = f"{STATE_FOLDER}/resources"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+# A file in the history: its path, and its bytes before and after the change.
+Version = tuple[str, bytes | None, bytes | None]
+# From the path that a file had after a change, to the one that it has today.
+Today = Callable[[str], str]
 
 
 class Traces:
-    """`touched` are the notes that go or change. Their earlier versions hold what is forgotten."""
+    """Plans the erasure of the user's copies. Shared ones and other users' are only listed."""
 
-    def __init__(self, vault: Vault, request: Request, touched: Collection[str]) -> None:
-        self._vault, self._request, self._touched = vault, request, touched
-        self._root, self._folder = vault.root, user_folder(request.user)
-        self.copies = [*self._copies()]
-        self.sets = dict(self._sets())
+    def __init__(self, vault: Vault, request: Request, finder: Finder, erasure: Erasure) -> None:
+        self._vault, self._request, self._finder, self._erasure = vault, request, finder, erasure
+        self._root, self._history = vault.root, vault.store.history
+        # The files whose earlier versions hold what is forgotten.
+        self._spoilt = erasure.removed | erasure.shortened | (erasure.changed - {*erasure.drafts})
+        # The versions whose links are mended, so that a shared note's history still fits it.
+        drafts = (draft.file for draft in erasure.drafts.values())
+        self._mended = {f.digest: digest_of(encode(f.text, f.encoding, f.path)) for f in drafts}
+        self.copies: list[str] = []
+        self.entries: list[tuple[Record, list[Version]]] = []
+        self.holders: dict[str, str] = {}  # what stays with the text, and the path that it is of
+        records = [*self._records()]
+        self._plan_copies(records)
+        for record, today in records:
+            self._plan_entry(record, today)
 
     def erase(self) -> None:
-        user = self._request.user if self._request.is_everything else None
-        purge_history(self._vault.store, self._is_past_version, user)
+        for record, versions in self.entries:
+            self._history.rewrite(record, versions)
         for path in self.copies:
             os.remove(self._root / path)
-        for path, text in self.sets.items():
-            write_output(self._root / path, text) if text else os.remove(self._root / path)
 
-    def _copies(self) -> Iterator[str]:
-        for place in (TRASH, CONFLICTS):
-            for copy in files_under(self._root, place):
-                path, data = copy[len(place) + 1 :], read_bytes(self._root / copy, None)
-                path = self._place_of(path, data)
-                if self._is_in_reach(path) and self._is_forgotten(path, data):
-                    yield copy
+    def remove_empty_folders(self) -> None:
+        """A folder may be named after what it held."""
+        for folder in {folder_of(path) for path in (*self.copies, *self._erasure.removed)}:
+            while "/" in folder and folder != self._erasure.folder:
+                with suppress(OSError):
+                    if _LITTER.issuperset(os.listdir(self._root / folder)):
+                        shutil.rmtree(self._root / folder)
+                folder = folder_of(folder)
 
-    def _place_of(self, path: str, data: bytes) -> str:
-        """Obsidian drops the folders of what it puts in the trash, but a turn names its user."""
-        if user_of(path) is None:
-            with suppress(DocumentIOError, ValueError, RecursionError):
-                text = decode(data)[0]
-                values = load_properties(text) if is_note(path) else json.loads(text)
-                properties = PropertyReader(values if isinstance(values, dict) else {})
-                user, number = properties.text("session_id"), properties.number("turn_number")
-                if user and number:
-                    return f"{user_folder(user)}/turns/turn_{int(number):06d}/{Path(path).name}"
-        return path
+    def _records(self) -> Iterator[tuple[Record, Today]]:
+        """Newest first. A file is the user's if it, or its folder, has since become theirs."""
+        later: list[list[Rename]] = []
+        for record in self._history.records():
 
-    def _is_in_reach(self, path: str) -> bool:
-        """Never another user's; and under a scope, nothing that is shared."""
-        is_shared = user_of(path) is None and self._vault.scope is None
-        return is_shared or path.startswith(f"{self._folder}/")
+            def today(path: str, moves: tuple[list[Rename], ...] = tuple(later)) -> str:
+                path = path.removeprefix(f"{TRASH}/")
+                for move in (move for change in reversed(moves) for move in change):
+                    path = move.follow(path)
+                return path
+
+            yield record, today
+            if moves := [Rename(b, a) for a, b in record.renames if not a.startswith(f"{TRASH}/")]:
+                later.append(moves)
+
+    def _is_own(self, path: str) -> bool:
+        return path.startswith(f"{self._erasure.folder}/")
 
     def _is_forgotten(self, path: str, data: bytes | None) -> bool:
-        if phrase := self._request.phrase:
-            return holds(self._vault, phrase, path, data or b"")
-        return self._request.names(path)
+        """Of a copy of the user's file at `path`."""
+        return self._request.is_everything or self._is_addressed(path) or self._holds(path, data)
 
-    def _is_past_version(self, path: str, data: bytes | None) -> bool:
-        if path in self.copies:  # Its deletion can no longer be undone.
-            return True
-        path = path.removeprefix(f"{TRASH}/")
-        may_go = self._vault.scope is None or self._is_in_reach(path)
-        return path in self._touched or (may_go and self._is_forgotten(path, data))
+    def _holds(self, path: str, data: bytes | None) -> bool:
+        return bool(self._finder.phrase and self._finder.holds(path, data or b""))
 
-    def _sets(self) -> Iterator[tuple[str, str | None]]:
-        """Each saved set that changes, with its new text; None if it goes."""
-        own = f"{_SETS}/{digest_of(self._request.user.encode(errors='replace'))[:16]}"
-        for path in files_under(self._root, _SETS):
-            folder, _, name = path.rpartition("/")
-            if folder not in (own, _SETS):
-                continue
-            if (folder == own and self._request.is_everything) or self._has_phrase(name[:-5]):
-                yield path, None
-                continue
-            data = read_bytes(self._root / path, None)
-            try:
-                saved = json.loads(data)
-                kept = [each for each in saved["resources"] if not self._goes(each, folder == own)]
-            except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-                if self._has_phrase(data.decode(errors="replace")):
-                    yield path, None
-                continue
-            if kept != saved["resources"]:
-                yield path, json.dumps(saved | {"resources": kept}, indent=1) + "\n"
+    def _is_addressed(self, path: str) -> bool:
+        for address in self._request.addresses:
+            doc_type, folder = self._vault.policy.catalog.type_at(address), folder_of(address) + "/"
+            globs = (
+                (*doc_type.exports, *doc_type.owns) if doc_type and path.startswith(folder) else ()
+            )
+            if path == address or glob_matcher(globs)(path.removeprefix(folder)):
+                return True
+        return False
 
-    def _goes(self, resource: dict[str, object], is_own: bool) -> bool:
-        path, snapshot = str(resource.get("path", "")), resource.get("snapshot")
-        if self._request.names(path) or (snapshot and path in self._touched):
-            return True
-        if not (is_own or self._vault.scope is None or self._is_in_reach(path)):
-            return False
-        if path:
-            text = snapshot.get("text") if isinstance(snapshot, dict) else ""
-            data = f"{text}\n{resource.get('fragment') or ''}".encode(errors="replace")
-            return self._is_forgotten(path, data)
-        settings = ("id", "kind", "policy", "position", "viewport")
-        return self._has_phrase(json.dumps([v for k, v in resource.items() if k not in settings]))
+    def _plan_copies(self, records: list[tuple[Record, Today]]) -> None:
+        origins: dict[tuple[str, str | None], set[str]] = {}
+        for record, today in records:
+            for old, new in record.moved.items():
+                origins.setdefault((new, record.stamps.get(new)), set()).add(today(old))
+            for file in record.written:
+                origins.setdefault(("", file.new_digest), set()).add(today(file.path))
+        for place in (TRASH, CONFLICTS):
+            homes: dict[str, str] = {}
+            # A note comes before the files in and under its folder, which follow it home.
+            for copy in sorted(
+                files_under(self._root, place), key=lambda p: (p.count("/"), not is_note(p))
+            ):
+                data = read_bytes(self._root / copy, None)
+                path = self._origin(copy, copy[len(place) + 1 :], data, origins, homes)
+                if self._is_own(path) and self._is_forgotten(path, data):
+                    self.copies += [copy] if self._request.covers(self._root, copy) else []
+                elif self._holds(path, data):
+                    self.holders[copy] = path
 
-    def _has_phrase(self, text: str) -> bool:
-        return bool(self._request.phrase and self._request.phrase.is_in(text))
+    def _origin(
+        self,
+        copy: str,
+        path: str,
+        data: bytes,
+        origins: Mapping[tuple[str, str | None], set[str]],
+        homes: dict[str, str],
+    ) -> str:
+        """Where a copy came from. Obsidian drops the folders above what it puts in the trash."""
+        digest = digest_of(data)
+        if len(deleted := origins.get((copy, digest), ())) == 1:
+            return min(deleted)
+        if user_of(path) is not None:
+            return path
+        top, _, below = path.partition("/")
+        if below and top in homes:
+            return f"{homes[top]}/{below}"
+        if home := self._home(path, data):
+            if name_of(home) == folder_of(path):
+                homes[top] = home
+            return f"{home}/{name_of(path)}"
+        same = [p for p in origins.get(("", digest), ()) if name_of(path).startswith(title_of(p))]
+        return same[0] if len({*map(user_of, same)}) == 1 else path
 
+    def _home(self, path: str, data: bytes) -> str | None:
+        """By the properties. A file with no type may be an export, or in the plain layout."""
+        types = self._vault.policy.catalog.by_name.values()
+        with suppress(DocumentIOError, ValueError, RecursionError):
+            text = decode(data)[0]
+            values = load_properties(text) if is_note(path) else json.loads(text)
+            name = declared_type(values) if isinstance(values, dict) else None
+            fitting = (t for t in types if t.name == name or (name == "" and t.plain_layout))
+            return next((home for t in fitting if t.home and (home := t.home(values))), None)
+        return None
 
-def remove_empty_folders(root: Path, folder: str, request: Request) -> None:
-    """A page's or a session's folder is named after what it held."""
-    for top in (folder, TRASH, CONFLICTS):
-        for place, _, _ in os.walk(root / top, topdown=False):
-            inside = Path(place).relative_to(root / top).as_posix()
-            is_ours = top != folder or inside.startswith(("turns/", "answers/"))
-            may_go = is_ours or (request.phrase and request.phrase.is_in(inside))
-            if inside != "." and may_go and _LITTER.issuperset(os.listdir(place)):
-                shutil.rmtree(place)
+    def _plan_entry(self, record: Record, today: Today) -> None:
+        """Take the user's forgotten files out of one change, and leave the rest of it."""
+        try:
+            files = self._history.files_in(record.entry)[1]
+        except DocumentIOError:
+            return self._note_holder(
+                record.entry, record.entry, read_bytes(self._root / record.entry, None)
+            )
 
+        def goes(path: str, *contents: bytes | None) -> bool:
+            now = today(path)
+            if self._is_own(now) and any(self._is_forgotten(now, data) for data in contents):
+                self._spoilt.add(now)  # Its earlier changes could no longer be undone.
+            return path in self.copies or (self._is_own(now) and now in self._spoilt)
 
-def clear_caches(vault: Vault) -> None:
-    """Whole, since SQLite keeps deleted text in its free pages."""
-    vault.view()
-    with vault.index.lock:
-        mark_erasure(vault.store.state_file(""))
-        vault.index.drop_derived()
-        folder = cache_folder(vault.root)
-        for name in files_under(folder):
-            # Another process may be waiting on a lock, which holds no text.
-            if not name.endswith(".lock"):
-                try:
-                    (folder / name).unlink(missing_ok=True)
-                except PermissionError:  # Windows keeps a file that is open.
-                    (folder / name).write_bytes(b"")
+        def is_moved_away(old: str, new: str) -> bool:
+            is_named = self._is_own(today(new)) and self._finder.is_named(old)
+            return is_named or goes(new, None)
+
+        before = [
+            (f.path, old if f.old_digest else None, new if f.new_digest else None)
+            for f, old, new in files
+        ]
+        versions = [self._with_mended_links(each, today) for each in before if not goes(*each)]
+        moved = {old: new for old, new in record.moved.items() if not is_moved_away(old, new)}
+        ends = [*moved.values()]
+        revised = record._replace(
+            moved=moved,
+            renames=[
+                back
+                for back in record.renames
+                if any(back.follow(end) != end for end in ends)
+                or not (record.moved or is_moved_away(*reversed(back)))
+            ],
+            stamps={
+                path: self._mended.get(stamp or "", stamp)
+                for path, stamp in record.stamps.items()
+                if path in ends
+            },
+        )
+        if revised != record or versions != before:
+            folders = [f for f in record.folders if not self._finder.is_named(f)]
+            label = "edit" if self._finder.is_named(record.label) else record.label
+            self.entries.append((revised._replace(folders=folders, label=label), versions))
+        named: list[Version] = [(end, None, None) for pair in moved.items() for end in pair]
+        for path, old, new in (*versions, *named):
+            self._note_holder(record.entry, today(path), old)
+            self._note_holder(record.entry, today(path), new)
+        return None
+
+    def _note_holder(self, entry: str, path: str, data: bytes | None) -> None:
+        # An entry with a shared file is everyone's to know of.
+        if self._holds(path, data) and (entry not in self.holders or user_of(path) is None):
+            self.holders[entry] = path
+
+    def _with_mended_links(self, version: Version, today: Today) -> Version:
+        path, old, new = version
+        if new is None or digest_of(new) not in self._mended:
+            return version
+        return path, old and self._unlinked(today(path), old), self._unlinked(today(path), new)
+
+    def _unlinked(self, path: str, data: bytes) -> bytes:
+        erasure, digest = self._erasure, digest_of(data)
+        with suppress(DocumentIOError):
+            text, encoding = decode(data)
+            document = erasure.document_of(TextFile(path, text, digest, encoding))
+            data = encode(erasure.unlinked(document, erasure.dead_links(document)), encoding, path)
+        self._mended[digest] = digest_of(data)
+        return data

@@ -1,12 +1,16 @@
 """The three kinds of note in a turn's folder, and where the phases stand in the turn's own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from vault_tools.core.lazy import lazily
+from vault_tools.core.paths import user_folder
 from vault_tools.documents.doctype import DocType, PropertySpec, SectionSpec, in_quote
 from vault_tools.documents.structure import Section, find_sections
+from vault_tools.features.turns.own_words import OWN_WORDS
 from vault_tools.markdown.note import Heading, Link, Note
+from vault_tools.markdown.property_values import PropertyReader
 
 CONTEXT_FILE, METADATA_FILE = "context.md", "metadata.json"
 RESEARCH_FILE, RESEARCH_EXPORT = "research.md", "research.json"
@@ -27,6 +31,8 @@ _USUAL_ORIGINAL = re.compile(r"\n*\*\*Original:\*\* ((?:[^%\0\r\n]|%(?!%))++)(?:
 _SYSTEM_ROW = re.compile(r"(?im)^\|[ \t]*(?:system|developer) (?:message|attachment|citations)\b.*")
 _TURN_FOLDER = "**/users/*/turns/turn_*"
 
+_PASSAGES = "vault_tools.features.turns.passages"
+
 _SHARED = (
     PropertySpec("turn_number", "integer", required=True),
     PropertySpec("session_id", required=True),
@@ -35,6 +41,12 @@ _SHARED = (
     PropertySpec("intent"),
     PropertySpec("quality", "number", minimum=0, maximum=1),
 )
+
+
+def _home(values: Mapping[str, object]) -> str | None:
+    properties = PropertyReader(values)
+    user, number = properties.text("session_id"), properties.number("turn_number")
+    return f"{user_folder(user)}/turns/turn_{int(number):06d}" if user and number else None
 
 
 def _in_unquoted_text(note: Note, link: Link) -> bool:
@@ -71,6 +83,13 @@ _TURN = DocType(
     own_properties=("id", "aliases", "thread", "speakers"),
     ranks_as="turn",
     exports=(METADATA_FILE,),
+    owns=("attachment-*.*", RESEARCH_FILE, RESEARCH_EXPORT, f"{PAGES_FOLDER}/*/**"),
+    indivisible=True,
+    passages=lazily(f"{_PASSAGES}:of_turn"),
+    erase=lazily(f"{_PASSAGES}:erase_turn"),
+    drop_references=lazily(f"{_PASSAGES}:drop_from_turn"),
+    own_words=OWN_WORDS,
+    home=_home,
     is_outside_text=in_quote,
     system_prompts=lambda text, _: (row.span() for row in _SYSTEM_ROW.finditer(text)),
     protected=lambda text, note: {"original query": original_query(text, note) or ""},
@@ -92,6 +111,11 @@ _RESEARCH = DocType(
     written_by="ResearchManager",
     own_properties=("expires_by_hand",),
     exports=(RESEARCH_EXPORT,),
+    passages=lazily(f"{_PASSAGES}:of_research"),
+    erase=lazily(f"{_PASSAGES}:erase_research"),
+    drop_references=lazily(f"{_PASSAGES}:drop_from_research"),
+    own_words=OWN_WORDS,
+    home=_home,
 )
 RESEARCH = _RESEARCH._replace(plain_layout=_RESEARCH._replace(properties=()))
 
@@ -107,6 +131,10 @@ _WEBPAGE = DocType(
     sections=(SectionSpec(PAGE_CONTENT, required=False),),
     written_by="WebpageCacheManager",
     exports=(MANIFEST_FILE, DATA_FILE),
+    owns=("**",),
+    indivisible=True,
+    passages=lazily(f"{_PASSAGES}:of_page"),
+    own_words=OWN_WORDS,
 )
 # In the plain layout the note is the page itself, with no fence around it.
 WEBPAGE = _WEBPAGE._replace(plain_layout=_WEBPAGE._replace(properties=(), sections=(), inert=True))

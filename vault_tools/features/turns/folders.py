@@ -34,6 +34,8 @@ from vault_tools.vault.vault import Vault, as_vault
 _TURN_NAME = re.compile(r"turn_([0-9]{6,18})")
 _RENAMED_TURN = re.compile(r"turn_([0-9]{6,8})(?![0-9])", re.IGNORECASE)
 _LONGEST_GAP_TO_PROBE = 16
+# Ends the name of an empty file in place of a turn's folder, whose number it keeps taken.
+FORGOTTEN_SUFFIX = ".forgotten"
 
 
 def checked_session_id(session_id: str) -> str:

@@ -51,7 +51,9 @@ def form_of(phase: int, text: str, note: Note, sources: Sources) -> Form[Any]:
     return _FIXED_FORMS[phase]
 
 
-def read_phase(loaded: Document, folder: TurnFolder, section: Section | None, phase: int) -> Any:
+def read_phase(
+    loaded: Document, folder: TurnFolder | str, section: Section | None, phase: int
+) -> Any:
     text, note, sources = loaded.text, loaded.note, Sources(folder)
     if note.unclosed and (section is None or not is_plain(note)):
         loaded.require_writable()

@@ -1,0 +1,76 @@
+"""Takes one user's forgotten text out of the cache folder, and leaves other users' indexes."""
+
+import mmap
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from vault_tools.core.paths import USERS_FOLDER
+from vault_tools.features.memory.phrase import Phrase
+from vault_tools.features.prompts.forgetting import scrub_steps
+from vault_tools.index.cache import former_cache_folders, scrub_scans
+from vault_tools.index.text import scrub_search_index
+from vault_tools.index.view import View
+from vault_tools.storage.state import cache_folder, mark_erasure, owner_key
+from vault_tools.vault.vault import Vault
+
+
+def clear_caches(
+    vault: Vault, user: str, folder: str, phrase: Phrase | None, also: Collection[str]
+) -> None:
+    """Delete the user's own cache files, and rewrite the shared ones without what is outdated.
+
+    Deleting rows is not enough: SQLite keeps their text in free pages. `also` are notes to drop.
+    """
+    root = vault.root
+    with vault.index.lock:
+        mark_erasure(vault.store.state_file(""), folder)
+        vault.view()
+        digests = {p: d for p, d in View(vault.index).digests().items() if p not in also}
+        kept = {
+            *scrub_scans(root, digests),
+            *scrub_search_index(root, vault.indexing, digests),
+            *scrub_steps(root, user, folder, phrase.is_in if phrase else lambda _: False),
+        }
+    users = (f"{USERS_FOLDER}/{name}" for name in _user_names(root))
+    others = {owner_key(each) for each in ("", *users)} - {owner_key(folder)}
+    for file in cache_folder(root).glob("*.sqlite*"):
+        if file not in kept and not any(f"-{key}-" in file.name for key in others):
+            try:
+                file.unlink(missing_ok=True)
+            except PermissionError:  # Windows keeps a file that is open.
+                file.write_bytes(b"")
+    for former in former_cache_folders(root, folder):
+        shutil.rmtree(former)
+
+
+def _user_names(root: Path) -> list[str]:
+    return [path.name for path in (root / USERS_FOLDER).glob("*")]
+
+
+def caches_hold(root: Path, folder: str, text: str | None, *, shared: bool) -> bool:
+    """Whether the user's caches, or the `shared` ones, have a text that no note has any more.
+
+    With no text, whether the user has any cache.
+    """
+    own = f"*-{owner_key(folder)}-*"
+    places = [cache_folder(root), *former_cache_folders(root, folder)]
+    patterns = (own, "index.sqlite", "search.sqlite", "steps.sqlite") if shared else (own,)
+    files = [file for place in places for pattern in patterns for file in place.glob(pattern)]
+    return any(text is None or _has(file, text) for file in files)
+
+
+def _has(file: Path, text: str) -> bool:
+    word = max(text.split(), key=len)
+    forms = {
+        each.encode(errors="replace")
+        for each in (word, word.lower(), word.capitalize(), word.upper())
+    }
+    with (
+        suppress(OSError, ValueError),
+        open(file, "rb") as stream,
+        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        return any(data.find(form) >= 0 for form in forms)
+    return False
