@@ -225,20 +225,21 @@ def test_what_quotes_an_addressed_fact_goes_and_what_repeats_it_is_named(make_va
     assert result.facts == (fact.address,) and traces(root) == [*result.kept] == ["Note.md"]
 
 
-def test_other_users_keep_their_indexes(root, ann):
-    with Vault(root, live=True, progress=lambda *step: steps.append(step)) as vault:
-        steps, bob = [], Memory("bob", vault)
+def test_other_users_keep_their_indexes(root, ann, caplog):
+    with Vault(root, live=True) as vault:
+        bob = Memory("bob", vault)
         say(bob, "I like tea")
         say(ann, "I see Zorblat")
+        # A note that cannot be read is named each time that it is indexed.
+        write_files(root, {"users/bob/turns/turn_000009/context.md": "Nothing"})
         assert bob.recall("tea") and Vault(root).search("zorblat")
         indexes = {file: file.read_bytes() for file in cache().glob("*/recall-*")}
         assert ann.recall("zorblat") and ann.forget("zorblat").removed
         assert {file: file.read_bytes() for file in cache().glob("*/recall-*")} == indexes
         assert traces(root) == []
-        steps.clear()
-        fresh = Vault(root, progress=vault._progress)
-        assert bob.recall("tea") and Memory("bob", fresh).recall("tea") and fresh.search("tea")
-        assert steps == []
+        assert {"index.sqlite", "search.sqlite"} <= {file.name for file in cache().glob("*/*")}
+        assert bob.recall("tea") and Memory("bob", root).recall("tea")
+        assert caplog.text.count("is left out of recall") == 1
 
 
 @pytest.mark.parametrize("call", [{"text": "unicorn"}, {"everything": True}])
@@ -364,7 +365,7 @@ def act(chance, root, step):
             vault.delete(note, force=True)
         case 6 if note:
             vault.move(note, f"{os.path.dirname(note)}/n{step}.md".lstrip("/"))
-        case 7 if any(tag.name == "a" for tag in vault.tag_counts()):
+        case 7 if any(tag.tag == "a" for tag in vault.tag_counts()):
             vault.rename_tag("a", f"b{step}")
 
 

@@ -29,6 +29,20 @@ def test_the_plugin_in_the_docs_installs_and_runs(tmp_path, root, monkeypatch):
     run("init", str(tmp_path / "new"), **installed)
     assert (tmp_path / "new/Pantry.md").read_bytes() == b"# Pantry\n\nWhat is in stock.\n"
 
+    head, lines = "---\ndoc_type: tasting\n---\n", "Dal: too salty ^a\n\nPie: too sweet ^b\n"
+    write_files(root, {"users/ann/May.md": head + lines, "A.md": "[[May#^a|Dal]] [[May#^b]]"})
+    (hit,) = run_json("memory", "recall", "dal", "--user", "ann", **installed)
+    assert [hit[key] for key in ("address", "kind", "text")] == [
+        "users/ann/May.md#^a",
+        "verdict",
+        "too salty",
+    ]
+    assert run_json("search", "salty", **installed)[0]["address"] == hit["address"]
+    forgotten = run_json("memory", "forget", "salty", "--user", "ann", "--yes", **installed)
+    assert forgotten["passages"] == [hit["address"]]
+    assert (root / "users/ann/May.md").read_text() == head + "\nPie: too sweet ^b\n"
+    assert (root / "A.md").read_text() == "Dal [[May#^b]]"
+
     listed = run_json("plugins", **installed)[-1]
     assert (listed["origin"], listed["rules"]) == ("vault-recipes 1.0", ["recipe-untagged"])
     assert "List the recipes" in run("--help", **installed).stdout

@@ -7,9 +7,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache, cached_property
-from os.path import commonpath
 from typing import Any, Self
 from urllib.parse import unquote
+
+from rapidfuzz.distance import Prefix
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
@@ -152,7 +153,7 @@ def _starts_of(words: tuple[str, ...], language: str) -> tuple[list[list[str]], 
     """How the forms of each word may start, and a pattern for words that start so."""
     starts = []
     for word, stem in zip(words, stems(words, language), strict=True):
-        shared = min(len(commonpath([word, stem])), len(word) - 2 * (not word.isascii()))
+        shared = min(Prefix.similarity(word, stem), len(word) - 2 * (not word.isascii()))
         starts.append([word[: max(shared, 3)], *_irregular(word)])
     each_word = (f"((?:{'|'.join(map(re.escape, each))}){_LETTER}*+)" for each in starts)
     return starts, re.compile(f"{_EDGE}(?={_GAP.join(each_word)})")
@@ -162,7 +163,7 @@ def _is_form(word: str, other: str, language: str) -> bool:
     if other in _irregular(word) or len({*stems([word, other], language)}) == 1:
         return True
     # Without a stemmer for its language, a word is taken to change only in its last letters.
-    shared = len(commonpath([word, other]))
+    shared = Prefix.similarity(word, other)
     changed = 0 if word.isascii() else 2
     is_word = word.isalpha() and shared >= (4 if word.isascii() else 3)
     return is_word and len(word) - shared <= changed and len(other) - shared <= 2 + bool(changed)

@@ -176,11 +176,13 @@ class Removal:
         return [*held, Passage("")] if finder.is_named(document.path) else held
 
     def _linkless(self, document: Document) -> str:
-        """Of the same length, so that spans hold."""
-        text = list(document.text)
-        for link in document.note.links:
-            if self._is_own(self.erasure.target(document, link) or ""):
-                text[link.start : link.end] = "·" * (link.end - link.start)
+        """The text without its links to the user's own files. Its passages' spans still hold."""
+        erasure, text = self.erasure, list(document.text)
+        own = [k for k in document.note.links if self._is_own(erasure.target(document, k) or "")]
+        if document.doc_type.indivisible:
+            return erasure.unlinked(document, own)
+        for link in own:
+            text[link.start : link.end] = "·" * (link.end - link.start)
         return "".join(text)
 
     def _erase_owner_of(self, path: str) -> None:

@@ -36,7 +36,9 @@ class Traces:
         self._spoilt = erasure.removed | erasure.shortened | (erasure.changed - {*erasure.drafts})
         # The versions whose links are mended, so that a shared note's history still fits it.
         drafts = (draft.file for draft in erasure.drafts.values())
-        self._mended = {f.digest: digest_of(encode(f.text, f.encoding, f.path)) for f in drafts}
+        self._mended = {
+            (f.path, f.digest): digest_of(encode(f.text, f.encoding, f.path)) for f in drafts
+        }
         self.copies: list[str] = []
         self.entries: list[tuple[Record, list[Version]]] = []
         self.holders: dict[str, str] = {}  # what stays with the text, and the path that it is of
@@ -166,6 +168,8 @@ class Traces:
             return path in self.copies or (self._is_own(now) and now in self._spoilt)
 
         def is_moved_away(old: str, new: str) -> bool:
+            if new in self.copies:
+                self._spoilt.add(today(old))
             is_named = self._is_own(today(new)) and self._finder.is_named(old)
             return is_named or goes(new, None)
 
@@ -185,7 +189,7 @@ class Traces:
                 or not (record.moved or is_moved_away(*reversed(back)))
             ],
             stamps={
-                path: self._mended.get(stamp or "", stamp)
+                path: self._mended.get((today(path), stamp or ""), stamp)
                 for path, stamp in record.stamps.items()
                 if path in ends
             },
@@ -207,7 +211,7 @@ class Traces:
 
     def _with_mended_links(self, version: Version, today: Today) -> Version:
         path, old, new = version
-        if new is None or digest_of(new) not in self._mended:
+        if new is None or (today(path), digest_of(new)) not in self._mended:
             return version
         return path, old and self._unlinked(today(path), old), self._unlinked(today(path), new)
 
@@ -217,5 +221,5 @@ class Traces:
             text, encoding = decode(data)
             document = erasure.document_of(TextFile(path, text, digest, encoding))
             data = encode(erasure.unlinked(document, erasure.dead_links(document)), encoding, path)
-        self._mended[digest] = digest_of(data)
+        self._mended[path, digest] = digest_of(data)
         return data

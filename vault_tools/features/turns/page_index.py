@@ -10,7 +10,7 @@ import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import islice
 from urllib.parse import unquote
 
@@ -21,7 +21,7 @@ from vault_tools.documents.document import read_export
 from vault_tools.features.turns.doc_types import MANIFEST_FILE, PAGES_FOLDER
 from vault_tools.features.turns.folders import Numbering, TurnFolder
 from vault_tools.storage.files import digest_of
-from vault_tools.storage.state import cache_folder, use_database
+from vault_tools.storage.state import cache_file, use_database_or_memory
 
 _ALWAYS_READ = 3
 _READABLE_CHARS = 40  # Windows leaves 260 for a whole path, the vault's own included.
@@ -92,12 +92,8 @@ class PageIndex:
             return [turn for (turn,) in rows]
 
         vault = self._folder.vault
-        if vault.use_cache:
-            with suppress(sqlite3.Error, OSError):
-                file = cache_folder(vault.root) / f"pages-{self._numbering.key}.sqlite"
-                return use_database(file, query, timeout=1)
-        with closing(sqlite3.connect(":memory:")) as database:
-            return query(database)
+        file = cache_file(vault.root, "pages", self._folder.parent) if vault.use_cache else None
+        return use_database_or_memory(file, query, timeout=1)
 
     def _refresh(self, database: sqlite3.Connection, highest: int) -> None:
         database.executescript("PRAGMA synchronous = OFF;" + _SCHEMA)

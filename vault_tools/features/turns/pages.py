@@ -189,7 +189,7 @@ class WebpageCacheManager:
         loaded = self._folder._replace(path=page).document(PAGE_FILE, WEBPAGE)
         if loaded is None or loaded.doc_type.inert:
             return loaded and loaded.text
-        found = _fence(loaded)
+        found = content_fence(loaded)
         return found.text if found else None
 
     def _age(self, manifest: PageManifest) -> timedelta:
@@ -274,7 +274,7 @@ class _PageNote:
         if loaded is None or loaded.doc_type.inert:
             self.put_anew(edit, loaded, "", content)
             return
-        if found := _fence(loaded):
+        if found := content_fence(loaded):
             splice = Splice(found.span.start, found.span.end, fence(content))
         else:
             loaded.require_writable()
@@ -325,7 +325,7 @@ class _PageNote:
             edit.replace(loaded, text + "\n")
 
 
-def _fence(loaded: Document) -> Fence | None:
+def content_fence(loaded: Document) -> Fence | None:
     """The first under the page's heading. One that is never closed is an error."""
     for section in loaded.sections()[:1]:
         for element in read_elements(loaded.text, section.heading.end, section.end):

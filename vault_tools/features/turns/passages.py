@@ -28,7 +28,7 @@ from vault_tools.features.turns.doc_types import (
     phases,
 )
 from vault_tools.features.turns.folders import FORGOTTEN_SUFFIX, number_taken_by
-from vault_tools.features.turns.pages import _fence
+from vault_tools.features.turns.pages import content_fence
 from vault_tools.features.turns.reading import read_phase
 from vault_tools.features.turns.research_note import ResearchNote
 from vault_tools.markdown.escaping import escape_inline, unescape_inline
@@ -192,6 +192,6 @@ def of_page(page: Document) -> Iterator[Passage]:
     """A page is one passage. Its manifest, and not the note, is the record of the capture."""
     manifest = PropertyReader(page.beside(MANIFEST_FILE) or page.note.properties)
     title, url = manifest.text("title") or "", manifest.text("url") or ""
-    found = page if page.doc_type.inert else _fence(page)
+    found = page if page.doc_type.inert else content_fence(page)
     text, at = (found and found.text) or title, manifest.time("visited_at")
     yield Passage(text, kind="page", labels=f"{title}\n{url}", at=at)
