@@ -188,8 +188,8 @@ class Body:
     def plain_items(self, title: str) -> list[Item]:
         """Of a list whose items can be told from a remark by their bullet and place alone."""
         items, under = self.items(title), self.under(title)
-        message = f'this stands under "{title.strip("# ")}" and is no item; '
-        message += f'start it with "- ", {_AS_REMARK}'
+        name = title.strip("# ")
+        message = f'this stands under "{name}" and is no item; start it with "- ", {_AS_REMARK}'
         for element in under:
             if isinstance(element, Paragraph) and not _MARKED_REMARK.match(element.text):
                 if not items:
@@ -206,9 +206,7 @@ class Body:
             is_own_list = later.span.start == after[1].span.start
             if not (items and is_own_list and self._is_parted(items[-1].span, after[0].span)):
                 way_out = "move that heading below the list, or quote this line"
-                self.doubt(
-                    later.span, f'a heading parts this from "{title.strip("# ")}"; {way_out}'
-                )
+                self.doubt(later.span, f'a heading parts this from "{name}"; {way_out}')
         return items
 
     def own_text(self, item: Item) -> str:
@@ -227,9 +225,7 @@ class Body:
             if first and first.span.line == item.span.line and label_key(first.label) in keys:
                 if found:
                     found[-1] = found[-1].with_fields([*item.fields, *find_fields(item.children)])
-                    self._used.discard(item.span.line)
-                    continue
-                if first.is_bold:
+                if found or first.is_bold:
                     self._used.discard(item.span.line)
                     continue
             found.append(read_claim(item))
@@ -284,12 +280,10 @@ class Body:
             elif leads or (joins and not isinstance(element, Field | Subheading)):
                 self.report(span, message)
             elif pieces and isinstance(element, Subheading):
+                parted = "a heading parts this from the quote above; move the heading"
                 for later in elements:
                     if isinstance(later, Quote) and later.span.start > span.start:
-                        self.report(
-                            later.span,
-                            "a heading parts this from the quote above; move the heading",
-                        )
+                        self.report(later.span, parted)
                 break
             else:
                 continue
@@ -432,9 +426,8 @@ class Body:
                     yield above, element, element.label
             elif isinstance(element, Paragraph | Items) and not in_prose:
                 first = element.items[0] if isinstance(element, Items) else element
-                is_data = first.span.line in self._used or (
-                    isinstance(first, Item) and first.fields
-                )
+                has_details = isinstance(first, Item) and first.fields
+                is_data = has_details or first.span.line in self._used
                 if not (is_data or _MARKED_REMARK.match(first.text)):
                     yield above, element, heading
 

@@ -217,9 +217,11 @@ class Line(Part):
         return self.codec.read(source)
 
     def write(self, value: Any) -> str:
+        """Return the line, with its label."""
         return format_field(self.label, self.codec.write(value))
 
     def read(self, body: Body) -> Any:
+        """Return the value after the label, or the default if the line is absent."""
         field = body.field(self.label)
         if field is None:
             body.report_renamed(self.label, self.codec.looks)
@@ -256,9 +258,11 @@ class Bullets(_Titled):
     """
 
     def write(self, value: Any) -> str:
+        """Return the title and the list, or nothing if there are no items."""
         return self.titled(bullets(map(self.codec.write, value)))
 
     def read(self, body: Body) -> Any:
+        """Return the value of each item under the title."""
         if not body.has(self.label):
             self._report_lost(body)
         found: list[Any] = []
@@ -277,10 +281,12 @@ class Prose(_Titled):
     """
 
     def write(self, value: Any) -> str:
+        """Return the subheading and the text."""
         title = self.label if self.label.startswith("#") else f"### {self.label}"
         return f"{title}\n{self.codec.write(value)}".rstrip("\n")
 
     def read(self, body: Body) -> Any:
+        """Return the text under the subheading, or the default if that is absent."""
         under = body.under(self.label)
         if not body.has(self.label):
             self._report_lost(body)
@@ -289,12 +295,10 @@ class Prose(_Titled):
             said: list[Element] = [each for each in under if not isinstance(each, Callout | Field)]
             # A value may follow a bold remark with no blank line between.
             runs_on = [each for each in under if isinstance(each, Field) and "\n" in each.value]
-            if not said and (
-                lost := runs_on or body.under(self.label, past_headings=True)[len(under) + 1 :]
-            ):
-                body.report(
-                    lost[0].span, f'put the text of "{self.label.strip("# ")}" right under it'
-                )
+            lost = runs_on or body.under(self.label, past_headings=True)[len(under) + 1 :]
+            if lost and not said:
+                title = self.label.strip("# ")
+                body.report(lost[0].span, f'put the text of "{title}" right under it')
             under = said or under
         span = body.places[self.key,] = under[0].span if under else Span()
         if under:
@@ -314,11 +318,13 @@ class Rows(Part):
         self._columns, self._known_by = columns, known_by or [line.label for line in columns]
 
     def write(self, value: Any) -> str:
+        """Return the title and the table, or nothing if there are no rows."""
         rows = [[line.codec.write(_get(row, line)) for line in self._columns] for row in value]
         header = [line.label for line in self._columns]
         return self.titled(format_table(header, rows)) if rows else ""
 
     def read(self, body: Body) -> Any:
+        """Return the values of each row, by key."""
         rows = enumerate(body.rows(*self._known_by, title=self.label))
         return [body.record(self._columns, *row, self.key, position) for position, row in rows]
 
@@ -344,9 +350,11 @@ class Custom(Part):
         self._write, self._read = write, read
 
     def write(self, value: Any) -> str:
+        """Return the title and what your `write` gives, or nothing if that is empty."""
         return self.titled(self._write(value))
 
     def read(self, body: Body) -> Any:
+        """Return what your `read` finds in `body`."""
         return self._read(body)
 
 
@@ -375,9 +383,8 @@ class Form(Generic[R]):
         self._lines = {part.key: part for part in self._parts if type(part) is Line}
         inner = [part for block in self._blocks for part in block[1:] if type(part) is Line]
         self._labels = [part.label for part in self._parts if part not in inner]
-        shape = Shape(
-            *([*chain(*each)] for each in zip(*(p.shape for p in self._parts), strict=True))
-        )
+        shapes = (part.shape for part in self._parts)
+        shape = Shape(*([*chain(*each)] for each in zip(*shapes, strict=True)))
         self.shape = shape._replace(
             details=[*shape.details, *(shape.lines if lead else ())],
             prose=[part.label for part in self._parts if isinstance(part, Prose)],
@@ -408,9 +415,8 @@ class Form(Generic[R]):
         Without `strict`, stray lines are no problems. `foreign` lists the labels of the note's
         other sections.
         """
-        return Body(
-            text, start, end, self._labels, self.shape._replace(foreign=foreign), strict=strict
-        )
+        shape = self.shape._replace(foreign=foreign)
+        return Body(text, start, end, self._labels, shape, strict=strict)
 
     def values(self, body: Body) -> dict[str, Any]:
         """Return each part's value in `body`, by key."""
@@ -462,9 +468,8 @@ class Form(Generic[R]):
             else:
                 sources[line.label] = None
         heading_end = len(body.text[: body.start].rstrip("\r\n"))
-        return kept + set_fields(
-            body.text, find_fields(body.elements), sources, heading_end, lead=self._lead
-        )
+        fields = find_fields(body.elements)
+        return kept + set_fields(body.text, fields, sources, heading_end, lead=self._lead)
 
 
 def _get(record: Any, part: Part) -> Any:

@@ -1,4 +1,4 @@
-"""The pydantic model of a type's properties, and the findings that it gives."""
+"""Which values a type's properties take, and the findings for those that have others."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from datetime import date, datetime
 from functools import cache
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, Field, StrictBool, ValidationError, create_model
+from pydantic import AfterValidator, Field, StrictBool, TypeAdapter, ValidationError
 
 from vault_tools.core.findings import Finding
 from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType
@@ -32,38 +32,24 @@ _TYPES: dict[PropertyType, tuple[Any, str]] = {
 
 
 @cache
-def property_model(specs: tuple[PropertySpec, ...]) -> type[BaseModel]:
-    # Fields are numbered because a property's name need not be an identifier.
-    fields: Any = {f"p{number}": _field(spec) for number, spec in enumerate(specs)}
-    return create_model("Properties", **fields)
-
-
-def _field(spec: PropertySpec) -> tuple[Any, Any]:
+def _adapter(spec: PropertySpec) -> TypeAdapter[Any]:
     kind = _TYPES[spec.type][0]
     if spec.type in ("number", "integer"):
         low, high = spec.minimum, spec.maximum
         if spec.type == "integer":
             low, high = low and math.ceil(low), high and math.floor(high)
         kind = Annotated[kind, Field(strict=True, ge=low, le=high)]
-
-    def require_allowed(value: object) -> object:
-        items = value if isinstance(value, list) else [value]
-        # As text too, since Obsidian's editor drops the quotes from "1".
-        if not all(item in spec.allowed or str(item) in map(str, spec.allowed) for item in items):
-            raise ValueError("not allowed")
-        return value
-
-    if spec.allowed:
-        kind = Annotated[kind, AfterValidator(require_allowed)]
-    return kind, Field(... if spec.required else None, alias=spec.name.lower())
+    return TypeAdapter(kind)
 
 
 def accepts(spec: PropertySpec, value: object) -> bool:
     try:
-        property_model((spec,)).model_validate({spec.name.lower(): value})
+        value = _adapter(spec).validate_python(value)
     except ValidationError:
         return False
-    return True
+    items = (value if isinstance(value, list) else [value]) if spec.allowed else []
+    # As text too, since Obsidian's editor drops the quotes from "1".
+    return all(item in spec.allowed or str(item) in map(str, spec.allowed) for item in items)
 
 
 def expectation(spec: PropertySpec) -> str:
@@ -77,14 +63,11 @@ def expectation(spec: PropertySpec) -> str:
 def property_findings(path: str, note: Note, doc_type: DocType) -> Iterator[Finding]:
     # An emptied property stays in the block with no value. Obsidian ignores the case of names.
     given = {key.lower(): value for key, value in note.properties.items() if value is not None}
-    try:
-        property_model(doc_type.properties).model_validate(given)
-        return
-    except ValidationError as error:
-        faulty = {item["loc"][0] for item in error.errors()}
-    lines = {span.key.lower(): span.line for span in note.property_spans}
     for spec in doc_type.properties:
-        if (key := spec.name.lower()) in faulty:
+        key = spec.name.lower()
+        is_valid = accepts(spec, given[key]) if key in given else not spec.required
+        if not is_valid:
+            lines = {span.key.lower(): span.line for span in note.property_spans}
             fault = f"cannot be {given[key]!r:.60}" if key in given else "is missing"
             message = f'the property "{spec.name}" {fault} (type {doc_type.name})'
             hint = f"it must be {expectation(spec)}"

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from vault_tools.core.errors import DocumentIOError
-from vault_tools.core.findings import Finding, beyond
+from vault_tools.core.findings import Finding, Severity, beyond
 from vault_tools.core.paths import fold
 from vault_tools.documents.doctype import DocType, SectionSpec, declared_type
 from vault_tools.markdown.link_syntax import BLOCK_ID, NUMBERED_ID
@@ -61,8 +61,6 @@ def heading_line(spec: SectionSpec, attempt: int = 1) -> str:
 
 def structure_findings(path: str, note: Note, doc_type: DocType) -> Iterator[Finding]:
     specs = doc_type.sections
-    if not specs:
-        return
     sections = find_sections(note, doc_type)
     yield from _missing(path, note, doc_type, sections)
     yield from _out_of_place(path, doc_type, sections)
@@ -105,15 +103,12 @@ def _out_of_place(path: str, doc_type: DocType, sections: list[Section]) -> Iter
             furthest = {level: s for level, s in furthest.items() if level <= spec.level}
         previous = furthest.get(spec.level)
         retry = attempt > max(attempts[rank], 1)
+        is_late = previous and rank < previous.rank and not retry
         if (rank, attempt) in seen and not spec.repeatable:
             message = f'the section "{heading.text}" stands twice'
             hint = "merge the two, or rename one"
             yield Finding("section-duplicate", "error", path, heading.line, 1, message, hint)
-        elif (
-            doc_type.ordered
-            and previous
-            and ((rank < previous.rank and not retry) or attempt < attempts[rank])
-        ):
+        elif doc_type.ordered and previous and (is_late or attempt < attempts[rank]):
             message = f'"{heading.text}" must come before "{previous.heading.text}"'
             hint = "the order is: " + ", ".join(spec.heading for spec in specs)
             yield Finding("section-order", "error", path, heading.line, 1, message, hint)
@@ -130,14 +125,6 @@ def unfolded_words(text: str) -> int:
     return sum(any(map(str.isalnum, word)) for word in shown.split())
 
 
-def conflict_findings(path: str, note: Note) -> Iterator[Finding]:
-    hint = "keep the lines that are right and delete the markers; to show one, put it in a fence"
-    for line in note.conflicts:
-        yield Finding(
-            "merge-conflict", "error", path, line, 1, "an unresolved merge conflict", hint
-        )
-
-
 def duplicate_findings(path: str, note: Note, doc_type: DocType | None) -> Iterator[Finding]:
     """In a typed note an id is an address. The plain layout also holds outside text's ids."""
     first_lines: dict[str, int] = {}
@@ -146,23 +133,19 @@ def duplicate_findings(path: str, note: Note, doc_type: DocType | None) -> Itera
             continue
         first = first_lines.setdefault(block.id.lower(), block.line)
         if first != block.line:
-            is_address = doc_type and (
-                declared_type(note.properties) or re.fullmatch(NUMBERED_ID, block.id)
-            )
-            yield Finding(
-                "duplicate-block-id",
-                "error" if is_address else "warning",
-                path,
-                block.line,
-                block.column,
-                f'the block id "^{block.id}" is used more than once',
-                f"links can reach only one; it is also on line {first}",
-            )
+            is_address = declared_type(note.properties) or re.fullmatch(NUMBERED_ID, block.id)
+            severity: Severity = "error" if doc_type and is_address else "warning"
+            message = f'the block id "^{block.id}" is used more than once'
+            hint = f"links can reach only one; it is also on line {first}"
+            place = path, block.line, block.column
+            yield Finding("duplicate-block-id", severity, *place, message, hint)
 
 
 def document_findings(path: str, note: Note, doc_type: DocType | None) -> Iterator[Finding]:
-    if note.conflicts:
-        yield from conflict_findings(path, note)
+    hint = "keep the lines that are right and delete the markers; to show one, put it in a fence"
+    message = "an unresolved merge conflict"
+    for line in note.conflicts:
+        yield Finding("merge-conflict", "error", path, line, 1, message, hint)
     if len(note.blocks) > 1:
         yield from duplicate_findings(path, note, doc_type)
     if problem := note.invalid_properties:
@@ -173,7 +156,7 @@ def document_findings(path: str, note: Note, doc_type: DocType | None) -> Iterat
         from vault_tools.documents.property_model import property_findings
 
         yield from property_findings(path, note, doc_type)
-    if doc_type:
+    if doc_type and doc_type.sections:
         yield from structure_findings(path, note, doc_type)
 
 

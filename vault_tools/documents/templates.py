@@ -30,26 +30,21 @@ def typed_note(catalog: Catalog, doc_type: str, name: str, now: datetime) -> tup
     if not title:
         raise VaultError("the note needs a name")
     file_name = portable_name(title, max_length=200)
-    text = _new_note_text(kind, title, now, keep_title=file_name != title)
-    folder = folder_of(name) or kind.folder
-    return f"{folder}/{file_name}.md" if folder else f"{file_name}.md", text
-
-
-def _new_note_text(doc_type: DocType, title: str, now: datetime, *, keep_title: bool) -> str:
-    """A valid note. `keep_title` stores a title that the file's name cannot hold."""
-    dates = {"date": now.date(), "datetime": now}
-    extra = {"title": protect_text(title)} if keep_title else {}
-    for spec in doc_type.properties:
+    # A property keeps a title that the file's name cannot hold.
+    extra = {"title": protect_text(title)} if file_name != title else {}
+    for spec in kind.properties:
         if spec.name.lower() == "title":
             is_free_text = spec.type == "text" and not spec.allowed
             extra = {spec.name: protect_text(title)} if is_free_text else {}
-    for section in doc_type.sections:
-        if section.required and not doc_type.starter_text and not _has_example(section):
+    for section in kind.sections:
+        if section.required and not kind.starter_text and not _has_example(section):
             raise VaultError(
-                f'the section "{section.pattern}" of type {doc_type.name} is only a pattern; '
+                f'the section "{section.pattern}" of type {kind.name} is only a pattern; '
                 "give it a heading that fits the pattern too, for new notes to start with"
             )
-    return _text(doc_type, escape_inline(title), dates, extra)
+    text = _text(kind, escape_inline(title), {"date": now.date(), "datetime": now}, extra)
+    folder = folder_of(name) or kind.folder
+    return f"{folder}/{file_name}.md" if folder else f"{file_name}.md", text
 
 
 def template_text(doc_type: DocType) -> str:

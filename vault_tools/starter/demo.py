@@ -3,8 +3,10 @@
 It uses only the public writers, as a pipeline would.
 """
 
-from datetime import datetime, timedelta
+from datetime import timedelta
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from vault_tools.core.clock import system_clock
 from vault_tools.core.errors import VaultError
@@ -15,35 +17,27 @@ from vault_tools.features.memory.memory import Memory
 from vault_tools.features.turns import models as m
 from vault_tools.features.turns.context import ContextManager
 from vault_tools.features.turns.manager import TurnManager
-from vault_tools.features.turns.pages import WebpageCacheManager
-from vault_tools.features.turns.research import ResearchManager
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.starter.layout import initialise
 from vault_tools.vault.vault import Vault
 
 
-class _StoryClock:
-    """Starts a little while ago and moves on with each use, so that the turns have ages."""
-
-    def __init__(self) -> None:
-        self._now = system_clock() - timedelta(minutes=30)
-
-    def __call__(self) -> datetime:
-        self._now += timedelta(seconds=9)
-        return self._now
-
-
 def make_demo(folder: Path) -> Vault:
-    if folder.exists() and not (folder.is_dir() and _is_empty(folder)):
+    """Make a vault with the story in a new folder, or in one that holds only hidden files."""
+    is_empty = folder.is_dir() and all(entry.name.startswith(".") for entry in folder.iterdir())
+    if folder.exists() and not is_empty:
         raise VaultError(f"{folder} is not an empty folder; name a new one for the demo")
-    vault = Vault(folder, clock=_StoryClock())
+    # The clock starts a little while ago and moves on with each use, so that the turns have ages.
+    start, seconds = system_clock() - timedelta(minutes=30), count(9, 9)
+    vault = Vault(folder, clock=lambda: start + timedelta(seconds=next(seconds)))
     initialise(vault)
-    _write_story(vault)
+    turns, links = TurnManager(USER, vault), LinkFormatter(vault)
+    _follow_up(turns, links, _compare_kettles(turns, links))
+    memory = Memory(USER, vault)
+    memory.remember("Drinks coffee in the morning", key="drink")
+    memory.remember("Has given up coffee for green tea", key="drink")
+    _brewing_guide(vault, turns, links, memory.gather("green tea", limit=2))
     return vault
-
-
-def _is_empty(folder: Path) -> bool:
-    return all(entry.name.startswith(".") for entry in folder.iterdir())
 
 
 TRACEBACK = """Traceback (most recent call last):
@@ -123,145 +117,129 @@ The Crane Pro holds a full litre, and has the steadier pour.
 """
 
 
-def _write_story(vault: Vault) -> None:
-    turns = TurnManager(USER, vault)
-    fact = _compare_kettles(vault, turns)
-    _follow_up(vault, turns, fact)
-    memory = Memory(USER, vault)
-    memory.remember("Drinks coffee in the morning", key="drink")
-    memory.remember("Has given up coffee for green tea", key="drink")
-    _brewing_guide(vault, turns, memory.gather("green tea", limit=2))
-
-
-def _begin(turns: TurnManager, query: str, analysis: m.QueryAnalysis) -> tuple[int, ContextManager]:
-    number, turn = turns.create_turn(query)
-    turn.write_section_0(analysis)
-    turn.write_section_1(
-        m.ReflectionResult(
-            decision="PROCEED",
-            confidence=0.95,
-            query_type=analysis.query_type,
-            is_followup=analysis.query_type == "followup",
-            reasoning="The request is clear.",
-        )
-    )
-    return number, turn
-
-
-def _new_topic(resolved: str) -> m.QueryAnalysis:
-    return m.QueryAnalysis(
+def _begin(
+    turn: ContextManager, resolved: str, reference: m.ContentReference | None = None
+) -> None:
+    """Analyse the query and decide to proceed. With a `reference`, the query is a follow-up."""
+    kind: Any
+    kind, reasoning = "new_topic", "The query stands alone."
+    if reference:
+        kind, reasoning = "followup", "'That page' is the review from the last turn."
+    analysis = m.QueryAnalysis(
         resolved_query=resolved,
-        query_type="new_topic",
-        was_resolved=False,
-        reasoning="The query stands alone.",
+        query_type=kind,
+        was_resolved=bool(reference),
+        reasoning=reasoning,
+        content_reference=reference,
     )
-
-
-def _approve(turn: ContextManager, quality: float) -> None:
-    checks = [
-        m.ValidationCheck(name=n, passed=True) for n in ("claims_supported", "query_addressed")
-    ]
-    turn.write_section_6(
-        m.ValidationResult(
-            decision="APPROVE", confidence=0.9, checks=checks, overall_quality=quality
-        )
+    turn.write_section_0(analysis)
+    reflection = m.ReflectionResult(
+        decision="PROCEED",
+        confidence=0.95,
+        query_type=kind,
+        is_followup=bool(reference),
+        reasoning="The request is clear.",
     )
+    turn.write_section_1(reflection)
 
 
-def _search_plan(reasoning: str, shop: str) -> m.TaskPlan:
-    return m.TaskPlan(
+def _plan_search(turn: ContextManager, reasoning: str, shop: str) -> None:
+    arguments = {"query": "gooseneck kettle", "site": shop}
+    plan = m.TaskPlan(
         decision="EXECUTE",
         reasoning=reasoning,
         goals=[m.Goal(id="GOAL_1", description="Find prices at two shops", status="in_progress")],
         current_focus="GOAL_1",
-        tool_requests=[
-            m.ToolRequest(
-                tool="web.search",
-                args={"query": "gooseneck kettle", "site": shop},
-                goal_id="GOAL_1",
-            )
-        ],
+        tool_requests=[m.ToolRequest(tool="web.search", args=arguments, goal_id="GOAL_1")],
         route="coordinator",
     )
+    turn.write_section_3(plan)
 
 
-def _compare_kettles(vault: Vault, turns: TurnManager) -> str:
+def _execute(turn: ContextManager, iteration: int, reasoning: str, **fields: Any) -> list[str]:
+    fields |= {"iteration": iteration, "action": "TOOL_CALL", "reasoning": reasoning}
+    return turn.append_section_4(m.ToolExecutionResult(**fields))
+
+
+def _respond(turn: ContextManager, preview: str, **fields: Any) -> None:
+    turn.write_section_5(m.SynthesisResult(response_preview=preview, **fields))
+
+
+def _judge(turn: ContextManager, decision: str, quality: float, **fields: Any) -> None:
+    fields = {"decision": decision, "confidence": 0.9, "overall_quality": quality, **fields}
+    turn.write_section_6(m.ValidationResult(**fields))
+
+
+def _approve(turn: ContextManager, topic: str, intent: str, quality: float) -> None:
+    checks = [{"name": name, "passed": True} for name in ("claims_supported", "query_addressed")]
+    _judge(turn, "APPROVE", quality, checks=checks)
+    turn.finalize(topic, intent, quality)
+
+
+def _compare_kettles(turns: TurnManager, links: LinkFormatter) -> str:
     """A first round fails, so the plan is retried. Gives a link to a lasting fact."""
     query = "What is the cheapest gooseneck kettle with temperature control?"
-    number, turn = _begin(turns, query, _new_topic(query))
-    links = LinkFormatter(vault)
-    turn.write_section_2(
-        m.GatheredContext(
-            session_preferences=_PREFERENCES, sufficiency_assessment="Fresh research is needed."
-        )
+    number, turn = turns.create_turn(query)
+    _begin(turn, query)
+    gathered = m.GatheredContext(
+        session_preferences=_PREFERENCES, sufficiency_assessment="Fresh research is needed."
     )
-    turn.write_section_3(_search_plan("Prices change, so ask the shops.", "shop.example.com"))
+    turn.write_section_2(gathered)
+    _plan_search(turn, "Prices change, so ask the shops.", "shop.example.com")
     crane = {"name": "Crane Pro", "price": "$54", "vendor": "Example Shop", "litres": 1.0}
     crane["url"] = "https://shop.example.com/crane-pro"
-    (crane_claim,) = turn.append_section_4(
-        m.ToolExecutionResult(
-            iteration=1,
-            action="TOOL_CALL",
-            reasoning="Search the first shop, and open its second page.",
-            tool_results=[
-                m.ToolResult(tool="web.search", success=True, goal_id="GOAL_1", result=crane),
-                m.ToolResult(tool="web.open", success=False, error=TRACEBACK),
-            ],
-            claims_extracted=[_price_claim(crane)],
-            progress_summary="One price so far.",
-        )
+    (crane_claim,) = _execute(
+        turn,
+        1,
+        "Search the first shop, and open its second page.",
+        tool_results=[
+            m.ToolResult(tool="web.search", success=True, goal_id="GOAL_1", result=crane),
+            m.ToolResult(tool="web.open", success=False, error=TRACEBACK),
+        ],
+        claims_extracted=[_price_claim(crane)],
+        progress_summary="One price so far.",
     )
-    turn.write_section_5(m.SynthesisResult(response_preview="The Crane Pro costs $54."))
-    turn.write_section_6(
-        m.ValidationResult(
-            decision="RETRY",
-            confidence=0.85,
-            checks=[m.ValidationCheck(name="query_addressed", passed=False)],
-            goal_validations=[
-                m.GoalValidation(goal_id="GOAL_1", addressed=False, quality=0.4, notes="One shop")
-            ],
-            issues=["One price cannot show which kettle is cheapest"],
-            overall_quality=0.4,
-        )
+    _respond(turn, "The Crane Pro costs $54.")
+    checks = [m.ValidationCheck(name="query_addressed", passed=False)]
+    goals = [m.GoalValidation(goal_id="GOAL_1", addressed=False, quality=0.4, notes="One shop")]
+    issues = ["One price cannot show which kettle is cheapest"]
+    _judge(
+        turn, "RETRY", 0.4, confidence=0.85, checks=checks, goal_validations=goals, issues=issues
     )
 
-    turn.write_section_3(_search_plan("Try a second shop, and a review.", "store.example.org"))
+    _plan_search(turn, "Try a second shop, and a review.", "store.example.org")
     heron = {"name": "Heron Mini", "price": "$29", "vendor": "Sample Store", "litres": 0.6}
     heron["url"] = "https://store.example.org/heron-mini"
-    page = _capture_review(vault, turn)
-    heron_claim, _ = turn.append_section_4(
-        m.ToolExecutionResult(
-            iteration=2,
-            action="TOOL_CALL",
-            reasoning="Search the second shop, and read a comparison.",
-            tool_results=[m.ToolResult(tool="web.search", success=True, result=heron)],
-            claims_extracted=[
-                _price_claim(heron),
-                m.Claim(claim="The Heron Mini keeps within 2 °C", confidence=0.8, source=page),
-            ],
-            progress_summary="Both shops answered.",
-        )
+    page = turn.pages.create_cache(REVIEW, "Gooseneck kettles, tested")
+    turn.pages.save_page_content(page, _REVIEW_TEXT)
+    turn.pages.save_extracted_data(page, {"kettles_tested": ["Heron Mini", "Crane Pro"]})
+    turn.pages.update_content_summary(page, {"page_info": "3 pages", "comment_count": 42})
+    review = links.dual_link(turn.context_path, page / "page_content.md", "review")
+    tested = m.Claim(claim="The Heron Mini keeps within 2 °C", confidence=0.8, source=review)
+    heron_claim, _ = _execute(
+        turn,
+        2,
+        "Search the second shop, and read a comparison.",
+        tool_results=[m.ToolResult(tool="web.search", success=True, result=heron)],
+        claims_extracted=[_price_claim(heron), tested],
+        progress_summary="Both shops answered.",
     )
 
-    research = ResearchManager(turn.turn_dir, vault=vault)
+    research = turn.research
     research.create(query, USER, number, "commerce.kettle", "commerce")
     fact = research.append_evergreen("A gooseneck spout pours slowly, which suits coffee and tea.")
     research.append_time_sensitive("Sample Store ships the Heron Mini free this week.")
     research.add_findings([heron, crane])
     research.set_quality(0.85)
 
-    turn.write_section_5(
-        m.SynthesisResult(
-            response_preview="The **Heron Mini** is cheapest at $29 [1]; the Crane Pro is $54 [2].",
-            citations=[
-                links.block_link(turn.context_path, heron_claim, "Heron Mini price"),
-                links.block_link(turn.context_path, crane_claim, "Crane Pro price"),
-            ],
-            validation_checklist={"Claims match evidence": True, "Answers the query": True},
-        )
-    )
-    _approve(turn, 0.9)
-    turns.finalize_turn(number, topic="commerce.kettle", intent="commerce", quality=0.9)
+    response = "The **Heron Mini** is cheapest at $29 [1]; the Crane Pro is $54 [2]."
+    citations = [
+        links.block_link(turn.context_path, heron_claim, "Heron Mini price"),
+        links.block_link(turn.context_path, crane_claim, "Crane Pro price"),
+    ]
+    checklist = {"Claims match evidence": True, "Answers the query": True}
+    _respond(turn, response, citations=citations, validation_checklist=checklist)
+    _approve(turn, "commerce.kettle", "commerce", 0.9)
     return links.block_link(research.research_path, fact, "Why a gooseneck")
 
 
@@ -270,100 +248,58 @@ def _price_claim(product: dict[str, object]) -> m.Claim:
     return m.Claim(claim=claim, confidence=0.9, source=str(product["url"]), ttl_hours=6)
 
 
-def _capture_review(vault: Vault, turn: ContextManager) -> str:
-    pages = WebpageCacheManager(turn.turn_dir, vault=vault)
-    page = pages.create_cache(REVIEW, "Gooseneck kettles, tested")
-    pages.save_page_content(page, _REVIEW_TEXT)
-    pages.save_extracted_data(page, {"kettles_tested": ["Heron Mini", "Crane Pro"]})
-    pages.update_content_summary(page, {"page_info": "3 pages", "comment_count": 42})
-    return LinkFormatter(vault).dual_link(turn.context_path, page / "page_content.md", "review")
-
-
-def _follow_up(vault: Vault, turns: TurnManager, fact: str) -> None:
+def _follow_up(turns: TurnManager, links: LinkFormatter, fact: str) -> None:
     """Answered from the first turn's page and research, with no tool call."""
-    query = "How many comments did that page have?"
-    number, turn = _begin(
-        turns,
-        query,
-        m.QueryAnalysis(
-            resolved_query="How many comments does 'Gooseneck kettles, tested' have?",
-            query_type="followup",
-            was_resolved=True,
-            reasoning="'That page' is the review from the last turn.",
-            content_reference=m.ContentReference(
-                title="Gooseneck kettles, tested",
-                content_type="article",
-                source_turn=1,
-                source_url=REVIEW,
-                has_webpage_cache=True,
-            ),
-        ),
+    query, title = "How many comments did that page have?", "Gooseneck kettles, tested"
+    _, turn = turns.create_turn(query)
+    reference = m.ContentReference(
+        title=title,
+        content_type="article",
+        source_turn=1,
+        source_url=REVIEW,
+        has_webpage_cache=True,
     )
-    cached = WebpageCacheManager(turn.turn_dir, vault=vault).get_cached_answer(REVIEW, query)
+    _begin(turn, f"How many comments does '{title}' have?", reference)
+    cached = turn.pages.get_cached_answer(REVIEW, query)
     assert cached is not None
-    links = LinkFormatter(vault)
-    turn.write_section_2(
-        m.GatheredContext(
-            session_preferences=_PREFERENCES,
-            relevant_turns=[
-                m.ContextSource(
-                    path=f"users/{USER}/turns/turn_000001/context.md",
-                    turn_number=1,
-                    relevance=0.95,
-                    summary="Compared two kettles, and read a review",
-                )
-            ],
-            cached_research=turns.find_research("commerce")[0],
-            sufficiency_assessment="The captured page has the answer.",
-            source_references=[links.source_reference(turn.context_path, cached.page, 1, "Review")],
-        )
+    path = f"users/{USER}/turns/turn_000001/context.md"
+    summary = "Compared two kettles, and read a review"
+    gathered = m.GatheredContext(
+        session_preferences=_PREFERENCES,
+        relevant_turns=[m.ContextSource(path=path, turn_number=1, relevance=0.95, summary=summary)],
+        cached_research=turns.find_research("commerce")[0],
+        sufficiency_assessment="The captured page has the answer.",
+        source_references=[links.source_reference(turn.context_path, cached.page, 1, "Review")],
     )
-    turn.write_section_3(
-        m.TaskPlan(decision="COMPLETE", reasoning="No visit is needed.", route="synthesis")
-    )
-    turn.write_section_5(
-        m.SynthesisResult(
-            response_preview=f"It had {cached.answer} comments [1]. Both kettles pour slowly [2].",
-            citations=[links.dual_link(turn.context_path, cached.page, "review"), fact],
-        )
-    )
-    _approve(turn, 0.95)
-    turns.finalize_turn(number, topic="commerce.kettle", intent="recall", quality=0.95)
-
-
-def _brewing_guide(vault: Vault, turns: TurnManager, gathered: m.GatheredContext) -> None:
-    """A first draft is revised. It draws on memory, an investigation and an answered error."""
-    query = "How should I brew green tea with it?"
-    number, turn = _begin(turns, query, _new_topic("How should I brew green tea?"))
-    links = LinkFormatter(vault)
-    sources = {
-        "Investigation of brewing": _investigate(vault),
-        "Why the first shop timed out": _answer_error(vault),
-    }
-    for description, path in sources.items():
-        index = len(gathered.source_references) + 1
-        gathered.source_references.append(
-            links.source_reference(turn.context_path, path, index, description)
-        )
     turn.write_section_2(gathered)
-    turn.write_section_5(m.SynthesisResult(response_preview="Use water that is not too hot."))
-    turn.write_section_6(
-        m.ValidationResult(
-            decision="REVISE",
-            confidence=0.9,
-            issues=["The answer is too vague to act on"],
-            revision_hints="Give the temperature and the time.",
-            overall_quality=0.5,
-        )
+    plan = m.TaskPlan(decision="COMPLETE", reasoning="No visit is needed.", route="synthesis")
+    turn.write_section_3(plan)
+    response = f"It had {cached.answer} comments [1]. Both kettles pour slowly [2]."
+    review = links.dual_link(turn.context_path, cached.page, "review")
+    _respond(turn, response, citations=[review, fact])
+    _approve(turn, "commerce.kettle", "recall", 0.95)
+
+
+def _brewing_guide(
+    vault: Vault, turns: TurnManager, links: LinkFormatter, gathered: m.GatheredContext
+) -> None:
+    """A first draft is revised. It draws on memory, an investigation and an answered error."""
+    _, turn = turns.create_turn("How should I brew green tea with it?")
+    _begin(turn, "How should I brew green tea?")
+    references = gathered.source_references
+    for path, about in (
+        (_investigate(vault), "Investigation of brewing"),
+        (_answer_error(vault), "Why the first shop timed out"),
+    ):
+        index = len(references) + 1
+        references.append(links.source_reference(turn.context_path, path, index, about))
+    turn.write_section_2(gathered)
+    _respond(turn, "Use water that is not too hot.")
+    issues = ["The answer is too vague to act on"]
+    _judge(turn, "REVISE", 0.5, issues=issues, revision_hints="Give the temperature and the time.")
+    method = (
+        "## Method\n\n1. Set the kettle to **75 °C**.\n2. Pour over 3 g of leaves.\n"
+        "3. Steep for two minutes.\n\n## If it tastes bitter\n\nGo down by 5 °C."
     )
-    turn.write_section_5(
-        m.SynthesisResult(
-            response_preview="Steep at 75 °C for two minutes.",
-            full_response=(
-                "## Method\n\n1. Set the kettle to **75 °C**.\n2. Pour over 3 g of leaves.\n"
-                "3. Steep for two minutes.\n\n## If it tastes bitter\n\nGo down by 5 °C."
-            ),
-        )
-    )
-    _approve(turn, 0.65)
-    turns.finalize_turn(number, topic="cooking.tea", intent="informational", quality=0.65)
+    _respond(turn, "Steep at 75 °C for two minutes.", full_response=method)
+    _approve(turn, "cooking.tea", "informational", 0.65)

@@ -17,7 +17,6 @@ from vault_tools.documents.body import Body
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, MissingDocumentError, paragraphs, read_export
 from vault_tools.documents.edit import Edit
-from vault_tools.documents.form import Form
 from vault_tools.documents.ids import LAST_IDS, giving_ids
 from vault_tools.documents.structure import Section, heading_line
 from vault_tools.features.turns import models
@@ -37,16 +36,15 @@ from vault_tools.features.turns.doc_types import (
     original_query,
     phases,
 )
-from vault_tools.features.turns.execution import iteration_form
 from vault_tools.features.turns.folders import (
     Numbering,
     TurnFolder,
     checked_number,
-    checked_session_id,
+    identity,
     turn_name,
 )
-from vault_tools.features.turns.phases import verbatim
-from vault_tools.features.turns.reading import form_of, read_phase
+from vault_tools.features.turns.phases import form_of, iteration_form, verbatim
+from vault_tools.features.turns.reading import read_phase
 from vault_tools.features.turns.research import ResearchManager, add_backlinks, label_properties
 from vault_tools.features.turns.sources import Sources
 from vault_tools.links.formatter import LinkFormatter
@@ -82,7 +80,7 @@ class ContextManager:
             turn_dir = found
         self._folder = TurnFolder.at(turn_dir, vault, clock)
         self._vault = self._folder.vault
-        self._path = self._folder.file(CONTEXT_FILE)
+        self._path = self._folder.context
         self._sources = Sources(self._folder)
         self._exported: object = None  # the properties and the export's state at our last write
         self.turn_dir: Path = self._folder.directory
@@ -124,16 +122,16 @@ class ContextManager:
 
     def create(self, raw_query: str, session_id: str, turn_number: int) -> None:
         """Create the note, with the user's query. Raise `ConflictError` if it exists."""
-        if not isinstance(raw_query, str):
-            raise VaultError(f"a query is text, not {type(raw_query).__name__}")
-        identity = checked_session_id(session_id), checked_number(turn_number)
+        owner = identity(raw_query, session_id, turn_number)
 
         def plan(edit: Edit) -> Note:
             if self._vault.store.exists(self._path):
                 raise ConflictError(f"{self._path} already exists; resume that turn")
             self._same_turn(None)
             text = paragraphs(
-                format_properties(self._first_properties(raw_query, *identity)).rstrip("\n"),
+                format_properties(self._first_properties(raw_query, turn_number, owner)).rstrip(
+                    "\n"
+                ),
                 f"# Context Document - Turn {turn_number}",
                 heading_line(TURN.sections[QUERY]),
                 verbatim("Original", raw_query),
@@ -155,7 +153,8 @@ class ContextManager:
                 raise loaded.error(section.heading.line, "section 0 is enriched only once")
             if last.rank != QUERY:
                 raise _out_of_order(loaded, QUERY, last)
-            return _add_to(edit, loaded, last, self._form(QUERY, loaded).write(analysis))
+            form = form_of(QUERY, loaded.text, loaded.note, self._sources)
+            return _add_to(edit, loaded, last, form.write(analysis))
 
         self._write(draft)
 
@@ -223,10 +222,9 @@ class ContextManager:
         `attempt` is the latest by default.
         """
         loaded = self._document(must_be_here=True)
-        section = loaded and _find_phase(loaded.note, n, attempt)
-        return (
-            loaded.text[section.heading.start : section.end].strip() if loaded and section else ""
-        )
+        if loaded and (section := _find_phase(loaded.note, n, attempt)):
+            return loaded.text[section.heading.start : section.end].strip()
+        return ""
 
     def get_sections(self, *ns: int) -> str:
         """Return the Markdown of these sections, each at its latest attempt, as one text."""
@@ -285,28 +283,22 @@ class ContextManager:
         created = PropertyReader(loaded.note.properties).text("created_at")
         known = self._created = self._created or created
         # Obsidian's editor may drop the offset of a time, and a person may restate it.
-        if (
-            created
-            and known
-            and created[:19] != known[:19]
-            and parse_time(created) != parse_time(known)
-        ):
+        is_respelt = created and known and created[:19] != known[:19]
+        if is_respelt and parse_time(created) != parse_time(known):
             raise ConflictError(
                 f"{self._path} is another turn now, made at {created} and not {known}; "
                 "open it anew, or create another"
             )
         return loaded
 
-    def _form(self, phase: int, loaded: Document) -> Form[Any]:
-        return form_of(phase, loaded.text, loaded.note, self._sources)
-
-    def _first_properties(self, query: str, session_id: str, number: int) -> dict[str, object]:
+    def _first_properties(
+        self, query: str, number: int, owner: dict[str, object]
+    ) -> dict[str, Any]:
         folder, store, links = self._folder, self._vault.store, LinkFormatter(self._vault.root)
         properties: dict[str, object] = {
             "id": f"{turn_name(number)}_context",
             TYPE_PROPERTY: TURN.name,
-            "turn_number": number,
-            "session_id": session_id,
+            **owner,
             "created_at": folder.now(),
             "status": "in_progress",
         }
@@ -314,7 +306,7 @@ class ContextManager:
         if alias := one_line(re.sub(r"[\[\]|#^`\x00-\x1f]", " ", query[:2000]), 80):
             properties["aliases"] = [alias]
         for earlier in Numbering(store, folder.parent).newest_first((folder.number or 1) - 1):
-            if store.exists(previous := folder.sibling(earlier).file(CONTEXT_FILE)):
+            if store.exists(previous := folder.sibling(earlier).context):
                 properties["previous"] = links.wikilink(previous, turn_name(earlier))
                 break
         if store.exists(folder.file(RESEARCH_FILE)):
@@ -324,7 +316,7 @@ class ContextManager:
     def _open(self, phase: int, attempt: int | None, record: Record) -> None:
         def draft(edit: Edit, loaded: Document) -> Document:
             heading = heading_line(TURN.sections[phase], _next_attempt(loaded, phase, attempt))
-            markdown = self._form(phase, loaded).write(record)
+            markdown = form_of(phase, loaded.text, loaded.note, self._sources).write(record)
             return edit.append(loaded, paragraphs(heading, markdown) + "\n")
 
         self._write(draft)
@@ -333,12 +325,10 @@ class ContextManager:
         self, draft: Callable[[Edit, Document], Document], exported: dict[str, str] | None = None
     ) -> None:
         def plan(edit: Edit) -> Note:
-            loaded = self._same_turn(edit.open_optional(self._path, TURN)) or edit.open(
-                self._path, TURN
-            )
-            return self._update_related(
-                edit, draft(edit, loaded).note, len(loaded.note.links), exported
-            )
+            found = self._same_turn(edit.open_optional(self._path, TURN))
+            loaded = found or edit.open(self._path, TURN)
+            note = draft(edit, loaded).note
+            return self._update_related(edit, note, len(loaded.note.links), exported)
 
         self._exported = self._export_state(self._vault.edit(plan, f"Write {self._path}"))
 
@@ -389,9 +379,8 @@ def metadata_values(metadata: models.TurnMetadata) -> dict[str, Any]:
 
 
 def _add_to(edit: Edit, loaded: Document, section: Section, markdown: str) -> Document:
-    return edit.splice(
-        loaded, [add_to_section(loaded.text, section.heading.end, section.end, markdown)]
-    )
+    splice = add_to_section(loaded.text, section.heading.end, section.end, markdown)
+    return edit.splice(loaded, [splice])
 
 
 def _find_phase(note: Note, phase: int, attempt: int | None = None) -> Section | None:
@@ -444,11 +433,9 @@ def _execution_attempt(loaded: Document) -> Section | int:
 
 
 def _out_of_order(loaded: Document, phase: int, last: Section, way_out: str = "") -> VaultError:
-    return loaded.error(
-        last.heading.line,
-        f'"{_name(phase)}" cannot follow "{last.heading.text}": '
-        f"phases may be skipped but not reordered{way_out}",
-    )
+    reason = f"phases may be skipped but not reordered{way_out}"
+    heading = last.heading
+    return loaded.error(heading.line, f'"{_name(phase)}" cannot follow "{heading.text}": {reason}')
 
 
 def _name(phase: int) -> str:

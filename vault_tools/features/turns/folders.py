@@ -24,6 +24,7 @@ from vault_tools.core.validation import as_record
 from vault_tools.documents.doctype import DocType
 from vault_tools.documents.document import Document, MissingDocumentError
 from vault_tools.documents.ids import Ids
+from vault_tools.features.turns.doc_types import CONTEXT_FILE
 from vault_tools.features.turns.models import TurnSettings
 from vault_tools.markdown.note import Link
 from vault_tools.storage.files import digest_of
@@ -38,15 +39,18 @@ _LONGEST_GAP_TO_PROBE = 16
 FORGOTTEN_SUFFIX = ".forgotten"
 
 
-def checked_session_id(session_id: str) -> str:
-    user_folder(session_id)
-    return session_id
-
-
 def checked_number(number: object, what: str = "a turn number") -> int:
     if not isinstance(number, int) or isinstance(number, bool) or not 0 < number < 10**9:
         raise VaultError(f"{what} is a whole number from 1, not {number!r}")
     return number
+
+
+def identity(query: str, session_id: str, number: int) -> dict[str, object]:
+    """Check what a new note of a turn is given, and return the properties that say whose it is."""
+    if not isinstance(query, str):
+        raise VaultError(f"a query is text, not {type(query).__name__}")
+    user_folder(session_id)
+    return {"turn_number": checked_number(number), "session_id": session_id}
 
 
 def turns_folder(session_id: str) -> str:
@@ -105,6 +109,10 @@ class TurnFolder(NamedTuple):
     def parent(self) -> str:
         return folder_of(self.path)
 
+    @property
+    def context(self) -> str:
+        return self.file(CONTEXT_FILE)
+
     def file(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name
 
@@ -128,7 +136,7 @@ class TurnFolder(NamedTuple):
             settings = self.vault.settings.table("turns", TurnSettings)
         else:
             settings = as_record(TurnSettings, {setting: override})
-        return timedelta(hours=settings[setting])
+        return timedelta(hours=getattr(settings, setting))
 
 
 class Count(NamedTuple):
@@ -192,14 +200,12 @@ class Numbering:
             if not gap:
                 yield number
             elif gap > _LONGEST_GAP_TO_PROBE:
-                yield from sorted((n for n in self._listed() if 0 < n < number), reverse=True)
+                listed = map(turn_number_of, self._store.names_in(self._folder))
+                yield from sorted({n for n in listed if n and n < number}, reverse=True)
                 return
 
     def _exists(self, number: int) -> bool:
         return os.path.lexists(f"{self.directory}/{turn_name(number)}")
-
-    def _listed(self) -> set[int]:
-        return set(filter(None, map(turn_number_of, self._store.names_in(self._folder))))
 
     def _signature(self) -> str:
         try:

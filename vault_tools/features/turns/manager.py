@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cache, partial
+from functools import cache
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, TypedDict
@@ -14,16 +14,10 @@ from vault_tools.core.paths import USERS_FOLDER, folder_of, name_of, require_own
 from vault_tools.core.wording import choose_from, one_line
 from vault_tools.documents.document import MissingDocumentError
 from vault_tools.features.turns.context import ContextManager, metadata_values, read_metadata
-from vault_tools.features.turns.doc_types import (
-    CONTEXT_FILE,
-    RESEARCH,
-    RESEARCH_FILE,
-    original_query,
-)
+from vault_tools.features.turns.doc_types import RESEARCH, RESEARCH_FILE, original_query
 from vault_tools.features.turns.folders import (
     Numbering,
     TurnFolder,
-    checked_session_id,
     turn_name,
     turn_number_of,
     turns_folder,
@@ -64,9 +58,10 @@ class TurnManager:
         *,
         clock: Clock | None = None,
     ) -> None:
-        self.session_id = checked_session_id(session_id)
+        self.session_id = session_id
+        self._turns = turns_folder(session_id)
         self._vault = as_vault(vault_root, clock)
-        self._numbering = Numbering(self._vault.store, turns_folder(session_id))
+        self._numbering = Numbering(self._vault.store, self._turns)
         self._has_folder = require_own_folder(self._vault.root, session_id, writing=False)
         self.vault_root: Path = self._vault.root
 
@@ -78,7 +73,7 @@ class TurnManager:
             while True:
                 count = self._numbering.count()
                 number = self._numbering.next_number(count)
-                context = self._context(number)
+                context = ContextManager(self._folder(number).directory, vault=self._vault)
                 try:
                     context.create(query, self.session_id, number)
                 except ConflictError:
@@ -97,8 +92,9 @@ class TurnManager:
         """Return the `ContextManager` of turn `n`, or None if there is no such turn."""
         if not isinstance(n, int):
             raise VaultError(f"a turn number is a whole number, not {n!r}")
-        context = self._context(n)
-        return context if self._vault.store.exists(self._folder(n).file(CONTEXT_FILE)) else None
+        folder = self._folder(n)
+        exists = self._vault.store.exists(folder.context)
+        return ContextManager(folder.directory, vault=self._vault) if exists else None
 
     def get_recent_turns(self, limit: int | None = 10) -> list[TurnMetadata]:
         """Return the metadata of the last `limit` turns, newest first. None means all."""
@@ -132,7 +128,7 @@ class TurnManager:
         if context is None:
             highest = self._numbering.count().highest
             known = f"the last is {highest}" if highest else "there are none yet"
-            path = self._folder(n).file(CONTEXT_FILE)
+            path = self._folder(n).context
             raise MissingDocumentError(f"{self.session_id} has no turn {n} ({path}); {known}")
         return context
 
@@ -167,10 +163,10 @@ class TurnManager:
 
     def _candidates(self, topic_key: str, terms: set[str]) -> Iterator[TurnFolder]:
         """Of `_folders`, those whose research may fit."""
-        view, under = self._vault.view(), turns_folder(self.session_id)
+        view = self._vault.view()
         keys_of = _research_keys_in(self._vault.settings.language)
         selects = (
-            Select(under=under, keyed=tuple((keys_of, key) for key in keys))
+            Select(under=self._turns, keyed=tuple((keys_of, key) for key in keys))
             for keys in ([topic_key], terms, [_UNREADABLE])
             if keys
         )
@@ -179,10 +175,7 @@ class TurnManager:
         return map(self._folder, sorted(filter(None, numbers), reverse=True))
 
     def _folder(self, number: int) -> TurnFolder:
-        return TurnFolder(self._vault, f"{turns_folder(self.session_id)}/{turn_name(number)}")
-
-    def _context(self, number: int) -> ContextManager:
-        return ContextManager(self._folder(number).directory, vault=self._vault)
+        return TurnFolder(self._vault, f"{self._turns}/{turn_name(number)}")
 
     def _folders(self) -> Iterator[TurnFolder]:
         return map(self._folder, self._numbering.newest_first(self._numbering.count().highest))
@@ -192,7 +185,7 @@ class TurnManager:
 
     def _read(self, folder: TurnFolder) -> tuple[TurnMetadata, str] | None:
         try:
-            file = self._vault.store.read_optional(folder.file(CONTEXT_FILE))
+            file = self._vault.store.read_optional(folder.context)
         except DocumentIOError as error:
             warn(f"{error}; that turn is left out")
             return None
@@ -212,20 +205,19 @@ def _topic_keys(topic: str) -> list[str]:
 
 @cache
 def _research_keys_in(language: str) -> Keys:
-    return partial(_research_keys, language)
+    def keys(view: View, path: str) -> Iterable[str]:
+        """Both copies of the topic count, since the export decides between them."""
+        if name_of(path) != RESEARCH_FILE or turn_number_of(name_of(folder_of(path))) is None:
+            return ()
+        found = view.read(path)
+        if found is None or found[1] is None:
+            return (_UNREADABLE,)
+        note = ResearchNote(path, found[0], found[1])
+        research, shown = note.read(dict, system_clock()), note.shown.get("topic", "")
+        topics = _topic_keys(research.topic or "") + _topic_keys(shown)
+        return map(sys.intern, [*topics, *_words(f"{shown}\n{_searchable(research)}", language)])
 
-
-def _research_keys(language: str, view: View, path: str) -> Iterable[str]:
-    """Both copies of the topic count, since the export decides between them."""
-    if name_of(path) != RESEARCH_FILE or turn_number_of(name_of(folder_of(path))) is None:
-        return ()
-    found = view.read(path)
-    if found is None or found[1] is None:
-        return (_UNREADABLE,)
-    note = ResearchNote(path, found[0], found[1])
-    research, shown = note.read(dict, system_clock()), note.shown.get("topic", "")
-    topics = _topic_keys(research.topic or "") + _topic_keys(shown)
-    return map(sys.intern, [*topics, *_words(f"{shown}\n{_searchable(research)}", language)])
+    return keys
 
 
 def _searchable(research: Research) -> str:
@@ -269,7 +261,7 @@ def _users(vault: Vault) -> list[str]:
 def _recorded_id(vault: Vault, folder: str) -> str | None:
     """An id too long for its folder's name stands whole in its turns."""
     for name in filter(turn_number_of, vault.store.names_in(folder)):
-        file = vault.store.read_optional(f"{folder}/{name}/{CONTEXT_FILE}")
+        file = vault.store.read_optional(TurnFolder(vault, f"{folder}/{name}").context)
         recorded = file and load_properties(file.text).get("session_id")
         if recorded and isinstance(recorded, str) and turns_folder(recorded) == folder:
             return recorded
@@ -290,12 +282,8 @@ def turn_rows(vault: Vault, user: str | None, limit: int | None) -> list[dict[st
 
 
 def turn_details(vault: Vault, user: str, number: int) -> dict[str, Any]:
-    context = TurnManager(user, vault).require_turn(number)
-    folder = TurnFolder(vault, f"{turns_folder(user)}/{turn_name(number)}")
-    content = context.content
-    return {
-        **metadata_values(read_metadata(folder, load_properties(content))),
-        "path": folder.file(CONTEXT_FILE),
-        "query": context.original_query,
-        "content": content,
-    }
+    turns = TurnManager(user, vault)
+    turn, folder = turns.require_turn(number), turns._folder(number)
+    content = turn.content
+    metadata = metadata_values(read_metadata(folder, load_properties(content)))
+    return metadata | {"path": folder.context, "query": turn.original_query, "content": content}

@@ -4,7 +4,7 @@ import json
 import os
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic_core import to_jsonable_python
@@ -33,7 +33,8 @@ class _Word(str):
         return str(self)
 
 
-_AS_WORD, _AS_TEXT = AfterValidator(_Word), PlainSerializer(str, return_type=str)
+_T = TypeVar("_T")
+_OneOf = Annotated[_T, AfterValidator(_Word), PlainSerializer(str, return_type=str)]
 
 
 def _require_shallow(value: object) -> None:
@@ -87,9 +88,7 @@ class QueryAnalysis(Record):
 
     original_query: str | None = None
     resolved_query: str
-    query_type: Annotated[
-        Literal["specific_content", "general_question", "followup", "new_topic"], _AS_WORD, _AS_TEXT
-    ]
+    query_type: _OneOf[Literal["specific_content", "general_question", "followup", "new_topic"]]
     was_resolved: bool
     reasoning: str
     content_reference: ContentReference | None = None
@@ -98,7 +97,7 @@ class QueryAnalysis(Record):
 class ReflectionResult(Record):
     """Section 1: whether to proceed, or to ask the user what they mean."""
 
-    decision: Annotated[Literal["PROCEED", "CLARIFY"], _AS_WORD, _AS_TEXT]
+    decision: _OneOf[Literal["PROCEED", "CLARIFY"]]
     confidence: Score
     query_type: str | None = None
     is_followup: bool | None = None
@@ -139,9 +138,9 @@ class Goal(Record):
 
     id: str
     description: str
-    status: Annotated[
-        Literal["pending", "in_progress", "completed", "blocked", "failed"], _AS_WORD, _AS_TEXT
-    ] = Field("pending", validate_default=True)
+    status: _OneOf[Literal["pending", "in_progress", "completed", "blocked", "failed"]] = Field(
+        "pending", validate_default=True
+    )
     dependencies: list[str] = []
 
 
@@ -156,14 +155,12 @@ class ToolRequest(Record):
 class TaskPlan(Record):
     """Section 3: the goals, and the tools to call next."""
 
-    decision: Annotated[Literal["EXECUTE", "COMPLETE"], _AS_WORD, _AS_TEXT]
+    decision: _OneOf[Literal["EXECUTE", "COMPLETE"]]
     reasoning: str
     goals: list[Goal] = []
     current_focus: str | None = None
     tool_requests: list[ToolRequest] = []
-    route: Annotated[Literal["coordinator", "synthesis", "clarify"], _AS_WORD, _AS_TEXT] | None = (
-        None
-    )
+    route: _OneOf[Literal["coordinator", "synthesis", "clarify"]] | None = None
 
 
 class ToolResult(Record):
@@ -224,7 +221,7 @@ class GoalValidation(Record):
 class ValidationResult(Record):
     """Section 6: whether the response is approved, and what is wrong with it."""
 
-    decision: Annotated[Literal["APPROVE", "REVISE", "RETRY", "FAIL"], _AS_WORD, _AS_TEXT]
+    decision: _OneOf[Literal["APPROVE", "REVISE", "RETRY", "FAIL"]]
     confidence: Score
     checks: list[ValidationCheck] = []
     goal_validations: list[GoalValidation] = []

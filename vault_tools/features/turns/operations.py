@@ -11,11 +11,9 @@ from vault_tools.core.findings import Finding
 from vault_tools.core.paths import user_folder
 from vault_tools.core.validation import Record
 from vault_tools.features.turns import models
-from vault_tools.features.turns.context import ContextManager
 from vault_tools.features.turns.doc_types import CONTEXT_FILE, PAGE_FILE
 from vault_tools.features.turns.manager import TurnManager
 from vault_tools.features.turns.pages import WebpageCacheManager
-from vault_tools.features.turns.research import ResearchManager
 from vault_tools.retrieval.viewport import TextViewport
 from vault_tools.vault.operations import Limit, Offset, Paged, Start, fields_of, page_of
 from vault_tools.vault.receipts import Receipt, Write
@@ -71,14 +69,7 @@ def list_turns(
     find what earlier turns learned about that, with its age and whether it is still fresh."""
     turns = _turns(vault, user)
     rows = [
-        Turn(
-            t.turn_number,
-            f"{t.turn_dir}/{CONTEXT_FILE}",
-            t.status,
-            t.topic,
-            t.intent,
-            t.quality,
-        )
+        Turn(t.turn_number, f"{t.turn_dir}/{CONTEXT_FILE}", t.status, t.topic, t.intent, t.quality)
         for t in turns.get_recent_turns(offset + limit + 1)
     ]
     research = [] if research_on is None else turns.find_research(research_on, limit)
@@ -130,7 +121,11 @@ def write_turn(
         raise VaultError("give exactly one record, such as plan or synthesis, in each call")
     write = Write(vault)
     if fact is not None:
-        return _add_fact(vault, write, note, turns.session_id, turn, fact)
+        research = note.research
+        if not research.research_path.exists():
+            research.create(note.original_query, turns.session_id, turn, fact.topic, fact.intent)
+        add = research.append_time_sensitive if fact.time_sensitive else research.append_evergreen
+        return write.receipt(research.research_path, "Written.", ids=[add(fact.text)])
     record, writer = given[0]
     return write.receipt(note.context_path, "Written.", ids=writer(record))
 
@@ -157,7 +152,7 @@ def cache_page(
 ) -> Receipt:
     """Keep a web page that you have read in a turn, so that later turns need not visit it. It
     replaces what this turn kept of that URL."""
-    pages = WebpageCacheManager(_turns(vault, user).require_turn(turn).turn_dir, vault=vault)
+    pages = _turns(vault, user).require_turn(turn).pages
     write = Write(vault)
     folder = pages.create_cache(url, title)
     pages.save_page_content(folder, text)
@@ -189,16 +184,6 @@ def read_cached_page(
             visited = pages.get_manifest(folder).visited_at
             return CachedPage(text and page.text, path, visited, page.next_start)
     return CachedPage(None, None, None, None)
-
-
-def _add_fact(
-    vault: Vault, write: Write, note: ContextManager, user: str, turn: int, fact: ResearchFact
-) -> Receipt:
-    research = ResearchManager(note.turn_dir, vault=vault)
-    if not research.research_path.exists():
-        research.create(note.original_query, user, turn, fact.topic, fact.intent)
-    add = research.append_time_sensitive if fact.time_sensitive else research.append_evergreen
-    return write.receipt(research.research_path, "Written.", ids=[add(fact.text)])
 
 
 def _turns(vault: Vault, user: str | None) -> TurnManager:

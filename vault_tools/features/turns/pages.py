@@ -68,15 +68,13 @@ class WebpageCacheManager:
     ) -> None:
         self._folder = TurnFolder.at(turn_dir, vault, clock)
         self._vault = self._folder.vault
-        self._store = self._vault.store
-        self._index = PageIndex(self._folder)
         self._ttl_hours = ttl_hours
         self.turn_dir: Path = self._folder.directory
 
     def create_cache(self, url: str, title: str) -> Path:
         """Make the page's folder in this turn, and give it. One that exists keeps its content."""
         key = page_key(url)
-        with self._store.locked():
+        with self._vault.store.locked():
             slugs = dict(pages_in(self._folder))
             slug = slugs.get(key) or page_slug(url)
             if key not in slugs and slug in slugs.values():  # That folder's page has a route.
@@ -84,7 +82,7 @@ class WebpageCacheManager:
             page = self._folder.file(f"{PAGES_FOLDER}/{slug}")
             if key not in slugs:
                 self._vault.edit(lambda edit: self._start(edit, page, url, title), f"Create {page}")
-                self._index.log_capture()
+                PageIndex(self._folder).log_capture()
         return self._vault.root / page
 
     def get_cache(self, url: str, max_age: MaxAge = None) -> Path | None:
@@ -101,7 +99,7 @@ class WebpageCacheManager:
             raise VaultError(
                 f"a page's content is text, not {type(text).__name__}; decode it first"
             )
-        self._update(path, "page_content", lambda edit, note: note.put_content(edit, text))
+        self._update(path, "page_content", lambda note: note.put_content(text))
 
     def get_page_content(self, path: PathLike) -> str | None:
         """Give the page's text exactly as it was saved, or None if none was."""
@@ -110,11 +108,11 @@ class WebpageCacheManager:
     def save_extracted_data(self, path: PathLike, data: object) -> None:
         """Keep data from the page as JSON, in place of any earlier data."""
         file, value = f"{self._page(path)}/{DATA_FILE}", _json(data)
-        self._update(path, "extracted_data", lambda edit, _: edit.export(file, value))
+        self._update(path, "extracted_data", lambda note: note.edit.export(file, value))
 
     def get_extracted_data(self, path: PathLike) -> Any:
         """Give the data that was saved for the page, or None if none was."""
-        return read_json(self._store, f"{self._page(path)}/{DATA_FILE}")
+        return read_json(self._vault.store, f"{self._page(path)}/{DATA_FILE}")
 
     def save_screenshot(self, path: PathLike, file: PathLike) -> Path:
         """Copy an image into the page's folder, embed it in the note, and give the copy."""
@@ -130,7 +128,7 @@ class WebpageCacheManager:
                 f"cannot read the screenshot {file}: {os_reason(error)}"
             ) from None
         image = f"{self._page(path)}/screenshot{suffix}"
-        self._update(path, "screenshot", lambda edit, note: note.put_screenshot(edit, image, data))
+        self._update(path, "screenshot", lambda note: note.put_screenshot(image, data))
         return self._vault.root / image
 
     def update_content_summary(self, path: PathLike, summary: Mapping[str, Any]) -> None:
@@ -199,7 +197,7 @@ class WebpageCacheManager:
         limit = parse_duration(max_age) if isinstance(max_age, str) else max_age
         if not isinstance(limit, timedelta | None):
             raise VaultError(f'max_age is a timedelta or text such as "2h", not {max_age!r}')
-        for page in self._index.find(url):
+        for page in PageIndex(self._folder).find(url):
             manifest = self._read_manifest(page)[1]
             if limit is None or self._age(manifest) <= limit:
                 yield page, manifest
@@ -214,13 +212,14 @@ class WebpageCacheManager:
         return page
 
     def _read_manifest(self, page: str) -> tuple[dict[str, Any], PageManifest]:
-        values = read_json(self._store, _manifest(page))
+        path = f"{page}/{MANIFEST_FILE}"
+        values = read_json(self._vault.store, path)
         if values is None:
-            raise MissingDocumentError(f"{_manifest(page)} does not exist; call create_cache first")
+            raise MissingDocumentError(f"{path} does not exist; call create_cache first")
         try:
             return values, as_record(PageManifest, values)
         except InvalidRecordError as error:
-            raise DocumentIOError(f"{_manifest(page)}: {error}; fix that file") from None
+            raise DocumentIOError(f"{path}: {error}; fix that file") from None
 
     def _start(self, edit: Edit, page: str, url: str, title: str) -> None:
         values: dict[str, Any] = {
@@ -233,22 +232,20 @@ class WebpageCacheManager:
             "content_summary": {},
             "answerable_questions": [],
         }
-        note = _PageNote(page, as_record(PageManifest, values))
+        note = _PageNote(edit, page, as_record(PageManifest, values))
         # One that is there stays, since someone may have written in it.
-        if not self._store.exists(note.path):
-            note.put_anew(edit, None, "", None)
-        edit.export(_manifest(page), values)
+        if not self._vault.store.exists(note.path):
+            note.put_anew(None, "", None)
+        edit.export(f"{page}/{MANIFEST_FILE}", values)
 
-    def _update(
-        self, path: PathLike, part: str, draft: Callable[[Edit, "_PageNote"], None]
-    ) -> None:
+    def _update(self, path: PathLike, part: str, draft: Callable[["_PageNote"], None]) -> None:
         self._set(path, lambda found: {"captured": {**found.captured, part: True}}, draft)
 
     def _set(
         self,
         path: PathLike,
         update: Callable[[PageManifest], dict[str, Any]],
-        draft: Callable[[Edit, "_PageNote"], None] = lambda *_: None,
+        draft: Callable[["_PageNote"], None] = lambda note: None,
     ) -> None:
         page = self._page(path)
 
@@ -256,8 +253,8 @@ class WebpageCacheManager:
             values, manifest = self._read_manifest(page)
             values |= update(manifest)
             as_record(PageManifest, values)
-            draft(edit, _PageNote(page, manifest))
-            edit.export(_manifest(page), values)
+            draft(_PageNote(edit, page, manifest))
+            edit.export(f"{page}/{MANIFEST_FILE}", values)
 
         self._vault.edit(plan, f"Write {page}")
 
@@ -265,41 +262,36 @@ class WebpageCacheManager:
 class _PageNote:
     """`page_content.md`: a captured page in a fence, under its title, address and date."""
 
-    def __init__(self, page: str, manifest: PageManifest) -> None:
-        self.path = f"{page}/{PAGE_FILE}"
+    def __init__(self, edit: Edit, page: str, manifest: PageManifest) -> None:
+        self.edit, self.path = edit, f"{page}/{PAGE_FILE}"
         self._turn, self._manifest = folder_of(folder_of(page)), manifest
 
-    def put_content(self, edit: Edit, content: str) -> None:
-        loaded = edit.open_optional(self.path, WEBPAGE)
+    def put_content(self, content: str) -> None:
+        loaded = self.edit.open_optional(self.path, WEBPAGE)
         if loaded is None or loaded.doc_type.inert:
-            self.put_anew(edit, loaded, "", content)
-            return
-        if found := content_fence(loaded):
-            splice = Splice(found.span.start, found.span.end, fence(content))
+            self.put_anew(loaded, "", content)
+        elif found := content_fence(loaded):
+            self.edit.splice(loaded, [Splice(found.span.start, found.span.end, fence(content))])
+        elif sections := loaded.sections():
+            self._add(loaded, sections[0].heading.end, sections[0].end, fence(content))
         else:
-            loaded.require_writable()
-            sections = loaded.sections()
-            start, end = (
-                (sections[0].heading.end, sections[0].end) if sections else (0, len(loaded.text))
-            )
-            heading = "" if sections else f"## {PAGE_CONTENT}"
-            splice = add_to_section(loaded.text, start, end, paragraphs(heading, fence(content)))
-        edit.splice(loaded, [splice])
+            self._add(loaded, 0, len(loaded.text), f"## {PAGE_CONTENT}\n\n{fence(content)}")
 
-    def put_screenshot(self, edit: Edit, image: str, data: bytes) -> None:
-        edit.overwrite(image, data)
-        embed = "!" + LinkFormatter(edit.store.root).wikilink(image, "Screenshot")
-        loaded = edit.open_optional(self.path, WEBPAGE)
+    def put_screenshot(self, image: str, data: bytes) -> None:
+        self.edit.overwrite(image, data)
+        embed = "!" + LinkFormatter(self.edit.store.root).wikilink(image, "Screenshot")
+        loaded = self.edit.open_optional(self.path, WEBPAGE)
         if loaded is None or loaded.doc_type.inert:
-            self.put_anew(edit, loaded, embed, loaded and loaded.text)
+            self.put_anew(loaded, embed, loaded and loaded.text)
         elif not any(k.embed and name_of(k.path) == name_of(image) for k in loaded.note.links):
-            loaded.require_writable()
             end = next((section.heading.start for section in loaded.sections()), len(loaded.text))
-            edit.splice(loaded, [add_to_section(loaded.text, 0, end, embed)])
+            self._add(loaded, 0, end, embed)
 
-    def put_anew(
-        self, edit: Edit, loaded: Document | None, embed: str, content: str | None
-    ) -> None:
+    def _add(self, loaded: Document, start: int, end: int, markdown: str) -> None:
+        loaded.require_writable()
+        self.edit.splice(loaded, [add_to_section(loaded.text, start, end, markdown)])
+
+    def put_anew(self, loaded: Document | None, embed: str, content: str | None) -> None:
         manifest, context = self._manifest, f"{self._turn}/{CONTEXT_FILE}".lstrip("/")
         properties = {
             TYPE_PROPERTY: WEBPAGE.name,
@@ -307,22 +299,23 @@ class _PageNote:
             "url": protect_text(manifest.url),
             "visited_at": manifest.visited_at,
         }
-        turn = LinkFormatter(edit.store.root).dual_link(self.path, context, name_of(self._turn))
+        store = self.edit.store
+        turn = LinkFormatter(store.root).dual_link(self.path, context, name_of(self._turn))
         text = paragraphs(
             format_properties(properties).rstrip("\n"),
             f"# {escape_inline(one_line(manifest.title, 200) or 'Untitled page')}",
             [
                 format_field("URL", escape_inline(manifest.url)),
                 format_field("Visited", format_time(manifest.visited_at)),
-                format_field("Turn", turn) if edit.store.exists(context) else "",
+                format_field("Turn", turn) if store.exists(context) else "",
             ],
             embed,
             "" if content is None else f"## {PAGE_CONTENT}\n\n{fence(content)}",
         )
         if loaded is None:
-            edit.create(self.path, text + "\n", WEBPAGE)
+            self.edit.create(self.path, text + "\n", WEBPAGE)
         else:
-            edit.replace(loaded, text + "\n")
+            self.edit.replace(loaded, text + "\n")
 
 
 def content_fence(loaded: Document) -> Fence | None:
@@ -334,10 +327,6 @@ def content_fence(loaded: Document) -> Fence | None:
                     loaded.require_writable()
                 return element
     return None
-
-
-def _manifest(page: str) -> str:
-    return f"{page}/{MANIFEST_FILE}"
 
 
 def _json(value: object) -> Any:

@@ -1,12 +1,14 @@
 """Registers turns, research and captured pages."""
 
+import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from vault_tools.checks.rule import NoteContext, Rule, on_first_use
 from vault_tools.core.clock import format_time
 from vault_tools.core.findings import Finding
-from vault_tools.features.turns.doc_types import RESEARCH, TURN, WEBPAGE
-from vault_tools.features.turns.placement import TURN_NOT_READ
+from vault_tools.core.paths import USERS_FOLDER
+from vault_tools.features.turns.doc_types import CONTEXT_FILE, RESEARCH, TURN, WEBPAGE
 from vault_tools.links.fragments import block_id_of
 from vault_tools.markdown.note import FIRST_HALF
 from vault_tools.markdown.property_values import PropertyReader
@@ -59,64 +61,84 @@ def _check_record(context: NoteContext) -> Iterable[Finding]:
     from vault_tools.features.turns import as_written
 
     if kind == TURN.name:
-        return (
-            _turn_problems(context) if as_written.edited_phases(context.text, context.note) else ()
-        )
+        edited = as_written.edited_phases(context.text, context.note)
+        return _turn_problems(context) if edited else ()
     return () if as_written.is_research(context.text, context.note) else _research_problems(context)
 
 
-_OPERATIONS = "vault_tools.features.turns.operations"
+def _check_place(context: NoteContext) -> Iterator[Finding]:
+    """Tell of a turn that was renamed out of its user's memory."""
+    if context.doc_type is None or context.doc_type.name != TURN.name:
+        return
+    parts = context.path.split("/", 3)
+    if len(parts) < 4 or (parts[0], parts[2]) != (USERS_FOLDER, "turns"):
+        return
+    turns, place = "/".join(parts[:3]), parts[3]
+    if kept := re.fullmatch(r"(turn_(?:[0-9]{6}|[1-9][0-9]{6,17}))/([^/]+)", place):
+        home = f"{turns}/{kept[1]}/{CONTEXT_FILE}"
+        # A copy beside the turn's own note takes nothing from the memory.
+        if kept[2] == CONTEXT_FILE or context.note_at(home):
+            return
+    else:
+        named = re.search(r"turn_([0-9]{1,9})", place, re.IGNORECASE)
+        number = PropertyReader(context.note.properties).number("turn_number") or (
+            named and int(named[1])
+        )
+        home = f"{turns}/turn_{f'{int(number):06d}' if number else 'NNNNNN'}/{CONTEXT_FILE}"
+    yield context.finding(
+        "turn-not-read",
+        1,
+        "this turn is left out of its user's turns, research and pages, as it was renamed or moved",
+        hint=f"it is read only as {home}; give it a title in `aliases` instead",
+    )
 
-_SETS = ("turns",)
+
+def _operation(name: str, *, writes: bool = False, destructive: bool = False) -> Operation:
+    return Operation(name, f"{__package__}.operations:{name}", writes, destructive, sets=("turns",))
+
+
+_rule = partial(Rule, cacheable=True, uses_file_list=False)
 
 PLUGIN = Plugin(
     "turns",
     "Turns, research documents and the page cache",
     doc_types=(TURN, RESEARCH, WEBPAGE),
     rules=(
-        Rule(
+        _rule(
             "expired-citation",
             "warning",
             "A note cites a claim or fact that had already expired",
             _check_citations,
             "The expiry is compared with the citing note's created_at, never with today, "
             "so the result does not change as time passes.",
-            cacheable=True,
-            uses_file_list=False,
         ),
-        Rule(
+        _rule(
             "unreadable-record",
             "error",
             "Part of a turn or research note is not understood",
             _check_record,
             "A value cannot be read, or a line looks like data and stands where none is read. "
             "`read` raises for the same line. A remark between %% and %% never counts.",
-            cacheable=True,
-            uses_file_list=False,
         ),
-        TURN_NOT_READ,
+        _rule(
+            "turn-not-read",
+            "warning",
+            "A turn was renamed or moved within its user's turns folder, and so is not read",
+            _check_place,
+            "Turns are found by their number, without listing the folder. "
+            "To archive one on purpose, move it out of that folder.",
+        ),
     ),
     commands=(
-        Extension(
-            "turns", "vault_tools.features.turns.commands:turns_command", "List turns, or show one"
-        ),
+        Extension("turns", f"{__package__}.commands:turns_command", "List turns, or show one"),
     ),
-    settings=(Extension("turns", "vault_tools.features.turns.models:TurnSettings"),),
+    settings=(Extension("turns", f"{__package__}.models:TurnSettings"),),
     operations=(
-        Operation("list_turns", f"{_OPERATIONS}:list_turns", sets=_SETS),
-        Operation("create_turn", f"{_OPERATIONS}:create_turn", writes=True, sets=_SETS),
-        Operation("write_turn", f"{_OPERATIONS}:write_turn", writes=True, sets=_SETS),
-        Operation("read_cached_page", f"{_OPERATIONS}:read_cached_page", sets=("turns",)),
-        Operation(
-            "cache_page",
-            f"{_OPERATIONS}:cache_page",
-            writes=True,
-            destructive=True,
-            sets=("turns",),
-        ),
+        _operation("list_turns"),
+        _operation("create_turn", writes=True),
+        _operation("write_turn", writes=True),
+        _operation("read_cached_page"),
+        _operation("cache_page", writes=True, destructive=True),
     ),
-    files=(
-        template_file("Dashboards/Research.base"),
-        template_file("Dashboards/Turns.base"),
-    ),
+    files=(template_file("Dashboards/Research.base"), template_file("Dashboards/Turns.base")),
 )

@@ -10,45 +10,21 @@ from vault_tools.core.errors import warn
 from vault_tools.core.findings import Finding
 from vault_tools.documents.body import LOST_HEADING, Body
 from vault_tools.documents.document import Document
-from vault_tools.documents.form import Form
 from vault_tools.documents.structure import Section
-from vault_tools.features.turns import phases
 from vault_tools.features.turns.as_written import edited_phases
 from vault_tools.features.turns.doc_types import (
     EXECUTION,
-    GATHERED,
-    PLAN,
     QUERY,
-    REFLECTION,
-    SYNTHESIS,
-    VALIDATION,
+    TURN,
     extents,
     is_plain,
     iterations,
     original_query,
 )
-from vault_tools.features.turns.execution import iteration_form
 from vault_tools.features.turns.folders import TurnFolder
+from vault_tools.features.turns.phases import form_of
 from vault_tools.features.turns.sources import Sources
 from vault_tools.markdown.note import Note, Problem
-
-_FIXED_FORMS: dict[int, Form[Any]] = {
-    REFLECTION: phases.REFLECTION_FORM,
-    PLAN: phases.PLAN_FORM,
-    VALIDATION: phases.VALIDATION_FORM,
-}
-
-
-def form_of(phase: int, text: str, note: Note, sources: Sources) -> Form[Any]:
-    if phase == QUERY:
-        return phases.analysis_form(sources, original_query(text, note), is_plain(note))
-    if phase == GATHERED:
-        return phases.gathered_form(sources)
-    if phase == EXECUTION:
-        return iteration_form(sources)
-    if phase == SYNTHESIS:
-        return phases.synthesis_form(sources, is_plain(note))
-    return _FIXED_FORMS[phase]
 
 
 def read_phase(
@@ -72,9 +48,8 @@ def read_phase(
             problems = _read(text, note, each, Sources(folder))[1]
             loaded.require_understood(p for p in problems if p.message.endswith(LOST_HEADING))
     for claim in sources.passed_over:
-        above = (
-            [n for n, h in iterations(note, section) if h.line < claim.span.line] if section else []
-        )
+        assert section is not None
+        above = [n for n, heading in iterations(note, section) if heading.line < claim.span.line]
         warn(
             f'{loaded.path}:{claim.span.line}: "{claim.text:.60}" in iteration {above[-1]} is not '
             "read as a claim; put **Confidence:** and **Source:** items under it"
@@ -130,6 +105,6 @@ def _read(text: str, note: Note, section: Section, sources: Sources) -> tuple[An
 def _labels() -> list[str]:
     """Of all phases, but for titles of one word, which people may well give their own notes."""
     nothing = Note(0, 0, {})
-    shapes = [form_of(phase, "", nothing, Sources("")).shape for phase in range(VALIDATION + 1)]
+    shapes = [form_of(phase, "", nothing, Sources("")).shape for phase in range(len(TURN.sections))]
     titles = [title for shape in shapes for title in shape.titles if " " in title.strip("# \n")]
     return [*titles, *(label for shape in shapes for label in shape.lines)]

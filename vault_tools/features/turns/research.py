@@ -1,22 +1,20 @@
 """One turn's `research.md`, whose properties, Metadata section and export are kept agreed."""
 
-import os
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from vault_tools.core.clock import Clock, format_time, later
 from vault_tools.core.errors import ConflictError, VaultError, warn
-from vault_tools.core.paths import folder_of, name_of
+from vault_tools.core.paths import PathLike, folder_of, name_of
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, paragraphs, read_export
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.ids import giving_ids
 from vault_tools.documents.statements import EXPIRES, format_claim
 from vault_tools.features.turns.doc_types import (
-    CONTEXT_FILE,
     EVERGREEN,
     LINKED_FROM,
     METADATA,
@@ -26,12 +24,7 @@ from vault_tools.features.turns.doc_types import (
     TIME_SENSITIVE,
     TURN,
 )
-from vault_tools.features.turns.folders import (
-    TurnFolder,
-    checked_number,
-    checked_session_id,
-    link_target,
-)
+from vault_tools.features.turns.folders import TurnFolder, identity, link_target
 from vault_tools.features.turns.models import Labels, Research, as_json
 from vault_tools.features.turns.phases import verbatim
 from vault_tools.features.turns.research_note import (
@@ -64,7 +57,7 @@ class ResearchManager:
 
     def __init__(
         self,
-        turn_dir: str | os.PathLike[str],
+        turn_dir: PathLike,
         *,
         ttl_hours: float | None = None,
         vault: Vault | None = None,
@@ -72,10 +65,10 @@ class ResearchManager:
     ) -> None:
         self._folder = TurnFolder.at(turn_dir, vault, clock)
         self._vault = self._folder.vault
-        self._path = self._folder.file(RESEARCH_FILE)
         self._ttl_hours = ttl_hours
         self.turn_dir: Path = self._folder.directory
         self.research_path: Path = self.turn_dir / RESEARCH_FILE
+        self._path = self._folder.file(RESEARCH_FILE)
 
     def create(
         self, query: str, session_id: str, turn_number: int, topic: str, intent: str
@@ -84,15 +77,13 @@ class ResearchManager:
 
         The same call again changes nothing. Another query, topic or intent raises `ConflictError`.
         """
-        if not isinstance(query, str):
-            raise VaultError(f"a query is text, not {type(query).__name__}")
-        identity = checked_session_id(session_id), checked_number(turn_number)
+        owner = identity(query, session_id, turn_number)
         labels = Labels(topic=topic, intent=intent)
 
         def plan(edit: Edit) -> None:
             existing = edit.open_optional(self._path, RESEARCH)
             if existing is None:
-                self._start(edit, query, *identity, labels)
+                self._start(edit, query, owner, labels)
                 return
             old = read_research(self._folder, existing)
             if (old.query, old.topic, old.intent) != (query, topic, intent):
@@ -159,13 +150,12 @@ class ResearchManager:
     def _add_fact(self, heading: str, text: str, expiry: str | None) -> str:
         if not isinstance(text, str) or not text.strip():
             raise VaultError(f"a fact is text that is not empty, not {text!r:.40}")
-        source = escape_inline(text)
-        return self._add(
-            "fact",
-            lambda loaded, block_id: _add_item(
-                loaded, heading, format_claim(block_id, source, {EXPIRES: expiry})
-            ),
-        )
+
+        def splices(loaded: Document, block_id: str) -> list[Splice]:
+            fact = format_claim(block_id, escape_inline(text), {EXPIRES: expiry})
+            return _add_item(loaded, heading, fact)
+
+        return self._add("fact", splices)
 
     def _add(self, kind: str, splices: Callable[[Document, str], list[Splice]]) -> str:
         def plan(edit: Edit) -> str:
@@ -182,17 +172,16 @@ class ResearchManager:
         loaded.require_writable()
         return loaded
 
-    def _start(self, edit: Edit, query: str, session_id: str, number: int, labels: Labels) -> None:
+    def _start(self, edit: Edit, query: str, owner: dict[str, Any], labels: Labels) -> None:
         folder, now = self._folder, self._folder.now()
-        context = edit.open_optional(folder.file(CONTEXT_FILE), TURN)
-        identity = {"turn_number": number, "session_id": session_id, "created_at": now}
-        properties = {TYPE_PROPERTY: RESEARCH.name, **identity, **label_properties(labels)}
+        context = edit.open_optional(folder.context, TURN)
+        properties = {TYPE_PROPERTY: RESEARCH.name, **owner, "created_at": now}
         text = paragraphs(
-            format_properties(properties).rstrip("\n"),
+            format_properties(properties | label_properties(labels)).rstrip("\n"),
             [
                 "# Research Document",
-                format_field("Turn", str(number)),
-                format_field("Session", escape_inline(session_id)),
+                format_field("Turn", str(owner["turn_number"])),
+                format_field("Session", escape_inline(owner["session_id"])),
                 verbatim("Query", query),
             ],
             [f"## {METADATA}", METADATA_FORM.write(dict(labels, created=now, expires=None))],
@@ -229,18 +218,17 @@ def label_properties(labels: Labels) -> dict[str, object]:
 
 def add_backlinks(edit: Edit, citing: TurnFolder, links: Iterable[Link]) -> None:
     """Keeps `Linked From` in research documents up with a turn that cites them."""
-    source = citing.file(CONTEXT_FILE)
+    source = citing.context
     for target in sorted({link_target(link, source) for link in links if "research" in link.path}):
+        if name_of(target) != RESEARCH_FILE:
+            continue
         folder = citing._replace(path=folder_of(target))
         try:
-            loaded = (
-                edit.open_optional(target, RESEARCH) if name_of(target) == RESEARCH_FILE else None
-            )
+            loaded = edit.open_optional(target, RESEARCH)
             if loaded and source not in read_research(folder, loaded).linked_from:
                 loaded.require_writable()
-                _revise(
-                    edit, folder, loaded, _add_item(loaded, LINKED_FROM, _backlink(folder, source))
-                )
+                splices = _add_item(loaded, LINKED_FROM, _backlink(folder, source))
+                _revise(edit, folder, loaded, splices)
         except VaultError as error:
             # The turn's own write matters more than the way back to it.
             warn(f"{source} was not added to Linked From: {error}")
@@ -259,17 +247,14 @@ def _add_item(loaded: Document, heading: str, markdown: str) -> list[Splice]:
     placeholder = _PLACEHOLDER_LINE.search(loaded.text, start, end)
     if placeholder and not loaded.text[placeholder.end() : end].strip():
         return [Splice(placeholder.start(), placeholder.start() + len(PLACEHOLDER), markdown)]
-    last_line = loaded.text[start:end].rstrip().rpartition("\n")[2]
-    addition = add_to_section(
-        loaded.text, start, end, markdown, tight=last_line.lstrip().startswith("- ")
-    )
+    in_list = loaded.text[start:end].rstrip().rpartition("\n")[2].lstrip().startswith("- ")
+    addition = add_to_section(loaded.text, start, end, markdown, tight=in_list)
     return [*_without_placeholder(loaded, start, end), addition]
 
 
 def _without_placeholder(loaded: Document, start: int, end: int) -> list[Splice]:
-    return [
-        Splice(*line.span(), "") for line in _PLACEHOLDER_LINE.finditer(loaded.text, start, end)
-    ]
+    lines = _PLACEHOLDER_LINE.finditer(loaded.text, start, end)
+    return [Splice(*line.span(), "") for line in lines]
 
 
 def _revise(
@@ -277,35 +262,33 @@ def _revise(
     folder: TurnFolder,
     loaded: Document,
     splices: list[Splice],
-    quality: float | None = None,
+    score: float | None = None,
 ) -> None:
-    """A note in the plain layout gains its properties here, on its first change."""
+    """Draft the splices, and bring the properties, the Metadata and the export in step.
+
+    A note in the plain layout gains its properties here, on its first change.
+    """
     text = apply_splices(loaded.text, splices)
     note = ResearchNote(loaded.path, text, parse(text))
     research = _read(folder, note)
     # The write goes on past other problems, but would overwrite what was typed here.
     loaded.require_understood(note.metadata_problems)
-    if quality is not None:
-        research = research.model_copy(update={"quality": quality})
+    if score is not None:
+        research.quality = score
     labels = Labels(topic=research.topic, intent=research.intent, quality=research.quality)
     if section := note.sections.get(METADATA):
         shown = METADATA_FORM.read(text, section.heading.end, section.end)
-        given = labels.model_dump(exclude_none=True)
-        text = apply_splices(
-            text, METADATA_FORM.update(shown, **given, expires=research.expires_at)
-        )
-    identity = research.model_dump(include={"turn_number", "session_id", "created_at"})
+        given = labels.model_dump(exclude_none=True) | {"expires": research.expires_at}
+        text = apply_splices(text, METADATA_FORM.update(shown, **given))
+    owner = research.model_dump(include={"turn_number", "session_id", "created_at"})
     values = label_properties(labels)
-    if loaded.doc_type is not RESEARCH and None not in identity.values():
-        values = {TYPE_PROPERTY: RESEARCH.name, **identity, **values}
-    if note.expiry_by_hand:
-        values[BY_HAND] = note.expiry_by_hand
-    else:
-        text = remove_property(text, BY_HAND, loaded.path)
-    if research.expires_at is None:
-        text = remove_property(text, "expires_at", loaded.path)
-    else:
-        values["expires_at"] = research.expires_at
+    if loaded.doc_type is not RESEARCH and None not in owner.values():
+        values = {TYPE_PROPERTY: RESEARCH.name, **owner, **values}
+    for key, time in ((BY_HAND, note.expiry_by_hand), ("expires_at", research.expires_at)):
+        if time:
+            values[key] = time
+        else:
+            text = remove_property(text, key, loaded.path)
     edit.replace(loaded, set_properties(text, values, loaded.path))
     _export(edit, folder, research)
 
@@ -314,12 +297,4 @@ def _export(edit: Edit, folder: TurnFolder, research: Research) -> None:
     """What has expired depends on the time of reading, so it is left out."""
     lists = {key: {"__all__": {"expired"}} for key in ("evergreen", "time_sensitive", "listings")}
     values = research.model_dump(exclude={"expired": True, **lists})
-    edit.export(folder.file(RESEARCH_EXPORT), _with_times_as_text(values))
-
-
-def _with_times_as_text(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _with_times_as_text(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_times_as_text(item) for item in value]
-    return format_time(value) if isinstance(value, datetime) else value
+    edit.export(folder.file(RESEARCH_EXPORT), json.loads(json.dumps(values, default=format_time)))

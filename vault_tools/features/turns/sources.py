@@ -3,8 +3,9 @@
 import os
 import posixpath
 import re
+from contextlib import suppress
 from functools import cached_property
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 from vault_tools.core.errors import VaultError
@@ -48,7 +49,7 @@ class Sources:
         """To read, the note's path is enough."""
         self._folder = folder
         self.passed_over: list[Statement] = []  # bullets among claims that have no details
-        self.note = folder if isinstance(folder, str) else folder.file(CONTEXT_FILE)
+        self.note = folder if isinstance(folder, str) else folder.context
         self.path = Codec(self.format_path, lambda s: self.read_path(s.partition("\n")[0]))
 
     @property
@@ -62,7 +63,7 @@ class Sources:
 
     def note_of(self, turn: int) -> str:
         """Empty without a vault, which alone can say where a turn is."""
-        return "" if isinstance(self._folder, str) else self.folder.sibling(turn).file(CONTEXT_FILE)
+        return "" if isinstance(self._folder, str) else self.folder.sibling(turn).context
 
     def format(self, source: str) -> str:
         """A reference, citation or claim's source."""
@@ -133,14 +134,12 @@ class Sources:
         if not path or len(path) > 1024 or ":" in path or os.path.isabs(path):
             return None
         store = self.folder.vault.store
-        for base in ("", self.folder.path, self.folder.parent):
-            for suffix in ("", ".md", f"/{CONTEXT_FILE}", f"/{PAGE_FILE}"):
-                target = posixpath.normpath(posixpath.join(base, path + suffix))
-                if os.path.isfile(f"{store.root}/{target}"):
-                    try:
-                        store.real_path(target)
-                        self._links.wikilink(target)
-                    except VaultError:
-                        continue
+        bases = ("", self.folder.path, self.folder.parent)
+        for base, suffix in product(bases, ("", ".md", f"/{CONTEXT_FILE}", f"/{PAGE_FILE}")):
+            target = posixpath.normpath(posixpath.join(base, path + suffix))
+            if os.path.isfile(f"{store.root}/{target}"):
+                with suppress(VaultError):  # It leaves the vault, or no link can reach it.
+                    store.real_path(target)
+                    self._links.wikilink(target)
                     return target
         return None
