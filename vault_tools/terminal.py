@@ -46,6 +46,11 @@ def format_option(*formats: str) -> Callable[[F], F]:
     )
 
 
+def vault_command(function: Callable[..., None]) -> click.Command:
+    """Make a click command whose last options are `--vault` and `--format`."""
+    return format_option()(vault_option(click.command()(function)))
+
+
 def open_vault(root: Path | None, **options: Any) -> Vault:
     """Open the vault that `vault_option` named, which must exist. `options` are `Vault`'s."""
     vault = Vault(root, progress=ScanProgress() if sys.stderr.isatty() else None, **options)

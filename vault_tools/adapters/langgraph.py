@@ -19,7 +19,7 @@ from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
 from vault_tools.documents.document import to_json
 from vault_tools.documents.edit import Edit
 from vault_tools.index.sections import RowGroup, SearchSection
-from vault_tools.index.text import RowInfo, SearchIndex, with_search_index
+from vault_tools.index.text import SearchIndex, with_search_index
 from vault_tools.index.view import Select, View
 from vault_tools.markdown.elements import Fence, read_elements
 from vault_tools.markdown.escaping import escape_inline, fence, unescape_inline
@@ -66,6 +66,9 @@ class _Head(NamedTuple):
     created_at: datetime
     updated_at: datetime
 
+    def fields(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "path"}
+
 
 class VaultStore(BaseStore):
     """A LangGraph store that keeps each item as a note in `folder` of a vault.
@@ -105,7 +108,7 @@ class VaultStore(BaseStore):
             if isinstance(op, GetOp):
                 heads = self._copies(view, tuple(op.namespace), op.key)
                 value = _value_at(view, heads[0].path) if heads else None
-                return None if value is None else Item(value=value, **_fields(heads[0]))
+                return None if value is None else Item(value=value, **heads[0].fields())
             if isinstance(op, SearchOp):
                 return self._search(view, op)
             if isinstance(op, ListNamespacesOp):
@@ -158,7 +161,7 @@ class VaultStore(BaseStore):
                     continue
                 wanted = (op.filter or {}).items()
                 if value is not None and all(_fits(value.get(k), each) for k, each in wanted):
-                    yield SearchItem(value=value, score=score, **_fields(head))
+                    yield SearchItem(value=value, score=score, **head.fields())
 
         def page(scored: Iterable[tuple[_Head | None, float | None]]) -> list[SearchItem]:
             return [*islice(items(scored), op.offset, op.offset + op.limit)]
@@ -167,11 +170,9 @@ class VaultStore(BaseStore):
             return page((head, None) for head in self._under(view, prefix))
         query, inside = plain_query(op.query), self._folder_for(prefix) + "/"
 
-        def is_inside(place: RowInfo) -> bool:
-            return place.path.startswith(inside)
-
         def best(index: SearchIndex) -> list[SearchItem]:
-            ranked = rank(index, query, with_offset(self.vault.clock()), is_inside)
+            now = with_offset(self.vault.clock())
+            ranked = rank(index, query, now, lambda place: place.path.startswith(inside))
             paths = ((found.place.path, found.score) for found in ranked)
             return page((self._head(path, view.note(path)), score) for path, score in paths)
 
@@ -252,10 +253,6 @@ def _identities(view: View, path: str) -> list[tuple[str, Namespace, str]]:
     return [(folder_of(path), head.namespace, head.key)] if head else []
 
 
-def _fields(head: _Head) -> dict[str, Any]:
-    return {name: value for name, value in head._asdict().items() if name != "path"}
-
-
 def _block_in(text: str, start: int) -> Fence | None:
     fences = (each for each in read_elements(text, start) if isinstance(each, Fence))
     return next((each for each in fences if each.language.lower() == "json"), None)
@@ -284,9 +281,7 @@ def _block_for(op: PutOp) -> str:
 
 
 def _searched(op: PutOp) -> dict[str, object]:
-    if op.index is None:
-        return {}
-    return {"searched": [*map(escape_inline, op.index or ())]}
+    return {} if op.index is None else {"searched": [*map(escape_inline, op.index or ())]}
 
 
 def _new_note(op: PutOp, now: str) -> str:

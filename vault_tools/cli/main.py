@@ -9,8 +9,9 @@ from typing import Any
 
 import click
 
-from vault_tools.core.errors import PluginError, VaultError
+from vault_tools.core.errors import PluginError, VaultError, warn
 from vault_tools.core.version import __version__
+from vault_tools.core.wording import choose_from
 from vault_tools.vault.plugins import installed_plugins
 
 COULD_NOT_RUN = 2
@@ -23,9 +24,6 @@ class _PluginCommands(click.Group):
         return list(installed_plugins().commands)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        from vault_tools.core.errors import warn
-        from vault_tools.core.wording import choose_from
-
         plugins = installed_plugins()
         if cmd_name not in plugins.commands:
             plugins.require_complete()
@@ -51,7 +49,8 @@ class _PluginCommands(click.Group):
         except VaultError as error:
             _fail(ctx, str(error))
         except OSError as error:
-            _drop_output()
+            # Python would otherwise fail again as it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             if _is_closed_pipe(error):
                 ctx.exit(CLOSED_PIPE)
             _fail(ctx, str(error))
@@ -77,11 +76,6 @@ def _is_closed_pipe(error: OSError) -> bool:
     """Windows calls it an invalid argument, as it does a bad file name, which it would name."""
     is_invalid = os.name == "nt" and error.errno == errno.EINVAL and error.filename is None
     return is_invalid or isinstance(error, BrokenPipeError)
-
-
-def _drop_output() -> None:
-    """Python would otherwise fail again as it flushes at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(cls=_PluginCommands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -12,6 +12,7 @@ from vault_tools.terminal import (
     open_vault,
     print_text,
     typed_address,
+    vault_command,
     vault_option,
 )
 from vault_tools.vault.scope import typed_scope
@@ -32,10 +33,8 @@ def links_command(note: str | None, root: Path | None, output_format: str) -> No
     emit(output_format, rows, lines)
 
 
-@click.command()
+@vault_command
 @click.argument("address", metavar="NOTE[#HEADING|#^ID]")
-@vault_option
-@format_option()
 def backlinks_command(address: str, root: Path | None, output_format: str) -> None:
     """List the links to a note, heading or block, each with its line."""
     vault = open_vault(root)
@@ -43,25 +42,21 @@ def backlinks_command(address: str, root: Path | None, output_format: str) -> No
     emit(output_format, rows, (f"{r.source}:{r.line}:{r.column}: {r.context}" for r in rows))
 
 
-@click.command()
-@vault_option
-@format_option()
+@vault_command
 def orphans_command(root: Path | None, output_format: str) -> None:
     """List the notes and attachments that no other file links to."""
     paths = open_vault(root).orphans()
     emit(output_format, paths, paths)
 
 
-@click.command()
-@vault_option
-@format_option()
+@vault_command
 def deadends_command(root: Path | None, output_format: str) -> None:
     """List the notes with no link that reaches another file."""
     paths = open_vault(root).deadends()
     emit(output_format, paths, paths)
 
 
-@click.command()
+@vault_command
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", default=10, show_default=True, help="The most sections to list.")
 @click.option("--user", metavar="ID", help="Leave out other users' folders.")
@@ -73,8 +68,6 @@ def deadends_command(root: Path | None, output_format: str) -> None:
     help="obsidian reads QUERY as the app's search does.",
 )
 @click.option("--include-excluded", is_flag=True, help="Search Obsidian's excluded files too.")
-@vault_option
-@format_option()
 def search_command(
     query: tuple[str, ...], no_cache: bool, root: Path | None, output_format: str, **options: Any
 ) -> None:
@@ -93,13 +86,11 @@ def search_command(
     emit(output_format, hits, map(str.rstrip, lines))
 
 
-@click.command()
+@vault_command
 @click.argument("address", metavar="NOTE[#HEADING|#^ID]")
 @click.option("--depth", default=2, show_default=True, help="How many links away to go.")
 @click.option("--budget", default=8000, show_default=True, help="Estimated tokens in all.")
 @click.option("--per-note", default=2000, show_default=True, help="Estimated tokens from one note.")
-@vault_option
-@format_option()
 def follow_command(
     address: str, depth: int, budget: int, per_note: int, root: Path | None, output_format: str
 ) -> None:
@@ -157,9 +148,7 @@ def graph_command(
         print_text(export_graph(vault, output_format or "json", **options))
 
 
-@click.command()
-@vault_option
-@format_option()
+@vault_command
 @click.option(
     "--top",
     type=click.IntRange(min=0),

@@ -9,10 +9,10 @@ from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.wording import choose_from, count
 from vault_tools.terminal import (
     emit,
-    format_option,
     open_vault,
     print_lines,
     print_table,
+    vault_command,
     vault_option,
 )
 from vault_tools.vault.plugins import installed_plugins
@@ -22,10 +22,8 @@ from vault_tools.vault.vault import Vault
 _FOLDER = click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
 
 
-@click.command()
+@vault_command
 @_FOLDER
-@vault_option
-@format_option()
 def init_command(folder: Path | None, root: Path | None, output_format: str) -> None:
     """Lay down a home note, dashboards, templates and Obsidian's settings. Never overwrites."""
     from vault_tools.starter.layout import initialise
@@ -38,10 +36,8 @@ def init_command(folder: Path | None, root: Path | None, output_format: str) -> 
     emit(output_format, {"vault": str(vault.root), **result._asdict()}, lines)
 
 
-@click.command()
+@vault_command
 @_FOLDER
-@vault_option
-@format_option()
 def demo_command(folder: Path | None, root: Path | None, output_format: str) -> None:
     """Make a vault in DIR, write a sample conversation into it, and check it."""
     from vault_tools.starter.demo import make_demo
@@ -52,33 +48,26 @@ def demo_command(folder: Path | None, root: Path | None, output_format: str) -> 
     vault = make_demo(folder)
     report = vault.check()
     if output_format == "text":
-        print_lines(["Wrote three turns, their research, an investigation and an answered error."])
+        click.echo("Wrote three turns, their research, an investigation and an answered error.")
     print_report(vault, report, output_format)
     if output_format == "text":
-        print_lines(
-            [
-                f'\nIn Obsidian, choose "Open folder as vault", pick {vault.root} and open Home.',
-                "In any editor, start at users/alice/turns/turn_000001/context.md in that folder.",
-            ]
-        )
+        obsidian = f'In Obsidian, choose "Open folder as vault", pick {vault.root} and open Home.'
+        editor = "In any editor, start at users/alice/turns/turn_000001/context.md in that folder."
+        print_lines(["", obsidian, editor])
     click.get_current_context().exit(0 if report.passed(strict=True) else 1)
 
 
-@click.command()
+@vault_command
 @click.argument("doc_type", metavar="TYPE")
 @click.argument("name")
-@vault_option
-@format_option()
 def new_command(doc_type: str, name: str, root: Path | None, output_format: str) -> None:
     """Make a valid note of TYPE, and print its path."""
     path = open_vault(root).new_note(doc_type, name)
     emit(output_format, {"path": path}, [path])
 
 
-@click.command()
+@vault_command
 @click.argument("name", metavar="[RULE]", required=False)
-@vault_option
-@format_option()
 def rules_command(name: str | None, root: Path | None, output_format: str) -> None:
     """List the rules with their severity in this vault, or explain RULE."""
     policy = open_vault(root).policy
@@ -97,16 +86,11 @@ def rules_command(name: str | None, root: Path | None, output_format: str) -> No
     if name is None and output_format == "text":
         print_table(("Rule", "Severity", "Meaning"), (list(row.values())[:3] for row in rows))
     else:
-        emit(
-            output_format,
-            rows,
-            ["{name} ({severity}): {summary}.\n{explanation}".format(**rows[0])],
-        )
+        explained = "{name} ({severity}): {summary}.\n{explanation}".format(**rows[0])
+        emit(output_format, rows, [explained])
 
 
-@click.command()
-@vault_option
-@format_option()
+@vault_command
 def plugins_command(root: Path | None, output_format: str) -> None:
     """List the installed plugins and what each adds. They are the same for every vault."""
     plugins = installed_plugins()

@@ -53,6 +53,8 @@ def ascii_shadow(text: str) -> str:
 
 def code_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where inline code and code blocks stand."""
+    if not any(sign in text for sign in ("`", "~~~", "\t", "    ")):
+        return
     events: Iterator[tuple[Any, Any]] = _PARSER.events_with_range(ascii_shadow(text))
     for event, span in events:
         if type(event) is dict and ("Code" in event or "CodeBlock" in (event.get("Start") or ())):

@@ -16,7 +16,7 @@ from vault_tools.markdown.escaping import prefix_lines, strip_prefixes, unfence
 from vault_tools.markdown.labels import BareLabels, label_key as label_key, match_field
 from vault_tools.markdown.link_syntax import BLOCK_ID, split_block_id
 from vault_tools.markdown.spans import HIDDEN
-from vault_tools.markdown.splices import Splice
+from vault_tools.markdown.splices import Splice, line_start
 from vault_tools.markdown.tables import rows_at, split_row
 
 
@@ -222,7 +222,10 @@ class _Reader:
         for token in tokens:
             kind = token["type"]
             if kind == "heading":
-                found.append(self._heading(token))
+                first = self._pass(token["text"]) if token["style"] == "setext" else None
+                last = self._pass_line()
+                span = _joined(first or last, last)
+                found.append(Subheading(token["attrs"]["level"], token["text"].strip(), span=span))
             elif kind in ("paragraph", "block_text"):
                 for part in self._paragraph(token["text"], bare):
                     found.append(part)
@@ -247,12 +250,6 @@ class _Reader:
             else:
                 self._pass(token.get("raw", ""))
         return found
-
-    def _heading(self, token: dict[str, Any]) -> Subheading:
-        first = self._pass(token["text"]) if token["style"] == "setext" else None
-        last = self._pass_line()
-        span = _joined(first or last, last)
-        return Subheading(token["attrs"]["level"], token["text"].strip(), span=span)
 
     def _fence(self, token: dict[str, Any]) -> Fence:
         info, marker = token.get("attrs", {}).get("info", ""), token.get("marker")
@@ -318,7 +315,7 @@ class _Reader:
         return Item(text, tuple(children), tuple(fields), span=self._span(start, self._at))
 
     def _table(self, head: str, sources: list[str]) -> Table:
-        header = tuple(_cell(cell) for cell in split_row(head.partition("\n")[0]))
+        header = tuple(map(_cell, split_row(head.partition("\n")[0])))
         span = self._pass(head)
         places = tuple(map(self._pass, sources))
         rows = tuple(_cells(source, len(header)) for source in sources)
@@ -417,7 +414,7 @@ def set_fields(
         elif source is not None:
             splices.append(Splice(*old.value_span[:2], f" {source}".rstrip()))
         else:
-            start, end = _line_start(text, old.span.start), _line_end(text, old.value_span.end)
+            start, end = line_start(text, old.span.start), _line_end(text, old.value_span.end)
             if text[old.value_span.end : end].strip():
                 splices.append(Splice(old.span.start, old.value_span.end, ""))
             else:
@@ -425,7 +422,7 @@ def set_fields(
     if not missing:
         return splices
     for position, each in enumerate(fields):
-        own_lead = text[_line_start(text, each.span.start) : each.span.start]
+        own_lead = text[line_start(text, each.span.start) : each.span.start]
         own_lead = re.sub(r"(?:%%.*%%|<!--.*-->) ?", "", own_lead)
         if position and (own_lead != lead or text.count("\n", at, each.span.start) != 1):
             break
@@ -436,10 +433,6 @@ def set_fields(
         if splice.start < at < splice.end:
             at = splice.start - (2 if text.endswith("\r\n", 0, splice.start) else 1)
     return [Splice(at, at, gap + "\n".join(lead + line for line in missing)), *splices]
-
-
-def _line_start(text: str, offset: int) -> int:
-    return text.rfind("\n", 0, offset) + 1
 
 
 def _line_end(text: str, offset: int) -> int:

@@ -6,12 +6,11 @@ surrogates become numeric entities in all three, so they read back exactly and n
 """
 
 import re
-from bisect import bisect_right
 
-from vault_tools.markdown.blocks import code_spans
 from vault_tools.markdown.inline import TAG_NAME
 from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.scanner import parse
+from vault_tools.markdown.spans import Code
 
 _UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]"
 _TAG_MARK = rf"(?:(?<![^\s*_~=>|`$\]])|(?<=\\\W))#(?={TAG_NAME})(?!\d+(?!{TAG_NAME}))"
@@ -128,27 +127,20 @@ def quote(text: str) -> str:
     text = _ANYWHERE_IN_PROSE.sub(_prose_entity, text)
     text = _PLUGIN_CODE.sub(lambda match: f"{match[0]}&#0{_DEFUSER};", text)
     # Entities show as typed in code, so code is spared as long as nothing leaks out of it.
-    quoted = prefix_lines(_defuse(text, list(code_spans(text.replace("<", ",")))))
+    quoted = prefix_lines(_defuse(text, Code(text.replace("<", ","))))
     note = parse(quoted)
-    return prefix_lines(_defuse(text, [])) if note.blocks or note.tags else quoted
+    return prefix_lines(_defuse(text, Code(""))) if note.blocks or note.tags else quoted
 
 
 def _prose_entity(match: re.Match[str]) -> str:
-    code = ord(match[0][-1])
-    return f"{match[0][:-1]}&#0{code};"
+    return f"{match[0][:-1]}&#0{ord(match[0][-1])};"
 
 
-def _defuse(text: str, code: list[tuple[int, int]]) -> str:
-    starts = [start for start, _ in code]
-
-    def in_code(match: re.Match[str]) -> bool:
-        index = bisect_right(starts, match.end() - 1) - 1
-        return index >= 0 and match.end() <= code[index][1]
-
-    unpaired_math = sum(not in_code(match) for match in re.finditer(r"\$\$", text)) % 2
+def _defuse(text: str, code: Code) -> str:
+    unpaired_math = sum(match.end() - 1 not in code for match in re.finditer(r"\$\$", text)) % 2
     pattern = _OUTSIDE_CODE + (r"|\$(?=\$)|(?<=\$)\$" if unpaired_math else "")
     return re.sub(
-        pattern, lambda m: m[0] if in_code(m) else _prose_entity(m), text, flags=re.MULTILINE
+        f"(?m){pattern}", lambda m: m[0] if m.end() - 1 in code else _prose_entity(m), text
     )
 
 

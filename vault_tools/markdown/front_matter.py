@@ -6,7 +6,6 @@ false and `12:30` is 750, and they have no bound on depth or on alias expansion.
 
 import re
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NamedTuple
 
 import yaml
@@ -15,7 +14,7 @@ from vault_tools.core.limits import MAX_PROPERTIES_CHARS, MAX_YAML_DEPTH, MAX_YA
 from vault_tools.markdown.inline import TAG_NAME, whole_link
 from vault_tools.markdown.note import Link, Locator, Problem, Property, Quoting, Tag, record
 
-_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -109,7 +108,7 @@ class _Builder:
     def __init__(self, source: str, unquoted: Callable[[str], Any]) -> None:
         self._source = source
         self._unquoted = unquoted
-        self._next: Any = _Parser(source).get_event
+        self._next: Any = Parser(source).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._entries: list[tuple[str, int, int, int]] = []
         self._bracketed: list[Scalar] = []
@@ -167,15 +166,11 @@ class _Builder:
             while type(event := self._next()) is not yaml.MappingEndEvent:
                 self._entry(collection, event, depth)
         if opening.flow_style:
-            self._end = event.end_mark.index
-            self._add_if_bare_link(opening.start_mark.index)
-        return collection
-
-    def _add_if_bare_link(self, start: int) -> None:
-        if self._source.startswith("[[", start):
+            start, self._end = opening.start_mark.index, event.end_mark.index
             written = self._source[start : self._end]
-            if written.count("[") == 2:
+            if written.startswith("[[") and written.count("[") == 2:  # a link without quotes
                 self._bracketed.append(Scalar(self._key, written, "", start, self._end))
+        return collection
 
     def _entry(self, mapping: dict[str, Any], event: Any, depth: int) -> None:
         simple = type(event) is yaml.ScalarEvent and not event.anchor
@@ -290,26 +285,21 @@ def load_properties(text: str) -> dict[str, Any]:
     bounds = find_block(text)
     if bounds is None:
         return {}
+    handler: Any = _ObsidianHandler()
     try:
-        return dict(frontmatter.parse(text[: bounds.body_start], handler=_handler())[0])
+        return dict(frontmatter.parse(text[: bounds.body_start], handler=handler)[0])
     except InvalidYaml:
         return {}
 
 
-@cache
-def _handler() -> Any:
-    from frontmatter.default_handlers import YAMLHandler
+class _ObsidianHandler:
+    """For `frontmatter`: Obsidian's block boundaries and YAML 1.2 scalars, as in the scanner."""
 
-    class ObsidianHandler(YAMLHandler):
-        """Obsidian's block boundaries and YAML 1.2 scalars, the same as the scanner's."""
+    def split(self, text: str) -> tuple[str, str]:
+        bounds = find_block(text)
+        if bounds is None:
+            raise ValueError("no properties")
+        return text[bounds.yaml_start : bounds.yaml_end], text[bounds.body_start :]
 
-        def split(self, text: str) -> tuple[str, str]:
-            bounds = find_block(text)
-            if bounds is None:
-                raise ValueError("no properties")
-            return text[bounds.yaml_start : bounds.yaml_end], text[bounds.body_start :]
-
-        def load(self, fm: str, **kwargs: object) -> Any:
-            return load_yaml(fm).value
-
-    return ObsidianHandler()
+    def load(self, source: str) -> Any:
+        return load_yaml(source).value

@@ -8,7 +8,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from html import escape
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 import pyromark
@@ -17,7 +17,7 @@ from vault_tools.core.paths import fold
 from vault_tools.core.wording import one_line
 from vault_tools.markdown.escaping import unescape_inline, unfence
 from vault_tools.markdown.note import Link, Note
-from vault_tools.markdown.spans import HIDDEN, comment_spans, sub_outside_code
+from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans, sub_outside_code
 
 _PARSER = pyromark.Markdown(
     options=pyromark.Options.ENABLE_TABLES
@@ -107,49 +107,29 @@ def render(
     """The body. Each link comes with where it starts, which for a dual link is its first half."""
     for reserved in (_OPEN, _CLOSE, _DOLLAR, HIDDEN):
         text = text.replace(reserved, "\ufffd")
-    comments = list(comment_spans(text, note.body_start, html=True))
-    # Not `blanked`, which takes far longer to keep the line breaks.
-    edges = [0, *chain.from_iterable(comments), len(text)]
-    visible = "".join(
-        HIDDEN * (end - start) if position % 2 else text[start:end]
-        for position, (start, end) in enumerate(pairwise(edges))
-    )
-    source = _Source(text, visible, note, links, comments)
-    return Rendered(
-        _Writer(source, renderer).write(),
-        [mark for mark in source.marks if isinstance(mark, str)],
-        [
-            (
-                h.line,
-                h.level,
-                visible[h.text_start : h.text_start + len(h.text)].replace(HIDDEN, ""),
-            )
-            for h in note.headings
-            if visible[h.start] != HIDDEN
-        ],
-        {
-            block.id.lower(): (
-                block.line - text.count("\n", block.start, block.id_start),
-                block.end < block.id_start or text[block.start] in ">|",
-            )
-            for block in reversed(note.blocks)
-            if visible[block.id_start] != HIDDEN
-        },
-        list(source.mentions()),
-    )
+    source = _Source(text, note, links)
+    visible = source.visible
+    headings = [
+        (h.line, h.level, visible[h.text_start : h.text_start + len(h.text)].replace(HIDDEN, ""))
+        for h in note.headings
+        if visible[h.start] != HIDDEN
+    ]
+    blocks = {}
+    for block in reversed(note.blocks):
+        if visible[block.id_start] != HIDDEN:
+            line = block.line - text.count("\n", block.start, block.id_start)
+            blocks[block.id.lower()] = line, block.end < block.id_start or text[block.start] in ">|"
+    html = _Writer(source, renderer).write()
+    tags = [mark for mark in source.marks if isinstance(mark, str)]
+    return Rendered(html, tags, headings, blocks, list(source.mentions()))
 
 
 class _Source:
     """What the parser is given: no properties, comments or block ids, and numbered marks."""
 
-    def __init__(
-        self,
-        text: str,
-        visible: str,
-        note: Note,
-        links: Iterable[tuple[int, Link]],
-        comments: list[tuple[int, int]],
-    ) -> None:
+    def __init__(self, text: str, note: Note, links: Iterable[tuple[int, Link]]) -> None:
+        comments = list(comment_spans(text, note.body_start, html=True))
+        self.visible = visible = blanked(text, comments)
         self.marks: list[Link | str] = []
         self._enclosing: set[int] = set()  # the marks that stand for a destination alone
         splices = [(start, end, "") for start, end in ((0, note.body_start), *comments)]
@@ -243,9 +223,8 @@ class _Writer:
 
     def __init__(self, source: _Source, renderer: LinkRenderer) -> None:
         self._source, self._renderer = source, renderer
-        self._events: list[tuple[Any, Any]] = list(
-            _PARSER.events_with_range(source.data.decode(), merge_text=True)
-        )
+        events = _PARSER.events_with_range(source.data.decode(), merge_text=True)
+        self._events: list[tuple[Any, Any]] = list(events)
         self._next = 0
         self._out: list[str] = []
         self._closers: list[str] = []

@@ -10,7 +10,6 @@ from typing import Any
 from vault_tools.core.clock import format_time
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.markdown.front_matter import (
-    Bounds,
     InvalidYaml,
     Properties,
     find_block,
@@ -19,7 +18,7 @@ from vault_tools.markdown.front_matter import (
     scan_properties,
 )
 from vault_tools.markdown.note import Locator, Property
-from vault_tools.markdown.splices import Splice, apply_splices
+from vault_tools.markdown.splices import Splice, apply_splices, line_start
 
 _PLAIN = re.compile(r"[^\W\d][\w .,/()'?!+-]*(?<! )|\d{4}-\d\d-\d\d(?:T\d\d:\d\d[\d:.+Z-]*)?")
 # Readers of YAML 1.1 would take the short ones for booleans.
@@ -35,10 +34,8 @@ def double_quoted(text: str) -> str:
     """What stands between YAML's double quotes. YAML cannot hold a lone surrogate."""
 
     def escape(match: re.Match[str]) -> str:
-        code = ord(match[0])
-        return (
-            _SHORT_ESCAPES.get(match[0]) or f"\\u{0xFFFD if 0xD800 <= code < 0xE000 else code:04x}"
-        )
+        code = 0xFFFD if "\ud800" <= match[0] <= "\udfff" else ord(match[0])
+        return _SHORT_ESCAPES.get(match[0]) or f"\\u{code:04x}"
 
     return _NEEDS_ESCAPE.sub(escape, text)
 
@@ -109,8 +106,7 @@ def format_properties(values: Mapping[str, object]) -> str:
 
 def properties_of(text: str, path: str) -> dict[str, Any]:
     """A block that is not valid YAML raises, with its line."""
-    bounds = find_block(text)
-    return _read(text, bounds, path).values if bounds else {}
+    return _read(text, path).values
 
 
 def set_properties(text: str, values: Mapping[str, object], path: str) -> str:
@@ -120,10 +116,10 @@ def set_properties(text: str, values: Mapping[str, object], path: str) -> str:
     return text
 
 
-def _as_written(key: str, properties: Properties) -> str:
-    """Obsidian ignores the case of a property's name."""
-    same = (span.key for span in properties.spans if span.key.lower() == key.lower())
-    return key if key in properties.values else next(same, key)
+def _named(key: str, properties: Properties) -> Property | None:
+    """Obsidian ignores the case of a property's name. The exact spelling wins."""
+    same = (span for span in properties.spans if span.key.lower() == key.lower())
+    return min(same, key=lambda span: span.key != key, default=None)
 
 
 def _set(text: str, key: str, value: object, path: str) -> str:
@@ -138,9 +134,9 @@ def _set(text: str, key: str, value: object, path: str) -> str:
     if bounds is None:
         start = int(text.startswith("\ufeff"))
         return apply_splices(text, [Splice(start, start, fresh)])
-    before = _read(text, bounds, path)
-    if (written := _as_written(key, before)) != key:
-        return _set(text, written, value, path)
+    before = _read(text, path)
+    if (span := _named(key, before)) and span.key != key:
+        return _set(text, span.key, value, path)
     expected = {**before.values, **wanted.values}
     if repr(expected) == repr(before.values):
         return text
@@ -148,9 +144,8 @@ def _set(text: str, key: str, value: object, path: str) -> str:
         splice = Splice(bounds.yaml_start, bounds.yaml_end, _entry(key, value) + "\n")
         return _verified(apply_splices(text, [splice]), expected, key, path)
     first = before.spans[0].start if before.spans else bounds.yaml_start
-    indent = text[_line_start(text, first) : first]
+    indent = text[line_start(text, first) : first]
     entry = _entry(key, value, indent)
-    span = next((span for span in before.spans if span.key == key), None)
     if span is None:
         splice = Splice(bounds.yaml_end, bounds.yaml_end, f"{indent}{entry}\n")
     else:
@@ -172,31 +167,23 @@ def _quoted_like(old: str, value: object) -> str:
 
 def remove_property(text: str, key: str, path: str) -> str:
     """Removing the only line of the block removes the block. A missing key changes nothing."""
-    bounds = find_block(text)
-    if bounds is None:
+    bounds, before = find_block(text), _read(text, path)
+    span = _named(key, before)
+    if bounds is None or span is None:
         return text
-    before = _read(text, bounds, path)
-    key = _as_written(key, before)
-    span = next((span for span in before.spans if span.key == key), None)
-    if span is None:
-        return text
-    start, end = _line_start(text, span.start), text.index("\n", _value_end(text, span)) + 1
+    start, end = line_start(text, span.start), text.index("\n", _value_end(text, span)) + 1
     if (start, end) == bounds[:2] and not find_block(text[bounds.body_start :]):
         start, end = int(text.startswith("\ufeff")), bounds.body_start
-    expected = {name: value for name, value in before.values.items() if name != key}
-    return _verified(text[:start] + text[end:], expected, key, path)
-
-
-def _line_start(text: str, offset: int) -> int:
-    return text.rfind("\n", 0, offset) + 1
+    expected = {name: value for name, value in before.values.items() if name != span.key}
+    return _verified(text[:start] + text[end:], expected, span.key, path)
 
 
 def _value_end(text: str, span: Property) -> int:
     return span.start + len(text[span.start : span.value_end].rstrip())
 
 
-def _read(text: str, bounds: Bounds, path: str) -> Properties:
-    properties = scan_properties(text, bounds, Locator(text))
+def _read(text: str, path: str) -> Properties:
+    properties = _scan(text)
     if problem := properties.problem:
         raise DocumentIOError(
             f"{path}:{problem.line}: the properties are not valid YAML ({problem.message}); "

@@ -9,12 +9,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from urllib.parse import unquote
 
-from vault_tools.markdown.blocks import Run, code_spans
+from vault_tools.markdown.blocks import Run
 from vault_tools.markdown.link_syntax import TITLE, WIKILINK, split_destination
 from vault_tools.markdown.note import Link, Locator, Mention, Note
-from vault_tools.markdown.spans import comment_spans
+from vault_tools.markdown.spans import Code, comment_spans, span_around
 
 _QUOTE = re.compile(r"[ \t]*>")
 _DEFINITION = re.compile(
@@ -60,9 +61,8 @@ class ReferenceFinder:
         self._locate = Locator(text)
 
     @cached_property
-    def _code(self) -> list[_Span]:
-        shift = self._start
-        return [(start + shift, end + shift) for start, end in code_spans(self._text[shift:])]
+    def _code(self) -> Code:
+        return Code(self._text, self._start)
 
     @cached_property
     def _comments(self) -> list[_Span]:
@@ -70,7 +70,7 @@ class ReferenceFinder:
 
     def _comment_at(self, offset: int) -> str:
         """The first character of the comment around an offset, if it is in one."""
-        span = _around(self._comments, offset)
+        span = span_around(self._comments, offset)
         return self._text[span[0]] if span else ""
 
     def _is_quoted(self, offset: int) -> bool:
@@ -83,7 +83,7 @@ class ReferenceFinder:
             start, end = match.span("bare" if match["bare"] else "angled")
             written = self._text[start:end].partition("?")[0]
             target = None if _NO_PATH.search(written) else split_destination(written)
-            if target and any(target) and not _around(runs, match.start("whole")):
+            if target and any(target) and not span_around(runs, match.start("whole")):
                 yield from self._link(match.span("whole"), (start, start + len(written)), *target)
 
     def attributes(self) -> Iterator[Link]:
@@ -92,7 +92,7 @@ class ReferenceFinder:
         while tag := _TAG.search(text, position):
             position = tag.end()
             if text.endswith("\\", 0, tag.start()) or (
-                tag["raw"] and (_around(self._code, tag.start()) or self._comment_at(tag.start()))
+                tag["raw"] and (tag.start() in self._code or self._comment_at(tag.start()))
             ):
                 position = tag.start() + 1
             elif not tag["raw"]:
@@ -115,7 +115,7 @@ class ReferenceFinder:
 
     def _link(self, whole: _Span, destination: _Span, path: str, fragment: str) -> Iterator[Link]:
         start, end = whole
-        if not _around(self._code, start) and (comment := self._comment_at(start)) != "<":
+        if start not in self._code and (comment := self._comment_at(start)) != "<":
             yield Link(
                 "markdown", False, path, fragment, None, self._text[start:end],
                 *self._locate(start), start, end, destination[0] - start, destination[1] - start,
@@ -126,7 +126,7 @@ class ReferenceFinder:
         """The links in admonition fences, whose content is Markdown, and what queries name."""
         links: list[Link] = []
         mentions: list[Mention] = []
-        for start, end in self._code:
+        for start, end in self._code.spans:
             fence = _FENCE.match(self._text, start, end)
             is_query = fence[2] != "ad-" if fence else _INLINE_QUERY.match(self._text, start, end)
             if not (fence or is_query) or (comment := self._comment_at(start)) == "<":
@@ -146,7 +146,7 @@ class ReferenceFinder:
     def _named_by_query(self, start: int, end: int) -> Iterator[Mention]:
         sources = [m.span(1) for m in _FROM.finditer(self._text, start, end) if m[1]]
         for match in _NAMED.finditer(self._text, start, end):
-            is_path = bool(match["asks"] or _around(sources, match.start()))
+            is_path = bool(match["asks"] or span_around(sources, match.start()))
             written = match["link"] or match["double"] or match["single"]
             if is_path or match["link"] or "/" in written or "." in written:
                 yield Mention(self._locate(match.end())[0], written, is_path)
@@ -163,9 +163,8 @@ class _Content:
         if rows and rows[-1][1].strip().startswith(fence[1]):
             rows.pop()
         self.text = "\n" + "".join(row[1] for row in rows)
-        self._starts, self._origins = [1], [row.start(1) for row in rows]
-        for row in rows[:-1]:
-            self._starts.append(self._starts[-1] + len(row[1]))
+        self._starts = [*accumulate((len(row[1]) for row in rows[:-1]), initial=1)]
+        self._origins = [row.start(1) for row in rows]
 
     def _origin(self, offset: int) -> int:
         row = bisect_right(self._starts, offset) - 1
@@ -180,9 +179,3 @@ class _Content:
             dest_start=self._origin(link.start + link.dest_start) - start,
             dest_end=self._origin(link.start + link.dest_end - 1) + 1 - start,
         )  # fmt: skip
-
-
-def _around(spans: Sequence[tuple[int, ...]], offset: int) -> tuple[int, ...] | None:
-    """Of spans that come in order, the one that holds an offset."""
-    before = bisect_right(spans, offset, key=lambda span: span[0]) - 1
-    return spans[before] if before >= 0 and offset < spans[before][1] else None

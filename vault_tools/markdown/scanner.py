@@ -190,10 +190,10 @@ def _silenced(text: str, locate: Locator) -> Iterator[tuple[int, str]]:
 
 def _conflicts(text: str, body_start: int) -> Iterator[int]:
     """A diff3 conflict has the same three markers, and its fourth changes nothing."""
-    code, locate = Code(text[body_start:]), Locator(text)
+    code, locate = Code(text, body_start), Locator(text)
     opened, is_divided = None, False
     for mark in _CONFLICT_MARK.finditer(text):
-        if mark.start() - body_start in code:
+        if mark.start() in code:
             continue
         if mark[0][0] == "<":
             opened, is_divided = mark.start(), False

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from vault_tools.markdown.blocks import code_spans
 
@@ -18,13 +18,17 @@ _FENCE = re.compile(r"(?ms)^[ \t]*(?P<marks>```+|~~~+)[^`\n]*\n.*?(?:^[ \t]*(?P=
 class Code:
     """`offset in Code(text)` says whether it is in inline code or a code block."""
 
-    def __init__(self, text: str) -> None:
-        self._spans = list(code_spans(text))
-        self._starts = [start for start, _ in self._spans]
+    def __init__(self, text: str, start: int = 0) -> None:
+        self.spans = [(first + start, last + start) for first, last in code_spans(text[start:])]
 
     def __contains__(self, offset: int) -> bool:
-        before = bisect_right(self._starts, offset) - 1
-        return before >= 0 and offset < self._spans[before][1]
+        return span_around(self.spans, offset) is not None
+
+
+def span_around(spans: Sequence[tuple[int, ...]], offset: int) -> tuple[int, ...] | None:
+    """Of spans that come in order, the one that holds an offset."""
+    before = bisect_right(spans, offset, key=lambda span: span[0]) - 1
+    return spans[before] if before >= 0 and offset < spans[before][1] else None
 
 
 def sub_outside_code(
@@ -41,12 +45,11 @@ def fenced_sources(text: str, language: str) -> Iterator[tuple[str, int]]:
     """
     opening = re.compile(rf"(```+|~~~+)[ \t]*{language}(?:[ \t][^\n]*)?\r?\n")
     visible = blanked(text, comment_spans(text, 0, html=True))
-    skipped = int(text.startswith("\ufeff"))
-    for start, end in code_spans(text[skipped:]):
-        if fence := opening.match(visible, start + skipped, end + skipped):
+    for start, end in Code(text, int(text.startswith("\ufeff"))).spans:
+        if fence := opening.match(visible, start, end):
             lead = text[text.rfind("\n", 0, fence.start()) + 1 : fence.start()]
             marks = rf"(?m)^(?:[ \t]*>){{0,{lead.count('>')}}}\t*"
-            body = re.sub(marks, lambda mark: " " * len(mark[0]), text[fence.end() : end + skipped])
+            body = re.sub(marks, lambda mark: " " * len(mark[0]), text[fence.end() : end])
             closing = re.search(rf"(?m)^[ \t]*{fence[1]}+\s*\Z", body)
             yield body[: closing.start()] if closing else body, fence.end()
 
@@ -89,6 +92,6 @@ def blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
     at = 0
     for start, end in spans:
         start = max(start, at)
-        pieces += text[at:start], re.sub(r"[^\r\n]", HIDDEN, text[start:end])
+        pieces += text[at:start], re.sub(r"[^\r\n]+", lambda m: HIDDEN * len(m[0]), text[start:end])
         at = max(end, at)
     return "".join(pieces) + text[at:]

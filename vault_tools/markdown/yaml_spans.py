@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from vault_tools.markdown.front_matter import InvalidYaml, load_yaml, plain_value
+from vault_tools.markdown.front_matter import InvalidYaml, Parser, load_yaml, plain_value
 from vault_tools.markdown.property_edits import double_quoted
 from vault_tools.markdown.splices import Splice, apply_splices
 
 # The keys and list positions that lead to a value.
 Place = tuple[str | int, ...]
 
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _PREFIX = re.compile(r"(?:[&!]\S*\s+)*")
 # What stands for one visible character. Group 1 is an escape that stands for none.
 _VISIBLE = {
@@ -38,7 +37,7 @@ class Located(NamedTuple):
 def scalars(source: str) -> list[Located]:
     """In order. Raises `InvalidYaml`."""
     load_yaml(source)  # It holds the limits.
-    events: Iterator[Any] = yaml.parse(source, _Loader)
+    events: Iterator[Any] = yaml.parse(source, Parser)
     found: list[Located] = []
 
     def visit(event: Any, place: Place, is_key: bool, in_flow: bool) -> None:

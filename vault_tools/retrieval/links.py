@@ -5,14 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from vault_tools.checks.rule import Policy
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import (
-    SETTINGS_FILE,
-    fold,
-    folder_of,
-    is_canvas,
-    is_note,
-    title_of,
-)
+from vault_tools.core.paths import SETTINGS_FILE, fold, folder_of, is_canvas, is_note, title_of
 from vault_tools.core.wording import one_line
 from vault_tools.index.mentions import mentions_in_vault
 from vault_tools.index.view import View
@@ -54,11 +47,8 @@ def link_rows(view: View, sources: Iterable[str]) -> list[LinkRow]:
     for source in sources:
         note = view.note(source)
         for link in note.links if note else ():
-            target, status = view.resolve(source, link)
-            place = (source, link.line, link.column)
-            rows.append(
-                LinkRow(*place, link.kind, link.embed, link.property, link.raw, target, status)
-            )
+            written = link.line, link.column, link.kind, link.embed, link.property, link.raw
+            rows.append(LinkRow(source, *written, *view.resolve(source, link)))
     return rows
 
 

@@ -11,6 +11,7 @@ from vault_tools.index.conditions import compares
 from vault_tools.index.terms import UNSPACED, plain_letters
 from vault_tools.index.view import View
 from vault_tools.markdown.note import Note
+from vault_tools.markdown.spans import Code
 from vault_tools.retrieval.query import require_short
 from vault_tools.retrieval.viewport import LineMatcher
 
@@ -53,9 +54,6 @@ class _Subject(NamedTuple):
         elif is_note(self.file.path) or is_canvas(self.file.path):
             yield title_of(self.file.path)
             yield self.file.content[0]
-
-    def own_text(self) -> str:
-        return self.file.content[0] if self.text is None else self.text
 
 
 _Test = Callable[[_Subject], bool]
@@ -122,7 +120,8 @@ class Condition:
                 del self.words[wanted:]
             return test
         if token["pattern"]:
-            return _pattern(token[0][1:-1])
+            by_case = [LineMatcher(f"(?m{case}){token[0][1:-1]}") for case in ("i", "")]
+            return lambda subject: any(map(by_case[subject.match_case], subject.texts()))
         exact = bool(token["phrase"])
         term = re.sub(r'\\(.)|"', lambda m: m[1] or "", token[0]) if exact else token[0]
         if not self._negations % 2:
@@ -182,24 +181,22 @@ def _tags_of(subject: _Subject) -> list[str]:
 def _parts(operator: str, subject: _Subject) -> list[str]:
     if operator in ("file", "path"):
         return [name_of(subject.file.path) if operator == "file" else subject.file.path]
-    text, note = subject.own_text(), subject.file.content[1]
+    text, note = subject.file.content if subject.text is None else (subject.text, None)
     if operator == "line":
         return text.split("\n")
     if operator == "block":
         return _BLOCK_BREAK.split(text)
-    if operator == "section" and note and subject.text is None:
+    if operator == "section" and note:
         starts = [0, *(heading.start for heading in note.headings)]
         return [text[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
     if operator.startswith("task"):
-        from vault_tools.markdown.blocks import code_spans
-
         tasks = [*_TASK.finditer(text)]
-        code = [*code_spans(text)] if tasks else []
+        code = Code(text) if tasks else ()
         return [
             task[2]
             for task in tasks
             if operator in ("task", "task-todo" if task[1] == " " else "task-done")
-            and not any(start <= task.start(1) < end for start, end in code)
+            and task.start(1) not in code
         ]
     return [text]
 
@@ -228,8 +225,3 @@ def _term(term: str, exact: bool) -> _Test:
         return any(in_any_case(plain_letters(text)) for text in subject.texts())
 
     return test
-
-
-def _pattern(source: str) -> _Test:
-    either = [LineMatcher(f"(?m{case}){source}") for case in ("i", "")]
-    return lambda subject: any(map(either[subject.match_case], subject.texts()))

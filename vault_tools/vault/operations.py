@@ -27,6 +27,7 @@ from vault_tools.vault.vault import Vault
 
 T = TypeVar("T")
 _MOST_LEFT = 20  # of what a move could not rewrite, in its message
+_MOST_OMISSIONS = 50
 
 
 class Paged(NamedTuple, Generic[T]):
@@ -56,9 +57,8 @@ def fields_of(record: type[BaseModel]) -> str:
             return "|".join(map(str, part.get("enum") or [part["const"]]))
         if "anyOf" in part:
             kinds = [each for each in part["anyOf"] if each.get("type") != "null"]
-            return (
-                short(kinds[0]) if len(kinds) == 1 else "|".join(short(k) or "text" for k in kinds)
-            )
+            spelt = [*map(short, kinds)]
+            return spelt[0] if len(spelt) == 1 else "|".join(kind or "text" for kind in spelt)
         if "properties" in part:
             fields = (
                 name + "?" * (name not in part.get("required", ())) + (kind and f": {kind}")
@@ -86,9 +86,6 @@ Start = Annotated[int, Field(ge=0, description="next_start of the previous page"
 Grep = Annotated[str | None, Field(description="Only lines that match this regular expression")]
 Tail = Annotated[int | None, Field(ge=1, description="Only this many last lines")]
 Tokens = Annotated[int, Field(ge=1, le=50_000, description="In estimated tokens")]
-
-
-_MOST_OMISSIONS = 50
 
 
 class OutlinePage(NamedTuple):
@@ -222,6 +219,8 @@ PropertyValue = Annotated[
     PlainValidator(TypeAdapter(_Value).validate_python, json_schema_input_type=_Value),
     MAY_BE_EMPTY,
 ]
+_NoteText = Annotated[str, Field(description="Markdown, with any properties at its top")]
+_FileOrFolder = Annotated[str, Field(description="A note, attachment or folder")]
 _NO_VALUE: Any = None
 _UNCHANGED = "Nothing changed: the note already has this content."
 
@@ -229,7 +228,7 @@ _UNCHANGED = "Nothing changed: the note already has this content."
 def create_note(
     vault: Vault,
     path: Annotated[str, Field(description="From the vault's root; .md is added")],
-    text: Annotated[str, Field(description="Markdown, with any properties at its top")],
+    text: _NoteText,
 ) -> Receipt:
     """Write a new note. It never overwrites: change an existing one with edit_section."""
     write = Write(vault)
@@ -274,7 +273,7 @@ def set_property(
 
 def move(
     vault: Vault,
-    old: Annotated[str, Field(description="A note, attachment or folder")],
+    old: _FileOrFolder,
     new: Annotated[str, Field(description="From the vault's root; folder/ means into it")],
 ) -> Receipt:
     """Move or rename a file or folder, and rewrite every link to it. It never overwrites,
@@ -294,11 +293,7 @@ def properties(vault: Vault, note: NoteName) -> dict[str, Any]:
 
 
 def write_note(
-    vault: Vault,
-    path: NoteName,
-    text: Annotated[str, Field(description="Markdown, with any properties at its top")],
-    digest: Digest = None,
-    dry_run: DryRun = False,
+    vault: Vault, path: NoteName, text: _NoteText, digest: Digest = None, dry_run: DryRun = False
 ) -> Receipt:
     """Replace a whole note, or create it. For a small change, replace_text is safer."""
     return _written(vault.write_note(path, text, digest=digest, dry_run=dry_run))
@@ -333,7 +328,7 @@ def insert_text(
 
 def delete(
     vault: Vault,
-    path: Annotated[str, Field(description="A note, attachment or folder")],
+    path: _FileOrFolder,
     force: Annotated[bool, Field(description="Even if that breaks links")] = False,
     digest: Digest = None,
     dry_run: DryRun = False,

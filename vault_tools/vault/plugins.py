@@ -117,7 +117,7 @@ _BUILT_IN = (
     "vault_tools.features.memory.plugin",
     "vault_tools.adapters.plugin",
 )
-_OURS = "built in"
+_PARTS = Plugin._fields[2:]
 _KINDS = {"doc_types": DocType, "rules": Rule, "operations": Operation, "files": StarterFile}
 _CORE_SETTINGS = ("ignore", "severity", "types")
 
@@ -176,7 +176,7 @@ class Registry:
         return plugin._replace(operations=(*kept.values(),)), problems
 
     def _additions(self, plugin: Plugin) -> Iterator[tuple[dict[str, Any], Any]]:
-        for field in Plugin._fields[2:]:
+        for field in _PARTS:
             kind: Any = _KINDS.get(field, Extension)
             taken = {*getattr(self, field), *(_CORE_SETTINGS if field == "settings" else ())}
             _require_tuple(field, getattr(plugin, field), kind, (tuple, list))
@@ -203,10 +203,8 @@ class Registry:
 
     def recover(self, root: Path) -> bool:
         """Finish the work that a crash left half done. True if there was any."""
-        state = f"{root}/{STATE_FOLDER}"
-        pending = [
-            each for each in self.recoveries.values() if os.path.exists(f"{state}/{each.name}")
-        ]
+        state = f"{root}/{STATE_FOLDER}/"
+        pending = [each for name, each in self.recoveries.items() if os.path.exists(state + name)]
         for each in pending:
             each.load()(root)
         return bool(pending)
@@ -217,19 +215,11 @@ class Registry:
             raise PluginError("\n".join(self.failures.values()))
 
     def describe(self) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = [
-            {
-                "name": plugin.name,
-                "origin": origin,
-                "description": plugin.description,
-                "error": None,
-            }
-            | {
-                field: [item.name for item in getattr(plugin, field)]
-                for field in Plugin._fields[2:]
-            }
-            for plugin, origin in self.plugins
-        ]
+        rows: list[dict[str, Any]] = []
+        for plugin, origin in self.plugins:
+            about = {"name": plugin.name, "origin": origin, "description": plugin.description}
+            parts = {field: [item.name for item in getattr(plugin, field)] for field in _PARTS}
+            rows.append({**about, "error": None, **parts})
         return rows + [{"name": name, "error": error} for name, error in self.failures.items()]
 
 
@@ -285,7 +275,7 @@ def _require_usable(item: object) -> None:
 def installed_plugins() -> Registry:
     registry = Registry()
     for module in _BUILT_IN:
-        registry.add(module, _OURS, Extension(module, f"{module}:PLUGIN").load)
+        registry.add(module, "built in", Extension(module, f"{module}:PLUGIN").load)
     if _may_have_entry_points():
         from importlib.metadata import entry_points
 

@@ -40,16 +40,11 @@ class Receipt(NamedTuple):
 
 
 def receipt_of(
-    path: str,
-    digest: str | None,
-    caused: list[Finding],
-    resolved: int,
-    message: str,
-    ids: list[str] | None = None,
+    path: str, digest: str | None, caused: list[Finding], resolved: int, message: str
 ) -> Receipt:
     """A `Receipt` with the first of the findings, and a count of the rest."""
     more = max(len(caused) - _MOST_FINDINGS, 0)
-    return Receipt(path, digest, caused[:_MOST_FINDINGS], more, resolved, ids or [], message)
+    return Receipt(path, digest, caused[:_MOST_FINDINGS], more, resolved, [], message)
 
 
 class Write:
@@ -83,18 +78,11 @@ class Write:
         try:
             if digest is None and is_note(path) and (store.root / path).is_file():
                 digest = digest_of(store.read_bytes(path) or b"")
-            return receipt_of(path, digest, *self._found(moved), message, ids)
+            receipt = receipt_of(path, digest, *self._found(moved), message)
         except VaultError as error:
             # An error would invite the agent to make the same write again.
-            return receipt_of(path, digest, [], 0, f"{message} Not checked: {error}", ids)
-
-    def _added_to(self, result: R) -> R:
-        try:
-            findings, resolved = self._found()
-        except VaultError as error:
-            warn(f"the change was made, but not checked: {error}")
-            return result
-        return result._replace(findings=findings, resolved_findings=resolved)
+            receipt = receipt_of(path, digest, [], 0, f"{message} Not checked: {error}")
+        return receipt._replace(ids=ids or [])
 
     def _found(self, moved: Mapping[str, str] | None = None) -> tuple[list[Finding], int]:
         """The findings that this thread's commits caused, and how many they resolved."""
@@ -113,9 +101,7 @@ class Write:
             after = _findings(view, checker)
             deltas = (commit.delta for commit in self._log.commits)
             affected = {_NO_NOTE}.union(*(checker.affected_by(view, delta) for delta in deltas))
-            known = Counter(
-                key(f, (moved or {}).get(f.path, f.path)) for f in _of(affected, self._before)
-            )
+            known = Counter(key(f, moved.get(f.path, f.path)) for f in _of(affected, self._before))
             caused = []
             for finding in sorted(_of(affected, after), key=lambda finding: finding.position):
                 if known[key(finding, finding.path)] > 0:
@@ -138,7 +124,13 @@ def with_findings(vault: VaultLike, change: Callable[[], R], dry_run: bool) -> R
     if dry_run:
         return change()
     write = Write(vault)
-    return write._added_to(change())
+    result = change()
+    try:
+        findings, resolved = write._found()
+    except VaultError as error:
+        warn(f"the change was made, but not checked: {error}")
+        return result
+    return result._replace(findings=findings, resolved_findings=resolved)
 
 
 def _explained(finding: Finding, view: View, earlier: Callable[[str], Anchors | None]) -> Finding:

@@ -103,10 +103,8 @@ def exemptions(
     prefixes: list[str] = []
     expressions: list[re.Pattern[str]] = []
     tests = {}
-    folders = (
-        templates_folder(templates),
-        _folder(TEMPLATER_SETTINGS, templater, "templates_folder"),
-    )
+    templater_folder = _folder(TEMPLATER_SETTINGS, templater, "templates_folder")
+    folders = templates_folder(templates), templater_folder
     if any(folders):
         tests[IN_TEMPLATES] = _starts_with(fold(folder) + "/" for folder in folders if folder)
     filters = _setting(APP_SETTINGS, app, "userIgnoreFilters")
@@ -120,11 +118,7 @@ def exemptions(
             prefixes.append(fold(entry))
     if prefixes or expressions:
         starts = _starts_with(prefixes)
-        tests[EXCLUDED] = (
-            (lambda path: starts(path) or any(each.search(path) for each in expressions))
-            if expressions
-            else starts
-        )
+        tests[EXCLUDED] = lambda path: starts(path) or any(e.search(path) for e in expressions)
     if ignore:
         tests[f"ignored in {SETTINGS_FILE}"] = _fits(ignore)
     return tests
@@ -136,7 +130,13 @@ def _starts_with(folded: Iterable[str]) -> Callable[[str], bool]:
 
 
 def _fits(patterns: Iterable[str]) -> Callable[[str], bool]:
-    return glob_matcher(glob for pattern in patterns for glob in _globs(pattern))
+    """As in `.gitignore`: a folder covers what is in it, and a bare name counts at any depth."""
+    globs: list[str] = []
+    for pattern in patterns:
+        trimmed = pattern.strip().replace("\\", "/").rstrip("/")
+        glob = trimmed.removeprefix("./").lstrip("/") if "/" in trimmed else f"**/{trimmed}"
+        globs += glob, f"{glob}/**"
+    return glob_matcher(globs)
 
 
 def templates_folder(settings: bytes) -> str:
@@ -146,13 +146,6 @@ def templates_folder(settings: bytes) -> str:
 def _folder(path: str, data: bytes, key: str) -> str:
     folder = _setting(path, data, key)
     return folder.strip("/ ") if isinstance(folder, str) else ""
-
-
-def _globs(pattern: str) -> tuple[str, str]:
-    """As in `.gitignore`: a folder covers what is in it, and a bare name counts at any depth."""
-    trimmed = pattern.strip().replace("\\", "/").rstrip("/")
-    glob = trimmed.removeprefix("./").lstrip("/") if "/" in trimmed else f"**/{trimmed}"
-    return glob, f"{glob}/**"
 
 
 def _setting(path: str, data: bytes, key: str) -> Any:

@@ -45,11 +45,6 @@ class _Property(Record):
     minimum: float | None = None
     maximum: float | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_type_alone(cls, value: object) -> object:
-        return {"type": value} if isinstance(value, str) else value
-
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
         numeric = self.type in ("number", "integer")
@@ -74,11 +69,6 @@ class _Section(Record):
     repeatable: bool = False
     word_budget: int | None = Field(None, gt=0)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_heading_alone(cls, value: object) -> object:
-        return {"heading": value} if isinstance(value, str) else value
-
     @model_validator(mode="after")
     def _can_be_matched(self) -> Self:
         if marks := re.match(r"(#{1,6}) +", self.heading):
@@ -98,12 +88,17 @@ class _Section(Record):
         return self
 
 
+def _or_just(key: str) -> BeforeValidator:
+    """Lets text stand for a table with only this key."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
 class _Type(Record):
     description: str = ""
     paths: _Patterns = ()
     folder: str | None = None
-    properties: dict[str, _Property] = {}
-    sections: tuple[_Section, ...] = ()
+    properties: dict[str, Annotated[_Property, _or_just("type")]] = {}
+    sections: tuple[Annotated[_Section, _or_just("heading")], ...] = ()
     ordered: bool = True
     allow_other_sections: bool = True
 

@@ -14,8 +14,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError, validate_c
 from vault_tools.core.errors import PluginError, VaultError, warn
 from vault_tools.core.validation import describe
 from vault_tools.vault.plugins import Extension, Operation, installed_plugins
-from vault_tools.vault.scope import Scope
-from vault_tools.vault.users import require_choice_of_users
+from vault_tools.vault.scope import Scope, require_choice_of_users
 
 Function = Callable[..., Any]
 

@@ -35,20 +35,8 @@ if TYPE_CHECKING:
     from vault_tools.bases.results import QueryResult
     from vault_tools.documents.document import Document
     from vault_tools.documents.edit import Edit
+    from vault_tools.edits import records
     from vault_tools.edits.editor import Editor
-    from vault_tools.edits.records import (
-        DeleteResult,
-        EditResult,
-        FixResult,
-        HistoryEntry,
-        MoveResult,
-        Outline,
-        PropertyCount,
-        RenameResult,
-        TagCount,
-        UndoResult,
-        WriteResult,
-    )
     from vault_tools.index.text import Indexing
     from vault_tools.retrieval.content import Content
 
@@ -387,14 +375,14 @@ class Vault:
             request = Request(where, select, sort, expressions(group_by), limit, seen_from)
             return run_query(view, self.clock(), base, request)
 
-    def tag_counts(self) -> "list[TagCount]":
+    def tag_counts(self) -> "list[records.TagCount]":
         """Each tag with its counts, the commonest first."""
         from vault_tools.edits.vocabulary import count_tags
 
         with self.reading() as view:
             return count_tags(view)
 
-    def property_counts(self) -> "list[PropertyCount]":
+    def property_counts(self) -> "list[records.PropertyCount]":
         """Each property's name with its count and the types of its values, the commonest first."""
         from vault_tools.edits.vocabulary import count_properties
 
@@ -413,13 +401,13 @@ class Vault:
 
         return self.create_note(*typed_note(self.policy.catalog, doc_type, name, self.clock()))
 
-    def move(self, old: PathLike, new: PathLike, *, dry_run: bool = False) -> "MoveResult":
+    def move(self, old: PathLike, new: PathLike, *, dry_run: bool = False) -> "records.MoveResult":
         """Move a note, attachment or folder. `new` is from the root; `folder/` means into it."""
         return self._editor.move(os.fspath(old), os.fspath(new), dry_run)
 
     def rename_heading(
         self, note: PathLike, old: str, new: str, *, dry_run: bool = False
-    ) -> "EditResult":
+    ) -> "records.EditResult":
         """Rename a heading, and rewrite the links to it. `old` may be `Parent#Heading`."""
         from vault_tools.edits.renames import plan_heading_rename
 
@@ -430,7 +418,7 @@ class Vault:
 
     def rename_block(
         self, note: PathLike, old: str, new: str, *, dry_run: bool = False
-    ) -> "EditResult":
+    ) -> "records.EditResult":
         """Rename a block id, and rewrite the links to it."""
         from vault_tools.edits.renames import plan_block_rename
 
@@ -439,7 +427,7 @@ class Vault:
             lambda context: plan_block_rename(context, path, old, new), "rename block", dry_run
         )
 
-    def rename_tag(self, old: str, new: str, *, dry_run: bool = False) -> "RenameResult":
+    def rename_tag(self, old: str, new: str, *, dry_run: bool = False) -> "records.RenameResult":
         """Rename a tag and those under it, in text, properties and bases."""
         from vault_tools.edits.vocabulary import plan_tag_rename
 
@@ -447,7 +435,9 @@ class Vault:
             lambda context: plan_tag_rename(context, old, new), "rename tag", dry_run
         )
 
-    def rename_property(self, old: str, new: str, *, dry_run: bool = False) -> "RenameResult":
+    def rename_property(
+        self, old: str, new: str, *, dry_run: bool = False
+    ) -> "records.RenameResult":
         """Rename a key in notes, bases and `types.json`. Refused if a note has both names."""
         from vault_tools.edits.vocabulary import plan_property_rename
 
@@ -458,7 +448,7 @@ class Vault:
 
     def fix(
         self, paths: Iterable[PathLike] | PathLike = (), *, dry_run: bool = False
-    ) -> "FixResult":
+    ) -> "records.FixResult":
         """Repair the broken links that have one right answer, in the whole vault or in `paths`."""
         from vault_tools.checks.evidence import GitEvidence
         from vault_tools.edits.fixes import plan_fixes
@@ -472,7 +462,7 @@ class Vault:
             dry_run,
         )
 
-    def outline(self, note: PathLike) -> "Outline":
+    def outline(self, note: PathLike) -> "records.Outline":
         """A note's headings and block ids, and the digest that edits take."""
         from vault_tools.edits.headings import outline_of
         from vault_tools.markdown.scanner import parse
@@ -489,7 +479,7 @@ class Vault:
         digest: str | None = None,
         dry_run: bool = False,
         above_subsections: bool = False,
-    ) -> "EditResult":
+    ) -> "records.EditResult":
         """Add Markdown at the end of a section: after its subsections, unless `above_subsections`.
 
         `heading` is its text, or `Parent#Heading` or `line:7` if several have that text.
@@ -509,7 +499,7 @@ class Vault:
         *,
         digest: str | None = None,
         dry_run: bool = False,
-    ) -> "EditResult":
+    ) -> "records.EditResult":
         """Replace what stands under a heading, subsections included, with Markdown."""
         from vault_tools.edits.sections import replaced
 
@@ -527,7 +517,7 @@ class Vault:
         digest: str | None = None,
         dry_run: bool = False,
         as_text: bool = False,
-    ) -> "EditResult":
+    ) -> "records.EditResult":
         """Set one property of a note, and leave every other line as it is.
 
         Text is converted to the type that the property already has, unless `as_text`.
@@ -541,7 +531,7 @@ class Vault:
 
     def remove_property(
         self, note: PathLike, key: str, *, digest: str | None = None, dry_run: bool = False
-    ) -> "EditResult":
+    ) -> "records.EditResult":
         """Remove one property from a note. If the note lacks it, nothing changes."""
         from vault_tools.edits.properties import without_property
 
@@ -551,7 +541,7 @@ class Vault:
 
     def write_note(
         self, path: PathLike, text: str, *, digest: str | None = None, dry_run: bool = False
-    ) -> "WriteResult":
+    ) -> "records.WriteResult":
         """Replace a whole note, or create it if no note has that name."""
         return self._written(lambda: self._editor.write(path, text, digest, dry_run), dry_run)
 
@@ -563,7 +553,7 @@ class Vault:
         *,
         digest: str | None = None,
         dry_run: bool = False,
-    ) -> "WriteResult":
+    ) -> "records.WriteResult":
         """Replace the one exact match of `old` in a note. None, or several, is an error."""
         from vault_tools.edits.text import with_replacement
 
@@ -579,7 +569,7 @@ class Vault:
         *,
         digest: str | None = None,
         dry_run: bool = False,
-    ) -> "WriteResult":
+    ) -> "records.WriteResult":
         """Insert whole lines so that they start at `line`: a number, "start" (of the body) or
         "end".
         """
@@ -596,22 +586,21 @@ class Vault:
         *,
         digest: str | None = None,
         dry_run: bool = False,
-    ) -> "DeleteResult":
+    ) -> "records.DeleteResult":
         """Move a file or folder under `.trash/`. While anything links to it, that needs `force`."""
         from vault_tools.vault.receipts import with_findings
 
-        return with_findings(
-            self, lambda: self._editor.delete(path, force, digest, dry_run), dry_run
-        )
+        delete = partial(self._editor.delete, path, force, digest, dry_run)
+        return with_findings(self, delete, dry_run)
 
-    def history(self, limit: int | None = None) -> "list[HistoryEntry]":
+    def history(self, limit: int | None = None) -> "list[records.HistoryEntry]":
         """The changes that have not been undone, newest first."""
         if limit is not None:
             _require_at_least(1, limit=limit)
         with writing_property_types():
             return self._editor.history(limit)
 
-    def undo(self, change: str | None = None, *, dry_run: bool = False) -> "UndoResult":
+    def undo(self, change: str | None = None, *, dry_run: bool = False) -> "records.UndoResult":
         """Take back the latest edit that still stands, or the change with that id."""
         from vault_tools.vault.receipts import with_findings
 
@@ -624,7 +613,9 @@ class Vault:
         with self.store.locked() as recovered:
             return recovered
 
-    def _written(self, change: "Callable[[], EditResult]", dry_run: bool) -> "WriteResult":
+    def _written(
+        self, change: "Callable[[], records.EditResult]", dry_run: bool
+    ) -> "records.WriteResult":
         from vault_tools.edits.records import WriteResult
         from vault_tools.vault.receipts import with_findings
 

@@ -1,5 +1,6 @@
 """What the page holds: an index that it reads at once, and a record for each file and table."""
 
+import base64
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -7,15 +8,16 @@ from itertools import chain
 from typing import Any
 
 from vault_tools.checks.engine import Checker, vault_findings
+from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, folder_of, is_note, name_of, title_of, without_md
 from vault_tools.index.view import View
 from vault_tools.vault.vault import Vault
-from vault_tools.views.images import IMAGE_BUDGET, LARGEST_IMAGE, image_records, image_type
-from vault_tools.views.records import Library
+from vault_tools.views.records import Library, image_type
 from vault_tools.views.selection import Selection
 from vault_tools.views.withholding import without
 
+IMAGE_BUDGET, LARGEST_IMAGE = 6_000_000, 2_000_000  # bytes
 # Failing a Home, the names at the top of a vault that say where to begin.
 _FRONT_PAGES = (r"[\W\d]*(start here|welcome)", "index", "readme")
 
@@ -25,14 +27,12 @@ def contents_of(
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     library = Library(selection, vault.clock())
     numbers, start = library.numbers, selection.centre or _front_page(selection)
-    library.read_all()
     _add_links(selection, library)
-    shown = [*_findings_within(vault, selection, findings)]
     index = {
         "files": [*_entries(selection, library)],
         **_connections(selection, numbers),
         "start": numbers.get(start or ""),
-        "findings": [finding._asdict() for finding in shown],
+        "findings": [finding._asdict() for finding in _findings_within(vault, selection, findings)],
         "imagesLeftOut": _add_images(vault, library, start),
         "imageLimits": [IMAGE_BUDGET, LARGEST_IMAGE],
         "user": vault.scope.user if vault.scope else None,
@@ -89,10 +89,24 @@ def _add_images(vault: Vault, library: Library, start: str | None) -> list[tuple
         [start] * bool(start and image_type(start))
         + [image for _, image in sorted(library.images, key=lambda use: use[0] != start)]
     )
-    left_out = []
-    for path, record in image_records(vault.store, filter(None, wanted)):
-        library.records[library.numbers[path]].update({"problem": None, **record})
-        if "problem" in record:
+    left_out, room = [], IMAGE_BUDGET
+    for path in filter(None, wanted):
+        record = library.records[library.numbers[path]]
+        try:
+            size = vault.store.file(path).stat().st_size
+            if size > LARGEST_IMAGE:
+                record["problem"] = f"it is larger than {LARGEST_IMAGE / 1e6:g} MB"
+            elif size > room:
+                record["problem"] = f"the {IMAGE_BUDGET / 1e6:g} MB for images are used up"
+            elif data := vault.store.read_bytes(path):
+                url = f"data:{image_type(path)};base64,{base64.b64encode(data).decode()}"
+                record.update(problem=None, image=url)
+                room -= len(data)
+            else:
+                record["problem"] = "it is empty"
+        except (OSError, VaultError):
+            record["problem"] = "it cannot be read"
+        if record["problem"]:
             left_out.append((path, record["problem"]))
     return left_out
 

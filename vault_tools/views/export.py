@@ -13,8 +13,7 @@ from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import is_canvas, is_note
 from vault_tools.core.wording import choose_from
 from vault_tools.storage.atomic import write_output
-from vault_tools.vault.scope import typed_scope
-from vault_tools.vault.users import require_choice_of_users
+from vault_tools.vault.scope import require_choice_of_users, typed_scope
 from vault_tools.vault.vault import Vault, as_vault
 from vault_tools.views.selection import Selection, select
 
@@ -46,13 +45,7 @@ def export_graph(
     require_choice_of_users(opened.root, opened.scope, all_users, "user=ID")
     with opened.index.lock:
         findings = opened.check().findings if format == "html" else []
-        selection = select(
-            opened,
-            around,
-            depth,
-            include_excluded=include_excluded,
-            include_system_prompts=include_system_prompts,
-        )
+        selection = select(opened, around, depth, include_excluded, include_system_prompts)
         if format == "html":
             from vault_tools.views.page import as_page
 

@@ -4,36 +4,38 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from html import escape
 from typing import Any
 from urllib.parse import quote
 
 from vault_tools.core.paths import is_base, is_canvas, is_note, is_scanned, title_of
 from vault_tools.core.wording import one_line
-from vault_tools.index.view import Resolution
 from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.html import label_of, render, web_link, with_web_links
 from vault_tools.markdown.inline import whole_link
 from vault_tools.markdown.note import FIRST_HALF, Link, Note
 from vault_tools.markdown.scanner import parse
 from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans
-from vault_tools.views.images import image_type
 from vault_tools.views.selection import Selection
 from vault_tools.views.tables import Tables
 
 _IMAGE_SIZE = re.compile(r"(?:^|\|)\s*([0-9]{1,4})(?:x[0-9]+)?\s*$")
 _QUESTION = re.compile(r"(?m)^#+ .*User Query\s+(?:\*\*[\w ]+:\*\*\s*)?([^#\s].*)")
+# An SVG in an `img` runs no script and loads nothing.
+_IMAGE_NAME = re.compile(r"(?ai)\.(avif|bmp|gif|jpe?g|png|svg|webp)\Z")
+_SUBTYPES = {"jpg": "jpeg", "svg": "svg+xml"}
 
 
-@lru_cache(maxsize=2**14)  # Quoting is slow, and folders' names recur.
-def _encoded_name(name: str) -> str:
-    return quote(name, safe="!*'()", errors="replace")
+def image_type(path: str) -> str | None:
+    name = _IMAGE_NAME.search(path)
+    return name and "image/" + _SUBTYPES.get(name[1].lower(), name[1].lower())
 
 
+@lru_cache(maxsize=2**14)  # Quoting is slow, and targets recur.
 def _encoded(text: str) -> str:
     """As `encodeURIComponent` gives it."""
-    return "%2F".join(map(_encoded_name, text.split("/")))
+    return quote(text, safe="!*'()", errors="replace")
 
 
 def place_url(path: str, fragment: str = "") -> str:
@@ -51,9 +53,7 @@ class Library:
         self.mentions: dict[tuple[str, str], dict[int, str]] = {}  # by source, target and line
         self.images: list[tuple[str, str]] = []  # each with the file that uses it, first
         self.tables = Tables(selection, now, self.records, self._cell_link)
-        self._questions: dict[str, str] = {}
-
-    def read_all(self) -> None:
+        self.question = cache(self._question)
         for path, number in self.numbers.items():
             self.records[number] = self._record(path)
         self.tables.fill()
@@ -76,18 +76,17 @@ class Library:
         # The index keeps no links of an inert note, but a reader can follow them.
         return site.note(text, parse(text) if doc_type and doc_type.inert else note)
 
-    def question(self, path: str) -> str:
+    def _question(self, path: str) -> str:
         """What a turn was asked, since all turns' notes have one name."""
-        if path not in self._questions:
-            self._questions[path] = ""
-            doc_type = self.view.doc_type(path)
-            if doc_type and doc_type.name == "turn" and (read := self.view.read(path)) and read[1]:
-                text, note = read[0], read[1]
-                text = blanked(text, comment_spans(text, note.body_start, html=True))
-                asked = _QUESTION.search(text.replace(HIDDEN, ""), note.body_start)
-                fallback = unescape_inline(asked[1]) if asked else ""
-                self._questions[path] = one_line(next(iter(note.aliases), fallback), 200)
-        return self._questions[path]
+        doc_type = self.view.doc_type(path)
+        if not (
+            doc_type and doc_type.name == "turn" and (read := self.view.read(path)) and read[1]
+        ):
+            return ""
+        text, note = read[0], read[1]
+        text = blanked(text, comment_spans(text, note.body_start, html=True))
+        asked = _QUESTION.search(text.replace(HIDDEN, ""), note.body_start)
+        return one_line(next(iter(note.aliases), unescape_inline(asked[1]) if asked else ""), 200)
 
     def tags_around(self, target: str | None, fragment: str, problem: str = "") -> tuple[str, str]:
         """For the label of a link."""
@@ -113,12 +112,7 @@ class _Site:
 
     def __init__(self, library: Library, path: str) -> None:
         self._library, self._path = library, path
-        self._resolved: dict[Link, Resolution] = {}
-
-    def _resolve(self, link: Link) -> Resolution:
-        if link not in self._resolved:
-            self._resolved[link] = self._library.view.resolve(self._path, link)
-        return self._resolved[link]
+        self._resolve = cache(partial(library.view.resolve, path))
 
     def note(self, text: str, note: Note) -> dict[str, Any]:
         body = render(text, note, self._distinct(note), self)
@@ -130,11 +124,8 @@ class _Site:
         first_line = text.count("\n", 0, note.body_start)
         listed = (tag.name for tag in note.tags if tag.line <= first_line)
         self._library.tags[self._path] = sorted({*listed, *body.tags})
-        return {
-            "html": self._properties(text, note) + body.html,
-            "headings": body.headings,
-            "blocks": body.blocks,
-        }
+        html = self._properties(text, note) + body.html
+        return {"html": html, "headings": body.headings, "blocks": body.blocks}
 
     def cards(self, text: str) -> Iterator[str]:
         """A canvas's, from top to bottom."""
@@ -153,16 +144,13 @@ class _Site:
 
     def _distinct(self, note: Note) -> Iterator[tuple[int, Link]]:
         """A dual link whose halves agree is shown once."""
-        links, start = note.links, None
+        links, resolve, start = note.links, self._resolve, None
         for position, link in enumerate(links):
-            if link.dual == FIRST_HALF and self._agree(link, links[position + 1]):
+            if link.dual == FIRST_HALF and resolve(link) == resolve(links[position + 1]):
                 start = link.start
             else:
                 yield link.start if start is None else start, link
                 start = None
-
-    def _agree(self, first: Link, second: Link) -> bool:
-        return self._resolve(first) == self._resolve(second)
 
     def _properties(self, text: str, note: Note) -> str:
         if note.invalid_properties:

@@ -1,17 +1,19 @@
 """The part of the link graph that a view shows, with the links in it that are broken."""
 
-import os
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import networkx
 
 from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import PathLike
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Status, block_id_of
 from vault_tools.retrieval.links import distinct_links, link_graph
 from vault_tools.vault.vault import Vault
 from vault_tools.views.withholding import excluded_files, redacted
+
+Graph: TypeAlias = "networkx.MultiDiGraph[str]"
 
 
 class BrokenLink(NamedTuple):
@@ -23,8 +25,8 @@ class BrokenLink(NamedTuple):
 
 class Selection(NamedTuple):
     view: View  # without the text of comments and system prompts
-    whole: "networkx.MultiDiGraph[str]"  # without the excluded files
-    graph: "networkx.MultiDiGraph[str]"
+    whole: Graph  # without the excluded files
+    graph: Graph
     broken: list[BrokenLink]
     centre: str | None
     excluded: set[str]
@@ -32,24 +34,19 @@ class Selection(NamedTuple):
 
 
 def select(
-    vault: Vault,
-    around: str | os.PathLike[str] | None,
-    depth: int,
-    *,
-    include_excluded: bool,
-    include_system_prompts: bool,
+    vault: Vault, around: PathLike | None, depth: int, with_excluded: bool, with_prompts: bool
 ) -> Selection:
     """All that may be exported, or what of it lies within `depth` links of `around`."""
     if depth < 0:
         raise VaultError(f"the depth cannot be {depth}; give 0 or more")
     with vault.reading() as real:
         centre = None if around is None else real.locate(around).path
-        excluded = set() if include_excluded else excluded_files(vault, real)
+        excluded = set() if with_excluded else excluded_files(vault, real)
         if centre in excluded:
             raise VaultError(
                 f"{centre} is excluded in Obsidian or ignored by git; add --include-excluded"
             )
-        view, prompts = redacted(vault, real, keep_prompts=include_system_prompts)
+        view, prompts = redacted(vault, real, keep_prompts=with_prompts)
         graph = whole = link_graph(real)
         whole.remove_nodes_from(excluded)
         for path in prompts.keys() - excluded:
@@ -61,7 +58,7 @@ def select(
     return Selection(view, whole, graph, broken, centre, excluded, left_out)
 
 
-def _redact_node(graph: "networkx.MultiDiGraph[str]", view: View, path: str) -> None:
+def _redact_node(graph: Graph, view: View, path: str) -> None:
     """Drop the tags and links that `view` lacks. A link marked `commented` loses its fragment."""
     graph.nodes[path]["tags"] = sorted(set(view.tags(path)))
     visible = {
@@ -75,14 +72,12 @@ def _redact_node(graph: "networkx.MultiDiGraph[str]", view: View, path: str) -> 
             graph.remove_edge(path, target, key)
 
 
-def _around(
-    whole: "networkx.MultiDiGraph[str]", centre: str, depth: int
-) -> "networkx.MultiDiGraph[str]":
+def _around(whole: Graph, centre: str, depth: int) -> Graph:
     both_ways = networkx.Graph(e[:2] for e in whole.edges(data=True) if not e[2]["commented"])
     both_ways.add_node(centre)
     near = networkx.single_source_shortest_path_length(both_ways, centre, depth)
     # Not `subgraph`, whose order changes from run to run.
-    graph: networkx.MultiDiGraph[str] = networkx.MultiDiGraph()
+    graph: Graph = networkx.MultiDiGraph()
     graph.add_nodes_from(node for node in whole.nodes(data=True) if node[0] in near)
     graph.add_edges_from(e for e in whole.edges(list(graph), data=True) if e[1] in near)
     return graph

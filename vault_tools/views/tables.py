@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import cache, partial
 from html import escape
 from itertools import islice
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from vault_tools.bases.definition import Source, open_view, read_base, sources_in
 from vault_tools.bases.model import Base, BaseView
 from vault_tools.bases.query import QueryRun, Request
-from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QueryRow, QuerySummary
+from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QuerySummary
 from vault_tools.core.errors import VaultError
 from vault_tools.core.wording import count
 from vault_tools.index.view import View
@@ -46,17 +47,14 @@ class Tables:
         self._part: View | None = None  # keeps a formula from reading what `--around` leaves out
         if selection.centre is not None:
             self._part = self._view.narrowed(without({*selection.whole} - {*selection.graph}))
-        self._opened: dict[str, tuple[str, Base, BaseView]] = {}
+        self._open = cache(partial(open_view, self._view))
         self._wanted: dict[tuple[str, str], _Wanted] = {}
 
     def embedded(self, path: str, name: str, this: str, label: str) -> str:
-        address = f"{path}#{name}"
         try:
-            if address not in self._opened:
-                self._opened[address] = open_view(self._view, address)
+            return self._place(*self._open(f"{path}#{name}"), this, label)
         except VaultError as error:
             return f"{label} {_failure(error)}"
-        return self._place(*self._opened[address], this, label)
 
     def block(self, path: str, source: str) -> str:
         """A `base` code block shows its first view."""
@@ -120,13 +118,13 @@ class Tables:
         rows = iter(result.rows)
         groups: list[QueryGroup | None] = [*result.groups]
         for group in groups or [None]:
-            members = [
-                row for row in islice(rows, group.size if group else None) if row.path in kept
-            ]
+            in_group = islice(rows, group.size if group else None)
+            members = [row for row in in_group if row.path in kept]
             if group and members:
                 key = self._cell(group.key) or "None"
                 lines.append(across(f"{escape(result.group_by or '')}: {key} ({len(members)})"))
-            lines += (self._row(row) for row in members)
+            for row in members:
+                lines += ["<tr>", *(f"<td>{self._cell(v)}</td>" for v in row.values), "</tr>"]
             lines += summed(group.summaries if group else [])
         lines += summed(result.summaries)
 
@@ -136,10 +134,6 @@ class Tables:
             remarks.append(f"{left_out:,} left out: outside this part of the vault")
         table = f'<div class="wide" tabindex="0"><table>{"".join(lines)}</table></div>'
         return f'{table if kept else ""}<p class="quiet">{escape("; ".join(remarks))}</p>'
-
-    def _row(self, row: QueryRow) -> str:
-        cells = (f"<td>{self._cell(value)}</td>" for value in row.values)
-        return f"<tr>{''.join(cells)}</tr>"
 
     def _cell(self, value: Any) -> str:
         match value:

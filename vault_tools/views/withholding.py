@@ -102,9 +102,8 @@ def _card_without_comments(card: re.Match[str]) -> str:
 
 
 def _prompt_cuts(text: str, note: Note, doc_type: DocType | None) -> list[Splice]:
-    spans = (
-        {*doc_type.system_prompts(text, note)} if doc_type and doc_type.system_prompts else set()
-    )
+    find = doc_type.system_prompts if doc_type else None
+    spans = {*find(text, note)} if find else set()
     if callouts := [*_SYSTEM_CALLOUT.finditer(text, note.body_start)]:
         code = Code(text)
         spans.update(callout.span() for callout in callouts if callout.start() not in code)

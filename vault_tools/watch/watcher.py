@@ -160,9 +160,7 @@ class Watcher:
         self._vault.plugins.require_complete()
         _ = self._vault.settings
         try:
-            findings = self._check()
-            self._poll_if_events_failed()
-            self._publish(findings)
+            self._publish(self._check())
             self._callback(WatchEvent("ready"))
             self._ready.set()
             while not self._stopping.is_set():
@@ -218,7 +216,6 @@ class Watcher:
         if not paths:
             self._vault.index.walk_next_time()
         findings = self._check()
-        self._poll_if_events_failed()
         if not paths and differences(self._findings, findings):
             # Nothing says that this change has settled, so it is seen twice before it is told.
             self._hints.wake()
@@ -228,19 +225,17 @@ class Watcher:
             # One pass that had much to read must not stretch the pause.
             self._idle_cost = min(time.perf_counter() - began, 2 * self._idle_cost or 0.1)
 
-    def _poll_if_events_failed(self) -> None:
-        if not self._polling and self._feed and (reason := self._feed.failure):
-            self._polling = True
-            self._callback(WatchEvent("notice", message=f"{reason}; polling from now on"))
-
     def _check(self) -> list[Finding]:
-        self._problems = []
+        findings, self._problems = self._findings, []
         if self._report:
             with self._surviving():
                 self._report.ensure_exists()
         with self._surviving():
-            return self._vault.check().findings
-        return self._findings
+            findings = self._vault.check().findings
+        if not self._polling and self._feed and (reason := self._feed.failure):
+            self._polling = True
+            self._callback(WatchEvent("notice", message=f"{reason}; polling from now on"))
+        return findings
 
     def _publish(self, findings: list[Finding]) -> None:
         if self._report:
