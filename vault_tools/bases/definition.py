@@ -13,7 +13,8 @@ from vault_tools.index.view import View
 from vault_tools.markdown.front_matter import InvalidYaml, load_yaml
 from vault_tools.markdown.note import Locator
 from vault_tools.markdown.spans import fenced_sources
-from vault_tools.markdown.yaml_spans import Located, Place, scalars
+from vault_tools.markdown.splices import Splice
+from vault_tools.markdown.yaml_spans import Located, Place, respelt, scalars
 
 MAX_BASE_CHARS = 100_000
 _BARE_NOT = re.compile(r" *(?:-|[\w ]+:) +!")
@@ -30,10 +31,18 @@ _COLUMN_SETTINGS = ("groupBy", "image", "coordinates", "markerIcon", "markerColo
 
 
 class Source(NamedTuple):
-    """The YAML of one base, and the offset at which it stands in its file."""
+    """The YAML of a base or of a note's properties, and the offset at which it stands in its file."""
 
     yaml: str
     start: int
+
+    def respelt(self, changes: dict[Located, list[Splice]], path: str, kind: str) -> list[Splice]:
+        """Splices of the file at `path`, which is a `kind`, from splices of the scalars' values."""
+        try:
+            splices = respelt(self.yaml, changes) if changes else []
+        except InvalidYaml as error:
+            raise VaultError(f"not done, as in {path} {error}; change that {kind} first") from None
+        return [Splice(self.start + start, self.start + end, text) for start, end, text in splices]
 
 
 class _WrongShape(Exception):

@@ -3,24 +3,14 @@
 import math
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from typing import Any
 
+from vault_tools.bases import functions
 from vault_tools.bases.dates import DATE_FIELDS, DURATION_FIELDS, Date, Duration, parse_duration
 from vault_tools.bases.files import FILE_FIELDS, Files, find_key
-from vault_tools.bases.functions import (
-    ANY,
-    GLOBAL_NAMES,
-    GLOBALS,
-    LOOPS,
-    METHOD_NAMES,
-    METHODS,
-    Function,
-    nearest_function,
-    to_duration,
-    utf16,
-)
+from vault_tools.bases.functions import ANY, GLOBAL_NAMES, GLOBALS, LOOPS, METHOD_NAMES, METHODS
 from vault_tools.bases.patterns import compiled
 from vault_tools.bases.syntax import ExpressionError, Node, parse
 from vault_tools.bases.values import (
@@ -161,7 +151,7 @@ class Evaluator:
             return self.files.property(self.path, to_text(key))
         if space == "formula":
             return self._formula(to_text(key), self.path)
-        if subject.key == "formula" and subject.parts[0].is_name("this"):
+        if subject.key_of("this") == "formula":
             return self._this and self._formula(to_text(key), self._this)
         if space == "this" and self._this and node.value != "file":
             if node.value == "note":
@@ -189,7 +179,9 @@ class Evaluator:
                 if name == "length":
                     self.spend(len(subject) // 100)
                     is_list = isinstance(subject, list)
-                    return float(len(subject) if is_list else len(utf16(str(subject))) // 2)
+                    return float(
+                        len(subject) if is_list else len(functions.utf16(str(subject))) // 2
+                    )
                 fields = ("length",)
             case Date() | Duration():
                 fields = DATE_FIELDS if isinstance(subject, Date) else DURATION_FIELDS
@@ -265,7 +257,7 @@ class Evaluator:
         raise Failure(f'Cannot find function "{name}" on type {kind}{_hint_for(name, known)}')
 
     def _apply(
-        self, name: str, function: Function, subject: list[Value], parts: tuple[Node, ...]
+        self, name: str, function: functions.Function, subject: list[Value], parts: tuple[Node, ...]
     ) -> Value:
         least, most = _counts(function)
         _require_count(name, len(parts), least - len(subject), most - len(subject))
@@ -345,7 +337,7 @@ def _arithmetic(sign: str, left: Any, right: Any) -> Value:
         case Date(), Date() if sign == "-":
             return Duration(elapsed=left.ms - right.ms)
         case Date() | Duration(), Duration() | str() if direction:
-            return left.plus(to_duration(right).times(direction))
+            return left.plus(functions.to_duration(right).times(direction))
         case Date(), float() if direction:
             return left.plus(Duration(elapsed=right * direction))
         case Duration(), Date() if sign == "+":
@@ -372,7 +364,7 @@ def _divided(a: float, b: float) -> float:
 
 
 @cache
-def _counts(function: Function) -> tuple[int, float]:
+def _counts(function: functions.Function) -> tuple[int, float]:
     """The least and most arguments after the row."""
     code = function.__code__
     named = code.co_argcount - 1
@@ -391,7 +383,7 @@ def _did_you_mean(name: str | None) -> str:
 
 
 def _hint_for(name: str, known: frozenset[str]) -> str:
-    return _did_you_mean(nearest_function(name, known))
+    return _did_you_mean(functions.nearest_function(name, known))
 
 
 def runnable(tree: Node) -> Node:
@@ -399,13 +391,8 @@ def runnable(tree: Node) -> Node:
     return Node("literal", None) if any(node.kind == "object" for node in tree.walk()) else tree
 
 
-def formula_name(node: Node) -> str | None:
-    return node.key if node.parts and node.parts[0].is_name("formula") else None
-
-
-def mistakes(tree: Node, formulas: Iterable[str]) -> Iterator[tuple[str, Node, str, str | None]]:
+def mistakes(tree: Node, formulas: Collection[str]) -> Iterator[tuple[str, Node, str, str | None]]:
     """What is wrong whatever the row: the rule, the place, a message and a hint."""
-    names = [*formulas]
     for node in tree.walk():
         if node.kind in ("call", "method"):
             known = GLOBAL_NAMES if node.kind == "call" else METHOD_NAMES
@@ -414,8 +401,8 @@ def mistakes(tree: Node, formulas: Iterable[str]) -> Iterator[tuple[str, Node, s
                 if node.value in METHOD_NAMES:
                     hint = f"call it on a value, as in x.{node.value}(...)"
                 yield "unknown-function", node, f'no function "{node.value}"', hint
-        elif (name := formula_name(node)) is not None and name not in names:
-            yield "unknown-formula", node, f'no formula "{name}"', choose_from(name, names)
+        elif (name := node.key_of("formula")) is not None and name not in formulas:
+            yield "unknown-formula", node, f'no formula "{name}"', choose_from(name, formulas)
         elif node.kind == "object":
             yield "invalid-base", node, NO_OBJECTS, "keep the object in a property"
         elif node.kind == "pattern":

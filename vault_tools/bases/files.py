@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -23,7 +23,6 @@ from vault_tools.core.errors import DocumentIOError, os_reason, warn
 from vault_tools.core.paths import PROPERTY_TYPES, fold, folder_of, is_note, name_of, title_of
 from vault_tools.index.view import View
 from vault_tools.markdown.link_syntax import split_wikilink
-from vault_tools.markdown.note import Link as ScannedLink
 from vault_tools.storage.files import decode, read_bytes
 
 
@@ -124,25 +123,22 @@ class Files:
             first.setdefault(tag_key(name), Tag(name))
         return [*first.values()]
 
-    def _scanned_links(self, path: str) -> tuple[ScannedLink, ...]:
+    def _scanned(self, path: str, *, embeds: bool) -> Iterator[Link]:
         note = self.view.note(path) if is_note(path) else None
-        return note.links if note else ()
-
-    def _from_scan(self, link: ScannedLink, source: str) -> Link:
-        written = f"{link.path}#{link.fragment}" if link.fragment else link.path
-        return self.link(
-            written, source, link.label or " > ".join(filter(None, written.split("#")))
-        )
+        for link in note.links if note else ():
+            if link.embed == embeds:
+                written = f"{link.path}#{link.fragment}" if link.fragment else link.path
+                label = link.label or " > ".join(filter(None, written.split("#")))
+                yield self.link(written, path, label)
 
     def links(self, path: str) -> list[Link]:
         """Those in properties, those in the text, and then the embeds."""
         if path not in self._links:
-            scanned = sorted(self._scanned_links(path), key=lambda link: link.embed)
-            self._links[path] = [self._from_scan(link, path) for link in scanned]
+            self._links[path] = [*self._scanned(path, embeds=False), *self.embeds(path)]
         return self._links[path]
 
     def embeds(self, path: str) -> list[Link]:
-        return [self._from_scan(link, path) for link in self._scanned_links(path) if link.embed]
+        return [*self._scanned(path, embeds=True)]
 
     def has_link(self, path: str, link: Link) -> bool:
         if path not in self._reached:

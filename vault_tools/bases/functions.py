@@ -8,18 +8,13 @@ import random
 import re
 from collections.abc import Callable, Iterator
 from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import partial
+from statistics import fmean, median
 from time import thread_time
 from typing import Any, Protocol
 
-from vault_tools.bases import patterns
-from vault_tools.bases.dates import (
-    Date,
-    Duration,
-    format_date,
-    parse_date,
-    parse_duration,
-    round_half_up,
-)
+from vault_tools.bases import dates, patterns
+from vault_tools.bases.dates import Date, Duration
 from vault_tools.bases.files import Files, find_key
 from vault_tools.bases.values import (
     Failure,
@@ -90,13 +85,13 @@ def _to_date(_: Row, value: Value) -> Date | None:
     if isinstance(value, float):
         return Date.at(value)
     text = value.written if isinstance(value, Link) else to_text(value)
-    if (date := parse_date(text)) is None:
+    if (date := dates.parse_date(text)) is None:
         raise Failure(f'Unable to parse "{text[:60]}" as a date; write YYYY-MM-DD HH:mm:ss')
     return date
 
 
 def to_duration(value: Value) -> Duration:
-    duration = value if isinstance(value, Duration) else parse_duration(to_text(value))
+    duration = value if isinstance(value, Duration) else dates.parse_duration(to_text(value))
     if duration is None:
         raise Failure(f'Unable to parse "{to_text(value)[:60]}" as a duration; write "1d" or "2h"')
     return duration
@@ -119,11 +114,6 @@ def _to_file(row: Row, value: Value) -> File | None:
     return File(link.target) if link and link.target else None
 
 
-def _image(row: Row, value: Value) -> Image | None:
-    link = _to_link(row, value)
-    return Image(link.written) if link else None
-
-
 def _extreme(choose: Function) -> Function:
     def extreme(_: Row, first: Value, *others: Value) -> Value:
         given = [value for value in _flat([first, *others]) if value is not None]
@@ -141,7 +131,7 @@ GLOBALS: dict[str, Function] = {
     "file": _to_file,
     "html": lambda _, text: Html(to_text(text)),
     "icon": lambda _, name: Icon(to_text(name)),
-    "image": _image,
+    "image": lambda row, value: (link := _to_link(row, value)) and Image(link.written),
     "link": _to_link,
     "list": lambda _, item: item if isinstance(item, list) else [] if item is None else [item],
     "max": _extreme(max),
@@ -225,28 +215,9 @@ def _in_text(text: str, part: Value) -> bool:
     return part is not None and to_text(part) in text
 
 
-_STRING: dict[str, Function] = {
-    **_searches(_in_text),
-    "endsWith": lambda _, text, end: end is not None and text.endswith(to_text(end)),
-    "lower": lambda _, text: text.lower(),
-    "repeat": _repeat,
-    "replace": _replace,
-    "reverse": lambda _, text: text[::-1],
-    "slice": _slice,
-    "split": _split,
-    "startsWith": lambda _, text, start: start is not None and text.startswith(to_text(start)),
-    "title": lambda _, text: re.sub(r"(?<!\S)\S", lambda first: first[0].upper(), text),
-    "trim": lambda _, text: text.strip(),
-}
-
-
 def _rounded(how: Callable[[float], int], number: float, digits: Value = None) -> float:
     scale = 10.0 ** max(-300, min(_whole(digits or 0.0), 300))
     return how(number * scale) / scale if math.isfinite(number * scale) else number
-
-
-def _round(_: Row, number: float, digits: Value = None) -> float:
-    return _rounded(round_half_up, number, digits)
 
 
 def _to_fixed(_: Row, number: float, precision: Value = 0.0) -> str:
@@ -258,26 +229,9 @@ def _to_fixed(_: Row, number: float, precision: Value = 0.0) -> str:
     return f"{exact:f}"
 
 
-_NUMBER: dict[str, Function] = {
-    "abs": lambda _, number: abs(number),
-    "ceil": lambda _, number: _rounded(math.ceil, number),
-    "floor": lambda _, number: _rounded(math.floor, number),
-    "round": _round,
-    "toFixed": _to_fixed,
-}
-
-
 def _format(row: Row, date: Date, layout: Value) -> str:
     row.spend(20 * len(to_text(layout)))
-    return format_date(date, to_text(layout))
-
-
-_DATE: dict[str, Function] = {
-    "date": lambda _, date: date.midnight(),
-    "format": _format,
-    "relative": lambda row, date: date.relative_to(row.now),
-    "time": lambda _, date: f"{date.local:%H:%M:%S}",
-}
+    return dates.format_date(date, to_text(layout))
 
 
 def _flat(items: list[Value]) -> list[Value]:
@@ -287,10 +241,6 @@ def _flat(items: list[Value]) -> list[Value]:
 def _join(_: Row, items: list[Value], separator: Value = ",") -> str:
     require_short(len(to_text(separator)) * (len(items) - 1))
     return to_text(separator).join(map(to_text, items))
-
-
-def _unique(_: Row, items: list[Value]) -> list[Value]:
-    return [*{identity(item): item for item in items}.values()]
 
 
 def _of(kind: type, summarise: Function) -> Function:
@@ -303,36 +253,9 @@ def _of(kind: type, summarise: Function) -> Function:
     return summary
 
 
-def _mean(numbers: list[float]) -> float:
-    return math.fsum(numbers) / len(numbers)
-
-
-def _median(numbers: list[float]) -> float:
-    return _mean(sorted(numbers)[(len(numbers) - 1) // 2 : len(numbers) // 2 + 1])
-
-
 def _deviation(numbers: list[float]) -> float:
-    mean = _mean(numbers)
-    return math.sqrt(_mean([(number - mean) ** 2 for number in numbers]))
-
-
-_LIST: dict[str, Function] = {
-    **_searches(lambda items, value: any(equals(item, value) for item in items)),
-    "flat": lambda _, items: _flat(items),
-    "join": _join,
-    "reverse": lambda _, items: items[::-1],
-    "slice": _slice,
-    "sort": lambda _, items: sorted(items, key=sort_key),
-    "unique": _unique,
-    "earliest": _of(Date, lambda dates: min(dates, key=sort_key)),
-    "latest": _of(Date, lambda dates: max(dates, key=sort_key)),
-    "max": _of(float, max),
-    "mean": _of(float, _mean),
-    "median": _of(float, _median),
-    "min": _of(float, min),
-    "stddev": _of(float, _deviation),
-    "sum": _of(float, math.fsum),
-}
+    mean = fmean(numbers)
+    return math.sqrt(fmean((number - mean) ** 2 for number in numbers))
 
 
 def _has_link(row: Row, file: File, other: Value) -> bool:
@@ -358,27 +281,52 @@ def _in_folder(_: Row, file: File, folder: Value) -> bool:
     return folder is not None and (not name or file.path.startswith(name + "/"))
 
 
-_FILE: dict[str, Function] = {
-    "asLink": _to_link,
-    "hasLink": _has_link,
-    "hasProperty": _has_property,
-    "hasTag": _has_tag,
-    "inFolder": _in_folder,
-}
-
-_LINK: dict[str, Function] = {
-    # A property holds one link in some notes and a list in others, and a filter must fit both.
-    **_searches(lambda link, value: equals(link, value) or _in_text(link.written, value)),
-    "asFile": _to_file,
-    "linksTo": lambda row, link, to: bool(link.target) and _has_link(row, File(link.target), to),
-}
-
 METHODS: dict[str, dict[str, Function]] = {
-    "Date": _DATE,
-    "File": _FILE,
-    "Link": _LINK,
-    "List": _LIST,
-    "Number": _NUMBER,
+    "Date": {
+        "date": lambda _, date: date.midnight(),
+        "format": _format,
+        "relative": lambda row, date: date.relative_to(row.now),
+        "time": lambda _, date: f"{date.local:%H:%M:%S}",
+    },
+    "File": {
+        "asLink": _to_link,
+        "hasLink": _has_link,
+        "hasProperty": _has_property,
+        "hasTag": _has_tag,
+        "inFolder": _in_folder,
+    },
+    "Link": {
+        # A property holds one link in some notes and a list in others, and a filter must fit both.
+        **_searches(lambda link, value: equals(link, value) or _in_text(link.written, value)),
+        "asFile": _to_file,
+        "linksTo": lambda row, link, to: (
+            bool(link.target) and _has_link(row, File(link.target), to)
+        ),
+    },
+    "List": {
+        **_searches(lambda items, value: any(equals(item, value) for item in items)),
+        "flat": lambda _, items: _flat(items),
+        "join": _join,
+        "reverse": lambda _, items: items[::-1],
+        "slice": _slice,
+        "sort": lambda _, items: sorted(items, key=sort_key),
+        "unique": lambda _, items: [*{identity(item): item for item in items}.values()],
+        "earliest": _of(Date, partial(min, key=sort_key)),
+        "latest": _of(Date, partial(max, key=sort_key)),
+        "max": _of(float, max),
+        "mean": _of(float, fmean),
+        "median": _of(float, median),
+        "min": _of(float, min),
+        "stddev": _of(float, _deviation),
+        "sum": _of(float, math.fsum),
+    },
+    "Number": {
+        "abs": lambda _, number: abs(number),
+        "ceil": lambda _, number: _rounded(math.ceil, number),
+        "floor": lambda _, number: _rounded(math.floor, number),
+        "round": lambda _, number, digits=None: _rounded(dates.round_half_up, number, digits),
+        "toFixed": _to_fixed,
+    },
     "Object": {
         "keys": lambda _, values: [*values],
         "values": lambda _, values: [*values.values()],
@@ -388,7 +336,19 @@ METHODS: dict[str, dict[str, Function]] = {
             text is not None and _timed(row, lambda: any(patterns.found(pattern, to_text(text))))
         )
     },
-    "String": _STRING,
+    "String": {
+        **_searches(_in_text),
+        "endsWith": lambda _, text, end: end is not None and text.endswith(to_text(end)),
+        "lower": lambda _, text: text.lower(),
+        "repeat": _repeat,
+        "replace": _replace,
+        "reverse": lambda _, text: text[::-1],
+        "slice": _slice,
+        "split": _split,
+        "startsWith": lambda _, text, start: start is not None and text.startswith(to_text(start)),
+        "title": lambda _, text: re.sub(r"(?<!\S)\S", lambda first: first[0].upper(), text),
+        "trim": lambda _, text: text.strip(),
+    },
 }
 
 # These decide for themselves which of their arguments to evaluate, and how often.

@@ -20,15 +20,16 @@ def candidates(view: View, required: list[Node], this: str | None) -> list[str]:
     for node in _conjuncts(required):
         if node.kind == "method" and len(node.parts) == 2 and node.parts[0].is_name("file"):
             argument = node.parts[1]
+            is_this = argument.is_name("this") or argument.key_of("this") == "file"
             if node.value == "inFolder" and argument.text:
                 under = max(under, argument.text.strip("/"), key=len)
             elif node.value == "hasTag" and argument.text:
                 keyed.append((_tag_keys, tag_key(argument.text)))
-            elif node.value == "hasLink" and _is_this(argument):
+            elif node.value == "hasLink" and is_this:
                 links_to = this
         elif node.kind == "binary" and node.value == "==":
             for side, other in (node.parts, node.parts[::-1]):
-                if other.text and side.key == "folder" and side.parts[0].is_name("file"):
+                if other.text and side.key_of("file") == "folder":
                     under = max(under, other.text.strip("/"), key=len)
                 elif other.text and _is_only_text(other.text) and (keys := _keys_for(side)):
                     keyed.append((keys, other.text))
@@ -48,21 +49,14 @@ def _conjuncts(nodes: Iterable[Node]) -> Iterator[Node]:
             yield node
 
 
-def _is_this(node: Node) -> bool:
-    return node.is_name("this") or (node.key == "file" and node.parts[0].is_name("this"))
-
-
 def _is_only_text(text: str) -> bool:
     """Other text can equal values that are spelt differently, as "1" equals 1.0."""
-    return not ("[" in text or parse_date(text) or parse_duration(text)) and (
-        parse_number(text) is None
-    )
+    is_other = "[" in text or parse_date(text) or parse_duration(text)
+    return not is_other and parse_number(text) is None
 
 
 def _keys_for(node: Node) -> Keys | None:
-    name = node.key if node.parts and node.parts[0].is_name("note") else None
-    if node.kind == "name" and node.value not in RESERVED:
-        name = node.value
+    name = node.value if node.kind == "name" and node.value not in RESERVED else node.key_of("note")
     if name is None or name.lower() == "tags":
         return None
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from datetime import datetime
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from vault_tools.bases.dates import Date
@@ -12,7 +13,7 @@ from vault_tools.bases.files import Files
 from vault_tools.bases.model import Base, BaseView, Group
 from vault_tools.bases.narrowing import candidates
 from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QueryRow, QuerySummary
-from vault_tools.bases.syntax import ExpressionError, Node, column_node, parse, split_id
+from vault_tools.bases.syntax import ExpressionError, Node, parse, split_id
 from vault_tools.bases.values import (
     Failure,
     File,
@@ -67,6 +68,12 @@ class _Column(NamedTuple):
     descending: bool = False
 
 
+def _column(name: str, descending: bool = False) -> _Column:
+    """As a view names it."""
+    space, key = split_id(name)
+    return _Column(name, Node("member", key, (Node("name", space),)), descending)
+
+
 class _Filter(NamedTuple):
     joiner: str
     members: "list[_Filter | _Column]"
@@ -105,18 +112,13 @@ class QueryRun:
         self._warnings: dict[str, None] = {}
         self._failed: dict[str, list[tuple[str, Failure]]] = {}
         own = [self._filter(base.filters), self._filter(shown.filters)]
-        self._filters = _Filter("and", [*own, *map(self._typed, request.where)])
-        self._columns = [self._typed(text, may_fail=True) for text in request.select] or [
-            _Column(name, column_node(name)) for name in shown.columns or ("file.name",)
-        ]
-        self._sort = [*map(self._typed_order, request.sort)] or [
-            _Column(name, column_node(name), descending) for name, descending in shown.sort
-        ]
-        self._group: _Column | None = None
+        self._filters = _joined("and", [*own, *map(self._typed, request.where)])
+        selected = [self._typed(text, may_fail=True) for text in request.select]
+        self._columns = selected or [*map(_column, shown.columns or ("file.name",))]
+        self._sort = [*map(self._typed_order, request.sort)] or [*starmap(_column, shown.sort)]
+        self._group = _column(*shown.group_by) if shown.group_by else None
         if request.group_by:
             self._group = self._typed_order(request.group_by[0])
-        elif order := shown.group_by:
-            self._group = _Column(order.column, column_node(order.column), order.descending)
         this = request.this or path
         paths = candidates(view, [*_required(self._filters)], this)
         self._paths = paths if path else [*filter(is_note, paths)]
@@ -138,20 +140,16 @@ class QueryRun:
         column = self._typed(directed[1] if directed else text)
         return column._replace(descending=bool(directed and directed[2].lower() == "desc"))
 
-    def _filter(self, group: Group) -> _Filter:
-        members: list[_Filter | _Column] = []
-        for member in group.members:
-            if isinstance(member, Group):
-                members.append(self._filter(member))
-                continue
-            try:
-                tree = parse(member)
-            except ExpressionError as error:
-                raise VaultError(f"in a filter of {self._path}: {error}") from None
-            if runnable(tree) is not tree:
-                self._warnings[NO_OBJECTS] = None
-            members.append(_Column(member, runnable(tree)))
-        return _Filter(group.joiner, members)
+    def _filter(self, test: Group | str) -> _Filter | _Column:
+        if isinstance(test, Group):
+            return _joined(test.joiner, map(self._filter, test.members))
+        try:
+            tree = parse(test)
+        except ExpressionError as error:
+            raise VaultError(f"in a filter of {self._path}: {error}") from None
+        if runnable(tree) is not tree:
+            self._warnings[NO_OBJECTS] = None
+        return _Column(test, runnable(tree))
 
     def _holds(self, test: _Filter | _Column, path: str) -> bool | None:
         """None if it failed, which `not` does not turn into a match."""
@@ -174,12 +172,11 @@ class QueryRun:
         return value
 
     def result(self) -> QueryResult:
-        request, tests = self._request, _flattened(self._filters)
-        paths = [path for path in self._paths if self._holds(tests, path)]
+        paths = [path for path in self._paths if self._holds(self._filters, path)]
         total = len(paths)
         for column in reversed(self._sort):
             paths = _sorted({path: self._value(column, path) for path in paths}, column.descending)
-        paths = paths[: self._shown.limit if request.limit is None else request.limit]
+        paths = paths[: self._shown.limit if self._request.limit is None else self._request.limit]
         groups = self._groups(paths)
         if groups:
             paths = [path for _, members in groups for path in members]
@@ -204,11 +201,10 @@ class QueryRun:
             yield f"`{name[:80]}` failed for {files}, such as {path}: {failure}"
 
     def _cells(self, column: _Column, paths: list[str]) -> list[Any]:
-        tree = column.tree
-        if tree.key == "name" and tree.parts[0].is_name("file"):
+        if column.tree.key_of("file") == "name":
             self._evaluator.charge(STEPS_OF_A_CELL * len(paths))
             return [_linked(name := title_of(path), path, path, name) for path in paths]
-        return [_plain(self._evaluator.value(tree, path)) for path in paths]
+        return [_plain(self._evaluator.value(column.tree, path)) for path in paths]
 
     def _label(self, column: _Column) -> str:
         space, key = split_id(column.name)
@@ -234,7 +230,7 @@ class QueryRun:
         for name, summary in self._shown.summaries.items():
             column = shown.get(split_id(name))
             if summary and (column or not self._request.select):
-                column = column or _Column(name, column_node(name))
+                column = column or _column(name)
                 cells = (self._evaluator.value(column.tree, path) for path in paths)
                 values = [None if isinstance(cell, Failure) else cell for cell in cells]
                 value = _plain(self._summary(summary, values))
@@ -252,19 +248,17 @@ class QueryRun:
             return Failure(str(error).splitlines()[0])
 
 
-def _flattened(test: _Filter | _Column) -> _Filter | _Column:
-    """Without the groups that add nothing, since each costs a call for every file."""
-    if isinstance(test, _Column):
-        return test
-    members = [m for m in map(_flattened, test.members) if isinstance(m, _Column) or m.members]
-    return members[0] if len(members) == 1 and test.joiner != "not" else _Filter(test[0], members)
+def _joined(joiner: str, tests: Iterable[_Filter | _Column]) -> _Filter | _Column:
+    """One test of several. Groups that add nothing go, as each costs a call for every file."""
+    members = [test for test in tests if isinstance(test, _Column) or test.members]
+    return members[0] if len(members) == 1 and joiner != "not" else _Filter(joiner, members)
 
 
 def _required(test: _Filter | _Column) -> Iterator[Node]:
     """Expressions that hold for every row."""
     if isinstance(test, _Column):
         yield test.tree
-    elif test.joiner == "and" or (test.joiner == "or" and len(test.members) == 1):
+    elif test.joiner == "and":
         for member in test.members:
             yield from _required(member)
 

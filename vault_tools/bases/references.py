@@ -1,26 +1,16 @@
 """The places in a base that name a file, a folder, a tag or a property, and their new text."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
-from vault_tools.bases.definition import Role, Source, roles, sources_in
+from vault_tools.bases.definition import Role, roles, sources_in
 from vault_tools.bases.functions import LOOPS
-from vault_tools.bases.syntax import (
-    RESERVED,
-    ExpressionError,
-    Node,
-    is_identifier,
-    parse,
-    quoted,
-    split_id,
-)
+from vault_tools.bases.syntax import ExpressionError, Node, is_plain, parse, quoted, split_id
 from vault_tools.bases.values import is_url
-from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import fold
 from vault_tools.markdown.front_matter import InvalidYaml
 from vault_tools.markdown.link_syntax import split_wikilink
 from vault_tools.markdown.splices import Splice
-from vault_tools.markdown.yaml_spans import Located, respelt
+from vault_tools.markdown.yaml_spans import Located
 
 # From a scalar's role and value to the splices of that value.
 Rewriter = Callable[[Role, str], Iterator[Splice]]
@@ -32,13 +22,8 @@ _SEARCHES = ("contains", "containsAll", "containsAny")
 _KEEPS_ITEMS = ("filter", "flat", "reverse", "slice", "sort", "unique", "toString")
 
 
-class Rewritten(NamedTuple):
-    splices: list[Splice]
-    has_unread_parts: bool
-
-
-def rewrite(path: str, text: str, rewriter: Rewriter) -> Rewritten:
-    """For every base in a file. Comments and layout stay."""
+def rewrite(path: str, text: str, rewriter: Rewriter) -> tuple[list[Splice], bool]:
+    """The splices for every base in a file, and whether a part of one cannot be parsed."""
     splices: list[Splice] = []
     has_unread_parts = False
     for source in sources_in(path, text):
@@ -53,16 +38,8 @@ def rewrite(path: str, text: str, rewriter: Rewriter) -> Rewritten:
                     changes[scalar] = edits
             except ExpressionError:
                 has_unread_parts = True
-        splices += _in_file(path, source, changes) if changes else ()
-    return Rewritten(splices, has_unread_parts)
-
-
-def _in_file(path: str, source: Source, changes: dict[Located, list[Splice]]) -> list[Splice]:
-    try:
-        splices = respelt(source.yaml, changes)
-    except InvalidYaml as error:
-        raise VaultError(f"not done, as in {path} {error}; change that base first") from None
-    return [Splice(source.start + start, source.start + end, text) for start, end, text in splices]
+        splices += source.respelt(changes, path, "base")
+    return splices, has_unread_parts
 
 
 def destination_span(text: str) -> tuple[int, int] | None:
@@ -152,9 +129,6 @@ def renaming_property(old: str, new: str) -> Rewriter:
     def is_old(name: str | None) -> bool:
         return name is not None and fold(name) == fold(old)
 
-    def is_plain(name: str) -> bool:
-        return is_identifier(name) and name not in RESERVED
-
     def visit(expression: str, node: Node, bound: frozenset[str]) -> Iterator[Splice]:
         subject = node.parts[0] if node.parts else node
         if node.kind == "name" and is_old(node.value) and node.value not in bound:
@@ -195,5 +169,6 @@ def _is_property(node: Node) -> bool:
     subject = node.parts[0]
     if subject.is_name("this"):
         return node.value not in ("file", "note", "formula")
-    is_this_note = subject.key == "note" and subject.parts[0].is_name("this")
-    return subject.is_name("note") or is_this_note or subject.key == "properties"
+    return (
+        subject.is_name("note") or subject.key_of("this") == "note" or subject.key == "properties"
+    )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
@@ -101,8 +101,12 @@ class Node(NamedTuple):
             return self.parts[1].text
         return self.value if self.kind == "member" else None
 
-    def is_name(self, *names: str) -> bool:
-        return self.kind == "name" and self.value in names
+    def key_of(self, name: str) -> str | None:
+        """The `key`, if `a` is that name."""
+        return self.key if self.parts and self.parts[0].is_name(name) else None
+
+    def is_name(self, name: str) -> bool:
+        return self.kind == "name" and self.value == name
 
 
 class ExpressionError(VaultError):
@@ -187,14 +191,12 @@ def parse(source: str) -> Node:
         reason = f"the expression passes the limit of {MAX_QUERY_CHARS:,} characters"
         raise ExpressionError(source, MAX_QUERY_CHARS, reason, "split it into formulas")
     try:
-        tree: Any = _parser().parse(source)
+        return cast(Node, _parser().parse(source))
     except _TooDeep as error:
         reason = f"the expression is nested deeper than the limit of {MAX_DEPTH}"
         raise ExpressionError(source, error.args[0], reason, "simplify it") from None
     except UnexpectedInput as error:
         raise _syntax_error(source, error) from None
-    assert isinstance(tree, Node)
-    return tree
 
 
 def _syntax_error(source: str, error: UnexpectedInput) -> ExpressionError:
@@ -217,8 +219,9 @@ def _syntax_error(source: str, error: UnexpectedInput) -> ExpressionError:
     return ExpressionError(source, at, f"syntax error: {reason}", hint)
 
 
-def is_identifier(name: str) -> bool:
-    return _NAME.fullmatch(name) is not None
+def is_plain(name: str) -> bool:
+    """Whether a property of this name can be written without brackets."""
+    return _NAME.fullmatch(name) is not None and name not in RESERVED
 
 
 def quoted(text: str, mark: str = '"') -> str:
@@ -229,8 +232,3 @@ def split_id(name: str) -> tuple[str, str]:
     """A view names a column as `note.x`, `file.x`, `formula.x` or `x`, with no quoting."""
     space, dot, rest = name.partition(".")
     return (space, rest) if dot and space in ("note", "file", "formula") else ("note", name)
-
-
-def column_node(name: str) -> Node:
-    space, key = split_id(name)
-    return Node("member", key, (Node("name", space),))

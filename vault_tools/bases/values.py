@@ -175,7 +175,7 @@ def _equals_other_type(left: Value, right: Value) -> bool:
         case Link(), File():
             return left.target == right.path
         case Link(), str():
-            return right in link_spellings(left)
+            return right in (left.written, f"[[{left.written}]]", to_text(left))
         case File(), str():
             return left.path == right
         case Tag(), str():
@@ -184,10 +184,6 @@ def _equals_other_type(left: Value, right: Value) -> bool:
             return left == right
     pair = _on_one_scale(left, right)
     return pair is not None and pair[0] == pair[1]
-
-
-def link_spellings(link: Link) -> tuple[str, ...]:
-    return link.written, f"[[{link.written}]]", to_text(link)
 
 
 def _on_one_scale(left: Value, right: Value) -> tuple[float, float] | None:
@@ -219,7 +215,7 @@ def sort_key(value: Value) -> tuple[Any, ...]:
     """Numbers, dates, text, then lists. Text goes as in a file list: `a2`, `A10`, `b`."""
     match value:
         case str():
-            text = value
+            return 2, natural_key(value)
         case None:
             return (5,)
         case bool() | float():
@@ -229,9 +225,5 @@ def sort_key(value: Value) -> tuple[Any, ...]:
         case list():
             return 3, [*map(sort_key, value)]
         case Link():
-            text = value.label or value.written
-        case File():
-            text = title_of(value.path)
-        case _:
-            text = to_text(value)
-    return 2, natural_key(text)
+            return sort_key(value.label or value.written)
+    return sort_key(title_of(value.path) if isinstance(value, File) else to_text(value))

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -142,8 +142,7 @@ class Checker:
         self._ledgers = [self._kept, self._volatile] if self._volatile.checks else [self._kept]
         files = view.files
         self._notes = set(filter(is_note, files))
-        self._names: dict[str, int] = {}
-        self._files = dict.fromkeys(files)
+        self._files = set(files)
         # A scope's findings are not the whole vault's, so they stay out of the shared cache.
         self._cache = view.index.cache if view.is_whole else None
         self._is_saved = self._is_settled = self._has_run = False
@@ -155,19 +154,18 @@ class Checker:
             self._kept.stale = digests.keys() - view.index.early_results.keys()
             view.index.early_results = {}
         elif memo and memo[0] == policy.fingerprint:
-            self._resume(view, digests, *memo[1:])
+            self._resume(view, files, digests, *memo[1:])
         else:
             self._kept.stale = set(digests)
         if view.index.feed:  # What a change needs is built now, so that no later call is slow.
             self.apply(view, Delta())
             view.may_link_to("")
 
-    def _resume(
-        self, view: View, digests: dict[str, str], listed: str, results: dict[str, _Result]
-    ) -> None:
+    def _resume(self, view: View, files: list[str], digests: dict[str, str], *memo: Any) -> None:
+        listed, results = memo
         self._kept.restore(results)
-        then = self._files.keys() if listed == "\0".join(self._files) else set(listed.split("\0"))
-        added, removed = self._files.keys() - then, then - self._files.keys()
+        then = self._files if listed == "\0".join(files) else set(listed.split("\0"))
+        added, removed = self._files - then, then - self._files
         changed = {p for p, result in results.items() if digests.get(p) != result[0]}
         changed |= digests.keys() - results.keys()
         delta = Delta(frozenset(added), frozenset(changed - added - removed), frozenset(removed))
@@ -179,28 +177,17 @@ class Checker:
 
     def apply(self, view: View, delta: Delta) -> None:
         self._is_settled = False
-        if not self._names:
-            self._count_names(self._files, 1)
-        added = [path for path in delta.added if path not in self._files]
-        removed = [path for path in delta.removed if path in self._files]
-        new_titles = self._count_names(added, 1) | self._count_names(removed, -1)
-        self._files.update(dict.fromkeys(added))
-        for path in removed:
-            del self._files[path]
-        self._notes.update(filter(is_note, added))
-        self._notes.difference_update(removed)
+        self._files -= delta.removed
+        self._files |= delta.added
+        self._notes -= delta.removed
+        self._notes.update(filter(is_note, delta.added))
+        # A name is new or gone if no file that was there before has it now.
+        new_titles = any(
+            delta.added.issuperset(view.resolver.named_like(name, limit=len(delta.added) + 1))
+            for name in set(map(name_of, delta.added | delta.removed))
+        )
         for ledger in self._ledgers:
             ledger.stale |= ledger.affected_by(view, delta, new_titles=new_titles)
-
-    def _count_names(self, paths: Iterable[str], step: int) -> bool:
-        """True if a file name was the first or last of its kind."""
-        turned = False
-        for name in map(name_of, paths):
-            before = self._names.pop(name, 0)
-            if before + step:
-                self._names[name] = before + step
-            turned |= not (before and before + step)
-        return turned
 
     def findings(
         self, view: View, wanted: Callable[[str], bool] | None = None
@@ -233,8 +220,7 @@ class Checker:
 
     def report(self, view: View, wanted: Callable[[str], bool] | None) -> Report:
         """The report on the `wanted` notes. `vault_findings` has those of no note."""
-        if self._volatile.checks:
-            self._volatile.stale.update(self._volatile.results)
+        self._volatile.stale.update(self._volatile.results)
         by_note, results = self.findings(view, wanted), self._kept.results
         findings = [finding for path in filter(wanted, by_note) for finding in by_note[path]]
         if wanted is None:
@@ -262,16 +248,13 @@ class _PassedOver:
     def __init__(self, view: View, policy: Policy) -> None:
         self.reasons: dict[str, str] = {}
         self._policy = policy
-        self._add(view.files)
+        self.apply(view, Delta(frozenset(view.files)))
 
     def apply(self, view: View, delta: Delta) -> None:
         for path in delta.removed:
             self.reasons.pop(path, None)
-        self._add(delta.added)
-
-    def _add(self, paths: Collection[str]) -> None:
         for covers in self._policy.exemptions.values():
-            for path in filter(is_scanned, filter(covers, paths)):
+            for path in filter(is_scanned, filter(covers, delta.added)):
                 if reason := self._policy.passes_over(path):
                     self.reasons[path] = reason
 
@@ -382,9 +365,8 @@ def _of_files(view: View, policy: Policy) -> Iterator[Finding]:
         yield Finding("pending-journal", "warning", JOURNAL, 1, 1, message, hint)
     for marker, work in policy.markers.items():
         if _is_left_over(view.root / marker):
-            yield Finding(
-                "pending-journal", "warning", marker, 1, 1, f"{work} was interrupted", hint
-            )
+            message = f"{work} was interrupted"
+            yield Finding("pending-journal", "warning", marker, 1, 1, message, hint)
     conflicts = view.root / CONFLICTS
     for folder, _, names in os.walk(conflicts):
         paths = (Path(folder, name).relative_to(conflicts).as_posix() for name in names)

@@ -51,19 +51,15 @@ class GitEvidence:
                 if link.fragment and (source, link.line, link.column) in places:
                     target = view.resolve(source, link).target
                     targets.update([target] if target else self.files(source, link, view))
-        self._blobs = git.blobs(
-            blob for path in filter(is_note, targets) for blob in self._versions_of(path)
-        )
+        versions = (self._history.versions[path] for path in filter(is_note, targets))
+        self._blobs = git.blobs(blob for blobs in versions for blob in blobs[:_MOST_VERSIONS])
 
     def files(self, source: str, link: Link, view: View) -> dict[str, str]:
         """The files that the link led to before a rename of either end, each with the reason."""
         written, found = lookup_path(link), {}
         # The link fitted one file, but a bare name may have meant any of its former holders.
-        rivals = (
-            self._resolver.named_like(written)
-            if "/" not in link.path and link.kind != "canvas"
-            else []
-        )
+        is_bare = "/" not in link.path and link.kind != "canvas"
+        rivals = self._resolver.named_like(written) if is_bare else []
         for origin in (source, *self._earlier_names.get(source, ())):
             for old in (*self._resolver.best(written, origin), *rivals):
                 for end in [old] if view.has(old) else self._history.ends.get(old, [None]):
@@ -71,9 +67,8 @@ class GitEvidence:
                         return {}  # What it meant may have been deleted.
                     before, after = (origin, source) if old == end else (old, end)
                     shown = self._shows(before) and not view.has(before)
-                    found[end] = "git shows " + (
-                        f"that {before} became {after}" if shown else "a move"
-                    )
+                    what = f"that {before} became {after}" if shown else "a move"
+                    found[end] = f"git shows {what}"
         return found
 
     def heading(self, path: str, fragment: str, view: View) -> int | None:
@@ -82,7 +77,7 @@ class GitEvidence:
         if present is None or present[2] != view.digest(path):
             return None
         later = [self._version(present[0])]
-        for blob in self._versions_of(path):
+        for blob in self._history.versions[path][:_MOST_VERSIONS]:
             try:
                 version = self._version(decode(self._blobs[blob])[0])
             except (KeyError, DocumentIOError):
@@ -94,9 +89,6 @@ class GitEvidence:
                 return position
             later.append(version)
         return None
-
-    def _versions_of(self, path: str) -> list[str]:
-        return self._history.versions.get(path, [])[:_MOST_VERSIONS]
 
 
 class _Version:

@@ -36,16 +36,16 @@ def check_links(context: NoteContext) -> Iterator[Finding]:
         if not targets:
             if not is_ignored(context, link):
                 message = f'{NO_FILE}{link.path}"'
-                yield _at(context, link, "missing-file", message, file_hint(context, link))
+                yield finding_at(context, link, "missing-file", message, file_hint(context, link))
         else:
             if len(targets) > 1 and not is_ignored(context, link, *targets):
                 message = f'"{link.path}" fits several files equally well'
                 hint = "write the full path: " + " or ".join(targets[:3])
-                yield _at(context, link, "ambiguous-link", message, hint)
+                yield finding_at(context, link, "ambiguous-link", message, hint)
             if link.dual == SECOND_HALF and previous and previous[0] != targets[0]:
                 message = f"the halves of a dual link lead to {previous[0]} and {targets[0]}"
                 hint = "point both halves at the same file"
-                yield _at(context, link, "dual-link-mismatch", message, hint)
+                yield finding_at(context, link, "dual-link-mismatch", message, hint)
             if link.fragment:
                 yield from _check_fragment(context, link, targets[0])
         previous = targets
@@ -53,7 +53,7 @@ def check_links(context: NoteContext) -> Iterator[Finding]:
         if not link.commented:
             message = f"the pipe in {link.raw} splits the table cell, so this is no link"
             hint = "write " + escape_pipes(link.raw)
-            yield _at(context, link, "table-pipe", message, hint)
+            yield finding_at(context, link, "table-pipe", message, hint)
 
 
 def from_root(link_path: str, source: str) -> str:
@@ -81,19 +81,18 @@ def escape_pipes(raw: str) -> str:
 
 def _check_fragment(context: NoteContext, link: Link, target: str) -> Iterator[Finding]:
     anchors = context.anchors_of(target)
-    if anchors and (status := anchors.status(link.fragment)) != "ok":
-        if is_ignored(context, link, target):
-            return
-        heading = status == "missing-heading"
-        message = (
-            f'"{title_of(target)}" has no {"heading" if heading else "block"} "{link.fragment}"'
+    status = anchors.status(link.fragment) if anchors else "ok"
+    if anchors and status != "ok" and not is_ignored(context, link, target):
+        kind = "heading" if status == "missing-heading" else "block"
+        message = f'"{title_of(target)}" has no {kind} "{link.fragment}"'
+        hint = (
+            block_hint(anchors, link) if kind == "block" else heading_hint(context, anchors, link)
         )
-        hint = heading_hint(context, anchors, link) if heading else block_hint(anchors, link)
-        yield _at(context, link, status, message, hint)
+        yield finding_at(context, link, status, message, hint)
 
 
-def _at(context: NoteContext, link: Link, rule: str, message: str, hint: str | None) -> Finding:
-    finding = context.finding(rule, link.line, message, column=link.column, hint=hint)
+def finding_at(context: NoteContext, link: Link, rule: str, text: str, hint: str | None) -> Finding:
+    finding = context.finding(rule, link.line, text, column=link.column, hint=hint)
     is_outside_text = context.doc_type and context.doc_type.is_outside_text
     if is_outside_text and is_outside_text(context.note, link):
         return finding._replace(severity="warning")
@@ -246,7 +245,6 @@ def block_hint(anchors: Anchors, link: Link) -> str | None:
     wanted = block_id_of(link.fragment)
     if wanted is None:
         return None
-    near = nearest(wanted, [block.id for block in anchors.note.blocks[:2000]])
-    if near:
+    if near := nearest(wanted, [block.id for block in anchors.note.blocks[:2000]]):
         return f"did you mean [[{link.path}#^{near}]]?"
     return f'end a paragraph or list item in that note with " ^{wanted}"'

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
-from vault_tools.checks.link_rules import NO_FILE, file_hint, from_root, is_ignored
+from vault_tools.checks.link_rules import NO_FILE, file_hint, finding_at, from_root, is_ignored
 from vault_tools.checks.rule import NoteContext
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, is_hidden, name_of, title_of
@@ -49,10 +49,6 @@ def _counts(context: NoteContext, link: Link) -> bool:
     return not (doc_type.is_outside_text and doc_type.is_outside_text(context.note, link))
 
 
-def _at(context: NoteContext, link: Link, rule: str, message: str, hint: str | None) -> Finding:
-    return context.finding(rule, link.line, message, column=link.column, hint=hint)
-
-
 def _target(context: NoteContext, link: Link) -> str | None:
     return context.unrecorded.resolver.resolve(lookup_path(link), context.path)
 
@@ -64,7 +60,7 @@ def _broken(context: NoteContext, link: Link) -> Iterator[Finding]:
             hint = file_hint(context, link)
             if hint and link.is_bare:
                 hint = re.sub(r"\[\[([^|]*?)(?:\|.*)?\]\]", r'"\1"', hint)
-            yield _at(context, link, "broken-reference", f'{NO_FILE}{link.path}"', hint)
+            yield finding_at(context, link, "broken-reference", f'{NO_FILE}{link.path}"', hint)
     elif link.fragment and (anchors := context.anchors_of(target)):
         if anchors.status(link.fragment) == "ok" or is_ignored(context, link, target):
             return
@@ -77,7 +73,7 @@ def _broken(context: NoteContext, link: Link) -> Iterator[Finding]:
                 return
         kind = "heading" if block_id_of(link.fragment) is None else "block"
         message = f'"{title_of(target)}" has no {kind} "{link.fragment}"'
-        yield _at(context, link, "broken-reference", message, None)
+        yield finding_at(context, link, "broken-reference", message, None)
 
 
 def _is_no_file(context: NoteContext, link: Link) -> bool:
@@ -102,14 +98,16 @@ def _spaced(context: NoteContext, link: Link) -> Iterator[Finding]:
     ):
         written = link.raw[link.dest_start : link.dest_end]
         message = f'the space in "{written}" ends the destination, so this is no link'
-        yield _at(context, link, "space-in-link", message, "write " + written.replace(" ", "%20"))
+        yield finding_at(
+            context, link, "space-in-link", message, "write " + written.replace(" ", "%20")
+        )
 
 
 def _unquoted(context: NoteContext, link: Link) -> Iterator[Finding]:
     """Without such a file, `[[1, 2]]` is a table of one row."""
     if not re.search(r""",|\A["']|\A[-+\d.\s]*\Z""", link.path) or _target(context, link):
         message = f'{link.raw} in "{link.property}" has no quotes, so it is a list and no link'
-        yield _at(context, link, "unquoted-link", message, f'write "{link.raw}"')
+        yield finding_at(context, link, "unquoted-link", message, f'write "{link.raw}"')
 
 
 def _undefined_footnotes(context: NoteContext) -> Iterator[Finding]:
@@ -121,7 +119,9 @@ def _undefined_footnotes(context: NoteContext) -> Iterator[Finding]:
         is_missing = fold(mark.label or "") in missing and not _CHARACTER_RANGE.search(mark.raw)
         if is_missing and _counts(context, mark):
             message = f"the footnote {mark.raw} has no definition"
-            yield _at(context, mark, "missing-footnote", message, f'add a line "{mark.raw}: text"')
+            yield finding_at(
+                context, mark, "missing-footnote", message, f'add a line "{mark.raw}: text"'
+            )
 
 
 def _not_relative(context: NoteContext, link: Link, twin: Link) -> Iterator[Finding]:
@@ -131,4 +131,4 @@ def _not_relative(context: NoteContext, link: Link, twin: Link) -> Iterator[Find
         if unicodedata.normalize("NFC", place) != unicodedata.normalize("NFC", target):
             message = f'"{link.path}" does not lead from this note\'s folder, as GitHub needs'
             hint = "write " + encode_destination(relative_path(context.path, target))
-            yield _at(context, link, "dual-link-not-relative", message, hint)
+            yield finding_at(context, link, "dual-link-not-relative", message, hint)

@@ -115,12 +115,7 @@ Check = Callable[[NoteContext], Iterable[Finding]]
 def on_first_use(module: str, name: str) -> Check:
     """A check whose code is not imported until a note needs it."""
     load = cache(lambda: getattr(import_module(module), name))
-
-    def check(context: NoteContext) -> Iterable[Finding]:
-        findings: Iterable[Finding] = load()(context)
-        return findings
-
-    return check
+    return lambda context: load()(context)
 
 
 class Rule(NamedTuple):

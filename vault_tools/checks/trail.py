@@ -44,14 +44,9 @@ def _steps(raw: bytes) -> Iterator[list[Difference]]:
         _, _, old_blob, new_blob, status = field.split()
         old = next(fields)
         new = next(fields) if status[0] in "RC" else old
-        step.append(
-            Difference(
-                None if status[0] in "AC" or is_hidden(old) else old,
-                None if status == "D" or is_hidden(new) else new,
-                old_blob,
-                new_blob,
-            )
-        )
+        left = None if status[0] in "AC" or is_hidden(old) else old
+        came = None if status == "D" or is_hidden(new) else new
+        step.append(Difference(left, came, old_blob, new_blob))
 
 
 def uncommitted(git: Git, commit: str) -> list[Difference]:

@@ -5,21 +5,19 @@ from typing import Any
 
 import click
 
+from vault_tools.cli.edits import Answer, command, edit_command, renamed
 from vault_tools.core.errors import warn
-from vault_tools.core.wording import count
-from vault_tools.edits.records import RenameResult
 from vault_tools.terminal import (
-    emit,
     format_option,
     open_vault,
     print_json,
     print_lines,
-    print_table,
     print_text,
     printable,
     typed_address,
     vault_option,
 )
+from vault_tools.vault.vault import Vault
 
 
 @click.command()
@@ -55,74 +53,19 @@ def query_command(
         print_text(result.to_csv() if output_format == "csv" else result.to_markdown())
 
 
-_dry_run_option = click.option("--dry-run", is_flag=True, help="Print a diff, and change nothing.")
+@command(header=("Tag", "Notes"))
+def list_command(vault: Vault) -> Answer:
+    """List the tags, each with the number of notes that have it."""
+    tags = vault.tag_counts()
+    return tags, ((each.tag, each.notes) for each in tags)
 
 
-@click.group()
+@edit_command("old", "new")
+def rename_command(vault: Vault, **given: Any) -> Answer:
+    """Rename a tag and those under it, in text, properties and bases."""
+    return renamed(vault.rename_tag(**given))
+
+
+@click.group(commands=[list_command, rename_command])
 def tag_command() -> None:
     """List or rename tags."""
-
-
-@tag_command.command("list")
-@vault_option
-@format_option()
-def _list_tags(root: Path | None, output_format: str) -> None:
-    """List the tags, each with the number of notes that have it."""
-    tags = open_vault(root).tag_counts()
-    if output_format == "json":
-        return print_json(tags)
-    return print_table(("Tag", "Notes"), ((each.tag, each.notes) for each in tags))
-
-
-@tag_command.command("rename")
-@click.argument("old")
-@click.argument("new")
-@vault_option
-@format_option()
-@_dry_run_option
-def _rename_tag(old: str, new: str, root: Path | None, output_format: str, dry_run: bool) -> None:
-    """Rename a tag and those under it, in text, properties and bases."""
-    _print_rename(open_vault(root).rename_tag(old, new, dry_run=dry_run), output_format)
-
-
-@click.command("list")
-@vault_option
-@format_option()
-def list_properties_command(root: Path | None, output_format: str) -> None:
-    """List the properties, each with its number of notes and the types of its values."""
-    properties = open_vault(root).property_counts()
-    if output_format == "json":
-        return print_json(properties)
-    rows = []
-    for each in properties:
-        counted = ", ".join(f"{kind} {number}" for kind, number in each.types.items())
-        rows.append(
-            (each.key, each.notes, f"mixed: {counted}" if each.mixed else "".join(each.types))
-        )
-    return print_table(("Property", "Notes", "Type"), rows)
-
-
-@click.command("rename")
-@click.argument("old")
-@click.argument("new")
-@vault_option
-@format_option()
-@_dry_run_option
-def rename_property_command(
-    old: str, new: str, root: Path | None, output_format: str, dry_run: bool
-) -> None:
-    """Rename a property in every note and base, and in Obsidian's types.json."""
-    _print_rename(open_vault(root).rename_property(old, new, dry_run=dry_run), output_format)
-
-
-def _print_rename(result: RenameResult, output_format: str) -> None:
-    done = f"Renamed {result.old} to {result.new} in {count(len(result.changed), 'file')}:"
-    lines = [done, *(f"  {path}" for path in result.changed)]
-    shown = lines if result.changed else ["Nothing to change"]
-    if result.passed_over:
-        left = ["Left alone, since the program that wrote them depends on this property:"]
-        left += (f"  {path}" for path in result.passed_over)
-        shown += left
-        if result.diff is not None and output_format != "json":  # The diff stays a patch.
-            warn(printable("\n".join(left)))
-    emit(output_format, result, shown if result.diff is None else result.diff)

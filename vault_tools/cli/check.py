@@ -108,10 +108,8 @@ def _print_fixes(fixed: "FixResult", output_format: str) -> None:
     verb = "fixed" if fixed.diff is None else "would fix"
     lines = []
     for fix in fixed.fixes:
-        lines.append(
-            f"{fix.path}:{fix.line}:{fix.column}: {verb} {fix.rule}: {fix.old} -> {fix.new}"
-        )
-        lines.append(f"  {fix.reason}")
+        place = f"{fix.path}:{fix.line}:{fix.column}"
+        lines += f"{place}: {verb} {fix.rule}: {fix.old} -> {fix.new}", f"  {fix.reason}"
     lines.append(f"{verb.capitalize()} {count(len(fixed.fixes), 'link')}")
     # Standard output holds one thing that a program can read: a diff, or a report for CI.
     aside = fixed.diff is not None or output_format != "text"
@@ -138,10 +136,8 @@ def _statistics_lines(groups: dict[str, dict[str, int]]) -> list[str]:
     lines = []
     for name, counts in groups.items():
         rows = [f"{number:>7,}  {key}" for key, number in counts.items()]
-        if len(rows) > _MOST_ROWS:
-            rows[_MOST_ROWS:] = [
-                f"{'':9}and {len(rows) - _MOST_ROWS:,} more; --format json has all"
-            ]
+        if (more := len(rows) - _MOST_ROWS) > 0:
+            rows[_MOST_ROWS:] = [f"{'':9}and {more:,} more; --format json has all"]
         lines += [_GROUPS[name], *map(printable, rows)] if rows else []
     return lines
 

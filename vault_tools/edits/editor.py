@@ -35,12 +35,11 @@ from vault_tools.edits.relinking import EditContext, StaleScanError
 from vault_tools.edits.sections import note_text
 from vault_tools.edits.text import rewritten
 from vault_tools.edits.trash import plan_deletion, remove_emptied
-from vault_tools.edits.undoing import choose, entry_of, records_by
 from vault_tools.index.index import Index
 from vault_tools.index.view import View
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.scanner import parse
-from vault_tools.storage.changes import Step
+from vault_tools.storage.changes import Step, is_trashed
 from vault_tools.storage.files import TextFile, digest_of
 from vault_tools.storage.history import Origin, Record
 from vault_tools.storage.journal import JOURNAL
@@ -135,10 +134,8 @@ class Editor:
         def plan(context: EditContext) -> MoveResult:
             result = plan_move(context, old, new)
             if baseline:
-                index, policy = context.view.index, self.vault.policy
-                context.edit.own = baseline.following(
-                    context.edit.steps, result.moved, index, policy
-                )
+                edit, index = context.edit, context.view.index
+                edit.own = baseline.following(edit.steps, result.moved, index, self.vault.policy)
             return result
 
         return self.relink(plan, "move", dry_run)
@@ -237,14 +234,14 @@ class Editor:
 
     def history(self, limit: int | None) -> list[HistoryEntry]:
         self.vault.require_folder()
-        return [*map(entry_of, islice(self._records(routine=True), limit))]
+        return [*map(_entry_of, islice(self._records(routine=True), limit))]
 
     def undo(self, change: str | None, dry_run: bool) -> UndoResult:
         self.vault.require_folder()
         wanted = str(change or "").strip().lower() or None
         baseline = self._baseline()
         with nullcontext() if dry_run else self.store.locked():
-            record = choose(self.store, self._records(routine=wanted is not None), wanted)
+            record = _choose(self.store, self._records(routine=wanted is not None), wanted)
             steps, own = self.store.history.inverse(record), []
             if baseline and record.moved:
                 back = {new: old for old, new in record.moved.items()}
@@ -253,12 +250,23 @@ class Editor:
             diff = self.preview([*steps, *own]) if dry_run else None
             if not dry_run:
                 self.store.undo(record, *own)
-        return UndoResult(entry_of(record), [], 0, diff)
+        return UndoResult(_entry_of(record), [], 0, diff)
 
     def _records(self, *, routine: bool) -> Iterator[Record]:
+        """The history. Under a scope, that user's changes of which every file is in bounds."""
+        records = self.store.history.records(routine=routine)
         if (scope := self.vault.scope) is None:
-            return self.store.history.records(routine=routine)
-        return records_by(self.store, scope.user, writing=scope.writable != (), routine=routine)
+            return records
+
+        def is_in_bounds(record: Record) -> bool:
+            try:
+                for path in _entry_of(record).files:
+                    self.store.real_path(path, writing=scope.writable != ())
+            except VaultError:
+                return False
+            return True
+
+        return (r for r in records if r.origin.user == scope.user and is_in_bounds(r))
 
     def linked_fragments(self, path: str) -> list[str]:
         """The fragments of all links to a note, also from notes that the scope hides."""
@@ -299,3 +307,29 @@ def require_digest(path: str, given: str | None, actual: str | None) -> None:
     """Refuse a digest that is not the file's. An empty one, as models send, counts as none."""
     if given and given.strip() and given.strip().lower() != actual:
         raise ConflictError(f"{path} changed since that digest was taken; read it again and retry")
+
+
+def _entry_of(record: Record) -> HistoryEntry:
+    time, user, routine = record.origin
+    files = [path for path in record.paths if not is_trashed(path)]
+    return HistoryEntry(record.id, time, record.label, files, user, routine)
+
+
+def _choose(store: Store, records: Iterator[Record], wanted: str | None) -> Record:
+    """The change to take back: the one with that id, or else the latest."""
+    record = next((r for r in records if wanted in (None, r.id)), None)
+    if record is None:
+        raise NotFoundError(
+            f'there is no change "{wanted:.40}" to undo: it was undone already, is too old, or is '
+            "not yours; the history lists those that can be"
+            if wanted
+            else "there is no edit left to undo; a pipeline's write is undone by its id"
+        )
+    added = store.moved_by(record.renames).keys() - {*record.moved.values()}
+    obstacle = store.history.obstacle(record) or (added and "a file was added to its folder since")
+    if obstacle:
+        raise ConflictError(
+            f"the change {record.id} ({record.label}) was not undone, as {obstacle}; undo the "
+            "later change first if it is in the history, or make the edit by hand"
+        )
+    return record

@@ -55,8 +55,7 @@ def plan_fixes(
 def _repairs(
     context: EditContext, evidence: GitEvidence, path: str, rules: dict[tuple[int, int], str]
 ) -> Iterator[tuple[Link, Rewrite, str]]:
-    note = context.view.note(path)
-    links = all_links(note) if note else []
+    links = all_links(context.view.note(path))
     for position, link in enumerate(links):
         rule = rules.get((link.line, link.column))
         if rule in _SLIPS:

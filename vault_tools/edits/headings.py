@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable
+from operator import attrgetter
 
 from vault_tools.core.errors import AmbiguousError, NotFoundError
 from vault_tools.core.wording import nearest
@@ -22,12 +23,10 @@ from vault_tools.storage.files import TextFile
 def outline_of(file: TextFile, note: Note) -> Outline:
     last_line = file.text.count("\n") + (not file.text.endswith("\n"))
     line_at = {heading.start: heading.line for heading in note.headings}
-    headings = [
-        OutlineHeading(
-            h.level, h.text, h.line, line_at.get(note.section_end(at), last_line + 1) - 1
-        )
-        for at, h in enumerate(note.headings)
-    ]
+    headings = []
+    for at, heading in enumerate(note.headings):
+        end_line = line_at.get(note.section_end(at), last_line + 1) - 1
+        headings.append(OutlineHeading(heading.level, heading.text, heading.line, end_line))
     blocks = [OutlineBlock(block.id, block.line) for block in note.blocks]
     return Outline(file.path, file.digest, headings, blocks)
 
@@ -99,7 +98,8 @@ def place_of(anchors: Anchors | None, fragment: str) -> tuple[str, int] | None:
         return "file", 0
     if (block_id := block_id_of(fragment)) is not None:
         block = anchors.block(block_id)
-        return None if block is None else ("block", _block_position(anchors.note, block.id_start))
+        start = attrgetter("id_start")
+        return block and ("block", bisect_left(anchors.note.blocks, start(block), key=start))
     if chain := anchors.heading_chain(fragment):
         return "heading", chain[-1]
     return ("file", 0) if anchors.status(fragment) == "ok" else None
@@ -151,7 +151,3 @@ def lineages(note: Note) -> list[list[int]]:
 def _followed_part(part: str, old: str, new: str) -> str:
     still_fits = heading_key(part) == heading_key(new) and part != heading_fragment(old)
     return part if old == new or still_fits else heading_fragment(new)
-
-
-def _block_position(note: Note, id_start: int) -> int:
-    return bisect_left(note.blocks, id_start, key=lambda block: block.id_start)

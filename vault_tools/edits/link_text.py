@@ -63,9 +63,8 @@ def rewritten_raw(link: Link, rewrite: Rewrite) -> str:
         path = _spelt(link, rewrite.path, link.path, path.rstrip(), "/") + padding
     if rewrite.fragment is not None:
         fragment = "#" + _spelt(link, rewrite.fragment, link.fragment, fragment[1:], "#")
-    label = ""
-    if rewrite.added_label is not None:
-        label = ("\\|" if link.in_table else "|") + rewrite.added_label
+    pipe = "\\|" if link.in_table else "|"
+    label = "" if rewrite.added_label is None else pipe + rewrite.added_label
     destination = path + fragment
     if rewrite.mends_slip and link.kind == "markdown":
         destination = destination.replace(" ", "%20")

@@ -96,8 +96,7 @@ def keep_links_from_new_files(context: EditContext) -> tuple[list[str], int]:
     relinker.resolver = _FutureResolver(view.resolver, added)
     titles = set(map(_title, added))
     for source in sorted(sources):
-        note = view.note(source)
-        for link in all_links(note) if note else ():
+        for link in all_links(view.note(source)):
             if link.path and _title(link.path) in titles:
                 path = _new_path(relinker, Rename(source, source), source, link)
                 if path != link.path:
@@ -144,25 +143,22 @@ def _warn_of_new_types(context: EditContext, moved: dict[str, str]) -> None:
 
 
 def find_route(context: EditContext, old: str, new: str) -> Rename:
-    source, is_folder = find_source(context, old)
-    into_folder = new.endswith(("/", os.sep)) or new in (".", "..")
-    if into_folder:
-        at_root = new == "/" or os.path.realpath(context.store.root / new) == str(
-            context.store.root
-        )
-        folder = "" if at_root else inside_path(context.store.root, new)
+    root, (source, is_folder) = context.store.root, find_source(context, old)
+    if new.endswith(("/", os.sep)) or new in (".", ".."):
+        at_root = new == "/" or os.path.realpath(root / new) == str(root)
+        folder = "" if at_root else inside_path(root, new)
         typed = destination = posixpath.join(folder, name_of(source))
     else:
-        typed = inside_path(context.store.root, new)
+        typed = inside_path(root, new)
         destination = typed if is_folder else _with_extension(typed, source)
     # Windows cannot even look for a folder with such a name.
     folder = folder_of(destination)
-    while folder and not os.path.lexists(context.store.root / folder):
+    while folder and not os.path.lexists(root / folder):
         require_linkable(name_of(folder))
         folder = folder_of(folder)
     context.store.real_path(source, writing=True)
     context.store.real_path(destination, writing=True)
-    if os.path.isdir(context.store.root / typed) and fold(typed) != fold(source):
+    if os.path.isdir(root / typed) and fold(typed) != fold(source):
         raise ConflictError(
             f"{typed} already exists as a folder; write {typed}/ to move into it, or "
             + ("choose another name" if typed == destination else f"{destination} to rename")
@@ -204,16 +200,12 @@ def find_source(context: EditContext, old: str) -> tuple[str, bool]:
 
 
 def _with_extension(destination: str, source: str) -> str:
-    extension = posixpath.splitext(source)[1]
+    extension, typed = (posixpath.splitext(path)[1] for path in (source, destination))
     if is_note(source) or is_canvas(source):
-        return (
-            destination if fold(destination).endswith(fold(extension)) else destination + extension
-        )
-    typed = posixpath.splitext(destination)[1]
-    # What follows the dot in `Cone 6.5` is no extension.
-    return (
-        destination if typed[1:].isalnum() and not typed[1:].isdigit() else destination + extension
-    )
+        has_one = fold(destination).endswith(fold(extension))
+    else:  # What follows the dot in `Cone 6.5` is no extension.
+        has_one = typed[1:].isalnum() and not typed[1:].isdigit()
+    return destination if has_one else destination + extension
 
 
 def _free_path(context: EditContext, destination: str, source: str) -> str:

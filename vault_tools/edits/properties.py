@@ -63,11 +63,8 @@ def _meant(given: str, key: str, kind: str | None) -> object:
         return re.findall(_LINK, text)
     if kind not in ("list", "checkbox", "number"):
         stays_text = kind == "text" and isinstance(guess, int | float)
-        return (
-            typed_value(str(given))
-            if isinstance(given, CommandLineValue) and not stays_text
-            else str(given)
-        )
+        is_typed = isinstance(given, CommandLineValue) and not stays_text
+        return typed_value(str(given)) if is_typed else str(given)
     if guess is None or not text:
         return [] if kind == "list" and not text else None
     if kind == "list":
@@ -79,9 +76,8 @@ def _meant(given: str, key: str, kind: str | None) -> object:
             with suppress(ValueError, OverflowError):
                 if math.isfinite(value := number(text)):
                     return value
-        if not isinstance(
-            given, CommandLineValue
-        ):  # A program that gives words has asked for text.
+        # A program that gives words has asked for text.
+        if not isinstance(given, CommandLineValue):
             warn(f'"{key}" was a number, and is text now')
             return given
     wanted = "true or false" if kind == "checkbox" else "a number such as 1.5"

@@ -22,7 +22,7 @@ from vault_tools.storage.store import Store
 
 # A heading may hold a link to a heading that holds a link. A ring of them never settles.
 _ROUNDS = 8
-_MOST_SHOWN = 20
+MOST_SHOWN = 20
 
 
 class EditContext(NamedTuple):
@@ -50,10 +50,10 @@ class OutOfScopeError(VaultError):
         )
 
 
-def all_links(note: Note) -> list[Link]:
+def all_links(note: Note | None) -> list[Link]:
     """With references, and with mistyped links, which should be right once they are mended."""
-    if not note.unindexed:
-        return list(note.links)
+    if note is None or not note.unindexed:
+        return list(note.links if note else ())
     return sorted((*note.links, *note.unindexed), key=lambda link: link.start)
 
 
@@ -161,7 +161,7 @@ class Relinker:
         if paths := sorted(filter(self.context.shows, self.context.view.unreadable)):
             warn(
                 f"links in {count(len(paths), 'file')} that cannot be read stay as they are: "
-                + ", ".join(paths[:_MOST_SHOWN])
+                + ", ".join(paths[:MOST_SHOWN])
             )
 
     def _follow_anchors(self, edited: list[str]) -> None:
@@ -183,11 +183,9 @@ class Relinker:
                     self.rewrite(source, link, known._replace(fragment=fragment))
 
     def _verify(self) -> None:
-        lost = []
+        view, lost = self.context.view, []
         for source in sorted(self._affected | self._revisions.keys()):
-            note = self.context.view.note(source)
-            assert note is not None
-            before, after = self._kept.get(source) or (all_links(note),) * 2
+            before, after = self._kept.get(source) or [all_links(view.note(source))] * 2
             for old, new in zip(before, after, strict=True):
                 if (target := self._lost_target(source, old, new)) is not None:
                     if not (self.context.shows(source) and self.context.shows(target)):
@@ -196,7 +194,7 @@ class Relinker:
         if lost:
             raise VaultError(
                 f"not done, as {count(len(lost), 'link')} would no longer reach the same place; "
-                "choose another name, or change these first:\n" + "\n".join(lost[:_MOST_SHOWN])
+                "choose another name, or change these first:\n" + "\n".join(lost[:MOST_SHOWN])
             )
 
     def _lost_target(self, source: str, old: Link, new: Link) -> str | None:

@@ -197,9 +197,8 @@ def _revised(
                 f"not written, as the text opens {after.unclosed.message} that is never closed, "
                 f"and would hide the rest of {file.path}; close it"
             )
-        if _outside(note, position, end) == _outside(
-            after, position, end + len(text) - note.length
-        ):
+        new_end = end + len(text) - note.length
+        if _outside(note, position, end) == _outside(after, position, new_end):
             revision = Revision(file, note, text, after)
             _refuse_captures(revision, position, end, linked)
             return revision

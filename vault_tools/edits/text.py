@@ -36,17 +36,14 @@ def with_replacement(file: TextFile, note: Note, old: str, new: str) -> Revision
     if at < 0:
         raise NotFoundError(f"{file.path} does not have that text; {_nearest(text, old)}")
     if text.find(old, at + 1) >= 0:
-        locate, matches = Locator(text), re.finditer(f"(?={re.escape(old)})", text)
-        places = [
-            (match.start(), *locate(match.start())) for match in islice(matches, _MOST_LISTED)
-        ]
+        locate, places = Locator(text), []
+        for match in islice(re.finditer(f"(?={re.escape(old)})", text), _MOST_LISTED):
+            line, column = locate(match.start())
+            around = text[match.start() - min(column - 1, 40) :].partition("\n")[0]
+            places.append(f"line {line}: {one_line(around, 100)}")
         raise AmbiguousError(
             f"that text stands more than once in {file.path}; add what is around the one you mean:",
-            [
-                f"line {line}: "
-                + one_line(text[start - min(column - 1, 40) :].partition("\n")[0], 100)
-                for start, line, column in places
-            ],
+            places,
         )
     if old == new:
         return Revision(file, note, file.text, note)

@@ -11,10 +11,8 @@ from vault_tools.core.paths import is_hidden
 from vault_tools.core.wording import count
 from vault_tools.edits.moves import find_source
 from vault_tools.edits.records import DeleteResult
-from vault_tools.edits.relinking import EditContext, OutOfScopeError
+from vault_tools.edits.relinking import MOST_SHOWN, EditContext, OutOfScopeError
 from vault_tools.storage.changes import TRASH, Rename
-
-_MOST_SHOWN = 20
 
 
 def plan_deletion(context: EditContext, name: str, force: bool) -> DeleteResult:
@@ -60,8 +58,8 @@ def _refuse_if_linked(context: EditContext, source: str, going: dict[str, str]) 
         for path, link in linking
         if context.shows(path)
     ]
-    if len(rows) > _MOST_SHOWN:
-        rows[_MOST_SHOWN:] = [f"  and {count(len(rows) - _MOST_SHOWN, 'other')}"]
+    if len(rows) > MOST_SHOWN:
+        rows[MOST_SHOWN:] = [f"  and {count(len(rows) - MOST_SHOWN, 'other')}"]
     if not all(context.shows(path) for path, _ in linking):
         rows.append("  links in notes that are out of bounds here")
     raise VaultError(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate
 
 from vault_tools.bases.dates import parse_date
+from vault_tools.bases.definition import Role, Source
 from vault_tools.bases.files import declared_types
 from vault_tools.bases.values import is_under_tag, tag_key
 from vault_tools.core.errors import ConflictError, NotFoundError, VaultError, warn
@@ -17,15 +18,14 @@ from vault_tools.documents.edit import Revision
 from vault_tools.documents.ids import LAST_IDS
 from vault_tools.edits.in_bases import rewrite_bases
 from vault_tools.edits.records import PropertyCount, RenameResult, TagCount
-from vault_tools.edits.relinking import EditContext, OutOfScopeError, Relinker
+from vault_tools.edits.relinking import MOST_SHOWN, EditContext, OutOfScopeError, Relinker
 from vault_tools.index.view import View
 from vault_tools.markdown.front_matter import InvalidYaml, find_block
 from vault_tools.markdown.inline import TAG_NAME
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.splices import Splice, apply_splices
-from vault_tools.markdown.yaml_spans import Located, respelt, scalars
+from vault_tools.markdown.yaml_spans import Located, scalars
 
-_MOST_SHOWN = 20
 _JSON_TEXT = r'"(?:[^"\\]|\\.)*"'
 _TYPE_ENTRY = re.compile(rf"(,\s*)?({_JSON_TEXT})\s*:\s*{_JSON_TEXT}(?=(\s*,\s*)?)")
 _KINDS: dict[type, str] = {
@@ -135,23 +135,17 @@ def _in_properties(path: str, text: str, change: Callable[[Located], str]) -> li
     except InvalidYaml:
         return []  # `_drafted` warns of it.
     changes = {s: [Splice(0, len(s.value), new)] for s in found if (new := change(s)) != s.value}
-    try:
-        splices = respelt(source, changes) if changes else []
-    except InvalidYaml as error:
-        raise VaultError(f"not done, as in {path} {error}; change that note first") from None
-    return [Splice(start + first, start + last, new) for first, last, new in splices]
+    return Source(source, start).respelt(changes, path, "note")
 
 
 def plan_property_rename(context: EditContext, old: str, new: str) -> RenameResult:
     """Rename a property in notes, bases and `types.json`, except where a program depends on it."""
-    old, new = _property_name(old), _property_name(new)
+    old, new, view = _property_name(old), _property_name(new), context.view
 
     def is_programs(path: str) -> bool:
-        doc_type = context.view.doc_type(path)
+        doc_type = view.doc_type(path)
         if doc_type is None or not doc_type.written_by:
-            declared = context.view.catalog.covering(
-                "", declared_type(context.view.properties(path))
-            )
+            declared = view.catalog.covering("", declared_type(view.properties(path)))
             return declared is not None and declared.depends_on(old)
         return doc_type.depends_on(old) or doc_type.depends_on(new) or fold(old) == LAST_IDS
 
@@ -159,7 +153,7 @@ def plan_property_rename(context: EditContext, old: str, new: str) -> RenameResu
         is_old = scalar.is_key and len(scalar.place) == 1 and _key_of(scalar) == fold(old)
         return new if is_old else scalar.value
 
-    keys = {path: [*map(fold, context.view.properties(path))] for path in context.view.files}
+    keys = {path: [*map(fold, view.properties(path))] for path in view.files}
     holders = [path for path, names in keys.items() if fold(old) in names]
     passed_over = set(filter(is_programs, holders))
     holders = [path for path in holders if path not in passed_over]
@@ -168,7 +162,7 @@ def plan_property_rename(context: EditContext, old: str, new: str) -> RenameResu
     if both := [p for p in holders if sum(k in (fold(old), fold(new)) for k in keys[p]) > 1]:
         raise ConflictError(
             f'not done, as "{old}" and "{new}" both stand in {count(len(both), "note")}; '
-            "remove one of the two there first:\n  " + "\n  ".join(both[:_MOST_SHOWN])
+            "remove one of the two there first:\n  " + "\n  ".join(both[:MOST_SHOWN])
         )
     relinker = Relinker(context)
     for path in holders:
@@ -177,7 +171,7 @@ def plan_property_rename(context: EditContext, old: str, new: str) -> RenameResu
         return RenameResult(old, new, [], 0, passed_over=tuple(shown))
     is_still_used = bool(passed_over)
     places = len(holders) + _rename_in_bases(relinker, old, new, passed_over)
-    is_declared = fold(old) in declared_types(context.view.root)
+    is_declared = fold(old) in declared_types(view.root)
     if not (places or is_declared):
         raise _not_found("property", old, {k for p in keys if context.shows(p) for k in keys[p]})
     result = _drafted(relinker, old, new, places)
@@ -188,7 +182,6 @@ def plan_property_rename(context: EditContext, old: str, new: str) -> RenameResu
 
 def _rename_in_bases(relinker: Relinker, old: str, new: str, passed_over: set[str]) -> int:
     """Gives the number of places. A base that lists a program's notes joins `passed_over`."""
-    from vault_tools.bases.definition import Role
     from vault_tools.bases.references import renaming_property
 
     view, rename = relinker.context.view, renaming_property(old, new)
@@ -250,6 +243,6 @@ def _drafted(relinker: Relinker, old: str, new: str, places: int) -> RenameResul
     if skipped:
         warn(
             f'"{old}" may remain in {count(len(skipped), "file")} whose text or properties cannot '
-            "be read: " + ", ".join(sorted(skipped)[:_MOST_SHOWN])
+            "be read: " + ", ".join(sorted(skipped)[:MOST_SHOWN])
         )
     return RenameResult(old, new, changed, places)
