@@ -37,7 +37,7 @@ class Source(NamedTuple):
     start: int
 
     def respelt(self, changes: dict[Located, list[Splice]], path: str, kind: str) -> list[Splice]:
-        """Splices of the file at `path`, which is a `kind`, from splices of the scalars' values."""
+        """Splices of the file at `path`, a `kind`, from splices of the scalars' values."""
         try:
             splices = respelt(self.yaml, changes) if changes else []
         except InvalidYaml as error:

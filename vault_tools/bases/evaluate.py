@@ -2,9 +2,9 @@
 
 import math
 import operator
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
+from inspect import CO_VARARGS
 from typing import Any
 
 from vault_tools.bases import functions
@@ -42,7 +42,6 @@ MAX_LIST_DEPTH = 100
 _MOST_SLOW_ROWS = 3
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _WEIGHTLESS = frozenset((type(None), bool, float, File, Date, Duration))
-_TAKES_ANY_NUMBER = 0x04  # in a code object's flags
 NO_OBJECTS = "Obsidian does not read an object in braces, and gives null for the whole expression"
 
 
@@ -63,25 +62,21 @@ class Evaluator:
         self._open: list[tuple[str, str]] = []
         self._steps = 0
         self._query_limit = self._query_steps = MAX_QUERY_STEPS + MORE_FOR_EACH_FILE * rows
-        self._slow_rows: Counter[int] = Counter()
-        self._slow: dict[int, TooSlow] = {}
+        self._slow: dict[int, list[TooSlow]] = {}
 
     def value(self, node: Node, path: str, **variables: Value) -> Value:
         """A `Failure` is given back, not raised."""
-        if id(node) in self._slow:
-            return self._slow[id(node)]
+        if (slow := self._slow.get(id(node))) and len(slow) >= _MOST_SLOW_ROWS:
+            return slow[-1]
         self.path, self._variables, self._steps = path, variables, MAX_STEPS
         try:
             result = _KINDS[node.kind](self, node)
             if type(result) not in _WEIGHTLESS:
                 self.weigh(result)
-        except TooSlow as failure:
-            self._slow_rows[id(node)] += 1
-            if self._slow_rows[id(node)] == _MOST_SLOW_ROWS:
-                self._slow[id(node)] = failure
-            result = failure
         except Failure as failure:
             result = failure.with_traceback(None)
+            if isinstance(failure, TooSlow):
+                self._slow.setdefault(id(node), []).append(failure)
         except RecursionError:
             result = Failure("The value or its formulas are nested too deeply")
         except (OverflowError, ValueError):
@@ -368,7 +363,7 @@ def _counts(function: functions.Function) -> tuple[int, float]:
     """The least and most arguments after the row."""
     code = function.__code__
     named = code.co_argcount - 1
-    most = math.inf if code.co_flags & _TAKES_ANY_NUMBER else named
+    most = math.inf if code.co_flags & CO_VARARGS else named
     return named - len(function.__defaults__ or ()), most
 
 

@@ -73,8 +73,7 @@ def _to_number(_: Row, value: Value) -> float | None:
         return value.ms
     if value is None or isinstance(value, bool | float):
         return None if value is None else float(value)
-    number = parse_number(to_text(value).strip() or "0")
-    if number is None:
+    if (number := parse_number(to_text(value).strip() or "0")) is None:
         raise Failure(f'Unable to parse "{to_text(value)[:60]}" as a number')
     return number
 
@@ -194,6 +193,10 @@ def _slice(_: Row, whole: Any, start: Value = 0.0, end: Value = None) -> Value:
     return utf16(whole)[2 * first : last and 2 * last].decode("utf-16-le", "replace")
 
 
+def _in_text(text: str, part: Value) -> bool:
+    return part is not None and to_text(part) in text
+
+
 def _searches(holds: Callable[[Any, Value], bool]) -> dict[str, Function]:
     def each(row: Row, whole: Value, wanted: tuple[Value, ...]) -> Iterator[bool]:
         # A list stands for its items, as in `containsAny(this.topics)`.
@@ -211,13 +214,13 @@ def _searches(holds: Callable[[Any, Value], bool]) -> dict[str, Function]:
     }
 
 
-def _in_text(text: str, part: Value) -> bool:
-    return part is not None and to_text(part) in text
-
-
 def _rounded(how: Callable[[float], int], number: float, digits: Value = None) -> float:
     scale = 10.0 ** max(-300, min(_whole(digits or 0.0), 300))
     return how(number * scale) / scale if math.isfinite(number * scale) else number
+
+
+def _round(_: Row, number: float, digits: Value = None) -> float:
+    return _rounded(dates.round_half_up, number, digits)
 
 
 def _to_fixed(_: Row, number: float, precision: Value = 0.0) -> str:
@@ -324,7 +327,7 @@ METHODS: dict[str, dict[str, Function]] = {
         "abs": lambda _, number: abs(number),
         "ceil": lambda _, number: _rounded(math.ceil, number),
         "floor": lambda _, number: _rounded(math.floor, number),
-        "round": lambda _, number, digits=None: _rounded(dates.round_half_up, number, digits),
+        "round": _round,
         "toFixed": _to_fixed,
     },
     "Object": {

@@ -1,7 +1,7 @@
 """From the text of an expression to its tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple, cast
 
@@ -26,13 +26,13 @@ _GRAMMAR = r"""
     | PATTERN -> pattern
     | NAME -> name
     | "(" either ")"
-    | NAME "(" items ")" -> call
-    | OPEN items CLOSE -> sequence
+    | NAME "(" _items ")" -> call
+    | OPEN _items CLOSE -> sequence
     | BRACE (pair ("," pair)*)? "}" -> mapping
     | postfix "." NAME -> member
-    | postfix "." NAME "(" items ")" -> method
+    | postfix "." NAME "(" _items ")" -> method
     | postfix OPEN either CLOSE -> index
-items: (either ("," either)*)?
+_items: (either ("," either)*)?
 pair: (STRING | NAME) ":" either
 OR: "||"
 AND: "&&"
@@ -129,13 +129,22 @@ def _node(kind: Kind, value: Any, token: Token, *parts: Node, last: Token | None
     return Node(kind, value, parts, token.start_pos or 0, (last or token).end_pos or 0, depth)
 
 
+def _builder(kind: Kind) -> Callable[..., Node]:
+    """For a rule whose first token is the node's value, and whose nodes are its parts."""
+
+    def build(_: object, *children: Node | Token) -> Node:
+        token = next(child for child in children if isinstance(child, Token))
+        parts = (child for child in children if isinstance(child, Node))
+        return _node(kind, None if kind == "list" else str(token), token, *parts)
+
+    return build
+
+
 @v_args(inline=True)
 class _Tree(Transformer[Token, Node]):
-    def binary(self, left: Node, operator: Token, right: Node) -> Node:
-        return _node("binary", str(operator), operator, left, right)
-
-    def unary(self, operator: Token, operand: Node) -> Node:
-        return _node("unary", str(operator), operator, operand)
+    binary, unary, pattern = _builder("binary"), _builder("unary"), _builder("pattern")
+    call, member, method = _builder("call"), _builder("member"), _builder("method")
+    sequence = _builder("list")
 
     def number(self, token: Token) -> Node:
         return _node("literal", float(token), token)
@@ -145,31 +154,13 @@ class _Tree(Transformer[Token, Node]):
         paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return _node("literal", paired, token)
 
-    def pattern(self, token: Token) -> Node:
-        return _node("pattern", str(token), token)
-
     def name(self, token: Token) -> Node:
         if token in _WORDS:
             return _node("literal", _WORDS[token], token)
         return _node("name", str(token), token)
 
-    def items(self, *items: Node) -> tuple[Node, ...]:
-        return items
-
-    def call(self, name: Token, items: tuple[Node, ...]) -> Node:
-        return _node("call", str(name), name, *items)
-
-    def sequence(self, opening: Token, items: tuple[Node, ...], _: Token) -> Node:
-        return _node("list", None, opening, *items)
-
     def mapping(self, opening: Token, *_: object) -> Node:
         return _node("object", None, opening)
-
-    def member(self, subject: Node, name: Token) -> Node:
-        return _node("member", str(name), name, subject)
-
-    def method(self, subject: Node, name: Token, items: tuple[Node, ...]) -> Node:
-        return _node("method", str(name), name, subject, *items)
 
     def index(self, subject: Node, opening: Token, key: Node, closing: Token) -> Node:
         return _node("index", None, opening, subject, key, last=closing)

@@ -1,23 +1,30 @@
-"""The findings that an old vault has accepted, counted by rule, path and message."""
+"""The findings that an old vault has accepted, and how they follow a move or its undoing."""
 
 import json
 import os
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from vault_tools.checks.engine import Report
+from vault_tools.checks.engine import Report, findings_of, vault_findings
 from vault_tools.checks.matching import Identity, Moves, composed, match
+from vault_tools.checks.rule import Policy
 from vault_tools.checks.trail import FULL_HISTORY, history, likely_moves, since_written
 from vault_tools.core.errors import DocumentIOError, VaultError, os_reason, warn
-from vault_tools.core.paths import name_of
+from vault_tools.core.paths import BASELINE_FILE, is_hidden, name_of
+from vault_tools.index.index import Index
+from vault_tools.index.overlay import Overlay
+from vault_tools.index.view import View
 from vault_tools.storage.atomic import write_output
-from vault_tools.storage.files import decode
+from vault_tools.storage.changes import Change, Step
+from vault_tools.storage.files import decode, digest_of, read_bytes
 from vault_tools.storage.git import Git, GitError, repository_of
 
 _KEYS = ("rule", "path", "message")
 
 
 def format_baseline(accepted: Counter[Identity]) -> str:
+    """The file's text, which counts the findings by rule, path and message."""
     rows = [
         {**dict(zip(_KEYS, identity, strict=True)), "count": count}
         for identity, count in sorted(accepted.items())
@@ -26,10 +33,8 @@ def format_baseline(accepted: Counter[Identity]) -> str:
 
 
 def parse_baseline(data: bytes, file: object) -> Counter[Identity]:
-    def refusal(reason: object) -> VaultError:
-        return VaultError(
-            f"cannot use {file}: {reason}; mend it, or make one with --write-baseline"
-        )
+    def refusal(why: object) -> VaultError:
+        return VaultError(f"cannot use {file}: {why}; mend it, or make one with --write-baseline")
 
     try:
         values = json.loads(decode(data)[0])
@@ -112,3 +117,68 @@ def apply_baseline(report: Report, whole: Report, file: Path, root: Path, prune:
         "pruned" if prune else "unneeded": found.unneeded.total(),
     }
     return rest._replace(baseline=counts)
+
+
+class BaselineUpdater:
+    """Rewrites the baseline for a move. Make it before taking the vault's lock: it asks git."""
+
+    def __init__(self, root: Path, *, quiet: bool) -> None:
+        """Under a scope it is `quiet`. A baseline that cannot be used stops no move."""
+        self._file = root / BASELINE_FILE
+        self._quiet = quiet
+        # Moves by git or Obsidian, of notes that it still has in their old places.
+        self._unrecorded: list[tuple[str, str]] = []
+        if read := self._read():
+            absent = {composed(path) for _, path, _ in read[1] if not os.path.lexists(root / path)}
+            moves = moves_since(self._file, root, read[1])[0].paths if absent else {}
+            self._unrecorded = [(old, new) for old in moves.keys() & absent for new in moves[old]]
+
+    def _read(self) -> tuple[bytes, Counter[Identity]] | None:
+        if self._file.is_symlink() or not self._file.exists():
+            return None
+        try:
+            data = read_bytes(self._file, limit=None)
+            return data, parse_baseline(data, BASELINE_FILE)
+        except (OSError, VaultError) as error:
+            if not self._quiet:
+                reason = os_reason(error) if isinstance(error, OSError) else error
+                warn(f"{BASELINE_FILE} does not follow this move: {reason}")
+            self._quiet = True
+            return None
+
+    def following(
+        self, steps: Sequence[Step], moved: Mapping[str, str], index: Index, policy: Policy
+    ) -> list[Step]:
+        """The change that goes with these steps, if any. `index` must be fresh, and locked."""
+        moved = {old: new for old, new in moved.items() if not (is_hidden(old) or is_hidden(new))}
+        if not moved or (read := self._read()) is None:
+            return []
+        data, accepted = read
+        now = {composed(old): new for old, new in moved.items()}
+        onward = ((old, now[at]) for old, at in self._unrecorded if at in now)
+        moves = Moves([*now.items(), *onward])
+        contents = {
+            moved.get(step.path, step.path): step.content
+            for step in steps
+            if isinstance(step, Change) and step.content is not None
+        }
+        after = View(Overlay(index, contents, moved=moved))
+
+        def place(path: str) -> str:
+            return moves.paths.get(composed(path), [composed(path)])[0]
+
+        # The messages are those of a check of the vault as it will be, so none is guessed.
+        places = {*map(composed, contents), *(new for ends in moves.paths.values() for new in ends)}
+        places.update(place(path) for _, path, text in accepted if moves.may_reword(composed(text)))
+        touched = Counter({entry: n for entry, n in accepted.items() if place(entry[1]) in places})
+        wanted = {place(path) for _, path, _ in touched}
+        notes = [path for path in after.files if composed(path) in wanted]
+        findings = findings_of(after, policy, notes) + vault_findings(after, policy)
+        found = match(touched, findings, moves)
+        carried = accepted - touched + found.kept
+        for (rule, path, message), count in found.unneeded.items():
+            carried[rule, place(path), message] += count
+        if carried == accepted:
+            return []
+        text = format_baseline(carried).replace("\n", "\r\n" if b"\r\n" in data else "\n")
+        return [Change(BASELINE_FILE, digest_of(data), text.encode())]

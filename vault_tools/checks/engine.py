@@ -1,7 +1,6 @@
 """Runs the rules, again only for the notes that a change can have affected."""
 
 import os
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -23,8 +22,6 @@ from vault_tools.storage.state import hold
 # digest, number of links, findings, and what else those depend on
 _Result = tuple[str, int, tuple[tuple[Any, ...], ...], tuple[str, ...]]
 _GROUP = "checks"
-# A commit that is still running drops its journal well within this time.
-_COMMIT_SECONDS = 0.5
 _LOCK_SECONDS = 0.05  # Another check may hold the lock for an instant.
 
 
@@ -107,11 +104,10 @@ class _KeptFindings:
         inputs = {trace for path in delta.paths for trace in traces_of(view, path, came_or_went)}
         inputs.update([FILES] if came_or_went else [], [TITLES] if new_titles else [])
         dependents = (self._dependents.paths.get(each, ()) for each in inputs)
+        affected = set(delta.paths).union(*dependents)
         if faulty_only:
-            linking = [view.may_link_among(self.findings, came_or_went)]
-        else:
-            linking = [*map(view.may_link_to, came_or_went)]
-        return set(delta.paths).union(*dependents, *linking)
+            return affected | view.may_link_among(self.findings, came_or_went)
+        return affected.union(*map(view.may_link_to, came_or_went))
 
     def settle(self, view: View, wanted: Callable[[str], bool] | None = None) -> bool:
         """True if any note was checked."""
@@ -223,16 +219,13 @@ class Checker:
         self._volatile.stale.update(self._volatile.results)
         by_note, results = self.findings(view, wanted), self._kept.results
         findings = [finding for path in filter(wanted, by_note) for finding in by_note[path]]
-        if wanted is None:
-            report = Report(len(self._notes), self._kept.links, findings)
-        else:
+        notes, links = len(self._notes), self._kept.links
+        if wanted:
+            notes = sum(map(wanted, self._notes))
             links = sum(results[path][1] for path in filter(wanted, results))
-            report = Report(sum(map(wanted, self._notes)), links, findings)
-        if self.policy.exemptions:
-            reasons = view.table(_PassedOver, self.policy).reasons
-            counts = Counter(reasons[path] for path in filter(wanted, reasons))
-            return report._replace(passed_over=dict(sorted(counts.items())))
-        return report
+        reasons = view.table(_PassedOver, self.policy).reasons if self.policy.exemptions else {}
+        counts = Counter(reasons[path] for path in filter(wanted, reasons))
+        return Report(notes, links, findings, dict(sorted(counts.items())))
 
     def close(self) -> None:
         """Saves the results for the next process."""
@@ -321,11 +314,8 @@ def _run(
                 ) from error
     if findings:
         silenced = set(note.silenced)
-        findings = [
-            finding
-            for finding in _with_severities(findings, policy)
-            if silenced.isdisjoint(((finding.line, "*"), (finding.line, finding.rule)))
-        ]
+        heard = (f for f in findings if silenced.isdisjoint(((f.line, "*"), (f.line, f.rule))))
+        findings = [*_with_severities(heard, policy)]
     context.looked_at.discard(path)
     return findings, len(note.links), tuple(context.looked_at)
 
@@ -360,12 +350,10 @@ def _of_files(view: View, policy: Policy) -> Iterator[Finding]:
         yield Finding("unreadable-file", "error", path, 1, 1, f"cannot be read: {reason}", hint)
     yield from name_findings(view)
     hint = "run `vault-tools recover`; any other write finishes it too"
-    if _is_abandoned(view.root / JOURNAL):
-        message = "a change to several files was interrupted, and its journal is pending"
-        yield Finding("pending-journal", "warning", JOURNAL, 1, 1, message, hint)
-    for marker, work in policy.markers.items():
+    messages = {marker: f"{work} was interrupted" for marker, work in policy.markers.items()}
+    messages[JOURNAL] = "a change to several files was interrupted, and its journal is pending"
+    for marker, message in messages.items():
         if _is_left_over(view.root / marker):
-            message = f"{work} was interrupted"
             yield Finding("pending-journal", "warning", marker, 1, 1, message, hint)
     conflicts = view.root / CONFLICTS
     for folder, _, names in os.walk(conflicts):
@@ -377,7 +365,7 @@ def _of_files(view: View, policy: Policy) -> Iterator[Finding]:
 
 
 def _is_left_over(marker: Path) -> bool:
-    """Whether a plugin's marker stands while nobody holds the lock, as running work would."""
+    """Whether a journal or marker stands while nobody holds the lock, as running work would."""
     if not marker.exists():
         return False
     try:
@@ -385,17 +373,3 @@ def _is_left_over(marker: Path) -> bool:
             return is_outermost and marker.exists()
     except DocumentIOError as error:
         return isinstance(error.__cause__, OSError)  # Not held: we may not write in this vault.
-
-
-def _is_abandoned(journal: Path) -> bool:
-    """Whether a journal stays unchanged for longer than a running commit would keep it."""
-    try:
-        first = journal.read_bytes()
-        deadline = time.monotonic() + _COMMIT_SECONDS
-        while time.monotonic() < deadline:
-            time.sleep(0.02)
-            if journal.read_bytes() != first:
-                return False
-    except OSError:
-        return False
-    return True

@@ -56,10 +56,15 @@ def check_links(context: NoteContext) -> Iterator[Finding]:
             yield finding_at(context, link, "table-pipe", message, hint)
 
 
+def joined(source: str, link_path: str) -> str:
+    """Where a path leads from the folder of `source`; it may lead out of the vault."""
+    return posixpath.normpath(posixpath.join(folder_of(source), link_path))
+
+
 def from_root(link_path: str, source: str) -> str:
     """What a link's path says, whether or not there is such a file."""
     if link_path.startswith(("./", "../")):
-        return posixpath.normpath(posixpath.join(folder_of(source), link_path))
+        return joined(source, link_path)
     return link_path.lstrip("/")
 
 

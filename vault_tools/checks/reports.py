@@ -75,13 +75,9 @@ def sarif(
             }
         )
     driver = {"name": "vault-tools", "version": version, "rules": descriptors}
-    return {
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [
-            {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
-        ],
-    }
+    run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return {"$schema": schema, "version": "2.1.0", "runs": [run]}
 
 
 def statistics(findings: Sequence[Finding], root: Path) -> dict[str, dict[str, int]]:
@@ -91,7 +87,13 @@ def statistics(findings: Sequence[Finding], root: Path) -> dict[str, dict[str, i
         for finding in findings
         if finding.message.startswith(NO_FILE) and finding.message.endswith('"')
     ]
-    absent = cache(lambda folder: _outermost_absent(root, folder))
+
+    @cache
+    def absent(folder: str) -> str:
+        """All that is missing below one absent folder counts for that folder."""
+        above = accumulate(folder.split("/"), "{}/{}".format)
+        return next((each for each in above if not os.path.isdir(root / each)), folder)
+
     groups = {
         "rule": [finding.rule for finding in findings],
         "target": targets,
@@ -99,12 +101,6 @@ def statistics(findings: Sequence[Finding], root: Path) -> dict[str, dict[str, i
         "folder": [folder_of(finding.path) or "." for finding in findings],
     }
     return {name: _ranked(keys) for name, keys in groups.items()}
-
-
-def _outermost_absent(root: Path, folder: str) -> str:
-    """All that is missing below one absent folder counts for that folder."""
-    above = accumulate(folder.split("/"), "{}/{}".format)
-    return next((each for each in above if not os.path.isdir(root / each)), folder)
 
 
 def _ranked(keys: Iterable[str]) -> dict[str, int]:

@@ -106,7 +106,7 @@ def check_command(
 
 def _print_fixes(fixed: "FixResult", output_format: str) -> None:
     verb = "fixed" if fixed.diff is None else "would fix"
-    lines = []
+    lines: list[str] = []
     for fix in fixed.fixes:
         place = f"{fix.path}:{fix.line}:{fix.column}"
         lines += f"{place}: {verb} {fix.rule}: {fix.old} -> {fix.new}", f"  {fix.reason}"

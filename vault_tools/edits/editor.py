@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -46,7 +47,7 @@ from vault_tools.storage.journal import JOURNAL
 from vault_tools.storage.store import Store
 
 if TYPE_CHECKING:
-    from vault_tools.edits.baseline import BaselineUpdater
+    from vault_tools.checks.baseline import BaselineUpdater
 
 T = TypeVar("T")
 R = TypeVar("R", DeleteResult, EditResult, FixResult, MoveResult, RenameResult)
@@ -143,7 +144,7 @@ class Editor:
     def _baseline(self) -> "BaselineUpdater | None":
         if not os.path.exists(self.store.root / BASELINE_FILE):
             return None
-        from vault_tools.edits.baseline import BaselineUpdater
+        from vault_tools.checks.baseline import BaselineUpdater
 
         return BaselineUpdater(self.store.root, quiet=self.vault.scope is not None)
 
@@ -201,9 +202,8 @@ class Editor:
         note_text(text)
         if self._may_exist(note):
             with suppress(NotFoundError):
-                return self.revise(
-                    note, lambda f, n: rewritten(f, n, text), "write note", digest, dry_run
-                )
+                change = partial(rewritten, text=text)
+                return self.revise(note, change, "write note", digest, dry_run)
         require_digest(os.fspath(note), digest, None)
         return self.create(note, text, dry_run)
 

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from vault_tools.checks.evidence import GitEvidence
-from vault_tools.checks.link_rules import notes_with_alias
+from vault_tools.checks.link_rules import joined, notes_with_alias
 from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, is_note
 from vault_tools.edits.headings import fragment_for, place_of
-from vault_tools.edits.link_text import Rewrite, Style, joined, path_to, rewritten_raw
+from vault_tools.edits.link_text import Rewrite, Style, path_to, rewritten_raw
 from vault_tools.edits.records import Fix, FixResult
 from vault_tools.edits.relinking import EditContext, Relinker, StaleScanError, all_links
 from vault_tools.links.formatter import relative_path
@@ -47,8 +47,10 @@ def plan_fixes(
         if repairs and _is_safe(context, path, repairs):
             for link, rewrite, reason in found:
                 relinker.rewrite(path, link, rewrite)
-                place = link.line, link.column
-                fixes.append(Fix(rules[place], path, *place, *_old_and_new(link, rewrite), reason))
+                place, old, new = (link.line, link.column), link.raw, rewritten_raw(link, rewrite)
+                if link.kind == "canvas" and rewrite.fragment is not None:
+                    old, new = f"{old}#{link.fragment}", f"{new}#{rewrite.fragment}"
+                fixes.append(Fix(rules[place], path, *place, old, new, reason))
     return FixResult(fixes, [*relinker.draft()])
 
 
@@ -161,10 +163,3 @@ def _is_safe(context: EditContext, path: str, repairs: dict[Link, Rewrite]) -> b
         warn(f"{path} is not fixed: {error}")
         return False
     return True
-
-
-def _old_and_new(link: Link, rewrite: Rewrite) -> tuple[str, str]:
-    old, new = link.raw, rewritten_raw(link, rewrite)
-    if link.kind == "canvas" and rewrite.fragment is not None:
-        return f"{old}#{link.fragment}", f"{new}#{rewrite.fragment}"
-    return old, new

@@ -1,15 +1,14 @@
 """Chooses a link's new path, and writes it as that link and its surroundings spell."""
 
 import json
-import posixpath
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
-from vault_tools.checks.link_rules import escape_pipes
-from vault_tools.core.paths import fold, folder_of, name_of, without_md
+from vault_tools.checks.link_rules import escape_pipes, joined
+from vault_tools.core.paths import fold, name_of, without_md
 from vault_tools.links.formatter import encode_destination, relative_path
 from vault_tools.links.resolver import Resolver, lookup_path
 from vault_tools.markdown.canvas import JSON_CHARACTER, subpath_spans
@@ -134,11 +133,6 @@ class Style(NamedTuple):
 
 def is_relative(link: Link) -> bool:
     return link.kind != "canvas" and link.path.startswith(("./", "../"))
-
-
-def joined(source: str, link_path: str) -> str:
-    """Where a path leads from the folder of `source`; it may lead out of the vault."""
-    return posixpath.normpath(posixpath.join(folder_of(source), link_path))
 
 
 def style_of(link: Link, source: str, target: str) -> Style:

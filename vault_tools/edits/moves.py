@@ -3,6 +3,7 @@
 import os
 import posixpath
 
+from vault_tools.checks.link_rules import joined
 from vault_tools.core.errors import AmbiguousError, ConflictError, VaultError, warn
 from vault_tools.core.paths import (
     fold,
@@ -16,9 +17,8 @@ from vault_tools.core.paths import (
     user_of,
     without_md,
 )
-from vault_tools.edits.in_bases import follow_move
-from vault_tools.edits.left_behind import left_behind
-from vault_tools.edits.link_text import Rewrite, is_relative, joined, keeps_style, path_to, style_of
+from vault_tools.edits.link_text import Rewrite, is_relative, keeps_style, path_to, style_of
+from vault_tools.edits.mentions import follow_move, left_behind
 from vault_tools.edits.records import MoveResult
 from vault_tools.edits.relinking import EditContext, OutOfScopeError, Relinker, all_links
 from vault_tools.links.formatter import relative_path
@@ -29,7 +29,9 @@ from vault_tools.storage.changes import Change, Rename
 
 def plan_move(context: EditContext, old: str, new: str) -> MoveResult:
     route = find_route(context, old, new)
-    moved = moved_files(context, route)
+    moved = {old: new for old in context.view.files if (new := route.follow(old)) != old}
+    require_movable(context, moved, arriving=True)
+    _refuse_broken_symlinks(context, route)
     exposure = _exposure(context, route, moved)
     relinker = Relinker(context, moved)
     folder_name = name_of(route.source) if route.source not in moved else None
@@ -169,16 +171,14 @@ def find_route(context: EditContext, old: str, new: str) -> Rename:
     return Rename(source, destination)
 
 
-def moved_files(context: EditContext, route: Rename) -> dict[str, str]:
-    moved = {old: new for old in context.view.files if (new := route.follow(old)) != old}
+def require_movable(context: EditContext, moved: dict[str, str], *, arriving: bool) -> None:
+    """Refuse files that are out of bounds, and with `arriving`, new places that are."""
     if not all(map(context.shows, moved)):
         raise OutOfScopeError
     for old, new in moved.items():
         if context.view.index.real_paths.get(old, old) is not None:
-            context.store.real_path(old, writing=True)
-            context.store.real_path(new, writing=True)
-    _refuse_broken_symlinks(context, route, moved)
-    return moved
+            for path in (old, new) if arriving else (old,):
+                context.store.real_path(path, writing=True)
 
 
 def find_source(context: EditContext, old: str) -> tuple[str, bool]:
@@ -238,7 +238,7 @@ def _as_on_disk(context: EditContext, folder: str) -> str:
     return path
 
 
-def _refuse_broken_symlinks(context: EditContext, route: Rename, moved: dict[str, str]) -> None:
+def _refuse_broken_symlinks(context: EditContext, route: Rename) -> None:
     view = context.view
     for path in view.index.real_paths:
         if (file := view.root / path).is_symlink():

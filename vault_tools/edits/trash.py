@@ -9,9 +9,9 @@ from pathlib import Path
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import is_hidden
 from vault_tools.core.wording import count
-from vault_tools.edits.moves import find_source
+from vault_tools.edits.moves import find_source, require_movable
 from vault_tools.edits.records import DeleteResult
-from vault_tools.edits.relinking import MOST_SHOWN, EditContext, OutOfScopeError
+from vault_tools.edits.relinking import MOST_SHOWN, EditContext
 from vault_tools.storage.changes import TRASH, Rename
 
 
@@ -22,11 +22,7 @@ def plan_deletion(context: EditContext, name: str, force: bool) -> DeleteResult:
         raise VaultError(f"{TRASH} is a symlink, so nothing is put there; make it a folder")
     routes = [*_routes(store.root, source, _folder_for(store.root, source), set())]
     trashed = store.moved_by(routes)
-    for path in trashed:
-        if not context.shows(path):
-            raise OutOfScopeError
-        if context.view.index.real_paths.get(path, path) is not None:
-            store.real_path(path, writing=True)
+    require_movable(context, trashed, arriving=False)
     if not force:
         _refuse_if_linked(context, source, trashed)
     for route in routes:
@@ -53,14 +49,11 @@ def _refuse_if_linked(context: EditContext, source: str, going: dict[str, str]) 
     ]
     if not linking:
         return
-    rows = [
-        f"  {path}:{link.line}:{link.column}: {link.raw}"
-        for path, link in linking
-        if context.shows(path)
-    ]
+    shown = [(path, link) for path, link in linking if context.shows(path)]
+    rows = [f"  {path}:{link.line}:{link.column}: {link.raw}" for path, link in shown]
     if len(rows) > MOST_SHOWN:
         rows[MOST_SHOWN:] = [f"  and {count(len(rows) - MOST_SHOWN, 'other')}"]
-    if not all(context.shows(path) for path, _ in linking):
+    if len(shown) < len(linking):
         rows.append("  links in notes that are out of bounds here")
     raise VaultError(
         f"not deleted, as links lead to {source}; change these first, or use force:\n"

@@ -16,7 +16,7 @@ from vault_tools.core.wording import count, nearest
 from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
 from vault_tools.documents.edit import Revision
 from vault_tools.documents.ids import LAST_IDS
-from vault_tools.edits.in_bases import rewrite_bases
+from vault_tools.edits.mentions import rewrite_bases
 from vault_tools.edits.records import PropertyCount, RenameResult, TagCount
 from vault_tools.edits.relinking import MOST_SHOWN, EditContext, OutOfScopeError, Relinker
 from vault_tools.index.view import View
@@ -58,16 +58,11 @@ def count_properties(view: View, is_exempt: Callable[[str], bool]) -> list[Prope
                 is_date = isinstance(value, str) and parse_date(value)
                 kinds[fold(key)]["date" if is_date else _KINDS[type(value)]] += 1
     declared = declared_types(view.root)
-    return [
-        PropertyCount(
-            spelt.most_common(1)[0][0],
-            spelt.total(),
-            dict(kinds[key].most_common()),
-            len(kinds[key]) > 1,
-            declared.get(key),
-        )
-        for key, spelt in sorted(spellings.items(), key=lambda item: (-item[1].total(), item[0]))
-    ]
+    counts = []
+    for key, spelt in sorted(spellings.items(), key=lambda item: (-item[1].total(), item[0])):
+        name, types = spelt.most_common(1)[0][0], dict(kinds[key].most_common())
+        counts.append(PropertyCount(name, spelt.total(), types, len(types) > 1, declared.get(key)))
+    return counts
 
 
 def plan_tag_rename(context: EditContext, old: str, new: str) -> RenameResult:
