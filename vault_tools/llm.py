@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from ipaddress import ip_address
 from threading import Thread
 from time import monotonic
@@ -37,6 +38,7 @@ MODEL_VARIABLE = "VAULT_TOOLS_MODEL"
 # The client insists on a key, and local servers ignore it.
 _NO_KEY = "none"
 _TABLE = f"[llm] in {SETTINGS_FILE}"
+_NO_COMPLETION = "sent no chat completion; check the address, which often ends in /v1"
 
 # OpenAI's word is "stop". Compatible servers have their own, or send none.
 _FINISHED = re.compile(r"|stop(_sequence)?|eos(_token)?|end(_turn)?|completed?|finished|normal")
@@ -58,12 +60,14 @@ def configured_model(settings: Settings) -> str | None:
 
 
 def without_key(text: str) -> str:
-    """Servers and tracebacks echo keys. A short one is a placeholder, and may be a common word."""
+    """Hide the key, which servers and tracebacks echo. A short one may be a word, and stays."""
     key = _variable(KEY_VARIABLE)
     return text.replace(key, "[key]") if len(key) >= 16 else text
 
 
 class Endpoint:
+    """A model on a server, to which chat messages are sent."""
+
     def __init__(self, base_url: str, model: str, options: LlmSettings, *, trusted: bool) -> None:
         """Only a `trusted` host is sent the credentials in the environment."""
         self.base_url = base_url
@@ -109,7 +113,7 @@ class Endpoint:
             reason = str(choice.finish_reason or "").lower()
             refusal = getattr(choice.message, "refusal", None)
         except (AttributeError, LookupError, TypeError):
-            raise self._not_a_completion() from None
+            raise self._error(_NO_COMPLETION) from None
         if reason in _OUT_OF_TOKENS:
             limit = "max_completion_tokens" if self._options.max_completion_tokens else "max_tokens"
             raise self._error(
@@ -170,7 +174,7 @@ class Endpoint:
             advice = self._advice(error.status_code, f"{error.code} {error.param} {said}")
             problem = f"answered {error.status_code} ({reason}); {advice}"
         except ValueError:
-            raise self._not_a_completion() from None
+            raise self._error(_NO_COMPLETION) from None
         except openai.OpenAIError as error:
             problem = f"could not be asked ({error}); check the OPENAI_ variables"
         raise self._error(problem)
@@ -201,9 +205,6 @@ class Endpoint:
             if getattr(self._options, name) is not None and name in said:
                 return f"it refuses {name}: change or remove that under {_TABLE}"
         return f'check the model name "{self.model}" and the address, which often ends in /v1'
-
-    def _not_a_completion(self) -> ModelError:
-        return self._error("sent no chat completion; check the address, which often ends in /v1")
 
     def _error(self, problem: str) -> ModelError:
         return ModelError(without_key(f"the model server at {self._host} {problem}"))
@@ -270,13 +271,11 @@ def _variable(name: str) -> str:
 
 def _host_of(base_url: str) -> str:
     """Without the user, password and path, any of which can be a secret."""
-    try:
+    with suppress(ValueError):
         parts = urlsplit(base_url)
         named = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         if named and base_url.isprintable() and " " not in base_url:
             return parts.netloc.rpartition("@")[2]
-    except ValueError:
-        pass
     raise VaultError(
         f"the model server's address ({URL_VARIABLE}, or base_url under {_TABLE}) is not a URL; "
         "write it like http://localhost:8080/v1"

@@ -17,12 +17,16 @@ from vault_tools.features.answers.agent_error import AgentError
 from vault_tools.features.answers.notes import StoredAnswer, is_a, read_answer
 from vault_tools.features.answers.plugin import ANSWER, DOC_TYPES
 from vault_tools.index.view import Select, View
+from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.property_values import PropertyReader
 from vault_tools.storage.files import digest_of
 from vault_tools.vault.vault import Vault
 
 _FOLDER, _REPORT_FILE, _LATEST_FILE = "answers", "report.md", "latest.md"
 _OWN_TYPES = tuple(doc_type.name for doc_type in DOC_TYPES)
+
+# An answer's revision, time and path. Of the answers to one question, the greatest is the last.
+_Rank = tuple[int, float, str]
 
 _CLOSING = "?!.,;:…。؟ "
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
@@ -53,21 +57,12 @@ class Request(NamedTuple):
     question: str  # for an error, its message
     query: str  # what is sent
     digest: str
-    is_error: bool
-    error_file: str | None
+    error: AgentError | None
     source: str
     goal: str | None
     answerer: str
     notebook: str | None
     chain: list[StoredAnswer]
-
-
-class _Rank(NamedTuple):
-    """Of the answers to one question, the greatest is the last."""
-
-    revision: int
-    time: float
-    path: str
 
 
 def require_folder_name(kind: str, name: str) -> str:
@@ -96,7 +91,7 @@ class AnswerArchive:
         self.latest = f"{self.folder}/{_LATEST_FILE}"
         self._whole = vault.view()
         self.view = self._whole.narrowed(Audience(user, strict=True))
-        self._policy = vault.policy
+        self._policy, self.links = vault.policy, LinkFormatter(vault.root)
 
     def refresh(self) -> None:
         """A view is a window on the vault's index, so ours follows."""
@@ -119,6 +114,9 @@ class AnswerArchive:
         wanted = (link for link in links if key in (None, fold(link.property or "")))
         targets = (self.view.resolve(path, link).target for link in wanted)
         return list(dict.fromkeys(filter(None, targets)))
+
+    def answers_from(self, path: str) -> list[str]:
+        return [other for other in self.linked_from(path) if is_a(self.view, other, ANSWER)]
 
     def load(self, path: str) -> StoredAnswer:
         document = self.vault.document(path, ANSWER)
@@ -161,21 +159,21 @@ class AnswerArchive:
     def precedent(self, request: Request, least: float) -> tuple[StoredAnswer | None, str | None]:
         """The answer that can be reused, and the note of a question that only looks alike."""
         same, alike = self._matches(request, least)
-        return self._reusable(max(same).path) if same else None, max(alike)[1] if alike else None
+        return self._reusable(max(same)[2]) if same else None, max(alike)[1] if alike else None
 
     def revision_for(self, request: Request, least: float, now: datetime, path: str) -> int:
         """What makes a new answer outrank the earlier ones, even if the clock has gone back."""
         same, _ = self._matches(request, least)
         if not same:
             return 0
-        last = max(same)
-        return last.revision + (_Rank(last.revision, int(now.timestamp()), path) < last)
+        revision, last_time, last_path = max(same)
+        return revision + ((int(now.timestamp()), path) < (last_time, last_path))
 
     def _matches(
         self, request: Request, least: float
     ) -> tuple[list[_Rank], list[tuple[float, str]]]:
         """The answers to this question, and those to similar ones with their similarity."""
-        parent = [turn.path for turn in request.chain[-1:]]
+        parent, is_error = [turn.path for turn in request.chain[-1:]], request.error is not None
         pairs, plain = _bigrams(request.question), _plain(request.question)
         same: list[_Rank] = []
         alike: list[tuple[float, str]] = []
@@ -190,15 +188,15 @@ class AnswerArchive:
             is_same = properties.text("question_hash") == request.digest or (
                 # Every word of an error's message may be a name, so only questions can be reworded.
                 dice >= least
-                and not (request.is_error or "error_file" in properties)
+                and not (is_error or "error_file" in properties)
                 and _plain(question) == plain
             )
-            is_same = is_same and not _differ_by_case(request.question, question, request.is_error)
+            is_same = is_same and not _differ_by_case(request.question, question, is_error)
             # "Why?" means something else in each chain.
             if is_same and (self.linked_from(path, "follows") == parent if parent else not follows):
                 time = properties.time("created_at")
                 revision = int(properties.number("revision") or 0)
-                same.append(_Rank(revision, time.timestamp() if time else 0, path))
+                same.append((revision, time.timestamp() if time else 0, path))
             elif dice >= least and not (is_same and follows):
                 alike.append((dice, path))
         return same, alike

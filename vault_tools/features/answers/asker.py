@@ -58,7 +58,6 @@ from vault_tools.features.answers.notes import (
 )
 from vault_tools.features.answers.plugin import ANSWER, SOURCES
 from vault_tools.features.answers.prose import inert
-from vault_tools.links.formatter import LinkFormatter
 from vault_tools.llm import without_key
 from vault_tools.markdown.property_values import protect_text
 from vault_tools.storage.files import digest_of
@@ -127,9 +126,8 @@ class Asker:
         archive = AnswerArchive(self._vault, self._user)
         if parent is not None:
             request = request._replace(chain=archive.chain_ending_at(parent))
-        answer = _Inquiry(archive, self._session_or_today(self._session), request, settings).answer(
-            fresh
-        )
+        session = self._session_or_today(self._session)
+        answer = _Inquiry(archive, session, request, settings).answer(fresh)
         if commit:
             answer.commit = commit_session(archive, answer)
         return answer
@@ -182,8 +180,7 @@ class Asker:
             question=question,
             query=query,
             digest=question_hash(error or question),
-            is_error=error is not None,
-            error_file=error.file if error else None,
+            error=error,
             source=source,
             goal=goal,
             answerer=self._answerer,
@@ -212,7 +209,6 @@ class _Inquiry:
         self._archive, self._session = archive, session
         self._request, self._settings = request, settings
         self._vault, self._folder = archive.vault, f"{archive.folder}/{session}"
-        self._links = LinkFormatter(archive.vault.root)
 
     def answer(self, fresh: bool) -> Answer:
         self._require_writable()
@@ -249,20 +245,17 @@ class _Inquiry:
     def _is_outdone(self, stored: StoredAnswer) -> bool:
         """Whether an answer from the vault would now be given a passage that it never saw."""
         cited = {citation.path for citation in stored.citations if citation.path}
-        if not cited:
-            return False
-        least = self._settings.min_relevance
-        others = {passage.citation.path for passage in self._passages(least)} - cited
+        passages = self._passages(self._settings.min_relevance) if cited else []
+        others = {passage.citation.path for passage in passages} - cited
         return any(path and self._archive.is_newer(path, stored.path) for path in others)
 
     def _passages(self, least: float) -> list[Passage]:
         request = self._request
         # The first and the last question give a follow-up its subject.
         context = [turn.text("question") for turn in request.chain[-1:] + request.chain[:1]]
-        context += [request.goal or ""] if request.is_error else []
-        return find_passages(
-            self._archive, request.question, " ".join(context), self._settings, least
-        )
+        context += [request.goal or ""] if request.error else []
+        subject = " ".join(context)
+        return find_passages(self._archive, request.question, subject, self._settings, least)
 
     def _reuse_or_ask(self, fresh: bool, budget: Budget | None) -> Answer:
         earlier, similar = self._precedent(fresh)
@@ -311,12 +304,10 @@ class _Inquiry:
                 f'the answer from "{name}" is over the limit of {_MAX_REPLY_CHARS:,} characters; '
                 "ask a narrower question"
             )
-        citations = [
-            c.model_copy(update={"excerpt": without_key(c.excerpt)}) for c in reply.citations
-        ]
-        found = reply.found and bool(reply.text.strip())
-        text = without_key(reply.text)
-        return reply.model_copy(update={"text": text, "citations": citations, "found": found})
+        for citation in reply.citations:
+            citation.excerpt = without_key(citation.excerpt)
+        reply.text, reply.found = without_key(reply.text), reply.found and bool(reply.text.strip())
+        return reply
 
     def _reuse(self, stored: StoredAnswer) -> Answer:
         similar = next(iter(self._archive.linked_from(stored.path, "similar_to")), None)
@@ -337,7 +328,7 @@ class _Inquiry:
             "session_id": None,
             "created_at": None,
             "goal": request.goal,
-            "error_file": (request.error_file or "unknown") if request.is_error else None,
+            "error_file": (request.error.file or "unknown") if request.error else None,
             "answerer": request.answerer,
             "notebook": request.notebook,
             "model": reply.model,
@@ -354,7 +345,7 @@ class _Inquiry:
         }
         facts = {k: protect_text(v) if isinstance(v, str) else v for k, v in facts.items()}
         for key, other in (("follows", parent and parent.path), ("similar_to", similar)):
-            facts[key] = self._links.wikilink(other) if other else None
+            facts[key] = archive.links.wikilink(other) if other else None
         # A locale such as `C` cannot spell every name.
         encoding = sys.getfilesystemencoding()
         title = one_line(request.question, 500).encode(encoding, "ignore").decode(encoding)
@@ -370,7 +361,7 @@ class _Inquiry:
             if revision := archive.revision_for(request, self._settings.similarity, now, path):
                 placed["revision"] = revision
             note = answer_text(
-                self._links, path, placed, request.query, text, citations, reply.text
+                archive.links, path, placed, request.query, text, citations, reply.text
             )
             # Read back, so that an answer is the same now as when it is reused.
             return read_answer(archive.view, edit.create(path, note, ANSWER))
@@ -386,7 +377,7 @@ class _Inquiry:
             return None
         anchors = self._archive.view.anchors(citation.path)
         if citation.fragment and not (anchors and anchors.span(citation.fragment)):
-            return citation.model_copy(update={"fragment": None})
+            citation.fragment = None
         return citation
 
     def _file(
@@ -402,7 +393,9 @@ class _Inquiry:
         def plan(edit: Edit) -> tuple[StoredAnswer, str, dict[str, VaultError]]:
             stop_if_cancelled()
             stored, now, skipped = note(edit), self._vault.clock(), {}
-            block = agent_block(self._links, archive.latest, stored, similar, request.chain, turns)
+            block = agent_block(
+                archive.links, archive.latest, stored, similar, request.chain, turns
+            )
             # The answer may have cost a question, so a damaged report must not lose it.
             try:
                 add_to_report(edit, archive.view, report, session, request.goal, stored, now)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -25,6 +24,8 @@ _LENDER = "auto-expansion"
 _POLL_SECONDS = 0.05
 _DESK_SECONDS = 60.0
 
+_Spent = tuple[datetime, str]  # when a question was sent, and the share that paid for it
+
 
 class BudgetError(VaultError):
     """The budget is empty. `refills_at` is None if the settings allow no such question."""
@@ -34,34 +35,26 @@ class BudgetError(VaultError):
         self.refills_at = refills_at
 
 
-class _Spent(NamedTuple):
-    time: datetime
-    share: str
-
-
 class Budget:
-    """Use it only at the head of the answerer's queue, which is what keeps its file whole."""
+    """Counts an answerer's questions. Use it at the head of the queue, which guards its file."""
 
     def __init__(self, vault: Vault, answerer: str, settings: BudgetSettings) -> None:
         self._clock = vault.clock
         self._answerer = answerer
         self._file = vault.store.state_file(f"budget-{portable_name(answerer)}.json")
         self._window = timedelta(hours=settings.window_hours)
-        self._shares = {
-            _LENDER: settings.auto_expansion,
-            "error-bridge": settings.errors,
-            "manual": settings.manual,
-        }
-        self._total = sum(self._shares.values()) if settings.total is None else settings.total
+        shares = settings.errors, settings.manual, settings.auto_expansion
+        self._shares = dict(zip(SOURCES, shares, strict=True))
+        self._total = sum(shares) if settings.total is None else settings.total
 
     def charged(self, source: str, call: Callable[[], Reply]) -> Reply:
         """Counts first, so that a killed process cannot overspend. A failed call is free."""
         now = with_offset(self._clock())
-        spent = [entry for entry in self._read() if now - entry.time < self._window]
+        spent = [(when, share) for when, share in self._read() if now - when < self._window]
         share = self._share_for(source, spent)
         if share is None:
             raise self._empty(source, spent, now)
-        self._write([*spent, _Spent(now, share)])
+        self._write([*spent, (now, share)])
         try:
             reply = call()
         except VaultError:
@@ -72,7 +65,7 @@ class Budget:
         return reply
 
     def _share_for(self, source: str, spent: list[_Spent]) -> str | None:
-        used = Counter(entry.share for entry in spent)
+        used = Counter(share for _, share in spent)
         open_shares = (name for name in (source, _LENDER) if used[name] < self._shares[name])
         return next(open_shares, None) if len(spent) < self._total else None
 
@@ -80,23 +73,20 @@ class Budget:
         setting = f"[answers.budgets.{self._answerer}] in {SETTINGS_FILE}"
         problem = f'the budget of "{self._answerer}" for {source} questions is empty'
         oldest_first = sorted(spent)
-        for gone, entry in enumerate(oldest_first, 1):
+        for gone, (sent, _) in enumerate(oldest_first, 1):
             if self._share_for(source, oldest_first[gone:]):
-                refill = (entry.time + self._window).astimezone(now.tzinfo)
+                refill = (sent + self._window).astimezone(now.tzinfo)
                 when = f"at {format_time(refill)}, in {describe_duration(refill - now)}"
-                return BudgetError(
-                    f"{problem}; it refills {when}. Wait, or raise {setting}", refill
-                )
+                message = f"{problem}; it refills {when}. Wait, or raise {setting}"
+                return BudgetError(message, refill)
         return BudgetError(f"{problem}, and will not refill; raise {setting}")
 
     def _read(self) -> list[_Spent]:
-        try:
+        with suppress(OSError, ValueError, TypeError, RecursionError):
             rows = json.loads(current(self._file)[0] or "[]")
-            spent = [_Spent(when, str(share)) for at, share in rows if (when := parse_time(at))]
+            spent = [(when, str(share)) for at, share in rows if (when := parse_time(at))]
             if len(spent) == len(rows):
                 return spent
-        except (OSError, ValueError, TypeError, RecursionError):
-            pass
         raise DocumentIOError(
             f"{self._file.parent.name}/{self._file.name} is damaged or unreadable; "
             "delete it to start the count again"

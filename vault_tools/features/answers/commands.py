@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -57,19 +58,12 @@ _user_option = click.option(
 def ask_command(
     question: str | None,
     error: str | None,
-    goal: str | None,
     tried: tuple[str, ...],
     technology: str | None,
-    answerer: str,
-    notebook: str | None,
-    session: str | None,
     follow_up: str | None,
-    source: str | None,
-    user: str | None,
-    fresh: bool,
-    commit: bool,
     root: Path | None,
     output_format: str,
+    **options: Any,
 ) -> None:
     """Ask QUESTION, or about an error, and keep the cited answer under answers/."""
     if (question is None) == (error is None):
@@ -77,15 +71,14 @@ def ask_command(
     if error is None and (tried or technology):
         raise click.UsageError("--tried and --technology go with --error")
     vault = open_vault(root)
-    asker = Asker(vault, answerer, session=session, user=user, notebook=notebook)
+    whom = {name: options.pop(name) for name in ("answerer", "session", "user", "notebook")}
+    asker = Asker(vault, **whom)
     asked: str | AgentError = question or ""
     if error is not None:
         named = {"technology": technology} if technology else {}
         asked = AgentError.from_traceback(_read(error), attempted_fixes=list(tried), **named)
     parent = None if follow_up is None else typed_address(vault, follow_up)
-    answer = asker.ask(
-        asked, goal=goal, source=source, follow_up=parent, fresh=fresh, commit=commit
-    )
+    answer = asker.ask(asked, follow_up=parent, **options)
     emit(output_format, answer.model_dump(), answer.markdown)
     if output_format == "text" and answer.duplicate_of:
         click.echo("This was asked before; --fresh asks again.", err=True)

@@ -38,14 +38,9 @@ _WAIT_SECONDS = 300.0
 class Repository(Git):
     """Commits by the git command, since libraries' commits take in the user's staged files."""
 
-    def untracked(self, paths: Sequence[str]) -> list[str]:
-        known = self._listed(paths, "--cached")
-        return [path for path in paths if path not in known]
-
-    def ignored(self, paths: Sequence[str]) -> list[str]:
-        # `check-ignore` refuses `--literal-pathspecs`.
-        hidden = self._listed(paths, "--others", "--ignored", "--exclude-standard")
-        return [path for path in paths if path in hidden]
+    def listed(self, paths: Sequence[str], *options: str) -> set[str]:
+        """Those of `paths` that `ls-files` lists: by default, the ones in the index."""
+        return set(self.run("ls-files", "-z", *options, "--", *paths).split("\0") if paths else ())
 
     def commit_only(self, paths: Sequence[str], message: str) -> str | None:
         """The new commit's hash, or None if the files are committed as they are."""
@@ -54,7 +49,7 @@ class Repository(Git):
                 raise GitError(f"{work} is in progress; finish it, then commit them")
         if not paths or not self.run("status", "--porcelain", "-uall", "--", *paths):
             return None
-        new = self.untracked(paths)
+        new = sorted(set(paths) - self.listed(paths))
         try:
             if new:
                 # `--only` takes no path that the index lacks.
@@ -63,26 +58,12 @@ class Repository(Git):
                 "commit", "--only", "--cleanup=whitespace", "--file=-", "--", *paths, text=message
             )
         except BaseException:
-            if added := sorted(set(new) - set(self.untracked(new))):
+            if added := sorted(self.listed(new).intersection(new)):
                 self.run("update-index", "--force-remove", "--", *added)
             raise
         return self.run("rev-parse", "HEAD").strip()
 
-    def commit_named(self, name: str) -> TracedCommit | None:
-        found = self.commit_id(name)
-        return next(iter(self._log("-1", found, "--")), None) if found else None
-
-    def commits_of_file(self, path: str) -> list[TracedCommit]:
-        if self.commit_named("HEAD") is None:
-            return []
-        follow = () if (self.folder / path).is_dir() else ("--follow",)
-        return self._log(*follow, "--", path)
-
-    def commits_of_session(self, session: str) -> list[TracedCommit]:
-        found = self._log("--exclude=refs/stash", "--all", "-i", f"--grep={TRAILER}")
-        return [commit for commit in found if session in commit.sessions]
-
-    def _log(self, *arguments: str) -> list[TracedCommit]:
+    def log(self, *arguments: str) -> list[TracedCommit]:
         options = ("-z", "--no-show-signature", "--no-notes", "--encoding=UTF-8", _FORMAT)
         commits = []
         for record in filter(None, self.run("log", *options, *arguments).split("\0")):
@@ -91,9 +72,6 @@ class Repository(Git):
             sessions = list(dict.fromkeys(filter(None, map(str.strip, values))))
             commits.append(TracedCommit(hash=name, time=time, subject=subject, sessions=sessions))
         return commits
-
-    def _listed(self, paths: Sequence[str], *options: str) -> set[str]:
-        return set(self.run("ls-files", "-z", *options, "--", *paths).split("\0") if paths else ())
 
 
 def commit_session(archive: AnswerArchive, answer: Answer) -> str | None:
@@ -111,26 +89,22 @@ def _commit(archive: AnswerArchive, answer: Answer) -> str | None:
     archive.refresh()
     view = archive.view
     # Git knows a file by the case that it has on disk, and at the far end of a symlink.
-    note, report, latest = (
-        _as_spelt(view, path)
-        for path in (answer.note, archive.report_of(answer.session), archive.latest)
-    )
+    written = answer.note, archive.report_of(answer.session), archive.latest
+    note, report, latest = (_as_spelt(view, path) for path in written)
     # Answers that were never committed go too, or the committed links to them would be broken.
-    reached = dict.fromkeys((note, report))
-    waiting = list(reached)
-    while waiting:
-        for path in archive.linked_from(waiting.pop()):
-            if path not in reached and is_a(view, path, ANSWER):
-                reached[path] = None
-                waiting.append(path)
+    reached = [note, report]
+    for path in reached:  # It grows on the way.
+        reached += [other for other in archive.answers_from(path) if other not in reached]
     real = archive.vault.store.real_path
     rewritten = [real(path) for path in (report, latest) if view.has(path)]
-    paths = list(dict.fromkeys((*repository.untracked([*map(real, reached)]), *rewritten)))
-    ignored = repository.ignored(paths)
+    files = [*map(real, reached)]
+    paths = sorted(set(files) - repository.listed(files) | set(rewritten))
+    # `check-ignore` refuses `--literal-pathspecs`.
+    ignored = set(paths) & repository.listed(paths, "--others", "--ignored", "--exclude-standard")
     if real(note) in ignored:
         raise GitError(f"git ignores {note}; take it out of .gitignore to commit answers")
     if ignored:
-        warn(f"left out of the commit, as ignored by git: {', '.join(ignored)}")
+        warn(f"left out of the commit, as ignored by git: {', '.join(sorted(ignored))}")
     # Every user can read the log.
     topic = one_line(answer.question, 60) if archive.user is None else "a question"
     subject = "".join(filter(str.isprintable, f"Record research on {topic}"))
@@ -154,7 +128,8 @@ def latest_session(archive: AnswerArchive) -> str | None:
 
 def trace_session(archive: AnswerArchive, repository: Repository, session: str) -> Trace:
     research = _research(archive, session)
-    commits = repository.commits_of_session(session)
+    tagged = repository.log("--exclude=refs/stash", "--all", "-i", f"--grep={TRAILER}")
+    commits = [commit for commit in tagged if session in commit.sessions]
     if not (commits or research.report or research.answers):
         raise NotFoundError(
             f'"{session}" is no session of the vault, and no session, file or commit of '
@@ -165,18 +140,18 @@ def trace_session(archive: AnswerArchive, repository: Repository, session: str) 
 
 def trace_target(archive: AnswerArchive, repository: Repository, target: str) -> Trace:
     """`target` is tried as a session of the vault, a commit, a file, and a session of the log."""
-    if _research(
-        archive, session := archive.vault.store.spelling_of(archive.folder, target)
-    ).report:
+    session = archive.vault.store.spelling_of(archive.folder, target)
+    if _research(archive, session).report:
         return trace_session(archive, repository, session)
-    if commit := repository.commit_named(target):
-        return _behind(archive, [commit], [])
+    if commit := repository.commit_id(target):
+        return _behind(archive, repository.log("-1", commit, "--"), [])
     file = Path(os.path.abspath(repository.folder / target))
     in_vault = file.is_relative_to(archive.vault.root)
     path = file.relative_to(archive.vault.root).as_posix() if in_vault else ""
     if archive.vault.scope and in_vault:
         archive.vault.store.real_path(path)
-    commits = repository.commits_of_file(target)
+    follow = () if (repository.folder / target).is_dir() else ("--follow",)
+    commits = repository.log(*follow, "--", target) if repository.commit_id("HEAD") else []
     if not (commits or os.path.lexists(file)):
         return trace_session(archive, repository, target)
     is_ours = is_a(archive.view, path, ANSWER) or is_a(archive.view, path, REPORT)
@@ -195,16 +170,11 @@ def _research(archive: AnswerArchive, session: str) -> TracedSession:
         for kind in (REPORT, ANSWER)
     )
     # The report also lists the answers that were reused from other sessions.
-    listed = (path for report in reports for path in archive.linked_from(report))
-    answers = [
-        TracedAnswer(
-            note=path,
-            question=archive.properties(path).text("question") or "",
-            confidence=archive.properties(path).text("confidence") or "",
-        )
-        for path in dict.fromkeys((*listed, *asked))
-        if is_a(archive.view, path, ANSWER)
-    ]
+    listed = (path for report in reports for path in archive.answers_from(report))
+    answers = []
+    for path in dict.fromkeys((*listed, *asked)):
+        said = {key: archive.properties(path).text(key) or "" for key in ("question", "confidence")}
+        answers.append(TracedAnswer(note=path, **said))
     report = next(iter(reports), None)
     goal = report and archive.properties(report).text("goal")
     return TracedSession(session=session, report=report, goal=goal or None, answers=answers)

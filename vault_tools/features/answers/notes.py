@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import quote as percent_encode
 
@@ -48,6 +49,7 @@ from vault_tools.markdown.splices import add_to_section, apply_splices, replace_
 
 _NUMBER = r"[*_]{0,2}\[(\d{1,9})\][*_]{0,2}(?!\()"
 _CITATION = re.compile(rf"[ \t]*(?:[-*+] +)?{_NUMBER}[ \t]*(.*)")
+_LIKE_A_CITATION = re.compile(r"[-*+] .*?(?:\[\[|\]\()|[-*+] +\W*\d+\W* ")
 _WEB_LINK = re.compile(r"\[(.*)\]\((https?://\S+)\)")
 _HEADINGS = QUESTION_HEADING, ANSWER_HEADING, CITATIONS_HEADING
 _START = "<!-- The next answer replaces everything from here to the end mark. -->"
@@ -136,14 +138,9 @@ class _Parts:
     def __init__(self, text: str, note: Note, sections: Sequence[Section]) -> None:
         starts = [section.heading.start for section in find_sections(note, ANSWER)]
         # Each runs to the next of ours, so that someone's own heading hides nothing.
-        question, answer, cited = (
-            Body(
-                text,
-                s.heading.end,
-                min((at for at in starts if at > s.heading.start), default=None),
-            )
-            for s in sections
-        )
+        ends = dict(pairwise([*starts, len(text)]))
+        bodies = (Body(text, s.heading.end, ends[s.heading.start]) for s in sections)
+        question, answer, cited = bodies
         fences = (element.text for element in question.elements if isinstance(element, Fence))
         self.query = next(fences, text[question.start : sections[0].end].strip())
         typed = text[answer.start : sections[1].end].replace("\r\n", "\n").strip()
@@ -170,9 +167,7 @@ class _Parts:
                         excerpt.clear()
                     excerpt.append(quoted[1].strip(" \t" + HIDDEN))
                 is_unquoted = False
-            elif line.start() < own_end and re.match(
-                r"[-*+] .*?(?:\[\[|\]\()|[-*+] +\W*\d+\W* ", line[0]
-            ):
+            elif line.start() < own_end and _LIKE_A_CITATION.match(line[0]):
                 body.report(span, 'this citation has no number; start it like "- **[1]** "')
             elif excerpt == [] and line[0][0] in " \t" and line[0].strip(" \t" + HIDDEN):
                 excerpt.append(line[0].strip())
@@ -207,8 +202,7 @@ def _source(links: LinkFormatter, path: str, citation: Citation) -> str:
 def _citation(view: View, loaded: Document, item: re.Match[str], excerpt: str) -> Citation:
     label, place = item[2].replace(HIDDEN, "").strip(), {}
     inside = [link for link in loaded.note.links if item.start(2) <= link.start < item.end(2)]
-    if inside := [link for link in inside if not link.commented]:
-        link = inside[-1]
+    if link := next((link for link in reversed(inside) if not link.commented), None):
         label = link.label or link.path
         target = view.resolve(loaded.path, link).target
         place = {"path": target, "fragment": link.fragment or None}
@@ -228,7 +222,9 @@ def add_to_report(
     now: datetime,
 ) -> None:
     """Lists an answer once. A report is added to and never rebuilt, so people can write in it."""
-    report = edit.open_optional(path, REPORT) or edit.create(path, _empty_report(session), REPORT)
+    head = format_properties({TYPE_PROPERTY: REPORT.name, "session_id": session})
+    empty = f"{head}\n# Research session {escape_inline(session)}\n\n## {LIST_HEADING}\n"
+    report = edit.open_optional(path, REPORT) or edit.create(path, empty, REPORT)
     report.require_writable()
     doc_type = view.catalog.type_of(path, report.note)
     if doc_type is None or doc_type.name != REPORT.name:
@@ -252,18 +248,12 @@ def add_to_report(
             if name := stored.text(key):
                 names = dict.fromkeys((*properties.texts(plural), name))
                 values[plural] = [*map(protect_text, names)]
-        values["answer_count"] = 1 + sum(
-            not view.digest(p) or is_a(view, p, ANSWER) for p in listed
-        )
+        earlier = sum(not view.digest(other) or is_a(view, other, ANSWER) for other in listed)
+        values["answer_count"] = earlier + 1
         if not properties.time("started_at"):
             values["started_at"] = now
         values["ended_at"] = now
     edit.replace(report, set_properties(text, values, path))
-
-
-def _empty_report(session: str) -> str:
-    properties = format_properties({TYPE_PROPERTY: REPORT.name, "session_id": session})
-    return f"{properties}\n# Research session {escape_inline(session)}\n\n## {LIST_HEADING}\n"
 
 
 def _entry(links: LinkFormatter, path: str, stored: StoredAnswer, session: str) -> str:
@@ -308,22 +298,12 @@ def agent_block(
     if similar:
         link = links.wikilink(similar.path, one_line(similar.text("question"), 200))
         fields.append(format_field("Similar question", link))
-    return (
-        paragraphs(
-            "## Research Result",
-            # Quoted, so that no line of an error can be taken for the end mark.
-            f"**Query:**\n\n{prefix_lines(fence(query))}"
-            if "\n" in query
-            else format_field("Query", escape_inline(query)),
-            *fields,
-            "### Sources",
-            _citation_list(links, path, stored.citations, excerpts=False),
-            *_chain_part(chain, limit),
-            "### Answer",
-            quote(stored.answer),
-        )
-        + "\n"
-    )
+    # Quoted, so that no line of an error can be taken for the end mark.
+    fenced = f"**Query:**\n\n{prefix_lines(fence(query))}"
+    asked = fenced if "\n" in query else format_field("Query", escape_inline(query))
+    sources = "### Sources", _citation_list(links, path, stored.citations, excerpts=False)
+    answer = *_chain_part(chain, limit), "### Answer", quote(stored.answer)
+    return paragraphs("## Research Result", asked, *fields, *sources, *answer) + "\n"
 
 
 def _chain_part(chain: Sequence[StoredAnswer], limit: int) -> list[str]:

@@ -1,6 +1,7 @@
 """Registers the three kinds of note under `answers/`, the answerers, commands and settings."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from vault_tools.checks.rule import NoteContext, Rule, on_first_use
 from vault_tools.core.findings import Finding
@@ -15,9 +16,10 @@ CITATIONS_HEADING, RAW_HEADING, LIST_HEADING = "Citations", "Raw Answer", "Answe
 SOURCES = ("error-bridge", "manual", "auto-expansion")
 
 _HERE = "vault_tools.features.answers"
-_WRITER = "vault-tools ask"
+_SETS = ("answers",)
+_COMMANDS = f"{_HERE}.commands"
 
-_OWN_WORDS = OwnWords(
+_WORDS = OwnWords(
     headings=r"Question|Answers?|Citations|Raw Answer|Research session(?: [\d-]+$)?|Research Result"
     "|Sources|Key Findings|Earlier in This Chain",
     labels="Query|Note|Similar question|Asked",
@@ -36,7 +38,9 @@ _OWN_WORDS = OwnWords(
 )
 
 # The types cover no paths, since a vault may have an `answers` folder of its own.
-ANSWER = DocType(
+_written_by_ask = partial(DocType, written_by="vault-tools ask", ranks_as="copy", own_words=_WORDS)
+
+ANSWER = _written_by_ask(
     "answer",
     "A question or error, and the cited answer to it",
     properties=(
@@ -62,16 +66,13 @@ ANSWER = DocType(
         SectionSpec(CITATIONS_HEADING),
         SectionSpec(RAW_HEADING, required=False),
     ),
-    written_by=_WRITER,
     own_properties=("goal", "notebook", "model", "conversation_id", "question_hash", "revision"),
-    ranks_as="copy",
     is_outside_text=in_quote,
     indivisible=True,
     drop_references=lazily(f"{_HERE}.forgetting:drop_from_answer"),
-    own_words=_OWN_WORDS,
 )
 
-REPORT = DocType(
+REPORT = _written_by_ask(
     "answer-session",
     "The answers of one research session",
     properties=(
@@ -84,21 +85,15 @@ REPORT = DocType(
         PropertySpec("ended_at", "datetime"),
     ),
     sections=(SectionSpec(LIST_HEADING),),
-    written_by=_WRITER,
-    ranks_as="copy",
     indivisible=True,
     drop_references=lazily(f"{_HERE}.forgetting:drop_from_report"),
-    own_words=_OWN_WORDS,
 )
 
-LATEST = DocType(
+LATEST = _written_by_ask(
     "latest-answer",
     "The last answer, as a block for an agent",
-    written_by=_WRITER,
     inert=True,
-    ranks_as="copy",
     drop_references=lazily(f"{_HERE}.forgetting:drop_from_latest"),
-    own_words=_OWN_WORDS,
 )
 
 DOC_TYPES = (ANSWER, REPORT, LATEST)
@@ -110,8 +105,6 @@ def _check_answer(context: NoteContext) -> Iterable[Finding]:
     is_read = context.doc_type is ANSWER and not context.note.conflicts
     return _answer_problems(context) if is_read else ()
 
-
-_SETS = ("answers",)
 
 PLUGIN = Plugin(
     "answers",
@@ -130,12 +123,8 @@ PLUGIN = Plugin(
         ),
     ),
     commands=(
-        Extension(
-            "ask", f"{_HERE}.commands:ask_command", "Ask a question and keep the cited answer"
-        ),
-        Extension(
-            "trace", f"{_HERE}.commands:trace_command", "Join research sessions and git commits"
-        ),
+        Extension("ask", f"{_COMMANDS}:ask_command", "Ask a question and keep the cited answer"),
+        Extension("trace", f"{_COMMANDS}:trace_command", "Join research sessions and git commits"),
     ),
     answerers=(
         Extension("vault", f"{_HERE}.answerers:quote_vault", "Quotes the vault's best passages"),

@@ -1,21 +1,40 @@
-"""What callers pass, checked before anything is locked or written."""
+"""What callers pass, checked and looked up before anything is locked or written."""
 
 import datetime
+import json
+import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import USERS_FOLDER, PathLike, folder_of, inside_path
+from vault_tools.core.urls import page_identity
 from vault_tools.core.validation import as_record
+from vault_tools.documents.doctype import declared_type
 from vault_tools.features.investigations.models import InvestigationSettings, SourceClaim, host_of
-from vault_tools.features.investigations.revision import CheckedSource
 from vault_tools.features.investigations.vocabulary import CONFIDENCE, TIER, distinct
+from vault_tools.index.view import Select, View
+from vault_tools.markdown.property_values import PropertyReader
+from vault_tools.vault.vault import Vault
 
 _MAX_LINE_CHARS, _MAX_PROSE_CHARS, _MAX_URL_CHARS = 1000, 10_000, 8000
+_PAGE_FILE, _MANIFEST_FILE = "/page_content.md", "/manifest.json"
 _TO_THE_PAGE_CACHE = (
     "record short claims here, and put the raw page in the page cache "
     "(WebpageCacheManager.save_page_content), from where it is linked"
 )
+
+
+class CheckedSource(NamedTuple):
+    """A source and what was taken from it, checked."""
+
+    url: str
+    date: str
+    tier: int
+    claims: list[SourceClaim]
+    page: str | None = None  # the vault path of its capture
 
 
 def as_prose(name: str, value: object, limit: int = _MAX_PROSE_CHARS) -> str:
@@ -89,3 +108,42 @@ def _checked_claim(claim: SourceClaim, settings: InvestigationSettings) -> Sourc
     claim.confidence = CONFIDENCE.require(claim.confidence)
     claim.perspective = as_line("perspective", claim.perspective)
     return claim
+
+
+def find_capture(vault: Vault, url: str, page: PathLike | None) -> str | None:
+    """The vault path of the capture that `page` names, or else of the latest turn's, if any."""
+    if page:
+        path = inside_path(vault.root, page)
+        # `create_cache` gives the folder, and not the note.
+        note = path + _PAGE_FILE if vault.store.file(path).is_dir() else path
+        return vault.view().locate(note).path
+    if not os.path.isdir(vault.root / USERS_FOLDER):
+        return None
+    wanted = page_identity(url)
+    with vault.reading() as view:
+        if vault.live:
+            found = view.find(Select(keyed=((_captured, wanted),)))
+            pages = [*{folder_of(entry.path) + _PAGE_FILE for entry in found}]
+        else:
+            # The keys would cost a read of every manifest, which only a live vault earns back.
+            pages = [path for path in view.files if path.endswith(_PAGE_FILE)]
+        for path in sorted(pages, key=lambda path: (path.split("/")[-4:], path), reverse=True):
+            # In the plain layout, only the manifest has the address.
+            manifest = folder_of(path) + _MANIFEST_FILE
+            if view.digest(path) and wanted in (_captured(view, path) or _captured(view, manifest)):
+                return path
+    return None
+
+
+def _captured(view: View, path: str) -> list[str]:
+    """The page that a capture's note or manifest names, if `path` is one."""
+    if "/webpage_cache/" not in path:
+        return []
+    note = view.note(path) if path.endswith(_PAGE_FILE) else None
+    if note and declared_type(note.properties) == "webpage":
+        return [page_identity(PropertyReader(note.properties).text("url") or "")]
+    if path.endswith(_MANIFEST_FILE) and (file := view.read(path)):
+        # A manifest that cannot be read is that of no page in particular.
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            return [page_identity(str(json.loads(file[0])["url"]))]
+    return []

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from vault_tools.core.errors import VaultError
-from vault_tools.features.investigations.investigation import Investigation, list_investigations
+from vault_tools.core.errors import VaultError, warn
+from vault_tools.features.investigations.investigation import Investigation
 from vault_tools.terminal import (
     emit,
     format_option,
@@ -21,7 +21,7 @@ from vault_tools.terminal import (
     vault_option,
 )
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 
 _agent_option = click.option("--agent", metavar="NAME", help="Who acts. Default: the lead.")
 
@@ -34,26 +34,30 @@ def investigation_command() -> None:
     """
 
 
-def _subcommand(name: str) -> Callable[[Command], click.Command]:
-    """A command whose function is given the opened investigation first."""
+def _subcommand(name: str, *arguments: str, prints: str = "") -> Callable[[Command], click.Command]:
+    """A command whose function is given the opened investigation first.
+
+    With `prints`, it takes `--format` and prints what the function returns, in JSON under that key.
+    """
 
     def register(function: Command) -> click.Command:
         @wraps(function)
         def run(investigation: str, agent: str | None, root: Path | None, **values: Any) -> None:
-            if root is None and Path(investigation).exists():
-                return function(Investigation(investigation, agent), **values)
-            vault = open_vault(root)
-            typed = typed_address(vault, investigation)
-            return function(Investigation(typed, agent, vault=vault), **values)
+            output_format = prints and values.pop("output_format")
+            vault = None if root is None and Path(investigation).exists() else open_vault(root)
+            typed = typed_address(vault, investigation) if vault else investigation
+            result = function(Investigation(typed, agent, vault=vault), **values)
+            if prints:
+                text = result if prints == "text" else filter(None, [result])
+                emit(output_format, {prints: result}, text)
 
+        for argument in reversed(arguments):
+            click.argument(argument)(run)
         command = click.argument("investigation")(_agent_option(vault_option(run)))
-        return investigation_command.command(name)(command)
+        made = investigation_command.command(name)(command)
+        return format_option()(made) if prints else made
 
     return register
-
-
-def _print(output_format: str, key: str, value: str | None) -> None:
-    emit(output_format, {key: value}, (value or "") if key == "text" else filter(None, [value]))
 
 
 def _plan_options(function: Command) -> Command:
@@ -75,7 +79,8 @@ def _plan_options(function: Command) -> Command:
 def _create(topic: str, agent: str | None, root: Path | None, output_format: str) -> None:
     """Start an investigation, and print the path of its note."""
     made = Investigation.create(open_vault(root), topic, agent)
-    _print(output_format, "path", made.path.relative_to(made.vault.root).as_posix())
+    path = made.path.relative_to(made.vault.root).as_posix()
+    emit(output_format, {"path": path}, [path])
 
 
 @investigation_command.command("list")
@@ -83,33 +88,33 @@ def _create(topic: str, agent: str | None, root: Path | None, output_format: str
 @format_option()
 def _list(root: Path | None, output_format: str) -> None:
     """List the investigations with their phases."""
-    rows = list_investigations(open_vault(root))
+    rows = []
+    for each in Investigation.all(open_vault(root)):
+        try:
+            state = each.state()
+            rows.append({"name": each.path.parent.name, "phase": state.phase, "topic": state.topic})
+        except VaultError as error:
+            warn(str(error))  # One that cannot be read does not hide the others.
     if output_format == "json":
-        print_json(rows)
-    else:
-        print_table(("Name", "Phase", "Topic"), rows)
+        return print_json(rows)
+    return print_table(("Name", "Phase", "Topic"), ([*row.values()] for row in rows))
 
 
-@_subcommand("add-question")
-@click.argument("text")
+@_subcommand("add-question", "text", prints="id")
 @_plan_options
-@format_option()
-def _add_question(opened: Investigation, output_format: str, **values: Any) -> None:
+def _add_question(opened: Investigation, **values: Any) -> str:
     """Add a sub-question, and print its id."""
-    _print(output_format, "id", opened.add_question(**values))
+    return opened.add_question(**values)
 
 
-@_subcommand("update-question")
-@click.argument("question")
+@_subcommand("update-question", "question")
 @_plan_options
 def _update_question(opened: Investigation, perspectives: tuple[str, ...], **values: Any) -> None:
     """Replace a question's owner, perspectives or tools."""
     opened.update_question(perspectives=perspectives or None, **values)
 
 
-@_subcommand("set-status")
-@click.argument("question")
-@click.argument("status")
+@_subcommand("set-status", "question", "status")
 @click.option("--search", "searches", multiple=True, help="A search tried. Repeat for each.")
 def _set_status(opened: Investigation, **values: Any) -> None:
     """Set Pending, Investigating, Confirmed or Insufficient."""
@@ -155,8 +160,7 @@ def _piped_claims() -> list[Any]:
     return claims if isinstance(claims, list) else [claims]
 
 
-@_subcommand("claims")
-@click.argument("question")
+@_subcommand("claims", "question")
 @format_option()
 def _claims(opened: Investigation, question: str, output_format: str) -> None:
     """List a question's claims."""
@@ -168,64 +172,52 @@ def _claims(opened: Investigation, question: str, output_format: str) -> None:
     return print_table(header, ([cell or "" for cell in row] for row in rows))
 
 
-@_subcommand("read")
-@click.argument("question")
-@format_option()
-def _read(opened: Investigation, output_format: str, question: str) -> None:
+@_subcommand("read", "question", prints="text")
+def _read(opened: Investigation, question: str) -> str:
     """Print one question with its claims, sources and conflicts."""
-    _print(output_format, "text", opened.read_question(question))
+    return opened.read_question(question)
 
 
-@_subcommand("set-confidence")
-@click.argument("claim")
-@click.argument("confidence")
+@_subcommand("set-confidence", "claim", "confidence")
 def _set_confidence(opened: Investigation, **values: Any) -> None:
     """Set a claim's confidence to H, M, L, U or I."""
     opened.set_confidence(**values)
 
 
-@_subcommand("conflict")
-@click.argument("claim_a")
-@click.argument("claim_b")
+@_subcommand("conflict", "claim_a", "claim_b", prints="id")
 @click.argument("description", required=False)
-@format_option()
-def _conflict(opened: Investigation, output_format: str, **values: Any) -> None:
+def _conflict(opened: Investigation, **values: Any) -> str:
     """Record that two claims disagree, and print the conflict's id."""
-    _print(output_format, "id", opened.record_conflict(**values))
+    return opened.record_conflict(**values)
 
 
-@_subcommand("resolve")
-@click.argument("conflict")
-@click.argument("resolution")
+@_subcommand("resolve", "conflict", "resolution")
 @click.option("--prefer", metavar="CLAIM", help="The claim that stands; the other is overruled.")
 def _resolve(opened: Investigation, **values: Any) -> None:
     """Resolve a conflict."""
     opened.resolve_conflict(**values)
 
 
-@_subcommand("gap")
-@click.argument("text")
+@_subcommand("gap", "text")
 @click.option("--question", metavar="ID", help="The question that it concerns.")
 def _gap(opened: Investigation, **values: Any) -> None:
     """Record something that is not known."""
     opened.add_gap(**values)
 
 
-@_subcommand("checkpoint")
-@click.argument("summary")
+@_subcommand("checkpoint", "summary")
 def _checkpoint(opened: Investigation, summary: str) -> None:
     """Record where the work stands."""
     opened.checkpoint(summary)
 
 
-@_subcommand("checkpoint-due")
+@_subcommand("checkpoint-due", prints="trigger")
 @click.option("--tokens", type=int, help="How many tokens the agent's context holds.")
 @click.option("--limit", type=int, help="How many it can hold.")
 @click.option("--question", metavar="ID", help="The question that the agent turns to next.")
-@format_option()
-def _checkpoint_due(opened: Investigation, output_format: str, **values: Any) -> None:
+def _checkpoint_due(opened: Investigation, **values: Any) -> str | None:
     """Print why a checkpoint is due, or nothing."""
-    _print(output_format, "trigger", opened.checkpoint_due(**values))
+    return opened.checkpoint_due(**values)
 
 
 @_subcommand("resume")
@@ -235,12 +227,11 @@ def _resume(opened: Investigation, output_format: str) -> None:
     emit(output_format, opened.state().model_dump(), opened.resume())
 
 
-@_subcommand("brief")
+@_subcommand("brief", prints="text")
 @click.argument("name", metavar="AGENT")
-@format_option()
-def _brief(opened: Investigation, output_format: str, name: str) -> None:
+def _brief(opened: Investigation, name: str) -> str:
     """Print a sub-agent's instructions."""
-    _print(output_format, "text", opened.brief(name))
+    return opened.brief(name)
 
 
 @_subcommand("gate")
@@ -252,16 +243,14 @@ def _gate(opened: Investigation, output_format: str) -> None:
     click.get_current_context().exit(1 if unmet else 0)
 
 
-@_subcommand("advance")
+@_subcommand("advance", prints="phase")
 @click.option("--override", metavar="REASON", help="Pass an unmet gate, and log why.")
-@format_option()
-def _advance(opened: Investigation, output_format: str, override: str | None) -> None:
+def _advance(opened: Investigation, override: str | None) -> str:
     """Go to the next phase, and print it."""
-    _print(output_format, "phase", opened.advance(override))
+    return opened.advance(override)
 
 
-@_subcommand("report")
-@format_option()
-def _report(opened: Investigation, output_format: str) -> None:
+@_subcommand("report", prints="path")
+def _report(opened: Investigation) -> str:
     """Write the synthesis note, and print its path."""
-    _print(output_format, "path", opened.report().relative_to(opened.vault.root).as_posix())
+    return opened.report().relative_to(opened.vault.root).as_posix()

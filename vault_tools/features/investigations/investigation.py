@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from vault_tools.core.clock import Clock, format_time
 from vault_tools.core.errors import ConflictError, DocumentIOError, NotFoundError, VaultError, warn
@@ -15,15 +15,15 @@ from vault_tools.core.wording import choose_from
 from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
 from vault_tools.documents.document import Document, MissingDocumentError, paragraphs
 from vault_tools.documents.edit import Edit
-from vault_tools.documents.ids import Ids, giving_ids
+from vault_tools.documents.ids import giving_ids
 from vault_tools.features.investigations.arguments import (
     as_line,
     as_lines,
     as_plan,
     as_prose,
     as_source,
+    find_capture,
 )
-from vault_tools.features.investigations.captures import find_capture, named_capture
 from vault_tools.features.investigations.models import (
     InvestigationSettings,
     InvestigationState,
@@ -33,7 +33,6 @@ from vault_tools.features.investigations.models import (
     StateProblem,
     SubQuestion,
     checkpoint_trigger,
-    near_limit,
     unmet,
 )
 from vault_tools.features.investigations.reports import (
@@ -105,9 +104,24 @@ class Investigation:
         vault = as_vault(vault_root, clock)
         lead = DEFAULT_LEAD if agent is None else as_line("agent", agent)
         topic = as_line("topic", topic)
+        properties = {
+            TYPE_PROPERTY: STATE.name,
+            "topic": protect_text(topic),
+            "phase": PLANNING,
+            "status": "active",
+            "lead": protect_text(lead),
+            "created_at": format_time(vault.clock()),
+        }
+        headings = (f"## {section.heading}" for section in STATE.sections)
+        body = paragraphs(f"# Investigation: {format_heading(topic)}", *headings)
+
+        def plan(edit: Edit) -> str:
+            path = _free_path(edit, topic)
+            ids.inherit(path, ("question", "claim", "source", "conflict"))
+            return edit.create(path, f"{format_properties(properties)}\n{body}\n", STATE).path
+
         with giving_ids(vault.store) as ids:
-            path = vault.edit(lambda e: _create(e, ids, vault, topic, lead), "create investigation")
-        return cls(path, agent, vault=vault)
+            return cls(vault.edit(plan, "create investigation"), agent, vault=vault)
 
     @classmethod
     def all(cls, vault_root: PathLike) -> list[Self]:
@@ -191,11 +205,7 @@ class Investigation:
         """
         asked = as_lines("question", question)
         reading = as_source(url, date, tier, claims, self._settings)
-        vault = self.vault
-        found = named_capture(vault, page) if page else find_capture(vault, url)
-        if found:
-            link = LinkFormatter(vault.root).dual_link(self._path, found, "captured page")
-            reading = reading._replace(page=found, page_link=link)
+        reading = reading._replace(page=find_capture(self.vault, url, page))
         return self._revise("record source", lambda r: r.record_source(asked, reading))
 
     def set_confidence(self, claim: str, confidence: str) -> None:
@@ -234,8 +244,13 @@ class Investigation:
         """
         note, settings = self._partial(), self._settings
         upcoming = None if question is None else note.question(question).id
-        if near_limit(tokens, limit, settings):
-            return "tokens"
+        if tokens is not None or limit is not None:
+            if not isinstance(tokens, int) or not isinstance(limit, int) or tokens < 0 or limit < 1:
+                raise VaultError(
+                    "give both the tokens used and the limit, as whole numbers, or neither"
+                )
+            if tokens >= limit * settings.checkpoint_token_share:
+                return "tokens"
         return checkpoint_trigger(note.state, self.agent or note.state.lead, upcoming, settings)
 
     def resume(self) -> str:
@@ -321,11 +336,8 @@ class Investigation:
         return note, question
 
     def _refuse(self, problems: list[StateProblem]) -> None:
-        for problem in problems:
-            line = problem.line
-            raise DocumentIOError(
-                f"{self._path}:{line}: cannot be read: {problem.message} (line {line})"
-            )
+        for line, message in ((problem.line, problem.message) for problem in problems):
+            raise DocumentIOError(f"{self._path}:{line}: cannot be read: {message} (line {line})")
 
     def _revise(self, label: str, change: Callable[[Revision], T]) -> T:
         def plan(edit: Edit) -> T:
@@ -337,25 +349,6 @@ class Investigation:
 
         with giving_ids(self.vault.store) as ids:
             return self.vault.edit(plan, label)
-
-
-class Listed(NamedTuple):
-    name: str
-    phase: str | None
-    topic: str
-
-
-def list_investigations(vault: Vault) -> list[Listed]:
-    """One that cannot be read gives a warning, and does not hide the others."""
-    rows = []
-    for investigation in Investigation.all(vault):
-        try:
-            state = investigation.state()
-        except VaultError as error:
-            warn(str(error))
-        else:
-            rows.append(Listed(investigation.path.parent.name, state.phase, state.topic))
-    return rows
 
 
 # Where an investigation lives.
@@ -383,22 +376,6 @@ def _locate(path: PathLike, root: PathLike | None, clock: Clock | None) -> tuple
 def _names(vault: Vault) -> list[str]:
     names = (name for name in vault.store.names_in(FOLDER) if not name.startswith("."))
     return sorted(name for name in names if vault.store.exists(f"{FOLDER}/{name}/{STATE_FILE}"))
-
-
-def _create(edit: Edit, ids: Ids, vault: Vault, topic: str, lead: str) -> str:
-    properties = {
-        TYPE_PROPERTY: STATE.name,
-        "topic": protect_text(topic),
-        "phase": PLANNING,
-        "status": "active",
-        "lead": protect_text(lead),
-        "created_at": format_time(vault.clock()),
-    }
-    headings = (f"## {section.heading}" for section in STATE.sections)
-    body = paragraphs(f"# Investigation: {format_heading(topic)}", *headings)
-    path = _free_path(edit, topic)
-    ids.inherit(path, ("question", "claim", "source", "conflict"))
-    return edit.create(path, f"{format_properties(properties)}\n{body}\n", STATE).path
 
 
 def _free_path(edit: Edit, topic: str) -> str:

@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from vault_tools.core.errors import VaultError
 from vault_tools.core.validation import Record
 from vault_tools.core.wording import count
 from vault_tools.features.investigations.vocabulary import (
@@ -148,12 +147,7 @@ class InvestigationSettings(Record):
 
 
 def unmet(state: InvestigationState, settings: InvestigationSettings) -> list[str]:
-    gates = {
-        PLANNING: _planning,
-        INVESTIGATION: _investigation,
-        CROSS_VALIDATION: _cross_validation,
-    }
-    gate = gates.get(state.phase or "")
+    gate = _GATES.get(state.phase or "")
     return [*unreadable(state), *(gate(state, settings) if gate else ())]
 
 
@@ -222,6 +216,9 @@ def _cross_validation(state: InvestigationState, settings: InvestigationSettings
                     f"{count(sites, 'independent source')} of tier 1 or 2, and needs "
                     f"{settings.high_confidence_sources}; add support, or lower it"
                 )
+
+
+_GATES = {PLANNING: _planning, INVESTIGATION: _investigation, CROSS_VALIDATION: _cross_validation}
 
 
 def _agreeing(claims: list[RecordedClaim]) -> list[list[RecordedClaim]]:
@@ -293,21 +290,4 @@ def checkpoint_trigger(
         return "sources"
     worked_on = [set(question_ids(event.detail)) for event in own if event.kind == "Source"]
     worked_on += [{question}] if question else []
-    if worked_on and not set.intersection(*worked_on):
-        return "question-switch"
-    return None
-
-
-def near_limit(tokens: int | None, limit: int | None, settings: InvestigationSettings) -> bool:
-    if tokens is None and limit is None:
-        return False
-    if not isinstance(tokens, int) or not isinstance(limit, int) or tokens < 0 or limit < 1:
-        raise VaultError("give both the tokens used and the limit, as whole numbers, or neither")
-    return tokens >= limit * settings.checkpoint_token_share
-
-
-def last_checkpoint(state: InvestigationState, agent: str) -> PhaseEvent | None:
-    """The agent's own, or else anyone's."""
-    checkpoints = [event for event in state.log if event.kind == "Checkpoint"]
-    own = [event for event in checkpoints if same_words(event.agent) == same_words(agent)]
-    return (own or checkpoints)[-1] if checkpoints else None
+    return "question-switch" if worked_on and not set.intersection(*worked_on) else None

@@ -7,7 +7,9 @@ from vault_tools.core.findings import Finding
 from vault_tools.features.investigations.vocabulary import REPORT, STATE
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
-_PACKAGE = "vault_tools.features.investigations"
+_HERE = "vault_tools.features.investigations"
+_OPERATIONS = f"{_HERE}.operations"
+_SETS = ("investigations",)
 _STATE_RULE = "investigation-state"
 
 
@@ -22,8 +24,6 @@ def _check_state(context: NoteContext) -> Iterator[Finding]:
         if not problem.message.startswith("the block id"):  # which has a rule of its own
             yield context.finding(_STATE_RULE, problem.line, problem.message)
 
-
-_SETS = ("investigations",)
 
 PLUGIN = Plugin(
     "investigations",
@@ -44,16 +44,16 @@ PLUGIN = Plugin(
     commands=(
         Extension(
             "investigation",
-            f"{_PACKAGE}.commands:investigation_command",
+            f"{_HERE}.commands:investigation_command",
             "Keep research state that several agents share",
         ),
     ),
-    settings=(Extension("investigations", f"{_PACKAGE}.models:InvestigationSettings"),),
+    settings=(Extension("investigations", f"{_HERE}.models:InvestigationSettings"),),
     operations=(
-        Operation("read_investigation", f"{_PACKAGE}.operations:read_investigation", sets=_SETS),
+        Operation("read_investigation", f"{_OPERATIONS}:read_investigation", sets=_SETS),
         Operation(
             "write_investigation",
-            f"{_PACKAGE}.operations:write_investigation",
+            f"{_OPERATIONS}:write_investigation",
             writes=True,
             sets=_SETS,
         ),

@@ -18,7 +18,6 @@ from vault_tools.features.investigations.models import (
     InvestigationState,
     RecordedClaim,
     SubQuestion,
-    last_checkpoint,
     overruled,
     unreadable,
 )
@@ -67,12 +66,8 @@ def question_text(note: StateNote, question: SubQuestion) -> str:
         if source.id and source.id in cited
     ]
     conflicts = [_conflict(c) for c in note.state.conflicts if ids.intersection(c.positions)]
-    parts = (
-        _legible(text.replace("\r\n", "\n").rstrip()),
-        _list("Sources", sources),
-        _list("Conflicts", conflicts),
-    )
-    return paragraphs(*parts) + "\n"
+    own = _legible(text.replace("\r\n", "\n").rstrip())
+    return paragraphs(own, _list("Sources", sources), _list("Conflicts", conflicts)) + "\n"
 
 
 def _legible(source: str) -> str:
@@ -91,7 +86,9 @@ def _legible(source: str) -> str:
 def resume_text(state: InvestigationState, agent: str, path: str, unmet: list[str]) -> str:
     is_open = [q for q in state.questions if q.status not in (CONFIRMED, INSUFFICIENT)]
     conflicts = [_conflict(conflict) for conflict in state.conflicts if not conflict.resolved]
-    last = last_checkpoint(state, agent)
+    checkpoints = [event for event in state.log if event.kind == "Checkpoint"]
+    own = [event for event in checkpoints if same_words(event.agent) == same_words(agent)]
+    last = next(reversed(own or checkpoints), None)
     text = paragraphs(
         f"# Investigation: {one_line(state.topic, _LINE_CHARS)}",
         [
@@ -165,19 +162,15 @@ def _first(entries: list[str]) -> list[str]:
 
 def _question(question: SubQuestion) -> str:
     facts = question.status, question.owner or "no owner", count(len(question.claims), "claim")
-    return (
-        f"{question.id}: {one_line(question.text, _LINE_CHARS)} ({', '.join(filter(None, facts))})"
-    )
+    text = one_line(question.text, _LINE_CHARS)
+    return f"{question.id}: {text} ({', '.join(filter(None, facts))})"
 
 
 def _conflict(conflict: Conflict) -> str:
-    outcome = (
-        f"resolved: {conflict.resolution or 'no reason given'}" if conflict.resolved else "open"
-    )
-    return (
-        f"{conflict.id or 'no id'}: {one_line(conflict.description, _LINE_CHARS)} "
-        f"({' against '.join(conflict.positions)}; {one_line(outcome, _LINE_CHARS)})"
-    )
+    resolution = f"resolved: {conflict.resolution or 'no reason given'}"
+    outcome = one_line(resolution, _LINE_CHARS) if conflict.resolved else "open"
+    text, sides = one_line(conflict.description, _LINE_CHARS), " against ".join(conflict.positions)
+    return f"{conflict.id or 'no id'}: {text} ({sides}; {outcome})"
 
 
 def _assignment(question: SubQuestion) -> Iterable[str]:

@@ -1,7 +1,7 @@
 """One agent's change to the state note, as splices that leave every other character alone."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from vault_tools.core.errors import NotFoundError, VaultError
 from vault_tools.core.wording import count
@@ -10,9 +10,9 @@ from vault_tools.documents.edit import Edit
 from vault_tools.documents.form import Line
 from vault_tools.documents.ids import Ids, format_id
 from vault_tools.documents.statements import format_claim
+from vault_tools.features.investigations.arguments import CheckedSource
 from vault_tools.features.investigations.models import (
     InvestigationSettings,
-    SourceClaim,
     SourceReceipt,
     SubQuestion,
     host_of,
@@ -52,6 +52,7 @@ from vault_tools.features.investigations.vocabulary import (
     same_statement,
     same_words,
 )
+from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.elements import (
     Field,
     by_label,
@@ -65,18 +66,8 @@ from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.property_edits import set_properties
 from vault_tools.markdown.splices import Splice, add_to_section, apply_splices
 
+_Values = Mapping[str, Any]  # by the key of a `Line`
 _USUAL_CLAIMS = range(3, 11)
-
-
-class CheckedSource(NamedTuple):
-    """A source and what was taken from it, checked."""
-
-    url: str
-    date: str
-    tier: int
-    claims: list[SourceClaim]
-    page: str | None = None
-    page_link: str | None = None
 
 
 class Revision:
@@ -95,6 +86,7 @@ class Revision:
         # Where version 1 kept its counters.
         self._counted_at = f"{loaded.path} {self.note.properties.time('created_at')}"
         self._splices: list[Splice] = []
+        self._advice: list[str] = []
         self._rows: list[tuple[str, ...]] = []
 
     def draft(self) -> None:
@@ -129,7 +121,7 @@ class Revision:
 
     # The plan.
 
-    def add_question(self, text: str, plan: Mapping[str, Any]) -> str:
+    def add_question(self, text: str, plan: _Values) -> str:
         own_name = "" if self._is_lead else self._agent
         owner = plan.get("owner") or own_name
         if same_words(owner) != same_words(own_name):
@@ -143,7 +135,7 @@ class Revision:
         self._add_to(QUESTIONS, f"### SQ-{number}: {format_heading(text)}\n\n{body}")
         return f"SQ-{number}"
 
-    def update_question(self, typed: str, plan: Mapping[str, Any]) -> None:
+    def update_question(self, typed: str, plan: _Values) -> None:
         question = self._own_question(typed)
         if "owner" in plan:
             self.require_lead("change a question's owner")
@@ -188,9 +180,8 @@ class Revision:
         questions = {question.id: question for question in map(self._own_question, named)}
         if not questions:
             raise VaultError("a source needs a question; give an id such as SQ-1")
-        advice: list[str] = []
-        source = self._log_source(reading, [*questions], advice)
-        ids = self._add_claims(reading, source, questions, advice)
+        source = self._log_source(reading, [*questions])
+        ids = self._add_claims(reading, source, questions)
         for question in questions.values():
             # A status with a remark after it is someone's wording, and stays.
             status = self.note.places[question.id][0].field("Status")
@@ -199,17 +190,18 @@ class Revision:
         claims, usual = [*dict.fromkeys(ids)], _USUAL_CLAIMS
         if len(claims) not in usual:
             remedy = "look for more" if len(claims) < usual[0] else "keep to the main ones"
-            advice.append(
+            self._advice.append(
                 f"{count(len(claims), 'claim')} from this source, where {usual[0]} to "
                 f"{usual[-1]} is usual; {remedy}"
             )
         if self._splices:
             listed = ", ".join(claims) or "none"
             self.log("Source", f"{source} for {', '.join(questions)}: {listed}")
-        return SourceReceipt(source=source, claims=ids, page=reading.page, advice=advice)
+        return SourceReceipt(source=source, claims=ids, page=reading.page, advice=self._advice)
 
-    def _log_source(self, reading: CheckedSource, questions: list[str], advice: list[str]) -> str:
-        known, page = self.note.source_at(reading.url), reading.page_link
+    def _log_source(self, reading: CheckedSource, questions: list[str]) -> str:
+        known, links = self.note.source_at(reading.url), LinkFormatter(self.edit.store.root)
+        page = reading.page and links.dual_link(self._loaded.path, reading.page, "captured page")
         if known is None or known.id is None or known.id not in self.note.blocks:
             name, date = next(self._new_ids("source")), reading.date or None
             values = {"date": date, "tier": reading.tier, "questions": questions, "page": page}
@@ -217,18 +209,16 @@ class Revision:
             self._add_to(SOURCE_LOG, item)
             return name
         if known.tier not in (None, reading.tier):
-            advice.append(f"{known.id} is in the Source Log as tier {known.tier}, which stays")
+            self._advice.append(
+                f"{known.id} is in the Source Log as tier {known.tier}, which stays"
+            )
         is_new = set(questions) - set(known.questions)
         served = [*dict.fromkeys([*known.questions, *questions])] if is_new else None
         self._set_details(known.id, SOURCE, questions=served, page=None if known.page else page)
         return known.id
 
     def _add_claims(
-        self,
-        reading: CheckedSource,
-        source: str,
-        questions: dict[str, SubQuestion],
-        advice: list[str],
+        self, reading: CheckedSource, source: str, questions: dict[str, SubQuestion]
     ) -> list[str]:
         note, fresh_ids, ids = self.note, self._new_ids("claim"), []
         stored = {
@@ -252,7 +242,9 @@ class Revision:
                 additions[first].append(format_claim(name, text, _written(CLAIM, values)))
                 listed[first].add(name)
             elif name in note.claims:
-                advice.append(f"{name} was already recorded from this source, and stays as it is")
+                self._advice.append(
+                    f"{name} was already recorded from this source, and stays as it is"
+                )
             for target in targets:
                 if name not in listed[target]:
                     listed[target].add(name)
@@ -353,12 +345,7 @@ class Revision:
         self._set(lines, values, fields, at, gap="\n", lead="  - ")
 
     def _set(
-        self,
-        lines: Sequence[Line],
-        values: Mapping[str, Any],
-        fields: Sequence[Field],
-        at: int,
-        **style: str,
+        self, lines: Sequence[Line], values: _Values, fields: Sequence[Field], at: int, **style: str
     ) -> None:
         text, sources, known = self._loaded.text, _written(lines, values), by_label(fields)
         for line in lines:
@@ -369,9 +356,8 @@ class Revision:
                 typed = text[old.value_span.start : old.value_span.end].strip()
                 sources[line.label] = line.choice.replaced(typed, sources[line.label])
             for item in old.bullets if line.codec is LIST else ():
-                self._splices.append(
-                    Splice(len(text[: item.span.start].rstrip()), item.span.end, "")
-                )
+                start = len(text[: item.span.start].rstrip())
+                self._splices.append(Splice(start, item.span.end, ""))
         # First, so that a new field comes before any claims that are added at the same place.
         self._splices[:0] = set_fields(text, fields, sources, at, **style)
 
@@ -386,12 +372,11 @@ class Revision:
                 yield Splice(at, at, "".join("\n" + format_row(row) for row in self._rows))
                 return
         section = self._loaded.section(PHASE_LOG)
-        yield add_to_section(
-            text, section.heading.end, section.end, format_table(columns, self._rows)
-        )
+        new_table = format_table(columns, self._rows)
+        yield add_to_section(text, section.heading.end, section.end, new_table)
 
 
-def _written(lines: Iterable[Line], values: Mapping[str, Any]) -> dict[str, str]:
+def _written(lines: Iterable[Line], values: _Values) -> dict[str, str]:
     """Inline source by label, for the values that are given."""
     given = (line for line in lines if values.get(line.key) is not None)
     return {line.label: line.codec.write(values[line.key]) for line in given}

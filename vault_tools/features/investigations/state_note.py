@@ -172,14 +172,13 @@ CONFLICT = (
 EVENT = (Line("Time"), Line("Agent"), Line("Event", key="kind"), Line("Detail"))
 CLAIMS_LABEL = "Claims"
 
-_QUESTION_KEYS = {label_key(label) for label in (CLAIMS_LABEL, *(line.label for line in QUESTION))}
-
 
 def _labels(*lines: Line) -> list[str]:
     return [line.label for line in lines]
 
 
 _ASKED = [CLAIMS_LABEL, *_labels(*QUESTION)]
+_QUESTION_KEYS = {*map(label_key, _ASKED)}
 _SHAPES = {
     QUESTIONS: Shape(_ASKED, details=[*_ASKED, *_labels(*CLAIM)], data_lines=[r"!\[\[#\^"]),
     SOURCE_LOG: Shape(details=_labels(*SOURCE)),
@@ -366,7 +365,7 @@ class StateNote:
         section, found = self._sections.get(QUESTIONS), []
         for failed in _FAILED_HEADING.finditer(self.visible, self._note.body_start):
             message = f"{failed[1]} is not a heading; put an ordinary space after the ###"
-            self._report(self.text.count("\n", 0, failed.start()) + 1, message)
+            self._report(self._line_at(failed.start()), message)
         if section:
             first = next((h for h in self._note.headings if h.start > section.heading.start), None)
             self._body(section.heading.end, first.start if first else section.end, QUESTIONS)
@@ -399,31 +398,24 @@ class StateNote:
         headings, end = self._note.headings, self._note.section_end(position)
         own_end = headings[position + 1].start if position + 1 < len(headings) else end
         body = self._body(headings[position].end, end, QUESTIONS)
-        items = [*list_items(body.elements)]
         fields = [*filter(None, map(body.field, _ASKED))]
         planned = {field.span.line for field in fields}
         for field in find_fields(body.elements):
             if label_key(field.label) == label_key(CLAIMS_LABEL):
                 body.use(field.span)
         said = (
-            i
-            for i in items
-            if i.span.line not in planned
-            and not any(f.is_bold and label_key(f.label) in _QUESTION_KEYS for f in i.fields[:1])
+            item
+            for item in list_items(body.elements)
+            if item.span.line not in planned
+            and not any(f.is_bold and label_key(f.label) in _QUESTION_KEYS for f in item.fields[:1])
         )
-        bullets = self._statements(body, said, CLAIM)
         claims = [
             each
-            for each in bullets
+            for each in self._statements(body, said, CLAIM)
             if each.id or each.details.keys() & {"confidence", "source"} or shared_id(each)
         ]
-        return QuestionSection(
-            headings[position],
-            own_end,
-            end,
-            [f for f in find_fields(body.elements) if f.is_bold or f in fields],
-            claims,
-        )
+        fields = [f for f in find_fields(body.elements) if f.is_bold or f in fields]
+        return QuestionSection(headings[position], own_end, end, fields, claims)
 
     def _question(
         self, name: str, text: str, place: QuestionSection, listed: list[str | RecordedClaim]

@@ -1,7 +1,7 @@
 """Commands that read part of a file, and that run context templates."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -43,22 +43,19 @@ _POSITIVE = click.IntRange(min=1)
 @format_option()
 def read_command(
     address: str,
-    grep: str | None,
-    start: int,
     size: int,
-    tail: int | None,
-    line_numbers: bool,
     width: int,
     cut: bool,
     root: Path | None,
     output_format: str,
+    **part: Any,
 ) -> None:
     """Print one page of a note, section, block or text file, as it would stand in a prompt."""
     from vault_tools.features.prompts.resources import ResourceManager
     from vault_tools.retrieval.viewport import TextViewport
 
     vault = open_vault(root)
-    viewport = TextViewport(start, size, width or None, not cut, grep, tail, line_numbers)
+    viewport = TextViewport(page_size=size, column_width=width or None, wrap=not cut, **part)
     view = ResourceManager(vault).read(typed_address(vault, address), viewport)
     emit(output_format, view, str(view))
 

@@ -50,7 +50,7 @@ class Steps(NamedTuple):
 
 
 class WorkingSet:
-    """One for each connection."""
+    """The resources that one connection has loaded, and the operations on them."""
 
     def __init__(self, vault: Vault) -> None:
         self.vault = vault

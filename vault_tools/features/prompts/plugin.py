@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 
-from vault_tools.checks.rule import NoteContext, Rule
+from vault_tools.checks.rule import NoteContext, Rule, on_first_use
 from vault_tools.core.findings import Finding
 from vault_tools.documents.doctype import DocType
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
+
+_HERE = "vault_tools.features.prompts"
+_READER = f"{_HERE}.template"
+_template_problems = on_first_use(_READER, "check_template")
 
 _STARTER = """\
 %% Each "##" section is a step: directive lines, then a prompt. Add lines such as
@@ -28,73 +32,54 @@ TEMPLATE = DocType(
 
 
 def _check(context: NoteContext) -> Iterable[Finding]:
-    if context.doc_type is not TEMPLATE:
-        return ()
-    from vault_tools.features.prompts.template import check_template
-
-    return check_template(context)
+    return _template_problems(context) if context.doc_type is TEMPLATE else ()
 
 
-_RULES = (
-    Rule(
-        "invalid-template",
-        "error",
-        "A context template has a bad duration, an unknown directive or a missing input",
-        _check,
-        "A note in Contexts/ is checked if it has doc_type: context-template or uses a directive. "
-        "If its only directives are unknown ones, this is a warning.",
-        cacheable=True,
-        uses_file_list=False,
-    ),
-    Rule(
-        "misplaced-directive",
-        "warning",
-        "A directive stands below the start of its step's prompt",
-        _check,
-        "There it is sent to the model as text. Directives go directly under the heading.",
-        cacheable=True,
-        uses_file_list=False,
-    ),
-)
-
-_DIRECTIVES = (
-    ("input", "A link, path, glob or earlier step"),
-    ("model", "A model's name, or none"),
-    ("cache", "How long to reuse the output"),
-)
-
-_OPERATIONS = "vault_tools.features.prompts.operations"
-
+_COMMANDS = f"{_HERE}.commands"
+_WORKING_SET = f"{_HERE}.operations:WorkingSet"
 _SETS = ("prompts",)
 
 PLUGIN = Plugin(
     "prompts",
     "Live resources, and context templates with cached steps",
     doc_types=(TEMPLATE,),
-    rules=_RULES,
-    commands=(
-        Extension(
-            "read",
-            "vault_tools.features.prompts.commands:read_command",
-            "Print one page of a note or file",
+    rules=(
+        Rule(
+            "invalid-template",
+            "error",
+            "A context template has a bad duration, an unknown directive or a missing input",
+            _check,
+            "A note in Contexts/ is checked if it has doc_type: context-template or uses a "
+            "directive. If its only directives are unknown ones, this is a warning.",
+            cacheable=True,
+            uses_file_list=False,
         ),
-        Extension(
-            "context",
-            "vault_tools.features.prompts.commands:context_command",
-            "Run context templates; manage their cache",
+        Rule(
+            "misplaced-directive",
+            "warning",
+            "A directive stands below the start of its step's prompt",
+            _check,
+            "There it is sent to the model as text. Directives go directly under the heading.",
+            cacheable=True,
+            uses_file_list=False,
         ),
     ),
-    directives=tuple(
-        Extension(name, f"vault_tools.features.prompts.template:{name}_directive", summary)
-        for name, summary in _DIRECTIVES
+    commands=(
+        Extension("read", f"{_COMMANDS}:read_command", "Print one page of a note or file"),
+        Extension(
+            "context", f"{_COMMANDS}:context_command", "Run context templates; manage their cache"
+        ),
+    ),
+    directives=(
+        Extension("input", f"{_READER}:input_directive", "A link, path, glob or earlier step"),
+        Extension("model", f"{_READER}:model_directive", "A model's name, or none"),
+        Extension("cache", f"{_READER}:cache_directive", "How long to reuse the output"),
     ),
     operations=(
-        Operation(
-            "run_template", f"{_OPERATIONS}:WorkingSet.run_template", calls_out=True, sets=_SETS
-        ),
-        Operation("load_resource", f"{_OPERATIONS}:WorkingSet.load_resource", sets=_SETS),
-        Operation("unload_resource", f"{_OPERATIONS}:WorkingSet.unload_resource", sets=_SETS),
-        Operation("read_resources", f"{_OPERATIONS}:WorkingSet.read_resources", sets=_SETS),
+        Operation("run_template", f"{_WORKING_SET}.run_template", calls_out=True, sets=_SETS),
+        Operation("load_resource", f"{_WORKING_SET}.load_resource", sets=_SETS),
+        Operation("unload_resource", f"{_WORKING_SET}.unload_resource", sets=_SETS),
+        Operation("read_resources", f"{_WORKING_SET}.read_resources", sets=_SETS),
     ),
     files=(template_file("Contexts/Overview.md"),),
 )

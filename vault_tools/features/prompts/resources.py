@@ -165,11 +165,7 @@ class PathResource(Resource):
     """Something at a path in a vault. `options` are those of `Resource`."""
 
     def __init__(
-        self,
-        vault_root: str | os.PathLike[str],
-        path: str | os.PathLike[str],
-        fragment: str = "",
-        **options: Any,
+        self, vault_root: PathLike, path: PathLike, fragment: str = "", **options: Any
     ) -> None:
         self.vault = as_vault(vault_root)
         self.path = inside_path(self.vault.root, path)
@@ -225,7 +221,6 @@ def assemble(pages: Sequence[Wanted], system: str, prompt: str, budget: int | No
             raise VaultError(f"the {name} is {text!r:.60}; give a string")
     if not isinstance(budget, int | None):
         raise VaultError(f"the budget is {budget!r:.60}; give a whole number of tokens")
-    resources = [resource for resource, _ in pages]
     views = [resource.view(viewport) for resource, viewport in pages]
     shown: list[ResourceView | None] = list(views)
     notice = ""
@@ -237,25 +232,18 @@ def assemble(pages: Sequence[Wanted], system: str, prompt: str, budget: int | No
                 f"over the budget of {budget:,}; raise the budget or shorten them"
             )
         shown, notice = _fit(pages, views, room)
-
-    def texts(position: Position) -> list[str]:
-        pairs = zip(resources, shown, strict=True)
-        return [str(view) for resource, view in pairs if view and resource.position == position]
-
-    parts = {
-        "system": [system, *texts(Position.SYSTEM_INSTRUCTIONS)],
-        "user": [*texts(Position.PROMPT_AUGMENTATION), notice, prompt],
-    }
-    messages = Messages(
-        {"role": role, "content": "\n\n".join(filter(None, pieces))}
-        for role, pieces in parts.items()
-        if any(pieces)
-    )
-    messages.cut = tuple(
-        Cut(r.id, r.name, view is None, (view and view.next_start) or viewport.start)
-        for (r, viewport), whole, view in zip(pages, views, shown, strict=True)
-        if view is not whole
-    )
+    messages, texts = Messages(), {position: list[str]() for position in Position}
+    for (resource, viewport), whole, view in zip(pages, views, shown, strict=True):
+        texts[resource.position].append(str(view or ""))
+        if view is not whole:
+            next_start = (view and view.next_start) or viewport.start
+            messages.cut += (Cut(resource.id, resource.name, view is None, next_start),)
+    for role, pieces in (
+        ("system", [system, *texts[Position.SYSTEM_INSTRUCTIONS]]),
+        ("user", [*texts[Position.PROMPT_AUGMENTATION], notice, prompt]),
+    ):
+        if content := "\n\n".join(filter(None, pieces)):
+            messages.append({"role": role, "content": content})
     return messages
 
 
@@ -347,9 +335,8 @@ class ResourceManager:
         self.vault.require_folder()
         path = _set_path(self.vault, name)
         text = json.dumps({"format": _SET_FORMAT, "resources": [*map(_saved, self)]}, indent=1)
-        Vault(self.vault.root).edit(
-            lambda edit: edit.overwrite(path, f"{text}\n".encode()), "save set"
-        )
+        data = f"{text}\n".encode()
+        Vault(self.vault.root).edit(lambda edit: edit.overwrite(path, data), "save set")
 
     def load_file(
         self,
@@ -364,8 +351,7 @@ class ResourceManager:
         snapshot anew.
         """
         handle = TextFileResource(self.vault, *self._find(address))
-        known = self._resources.get(_key(handle.id))
-        if isinstance(known, TextFileResource):
+        if isinstance(known := self._resources.get(_key(handle.id)), TextFileResource):
             handle = known
         handle.policy, handle.position, handle.viewport = (
             _member(RefreshPolicy, policy or handle.policy),
@@ -411,17 +397,12 @@ class ResourceManager:
         given = resource.id if isinstance(resource, Resource) else os.fspath(resource)
         name, fragment = split_address(given)
         # The file may be gone by now, so names are tried before the vault is asked.
-        as_note = f"{name}.md#{fragment}".removesuffix("#")
-        found = self._resources.get(_key(given))
-        found = found or next(
-            (r for r in self if _key(r.name) in map(_key, (given, as_note))), None
-        )
+        keys = _key(given), _key(f"{name}.md#{fragment}".removesuffix("#"))
+        named = (other for other in self if _key(other.name) in keys)
+        found = self._resources.get(_key(given)) or next(named, None)
         if found is None and not isinstance(resource, Resource):
-            try:
-                address = self._find(given)
-                found = self._resources.get(_key(f"{TextFileResource.kind}:{address}"))
-            except NotFoundError:
-                pass
+            with suppress(NotFoundError):
+                found = self._resources.get(_key(f"{TextFileResource.kind}:{self._find(given)}"))
         if found is None:
             names = [other.name for other in self][:50]
             raise NotFoundError(f'"{given}" is not loaded; {choose_from(given, names)}')

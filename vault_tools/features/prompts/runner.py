@@ -15,7 +15,6 @@ from vault_tools.features.prompts.step_cache import Basis, Entry, StepCache
 from vault_tools.features.prompts.template import (
     PASS_THROUGH,
     Input,
-    Problem,
     StepPlan,
     Surroundings,
     plan_steps,
@@ -31,6 +30,7 @@ from vault_tools.vault.vault import Vault, as_vault
 
 # Takes chat messages and the model's name, if there is one. Raises if the answer is cut off.
 Complete = Callable[[list[dict[str, str]], str | None], str]
+_Texts = dict[Input, str]  # of every input but earlier steps
 
 _MOST_CHARACTERS = 64_000_000
 
@@ -73,13 +73,6 @@ class CachedStep(NamedTuple):
     characters: int
 
 
-class _Prepared(NamedTuple):
-    path: str
-    digest: str
-    plans: list[StepPlan]
-    texts: dict[Input, str]  # of every input but earlier steps
-
-
 class StepRunner:
     """Runs a vault's context templates, and reuses the outputs of steps with `@cache`.
 
@@ -98,9 +91,7 @@ class StepRunner:
         self.vault = as_vault(vault_root, clock)
         self._complete = complete
         self._model = model
-        self._cache = StepCache(
-            self.vault.root, self.vault.scope.user if self.vault.scope else None
-        )
+        self._cache = StepCache(self.vault.root, getattr(self.vault.scope, "user", None))
 
     def templates(self) -> list[str]:
         """List the paths of the notes in `Contexts/`."""
@@ -119,16 +110,21 @@ class StepRunner:
         `variables` fill its `{{placeholders}}`. `fresh` runs every step, and replaces what is
         cached.
         """
-        prepared = _prepare(self.vault, template, variables or {})
-        models = [self._model_of(prepared.path, plan) for plan in prepared.plans]
+        files = self.vault.view(names_only=True)
+        path = _find_template(files, template)
+        text, _, _, digest = read_content(self.vault.store, Address(path))
+        # A missing heading comes to light when the input is read.
+        around = Surroundings(path, files, lambda path: None, self.vault.plugins.directives)
+        plans, texts = _prepare(self.vault, text, around, variables or {})
+        for plan in plans:
+            plan.model = plan.model or self._model or self._configured_model(plan)
         results: list[StepResult] = []
-        for plan, model in zip(prepared.plans, models, strict=True):
+        for plan in plans:
             try:
-                results.append(self._run_step(prepared, plan, model, results, fresh))
+                results.append(self._run_step(plan, digest or "", texts, results, fresh))
             except VaultError as error:
-                place = f"{prepared.path}:{plan.line}"
-                raise VaultError(f'{place}: the step "{plan.id}" failed: {error}') from error
-        return TemplateRun(prepared.path, results)
+                raise VaultError(f"{_named(plan)} failed: {error}") from error
+        return TemplateRun(path, results)
 
     def cached_steps(self, template: PathLike | None = None) -> list[CachedStep]:
         """List the cached steps of one template, or of all."""
@@ -146,7 +142,8 @@ class StepRunner:
     def clear_cache(self, template: PathLike | None = None) -> int:
         """Remove the cached steps of one template, or of all, and give their number."""
         entries = self._entries(template)
-        self._cache.remove(entries)
+        for path in {entry.template for entry in entries}:
+            self._cache.remove(path)
         return len(entries)
 
     def _entries(self, template: PathLike | None) -> list[Entry]:
@@ -165,18 +162,14 @@ class StepRunner:
         return [entry for entry in entries if entry.template == path]
 
     def _run_step(
-        self,
-        prepared: _Prepared,
-        plan: StepPlan,
-        model: str | None,
-        earlier: list[StepResult],
-        fresh: bool,
+        self, plan: StepPlan, digest: str, texts: _Texts, earlier: list[StepResult], fresh: bool
     ) -> StepResult:
-        inputs, pieces = {}, []
+        """Give a step's output, from the cache if it may. `digest` is the template's."""
+        path, model, inputs, pieces = plan.surroundings.path, plan.model, {}, []
         size = sum(len(result.output) for result in earlier)
         for item in plan.inputs:
             source = item.source
-            text = earlier[source].output if isinstance(source, int) else prepared.texts[item]
+            text = earlier[source].output if isinstance(source, int) else texts[item]
             # Steps that each take the one before twice would double the text every time.
             if (size := size + len(text)) > _MOST_CHARACTERS:
                 raise VaultError(
@@ -193,9 +186,9 @@ class StepRunner:
         # A stub's output is never served to a real run.
         backend = "endpoint" if self._complete is None else "function"
         backend = PASS_THROUGH if model == PASS_THROUGH else backend
-        basis = Basis(prepared.digest, model or "", variables, inputs, _digest(prompt), backend)
-        with self._cache.making(prepared.path, plan.id, basis):
-            entry = None if fresh else self._cache.get(prepared.path, plan.id, basis)
+        basis = Basis(digest, model or "", variables, inputs, _digest(prompt), backend)
+        with self._cache.making(path, plan.id, basis):
+            entry = None if fresh else self._cache.get(path, plan.id, basis)
             now = with_offset(self.vault.clock())
             reason = "a fresh run was asked for" if fresh else "not in the cache"
             if entry:
@@ -206,20 +199,16 @@ class StepRunner:
             output = self._output(prompt, model)
             if output.strip():
                 made = with_offset(self.vault.clock())
-                self._cache.put(
-                    Entry(prepared.path, plan.id, output, made, plan.ttl, basis, self._cache.owner)
-                )
+                self._cache.put(Entry(path, plan.id, output, made, plan.ttl, basis))
             return StepResult(plan.id, output, False, reason)
 
-    def _model_of(self, path: str, plan: StepPlan) -> str | None:
-        if named := plan.model or self._model:
-            return named
+    def _configured_model(self, plan: StepPlan) -> str | None:
         from vault_tools.llm import MODEL_VARIABLE, configured_model
 
         configured = configured_model(self.vault.settings)
         if configured is None and self._complete is None:
             raise VaultError(
-                f'{path}:{plan.line}: the step "{plan.id}" needs a model, and none is configured; '
+                f"{_named(plan)} needs a model, and none is configured; "
                 f"set {MODEL_VARIABLE}, or give the step @model NAME or @model none"
             )
         return configured
@@ -246,6 +235,10 @@ class StepRunner:
         return answer
 
 
+def _named(plan: StepPlan) -> str:
+    return f'{plan.surroundings.path}:{plan.line}: the step "{plan.id}"'
+
+
 def _digest(text: str) -> str:
     return digest_of(text.encode(errors="surrogatepass"))
 
@@ -270,36 +263,34 @@ def _find_template(files: View, template: PathLike) -> str:
     return address.path
 
 
-def _prepare(vault: Vault, name: PathLike, variables: Mapping[str, object]) -> _Prepared:
-    files = vault.view(names_only=True)
-    path = _find_template(files, name)
-    text, _, _, digest = read_content(vault.store, Address(path))
-    note = parse(text)
+def _prepare(
+    vault: Vault, text: str, around: Surroundings, variables: Mapping[str, object]
+) -> tuple[list[StepPlan], _Texts]:
+    """Plan a template's steps and read their inputs, so that every fault shows before any call."""
+    path, note = around.path, parse(text)
     values = {unicodedata.normalize("NFC", key): str(value) for key, value in variables.items()}
-    # A missing heading comes to light when the input is read.
-    around = Surroundings(path, files, lambda path: None, vault.plugins.directives)
     steps = read_steps(text, note)
     plans, problems = plan_steps(steps, note, around, values)
-    texts: dict[Input, str] = {}
+    texts: _Texts = {}
     size = 0
     for plan in plans:
         for item in (item for item in plan.inputs if not isinstance(item.source, int)):
             try:
                 texts[item] = _text_of(vault, item)
             except VaultError as error:
-                problems.append(Problem(item.line, error))
+                problems.append((item.line, error))
             if (size := size + len(texts.get(item, ""))) > MAX_NOTE_BYTES:
                 message = f"the inputs pass {MAX_NOTE_BYTES // 2**20} MiB; narrow them"
                 raise VaultError(f"{path}:{item.line}: {message}")
     if problems:
-        problems.sort(key=lambda problem: problem.line)
+        problems.sort(key=lambda problem: problem[0])
         raise VaultError("\n".join(f"{path}:{line}: {error}" for line, error in problems[:20]))
     for line, late, _ in (late for step in steps for late in step.late):
         if late in around.directives:
             warn(f'{path}:{line}: "@{late}" is only text here; move it up under the heading')
     for unused in sorted(values.keys() - {name for plan in plans for name in plan.variables}):
         warn(f'{path} does not use the variable "{unused}"')
-    return _Prepared(path, digest or "", plans, texts)
+    return plans, texts
 
 
 def _text_of(vault: Vault, item: Input) -> str:

@@ -19,7 +19,7 @@ from vault_tools.index.view import View
 from vault_tools.links.fragments import Address, Anchors, heading_key, span_of, split_address
 from vault_tools.markdown.blocks import code_spans
 from vault_tools.markdown.link_syntax import BLOCK_ID
-from vault_tools.markdown.note import FIRST_HALF, Heading, Link, Note
+from vault_tools.markdown.note import FIRST_HALF, Link, Note
 from vault_tools.markdown.scanner import parse
 from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans
 from vault_tools.storage.changes import Delta
@@ -54,12 +54,14 @@ class StepText(NamedTuple):
 
 
 def read_steps(text: str, note: Note) -> list[StepText]:
-    """Obsidian's `%%` comments are for people, and are left out."""
+    """Split a template into its steps. `%%` comments are for people, and are left out."""
     comments = list(comment_spans(text, note.body_start, html=False))
     code = list(code_spans("\n" * note.body_start + text[note.body_start :]))
     text = blanked(text, comments)
     prose = blanked(text, code)
-    headings = [heading for heading in note.headings if _starts_step(text, heading)]
+    # Only a line that opens with `##` starts a step. Any other heading is part of a prompt.
+    marks = ((h, text[text.rfind("\n", 0, h.start) + 1 : h.text_start]) for h in note.headings)
+    headings = [heading for heading, mark in marks if mark.lstrip("\ufeff").strip() == "##"]
     steps: list[StepText] = []
     for heading, end in zip(headings, [h.start for h in headings[1:]] + [len(text)], strict=False):
         title = text[heading.text_start : heading.text_start + len(heading.text)]
@@ -69,12 +71,6 @@ def read_steps(text: str, note: Note) -> list[StepText]:
         _fill(step, first, text[heading.end : end], prose[heading.end : end])
         steps.append(step)
     return steps
-
-
-def _starts_step(text: str, heading: Heading) -> bool:
-    """Only a line that opens with `##`. Any other heading is part of a prompt."""
-    line_start = text.rfind("\n", 0, heading.start) + 1
-    return text[line_start : heading.text_start].lstrip("\ufeff").strip() == "##"
 
 
 def _fill(step: StepText, first: int, text: str, prose: str) -> None:
@@ -98,11 +94,6 @@ class Input(NamedTuple):
     line: int
     # A file or part of one, the position of an earlier step, or what gives a plugin's text.
     source: Address | int | Callable[[], str]
-
-
-class Problem(NamedTuple):
-    line: int
-    error: VaultError
 
 
 class Surroundings(NamedTuple):
@@ -143,19 +134,22 @@ class StepPlan:
 
 def plan_steps(
     steps: list[StepText], note: Note, around: Surroundings, variables: Mapping[str, str] | None
-) -> tuple[list[StepPlan], list[Problem]]:
-    """Without `variables`, as in a check, a directive that holds one is not applied."""
+) -> tuple[list[StepPlan], list[tuple[int, VaultError]]]:
+    """Plan each step, and list the faults with their lines.
+
+    Without `variables`, as in a check, a directive that holds one is not applied.
+    """
     if len(steps) > _MOST_STEPS:
         message = f"the template has over {_MOST_STEPS} steps; split it"
-        return [], [Problem(steps[_MOST_STEPS].line, VaultError(message))]
+        return [], [(steps[_MOST_STEPS].line, VaultError(message))]
     plans: list[StepPlan] = []
-    problems: list[Problem] = []
+    problems: list[tuple[int, VaultError]] = []
     if open_ended := note.unclosed:
         message = f"{open_ended.message} is never closed, and hides the steps after it; close it"
-        problems.append(Problem(open_ended.line, VaultError(message)))
+        problems.append((open_ended.line, VaultError(message)))
     elif not steps:
         message = 'the template has no steps; start each with a heading such as "## Summary"'
-        problems.append(Problem(1, VaultError(message)))
+        problems.append((1, VaultError(message)))
     for position, step in enumerate(steps):
         plan = StepPlan(step.id, step.name, step.line, around, steps, position)
         lines = []
@@ -163,28 +157,24 @@ def plan_steps(
             try:
                 lines.append(text if variables is None else _filled(text, variables, plan))
             except VaultError as error:
-                problems.append(Problem(number, error))
+                problems.append((number, error))
         plan.prompt = "\n".join(lines).strip()
         for directive in step.directives:
             plan.line = directive.line
             try:
-                _apply(directive, plan, around.directives, variables)
+                _apply(directive, plan, variables)
             except VaultError as error:
-                problems.append(Problem(directive.line, error))
+                problems.append((directive.line, error))
         plan.line = step.line
         if not step.prompt and all(d.name in ("model", "cache") for d in step.directives):
             message = f'the step "{step.name}" is empty; give it an @input or a prompt'
-            problems.append(Problem(step.line, VaultError(message)))
+            problems.append((step.line, VaultError(message)))
         plans.append(plan)
-    return plans, sorted(problems, key=lambda problem: problem.line)
+    return plans, sorted(problems, key=lambda problem: problem[0])
 
 
-def _apply(
-    directive: DirectiveLine,
-    plan: StepPlan,
-    known: Mapping[str, Extension],
-    variables: Mapping[str, str] | None,
-) -> None:
+def _apply(directive: DirectiveLine, plan: StepPlan, variables: Mapping[str, str] | None) -> None:
+    known = plan.surroundings.directives
     _, name, argument = directive
     if name not in known:
         raise VaultError(f'unknown directive "@{name}"; {choose_from(name, list(known))}')
@@ -201,7 +191,7 @@ def _apply(
 
 
 def _filled(text: str, variables: Mapping[str, str], plan: StepPlan) -> str:
-    """In one pass, so that a value is never read as a variable or a directive."""
+    """Fill in variables, in one pass, so that a value is never read as one or as a directive."""
 
     def value(match: re.Match[str]) -> str:
         escaped, name, default = match.groups()
@@ -284,9 +274,8 @@ def _linked(step: StepPlan, around: Surroundings, link: Link) -> Address | int:
         if (earlier := _step_named(step, link.fragment)) is not None:
             return earlier
         _refuse_later_step(step, link.fragment)
-    address = Address(target, link.fragment)
     try:
-        return _with_its_part(around, address)
+        return _with_its_part(around, Address(target, link.fragment))
     except NotFoundError as error:
         raise _BrokenLinkError(str(error)) from None
 
@@ -311,7 +300,7 @@ def _with_its_part(around: Surroundings, address: Address) -> Address:
 
 
 def _fitting(around: Surroundings, glob: str) -> list[str]:
-    """A check needs only one of them."""
+    """The files that fit a glob. A check needs only one of them."""
     if around.checking:
         return [*islice(around.files.table(_Fitting, glob).paths, 1)]
     return [*filter(typed_glob(glob), around.files.files)]
@@ -355,11 +344,9 @@ class _Miss:
 
 
 def _positions(step: StepPlan, name: str) -> list[int]:
-    key = heading_key(name)
-    by_id = [
-        i for i, other in enumerate(step.steps) if ":" in name and heading_key(other.id) == key
-    ]
-    return by_id or [i for i, other in enumerate(step.steps) if heading_key(other.name) == key]
+    key, steps = heading_key(name), [*enumerate(step.steps)]
+    by_id = [at for at, other in steps if ":" in name and heading_key(other.id) == key]
+    return by_id or [at for at, other in steps if heading_key(other.name) == key]
 
 
 def _step_named(step: StepPlan, name: str) -> int | None:
@@ -382,7 +369,7 @@ def _refuse_later_step(step: StepPlan, name: str) -> None:
 
 
 def check_template(context: NoteContext) -> Iterator[Finding]:
-    """For a note of the templates' type. Other notes may share their folder, and are spared."""
+    """Find the faults of a template. Other notes may share the folder, and are spared."""
     declared = declared_type(context.note.properties)
     if not context.doc_type or declared not in ("", context.doc_type.name) or not context.text:
         return
