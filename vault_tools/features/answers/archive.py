@@ -27,6 +27,7 @@ _OWN_TYPES = tuple(doc_type.name for doc_type in DOC_TYPES)
 
 # An answer's revision, time and path. Of the answers to one question, the greatest is the last.
 _Rank = tuple[int, float, str]
+_Alike = tuple[float, str]  # how similar an answer's question is, and its path
 
 _CLOSING = "?!.,;:…。؟ "
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
@@ -78,7 +79,7 @@ def require_folder_name(kind: str, name: str) -> str:
 
 
 def answers_folder(user: str | None) -> str:
-    """A user's answers quote that user's notes, so they are kept in that user's folder."""
+    """Where answers are kept. A user's quote that user's notes, so they go in that folder."""
     return _FOLDER if user is None else f"{user_folder(user)}/{_FOLDER}"
 
 
@@ -94,7 +95,7 @@ class AnswerArchive:
         self._policy, self.links = vault.policy, LinkFormatter(vault.root)
 
     def refresh(self) -> None:
-        """A view is a window on the vault's index, so ours follows."""
+        """Look at the vault again. A view is a window on its index, so ours follows."""
         self.vault.view()
 
     def report_of(self, session: str) -> str:
@@ -105,7 +106,8 @@ class AnswerArchive:
         return {path: PropertyReader(note.properties) for path, note in found if note}
 
     def properties(self, path: str) -> PropertyReader:
-        return _properties(self.view, path)
+        note = self.view.note(path)
+        return PropertyReader(note.properties if note else {})
 
     def linked_from(self, path: str, key: str | None = None) -> list[str]:
         """The files that a note links to: in one property, or with no `key`, anywhere."""
@@ -125,7 +127,7 @@ class AnswerArchive:
         return read_answer(self.view, document)
 
     def may_quote(self, path: str) -> bool:
-        """Not our own notes, nor a template, nor a report that names every user's files."""
+        """Whether a note may be cited: not ours, a template, or a list of all users' files."""
         if self.view.note(path) is None or self._policy.is_exempt(path):
             return False
         doc_type = self.view.doc_type(path)
@@ -169,14 +171,12 @@ class AnswerArchive:
         revision, last_time, last_path = max(same)
         return revision + ((int(now.timestamp()), path) < (last_time, last_path))
 
-    def _matches(
-        self, request: Request, least: float
-    ) -> tuple[list[_Rank], list[tuple[float, str]]]:
+    def _matches(self, request: Request, least: float) -> tuple[list[_Rank], list[_Alike]]:
         """The answers to this question, and those to similar ones with their similarity."""
         parent, is_error = [turn.path for turn in request.chain[-1:]], request.error is not None
         pairs, plain = _bigrams(request.question), _plain(request.question)
         same: list[_Rank] = []
-        alike: list[tuple[float, str]] = []
+        alike: list[_Alike] = []
         for path in self._candidates(request.digest, pairs, least):
             properties = self.properties(path)
             asked_of = properties.text("answerer"), properties.text("notebook") or None
@@ -242,21 +242,16 @@ class AnswerArchive:
         return first >= second
 
 
-def _properties(view: View, path: str) -> PropertyReader:
-    note = view.note(path)
-    return PropertyReader(note.properties if note else {})
-
-
 def _question_keys(view: View, path: str) -> list[Hashable]:
     # The path is tested first, so that no other note is unpacked.
-    if f"{_FOLDER}/" not in fold(path) or not is_a(view, path, ANSWER):
+    if not (f"{_FOLDER}/" in fold(path) and is_a(view, path, ANSWER) and (note := view.note(path))):
         return []
-    properties = _properties(view, path)
+    properties = PropertyReader(note.properties)
     return [properties.text("question_hash"), *_bigrams(properties.text("question") or "")]
 
 
 def _bigrams(text: str) -> set[str]:
-    """A pair of characters that comes again is numbered, so that each time counts."""
+    """The text's pairs of characters. One that comes again is numbered, so that each counts."""
     joined = _normalised(text).replace(" ", "")
     counts = Counter(map(str.__add__, joined, joined[1:]))
     return {*counts, *(f"{pair}{n}" for pair, count in counts.items() for n in range(1, count))}
@@ -268,14 +263,12 @@ def _normalised(text: str) -> str:
 
 
 def question_hash(asked: str | AgentError) -> str:
-    """An error is known by its message and file. Its line and trace change with every edit."""
+    """What a question is known by: for an error, its message and file, which edits leave alone."""
     if isinstance(asked, str):
         key = _normalised(asked)
     else:
-        file = (asked.file or "").replace("\\", "/").removeprefix("./")
-        key = (
-            _ADDRESS.sub("", _normalised(asked.message)) + "\n" + unicodedata.normalize("NFC", file)
-        )
+        file = unicodedata.normalize("NFC", asked.file or "").replace("\\", "/").removeprefix("./")
+        key = _ADDRESS.sub("", _normalised(asked.message)) + "\n" + file
     return digest_of(key.encode(errors="surrogatepass"))
 
 

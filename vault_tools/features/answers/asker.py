@@ -217,15 +217,14 @@ class _Inquiry:
         if limits is None:
             return self._reuse_or_ask(fresh, None)
         # A duplicate need not wait.
-        earlier = self._precedent(fresh)[0]
-        if earlier and earlier.is_settled:
+        if (earlier := self._precedent(fresh)[0]) and earlier.is_settled:
             return self._reuse(earlier)
         with first_in_queue(self._vault, request.answerer, request.source, limits.queue_timeout):
             archive.refresh()
             return self._reuse_or_ask(fresh, Budget(self._vault, request.answerer, limits))
 
     def _require_writable(self) -> None:
-        """So that no question is spent on an answer that cannot be kept."""
+        """Refuse now if the answer could not be kept, so that no question is spent on it."""
         store = self._vault.store
         self._require_own_folder()
         store.real_path(f"{self._folder}/001 Question.md", writing=True)
@@ -314,7 +313,7 @@ class _Inquiry:
         return self._file(lambda edit: stored, similar, reused=True)
 
     def _keep(self, reply: Reply, asked_at: int, similar: str | None) -> Answer:
-        """`asked_at` is the view's generation when the answerer was called."""
+        """Write a reply as a note. `asked_at` is the view's generation when it was asked for."""
         archive, request, store = self._archive, self._request, self._vault.store
         citations = [*filter(None, map(self._existing, reply.citations))] if reply.found else []
         cited = dict.fromkeys(citation.path for citation in citations if citation.path)

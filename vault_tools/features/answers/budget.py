@@ -48,7 +48,7 @@ class Budget:
         self._total = sum(shares) if settings.total is None else settings.total
 
     def charged(self, source: str, call: Callable[[], Reply]) -> Reply:
-        """Counts first, so that a killed process cannot overspend. A failed call is free."""
+        """Make a call, counted first so that a killed process cannot overspend. Failure is free."""
         now = with_offset(self._clock())
         spent = [(when, share) for when, share in self._read() if now - when < self._window]
         share = self._share_for(source, spent)

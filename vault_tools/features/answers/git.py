@@ -75,7 +75,7 @@ class Repository(Git):
 
 
 def commit_session(archive: AnswerArchive, answer: Answer) -> str | None:
-    """The commit's hash. The notes are safe on disk by now, so a refusal is only a warning."""
+    """Commit the notes, and give the hash. They are safe on disk, so a refusal only warns."""
     try:
         with hold(archive.vault.store.state_file("git.lock"), _WAIT_SECONDS):
             return _commit(archive, answer)

@@ -100,7 +100,7 @@ def answer_text(
     citations: Sequence[Citation],
     raw: str,
 ) -> str:
-    """`raw` is what the source said, and is kept wherever the answer differs from it."""
+    """An answer's note. `raw` is what the source said, and is kept if the answer differs."""
     given = {key: value for key, value in properties.items() if value not in (None, [])}
     body = paragraphs(
         f"# {escape_inline(one_line(PropertyReader(given).text('question') or '', 100))}",
@@ -289,7 +289,7 @@ def agent_block(
     chain: Sequence[StoredAnswer],
     limit: int,
 ) -> str:
-    """Its links are written for the note at `path`."""
+    """The answer as a block for an agent, with links written for the note at `path`."""
     query = stored.query
     fields = [format_field("Confidence", escape_inline(stored.text("confidence")))]
     if stored.is_unresolved:
@@ -315,7 +315,7 @@ def _chain_part(chain: Sequence[StoredAnswer], limit: int) -> list[str]:
 
 
 def set_latest(edit: Edit, path: str, block: str) -> None:
-    """What people write outside the marks stays."""
+    """Put the block in `latest.md`. What people write outside the marks stays."""
     latest = edit.open_optional(path, LATEST)
     old = latest.text if latest else format_properties({TYPE_PROPERTY: LATEST.name})
     text = replace_marked(old, _START, _END, block.removesuffix("\n"))

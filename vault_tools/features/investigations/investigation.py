@@ -321,10 +321,8 @@ class Investigation:
 
     def _partial(self) -> StateNote:
         note = self._note()
-        try:
-            self._refuse(note.state.problems)
-        except DocumentIOError as error:
-            warn(str(error))
+        for problem in note.state.problems[:1]:
+            warn(self._complaint(problem))
         return note
 
     def _understood(self, typed: str) -> tuple[StateNote, SubQuestion]:
@@ -336,8 +334,11 @@ class Investigation:
         return note, question
 
     def _refuse(self, problems: list[StateProblem]) -> None:
-        for line, message in ((problem.line, problem.message) for problem in problems):
-            raise DocumentIOError(f"{self._path}:{line}: cannot be read: {message} (line {line})")
+        if problems:
+            raise DocumentIOError(self._complaint(problems[0]))
+
+    def _complaint(self, at: StateProblem) -> str:
+        return f"{self._path}:{at.line}: cannot be read: {at.message} (line {at.line})"
 
     def _revise(self, label: str, change: Callable[[Revision], T]) -> T:
         def plan(edit: Edit) -> T:

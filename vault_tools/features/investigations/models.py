@@ -274,7 +274,7 @@ def _public_suffixes() -> Any:
 def checkpoint_trigger(
     state: InvestigationState, agent: str, question: str | None, settings: InvestigationSettings
 ) -> str | None:
-    """`question` is the one that the agent is about to turn to, if it says so."""
+    """Why a checkpoint is due. `question` is the one that the agent turns to, if it says so."""
     me = same_words(agent)
     mine = [at for at, event in enumerate(state.log) if same_words(event.agent) == me]
     last = max((at for at in mine if state.log[at].kind == "Checkpoint"), default=-1)
