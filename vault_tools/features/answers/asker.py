@@ -17,6 +17,7 @@ from vault_tools.core.validation import as_record
 from vault_tools.core.wording import choose_from, one_line
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.ids import giving_ids
+from vault_tools.features.answers import git, models, notes
 from vault_tools.features.answers.agent_error import AgentError, render_error
 from vault_tools.features.answers.answerers import find_passages, relevances, telling_words
 from vault_tools.features.answers.archive import (
@@ -27,35 +28,6 @@ from vault_tools.features.answers.archive import (
     require_folder_name,
 )
 from vault_tools.features.answers.budget import Budget, first_in_queue
-from vault_tools.features.answers.git import (
-    TRAILER,
-    Repository,
-    commit_session,
-    latest_session,
-    trace_session,
-    trace_target,
-)
-from vault_tools.features.answers.models import (
-    NOTEBOOKLM,
-    Answer,
-    AnswerSettings,
-    Citation,
-    Confidence,
-    Passage,
-    Question,
-    Reply,
-    Trace,
-)
-from vault_tools.features.answers.notes import (
-    StoredAnswer,
-    add_to_report,
-    agent_block,
-    answer_text,
-    earlier_turns,
-    is_a,
-    read_answer,
-    set_latest,
-)
 from vault_tools.features.answers.plugin import ANSWER, SOURCES
 from vault_tools.features.answers.prose import inert
 from vault_tools.llm import without_key
@@ -107,10 +79,10 @@ class Asker:
         *,
         goal: str | None = None,
         source: str | None = None,
-        follow_up: Answer | PathLike | None = None,
+        follow_up: models.Answer | PathLike | None = None,
         fresh: bool = False,
         commit: bool = False,
-    ) -> Answer:
+    ) -> models.Answer:
         """Answer a question or an `AgentError`, keep the answer as a note, and return it.
 
         A question that was asked before gets the stored answer, unless `fresh`. `goal` is what you
@@ -118,9 +90,9 @@ class Asker:
         error-bridge for an error, otherwise manual, or auto-expansion for a question that a program
         made up. `commit` commits the session's notes to git.
         """
-        settings = self._vault.settings.table("answers", AnswerSettings)
+        settings = self._vault.settings.table("answers", models.AnswerSettings)
         request = self._request(question, goal, source, settings)
-        parent = follow_up.note if isinstance(follow_up, Answer) else follow_up
+        parent = follow_up.note if isinstance(follow_up, models.Answer) else follow_up
         if not isinstance(parent, str | os.PathLike | None):
             raise VaultError(f"follow_up is {parent!r:.60}; give an earlier answer, or its note")
         archive = AnswerArchive(self._vault, self._user)
@@ -129,7 +101,7 @@ class Asker:
         session = self._session_or_today(self._session)
         answer = _Inquiry(archive, session, request, settings).answer(fresh)
         if commit:
-            answer.commit = commit_session(archive, answer)
+            answer.commit = git.commit_session(archive, answer)
         return answer
 
     def trailer(self) -> str:
@@ -137,28 +109,32 @@ class Asker:
 
         The session is this asker's if it was given one, and otherwise the latest.
         """
-        return f"{TRAILER}: {self._traced_session()}"
+        return f"{git.TRAILER}: {self._traced_session()}"
 
-    def trace(self, target: PathLike | None = None, *, repo: PathLike | None = None) -> Trace:
+    def trace(
+        self, target: PathLike | None = None, *, repo: PathLike | None = None
+    ) -> models.Trace:
         """Return a session's commits, or the research behind a commit or a file.
 
         `target` is a session, a commit or a file; by default the session that `trailer` names.
         `repo` is the git repository, by default the vault's.
         """
-        repository = Repository(self._vault.root if repo is None else Path(os.path.realpath(repo)))
+        repository = git.Repository(
+            self._vault.root if repo is None else Path(os.path.realpath(repo))
+        )
         archive = AnswerArchive(self._vault, self._user)
         if target is None:
-            return trace_session(archive, repository, self._traced_session(archive))
+            return git.trace_session(archive, repository, self._traced_session(archive))
         if not os.fspath(target).strip():
             raise VaultError("the name is empty; give a session, a commit or a file")
-        return trace_target(archive, repository, os.fspath(target))
+        return git.trace_target(archive, repository, os.fspath(target))
 
     def _request(
         self,
         asked: str | AgentError,
         goal: str | None,
         source: str | None,
-        settings: AnswerSettings,
+        settings: models.AnswerSettings,
     ) -> Request:
         goal = _checked("goal", goal) if goal and str(goal).strip() else None
         error = None
@@ -174,7 +150,7 @@ class Asker:
         if source not in SOURCES:
             raise VaultError(f'"{source}" is not a source; {choose_from(source, SOURCES)}')
         notebook = self._notebook
-        if not notebook and self._answerer == NOTEBOOKLM:
+        if not notebook and self._answerer == models.NOTEBOOKLM:
             notebook = os.environ.get("NOTEBOOKLM_NOTEBOOK") or settings.notebook
         return Request(
             question=question,
@@ -189,7 +165,9 @@ class Asker:
         )
 
     def _traced_session(self, archive: AnswerArchive | None = None) -> str:
-        session = self._session or latest_session(archive or AnswerArchive(self._vault, self._user))
+        session = self._session or git.latest_session(
+            archive or AnswerArchive(self._vault, self._user)
+        )
         if session is None:
             warn("the vault has no research session yet, so today's date is used")
         return self._session_or_today(session and require_folder_name("session", session))
@@ -204,13 +182,17 @@ class _Inquiry:
     """One question, from the look for a stored answer to the write of a new one."""
 
     def __init__(
-        self, archive: AnswerArchive, session: str, request: Request, settings: AnswerSettings
+        self,
+        archive: AnswerArchive,
+        session: str,
+        request: Request,
+        settings: models.AnswerSettings,
     ) -> None:
         self._archive, self._session = archive, session
         self._request, self._settings = request, settings
         self._vault, self._folder = archive.vault, f"{archive.folder}/{session}"
 
-    def answer(self, fresh: bool) -> Answer:
+    def answer(self, fresh: bool) -> models.Answer:
         self._require_writable()
         archive, request = self._archive, self._request
         limits = self._settings.budget_of(request.answerer)
@@ -237,18 +219,18 @@ class _Inquiry:
         if self._archive.user is not None:
             require_own_folder(self._vault.root, self._archive.user)
 
-    def _precedent(self, fresh: bool) -> tuple[StoredAnswer | None, str | None]:
+    def _precedent(self, fresh: bool) -> tuple[notes.StoredAnswer | None, str | None]:
         earlier, similar = self._archive.precedent(self._request, self._settings.similarity)
         return None if fresh or (earlier and self._is_outdone(earlier)) else earlier, similar
 
-    def _is_outdone(self, stored: StoredAnswer) -> bool:
+    def _is_outdone(self, stored: notes.StoredAnswer) -> bool:
         """Whether an answer from the vault would now be given a passage that it never saw."""
         cited = {citation.path for citation in stored.citations if citation.path}
         passages = self._passages(self._settings.min_relevance) if cited else []
         others = {passage.citation.path for passage in passages} - cited
         return any(path and self._archive.is_newer(path, stored.path) for path in others)
 
-    def _passages(self, least: float) -> list[Passage]:
+    def _passages(self, least: float) -> list[models.Passage]:
         request = self._request
         # The first and the last question give a follow-up its subject.
         context = [turn.text("question") for turn in request.chain[-1:] + request.chain[:1]]
@@ -256,7 +238,7 @@ class _Inquiry:
         subject = " ".join(context)
         return find_passages(self._archive, request.question, subject, self._settings, least)
 
-    def _reuse_or_ask(self, fresh: bool, budget: Budget | None) -> Answer:
+    def _reuse_or_ask(self, fresh: bool, budget: Budget | None) -> models.Answer:
         earlier, similar = self._precedent(fresh)
         if earlier and earlier.is_settled:
             return self._reuse(earlier)
@@ -270,7 +252,7 @@ class _Inquiry:
             self._archive.refresh()
         return self._keep(reply, asked_at, similar)
 
-    def _call(self) -> Reply:
+    def _call(self) -> models.Reply:
         archive, request, settings = self._archive, self._request, self._settings
         name = request.answerer
         answerer = archive.vault.plugins.answerers[name].load()
@@ -279,9 +261,9 @@ class _Inquiry:
             for turn in request.chain
             if (turn.text("answerer"), turn.text("notebook") or None) == (name, request.notebook)
         ]
-        question = Question(
+        question = models.Question(
             text=request.query,
-            history=tuple(earlier_turns(request.chain, settings.chain_turns)),
+            history=tuple(notes.earlier_turns(request.chain, settings.chain_turns)),
             conversation_id=next(filter(None, reversed(conversations)), None),
             notebook=request.notebook,
             settings=archive.vault.settings,
@@ -295,9 +277,9 @@ class _Inquiry:
             raise PluginError(
                 without_key(f'the answerer "{name}" failed: {error!r}; report it to its makers')
             ) from error
-        if not isinstance(returned, Reply | dict):
+        if not isinstance(returned, models.Reply | dict):
             raise PluginError(f'the answerer "{name}" must return a Reply, not {returned!r:.60}')
-        reply = as_record(Reply, returned)
+        reply = as_record(models.Reply, returned)
         if len(reply.text) > _MAX_REPLY_CHARS:
             raise VaultError(
                 f'the answer from "{name}" is over the limit of {_MAX_REPLY_CHARS:,} characters; '
@@ -308,11 +290,11 @@ class _Inquiry:
         reply.text, reply.found = without_key(reply.text), reply.found and bool(reply.text.strip())
         return reply
 
-    def _reuse(self, stored: StoredAnswer) -> Answer:
+    def _reuse(self, stored: notes.StoredAnswer) -> models.Answer:
         similar = next(iter(self._archive.linked_from(stored.path, "similar_to")), None)
         return self._file(lambda edit: stored, similar, reused=True)
 
-    def _keep(self, reply: Reply, asked_at: int, similar: str | None) -> Answer:
+    def _keep(self, reply: models.Reply, asked_at: int, similar: str | None) -> models.Answer:
         """Write a reply as a note. `asked_at` is the view's generation when it was asked for."""
         archive, request, store = self._archive, self._request, self._vault.store
         citations = [*filter(None, map(self._existing, reply.citations))] if reply.found else []
@@ -349,7 +331,7 @@ class _Inquiry:
         encoding = sys.getfilesystemencoding()
         title = one_line(request.question, 500).encode(encoding, "ignore").decode(encoding)
 
-        def create(edit: Edit) -> StoredAnswer:
+        def create(edit: Edit) -> notes.StoredAnswer:
             self._require_own_folder()  # Again, now under the lock.
             names = (re.match(r"\d{1,9}(?= )", name) for name in store.names_in(self._folder))
             number = next(ids.numbers(self._folder, "answer", (int(m[0]) for m in names if m)))
@@ -359,16 +341,16 @@ class _Inquiry:
             placed = facts | {"session_id": self._session, "created_at": now, "chain": chain}
             if revision := archive.revision_for(request, self._settings.similarity, now, path):
                 placed["revision"] = revision
-            note = answer_text(
+            note = notes.answer_text(
                 archive.links, path, placed, request.query, text, citations, reply.text
             )
             # Read back, so that an answer is the same now as when it is reused.
-            return read_answer(archive.view, edit.create(path, note, ANSWER))
+            return notes.read_answer(archive.view, edit.create(path, note, ANSWER))
 
         with giving_ids(store) as ids:
             return self._file(create, similar, reused=False)
 
-    def _existing(self, citation: Citation) -> Citation | None:
+    def _existing(self, citation: models.Citation) -> models.Citation | None:
         """A citation of the vault must lead to a place that this user may see."""
         if citation.path is None:
             return citation
@@ -380,28 +362,28 @@ class _Inquiry:
         return citation
 
     def _file(
-        self, note: Callable[[Edit], StoredAnswer], similar_path: str | None, *, reused: bool
-    ) -> Answer:
+        self, note: Callable[[Edit], notes.StoredAnswer], similar_path: str | None, *, reused: bool
+    ) -> models.Answer:
         """Writes the answer's note, its line in the report and `latest.md` as one change."""
         archive, request, session = self._archive, self._request, self._session
         report, turns, similar = archive.report_of(session), self._settings.chain_turns, None
-        if similar_path and is_a(archive.view, similar_path, ANSWER):
+        if similar_path and notes.is_a(archive.view, similar_path, ANSWER):
             with suppress(DocumentIOError):
                 similar = archive.load(similar_path)
 
-        def plan(edit: Edit) -> tuple[StoredAnswer, str, dict[str, VaultError]]:
+        def plan(edit: Edit) -> tuple[notes.StoredAnswer, str, dict[str, VaultError]]:
             stop_if_cancelled()
             stored, now, skipped = note(edit), self._vault.clock(), {}
-            block = agent_block(
+            block = notes.agent_block(
                 archive.links, archive.latest, stored, similar, request.chain, turns
             )
             # The answer may have cost a question, so a damaged report must not lose it.
             try:
-                add_to_report(edit, archive.view, report, session, request.goal, stored, now)
+                notes.add_to_report(edit, archive.view, report, session, request.goal, stored, now)
             except VaultError as error:
                 skipped[report] = error
             try:
-                set_latest(edit, archive.latest, block)
+                notes.set_latest(edit, archive.latest, block)
             except VaultError as error:
                 skipped[archive.latest] = error
             return stored, block, skipped
@@ -410,10 +392,10 @@ class _Inquiry:
         for path, reason in skipped.items():
             warn(f"the answer was kept, but {path} was not updated: {reason}")
         confidence = stored.text("confidence").lower()
-        return Answer(
+        return models.Answer(
             answer=stored.answer,
             citations=stored.citations,
-            confidence=next((c for c in get_args(Confidence) if c == confidence), "medium"),
+            confidence=next((c for c in get_args(models.Confidence) if c == confidence), "medium"),
             duplicate_of=stored.path if reused else None,
             note=stored.path,
             question=request.question,

@@ -16,17 +16,8 @@ from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
 from vault_tools.documents.document import Document, paragraphs
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.structure import Section, find_sections
+from vault_tools.features.answers import plugin
 from vault_tools.features.answers.models import Citation
-from vault_tools.features.answers.plugin import (
-    ANSWER,
-    ANSWER_HEADING,
-    CITATIONS_HEADING,
-    LATEST,
-    LIST_HEADING,
-    QUESTION_HEADING,
-    RAW_HEADING,
-    REPORT,
-)
 from vault_tools.features.answers.prose import key_finding, without_markers
 from vault_tools.index.view import View
 from vault_tools.links.formatter import LinkFormatter
@@ -51,7 +42,7 @@ _NUMBER = r"[*_]{0,2}\[(\d{1,9})\][*_]{0,2}(?!\()"
 _CITATION = re.compile(rf"[ \t]*(?:[-*+] +)?{_NUMBER}[ \t]*(.*)")
 _LIKE_A_CITATION = re.compile(r"[-*+] .*?(?:\[\[|\]\()|[-*+] +\W*\d+\W* ")
 _WEB_LINK = re.compile(r"\[(.*)\]\((https?://\S+)\)")
-_HEADINGS = QUESTION_HEADING, ANSWER_HEADING, CITATIONS_HEADING
+_HEADINGS = plugin.QUESTION_HEADING, plugin.ANSWER_HEADING, plugin.CITATIONS_HEADING
 _START = "<!-- The next answer replaces everything from here to the end mark. -->"
 _END = "<!-- End of the latest answer. -->"
 
@@ -104,15 +95,15 @@ def answer_text(
     given = {key: value for key, value in properties.items() if value not in (None, [])}
     body = paragraphs(
         f"# {escape_inline(one_line(PropertyReader(given).text('question') or '', 100))}",
-        f"## {QUESTION_HEADING}",
+        f"## {plugin.QUESTION_HEADING}",
         fence(query),
-        f"## {ANSWER_HEADING}",
+        f"## {plugin.ANSWER_HEADING}",
         quote(answer),
-        f"## {CITATIONS_HEADING}",
+        f"## {plugin.CITATIONS_HEADING}",
         _citation_list(links, path, citations, excerpts=True),
-        None if raw.strip() == answer else f"## {RAW_HEADING}\n\n{fence(raw)}",
+        None if raw.strip() == answer else f"## {plugin.RAW_HEADING}\n\n{fence(raw)}",
     )
-    return f"{format_properties({TYPE_PROPERTY: ANSWER.name, **given})}\n{body}\n"
+    return f"{format_properties({TYPE_PROPERTY: plugin.ANSWER.name, **given})}\n{body}\n"
 
 
 def read_answer(view: View, loaded: Document) -> StoredAnswer:
@@ -125,7 +116,9 @@ def read_answer(view: View, loaded: Document) -> StoredAnswer:
 
 
 def check_answer(context: NoteContext) -> Iterator[Finding]:
-    found = {section.rank: section for section in reversed(find_sections(context.note, ANSWER))}
+    found = {
+        section.rank: section for section in reversed(find_sections(context.note, plugin.ANSWER))
+    }
     if found.keys() >= {0, 1, 2} and context.text:  # A missing section has a rule of its own.
         parts = _Parts(context.text, context.note, [found[rank] for rank in range(3)])
         for line, _, message in parts.problems:
@@ -136,7 +129,7 @@ class _Parts:
     """The question, the answer and the citations, as people leave them."""
 
     def __init__(self, text: str, note: Note, sections: Sequence[Section]) -> None:
-        starts = [section.heading.start for section in find_sections(note, ANSWER)]
+        starts = [section.heading.start for section in find_sections(note, plugin.ANSWER)]
         # Each runs to the next of ours, so that someone's own heading hides nothing.
         ends = dict(pairwise([*starts, len(text)]))
         bodies = (Body(text, s.heading.end, ends[s.heading.start]) for s in sections)
@@ -222,15 +215,15 @@ def add_to_report(
     now: datetime,
 ) -> None:
     """Lists an answer once. A report is added to and never rebuilt, so people can write in it."""
-    head = format_properties({TYPE_PROPERTY: REPORT.name, "session_id": session})
-    empty = f"{head}\n# Research session {escape_inline(session)}\n\n## {LIST_HEADING}\n"
-    report = edit.open_optional(path, REPORT) or edit.create(path, empty, REPORT)
+    head = format_properties({TYPE_PROPERTY: plugin.REPORT.name, "session_id": session})
+    empty = f"{head}\n# Research session {escape_inline(session)}\n\n## {plugin.LIST_HEADING}\n"
+    report = edit.open_optional(path, plugin.REPORT) or edit.create(path, empty, plugin.REPORT)
     report.require_writable()
     doc_type = view.catalog.type_of(path, report.note)
-    if doc_type is None or doc_type.name != REPORT.name:
+    if doc_type is None or doc_type.name != plugin.REPORT.name:
         raise DocumentIOError(f"{path} is not a session report; rename it, or use another session")
     properties = PropertyReader(report.note.properties)
-    section, text = report.section(LIST_HEADING), report.text
+    section, text = report.section(plugin.LIST_HEADING), report.text
     start, end = section.heading.end, section.end
     # A note that another process has just written is not in the view yet.
     listed = {
@@ -248,7 +241,9 @@ def add_to_report(
             if name := stored.text(key):
                 names = dict.fromkeys((*properties.texts(plural), name))
                 values[plural] = [*map(protect_text, names)]
-        earlier = sum(not view.digest(other) or is_a(view, other, ANSWER) for other in listed)
+        earlier = sum(
+            not view.digest(other) or is_a(view, other, plugin.ANSWER) for other in listed
+        )
         values["answer_count"] = earlier + 1
         if not properties.time("started_at"):
             values["started_at"] = now
@@ -316,10 +311,10 @@ def _chain_part(chain: Sequence[StoredAnswer], limit: int) -> list[str]:
 
 def set_latest(edit: Edit, path: str, block: str) -> None:
     """Put the block in `latest.md`. What people write outside the marks stays."""
-    latest = edit.open_optional(path, LATEST)
-    old = latest.text if latest else format_properties({TYPE_PROPERTY: LATEST.name})
+    latest = edit.open_optional(path, plugin.LATEST)
+    old = latest.text if latest else format_properties({TYPE_PROPERTY: plugin.LATEST.name})
     text = replace_marked(old, _START, _END, block.removesuffix("\n"))
     if latest:
         edit.replace(latest, text)
     else:
-        edit.create(path, text, LATEST)
+        edit.create(path, text, plugin.LATEST)

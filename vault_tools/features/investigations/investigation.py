@@ -16,37 +16,8 @@ from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
 from vault_tools.documents.document import Document, MissingDocumentError, paragraphs
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.ids import giving_ids
-from vault_tools.features.investigations.arguments import (
-    as_line,
-    as_lines,
-    as_plan,
-    as_prose,
-    as_source,
-    find_capture,
-)
-from vault_tools.features.investigations.models import (
-    InvestigationSettings,
-    InvestigationState,
-    RecordedClaim,
-    SourceClaim,
-    SourceReceipt,
-    StateProblem,
-    SubQuestion,
-    checkpoint_trigger,
-    unmet,
-)
-from vault_tools.features.investigations.reports import (
-    Synthesis,
-    brief_text,
-    question_text,
-    resume_text,
-)
+from vault_tools.features.investigations import arguments, models, reports, state_note
 from vault_tools.features.investigations.revision import Revision
-from vault_tools.features.investigations.state_note import (
-    StateNote,
-    format_heading,
-    typed_question_ids,
-)
 from vault_tools.features.investigations.vocabulary import (
     CONFIDENCE,
     DEFAULT_LEAD,
@@ -84,7 +55,7 @@ class Investigation:
         vault: PathLike | None = None,
         clock: Clock | None = None,
     ) -> None:
-        self.agent = None if agent is None else as_line("agent", agent)
+        self.agent = None if agent is None else arguments.as_line("agent", agent)
         self.vault, self._path = _locate(path, vault, clock)
         self.path: Path = self.vault.root / self._path
 
@@ -102,8 +73,8 @@ class Investigation:
         Raise `ConflictError` if there is one on this topic already.
         """
         vault = as_vault(vault_root, clock)
-        lead = DEFAULT_LEAD if agent is None else as_line("agent", agent)
-        topic = as_line("topic", topic)
+        lead = DEFAULT_LEAD if agent is None else arguments.as_line("agent", agent)
+        topic = arguments.as_line("topic", topic)
         properties = {
             TYPE_PROPERTY: STATE.name,
             "topic": protect_text(topic),
@@ -113,7 +84,7 @@ class Investigation:
             "created_at": format_time(vault.clock()),
         }
         headings = (f"## {section.heading}" for section in STATE.sections)
-        body = paragraphs(f"# Investigation: {format_heading(topic)}", *headings)
+        body = paragraphs(f"# Investigation: {state_note.format_heading(topic)}", *headings)
 
         def plan(edit: Edit) -> str:
             path = _free_path(edit, topic)
@@ -129,20 +100,20 @@ class Investigation:
         vault = as_vault(vault_root)
         return [cls(name, vault=vault) for name in _names(vault)]
 
-    def state(self) -> InvestigationState:
+    def state(self) -> models.InvestigationState:
         """Return all that the note says now: phase, questions, claims, sources and conflicts.
 
         What cannot be read is None or absent, and is named in `problems` and in a warning.
         """
         return self._partial().state
 
-    def claims(self, question: str) -> list[RecordedClaim]:
+    def claims(self, question: str) -> list[models.RecordedClaim]:
         """Return the claims recorded for one question."""
         return self._understood(question)[1].claims
 
     def read_question(self, question: str) -> str:
         """Return the Markdown of one question, with its sources and conflicts."""
-        return question_text(*self._understood(question))
+        return reports.question_text(*self._understood(question))
 
     def add_question(
         self,
@@ -157,8 +128,8 @@ class Investigation:
         `owner` is the agent that may write to it; a sub-agent's question is its own. `perspectives`
         are the angles to see it from, and the tools are what to search with.
         """
-        text = as_line("question", text)
-        plan = as_plan(owner, perspectives, primary_tool, fallback_tool)
+        text = arguments.as_line("question", text)
+        plan = arguments.as_plan(owner, perspectives, primary_tool, fallback_tool)
         return self._revise("add question", lambda r: r.add_question(text, plan))
 
     def update_question(
@@ -171,7 +142,7 @@ class Investigation:
         fallback_tool: str | None = None,
     ) -> None:
         """Replace those of a question's values that are given. Only the lead changes the owner."""
-        plan = as_plan(owner, perspectives, primary_tool, fallback_tool)
+        plan = arguments.as_plan(owner, perspectives, primary_tool, fallback_tool)
         self._revise("update question", lambda r: r.update_question(question, plan))
 
     def set_status(self, question: str, status: str, searches: Iterable[str] = ()) -> None:
@@ -179,12 +150,12 @@ class Investigation:
 
         Insufficient needs `searches`, the searches that were tried.
         """
-        status, tried = STATUS.require(status), as_lines("search", searches)
+        status, tried = STATUS.require(status), arguments.as_lines("search", searches)
         self._revise("set status", lambda r: r.set_status(question, status, tried))
 
     def add_gap(self, text: str, question: str | None = None) -> None:
         """Record something that is not known, in general or about one question."""
-        text = as_prose("gap", text)
+        text = arguments.as_prose("gap", text)
         self._revise("add gap", lambda r: r.add_gap(text, question))
 
     def record_source(
@@ -193,19 +164,19 @@ class Investigation:
         url: str,
         date: datetime.date | str | None,
         tier: int,
-        claims: Iterable[SourceClaim | Mapping[str, Any]],
+        claims: Iterable[models.SourceClaim | Mapping[str, Any]],
         *,
         page: PathLike | None = None,
-    ) -> SourceReceipt:
+    ) -> models.SourceReceipt:
         """Record a source and the claims taken from it, for one question or several.
 
         `date` is when it was published. `tier` is 1 (primary), 2 (authoritative) or 3 (community).
         `page` names its captured page; by default the page cache is searched for `url`. The receipt
         has the ids of the source and claims.
         """
-        asked = as_lines("question", question)
-        reading = as_source(url, date, tier, claims, self._settings)
-        reading = reading._replace(page=find_capture(self.vault, url, page))
+        asked = arguments.as_lines("question", question)
+        reading = arguments.as_source(url, date, tier, claims, self._settings)
+        reading = reading._replace(page=arguments.find_capture(self.vault, url, page))
         return self._revise("record source", lambda r: r.record_source(asked, reading))
 
     def set_confidence(self, claim: str, confidence: str) -> None:
@@ -218,7 +189,7 @@ class Investigation:
 
         A sub-agent must own the question of one of the claims.
         """
-        text = as_prose("description", description) if description else None
+        text = arguments.as_prose("description", description) if description else None
         return self._revise("record conflict", lambda r: r.record_conflict(claim_a, claim_b, text))
 
     def resolve_conflict(self, conflict: str, resolution: str, prefer: str | None = None) -> None:
@@ -226,12 +197,12 @@ class Investigation:
 
         `prefer` is the claim that stands. The other then counts as evidence no longer.
         """
-        text = as_prose("resolution", resolution)
+        text = arguments.as_prose("resolution", resolution)
         self._revise("resolve conflict", lambda r: r.resolve_conflict(conflict, text, prefer))
 
     def checkpoint(self, summary: str) -> None:
         """Record where the work stands, for `resume` to show."""
-        text = escape_inline(as_prose("summary", summary))
+        text = escape_inline(arguments.as_prose("summary", summary))
         self._revise("checkpoint", lambda r: r.log("Checkpoint", text))
 
     def checkpoint_due(
@@ -251,27 +222,29 @@ class Investigation:
                 )
             if tokens >= limit * settings.checkpoint_token_share:
                 return "tokens"
-        return checkpoint_trigger(note.state, self.agent or note.state.lead, upcoming, settings)
+        return models.checkpoint_trigger(
+            note.state, self.agent or note.state.lead, upcoming, settings
+        )
 
     def resume(self) -> str:
         """Return a brief for a fresh agent: phase, open questions, conflicts, last checkpoint."""
         state = self._note().state
-        needed = unmet(state, self._settings)
-        return resume_text(state, self.agent or state.lead, self._path, needed)
+        needed = models.unmet(state, self._settings)
+        return reports.resume_text(state, self.agent or state.lead, self._path, needed)
 
     def brief(self, agent: str) -> str:
         """Return instructions for a sub-agent: its questions, and how to record what it finds."""
-        agent = as_line("agent", agent)
+        agent = arguments.as_line("agent", agent)
         state = self._note().state
         try:
-            return brief_text(state, agent, self._path, self._settings)
+            return reports.brief_text(state, agent, self._path, self._settings)
         except NotFoundError:
             self._refuse(state.problems)  # One of them may be why it owns nothing.
             raise
 
     def gate(self) -> list[str]:
         """Return what is still needed before the next phase; empty if nothing is."""
-        return unmet(self._note().state, self._settings)
+        return models.unmet(self._note().state, self._settings)
 
     def advance(self, override: str | None = None) -> str:
         """Go to the next phase, and return its name. Only the lead may.
@@ -279,7 +252,7 @@ class Investigation:
         It is refused while `gate` lists anything, unless `override` gives a reason, which is
         logged.
         """
-        reason = None if override is None else as_prose("reason", override)
+        reason = None if override is None else arguments.as_prose("reason", override)
         return self._revise("advance phase", lambda r: r.advance(self._settings, reason))
 
     def report(self) -> Path:
@@ -292,7 +265,9 @@ class Investigation:
         def write(revision: Revision) -> str:
             revision.require_lead("write the report")
             self._refuse(revision.state.problems)
-            path, is_new = Synthesis(self.vault, self._path, revision.note).draft(revision.edit)
+            path, is_new = reports.Synthesis(self.vault, self._path, revision.note).draft(
+                revision.edit
+            )
             if is_new:
                 revision.log("Report", LinkFormatter(self.vault.root).wikilink(path))
             if revision.state.phase == SYNTHESIS:
@@ -302,8 +277,8 @@ class Investigation:
         return self.vault.root / self._revise("write report", write)
 
     @property
-    def _settings(self) -> InvestigationSettings:
-        return self.vault.settings.table("investigations", InvestigationSettings)
+    def _settings(self) -> models.InvestigationSettings:
+        return self.vault.settings.table("investigations", models.InvestigationSettings)
 
     def _whole(self, loaded: Document | None) -> Document:
         if loaded is None:
@@ -315,29 +290,29 @@ class Investigation:
             loaded.section(section.heading)
         return loaded
 
-    def _note(self) -> StateNote:
+    def _note(self) -> state_note.StateNote:
         loaded = self._whole(self.vault.document(self._path, STATE))
-        return StateNote(loaded.text, loaded.note)
+        return state_note.StateNote(loaded.text, loaded.note)
 
-    def _partial(self) -> StateNote:
+    def _partial(self) -> state_note.StateNote:
         note = self._note()
         for problem in note.state.problems[:1]:
             warn(self._complaint(problem))
         return note
 
-    def _understood(self, typed: str) -> tuple[StateNote, SubQuestion]:
+    def _understood(self, typed: str) -> tuple[state_note.StateNote, models.SubQuestion]:
         note = self._note()
-        if [name for name in typed_question_ids(typed) if name not in note.places]:
+        if [name for name in state_note.typed_question_ids(typed) if name not in note.places]:
             self._refuse(note.state.problems)  # One of them may be why it is absent.
         question = note.question(typed)
         self._refuse(note.problems_of(question))
         return note, question
 
-    def _refuse(self, problems: list[StateProblem]) -> None:
+    def _refuse(self, problems: list[models.StateProblem]) -> None:
         if problems:
             raise DocumentIOError(self._complaint(problems[0]))
 
-    def _complaint(self, at: StateProblem) -> str:
+    def _complaint(self, at: models.StateProblem) -> str:
         return f"{self._path}:{at.line}: cannot be read: {at.message} (line {at.line})"
 
     def _revise(self, label: str, change: Callable[[Revision], T]) -> T:

@@ -12,16 +12,8 @@ from pydantic import Field, model_validator
 
 from vault_tools.core.validation import Record
 from vault_tools.core.wording import count
-from vault_tools.features.investigations.vocabulary import (
-    CONFIRMED,
-    CROSS_VALIDATION,
-    INSUFFICIENT,
-    INVESTIGATION,
-    PLANNING,
-    question_ids,
-    same_statement,
-    same_words,
-)
+from vault_tools.features.investigations import vocabulary
+from vault_tools.features.investigations.vocabulary import question_ids, same_statement, same_words
 
 _Count = Annotated[int, Field(ge=1, strict=True)]
 
@@ -181,7 +173,7 @@ def _planning(state: InvestigationState, settings: InvestigationSettings) -> Ite
 def _investigation(state: InvestigationState, settings: InvestigationSettings) -> Iterator[str]:
     for question in state.questions:
         seen = _distinct(claim.perspective for claim in question.claims)
-        if question.status == INSUFFICIENT:
+        if question.status == vocabulary.INSUFFICIENT:
             if not question.searches:
                 yield f"{question.id} is Insufficient, and needs the searches tried"
         elif seen < settings.min_perspectives:
@@ -202,7 +194,7 @@ def _cross_validation(state: InvestigationState, settings: InvestigationSettings
             yield f"{name} needs both positions, each a link to a claim"
     for question in state.questions:
         sites = _sites(claim for claim in question.claims if claim.id not in rejected)
-        if question.status == CONFIRMED and sites < settings.confirmed_sources:
+        if question.status == vocabulary.CONFIRMED and sites < settings.confirmed_sources:
             yield (
                 f"{question.id} is Confirmed by {count(sites, 'independent source')}, "
                 f"and needs {settings.confirmed_sources} (different sites)"
@@ -218,7 +210,11 @@ def _cross_validation(state: InvestigationState, settings: InvestigationSettings
                 )
 
 
-_GATES = {PLANNING: _planning, INVESTIGATION: _investigation, CROSS_VALIDATION: _cross_validation}
+_GATES = {
+    vocabulary.PLANNING: _planning,
+    vocabulary.INVESTIGATION: _investigation,
+    vocabulary.CROSS_VALIDATION: _cross_validation,
+}
 
 
 def _agreeing(claims: list[RecordedClaim]) -> list[list[RecordedClaim]]:

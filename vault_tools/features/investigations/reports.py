@@ -12,22 +12,7 @@ from vault_tools.core.wording import count, one_line
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import paragraphs
 from vault_tools.documents.edit import Edit
-from vault_tools.features.investigations.models import (
-    Conflict,
-    InvestigationSettings,
-    InvestigationState,
-    RecordedClaim,
-    SubQuestion,
-    overruled,
-    unreadable,
-)
-from vault_tools.features.investigations.state_note import (
-    StateNote,
-    format_heading,
-    format_list,
-    format_url,
-    shared_id,
-)
+from vault_tools.features.investigations import models, state_note
 from vault_tools.features.investigations.vocabulary import (
     CONFIRMED,
     INSUFFICIENT,
@@ -51,11 +36,11 @@ _ENTITIES = re.compile(r"(?m)(^[ \t]*(?:[-*+] +)?)?((?:&#[0-9]{1,7};)+)(?=(.{0,2
 _STRUCTURE = re.compile(r"\*\*|%%|<!|(?i:<br)|&#|\A[,;]|\^|\[")
 
 
-def question_text(note: StateNote, question: SubQuestion) -> str:
+def question_text(note: state_note.StateNote, question: models.SubQuestion) -> str:
     """The question as it stands in the note, with what its links lead to."""
     place, embeds = note.places[question.id][0], []
     for each in place.claims:
-        if block := note.blocks.get(shared_id(each) or ""):
+        if block := note.blocks.get(state_note.shared_id(each) or ""):
             end = note.visible.index("]]", each.span.start) + 2
             embeds.append(Splice(each.span.start, end, note.text[block.start : block.end]))
     text = apply_splices(note.text[: place.end], embeds)[place.heading.start :]
@@ -83,7 +68,7 @@ def _legible(source: str) -> str:
     return _ENTITIES.sub(decode, source)
 
 
-def resume_text(state: InvestigationState, agent: str, path: str, unmet: list[str]) -> str:
+def resume_text(state: models.InvestigationState, agent: str, path: str, unmet: list[str]) -> str:
     is_open = [q for q in state.questions if q.status not in (CONFIRMED, INSUFFICIENT)]
     conflicts = [_conflict(conflict) for conflict in state.conflicts if not conflict.resolved]
     checkpoints = [event for event in state.log if event.kind == "Checkpoint"]
@@ -109,7 +94,7 @@ def resume_text(state: InvestigationState, agent: str, path: str, unmet: list[st
 
 
 def brief_text(
-    state: InvestigationState, agent: str, path: str, settings: InvestigationSettings
+    state: models.InvestigationState, agent: str, path: str, settings: models.InvestigationSettings
 ) -> str:
     owned = [q for q in state.questions if same_words(q.owner or state.lead) == same_words(agent)]
     if not owned:
@@ -120,7 +105,10 @@ def brief_text(
     text = paragraphs(
         f"# Brief for {agent}",
         f"Investigation: {one_line(state.topic, 1000)}\nPhase: {state.phase or 'unknown'}",
-        _list("Not read in the note, so this brief may lack something", _first(unreadable(state))),
+        _list(
+            "Not read in the note, so this brief may lack something",
+            _first(models.unreadable(state)),
+        ),
         "## Your questions",
         [line for question in owned for line in _assignment(question)],
         "Stay within these questions. A write to any other is refused, and only the lead "
@@ -160,20 +148,20 @@ def _first(entries: list[str]) -> list[str]:
     return [*entries[:_LISTED], f"and {more} more"] if more > 0 else entries
 
 
-def _question(question: SubQuestion) -> str:
+def _question(question: models.SubQuestion) -> str:
     facts = question.status, question.owner or "no owner", count(len(question.claims), "claim")
     text = one_line(question.text, _LINE_CHARS)
     return f"{question.id}: {text} ({', '.join(filter(None, facts))})"
 
 
-def _conflict(conflict: Conflict) -> str:
+def _conflict(conflict: models.Conflict) -> str:
     resolution = f"resolved: {conflict.resolution or 'no reason given'}"
     outcome = one_line(resolution, _LINE_CHARS) if conflict.resolved else "open"
     text, sides = one_line(conflict.description, _LINE_CHARS), " against ".join(conflict.positions)
     return f"{conflict.id or 'no id'}: {text} ({sides}; {outcome})"
 
 
-def _assignment(question: SubQuestion) -> Iterable[str]:
+def _assignment(question: models.SubQuestion) -> Iterable[str]:
     yield f"- {question.id}: {one_line(question.text, 1000)} ({question.status or 'unknown'})"
     for label, value in (
         ("Perspectives", ", ".join(question.perspectives)),
@@ -187,13 +175,13 @@ def _assignment(question: SubQuestion) -> Iterable[str]:
 class Synthesis:
     """Drafts the report. It is written anew each time, but never over someone's edits."""
 
-    def __init__(self, vault: Vault, state_path: str, note: StateNote) -> None:
+    def __init__(self, vault: Vault, state_path: str, note: state_note.StateNote) -> None:
         self._vault = vault
         self._state_path = state_path
         self._note = note
         self._state = note.state
         self._links = LinkFormatter(vault.root)
-        self._overruled = overruled(note.state)
+        self._overruled = models.overruled(note.state)
         self._disputed = {p for c in note.state.conflicts if not c.resolved for p in c.positions}
 
     def draft(self, edit: Edit) -> tuple[str, bool]:
@@ -225,7 +213,7 @@ class Synthesis:
         state = self._state
         unfinished = f"The investigation is in its {state.phase or 'unknown'} phase."
         text = paragraphs(
-            f"# Synthesis: {format_heading(' '.join(state.topic.split()))}",
+            f"# Synthesis: {state_note.format_heading(' '.join(state.topic.split()))}",
             f"From the {self._links.wikilink(self._state_path, 'research state')}.",
             None
             if state.phase == SYNTHESIS
@@ -239,7 +227,7 @@ class Synthesis:
         )
         return f"\n{text}\n"
 
-    def _cited(self, claim: RecordedClaim) -> str:
+    def _cited(self, claim: models.RecordedClaim) -> str:
         if claim.id:
             link = self._links.block_link(self._state_path, claim.id, claim.id)
         else:
@@ -247,8 +235,8 @@ class Synthesis:
             link = self._links.wikilink(self._state_path, claim.question, fragment=heading)
         return f"{escape_inline(claim.statement)} {link}"
 
-    def _findings(self, question: SubQuestion) -> Iterator[str]:
-        yield f"### {question.id}: {format_heading(question.text)}"
+    def _findings(self, question: models.SubQuestion) -> Iterator[str]:
+        yield f"### {question.id}: {state_note.format_heading(question.text)}"
         yield f"**Status:** {question.status or 'unknown'}"
         lines = []
         for claim in question.claims:
@@ -256,7 +244,7 @@ class Synthesis:
                 claim.confidence and f"confidence {claim.confidence}",
                 claim.perspective and escape_inline(claim.perspective),
                 claim.tier and f"tier {claim.tier}",
-                claim.url and format_url(claim.url),
+                claim.url and state_note.format_url(claim.url),
                 claim.id in self._disputed and "**disputed**",
             )
             said = ", ".join(str(fact) for fact in facts if fact)
@@ -264,7 +252,7 @@ class Synthesis:
                 lines.append(f"- {self._cited(claim)}" + (f" ({said})" if said else ""))
         yield "\n".join(lines) or "No findings."
 
-    def _conflict(self, conflict: Conflict) -> Iterator[str]:
+    def _conflict(self, conflict: models.Conflict) -> Iterator[str]:
         outcome = "Resolved" if conflict.resolved else "Open"
         link = conflict.id and self._links.block_link(self._state_path, conflict.id, conflict.id)
         yield f"- **{outcome}:** {escape_inline(conflict.description)} {link or ''}".rstrip()
@@ -278,7 +266,7 @@ class Synthesis:
         yield from (f"- {escape_inline(gap)}" for gap in self._state.gaps)
         for question in self._state.questions:
             if question.status != CONFIRMED:
-                tried = f"; searches tried: {format_list(question.searches)}"
+                tried = f"; searches tried: {state_note.format_list(question.searches)}"
                 status = question.status or "not confirmed"
                 yield f"- {question.id} is {status}" + tried * bool(question.searches)
         for event in self._state.log:

@@ -10,14 +10,8 @@ from vault_tools.documents.edit import Edit
 from vault_tools.documents.form import Line
 from vault_tools.documents.ids import Ids, format_id
 from vault_tools.documents.statements import format_claim
+from vault_tools.features.investigations import models, vocabulary
 from vault_tools.features.investigations.arguments import CheckedSource
-from vault_tools.features.investigations.models import (
-    InvestigationSettings,
-    SourceReceipt,
-    SubQuestion,
-    host_of,
-    unmet,
-)
 from vault_tools.features.investigations.state_note import (
     CLAIM,
     CLAIMS_LABEL,
@@ -35,23 +29,7 @@ from vault_tools.features.investigations.state_note import (
     own_link,
     typed_question_ids,
 )
-from vault_tools.features.investigations.vocabulary import (
-    CONFLICTS,
-    GAPS,
-    INSUFFICIENT,
-    INVESTIGATING,
-    OPEN,
-    PENDING,
-    PHASE_LOG,
-    PHASES,
-    QUESTIONS,
-    RESOLVED,
-    SOURCE_LOG,
-    SYNTHESIS,
-    distinct,
-    same_statement,
-    same_words,
-)
+from vault_tools.features.investigations.vocabulary import distinct, same_statement, same_words
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.markdown.elements import (
     Field,
@@ -106,10 +84,10 @@ class Revision:
                 "ask the lead"
             )
 
-    def _owns(self, question: SubQuestion) -> bool:
+    def _owns(self, question: models.SubQuestion) -> bool:
         return self._is_lead or same_words(question.owner or "") == same_words(self._agent)
 
-    def _own_question(self, typed: object) -> SubQuestion:
+    def _own_question(self, typed: object) -> models.SubQuestion:
         question = self.note.question(typed)
         if not self._owns(question):
             owned = ", ".join(q.id for q in self.state.questions if self._owns(q)) or "none"
@@ -130,9 +108,9 @@ class Revision:
         taken = [self._ids.last(self._counted_at, "question"), *(int(name[3:]) for name in used)]
         number = next(self._ids.in_note(self._loaded.path, "question", self._loaded.text, taken))
         blank = dict.fromkeys(("perspectives", "primary_tool", "fallback_tool"), "")
-        fields = _written(QUESTION, {**blank, **plan, "owner": owner, "status": PENDING})
+        fields = _written(QUESTION, {**blank, **plan, "owner": owner, "status": vocabulary.PENDING})
         body = "\n".join(f"- {format_field(*field)}" for field in fields.items())
-        self._add_to(QUESTIONS, f"### SQ-{number}: {format_heading(text)}\n\n{body}")
+        self._add_to(vocabulary.QUESTIONS, f"### SQ-{number}: {format_heading(text)}\n\n{body}")
         return f"SQ-{number}"
 
     def update_question(self, typed: str, plan: _Values) -> None:
@@ -144,7 +122,7 @@ class Revision:
     def set_status(self, typed: str, status: str, searches: list[str]) -> None:
         question = self._own_question(typed)
         tried = distinct([*question.searches, *searches])
-        if status == INSUFFICIENT and not tried:
+        if status == vocabulary.INSUFFICIENT and not tried:
             raise VaultError(
                 f"{question.id} can be Insufficient only with the searches tried; list them"
             )
@@ -154,28 +132,28 @@ class Revision:
         if typed is not None:
             text = f"{self._own_question(typed).id}: {text}"
         if same_statement(text) not in map(same_statement, self.state.gaps):
-            self._add_to(GAPS, f"- {escape_inline(text)}")
+            self._add_to(vocabulary.GAPS, f"- {escape_inline(text)}")
 
-    def advance(self, settings: InvestigationSettings, override: str | None) -> str:
+    def advance(self, settings: models.InvestigationSettings, override: str | None) -> str:
         self.require_lead("advance the phase")
-        phase, missing = self.state.phase, unmet(self.state, settings)
+        phase, missing = self.state.phase, models.unmet(self.state, settings)
         if phase is None:
             raise VaultError(f"{self._loaded.path}: {missing[0]}")
-        if phase == SYNTHESIS:
+        if phase == vocabulary.SYNTHESIS:
             raise VaultError(f"{phase} is the last phase; finish with `report`")
         if missing and override is None:
             listed = "".join(f"\n  {need}" for need in missing)
             raise VaultError(f"{phase} is not done; meet these, or override with a reason:{listed}")
         if missing:
             self.log("Override", escape_inline(f"{override} (unmet: {'; '.join(missing)})"))
-        following = PHASES[PHASES.index(phase) + 1]
+        following = vocabulary.PHASES[vocabulary.PHASES.index(phase) + 1]
         self.properties["phase"] = following
         self.log("Phase", f"{phase} to {following}")
         return following
 
     # Sources and claims.
 
-    def record_source(self, typed: list[str], reading: CheckedSource) -> SourceReceipt:
+    def record_source(self, typed: list[str], reading: CheckedSource) -> models.SourceReceipt:
         named = [name for text in typed for name in typed_question_ids(text) or [text]]
         questions = {question.id: question for question in map(self._own_question, named)}
         if not questions:
@@ -185,8 +163,10 @@ class Revision:
         for question in questions.values():
             # A status with a remark after it is someone's wording, and stays.
             status = self.note.places[question.id][0].field("Status")
-            if status is None or same_words(status.value or PENDING) == same_words(PENDING):
-                self._set_question(question, status=INVESTIGATING)
+            if status is None or same_words(status.value or vocabulary.PENDING) == same_words(
+                vocabulary.PENDING
+            ):
+                self._set_question(question, status=vocabulary.INVESTIGATING)
         claims, usual = [*dict.fromkeys(ids)], _USUAL_CLAIMS
         if len(claims) not in usual:
             remedy = "look for more" if len(claims) < usual[0] else "keep to the main ones"
@@ -197,7 +177,9 @@ class Revision:
         if self._splices:
             listed = ", ".join(claims) or "none"
             self.log("Source", f"{source} for {', '.join(questions)}: {listed}")
-        return SourceReceipt(source=source, claims=ids, page=reading.page, advice=self._advice)
+        return models.SourceReceipt(
+            source=source, claims=ids, page=reading.page, advice=self._advice
+        )
 
     def _log_source(self, reading: CheckedSource, questions: list[str]) -> str:
         known, links = self.note.source_at(reading.url), LinkFormatter(self.edit.store.root)
@@ -206,7 +188,7 @@ class Revision:
             name, date = next(self._new_ids("source")), reading.date or None
             values = {"date": date, "tier": reading.tier, "questions": questions, "page": page}
             item = format_claim(name, format_url(reading.url), _written(SOURCE, values))
-            self._add_to(SOURCE_LOG, item)
+            self._add_to(vocabulary.SOURCE_LOG, item)
             return name
         if known.tier not in (None, reading.tier):
             self._advice.append(
@@ -218,7 +200,7 @@ class Revision:
         return known.id
 
     def _add_claims(
-        self, reading: CheckedSource, source: str, questions: dict[str, SubQuestion]
+        self, reading: CheckedSource, source: str, questions: dict[str, models.SubQuestion]
     ) -> list[str]:
         note, fresh_ids, ids = self.note, self._new_ids("claim"), []
         stored = {
@@ -235,7 +217,7 @@ class Revision:
             if name is None:
                 name = stored[same_statement(claim.statement)] = next(fresh_ids)
                 values = claim.model_dump() | {
-                    "source": own_link(source, host_of(reading.url)),
+                    "source": own_link(source, models.host_of(reading.url)),
                     "supports": note.claim(claim.supports).id if claim.supports else None,
                 }
                 text = escape_inline(claim.statement)
@@ -276,9 +258,11 @@ class Revision:
             if conflict.id and set(conflict.positions) == {a.id, b.id} and not conflict.resolved:
                 return conflict.id
         name = next(self._new_ids("conflict"))
-        details = _written(CONFLICT, {"position_a": a.id, "position_b": b.id, "status": OPEN})
+        details = _written(
+            CONFLICT, {"position_a": a.id, "position_b": b.id, "status": vocabulary.OPEN}
+        )
         text = escape_inline(description or f"{a.id} and {b.id} disagree")
-        self._add_to(CONFLICTS, format_claim(name, text, details))
+        self._add_to(vocabulary.CONFLICTS, format_claim(name, text, details))
         self.log("Conflict", f"{name} between {a.id} and {b.id}")
         return name
 
@@ -296,14 +280,18 @@ class Revision:
             self.require_lead("resolve a conflict across questions")
         if conflict.resolved:
             raise VaultError(
-                f"{conflict.id} is resolved already; to decide it anew, set its status to {OPEN}"
+                f"{conflict.id} is resolved already; to decide it anew, set its status to Open"
             )
         preferred = "" if conflict.preferred else None  # An earlier preference is cleared.
         if prefer is not None and (preferred := linked_id(prefer)) not in conflict.positions:
             sides = " or ".join(conflict.positions)
             raise VaultError(f"{prefer!r:.60} is no position of {conflict.id}; prefer {sides}")
         self._set_details(
-            conflict.id, CONFLICT, status=RESOLVED, resolution=resolution, preferred=preferred
+            conflict.id,
+            CONFLICT,
+            status=vocabulary.RESOLVED,
+            resolution=resolution,
+            preferred=preferred,
         )
 
     # Splices.
@@ -325,14 +313,14 @@ class Revision:
         tight = addition.startswith("- ") and last_line.lstrip().startswith("- ")
         self._splices.append(add_to_section(self._loaded.text, start, end, addition, tight=tight))
 
-    def _place(self, question: SubQuestion) -> QuestionSection:
+    def _place(self, question: models.SubQuestion) -> QuestionSection:
         place, *others = self.note.places[question.id]
         if others:
             message = f"{question.id} stands twice; give one of them a free id"
             raise self._loaded.error(others[0].heading.line, message)
         return place
 
-    def _set_question(self, question: SubQuestion, **values: Any) -> None:
+    def _set_question(self, question: models.SubQuestion, **values: Any) -> None:
         place = self._place(question)
         at = len(self._loaded.text[: place.heading.end].rstrip("\r\n"))
         self._set(QUESTION, values, place.fields, at)
@@ -371,7 +359,7 @@ class Revision:
                 at += len(text[at:].partition("\n")[0].rstrip("\r"))
                 yield Splice(at, at, "".join("\n" + format_row(row) for row in self._rows))
                 return
-        section = self._loaded.section(PHASE_LOG)
+        section = self._loaded.section(vocabulary.PHASE_LOG)
         new_table = format_table(columns, self._rows)
         yield add_to_section(text, section.heading.end, section.end, new_table)
 

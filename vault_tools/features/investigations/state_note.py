@@ -10,32 +10,8 @@ from vault_tools.documents.body import Body, Shape
 from vault_tools.documents.form import Codec, Line
 from vault_tools.documents.statements import Statement
 from vault_tools.documents.structure import duplicate_findings, find_sections
-from vault_tools.features.investigations.models import (
-    Conflict,
-    InvestigationState,
-    LoggedSource,
-    PhaseEvent,
-    RecordedClaim,
-    StateProblem,
-    SubQuestion,
-)
-from vault_tools.features.investigations.vocabulary import (
-    CONFIDENCE,
-    CONFLICT_STATUS,
-    CONFLICTS,
-    DEFAULT_LEAD,
-    GAPS,
-    PHASE,
-    PHASE_LOG,
-    QUESTIONS,
-    RESOLVED,
-    SOURCE_LOG,
-    STATE,
-    STATUS,
-    TIER,
-    Choice,
-    question_ids,
-)
+from vault_tools.features.investigations import models, vocabulary
+from vault_tools.features.investigations.vocabulary import STATE, question_ids
 from vault_tools.markdown.elements import (
     Field,
     Item,
@@ -127,7 +103,9 @@ def shared_id(statement: Statement) -> str | None:
 class ChoiceLine(Line):
     """A line that holds one of a few words, which a person's remark may follow."""
 
-    def __init__(self, label: str, choice: Choice[Any], *, explained: bool = False) -> None:
+    def __init__(
+        self, label: str, choice: vocabulary.Choice[Any], *, explained: bool = False
+    ) -> None:
         write = choice.show if explained else str
         super().__init__(label, Codec(write, lambda typed: choice.require(typed or choice.default)))
         self.choice = choice
@@ -147,25 +125,25 @@ QUESTION = (
     Line("Perspectives", LIST),
     Line("Primary tool", _NAME),
     Line("Fallback tool", _NAME),
-    ChoiceLine("Status", STATUS),
+    ChoiceLine("Status", vocabulary.STATUS),
     Line("Searches tried", LIST, "searches"),
 )
 CLAIM = (
-    ChoiceLine("Confidence", CONFIDENCE),
+    ChoiceLine("Confidence", vocabulary.CONFIDENCE),
     Line("Perspective", _NAME),
     Line("Source", _SOURCE),
     Line("Supports", _LINK),
 )
 SOURCE = (
     Line("Date", _NAME),
-    ChoiceLine("Tier", TIER, explained=True),
+    ChoiceLine("Tier", vocabulary.TIER, explained=True),
     Line("Questions", Codec(", ".join, lambda s: question_ids(s.partition("\n")[0]))),
     Line("Captured page", _SOURCE, "page"),
 )
 CONFLICT = (
     Line("Position A", _LINK),
     Line("Position B", _LINK),
-    ChoiceLine("Status", CONFLICT_STATUS),
+    ChoiceLine("Status", vocabulary.CONFLICT_STATUS),
     Line("Resolution", _TEXT),
     Line("Preferred", _LINK),
 )
@@ -180,9 +158,11 @@ def _labels(*lines: Line) -> list[str]:
 _ASKED = [CLAIMS_LABEL, *_labels(*QUESTION)]
 _QUESTION_KEYS = {*map(label_key, _ASKED)}
 _SHAPES = {
-    QUESTIONS: Shape(_ASKED, details=[*_ASKED, *_labels(*CLAIM)], data_lines=[r"!\[\[#\^"]),
-    SOURCE_LOG: Shape(details=_labels(*SOURCE)),
-    CONFLICTS: Shape(details=_labels(*CONFLICT)),
+    vocabulary.QUESTIONS: Shape(
+        _ASKED, details=[*_ASKED, *_labels(*CLAIM)], data_lines=[r"!\[\[#\^"]
+    ),
+    vocabulary.SOURCE_LOG: Shape(details=_labels(*SOURCE)),
+    vocabulary.CONFLICTS: Shape(details=_labels(*CONFLICT)),
 }
 
 
@@ -212,9 +192,9 @@ class StateNote:
         self.blocks = {block.id.lower(): block for block in reversed(note.blocks)}
         self.statements: dict[str, Statement] = {}  # by block id
         self.places: dict[str, list[QuestionSection]] = {}
-        self.claims: dict[str, RecordedClaim] = {}
+        self.claims: dict[str, models.RecordedClaim] = {}
         self._note = note
-        self._problems: list[StateProblem] = []
+        self._problems: list[models.StateProblem] = []
         self._sections = {
             STATE.sections[section.rank].heading: section
             for section in reversed(find_sections(note, STATE))
@@ -225,28 +205,30 @@ class StateNote:
             next(b.id.lower() for b in note.blocks if b.line == finding.line): finding
             for finding in duplicate_findings("", note, STATE)
         }
-        log = self._in_section(PHASE_LOG)
+        log = self._in_section(vocabulary.PHASE_LOG)
         self.log_tables = [each for each in log.elements if isinstance(each, Table)]
-        logged = self._listed(SOURCE_LOG, SOURCE)
+        logged = self._listed(vocabulary.SOURCE_LOG, SOURCE)
         sources = [self._source(s) for s in logged if s.id or s.details or _names_a_site(s.text)]
         self._sources = {s.id: s for s in sources if s.id and s.id not in self._doubled}
         self._sources |= {page_identity(source.url): source for source in reversed(sources)}
         phase = self.properties.text("phase")
-        if PHASE.read(phase) is None:
-            self._report(note.line_of_property("phase"), f"properties: {PHASE.complaint(phase)}")
-        self.state = InvestigationState(
+        if vocabulary.PHASE.read(phase) is None:
+            self._report(
+                note.line_of_property("phase"), f"properties: {vocabulary.PHASE.complaint(phase)}"
+            )
+        self.state = models.InvestigationState(
             topic=self.properties.text("topic") or "",
-            phase=PHASE.read(phase),
-            lead=self.properties.text("lead") or DEFAULT_LEAD,
+            phase=vocabulary.PHASE.read(phase),
+            lead=self.properties.text("lead") or vocabulary.DEFAULT_LEAD,
             questions=self._questions(),
-            conflicts=[*map(self._conflict, self._listed(CONFLICTS, CONFLICT))],
+            conflicts=[*map(self._conflict, self._listed(vocabulary.CONFLICTS, CONFLICT))],
             gaps=[*self._gaps()],
             sources=sources,
             log=[*self._events(log)],
             problems=self._all_problems(),
         )
 
-    def question(self, typed: object) -> SubQuestion:
+    def question(self, typed: object) -> models.SubQuestion:
         wanted = typed_question_ids(typed)
         if len(wanted) > 1:
             raise VaultError(f"{typed!r:.60} names several questions; give one at a time")
@@ -256,7 +238,7 @@ class StateNote:
         known = ", ".join(self.places) or "none yet"
         raise NotFoundError(f"there is no question {typed!r:.60}; the questions are: {known}")
 
-    def claim(self, typed: object) -> RecordedClaim:
+    def claim(self, typed: object) -> models.RecordedClaim:
         self.require_single(linked_id(typed))
         claim = self.claims.get(linked_id(typed) or "")
         if claim is None:
@@ -265,17 +247,17 @@ class StateNote:
             )
         return claim
 
-    def source_at(self, url: str) -> LoggedSource | None:
+    def source_at(self, url: str) -> models.LoggedSource | None:
         return self._sources.get(page_identity(url))
 
     def _report(self, line: int, message: str) -> None:
-        self._problems.append(StateProblem(line=line, message=message))
+        self._problems.append(models.StateProblem(line=line, message=message))
 
     def require_single(self, block_id: str | None) -> None:
         if finding := self._doubled.get(block_id or ""):
             raise DocumentIOError(f"line {finding.line}: {finding.message}; {_FREE_ID}")
 
-    def problems_of(self, question: SubQuestion) -> list[StateProblem]:
+    def problems_of(self, question: models.SubQuestion) -> list[models.StateProblem]:
         """Without those in the Phase Log, the Gaps, or a question that lends this one no claim."""
         shown = {shared_id(each) or each.id for each in self.places[question.id][0].claims}
         starts = [block.start for block in self._note.blocks if block.id.lower() in shown]
@@ -286,7 +268,7 @@ class StateNote:
             if name != question.id
             and not any(place.heading.start < at < place.end for at in starts)
         ]
-        apart = filter(None, map(self._sections.get, (PHASE_LOG, GAPS)))
+        apart = filter(None, map(self._sections.get, (vocabulary.PHASE_LOG, vocabulary.GAPS)))
         others += [range(section.heading.line, self._line_at(section.end)) for section in apart]
         headed = {place.heading.line for places in self.places.values() for place in places[:1]}
         return [
@@ -299,7 +281,7 @@ class StateNote:
     def _line_at(self, offset: int) -> int:
         return self.text.count("\n", 0, offset) + 1
 
-    def _all_problems(self) -> list[StateProblem]:
+    def _all_problems(self) -> list[models.StateProblem]:
         for finding in self._doubled.values():
             self._report(finding.line, f"{finding.message}; {_FREE_ID}")
         for body in self._bodies:
@@ -323,7 +305,7 @@ class StateNote:
             return self._body(0, 0, name)
         later = [s.heading.start for s in self._sections.values() if s.end > section.end]
         # The log is known by its columns, also below someone's own heading.
-        end = min(later, default=len(self.text)) if name == PHASE_LOG else section.end
+        end = min(later, default=len(self.text)) if name == vocabulary.PHASE_LOG else section.end
         return self._body(section.heading.end, end, name)
 
     def _statements(
@@ -358,17 +340,21 @@ class StateNote:
         values = self._values(lines, statement.details, name, statement.span.line)
         return {"id": statement.id, **values}
 
-    def _source(self, statement: Statement) -> LoggedSource:
-        return LoggedSource(url=_read_url(statement.text), **self._details(SOURCE, statement))
+    def _source(self, statement: Statement) -> models.LoggedSource:
+        return models.LoggedSource(
+            url=_read_url(statement.text), **self._details(SOURCE, statement)
+        )
 
-    def _questions(self) -> list[SubQuestion]:
-        section, found = self._sections.get(QUESTIONS), []
+    def _questions(self) -> list[models.SubQuestion]:
+        section, found = self._sections.get(vocabulary.QUESTIONS), []
         for failed in _FAILED_HEADING.finditer(self.visible, self._note.body_start):
             message = f"{failed[1]} is not a heading; put an ordinary space after the ###"
             self._report(self._line_at(failed.start()), message)
         if section:
             first = next((h for h in self._note.headings if h.start > section.heading.start), None)
-            self._body(section.heading.end, first.start if first else section.end, QUESTIONS)
+            self._body(
+                section.heading.end, first.start if first else section.end, vocabulary.QUESTIONS
+            )
         for position, heading in enumerate(self._note.headings):
             inside = section and section.heading.start < heading.start < section.end
             if not inside or self.visible[heading.text_start - 1] == HIDDEN:
@@ -397,7 +383,7 @@ class StateNote:
         """A bullet with no block id, confidence or source is someone's remark, not a claim."""
         headings, end = self._note.headings, self._note.section_end(position)
         own_end = headings[position + 1].start if position + 1 < len(headings) else end
-        body = self._body(headings[position].end, end, QUESTIONS)
+        body = self._body(headings[position].end, end, vocabulary.QUESTIONS)
         fields = [*filter(None, map(body.field, _ASKED))]
         planned = {field.span.line for field in fields}
         for field in find_fields(body.elements):
@@ -418,27 +404,27 @@ class StateNote:
         return QuestionSection(headings[position], own_end, end, fields, claims)
 
     def _question(
-        self, name: str, text: str, place: QuestionSection, listed: list[str | RecordedClaim]
-    ) -> SubQuestion:
+        self, name: str, text: str, place: QuestionSection, listed: list[str | models.RecordedClaim]
+    ) -> models.SubQuestion:
         sources = {}
         for line in QUESTION:
             if field := place.field(line.label):
                 below = [item.text for item in field.bullets if line.codec is LIST]
                 sources[label_key(line.label)] = ", ".join([field.value, *below])
         claims = (self.claims.get(entry) if isinstance(entry, str) else entry for entry in listed)
-        return SubQuestion(
+        return models.SubQuestion(
             id=name,
             text=unescape_inline(text),
             claims=[claim for claim in claims if claim],
             **self._values(QUESTION, sources, name, place.heading.line),
         )
 
-    def _claim(self, statement: Statement, question: str) -> RecordedClaim:
+    def _claim(self, statement: Statement, question: str) -> models.RecordedClaim:
         values = self._details(CLAIM, statement)
         cited = values.pop("source") or ""
         url = _read_url(cited) if "://" in cited else None
         source = self.source_at(url) if url else self._sources.get(linked_id(cited) or "")
-        claim = RecordedClaim(
+        claim = models.RecordedClaim(
             question=question,
             statement=unescape_inline(statement.text),
             source=source.id if source else None,
@@ -450,15 +436,18 @@ class StateNote:
             self.claims.setdefault(claim.id, claim)
         return claim
 
-    def _conflict(self, statement: Statement) -> Conflict:
+    def _conflict(self, statement: Statement) -> models.Conflict:
         values = self._details(CONFLICT, statement)
         positions = [*filter(None, map(values.pop, ("position_a", "position_b")))]
-        resolved, text = values.pop("status") == RESOLVED, unescape_inline(statement.text)
-        return Conflict(description=text, positions=positions, resolved=resolved, **values)
+        resolved, text = (
+            values.pop("status") == vocabulary.RESOLVED,
+            unescape_inline(statement.text),
+        )
+        return models.Conflict(description=text, positions=positions, resolved=resolved, **values)
 
     def _gaps(self) -> Iterator[str]:
         """A line with no bullet is a gap too, and is not run into the one above."""
-        body = self._in_section(GAPS)
+        body = self._in_section(vocabulary.GAPS)
         for element in body.elements:
             sources = [element.text] if isinstance(element, Paragraph) else []
             for item in list_items([element]):
@@ -468,7 +457,7 @@ class StateNote:
                 sources += own, *(line for line in below if not line.startswith("**"))
             yield from (unescape_inline(source.strip()) for source in sources if source.strip())
 
-    def _events(self, log: Body) -> Iterator[PhaseEvent]:
+    def _events(self, log: Body) -> Iterator[models.PhaseEvent]:
         for cells, span in log.rows("Event"):
             values = {key: value or "" for key, value in log.record(EVENT, cells, span).items()}
-            yield PhaseEvent(**values | {"kind": values["kind"].capitalize()})
+            yield models.PhaseEvent(**values | {"kind": values["kind"].capitalize()})
