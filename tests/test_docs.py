@@ -67,6 +67,7 @@ def test_examples(page, demo_vault, monkeypatch):
 def test_our_own_check_passes_on_the_docs(root):
     shutil.copytree(PROJECT / "docs", root / "docs")
     shutil.copy(PROJECT / "README.md", root)
+    shutil.copy(PROJECT / "CHANGELOG.md", root)
     run("check", root, "--strict")
     assert run("orphans", "--vault", root).stdout in ("", "README.md\n")
 

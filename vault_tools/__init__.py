@@ -8,35 +8,6 @@ from typing import TYPE_CHECKING
 from vault_tools.core.lazy import lazy_exports
 from vault_tools.core.version import __version__ as __version__
 
-_MODULES = {
-    "core.errors": "AmbiguousError ConflictError DocumentIOError NotFoundError VaultError",
-    "core.findings": "Finding",
-    "links.formatter": "LinkFormatter",
-    "features.turns.sources": "link_formatter",
-    "documents.doctype": "DocType PropertySpec SectionSpec",
-    "checks.rule": "NoteContext Rule",
-    "vault.plugins": "Extension Operation Plugin StarterFile",
-    "vault.scope": "Scope",
-    "vault.vault": "Vault",
-    "watch.watcher": "Watcher",
-    "views.export": "export_graph",
-    "views.stats": "vault_stats",
-    "features.turns.context": "ContextManager",
-    "features.turns.manager": "TurnManager",
-    "features.turns.research": "ResearchManager",
-    "features.turns.pages": "WebpageCacheManager",
-    "features.memory.memory": "Memory",
-    "features.investigations.investigation": "Investigation",
-    "features.answers.asker": "Asker",
-    "features.answers.budget": "BudgetError",
-    "features.answers.agent_error": "AgentError",
-    "features.prompts.resources": (
-        "PathResource Position RefreshPolicy Resource ResourceManager TextFileResource"
-    ),
-    "retrieval.viewport": "TextViewport",
-    "features.prompts.runner": "StepRunner",
-}
-
 if TYPE_CHECKING:
     from vault_tools.checks.rule import NoteContext as NoteContext, Rule as Rule
     from vault_tools.core.errors import (
@@ -85,4 +56,4 @@ if TYPE_CHECKING:
     from vault_tools.views.stats import vault_stats as vault_stats
     from vault_tools.watch.watcher import Watcher as Watcher
 else:
-    __all__, __getattr__, __dir__ = lazy_exports(__name__, _MODULES)
+    __getattr__, __dir__ = lazy_exports(__name__)

@@ -52,26 +52,4 @@ if TYPE_CHECKING:
     )
     from vault_tools.vault.receipts import Receipt as Receipt, Write as Write
 else:
-    __all__, __getattr__, __dir__ = lazy_exports(
-        __name__,
-        {
-            "checks.rule": "NoteContext Rule",
-            "core.paths": "require_own_folder user_folder user_id_of",
-            "documents.doctype": "DocType PropertySpec SectionSpec",
-            "documents.document": "Document",
-            "documents.edit": "Edit",
-            "documents.erasure": "Erasure",
-            "documents.passage": "Passage",
-            "documents.form": "Bullets Custom Form Line Prose Rows",
-            "documents.ids": "giving_ids",
-            "documents.statements": "Statement format_claim",
-            "index.view": "Select View",
-            "markdown.note": "Note",
-            "markdown.property_values": "PropertyReader",
-            "storage.git": "Git GitError",
-            "storage.store": "purge_history",
-            "terminal": "emit format_option open_vault vault_option",
-            "vault.plugins": "Extension Operation Plugin StarterFile",
-            "vault.receipts": "Receipt Write",
-        },
-    )
+    __getattr__, __dir__ = lazy_exports(__name__)

@@ -4,36 +4,6 @@ from typing import TYPE_CHECKING
 
 from vault_tools.core.lazy import lazy_exports
 
-_MODULES = {
-    "bases.results": "QueryGroup QueryResult QueryRow QuerySummary",
-    "checks.engine": "Report",
-    "edits.records": "DeleteResult EditResult Fix FixResult HistoryEntry LeftBehind "
-    "MoveResult Outline "
-    "OutlineBlock OutlineHeading PropertyCount RenameResult TagCount UndoResult WriteResult",
-    "features.answers.agent_error": "AgentError",
-    "features.answers.models": "Answer Citation Passage Question Reply Trace TracedAnswer "
-    "TracedCommit TracedSession",
-    "features.investigations.models": "Conflict InvestigationState LoggedSource PhaseEvent "
-    "RecordedClaim SourceClaim SourceReceipt StateProblem "
-    "SubQuestion",
-    "features.memory.facts": "RememberedFact",
-    "features.memory.forgetting": "Forgotten",
-    "features.prompts.resources": "Cut Messages",
-    "features.prompts.runner": "CachedStep StepResult TemplateRun",
-    "features.prompts.template": "StepPlan",
-    "features.turns.models": "CachedAnswer CachedResearch Claim ContentReference ContextSource "
-    "Fact GatheredContext Goal GoalValidation Intent Listing PageManifest "
-    "QueryAnalysis ReflectionResult Research SynthesisResult TaskPlan "
-    "ToolExecutionResult ToolRequest ToolResult TurnMetadata "
-    "ValidationCheck ValidationResult",
-    "retrieval.content": "Content",
-    "retrieval.hits": "Gathered Omission Piece SearchHit",
-    "retrieval.links": "Backlink LinkRow",
-    "retrieval.pages": "ResourceView",
-    "views.stats": "LinkedNote VaultStats",
-    "watch.watcher": "WatchEvent",
-}
-
 if TYPE_CHECKING:
     from vault_tools.bases.results import (
         QueryGroup as QueryGroup,
@@ -128,4 +98,4 @@ if TYPE_CHECKING:
     from vault_tools.views.stats import LinkedNote as LinkedNote, VaultStats as VaultStats
     from vault_tools.watch.watcher import WatchEvent as WatchEvent
 else:
-    __all__, __getattr__, __dir__ = lazy_exports(__name__, _MODULES)
+    __getattr__, __dir__ = lazy_exports(__name__)

@@ -1,22 +1,32 @@
 """Re-exports that load on first use, so that a command pays only for what it needs."""
 
-from collections.abc import Callable, Mapping
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+_IMPORT = re.compile(r"(?m)^    from (\S+) import (\([^)]*\)|.*)")
 
-def lazy_exports(
-    module: str, names_by_home: Mapping[str, str]
-) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
-    """A module's `__all__`, `__getattr__` and `__dir__`. Homes are named from the package."""
-    homes = {name: home for home, names in names_by_home.items() for name in names.split()}
+
+def lazy_exports(module: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """Make the `__getattr__` and `__dir__` that serve a module's imports for type checkers."""
+
+    @cache
+    def homes() -> dict[str, str]:
+        imports = _IMPORT.findall(Path(str(sys.modules[module].__file__)).read_text("utf-8"))
+        return {name: home for home, names in imports for name in re.findall(r"as (\w+)", names)}
 
     def load(name: str) -> Any:
-        if name not in homes:
+        if name == "__all__":
+            return sorted(homes())
+        if name not in homes():
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        return getattr(import_module(f"vault_tools.{homes[name]}"), name)
+        return getattr(import_module(homes()[name]), name)
 
-    return sorted(homes), load, lambda: sorted(homes)
+    return load, lambda: sorted(homes())
 
 
 def lazily(target: str) -> Callable[..., Any]:

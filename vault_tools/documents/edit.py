@@ -125,8 +125,8 @@ class Edit:
         _refuse_harm(revision, type_of(file.path, before), type_of(file.path, after))
         encode(text, file.encoding, file.path)
 
-    def redact(self, file: TextFile, text: str) -> None:
-        """Draft new text with no guard but the scope: text to forget may be in a damaged note."""
+    def put_unchecked(self, file: TextFile, text: str) -> None:
+        """Draft new text with no guard but the scope, as for erasing from a damaged note."""
         self._put(file, text)
 
     def create_file(self, path: str, content: bytes) -> None:

@@ -222,7 +222,7 @@ class Erasure:
         for path, document in self.drafts.items():
             on_disk = self._on_disk[path]
             assert on_disk is not None
-            edit.redact(on_disk.file, document.text)
+            edit.put_unchecked(on_disk.file, document.text)
         for path in self._exports.keys() - self.removed:
             edit.overwrite(path, self._exports[path])
         for path in sorted(self.removed):

@@ -55,6 +55,7 @@ class SearchSection(NamedTuple):
     expires: float | None = None  # a timestamp
     weight: float = 1.0  # below 1, its labels count only as words too
     role: str = ""  # of a message
+    start: int | None = None  # where `body` stands in the note, if it is as written there
 
     def columns(self, language: str) -> list[str]:
         values = _PROPERTY_NAME.sub("", self.properties)
@@ -197,7 +198,7 @@ def _as_written(document: Document, at: datetime | None) -> list[RowGroup]:
     for (start, end), passage in passages:
         above, line = bisect_right(starts, start), locate(start)[0]
         heading = note.headings[above - 1].text if above else None
-        row = _row(passage, text[start:end])._replace(line=line, body_line=line)
+        row = _row(passage, text[start:end])._replace(line=line, body_line=line, start=start)
         rows.append(row._replace(heading=heading, context=title_of(path)))
     for section in sections_of(path, blanked(text, (span for span, _ in passages)), note):
         body = section.body.replace(HIDDEN, "")

@@ -39,6 +39,11 @@ class _Piece(NamedTuple):
     text: str
 
 
+class Match(NamedTuple):
+    support: float  # from 0 to 1, how much of the query the hit holds
+    row: SearchSection
+
+
 def search(
     view: View,
     indexing: Indexing,
@@ -48,8 +53,8 @@ def search(
     limit: int,
     keep: Callable[[str], bool] | None,
     by_note: bool = False,
-) -> list[tuple[SearchHit, float]]:
-    """Each hit with its support: from 0 to 1, how much of the query it holds."""
+) -> list[tuple[SearchHit, Match]]:
+    """Find the sections and passages that best fit a query, among the paths that `keep` admits."""
     if query.is_empty:
         return []
 
@@ -78,7 +83,10 @@ def search(
     found = with_search_index(view, EveryNote(), indexing, best)
     places = excerpts([section for *_, section in found], query, indexing.language)
     return [
-        (SearchHit(path, *place, score, _address(view, path, place, section.fragment)), support)
+        (
+            SearchHit(path, *place, score, _address(view, path, place, section.fragment)),
+            Match(support, section),
+        )
         for (path, score, support, section), place in zip(found, places, strict=True)
     ]
 

@@ -17,6 +17,7 @@ from vault_tools.documents.statements import EXPIRES, statements_in
 from vault_tools.features.answers.archive import AnswerArchive
 from vault_tools.features.answers.models import AnswerSettings, Citation, Passage, Question, Reply
 from vault_tools.features.answers.prose import cited_numbers, key_finding, without_links
+from vault_tools.index.sections import SearchSection
 from vault_tools.index.terms import matcher_of, spellings
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Anchors
@@ -206,9 +207,9 @@ def find_passages(
         shown = {path: _shown(archive.view, path, now) for path in {hit.path for hit, _ in hits}}
     found: list[Passage] = []
     scores: list[float] = []
-    for hit, support in hits:
+    for hit, (support, row) in hits:
         note = shown[hit.path]
-        cut = note and _cut(*note, hit, words, settings.passage_chars, indexing.language)
+        cut = note and _cut(*note, hit, row, words, settings.passage_chars, indexing.language)
         # Two hits lead to one passage if a heading is empty, or in a comment.
         if not cut or any(cut[1] == p.text and cut[0].path == p.citation.path for p in found):
             continue
@@ -262,8 +263,15 @@ def _unmerged(text: str, anchors: Anchors) -> Iterator[tuple[int, int]]:
 
 
 def _cut(
-    text: str, anchors: Anchors, hit: SearchHit, words: list[str], limit: int, language: str
+    text: str,
+    anchors: Anchors,
+    hit: SearchHit,
+    row: SearchSection,
+    words: list[str],
+    limit: int,
+    language: str,
 ) -> tuple[Citation, str] | None:
+    """Cite and quote a hit: the passage that its note's type declares, or its section or block."""
     whole = anchors.note
     note = whole._replace(headings=tuple(h for h in whole.headings if text[h.start] != HIDDEN))
     position = bisect_right([heading.line for heading in note.headings], hit.line) - 1
@@ -277,6 +285,8 @@ def _cut(
         name = _readable(text[heading.text_start : heading.text_start + len(heading.text)])
         title += "" if name == title else f" > {unescape_inline(name)}"
         fragment = _shown_address(anchors, text, whole.headings.index(heading))
+    if row.start is not None:
+        start, end, fragment = row.start, row.start + len(row.body), row.fragment or fragment
     body = _readable(text[start:end])
     blocks = [
         (block.id, _readable(text[block.start : block.end]))
