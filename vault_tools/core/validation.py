@@ -34,12 +34,6 @@ class Record(BaseModel):
         except ValidationError as error:
             raise InvalidRecordError(f"invalid {type(self).__name__}: {describe(error)}") from None
 
-    def __getitem__(self, field: str) -> Any:
-        """Records are accepted as dicts, so they can be read as dicts too."""
-        if field not in type(self).model_fields:
-            raise KeyError(field)
-        return getattr(self, field)
-
     # Tells pydantic that nested records need not be built through this `__init__`.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 

@@ -113,13 +113,18 @@ def giving_ids(store: Store) -> Iterator[Ids]:
         ids.remember()
 
 
+def last_given(path: str) -> dict[str, int]:
+    """By kind, the last number that the write under way has given in a note."""
+    ids = _giving.get()
+    return ids.given_in.get(path, {}) if ids else {}
+
+
 def with_last_ids(path: str, text: str, note: Note) -> tuple[str, Note]:
     """A draft and its scan, with the ids that this write has given in its properties."""
-    ids = _giving.get()
-    if ids is None or path not in ids.given_in:
+    if not (given := last_given(path)):
         return text, note
     last = _kept(note.properties)
-    last |= {kind: max(n, last.get(kind, 0)) for kind, n in ids.given_in[path].items()}
+    last |= {kind: max(n, last.get(kind, 0)) for kind, n in given.items()}
     listed = ", ".join(format_id(kind, number) for kind, number in sorted(last.items()))
     marked = set_properties(text, {LAST_IDS: listed}, path)
     if len(marked) == len(text):

@@ -17,7 +17,7 @@ from vault_tools.documents.body import Body
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document, MissingDocumentError, paragraphs, read_export
 from vault_tools.documents.edit import Edit
-from vault_tools.documents.ids import LAST_IDS, giving_ids
+from vault_tools.documents.ids import LAST_IDS, format_id, giving_ids, last_given
 from vault_tools.documents.structure import Section, heading_line
 from vault_tools.features.turns import models
 from vault_tools.features.turns.doc_types import (
@@ -81,8 +81,8 @@ class ContextManager:
         self._folder = TurnFolder.at(turn_dir, vault, clock)
         self._vault = self._folder.vault
         self._path = self._folder.context
+        self._export = self._folder.file(METADATA_FILE)
         self._sources = Sources(self._folder)
-        self._exported: object = None  # the properties and the export's state at our last write
         self.turn_dir: Path = self._folder.directory
         self.context_path: Path = self.turn_dir / CONTEXT_FILE
         self._created: str | None = None  # tells this turn from one that takes its place
@@ -139,7 +139,6 @@ class ContextManager:
             return self._update_related(edit, edit.create(self._path, text + "\n", TURN).note, 0)
 
         note = self._vault.edit(plan, f"Create {self._path}")
-        self._exported = self._export_state(note)
         self._created = PropertyReader(note.properties).text("created_at")
 
     def write_section_0(self, analysis: models.QueryAnalysis) -> None:
@@ -174,17 +173,14 @@ class ContextManager:
         """Record one iteration of tool calls. Return the block ids of its claims, to cite."""
         result = as_record(models.ToolExecutionResult, result)
         ids: list[str] = []
-        exported: dict[str, str] = {}
 
         def draft(edit: Edit, loaded: Document) -> Document:
             place = _execution_attempt(loaded)
             if claims := result.claims_extracted:
-                known, is_exported = loaded.text, is_plain(loaded.note)
-                if is_exported:  # Such a note is only appended to, so its export keeps the last id.
-                    last = read_export(edit.store, self._folder.file(METADATA_FILE)).get(LAST_IDS)
-                    known += f"\n{LAST_IDS}: {last}"
+                known = loaded.text
+                if is_plain(loaded.note):
+                    known += f"\n{LAST_IDS}: {read_export(edit.store, self._export).get(LAST_IDS)}"
                 ids[:] = islice(given.block_ids(self._path, "claim", known), len(claims))
-                exported.update({LAST_IDS: ids[-1]} if is_exported else {})
             text = f"### Iteration {result.iteration}\n"
             text += iteration_form(self._sources, ids).write(result)
             if isinstance(place, int):
@@ -194,7 +190,7 @@ class ContextManager:
             return edit.append(loaded, text + "\n")
 
         with giving_ids(self._vault.store) as given:
-            self._write(draft, exported)
+            self._write(draft)
         return ids
 
     def write_section_5(self, result: models.SynthesisResult, attempt: int | None = None) -> None:
@@ -321,39 +317,27 @@ class ContextManager:
 
         self._write(draft)
 
-    def _write(
-        self, draft: Callable[[Edit, Document], Document], exported: dict[str, str] | None = None
-    ) -> None:
-        def plan(edit: Edit) -> Note:
+    def _write(self, draft: Callable[[Edit, Document], Document]) -> None:
+        def plan(edit: Edit) -> None:
             found = self._same_turn(edit.open_optional(self._path, TURN))
             loaded = found or edit.open(self._path, TURN)
-            note = draft(edit, loaded).note
-            return self._update_related(edit, note, len(loaded.note.links), exported)
+            self._update_related(edit, draft(edit, loaded).note, len(loaded.note.links))
 
-        self._exported = self._export_state(self._vault.edit(plan, f"Write {self._path}"))
+        self._vault.edit(plan, f"Write {self._path}")
 
-    def _update_related(
-        self, edit: Edit, note: Note, links_before: int, exported: dict[str, str] | None = None
-    ) -> Note:
+    def _update_related(self, edit: Edit, note: Note, links_before: int) -> Note:
         """Update `metadata.json`, keeping other programs' keys, and the research that is cited."""
-        if exported or self._exported is None or self._exported != self._export_state(note):
-            path = self._folder.file(METADATA_FILE)
-            old = read_export(edit.store, path)
-            new = old | metadata_values(read_metadata(self._folder, note.properties))
-            new |= exported or {}
-            new.setdefault("embedding_id", None)
-            if new != old:
-                edit.export(path, new)
+        old = read_export(edit.store, self._export)
+        new = old | metadata_values(read_metadata(self._folder, note.properties))
+        # A note in the plain layout is only appended to, so its export keeps the last id.
+        if is_plain(note) and (claims := last_given(self._path).get("claim")):
+            new[LAST_IDS] = format_id("claim", claims)
+        new.setdefault("embedding_id", None)
+        if new != old:
+            edit.export(self._export, new)
         if len(note.links) != links_before:
             add_backlinks(edit, self._folder, note.links)
         return note
-
-    def _export_state(self, note: Note) -> object:
-        try:
-            stat = os.stat(f"{self.turn_dir}/{METADATA_FILE}")
-        except OSError:
-            return None
-        return note.properties, stat.st_ino, stat.st_size, stat.st_mtime_ns
 
 
 def read_metadata(folder: TurnFolder, properties: dict[str, Any]) -> models.TurnMetadata:

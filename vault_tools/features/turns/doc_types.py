@@ -49,26 +49,18 @@ def _home(values: Mapping[str, object]) -> str | None:
     return f"{user_folder(user)}/turns/turn_{int(number):06d}" if user and number else None
 
 
-def _in_unquoted_text(note: Note, link: Link) -> bool:
+def _in_outside_text(note: Note, link: Link) -> bool:
     """The plain layout put all outside text in as it came, so only dual links are its own."""
-    return not link.dual and link.property is None and _phase_at(note, link.start) in "045"
-
-
-def _phase_at(note: Note, offset: int) -> str:
-    above = [h.text for h in note.headings if h.level == 2 and h.start <= offset]
-    return next((text[0] for text in reversed(above) if text[1:2] == "."), "-")
+    above = [h.text for h in note.headings if h.level == 2 and h.start <= link.start]
+    phase = next((text[0] for text in reversed(above) if text[1:2] == "."), "-")
+    return link.quoted or (not link.dual and link.property is None and phase in "045")
 
 
 _TURN = DocType(
     "turn",
     "One query and everything the pipeline did about it",
     paths=(f"{_TURN_FOLDER}/{CONTEXT_FILE}",),
-    properties=(
-        *_SHARED,
-        PropertySpec("status"),
-        PropertySpec("previous"),
-        PropertySpec("research"),
-    ),
+    properties=(*_SHARED, *map(PropertySpec, ("status", "previous", "research"))),
     sections=(
         SectionSpec("0. User Query", word_budget=500),
         SectionSpec("1. Reflection Decision", required=False, word_budget=300),
@@ -94,13 +86,8 @@ _TURN = DocType(
     system_prompts=lambda text, _: (row.span() for row in _SYSTEM_ROW.finditer(text)),
     protected=lambda text, note: {"original query": original_query(text, note) or ""},
 )
-TURN = _TURN._replace(
-    plain_layout=_TURN._replace(
-        properties=(),
-        allow_other_sections=True,
-        is_outside_text=lambda note, link: link.quoted or _in_unquoted_text(note, link),
-    )
-)
+_PLAIN = _TURN._replace(properties=(), allow_other_sections=True, is_outside_text=_in_outside_text)
+TURN = _TURN._replace(plain_layout=_PLAIN)
 
 _RESEARCH = DocType(
     "research",
@@ -147,15 +134,13 @@ def is_plain(note: Note) -> bool:
 def phases(note: Note) -> list[Section]:
     """A section's `rank` is its phase."""
     sections = find_sections(note, TURN)
-    return list(_plain_phases(note, sections)) if is_plain(note) and sections else sections
+    return list(_plain_phases(note, sections)) if is_plain(note) else sections
 
 
 def _plain_phases(note: Note, sections: list[Section]) -> Iterator[Section]:
     """There a response's own headings are not quoted, and a retry's iterations have no section."""
-    ends = [*(section.heading.start for section in sections[1:]), note.length]
     executions = 0
-    for section, end in zip(sections, ends, strict=True):
-        section = section._replace(end=end)
+    for section in _each_to_the_next(note, sections):
         stray = iterations(note, section) if section.rank in (PLAN, VALIDATION) else []
         yield section._replace(end=stray[0][1].start) if stray else section
         if section.rank == EXECUTION:
@@ -163,12 +148,15 @@ def _plain_phases(note: Note, sections: list[Section]) -> Iterator[Section]:
         elif stray:
             executions = max(executions + 1, section.attempt)
             first = stray[0][1]
-            yield Section(EXECUTION, executions, first._replace(end=first.start), end)
+            yield Section(EXECUTION, executions, first._replace(end=first.start), section.end)
 
 
 def extents(note: Note) -> list[Section]:
     """The phases, each up to the next, so that someone's own heading hides nothing below it."""
-    found = phases(note)
+    return _each_to_the_next(note, phases(note))
+
+
+def _each_to_the_next(note: Note, found: list[Section]) -> list[Section]:
     ends = [*(section.heading.start for section in found[1:]), note.length]
     return [section._replace(end=end) for section, end in zip(found, ends, strict=False)]
 

@@ -102,14 +102,10 @@ class TurnManager:
 
     def get_turn_summaries(self, limit: int | None = 5) -> list[TurnSummary]:
         """Return the number, topic, intent and query of the last `limit` turns, newest first."""
+        previews = ((turn, _preview(text)) for turn, text in self._recent(limit))
         return [
-            {
-                "turn_number": metadata.turn_number,
-                "topic": metadata.topic,
-                "intent": metadata.intent,
-                "query_preview": _preview(text),
-            }
-            for metadata, text in self._recent(limit)
+            TurnSummary(turn_number=t.turn_number, topic=t.topic, intent=t.intent, query_preview=q)
+            for t, q in previews
         ]
 
     def finalize_turn(
