@@ -17,22 +17,7 @@ from vault_tools.core.validation import describe
 from vault_tools.documents.body import Body, Shape
 from vault_tools.documents.document import to_json
 from vault_tools.documents.statements import split_time
-from vault_tools.markdown.elements import (
-    Callout,
-    Element,
-    Fence,
-    Field,
-    Item,
-    Items,
-    Quote,
-    Span,
-    Table,
-    find_fields,
-    format_field,
-    format_table,
-    label_key,
-    set_fields,
-)
+from vault_tools.markdown import elements as md
 from vault_tools.markdown.escaping import escape_inline, not_a_task, unescape_inline
 from vault_tools.markdown.note import Problem
 from vault_tools.markdown.splices import Splice
@@ -189,7 +174,7 @@ class Part:
 
     def titled(self, markdown: str) -> str:
         """Return `markdown` under this part's title, or nothing if it is empty."""
-        title = self.label if self.label.startswith("#") else format_field(self.label, "")
+        title = self.label if self.label.startswith("#") else md.format_field(self.label, "")
         return f"{title}\n{markdown}" if markdown else ""
 
 
@@ -218,7 +203,7 @@ class Line(Part):
 
     def write(self, value: Any) -> str:
         """Return the line, with its label."""
-        return format_field(self.label, self.codec.write(value))
+        return md.format_field(self.label, self.codec.write(value))
 
     def read(self, body: Body) -> Any:
         """Return the value after the label, or the default if the line is absent."""
@@ -292,15 +277,17 @@ class Prose(_Titled):
             self._report_lost(body)
             return self.default
         if body.strict:
-            said: list[Element] = [each for each in under if not isinstance(each, Callout | Field)]
+            said: list[md.Element] = [
+                each for each in under if not isinstance(each, md.Callout | md.Field)
+            ]
             # A value may follow a bold remark with no blank line between.
-            runs_on = [each for each in under if isinstance(each, Field) and "\n" in each.value]
+            runs_on = [each for each in under if isinstance(each, md.Field) and "\n" in each.value]
             lost = runs_on or body.under(self.label, past_headings=True)[len(under) + 1 :]
             if lost and not said:
                 title = self.label.strip("# ")
                 body.report(lost[0].span, f'put the text of "{title}" right under it')
             under = said or under
-        span = body.places[self.key,] = under[0].span if under else Span()
+        span = body.places[self.key,] = under[0].span if under else md.Span()
         if under:
             body.use(span)
         return body.decode(self, "\n\n".join(_as_source(each, body) for each in under), span)
@@ -321,7 +308,7 @@ class Rows(Part):
         """Return the title and the table, or nothing if there are no rows."""
         rows = [[line.codec.write(_get(row, line)) for line in self._columns] for row in value]
         header = [line.label for line in self._columns]
-        return self.titled(format_table(header, rows)) if rows else ""
+        return self.titled(md.format_table(header, rows)) if rows else ""
 
     def read(self, body: Body) -> Any:
         """Return the values of each row, by key."""
@@ -441,7 +428,7 @@ class Form(Generic[R]):
             value = kind.model_validate(values) if is_model else kind(**values)
         except ValidationError as error:
             where = error.errors()[0]["loc"]
-            heading = Span(line=body.text.count("\n", 0, max(body.start - 1, 0)) + 1)
+            heading = md.Span(line=body.text.count("\n", 0, max(body.start - 1, 0)) + 1)
             paths = (where[:length] for length in range(len(where), 0, -1))
             place = next((body.places[path] for path in paths if path in body.places), heading)
             # What is missing is mostly so through a problem that has a better line.
@@ -459,7 +446,7 @@ class Form(Generic[R]):
         sources: dict[str, str | None] = {}
         for key, value in values.items():
             line = self._lines[key]
-            old = body.fields.get(label_key(line.label))
+            old = body.fields.get(md.label_key(line.label))
             remark = line.codec.remark(body.text[slice(*old.value_span[:2])].strip()) if old else ""
             if value is not None:
                 sources[line.label] = line.codec.write(value) + remark
@@ -468,8 +455,8 @@ class Form(Generic[R]):
             else:
                 sources[line.label] = None
         heading_end = len(body.text[: body.start].rstrip("\r\n"))
-        fields = find_fields(body.elements)
-        return kept + set_fields(body.text, fields, sources, heading_end, lead=self._lead)
+        fields = md.find_fields(body.elements)
+        return kept + md.set_fields(body.text, fields, sources, heading_end, lead=self._lead)
 
 
 def _get(record: Any, part: Part) -> Any:
@@ -480,21 +467,23 @@ def bullets(sources: Iterable[str]) -> str:
     return "\n".join(f"- {not_a_task(source)}".rstrip(" ") for source in sources)
 
 
-def _item_source(item: Item, body: Body) -> str:
+def _item_source(item: md.Item, body: Body) -> str:
     """Markdown runs a line of the form into the bullet above it, where no blank line parts them."""
-    ours = (f.span.line - item.span.line for f in item.fields if label_key(f.label) in body.order)
+    ours = (
+        f.span.line - item.span.line for f in item.fields if md.label_key(f.label) in body.order
+    )
     lines = item.text.split("\n")[: next(filter(None, ours), None)]
     return "\n".join([*lines, *(_as_source(child, body) for child in item.children)])
 
 
-def _as_source(element: Element, body: Body) -> str:
+def _as_source(element: md.Element, body: Body) -> str:
     """Inline source that reads as the element's text."""
-    if isinstance(element, Items):
+    if isinstance(element, md.Items):
         return bullets(_item_source(item, body) for item in element.items)
-    if isinstance(element, Field):
+    if isinstance(element, md.Field):
         return f"{element.label}: {element.value}"
-    if isinstance(element, Table):
-        return escape_inline(format_table(element.header, element.rows))
-    if isinstance(element, Quote | Callout):
+    if isinstance(element, md.Table):
+        return escape_inline(md.format_table(element.header, element.rows))
+    if isinstance(element, md.Quote | md.Callout):
         return escape_inline(element.markdown)
-    return escape_inline(element.text) if isinstance(element, Fence) else element.text
+    return escape_inline(element.text) if isinstance(element, md.Fence) else element.text

@@ -15,17 +15,7 @@ from textwrap import dedent
 from typing import NamedTuple
 
 from vault_tools.core.clock import parse_time
-from vault_tools.markdown.elements import (
-    Field,
-    Item,
-    Span,
-    by_label,
-    find_fields,
-    format_field,
-    label_key,
-    list_items,
-    read_elements,
-)
+from vault_tools.markdown import elements as md
 from vault_tools.markdown.escaping import not_a_task
 from vault_tools.markdown.labels import BareLabels
 from vault_tools.markdown.link_syntax import BLOCK_ID, NUMBERED_ID, split_block_id
@@ -40,7 +30,7 @@ _TIME = re.compile(
     r"(?=[.,;]?(?:\s|\Z))(?! ?(?i:[ap]\.?m\b|\d|UTC|GMT|[+-]\d))"
 )
 _ID_BEFORE_REMARK = re.compile(rf"(.*?)\s\^({NUMBERED_ID})\s")
-_KNOWN = BareLabels(in_items={label_key(EXPIRES), label_key(SUPERSEDES)})
+_KNOWN = BareLabels(in_items={md.label_key(EXPIRES), md.label_key(SUPERSEDES)})
 
 
 class Statement(NamedTuple):
@@ -54,8 +44,8 @@ class Statement(NamedTuple):
     text: str
     details: dict[str, str]
     path: str = ""
-    span: Span = Span()
-    fields: tuple[Field, ...] = ()  # the details with their spans, from `read_claim`
+    span: md.Span = md.Span()
+    fields: tuple[md.Field, ...] = ()  # the details with their spans, from `read_claim`
 
     @property
     def address(self) -> str | None:
@@ -71,20 +61,20 @@ class Statement(NamedTuple):
     @property
     def expires_at(self) -> datetime | None:
         """The time in its `Expires` detail, if any."""
-        return split_time(self.details.get(label_key(EXPIRES), ""))[0]
+        return split_time(self.details.get(md.label_key(EXPIRES), ""))[0]
 
     @property
     def ended_at(self) -> datetime | None:
         """When it was retracted or superseded, from its `Until` detail."""
-        return parse_time(self.details.get(label_key(UNTIL), "").partition("\n")[0])
+        return parse_time(self.details.get(md.label_key(UNTIL), "").partition("\n")[0])
 
     @property
     def supersedes(self) -> tuple[str, ...]:
         """The addresses of the statements that it replaces, as its links spell them."""
-        links = _BLOCK_LINK.findall(self.details.get(label_key(SUPERSEDES), ""))
+        links = _BLOCK_LINK.findall(self.details.get(md.label_key(SUPERSEDES), ""))
         return tuple(f"{path.strip() or self.path}#^{block_id}" for path, block_id in links)
 
-    def with_fields(self, more: Iterable[Field]) -> "Statement":
+    def with_fields(self, more: Iterable[md.Field]) -> "Statement":
         """Return a copy with further details."""
         fields = (*self.fields, *more)
         return self._replace(details=_values(fields), fields=fields)
@@ -107,14 +97,14 @@ def format_claim(block_id: str, text: str, details: Mapping[str, str | None]) ->
     left out.
     """
     lines = [f"- {not_a_task(text)} ^{block_id}" if text else f"- ^{block_id}"]
-    lines += [f"  - {format_field(k, v)}" for k, v in details.items() if v is not None]
+    lines += [f"  - {md.format_field(k, v)}" for k, v in details.items() if v is not None]
     return "\n".join(lines)
 
 
-def read_claim(item: Item, path: str = "") -> Statement:
+def read_claim(item: md.Item, path: str = "") -> Statement:
     """Read a list item as a statement. Lines typed under the id are no part of its text."""
     below = [field for field in item.fields if field.span.line > item.span.line]
-    fields = (*below, *find_fields(item.children))
+    fields = (*below, *md.find_fields(item.children))
     lines, block_id = item.text.split("\n"), None
     for at, line in enumerate(lines):
         rest, block_id = split_block_id(line.rstrip())
@@ -128,21 +118,21 @@ def read_claim(item: Item, path: str = "") -> Statement:
     return Statement(block_id, "\n".join(lines).rstrip(), _values(fields), path, item.span, fields)
 
 
-def _values(fields: Iterable[Field]) -> dict[str, str]:
-    return {key: field.value for key, field in by_label(fields).items()}
+def _values(fields: Iterable[md.Field]) -> dict[str, str]:
+    return {key: field.value for key, field in md.by_label(fields).items()}
 
 
 def statement_at(path: str, text: str, block: Block) -> Statement | None:
     """What a block id names, if it names a list item or a table."""
     line = block.line - text.count("\n", block.start, block.id_start)
-    span = Span(block.start, block.end, line)
+    span = md.Span(block.start, block.end, line)
     if text.startswith("|", block.start):
         above = text[max(0, block.start - 1000) : block.start].replace("\r\n", "\n")
         paragraph = above.rstrip().rpartition("\n\n")[2]
-        fields = find_fields(read_elements(paragraph)) if "**" in paragraph else []
+        fields = md.find_fields(md.read_elements(paragraph)) if "**" in paragraph else []
         return Statement(block.id, text[block.start : block.end], _values(fields), path, span)
     line_start = text.rfind("\n", 0, block.start) + 1
-    for item in list_items(read_elements(dedent(text[line_start : block.end]), bare=_KNOWN)):
+    for item in md.list_items(md.read_elements(dedent(text[line_start : block.end]), bare=_KNOWN)):
         return read_claim(item, path)._replace(id=block.id, span=span, fields=())
     return None
 

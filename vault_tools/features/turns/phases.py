@@ -36,20 +36,7 @@ from vault_tools.documents.form import (
 from vault_tools.documents.statements import EXPIRES, format_claim
 from vault_tools.features.turns import doc_types, models
 from vault_tools.features.turns.sources import Sources
-from vault_tools.markdown.elements import (
-    Callout,
-    Fence,
-    Field,
-    Quote,
-    by_label,
-    find_fields,
-    format_callout,
-    format_field,
-    format_table,
-    label_key,
-    list_items,
-    read_elements,
-)
+from vault_tools.markdown import elements as md
 from vault_tools.markdown.escaping import (
     escape_inline,
     fence,
@@ -89,8 +76,8 @@ _KEYWORD = Codec(
 def verbatim(label: str, text: str) -> str:
     """A field, or a fence under its label if the text has several lines."""
     if "\n" in text:
-        return f"{format_field(label, '')}\n{fence(text)}"
-    return format_field(label, escape_inline(text))
+        return f"{md.format_field(label, '')}\n{fence(text)}"
+    return md.format_field(label, escape_inline(text))
 
 
 def analysis_form(
@@ -116,13 +103,13 @@ def analysis_form(
         return bullets(f"{at.label}: {at.codec.write(getattr(record, at.key))}" for at in given)
 
     def read_reference(body: Body) -> Any:
-        fields = find_fields(body.under(_REFERENCE, past_headings=True))
+        fields = md.find_fields(body.under(_REFERENCE, past_headings=True))
         for item in body.items(_REFERENCE):
             label, colon, source = item.text.partition(":")
             if colon and not item.fields:
-                fields.append(Field(label, source.strip(), is_bold=False, span=item.span))
-        found = by_label(fields)
-        if found.keys().isdisjoint(label_key(line.label) for line in lines):
+                fields.append(md.Field(label, source.strip(), is_bold=False, span=item.span))
+        found = md.by_label(fields)
+        if found.keys().isdisjoint(md.label_key(line.label) for line in lines):
             return None
         return body.record(lines, found, fields[0].span, "content_reference")
 
@@ -179,7 +166,7 @@ def gathered_form(sources: Sources) -> Form[models.GatheredContext]:
 
 def _format_preferences(preferences: dict[str, Any]) -> str:
     rows = [(escape_inline(name), DATA.write(value)) for name, value in preferences.items()]
-    return format_table(("Preference", "Value"), rows) if rows else ""
+    return md.format_table(("Preference", "Value"), rows) if rows else ""
 
 
 def _read_preferences(body: Body) -> dict[str, Any]:
@@ -250,11 +237,13 @@ def _format_requests(requests: list[models.ToolRequest]) -> str:
 
 def _read_requests(body: Body) -> list[Any]:
     """A request runs from its tool to the next, whatever became of bullets and indents."""
-    requests: list[list[Field]] = []
+    requests: list[list[md.Field]] = []
     for element in body.under(_REQUESTS, past_headings=True):
-        groups = [[*item.fields, *find_fields(item.children)] for item in list_items([element])]
-        for field in chain([element] if isinstance(element, Field) else [], *groups):
-            key = label_key(field.label)
+        groups = [
+            [*item.fields, *md.find_fields(item.children)] for item in md.list_items([element])
+        ]
+        for field in chain([element] if isinstance(element, md.Field) else [], *groups):
+            key = md.label_key(field.label)
             if key == "tool" or (not requests and key in ("args", "goal")):
                 requests.append([])
             if requests:
@@ -262,7 +251,7 @@ def _read_requests(body: Body) -> list[Any]:
             elif is_misspelt(field.label, "Tool"):
                 body.report(field.span, f'"{field.label}" is not a label here; write "Tool"')
     found = enumerate(requests)
-    return [body.record(_REQUEST, by_label(f), f[0].span, "tool_requests", n) for n, f in found]
+    return [body.record(_REQUEST, md.by_label(f), f[0].span, "tool_requests", n) for n, f in found]
 
 
 PLAN_FORM: Form[Any] = Form(
@@ -317,17 +306,17 @@ def _format_call(call: models.ToolResult, below: models.ToolResult | None) -> st
         is_text = isinstance(value, str)
         text = str(value) if is_text else to_json(value)
         if len(text) <= _LONGEST_UNFOLDED and "\n" not in text:
-            lines.append(f"  - {format_field(label, DATA.write(value))}")
+            lines.append(f"  - {md.format_field(label, DATA.write(value))}")
         else:
             code = fence(text) if is_text else fence(to_json(value, indent=2), "json")
-            folded.append(format_callout(f"tool-{label.lower()}", label, code))
+            folded.append(md.format_callout(f"tool-{label.lower()}", label, code))
     return paragraphs(lines, *folded) + ("\n" if folded else "")
 
 
 def _read_calls(body: Body) -> list[dict[str, Any]]:
     under = body.under(_TOOLS, past_headings=True)
     calls: dict[int, dict[str, Any]] = {}
-    items = [item for item in list_items(under) if _call_in(item.text) or item.fields]
+    items = [item for item in md.list_items(under) if _call_in(item.text) or item.fields]
     for statement in body.statements(items, _OUTPUTS):
         if call := _call_in(statement.text):
             body.places["tool_results", len(calls)] = statement.span
@@ -339,7 +328,7 @@ def _read_calls(body: Body) -> list[dict[str, Any]]:
                 **{k: SHORT_DATA.read(details[k]) for k in ("result", "error") if k in details},
             }
     for element in under:
-        if isinstance(element, Callout) and element.kind in ("tool-result", "tool-error"):
+        if isinstance(element, md.Callout) and element.kind in ("tool-result", "tool-error"):
             above = [call for start, call in calls.items() if start < element.span.start]
             key = element.kind.removeprefix("tool-")
             if above and key not in above[-1]:
@@ -356,9 +345,9 @@ def _call_in(text: str) -> re.Match[str] | None:
     return call if is_call else None
 
 
-def _read_folded(body: Body, callout: Callout) -> Any:
+def _read_folded(body: Body, callout: md.Callout) -> Any:
     markdown = callout.markdown
-    code = next((e for e in read_elements(markdown) if isinstance(e, Fence)), None)
+    code = next((e for e in md.read_elements(markdown) if isinstance(e, md.Fence)), None)
     source = markdown[code.span.start : code.span.end] if code else ""
     if code is None or not re.fullmatch(
         r"(?s)(```+|~~~+)[^`~].*\n *\1", source.replace("\n", "\n\n", 1)
@@ -396,11 +385,11 @@ _HOURS = Codec(lambda hours: repr(hours).removesuffix(".0") + "h", _read_hours)
 
 def _read_claims(body: Body, sources: Sources) -> list[Any]:
     rows: list[Any] = [*body.rows("Claim", "Confidence")]  # The plain layout has a table here.
-    listed = {item.span for item in list_items(body.under(_CLAIMS))}
-    items = list_items(body.under(_CLAIMS, past_headings=True))
+    listed = {item.span for item in md.list_items(body.under(_CLAIMS))}
+    items = md.list_items(body.under(_CLAIMS, past_headings=True))
     for claim in body.statements(items, _CLAIM_DETAILS):
-        fields = by_label(claim.fields)
-        if claim.kind == "claim" or fields.keys() & map(label_key, _CLAIM_DETAILS):
+        fields = md.by_label(claim.fields)
+        if claim.kind == "claim" or fields.keys() & map(md.label_key, _CLAIM_DETAILS):
             rows.append(({"claim": claim.text, **fields}, claim.span))
             body.record([Line(EXPIRES, TIME)], fields, claim.span)
         elif claim.span in listed:
@@ -431,7 +420,7 @@ def _response(body: Body, label: str, plain: bool) -> str | None:
         if field and field.value:
             body.report(field.span, f'text stands between "{label}" and its quote; move it below')
         return restore_prose(quoted)
-    if len(under) == 1 and isinstance(under[0], Quote):
+    if len(under) == 1 and isinstance(under[0], md.Quote):
         return restore_prose(under[0].markdown)
     if not plain:  # Unquoted, a response may hold anything.
         for element in filter(None, [field, *under]):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 
 from vault_tools.checks.rule import NoteContext, Rule, on_first_use
 from vault_tools.core.clock import format_time
@@ -14,6 +14,8 @@ from vault_tools.markdown.note import FIRST_HALF
 from vault_tools.markdown.property_values import PropertyReader
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
+_EXPIRED = "expired-citation"
+
 
 def _check_citations(context: NoteContext) -> Iterator[Finding]:
     """A note cites only what still held when it was made."""
@@ -23,7 +25,7 @@ def _check_citations(context: NoteContext) -> Iterator[Finding]:
         return
     from vault_tools.documents.statements import EXPIRES, statement_at
 
-    texts: dict[str, str] = {}
+    text_of = cache(context.text_of)
     for link in links:
         block_id = block_id_of(link.fragment)
         if block_id is None or link.commented or link.dual == FIRST_HALF:
@@ -31,22 +33,14 @@ def _check_citations(context: NoteContext) -> Iterator[Finding]:
         target = context.resolve(link).target
         anchors = context.anchors_of(target) if target else None
         block = anchors.block(block_id) if anchors and not anchors.is_doubled(block_id) else None
-        if target is None or block is None:
+        if target is None or block is None or EXPIRES not in text_of(target):
             continue
-        if target not in texts:
-            texts[target] = context.text_of(target)
-        if EXPIRES not in texts[target]:
-            continue
-        statement = statement_at(target, texts[target], block)
+        statement = statement_at(target, text_of(target), block)
         expiry = statement.expires_at if statement else None
         if expiry is not None and expiry <= made:
-            yield context.finding(
-                "expired-citation",
-                link.line,
-                f'"^{block.id}" in {target} had expired before this note was made',
-                column=link.column,
-                hint=f"it held until {format_time(expiry)}; cite a newer source",
-            )
+            message = f'"^{block.id}" in {target} had expired before this note was made'
+            hint = f"it held until {format_time(expiry)}; cite a newer source"
+            yield context.finding(_EXPIRED, link.line, message, column=link.column, hint=hint)
 
 
 _turn_problems = on_first_use("vault_tools.features.turns.reading", "check_turn")
@@ -81,16 +75,12 @@ def _check_place(context: NoteContext) -> Iterator[Finding]:
             return
     else:
         named = re.search(r"turn_([0-9]{1,9})", place, re.IGNORECASE)
-        number = PropertyReader(context.note.properties).number("turn_number") or (
-            named and int(named[1])
-        )
+        stated = PropertyReader(context.note.properties).number("turn_number")
+        number = stated or (named and int(named[1]))
         home = f"{turns}/turn_{f'{int(number):06d}' if number else 'NNNNNN'}/{CONTEXT_FILE}"
-    yield context.finding(
-        "turn-not-read",
-        1,
-        "this turn is left out of its user's turns, research and pages, as it was renamed or moved",
-        hint=f"it is read only as {home}; give it a title in `aliases` instead",
-    )
+    message = "this turn is left out of its user's turns, research and pages"
+    hint = f"it is read only as {home}; give it a title in `aliases` instead"
+    yield context.finding("turn-not-read", 1, f"{message}, as it was renamed or moved", hint=hint)
 
 
 def _operation(name: str, *, writes: bool = False, destructive: bool = False) -> Operation:
@@ -105,7 +95,7 @@ PLUGIN = Plugin(
     doc_types=(TURN, RESEARCH, WEBPAGE),
     rules=(
         _rule(
-            "expired-citation",
+            _EXPIRED,
             "warning",
             "A note cites a claim or fact that had already expired",
             _check_citations,

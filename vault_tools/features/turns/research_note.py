@@ -23,18 +23,7 @@ from vault_tools.features.turns.doc_types import (
 )
 from vault_tools.features.turns.folders import link_target
 from vault_tools.features.turns.models import Fact, Listing, Research
-from vault_tools.markdown.elements import (
-    Fence,
-    Field,
-    Item,
-    Paragraph,
-    Span,
-    Table,
-    by_label,
-    format_table,
-    label_key,
-    list_items,
-)
+from vault_tools.markdown import elements as md
 from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.link_syntax import split_block_id
 from vault_tools.markdown.note import Note, Problem
@@ -48,7 +37,7 @@ BY_HAND = "expires_by_hand"
 _UNDATED_LIFETIME = timedelta(hours=6)
 _MOST_CELLS = 500_000
 _TITLES = {"name": "Product", "price": "Price", "vendor": "Vendor", "url": "URL"}
-_KEYS = {label_key(title): key for key, title in _TITLES.items()}
+_KEYS = {md.label_key(title): key for key, title in _TITLES.items()}
 _URL = r"https?://(?:(?!&#?\w+;|%%)[A-Za-z0-9._~:/?#@!&'*+,;=%-])+"
 _RETYPED = re.compile(rf"(?im)^[*_]*{EXPIRES}[*_]*:[*_]* *(.*)")
 _OURS = f"{re.escape(PLACEHOLDER)}|Facts that don't expire:|Each addition shows when it expires:"
@@ -131,7 +120,7 @@ class ResearchNote:
         # Under someone's own heading, only a link in the writer's form is one of these.
         links = [k for k in below if k.start < end or (k.dual and "/context" in k.path)]
         number = properties.number("turn_number", 1) or PropertyReader(shown).number("turn", 1)
-        fences = (element.text for element in self._head.elements if isinstance(element, Fence))
+        fences = (element.text for element in self._head.elements if isinstance(element, md.Fence))
         return Research(
             turn_number=int(number) if number else None,
             session_id=properties.text("session_id") or shown.get("session"),
@@ -162,7 +151,7 @@ class ResearchNote:
             if (field := self._metadata.field(EXPIRES)) and shown == max(copies):
                 line = field.span.line
             self._metadata.report(
-                Span(line=line),
+                md.Span(line=line),
                 f"something below expires at {format_time(earliest)}; change its own {EXPIRES}",
             )
         sooner = {copy for copy in copies if earliest is None or copy < earliest}
@@ -209,43 +198,43 @@ def _facts(body: Body, default: datetime | None) -> list[dict[str, Any]]:
     found: dict[int, dict[str, Any]] = {}
     among_listings = False
     for element in body.elements:
-        among_listings |= isinstance(element, Table) or _is_expiry(element)
-        if isinstance(element, Paragraph) and not among_listings:
+        among_listings |= isinstance(element, md.Table) or _is_expiry(element)
+        if isinstance(element, md.Paragraph) and not among_listings:
             lines = (line for line in element.text.split("\n") if not _OPENING.fullmatch(line))
             if split_block_id(text := "\n".join(lines))[0]:
                 found[element.span.start] = {"id": None, "text": text, "expires_at": default}
-    for fact in body.statements(list_items(body.elements), [EXPIRES]):
+    for fact in body.statements(md.list_items(body.elements), [EXPIRES]):
         if fact.kind == "listings":
             body.report(fact.span, f"this takes ^{fact.id} from its table; move it below that line")
-        expiry = body.record([_EXPIRES], by_label(fact.fields), fact.span)["expires"]
+        expiry = body.record([_EXPIRES], md.by_label(fact.fields), fact.span)["expires"]
         text = _OPENING_RUN_IN.sub("", fact.text)
         found[fact.span.start] = {"id": fact.id, "text": text, "expires_at": expiry or default}
     return [fact | {"text": unescape_inline(fact["text"])} for _, fact in sorted(found.items())]
 
 
 def _is_expiry(element: object) -> bool:
-    return isinstance(element, Field) and is_misspelt(element.label, EXPIRES)
+    return isinstance(element, md.Field) and is_misspelt(element.label, EXPIRES)
 
 
 def _listings(body: Body, default: datetime | None) -> list[dict[str, Any]]:
     listings = []
-    above: list[Field] = []
+    above: list[md.Field] = []
     for before, element in pairwise([None, *body.elements]):
-        if isinstance(element, Field):
+        if isinstance(element, md.Field):
             above.append(element)
-        elif isinstance(element, Paragraph) and (retyped := _RETYPED.search(element.text)):
-            above.append(Field(EXPIRES, retyped[1], span=element.span))
-        elif isinstance(element, Table):
-            for item in [*list_items([before] if before else [])][-1:]:
+        elif isinstance(element, md.Paragraph) and (retyped := _RETYPED.search(element.text)):
+            above.append(md.Field(EXPIRES, retyped[1], span=element.span))
+        elif isinstance(element, md.Table):
+            for item in [*md.list_items([before] if before else [])][-1:]:
                 _doubt_expiry_run_in(body, item)
-            expiry = body.record([_EXPIRES], by_label(above), element.span)["expires"] or default
+            expiry = body.record([_EXPIRES], md.by_label(above), element.span)["expires"] or default
             findings = _read_findings(element)
             listings.append({"id": element.block_id, "findings": findings, "expires_at": expiry})
             above = []
     return listings
 
 
-def _doubt_expiry_run_in(body: Body, item: Item) -> None:
+def _doubt_expiry_run_in(body: Body, item: md.Item) -> None:
     """An expiry between a bullet and a table, with no indent, could be either's."""
     end = item.span.line + body.own_text(item).count("\n")
     for field in item.fields:
@@ -262,12 +251,12 @@ def format_findings(findings: Sequence[dict[str, Any]]) -> str:
             f"{_MOST_CELLS:,} cells in a table; give them the same keys, or add fewer at a time"
         )
     rows = [[_cell(key, row[key]) if key in row else "" for key in keys] for row in findings]
-    return format_table([_title(key) for key in keys], rows)
+    return md.format_table([_title(key) for key in keys], rows)
 
 
 def _title(key: str) -> str:
     """A key that would read as one of the four standard columns is spelt as code."""
-    return _TITLES.get(key) or (JSON if label_key(key) in _KEYS else DATA).write(key)
+    return _TITLES.get(key) or (JSON if md.label_key(key) in _KEYS else DATA).write(key)
 
 
 def _cell(key: str, value: object) -> str:
@@ -275,9 +264,9 @@ def _cell(key: str, value: object) -> str:
     return f"[link]({value})" if is_url else DATA.write(value)
 
 
-def _read_findings(table: Table) -> list[dict[str, Any]]:
+def _read_findings(table: md.Table) -> list[dict[str, Any]]:
     keys = [
-        (not title.startswith("`") and _KEYS.get(label_key(title))) or str(DATA.read(title))
+        (not title.startswith("`") and _KEYS.get(md.label_key(title))) or str(DATA.read(title))
         for title in table.header
     ]
     return [
