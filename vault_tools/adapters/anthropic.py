@@ -221,10 +221,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
             folder, name = folder_of(part), name_of(part)
             if problem := name_problem(name):
                 raise ToolError(f"{name!r} cannot be a name in a vault: {problem}; choose another")
-            for twin in (
-                *store.names_like(folder, name),
-                *store.names_like(folder, name + _AS_NOTE),
-            ):
+            for twin in store.names_like(folder, name) + store.names_like(folder, name + _AS_NOTE):
                 if f"{folder}/{twin}" != moving or part != path:
                     taken = twin.removesuffix(_AS_NOTE)
                     raise ToolError(f"{name} is too like {taken}, which exists; choose another")

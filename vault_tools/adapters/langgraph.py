@@ -33,19 +33,7 @@ from vault_tools.storage.files import digest_of
 from vault_tools.vault.vault import Vault, as_vault
 
 try:
-    from langgraph.store.base import (
-        BaseStore,
-        GetOp,
-        Item,
-        ListNamespacesOp,
-        MatchCondition,
-        Op,
-        PutOp,
-        Result,
-        SearchItem,
-        SearchOp,
-        get_text_at_path,
-    )
+    from langgraph.store import base
 except ModuleNotFoundError as error:
     raise ImportError('VaultStore needs an extra: pip install ".[langgraph]" in a clone') from error
 
@@ -70,7 +58,7 @@ class _Head(NamedTuple):
         return {name: value for name, value in self._asdict().items() if name != "path"}
 
 
-class VaultStore(BaseStore):
+class VaultStore(base.BaseStore):
     """A LangGraph store that keeps each item as a note in `folder` of a vault.
 
     `vault` is a `Vault`, or the root of one. Use `get`, `put`, `search` and `delete` as with any
@@ -81,14 +69,14 @@ class VaultStore(BaseStore):
         self.vault: Vault = as_vault(vault)
         self.folder = own_folder(self.vault, folder)
 
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
+    def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:
         """Run store operations, and give a result for each.
 
         Reads see the store as it was before the batch. Its writes are one commit.
         """
         ops = list(ops)
         results = [self._read(op) for op in ops]
-        puts = {(tuple(op.namespace), op.key): op for op in ops if isinstance(op, PutOp)}
+        puts = {(tuple(op.namespace), op.key): op for op in ops if isinstance(op, base.PutOp)}
         if puts:
             annotated = self.vault.edit(
                 lambda edit: self._draft(edit, puts.values()), "store items", keep_links=True
@@ -97,21 +85,21 @@ class VaultStore(BaseStore):
                 self.vault.delete(path, force=True)
         return results
 
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+    async def abatch(self, ops: Iterable[base.Op]) -> list[base.Result]:
         """Run `batch` in a thread."""
         return await asyncio.to_thread(self.batch, list(ops))
 
-    def _read(self, op: Op) -> Result:
-        if isinstance(op, PutOp):
+    def _read(self, op: base.Op) -> base.Result:
+        if isinstance(op, base.PutOp):
             return None
         with self.vault.reading() as view:
-            if isinstance(op, GetOp):
+            if isinstance(op, base.GetOp):
                 heads = self._copies(view, tuple(op.namespace), op.key)
                 value = _value_at(view, heads[0].path) if heads else None
-                return None if value is None else Item(value=value, **heads[0].fields())
-            if isinstance(op, SearchOp):
+                return None if value is None else base.Item(value=value, **heads[0].fields())
+            if isinstance(op, base.SearchOp):
                 return self._search(view, op)
-            if isinstance(op, ListNamespacesOp):
+            if isinstance(op, base.ListNamespacesOp):
                 return self._namespaces(view, op)
         raise VaultError(f"{op!r:.60} is no operation of a store; give a GetOp, PutOp or the like")
 
@@ -144,12 +132,12 @@ class VaultStore(BaseStore):
                 grouped.setdefault(head.namespace, []).append(head)
         return (head for group in grouped.values() for head in group)
 
-    def _search(self, view: View, op: SearchOp) -> list[SearchItem]:
+    def _search(self, view: View, op: base.SearchOp) -> list[base.SearchItem]:
         prefix = tuple(op.namespace_prefix)
         if min(op.offset, op.limit) < 0:
             raise VaultError("a search's limit and offset cannot be negative")
 
-        def items(scored: Iterable[tuple[_Head | None, float | None]]) -> Iterator[SearchItem]:
+        def items(scored: Iterable[tuple[_Head | None, float | None]]) -> Iterator[base.SearchItem]:
             for head, score in scored:
                 if head is None or head.namespace[: len(prefix)] != prefix:
                     continue
@@ -161,16 +149,16 @@ class VaultStore(BaseStore):
                     continue
                 wanted = (op.filter or {}).items()
                 if value is not None and all(_fits(value.get(k), each) for k, each in wanted):
-                    yield SearchItem(value=value, score=score, **head.fields())
+                    yield base.SearchItem(value=value, score=score, **head.fields())
 
-        def page(scored: Iterable[tuple[_Head | None, float | None]]) -> list[SearchItem]:
+        def page(scored: Iterable[tuple[_Head | None, float | None]]) -> list[base.SearchItem]:
             return [*islice(items(scored), op.offset, op.offset + op.limit)]
 
         if not (op.query and op.query.strip()):
             return page((head, None) for head in self._under(view, prefix))
         query, inside = plain_query(op.query), self._folder_for(prefix) + "/"
 
-        def best(index: SearchIndex) -> list[SearchItem]:
+        def best(index: SearchIndex) -> list[base.SearchItem]:
             now = with_offset(self.vault.clock())
             ranked = rank(index, query, now, lambda place: place.path.startswith(inside))
             paths = ((found.place.path, found.score) for found in ranked)
@@ -180,7 +168,7 @@ class VaultStore(BaseStore):
             return []
         return with_search_index(view, _Values(self.folder), self.vault.indexing, best)
 
-    def _namespaces(self, view: View, op: ListNamespacesOp) -> list[Namespace]:
+    def _namespaces(self, view: View, op: base.ListNamespacesOp) -> list[Namespace]:
         found = {
             head.namespace[: op.max_depth]
             for head in self._under(view, ())
@@ -188,7 +176,7 @@ class VaultStore(BaseStore):
         }
         return sorted(found)[op.offset : op.offset + op.limit]
 
-    def _draft(self, edit: Edit, puts: Iterable[PutOp]) -> list[str]:
+    def _draft(self, edit: Edit, puts: Iterable[base.PutOp]) -> list[str]:
         """Gives the notes that go to the trash instead, since a person has written in them."""
         with self.vault.reading() as view:
             found = [(op, self._copies(view, tuple(op.namespace), op.key)) for op in puts]
@@ -213,7 +201,7 @@ class VaultStore(BaseStore):
                 edit.create(path, _new_note(op, now), STORE_ITEM)
         return annotated
 
-    def _free_path(self, op: PutOp, drafted: set[str]) -> str:
+    def _free_path(self, op: base.PutOp, drafted: set[str]) -> str:
         stem = f"{self._folder_for(tuple(op.namespace))}/{_file_name(op.key)}"
         paths = (f"{stem} ({number}).md" if number > 1 else f"{stem}.md" for number in count(1))
         with self.vault.index.lock:
@@ -274,17 +262,17 @@ def _value_at(view: View, path: str) -> dict[str, Any] | None:
     return note and _value_in(path, text, note)
 
 
-def _block_for(op: PutOp) -> str:
+def _block_for(op: base.PutOp) -> str:
     if not isinstance(op.value, Mapping):
         raise VaultError(f"an item's value must be a dict, not {op.value!r:.40}")
     return fence(to_json(dict(op.value), indent=2), "json")
 
 
-def _searched(op: PutOp) -> dict[str, object]:
+def _searched(op: base.PutOp) -> dict[str, object]:
     return {} if op.index is None else {"searched": [*map(escape_inline, op.index or ())]}
 
 
-def _new_note(op: PutOp, now: str) -> str:
+def _new_note(op: base.PutOp, now: str) -> str:
     properties = {
         TYPE_PROPERTY: STORE_ITEM.name,
         "namespace": [*map(escape_inline, op.namespace)],
@@ -295,7 +283,7 @@ def _new_note(op: PutOp, now: str) -> str:
     return f"{format_properties(properties | _searched(op))}\n{_block_for(op)}\n"
 
 
-def _update(edit: Edit, path: str, op: PutOp, now: str) -> None:
+def _update(edit: Edit, path: str, op: base.PutOp, now: str) -> None:
     """What a person has added around the value stays."""
     document = edit.open(path, STORE_ITEM)
     text, new = document.text, _block_for(op)
@@ -327,7 +315,7 @@ class _Values:
         words = [head.key, *_words_in(value)]
         if "searched" in properties:
             fields = map(unescape_inline, properties.texts("searched"))
-            words = [found for field in fields for found in get_text_at_path(value, field)]
+            words = [found for field in fields for found in base.get_text_at_path(value, field)]
         body = "\n".join(words).encode(errors="replace").decode()
         return [RowGroup([SearchSection(body=body)] if words else [], head.updated_at)]
 
@@ -363,7 +351,7 @@ def _compares(value: Any, sign: str, other: Any) -> bool:
         return isinstance(value, str) and isinstance(other, str) and ordered(value, other)
 
 
-def _meets(namespace: Namespace, condition: MatchCondition) -> bool:
+def _meets(namespace: Namespace, condition: base.MatchCondition) -> bool:
     size = len(condition.path)
     start = 0 if condition.match_type == "prefix" else len(namespace) - size
     return size <= len(namespace) and all(

@@ -9,6 +9,7 @@ from vault_tools.markdown.link_syntax import (
     split_wikilink,
 )
 from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link, Locator, Tag, record
+from vault_tools.markdown.spans import opens_line
 
 TAG_NAME = r"[^\s!-,.:-@\[-^`{-~\u2000-\u200c\u200e-\u206f\u2e00-\u2e7f]+"
 
@@ -39,7 +40,6 @@ _SPACED = r"""\( *+((?:[^()<>"\r\n]|\([^()<>"\r\n]*+\))++)(?:"[^"\r\n]*+" *+)?\)
 _FOOTNOTE_NAME = r"[\w-]{1,100}"
 _BACKTICKS = re.compile("`+")
 _MATH_CLOSE = re.compile(r"\$(?<![\s\\]\$)(?!\d)|\n")
-_LINE_OPENING = re.compile(r"(?:^|\n)[ \t>]*$")
 _AFTER_TAG_MARKUP = re.compile(r"(?:^|\s)(?![^\s]*://)[^\s]*(?:[*_>|`$]|~~|==|\]\])$")
 _WORTH_A_LOOK = 150
 # Each level of nesting costs a pass over what it encloses.
@@ -136,14 +136,11 @@ class InlineScanner:
             return 0
         return found + len(marker)
 
-    def _opens_line(self, at: int) -> bool:
-        return _LINE_OPENING.search(self.text, max(0, at - 40), at) is not None
-
     def _open_comment(self, at: int) -> None:
         limit = self._quote_end or len(self.text)
         if end := self._find_end("%%", at + 2, limit):
             self.comment_end = end
-        elif self._opens_line(at):
+        elif opens_line(self.text, at):
             self.comment_end = limit
             if not self._quote_end:
                 self.unclosed = at, "a %% comment"
@@ -160,7 +157,7 @@ class InlineScanner:
     def _skip_math(self, at: int, after: int, start: int, end: int) -> int:
         text = self.text
         if after - at == 2:
-            is_block = not self._in_table and (at == start or self._opens_line(at))
+            is_block = not self._in_table and (at == start or opens_line(self.text, at))
             limit = (self._quote_end or len(text)) if is_block else end
             self.math_end = self._find_end("$$", after, limit)
             if is_block and not self.math_end and not self._quote_end and at >= self.comment_end:

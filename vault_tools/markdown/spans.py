@@ -22,7 +22,7 @@ class Code:
         self.spans = [(first + start, last + start) for first, last in code_spans(text[start:])]
 
     def __contains__(self, offset: int) -> bool:
-        return span_around(self.spans, offset) is not None
+        return bool(self.spans and span_around(self.spans, offset))
 
 
 def span_around(spans: Sequence[tuple[int, ...]], offset: int) -> tuple[int, ...] | None:
@@ -54,6 +54,11 @@ def fenced_sources(text: str, language: str) -> Iterator[tuple[str, int]]:
             yield body[: closing.start()] if closing else body, fence.end()
 
 
+def opens_line(text: str, offset: int) -> bool:
+    """Whether only spaces and the marks of a quote stand before an offset in its line."""
+    return _LINE_OPENING.search(text, max(0, offset - 40), offset) is not None
+
+
 def comment_spans(text: str, body_start: int, *, html: bool) -> Iterator[tuple[int, int]]:
     """The `%%` comments, and with `html` those in `<!-- -->`. Give it a whole note.
 
@@ -69,13 +74,11 @@ def comment_spans(text: str, body_start: int, *, html: bool) -> Iterator[tuple[i
         mark, (start, position) = found[0], found.span()
         if not (mark == "%%" or (html and mark == "<!--")) or start in code:
             continue
-        opens_line = _LINE_OPENING.search(body, max(0, start - 40), start)
-        limit = len(body)
         # Within a line, a stray `<!--` does not reach the end of a later comment.
-        if mark == "<!--" and not opens_line and (later := body.find(mark, position)) >= 0:
-            limit = later
+        later = body.find(mark, position) if mark == "<!--" else -1
+        limit = later if later >= 0 and not opens_line(body, start) else len(body)
         close = body.find(_CLOSING[mark], position, limit) if position <= last[mark] else -1
-        if close >= 0 or opens_line:
+        if close >= 0 or opens_line(body, start):
             position = close + len(_CLOSING[mark]) if close >= 0 else len(body)
             yield body_start + start, body_start + position
 

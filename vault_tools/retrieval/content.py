@@ -137,12 +137,9 @@ def _with_file(store: Store, path: str, work: Callable[[BinaryIO], T]) -> T:
 def _content(file: BinaryIO, address: Address) -> Content:
     size = os.fstat(file.fileno()).st_size
     if size > MAX_NOTE_BYTES:
-        raise NoTextError(
-            "unreadable",
-            f"{address.path} is over {MAX_NOTE_BYTES // 2**20} MiB, too large to hold or scan; "
-            "read it live, without a heading, a page at a time",
-            size,
-        )
+        problem = f"{address.path} is over {MAX_NOTE_BYTES // 2**20} MiB, too large to hold or scan"
+        way_out = "read it live, without a heading, a page at a time"
+        raise NoTextError("unreadable", f"{problem}; {way_out}", size)
     data = file.read()
     with _decoding(address.path, data, size):
         text = decode(data)[0]

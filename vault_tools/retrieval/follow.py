@@ -97,9 +97,8 @@ class Follower:
         allowance = per_note - self._spent[path]
         room = min(budget - overhead, allowance)
         # A token is at most four characters, so the rest of a huge note need not be looked at.
-        text = fit_tokens(
-            self._sources[path].text[start : min(end, start + max(room, 0) * 4)], room
-        )
+        last = min(end, start + max(room, 0) * 4)
+        text = fit_tokens(self._sources[path].text[start:last], room)
         truncated = start + len(text) < end
         least = min(_SMALLEST_CUT, per_note) if distance else 1
         if room < 0 or (truncated and room < least):

@@ -208,17 +208,14 @@ class LineMatcher:
         try:
             found = self._search(composed, timeout=min(max(self._left, 1e-3), 2 * _SECONDS))
         except (TimeoutError, MemoryError):
-            raise self._too_slow() from None
+            found, self._left = None, -math.inf
         self._left -= time.perf_counter() - started
         if self._left < 0:
-            raise self._too_slow()
+            raise VaultError(
+                f'the pattern "{self._shown}" is too slow, and timed out; '
+                "simplify it, and avoid a repeat within a repeat such as (a+)+"
+            )
         return found is not None
-
-    def _too_slow(self) -> VaultError:
-        return VaultError(
-            f'the pattern "{self._shown}" is too slow, and timed out; '
-            "simplify it, and avoid a repeat within a repeat such as (a+)+"
-        )
 
 
 def _unrolled(pattern: str) -> int:

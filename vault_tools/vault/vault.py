@@ -412,9 +412,8 @@ class Vault:
         from vault_tools.edits.renames import plan_heading_rename
 
         path = self._editor.note_to_edit(note, dry_run)
-        return self._editor.relink(
-            lambda context: plan_heading_rename(context, path, old, new), "rename heading", dry_run
-        )
+        plan = partial(plan_heading_rename, path=path, old=old, new=new)
+        return self._editor.relink(plan, "rename heading", dry_run)
 
     def rename_block(
         self, note: PathLike, old: str, new: str, *, dry_run: bool = False
@@ -423,17 +422,15 @@ class Vault:
         from vault_tools.edits.renames import plan_block_rename
 
         path = self._editor.note_to_edit(note, dry_run)
-        return self._editor.relink(
-            lambda context: plan_block_rename(context, path, old, new), "rename block", dry_run
-        )
+        plan = partial(plan_block_rename, path=path, old=old, new=new)
+        return self._editor.relink(plan, "rename block", dry_run)
 
     def rename_tag(self, old: str, new: str, *, dry_run: bool = False) -> "records.RenameResult":
         """Rename a tag and those under it, in text, properties and bases."""
         from vault_tools.edits.vocabulary import plan_tag_rename
 
-        return self._editor.relink(
-            lambda context: plan_tag_rename(context, old, new), "rename tag", dry_run
-        )
+        plan = partial(plan_tag_rename, old=old, new=new)
+        return self._editor.relink(plan, "rename tag", dry_run)
 
     def rename_property(
         self, old: str, new: str, *, dry_run: bool = False
@@ -441,10 +438,9 @@ class Vault:
         """Rename a key in notes, bases and `types.json`. Refused if a note has both names."""
         from vault_tools.edits.vocabulary import plan_property_rename
 
+        plan = partial(plan_property_rename, old=old, new=new)
         with writing_property_types():
-            return self._editor.relink(
-                lambda context: plan_property_rename(context, old, new), "rename property", dry_run
-            )
+            return self._editor.relink(plan, "rename property", dry_run)
 
     def fix(
         self, paths: Iterable[PathLike] | PathLike = (), *, dry_run: bool = False
@@ -503,10 +499,8 @@ class Vault:
         """Replace what stands under a heading, subsections included, with Markdown."""
         from vault_tools.edits.sections import replaced
 
-        options = heading, text, self._editor.linked_fragments
-        return self._editor.revise(
-            note, lambda f, n: replaced(f, n, *options), "replace section", digest, dry_run
-        )
+        change = partial(replaced, heading=heading, body=text, linked=self._editor.linked_fragments)
+        return self._editor.revise(note, change, "replace section", digest, dry_run)
 
     def set_property(
         self,
@@ -524,10 +518,8 @@ class Vault:
         """
         from vault_tools.edits.properties import with_property
 
-        options = key, value, self.root, as_text
-        return self._editor.revise(
-            note, lambda f, n: with_property(f, n, *options), "set property", digest, dry_run
-        )
+        change = partial(with_property, key=key, value=value, root=self.root, as_text=as_text)
+        return self._editor.revise(note, change, "set property", digest, dry_run)
 
     def remove_property(
         self, note: PathLike, key: str, *, digest: str | None = None, dry_run: bool = False
@@ -535,9 +527,8 @@ class Vault:
         """Remove one property from a note. If the note lacks it, nothing changes."""
         from vault_tools.edits.properties import without_property
 
-        return self._editor.revise(
-            note, lambda f, n: without_property(f, n, key), "remove property", digest, dry_run
-        )
+        change = partial(without_property, key=key)
+        return self._editor.revise(note, change, "remove property", digest, dry_run)
 
     def write_note(
         self, path: PathLike, text: str, *, digest: str | None = None, dry_run: bool = False

@@ -97,9 +97,8 @@ def as_graphml(selection: Selection) -> str:
 def _scalars(values: dict[str, Any]) -> dict[str, Any]:
     """GraphML has neither lists nor null."""
     flat = {k: ", ".join(v) if isinstance(v, list) else v for k, v in values.items()}
-    return {
-        k: _xml_text(v) if isinstance(v, str) else v for k, v in flat.items() if v not in (None, "")
-    }
+    kept = {k: v for k, v in flat.items() if v not in (None, "")}
+    return {k: _xml_text(v) if isinstance(v, str) else v for k, v in kept.items()}
 
 
 def _xml_text(text: str) -> str:

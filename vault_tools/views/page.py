@@ -36,7 +36,7 @@ def as_page(vault: Vault, selection: Selection, findings: list[Finding]) -> str:
     index, records = contents_of(vault, selection, findings)
     bundles = dict(_bundles(records))
     texts = [_json({**index, "bundles": list(bundles)}), *bundles.values()]
-    element = _plain if sum(map(len, texts)) <= _LARGEST_PLAIN else _compressed
+    is_plain = sum(map(len, texts)) <= _LARGEST_PLAIN
     modules = (_MODULE_SYNTAX.sub("", _asset(f"{name}.js")) for name in _SCRIPTS.split())
     script = "\n".join([_d3(), *modules])
     parts = {
@@ -44,7 +44,7 @@ def as_page(vault: Vault, selection: Selection, findings: list[Finding]) -> str:
         # The page's policy lets this script run and no other, and lets nothing load.
         "digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "style": _asset("page.css") + _asset("note.css"),
-        "data": "\n".join(element(text.encode(errors="replace")) for text in texts),
+        "data": "\n".join(_element(text.encode(errors="replace"), is_plain) for text in texts),
         "script": script,
     }
     return re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], _asset("page.html"))
@@ -66,15 +66,12 @@ def _bundles(records: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:
             texts, size = [], 0
 
 
-def _plain(data: bytes) -> str:
-    # Only these can end the element that holds the data, or keep it from ending.
-    text = re.sub(r"(?i)<(?=/?script|!--)", r"\\u003c", data.decode())
-    return f'<script class="data" type="application/json">{text}</script>'
-
-
-def _compressed(data: bytes) -> str:
-    text = base64.b64encode(gzip.compress(data, 2, mtime=0)).decode()
-    return f'<script class="data" type="application/gzip">{text}</script>'
+def _element(data: bytes, is_plain: bool) -> str:
+    if is_plain:  # Only these can end the element that holds the data, or keep it from ending.
+        kind, text = "json", re.sub(r"(?i)<(?=/?script|!--)", r"\\u003c", data.decode())
+    else:
+        kind, text = "gzip", base64.b64encode(gzip.compress(data, 2, mtime=0)).decode()
+    return f'<script class="data" type="application/{kind}">{text}</script>'
 
 
 def _asset(name: str) -> str:

@@ -12,6 +12,8 @@ from vault_tools.views.selection import broken_links
 
 
 class LinkedNote(NamedTuple):
+    """One of a vault's most linked notes."""
+
     path: str
     linked_from: int  # how many other files link to it
 

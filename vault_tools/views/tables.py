@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache, partial
 from html import escape
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from vault_tools.bases.definition import Source, open_view, read_base, sources_in
 from vault_tools.bases.model import Base, BaseView
@@ -21,14 +21,8 @@ from vault_tools.views.selection import Selection
 from vault_tools.views.withholding import without
 
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.]+)?")
-
-
-class _Wanted(NamedTuple):
-    record: int
-    path: str
-    base: Base
-    shown: BaseView
-    this: str
+# Runs one table's query on a view, with or without a limit.
+_Query = Callable[[View, int | None], QueryResult]
 
 
 class Tables:
@@ -48,7 +42,7 @@ class Tables:
         if selection.centre is not None:
             self._part = self._view.narrowed(without({*selection.whole} - {*selection.graph}))
         self._open = cache(partial(open_view, self._view))
-        self._wanted: dict[tuple[str, str], _Wanted] = {}
+        self._wanted: dict[tuple[str, str], tuple[int, _Query]] = {}  # each with its record
 
     def embedded(self, path: str, name: str, this: str, label: str) -> str:
         try:
@@ -76,31 +70,31 @@ class Tables:
         )
 
     def _place(self, path: str, base: Base, shown: BaseView, this: str, label: str) -> str:
+        def query(view: View, limit: int | None) -> QueryResult:
+            request = Request([], [], [], [], limit, this)
+            return QueryRun(view, self._now, path, base, shown, request).result()
+
         # Many notes may embed one view, and their rows differ only if it speaks of `this`.
         said = repr((base._replace(views=()), shown))
         key = said, this if "this" in said else ""
         if key not in self._wanted:
-            self._wanted[key] = _Wanted(len(self._records), path, base, shown, this)
+            self._wanted[key] = len(self._records), query
             self._records.append({})
-        return f'<span class="embed base" data-record="{self._wanted[key].record}">{label}</span>'
+        return f'<span class="embed base" data-record="{self._wanted[key][0]}">{label}</span>'
 
     def fill(self) -> None:
-        for wanted in self._wanted.values():
+        for record, query in self._wanted.values():
             try:
-                html = self._table(wanted)
+                html = self._table(query)
             except VaultError as error:
                 # The message may quote a value of any file.
                 html = _failure(error if self._part is None else "its query failed")
-            self._records[wanted.record] = {"html": html}
+            self._records[record] = {"html": html}
 
-    def _query(self, view: View, wanted: _Wanted, limit: int | None = None) -> QueryResult:
-        request = Request([], [], [], [], limit, wanted.this)
-        return QueryRun(view, self._now, wanted.path, wanted.base, wanted.shown, request).result()
-
-    def _table(self, wanted: _Wanted) -> str:
-        result = whole = self._query(self._view, wanted)
+    def _table(self, query: _Query) -> str:
+        result = whole = query(self._view, None)
         if self._part is not None:
-            result = self._query(self._part, wanted, whole.total)
+            result = query(self._part, whole.total)
         given = {row.path for row in whole.rows}
         kept = given.intersection(row.path for row in result.rows)
         is_complete = len(kept) == len(given) == len(result.rows)

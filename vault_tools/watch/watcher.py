@@ -137,8 +137,8 @@ class Watcher:
         if self._feed:
             self._feed.listener = self._hints.on_event
         self._findings: list[Finding] = []
-        self._problems: list[str] = []
-        self._announced_problems: list[str] = []
+        self._problems: dict[str, None] = {}  # as a set that keeps their order
+        self._announced_problems: dict[str, None] = {}
         self._idle_cost = 0.0
         self._started = False
         self._ready, self._stopping = Event(), Event()
@@ -226,7 +226,7 @@ class Watcher:
             self._idle_cost = min(time.perf_counter() - began, 2 * self._idle_cost or 0.1)
 
     def _check(self) -> list[Finding]:
-        findings, self._problems = self._findings, []
+        findings, self._problems = self._findings, {}
         if self._report:
             with self._surviving():
                 self._report.ensure_exists()
@@ -242,7 +242,7 @@ class Watcher:
             with self._surviving():
                 self._vault.require_folder()
                 shown = None
-                while shown != self._problems:  # The write may itself meet bad settings.
+                while shown != list(self._problems):  # The write may itself meet bad settings.
                     self._report.update(findings, shown := list(self._problems))
         messages = [text for text in self._problems if text not in self._announced_problems]
         if self._announced_problems and not self._problems:
@@ -261,11 +261,7 @@ class Watcher:
         except VaultError as error:
             if not self._ready.is_set():
                 raise
-            self._note_problem(str(error))
+            self._problems.setdefault(str(error))
 
     def _on_bad_settings(self, error: SettingsError) -> None:
-        self._note_problem(f"{error} (the last good settings stay in force)")
-
-    def _note_problem(self, message: str) -> None:
-        if message not in self._problems:
-            self._problems.append(message)
+        self._problems.setdefault(f"{error} (the last good settings stay in force)")
