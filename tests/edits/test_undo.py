@@ -182,7 +182,8 @@ def test_the_operations(make_vault):
     vault = Vault(root := make_vault({"A.md": "teh [[B]] [[Gone]]\n# A", "B.md": "", "C.md": ""}))
     names = "properties", "write_note", "replace_text", "insert_text", "delete", "history", "undo"
     offered = [Operation(name, f"vault_tools.vault.operations:{name}") for name in names]
-    call = {o.name: validated(function) for o, function in bound_operations(vault, offered)}
+    bound = bound_operations(vault, offered, all_users=False)
+    call = {o.name: validated(function) for o, function in bound}
     before = everything(root)
     assert "+new" in call["write_note"]("B", "new", dry_run=True).message
     assert call["replace_text"]("A", "teh", "the", digest="").digest == vault.read("A").digest

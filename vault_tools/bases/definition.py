@@ -31,7 +31,7 @@ _COLUMN_SETTINGS = ("groupBy", "image", "coordinates", "markerIcon", "markerColo
 
 
 class Source(NamedTuple):
-    """The YAML of a base or of a note's properties, and the offset at which it stands in its file."""
+    """The YAML of a base or of properties, and the offset at which it stands in its file."""
 
     yaml: str
     start: int

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from vault_tools.bases.dates import Date, parse_date
@@ -63,12 +63,9 @@ class Files:
 
     def __init__(self, view: View) -> None:
         self.view = view
-        self._links: dict[str, list[Link]] = {}
-        self._reached: dict[str, set[tuple[bool, str]]] = {}
-
-    @cached_property
-    def _types(self) -> dict[str, str]:
-        return declared_types(self.view.root)
+        self._types = cache(lambda: declared_types(view.root))
+        self.links = cache(self._links)
+        self._reached = cache(lambda path: {link.identity for link in self.links(path)})
 
     @cached_property
     def _resolve(self) -> Callable[[str, str], str | None]:
@@ -91,7 +88,7 @@ class Files:
             items = raw if isinstance(raw, list) else [raw]
             names = (to_text(self._value(i, "text", path)) for i in items if i is not None)
             return [Tag(name.removeprefix("#")) for name in names]
-        return self._value(raw, self._types.get(fold(key), ""), path)
+        return self._value(raw, self._types().get(fold(key), ""), path)
 
     def properties(self, path: str) -> dict[str, Value]:
         return {key: self.property(path, key) for key in self.view.properties(path)}
@@ -131,19 +128,15 @@ class Files:
                 label = link.label or " > ".join(filter(None, written.split("#")))
                 yield self.link(written, path, label)
 
-    def links(self, path: str) -> list[Link]:
+    def _links(self, path: str) -> list[Link]:
         """Those in properties, those in the text, and then the embeds."""
-        if path not in self._links:
-            self._links[path] = [*self._scanned(path, embeds=False), *self.embeds(path)]
-        return self._links[path]
+        return [*self._scanned(path, embeds=False), *self.embeds(path)]
 
     def embeds(self, path: str) -> list[Link]:
         return [*self._scanned(path, embeds=True)]
 
     def has_link(self, path: str, link: Link) -> bool:
-        if path not in self._reached:
-            self._reached[path] = {each.identity for each in self.links(path)}
-        return link.identity in self._reached[path]
+        return link.identity in self._reached(path)
 
     def backlinks(self, path: str) -> list[Link]:
         """The app lists them as it happened to index them. Here the shortest path is first."""
@@ -182,7 +175,7 @@ FILE_FIELDS: dict[str, Callable[[Files, str], Value]] = {
     "mtime": lambda files, path: Date.at(files.stat(path).st_mtime * 1000),
     "properties": Files.properties,
     "tags": Files.tags,
-    "links": Files.links,
+    "links": lambda files, path: files.links(path),
     "embeds": Files.embeds,
     "backlinks": Files.backlinks,
 }

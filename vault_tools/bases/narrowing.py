@@ -13,12 +13,16 @@ _MOST_TABLES = 32
 _BY_PROPERTY: dict[str, Keys] = {}
 
 
-def candidates(view: View, required: list[Node], this: str | None) -> list[str]:
+def candidates(view: View, required: Iterable[Node], this: str | None) -> list[str]:
     """In path order. They hold every file for which all of `required` is true."""
     under, links_to = "", None
     keyed: list[tuple[Keys, Hashable]] = []
-    for node in _conjuncts(required):
-        if node.kind == "method" and len(node.parts) == 2 and node.parts[0].is_name("file"):
+    pending = [*required]
+    while pending:
+        node = pending.pop()
+        if node.kind == "binary" and node.value == "&&":
+            pending += node.parts
+        elif node.kind == "method" and len(node.parts) == 2 and node.parts[0].is_name("file"):
             argument = node.parts[1]
             is_this = argument.is_name("this") or argument.key_of("this") == "file"
             if node.value == "inFolder" and argument.text:
@@ -39,14 +43,6 @@ def candidates(view: View, required: list[Node], this: str | None) -> list[str]:
     if not (under or keyed or links_to):
         return view.files
     return [entry.path for entry in view.find(Select(None, under, links_to, tuple(keyed)))]
-
-
-def _conjuncts(nodes: Iterable[Node]) -> Iterator[Node]:
-    for node in nodes:
-        if node.kind == "binary" and node.value == "&&":
-            yield from _conjuncts(node.parts)
-        else:
-            yield node
 
 
 def _is_only_text(text: str) -> bool:

@@ -120,7 +120,7 @@ class QueryRun:
         if request.group_by:
             self._group = self._typed_order(request.group_by[0])
         this = request.this or path
-        paths = candidates(view, [*_required(self._filters)], this)
+        paths = candidates(view, _required(self._filters), this)
         self._paths = paths if path else [*filter(is_note, paths)]
         moment = Date.at(now.timestamp() * 1000)
         self._evaluator = Evaluator(Files(view), moment, base.formulas, this, len(paths))
@@ -191,14 +191,8 @@ class QueryRun:
             self._group and self._label(self._group),
             [QueryGroup(_plain(key), len(part), self._summaries(part)) for key, part in groups],
             self._summaries(paths),
-            [*self._warnings, *self._failures()],
+            [*self._warnings, *starmap(_failure_warning, self._failed.items())],
         )
-
-    def _failures(self) -> Iterator[str]:
-        for name, failed in self._failed.items():
-            path, failure = failed[0]
-            files = count(len(failed), "file")
-            yield f"`{name[:80]}` failed for {files}, such as {path}: {failure}"
 
     def _cells(self, column: _Column, paths: list[str]) -> list[Any]:
         if column.tree.key_of("file") == "name":
@@ -239,13 +233,17 @@ class QueryRun:
 
     def _summary(self, name: str, values: list[Value]) -> Value:
         formulas = SUMMARIES | self._base.summaries
-        source = formulas.get(name) or SUMMARIES.get(name.title())
-        if source is None:
+        if (source := formulas.get(name) or SUMMARIES.get(name.title())) is None:
             return Failure(f'Cannot find summary "{name}"; {choose_from(name, formulas)}')
         try:
             return self._evaluator.value(runnable(parse(source)), self._path or "", values=values)
         except ExpressionError as error:
             return Failure(str(error).splitlines()[0])
+
+
+def _failure_warning(name: str, failed: list[tuple[str, Failure]]) -> str:
+    path, failure = failed[0]
+    return f"`{name[:80]}` failed for {count(len(failed), 'file')}, such as {path}: {failure}"
 
 
 def _joined(joiner: str, tests: Iterable[_Filter | _Column]) -> _Filter | _Column:

@@ -67,11 +67,8 @@ class _KeptFindings:
     """Each note's findings under some of the rules, and which of those are out of date."""
 
     def __init__(self, policy: Policy, *, cacheable: bool) -> None:
-        rules = [
-            rule
-            for rule in policy.rules.values()
-            if rule.cacheable == cacheable and policy.severities.get(rule.name) != "off"
-        ]
+        active = (r for r in policy.rules.values() if policy.severities.get(r.name) != "off")
+        rules = [rule for rule in active if rule.cacheable == cacheable]
         self.checks = {rule.check: rule.name for rule in rules if rule.check}
         self.results: dict[str, _Result] = {}
         self.findings: dict[str, list[Finding]] = {}  # of the notes that have any

@@ -24,12 +24,11 @@ class GitEvidence:
     """The renames behind broken links. Git is asked once, before the vault's lock is taken."""
 
     def __init__(self, view: View, findings: Sequence[Finding]) -> None:
-        self._history = FileHistory(())
         self._shows = view.shows
-        self._blobs: dict[str, bytes] = {}
         self._version = cache(_Version)
+        self._history, self._resolver = FileHistory(()), Resolver(())
+        self._blobs: dict[str, bytes] = {}
         self._earlier_names: dict[str, list[str]] = {}
-        self._resolver = Resolver(())
         broken = [each for each in findings if each.rule in _REPAIRABLE]
         if broken and repository_of(view.root):
             try:
@@ -38,9 +37,8 @@ class GitEvidence:
                 warn(f"no link is repaired by git's history: {error}")
 
     def _gather(self, git: Git, view: View, broken: list[Finding]) -> None:
-        files = set(view.files)
         self._history = FileHistory(map(without_empty_renames, history(git)))
-        self._resolver = Resolver(sorted(files | self._history.ends.keys()))
+        self._resolver = Resolver(sorted({*view.files, *self._history.ends}))
         for old, new in self._history.moves:
             self._earlier_names.setdefault(new, []).append(old)
         places = {finding.position[:3] for finding in broken}

@@ -130,6 +130,9 @@ class Style(NamedTuple):
     full: bool  # the whole path from the root
     extension: bool
 
+    def keeps(self, before: "Style") -> bool:
+        return self.literal if before.literal else self.full or not before.full
+
 
 def is_relative(link: Link) -> bool:
     return link.kind != "canvas" and link.path.startswith(("./", "../"))
@@ -145,10 +148,6 @@ def style_of(link: Link, source: str, target: str) -> Style:
         full=names_folder and fold(link.path.lstrip("/")) in map(fold, forms),
         extension=fold(name_of(link.path)) == fold(name_of(target)),
     )
-
-
-def keeps_style(before: Style, after: Style) -> bool:
-    return after.literal if before.literal else after.full or not before.full
 
 
 def path_to(link: Link, style: Style, source: str, target: str, resolver: Resolver) -> str:

@@ -56,8 +56,7 @@ def follow_move(relinker: Relinker, route: Rename) -> int:
 
         return following_move(partial(_new_link, relinker, path), route.follow)
 
-    paths = (*route, *relinker.moved)
-    return rewrite_bases(relinker, map(title_of, paths), rewriter_for)
+    return rewrite_bases(relinker, map(title_of, (*route, *relinker.moved)), rewriter_for)
 
 
 def _new_link(relinker: Relinker, source: str, written: str) -> str:
@@ -102,8 +101,7 @@ def left_behind(relinker: Relinker, route: Rename) -> list[LeftBehind]:
 
 
 def _lost_file(relinker: Relinker, before: PathMention, after: PathMention) -> str | None:
-    old = before.file(relinker.context.view.resolver)
-    if old is None:
+    if (old := before.file(relinker.context.view.resolver)) is None:
         return None
     is_kept = after.file(relinker.resolver) == (new := relinker.path_after(old))
     # What was an exact path may be read as nothing else.

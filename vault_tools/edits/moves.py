@@ -17,7 +17,7 @@ from vault_tools.core.paths import (
     user_of,
     without_md,
 )
-from vault_tools.edits.link_text import Rewrite, is_relative, keeps_style, path_to, style_of
+from vault_tools.edits.link_text import Rewrite, is_relative, path_to, style_of
 from vault_tools.edits.mentions import follow_move, left_behind
 from vault_tools.edits.records import MoveResult
 from vault_tools.edits.relinking import EditContext, OutOfScopeError, Relinker, all_links
@@ -113,11 +113,8 @@ def _new_path(relinker: Relinker, route: Rename, source: str, link: Link) -> str
     new_source, new_target = route.follow(source), route.follow(before[0])
     after = relinker.resolver.best(lookup_path(link), new_source)
     style = style_of(link, source, before[0])
-    if (
-        after[:1] == (new_target,)
-        and len(after) <= len(before)
-        and keeps_style(style, style_of(link, new_source, new_target))
-    ):
+    is_as_clear = after[:1] == (new_target,) and len(after) <= len(before)
+    if is_as_clear and style_of(link, new_source, new_target).keeps(style):
         return link.path
     if not relinker.context.shows(before[0]):
         raise OutOfScopeError

@@ -127,16 +127,13 @@ class Relinker:
             splices = [title, *(s for s in splices if not title.start <= s.start < title.end)]
         text = apply_splices(file.text, splices)
         after = self.context.view.catalog.view(path, parse_file(path, text))
+        old_links, new_links = all_links(before), all_links(after)
         if title:
             shift = sum(len(s.text) - (s.end - s.start) for s in splices if s.start < title.start)
             start = title.start + shift
-            self._kept[path] = (
-                _links_outside(before, title.start, title.end),
-                _links_outside(after, start, start + len(title.text)),
-            )
-        else:
-            self._kept[path] = all_links(before), all_links(after)
-        old_links, new_links = self._kept[path]
+            old_links = [k for k in old_links if not title.start <= k.start < title.end]
+            new_links = [k for k in new_links if not start <= k.start < start + len(title.text)]
+        self._kept[path] = old_links, new_links
         if _shape(before, old_links) != _shape(after, new_links):
             raise VaultError(
                 f"not done, as the new text would change how the rest of {path} is read; "
@@ -211,10 +208,6 @@ class Relinker:
         place = place_of(before, old.fragment)
         kept = place is None or place == place_of(self._anchors.get(target, before), new.fragment)
         return None if kept else target
-
-
-def _links_outside(note: Note, start: int, end: int) -> list[Link]:
-    return [link for link in all_links(note) if not start <= link.start < end]
 
 
 def _shape(note: Note, links: list[Link]) -> tuple[object, ...]:

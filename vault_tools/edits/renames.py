@@ -52,8 +52,7 @@ def plan_block_rename(context: EditContext, path: str, old: str, new: str) -> Ed
 
 
 def _scanned(context: EditContext, path: str) -> Note:
-    note = context.view.note(path)
-    if note is None:
+    if (note := context.view.note(path)) is None:
         context.store.read(path)  # Says why it cannot be read.
         raise StaleScanError(f"cannot read {path}: {context.view.unreadable.get(path)}")
     return note
