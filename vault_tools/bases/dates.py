@@ -48,9 +48,8 @@ class Duration:
 
     @property
     def ms(self) -> float:
-        return float(
-            (round_half_up(self.months * _DAYS_IN_MONTH) + self.days) * _DAY + self.elapsed
-        )
+        days = round_half_up(self.months * _DAYS_IN_MONTH) + self.days
+        return float(days * _DAY + self.elapsed)
 
     def field(self, name: str) -> float:
         """The whole duration in one unit."""

@@ -59,9 +59,8 @@ class Moves:
         if not named:
             return [part]
         longest_first = "|".join(map(re.escape, sorted(named, key=len, reverse=True)))
-        pieces = (
-            [each, *self.paths.get(each, ())] for each in re.split(f"({longest_first})", part)
-        )
+        split = re.split(f"({longest_first})", part)
+        pieces = ([each, *self.paths.get(each, ())] for each in split)
         return [*map("".join, islice(product(*pieces), _MOST_SPELLINGS))]
 
 

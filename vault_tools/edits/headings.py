@@ -119,10 +119,11 @@ def followed_fragment(fragment: str, before: Anchors, after: Anchors) -> str:
         old_id, new_id = before.note.blocks[position].id, after.note.blocks[position].id
         return fragment if old_id == new_id else f"^{new_id}"
     parts = fragment_parts(fragment)
-    renamed = [
-        _followed_part(part, before.note.headings[at].text, after.note.headings[at].text)
-        for part, at in zip(parts, before.heading_chain(fragment) or [], strict=True)
-    ]
+    renamed = []
+    for part, at in zip(parts, before.heading_chain(fragment) or [], strict=True):
+        old, new = before.note.headings[at].text, after.note.headings[at].text
+        still_fits = heading_key(part) == heading_key(new) and part != heading_fragment(old)
+        renamed.append(part if old == new or still_fits else heading_fragment(new))
     followed = fragment if renamed == parts else "#".join(renamed)
     return followed if place_of(after, followed) == place else fragment_for(after, position)
 
@@ -146,8 +147,3 @@ def lineages(note: Note) -> list[list[int]]:
         above = [at for at in lines[-1] if note.headings[at].level < heading.level]
         lines.append([*above, position])
     return lines[1:]
-
-
-def _followed_part(part: str, old: str, new: str) -> str:
-    still_fits = heading_key(part) == heading_key(new) and part != heading_fragment(old)
-    return part if old == new or still_fits else heading_fragment(new)

@@ -105,9 +105,7 @@ def _lost_file(relinker: Relinker, before: PathMention, after: PathMention) -> s
         return None
     is_kept = after.file(relinker.resolver) == (new := relinker.path_after(old))
     # What was an exact path may be read as nothing else.
-    if is_kept and _is_exact(before, old):
-        is_kept = _is_exact(after, new)
-    return None if is_kept else old
+    return None if is_kept and (_is_exact(after, new) or not _is_exact(before, old)) else old
 
 
 def _is_exact(mention: PathMention, target: str) -> bool:

@@ -68,7 +68,8 @@ def _meant(given: str, key: str, kind: str | None) -> object:
     if guess is None or not text:
         return [] if kind == "list" and not text else None
     if kind == "list":
-        return guess if isinstance(guess, list) else _items(text, key)
+        items = re.findall(r"[^\s,#]+" if key.lower() == "tags" else _ITEM, text)
+        return guess if isinstance(guess, list) else [*filter(None, map(str.strip, items))]
     if kind == "checkbox" and text.lower() in _CHECKED:
         return _CHECKED[text.lower()]
     if kind == "number":
@@ -85,9 +86,3 @@ def _meant(given: str, key: str, kind: str | None) -> object:
         f'"{key}" is a {kind}, which {text!r:.60} is not; give {wanted}, ask for text, '
         "or remove the property first"
     )
-
-
-def _items(text: str, key: str) -> list[str]:
-    if key.lower() == "tags":
-        return re.findall(r"[^\s,#]+", text)
-    return [item for found in _ITEM.findall(text) if (item := found.strip())]

@@ -210,8 +210,7 @@ def _revised(
 
 def _outside(note: Note, position: int, end: int) -> tuple[object, ...]:
     """What the edit must leave alone."""
-    headings: list[Heading] = [*note.headings[: position + 1]]
-    headings += (heading for heading in note.headings if heading.start >= end)
+    headings = [h for at, h in enumerate(note.headings) if at <= position or h.start >= end]
     links = [(link.raw, link.commented) for link in note.links if link.start >= end]
     return note.body_start, [(heading.level, heading.text) for heading in headings], links
 
