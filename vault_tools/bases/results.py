@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from unicodedata import combining, east_asian_width
 
 from vault_tools.core.paths import without_md
 from vault_tools.core.wording import count, one_line
@@ -70,7 +71,6 @@ class QueryResult(NamedTuple):
 
     def to_text(self) -> str:
         """The result as an aligned table, with long cells cut."""
-        from rich.cells import cell_len, set_cell_size
 
         def cells(values: list[Any]) -> list[str]:
             return [one_line(_text(value), _WIDEST_CELL) for value in values]
@@ -78,10 +78,10 @@ class QueryResult(NamedTuple):
         parts = [(group, [cells(row.values) for row in rows]) for group, rows in self._parts()]
         header = cells(self.labels)
         every = [header, *(row for _, rows in parts for row in rows)]
-        widths = [max(map(cell_len, column)) for column in zip(*every, strict=True)]
+        widths = [max(map(_width, column)) for column in zip(*every, strict=True)]
 
         def aligned(row: list[str]) -> str:
-            return "  ".join(map(set_cell_size, row, widths)).rstrip()
+            return "  ".join(map(_padded, row, widths)).rstrip()
 
         lines = [aligned(header), aligned(["-" * width for width in widths])]
         for group, rows in parts:
@@ -132,6 +132,17 @@ class QueryResult(NamedTuple):
         labels = dict(zip(self.columns, self.labels, strict=True))
         for column, name, value in owner.summaries if owner else ():
             yield f"{name} of {labels.get(column, column)}", value
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (east_asian_width(c) in "WF") - bool(combining(c)) for c in text)
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
 
 
 def _text(value: Any) -> str:
