@@ -25,6 +25,10 @@ LIMITS = {"edits": (1000, 128 * 2**20), "routine": (200, 32 * 2**20)}
 _MOST_HASHED_BYTES = 2**20
 
 
+# A file's path, and its bytes before and after a change. None stands for "absent".
+Version = tuple[str, bytes | None, bytes | None]
+
+
 class Origin(NamedTuple):
     time: str
     user: str | None
@@ -132,19 +136,21 @@ class History:
                 if (self._root / entry).exists():
                     warn(str(error))
 
-    def files_in(self, entry: str) -> tuple[Record, list[tuple[WrittenFile, bytes, bytes]]]:
-        """With each written file's old and new bytes."""
-        record = self._load(entry)
+    def versions_in(self, entry: str) -> tuple[Record, list[Version]]:
+        """Read an entry, with each written file's bytes before and after the change."""
+        record, versions = self._load(entry), []
         with _reading(entry), open(self._root / entry, "rb") as stream:
             stream.readline()
-            files = [(f, stream.read(f.old_size), stream.read(f.new_size)) for f in record.written]
-            if any(file.old_digest not in (None, digest_of(old)) for file, old, _ in files):
-                raise ValueError("a file's earlier text is damaged")
-        return record, files
+            for file in record.written:
+                old, new = stream.read(file.old_size), stream.read(file.new_size)
+                if file.old_digest not in (None, digest_of(old)):
+                    raise ValueError("a file's earlier text is damaged")
+                versions.append(
+                    (file.path, old if file.old_digest else None, new if file.new_digest else None)
+                )
+        return record, versions
 
-    def rewrite(
-        self, record: Record, files: Sequence[tuple[str, bytes | None, bytes | None]]
-    ) -> None:
+    def rewrite(self, record: Record, files: Sequence[Version]) -> None:
         """Replace an entry, with each file's old and new bytes. One with nothing left goes."""
         file = self._root / record.entry
         if not (files or record.renames):
@@ -159,10 +165,8 @@ class History:
         return atomic.replace(draft, file)
 
     def inverse(self, record: Record) -> list[Step]:
-        changes = (
-            Change(file.path, file.new_digest, old if file.old_digest else None)
-            for file, old, _ in self.files_in(record.entry)[1]
-        )
+        versions = zip(record.written, self.versions_in(record.entry)[1], strict=True)
+        changes = (Change(path, file.new_digest, old) for file, (path, old, _) in versions)
         return [*changes, *record.renames]
 
     def obstacle(self, record: Record) -> str | None:

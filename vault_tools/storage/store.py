@@ -275,16 +275,15 @@ def purge_history(
 
     def must_go(entry: str) -> bool:
         try:
-            record, files = store.history.files_in(entry)
+            record, versions = store.history.versions_in(entry)
         except DocumentIOError:
             return True
-        given: list[tuple[str, bytes | None]] = [(path, None) for path in record.paths]
         earlier = {new: old for old, new in record.moved.items()}
-        for file, old, new in files:
-            given.append((earlier.get(file.path, file.path), old if file.old_digest else None))
-            given.append((file.path, new if file.new_digest else None))
-        is_theirs = user is not None and record.origin.user == user
-        return is_theirs or any(holds(*pair) for pair in given)
+        return (
+            (user is not None and record.origin.user == user)
+            or any(holds(path, None) for path in record.paths)
+            or any(holds(earlier.get(p, p), old) or holds(p, new) for p, old, new in versions)
+        )
 
     with store.locked():
         doomed = [*filter(must_go, store.history.entries())]

@@ -14,14 +14,12 @@ from vault_tools.features.memory.removal import Finder, Request, files_under
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.storage.changes import TRASH, Rename
 from vault_tools.storage.files import TextFile, decode, digest_of, encode, read_bytes
-from vault_tools.storage.history import Record
+from vault_tools.storage.history import Record, Version
 from vault_tools.storage.journal import CONFLICTS
 from vault_tools.vault.vault import Vault
 
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
-# A file in the history: its path, and its bytes before and after the change.
-Version = tuple[str, bytes | None, bytes | None]
 # From the path that a file had after a change, to the one that it has today.
 Today = Callable[[str], str]
 
@@ -155,7 +153,7 @@ class Traces:
     def _plan_entry(self, record: Record, today: Today) -> None:
         """Take the user's forgotten files out of one change, and leave the rest of it."""
         try:
-            files = self._history.files_in(record.entry)[1]
+            before = self._history.versions_in(record.entry)[1]
         except DocumentIOError:
             return self._note_holder(
                 record.entry, record.entry, read_bytes(self._root / record.entry, None)
@@ -173,10 +171,6 @@ class Traces:
             is_named = self._is_own(today(new)) and self._finder.is_named(old)
             return is_named or goes(new, None)
 
-        before = [
-            (f.path, old if f.old_digest else None, new if f.new_digest else None)
-            for f, old, new in files
-        ]
         versions = [self._with_mended_links(each, today) for each in before if not goes(*each)]
         moved = {old: new for old, new in record.moved.items() if not is_moved_away(old, new)}
         ends = [*moved.values()]
