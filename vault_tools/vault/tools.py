@@ -30,7 +30,7 @@ class _Bounded(Protocol):
 
 
 def bound_operations(
-    vault: _Bounded, operations: list[Operation], all_users: bool
+    vault: _Bounded, operations: list[Operation], all_users: bool = False
 ) -> Iterator[tuple[Operation, Function]]:
     """Each operation with a plain function that runs it on `vault`, for one connection.
 
