@@ -12,6 +12,9 @@ from vault_tools.storage.changes import Change, Step
 from vault_tools.storage.files import decode
 from vault_tools.storage.store import Store
 
+# difflib takes quadratic time, so a longer stretch of changes is compared line by line.
+_MOST_MATCHED_LINES = 1000
+
 
 def unified_diff(store: Store, steps: Sequence[Step]) -> str:
     """In a form that `git apply` takes."""
@@ -66,10 +69,26 @@ class _Matcher(difflib.SequenceMatcher):  # type: ignore[type-arg]
         self._old, self._new = old, new
 
     def get_opcodes(self) -> list[Any]:
-        """difflib's own take quadratic time."""
-        from rapidfuzz.distance import Levenshtein
+        old, new = self._old, self._new
+        head, tail = shared_ends(old, new)
+        old_end, new_end = len(old) - tail, len(new) - tail
+        middle = _compared(old[head:old_end], new[head:new_end])
+        codes = [("equal", 0, head, 0, head)] if head else []
+        codes += [(kind, a + head, b + head, c + head, d + head) for kind, a, b, c, d in middle]
+        return codes + ([("equal", old_end, len(old), new_end, len(new))] if tail else [])
 
-        return Levenshtein.opcodes(self._old, self._new).as_list()
+
+def _compared(old: list[str], new: list[str]) -> Iterator[tuple[str, int, int, int, int]]:
+    if max(len(old), len(new)) <= _MOST_MATCHED_LINES:
+        yield from difflib.SequenceMatcher(None, old, new).get_opcodes()
+    elif len(old) != len(new):
+        yield "replace", 0, len(old), 0, len(new)
+    else:
+        start = 0
+        for same, run in itertools.groupby(map(operator.eq, old, new)):
+            end = start + len(list(run))
+            yield "equal" if same else "replace", start, end, start, end
+            start = end
 
 
 def _range(start: int, end: int) -> str:
