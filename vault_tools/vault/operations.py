@@ -1,6 +1,7 @@
 """The core's operations, and the parameters and pages that many operations share."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -28,6 +29,7 @@ from vault_tools.vault.vault import Vault
 T = TypeVar("T")
 _MOST_LEFT = 20  # of what a move could not rewrite, in its message
 _MOST_OMISSIONS = 50
+_MOST_CHARS = 38_000  # of a result as JSON; clients refuse or cut one of over 40,000
 
 
 class Paged(NamedTuple, Generic[T]):
@@ -37,13 +39,47 @@ class Paged(NamedTuple, Generic[T]):
 
 
 def page_of(items: Sequence[T], offset: int, limit: int, *, whole: bool = True) -> Paged[T]:
-    """If `items` is not the `whole` list, it must reach one past the page where there is more."""
+    """Up to `limit` items, and fewer if a client would not take so many.
+
+    If `items` is not the `whole` list, it must reach one past the page where there is more.
+    """
     if offset < 0 or limit < 1:
         raise VaultError("the offset must be 0 or more, and the limit 1 or more")
-    end = offset + limit
-    more = len(items) > end
-    total = len(items) if whole or not more else None
-    return Paged(list(items[offset:end]), total, end if more else None)
+    page = _fitted(lambda most: [*items[offset : offset + most]], limit, _MOST_CHARS - 6000)
+    end = offset + len(page)
+    total = len(items) if whole or len(items) <= offset + limit else None
+    return Paged(page, total, end if len(items) > end else None)
+
+
+def _fitted(make: Callable[[int], T], amount: int, room: int = _MOST_CHARS) -> T:
+    """`make(amount)`, for a smaller amount if it does not fit. One item too large is cut short."""
+    while (size := _size(result := make(amount))) > room and amount > 1:
+        amount = max(amount * room // (size + size // 50), 1)
+    length = room
+    while size > room and (length := length // 2):
+        size = _size(result := _cut(result, length))
+    return result
+
+
+def _size(value: Any, depth: int = 2) -> int:
+    """The characters of a value as indented JSON, or a few more."""
+    value = value._asdict() if hasattr(value, "_asdict") else value
+    if not isinstance(value, dict | list | tuple):
+        return 2 * depth + 2 + len(json.dumps(value, ensure_ascii=False, default=str))
+    keys, items = (value, value.values()) if isinstance(value, dict) else ((), value)
+    inside = sum(len(str(key)) + 4 for key in keys) + sum(_size(v, depth + 1) for v in items)
+    return 4 * depth + 5 + inside
+
+
+def _cut(value: Any, length: int) -> Any:
+    """With no text or list in it longer than `length`."""
+    if isinstance(value, dict):
+        return {key: _cut(item, length) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_cut(item, length) for item in value[:length]]
+    if hasattr(value, "_asdict"):
+        return value._replace(**_cut(value._asdict(), length))
+    return value[:length] + "…" if isinstance(value, str) and len(value) > length else value
 
 
 def fields_of(record: type[BaseModel]) -> str:
@@ -140,9 +176,13 @@ def query(
     groups = (group for group in result["groups"] for _ in range(group["size"]))
     for row, group in zip(result["rows"], groups, strict=False):
         row["group"] = group["key"]
-    page = page_of(result["rows"], offset, limit)
     kept = {key: result[key] for key in ("columns", "total", "summaries", "warnings")}
-    return {**kept, "rows": page.items, "next_offset": page.next_offset}
+
+    def page(most: int) -> dict[str, Any]:
+        rows, _, next_offset = page_of(result["rows"], offset, most)
+        return {**kept, "rows": rows, "next_offset": next_offset}
+
+    return _fitted(page, limit)
 
 
 def list_files(
@@ -164,17 +204,21 @@ def read_note(
     """Read one page of a note, a section, a block or any text file. If next_start is not
     null, there is more. Pass the digest to an edit, so that it cannot undo a person's."""
     # Lines are not wrapped, since an agent may write back what it read.
-    viewport = TextViewport(start, size, None, grep=grep, tail=tail, line_numbers=line_numbers)
+    viewport = partial(TextViewport, start, grep=grep, tail=tail, line_numbers=line_numbers)
     found = find_file(vault.store, address, lambda: vault.view(names_only=True))
-    return read_page(vault.store, found, viewport)
+    return _fitted(lambda most: read_page(vault.store, found, viewport(most, None)), size)
 
 
 def outline(vault: Vault, note: NoteName, limit: Limit = 200, offset: Offset = 0) -> OutlinePage:
     """List a note's headings and block ids with their lines. Use it to choose a part of a
     long note to read, edit or link to."""
     path, digest, headings, blocks = vault.outline(note)
-    pages = page_of(headings, offset, limit), page_of(blocks, offset, limit)
-    return OutlinePage(path, digest, *pages)
+
+    def page(most: int) -> OutlinePage:
+        pages = page_of(headings, offset, most), page_of(blocks, offset, most)
+        return OutlinePage(path, digest, *pages)
+
+    return _fitted(page, limit)
 
 
 def backlinks(
@@ -194,8 +238,12 @@ def follow(
 ) -> Followed:
     """Read a note and what it links to in one call, nearest first, within a token budget.
     What was left out is listed with the reason; read it with read_note."""
-    pieces, omitted = vault.follow(address, depth, budget, per_note)
-    return Followed(pieces, page_of(omitted, offset, _MOST_OMISSIONS))
+
+    def within(tokens: int) -> Followed:
+        pieces, omitted = vault.follow(address, depth, tokens, per_note)
+        return Followed(pieces, page_of(omitted, offset, _MOST_OMISSIONS))
+
+    return _fitted(within, min(budget, _MOST_CHARS // 4))
 
 
 def check(
@@ -366,7 +414,9 @@ def _written(result: WriteResult) -> Receipt:
 
 
 def _said(done: str, diff: str | None) -> str:
-    return done if diff is None else f"Nothing was written. The change would be:\n{diff}"
+    if diff is None:
+        return done
+    return f"Nothing was written. The change would be:\n{_fitted(lambda _: diff, 1)}"
 
 
 def _receipt(write: Write, result: EditResult) -> Receipt:
