@@ -211,8 +211,13 @@ class Checker:
         affected = self._kept.affected_by(view, delta, faulty_only=True)
         return affected | self._volatile.findings.keys()
 
-    def report(self, view: View, wanted: Callable[[str], bool] | None) -> Report:
-        """The report on the `wanted` notes. `vault_findings` has those of no note."""
+    def report(
+        self, view: View, wanted: Callable[[str], bool] | None, policy: Policy | None = None
+    ) -> Report:
+        """The report on the `wanted` notes. `vault_findings` has those of no note.
+
+        A `policy` is the checker's own, or one that also checks some templates.
+        """
         self._volatile.stale.update(self._volatile.results)
         by_note, results = self.findings(view, wanted), self._kept.results
         findings = [finding for path in filter(wanted, by_note) for finding in by_note[path]]
@@ -221,7 +226,12 @@ class Checker:
             notes = sum(map(wanted, self._notes))
             links = sum(results[path][1] for path in filter(wanted, results))
         reasons = view.table(_PassedOver, self.policy).reasons if self.policy.exemptions else {}
-        counts = Counter(reasons[path] for path in filter(wanted, reasons))
+        passed = [*filter(wanted, reasons)]
+        if policy and policy is not self.policy:
+            found = findings_of(view, policy, passed)
+            findings += (each for each in found if not _is_about_placeholder(view, each))
+            passed = [*filter(policy.passes_over, passed)]
+        counts = Counter(reasons[path] for path in passed)
         return Report(notes, links, findings, dict(sorted(counts.items())))
 
     def close(self) -> None:
@@ -230,6 +240,14 @@ class Checker:
             memo = self.policy.fingerprint, "\0".join(sorted(self._files)), self._kept.results
             self._cache.save(_GROUP, {"memo": memo})
             self._is_saved = True
+
+
+def _is_about_placeholder(view: View, finding: Finding) -> bool:
+    """What a template fills in later is not yet a name or a value."""
+    text = finding.message
+    if finding.rule == "invalid-properties" and (read := view.read(finding.path)) and read[1]:
+        text = read[0][: read[1].body_start]
+    return "{{" in text or "<%" in text
 
 
 class _PassedOver:

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
+from vault_tools.checks.rule import RESOLVE
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, name_of, name_problem
 from vault_tools.index.view import View
@@ -75,6 +76,8 @@ def _of_name(view: View, place: str) -> Iterator[Finding]:
         message = "a sync program made this copy of a change that conflicted"
         if view.has(original):
             hint = f"merge what you need into {original}, then delete the copy"
+            if (doc_type := view.doc_type(original)) and doc_type.written_by:
+                hint = f"{RESOLVE}, or {hint}"
             yield Finding("conflict-copy", "warning", place, 1, 1, message, hint)
         elif re.search(r"\d{4}", mark[0]):  # With no date, it may be a note about such copies.
             hint = f"merge it into {original}, or rename it if that is gone"

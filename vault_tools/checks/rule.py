@@ -136,6 +136,7 @@ class Rule(NamedTuple):
     uses_file_list: bool = True
 
 
+RESOLVE = "run `vault-tools resolve`"  # for a conflict in a note that a program writes
 IN_TEMPLATES, EXCLUDED = "in the templates folder", "excluded in Obsidian"
 
 
@@ -162,6 +163,14 @@ class Policy(NamedTuple):
             if covers(path) and not (reason == IN_TEMPLATES and is_base(path)):
                 return reason
         return None
+
+    def checking_templates(self, named: Iterable[str]) -> "Policy":
+        """A policy that does not pass over those of these files and folders that are templates."""
+        covers = self.exemptions.get(IN_TEMPLATES, lambda _: False)
+        if not (starts := tuple(fold(path) + "/" for path in named if covers(path + "/"))):
+            return self
+        others = {IN_TEMPLATES: lambda p: covers(p) and not (fold(p) + "/").startswith(starts)}
+        return self._replace(exemptions={**self.exemptions, **others})
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)

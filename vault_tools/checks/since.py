@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from vault_tools.checks.engine import Checker, findings_of, vault_findings
 from vault_tools.checks.matching import Moves, match
+from vault_tools.checks.rule import Policy
 from vault_tools.checks.trail import FULL_HISTORY, history, likely_moves, uncommitted
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import is_hidden, is_scanned
@@ -26,22 +27,24 @@ def new_since(
     findings: list[Finding],
     view: View,
     checker: Checker,
+    policy: Policy,
     view_of: Callable[[Index], View],
 ) -> list[Finding]:
-    """Call it under the view's lock."""
+    """Call it under the view's lock. `policy` is the one that gave the findings."""
     git = Git(view.root)
     commit = _commit_named(git, revision)
     if commit is None or not findings:
         return findings
     delta, contents, moves = _changes(git, commit, view.index)
     past = view_of(Overlay(view.index, contents, delta.added))
-    affected = checker.may_differ(view, delta)
+    templates = (f.path for f in findings if checker.policy.passes_over(f.path))
+    affected = checker.may_differ(view, delta).union(templates)
     of_files = vault_findings(view, checker.policy)
     doubtful = [f for f in findings if f.path in affected or f in of_files]
     places = {finding.path for finding in doubtful}
     origins = {old for old, new in moves if new in places}
     earlier = [
-        *findings_of(past, checker.policy, sorted(places | origins)),
+        *findings_of(past, policy, sorted(places | origins)),
         *(f for f in vault_findings(past, checker.policy) if f.rule not in _NEVER_COMMITTED),
     ]
     # Of several findings that read alike, those on a line that was there are the old ones.

@@ -48,6 +48,9 @@ _MOST_ROWS = 20
 @click.option("--baseline", type=_FILE, help="Report only findings that this file lacks.")
 @click.option("--write-baseline", type=_FILE, help="Accept the present findings into this file.")
 @click.option("--fix", is_flag=True, help="First repair the links that have one right answer.")
+@click.option(
+    "--only", multiple=True, metavar="REASON", help="With --fix: only for this reason, such as git."
+)
 @click.option("--dry-run", is_flag=True, help="With --fix: print a diff, and change nothing.")
 @click.option("--since", metavar="REV", help="Report only findings that this git commit lacked.")
 @click.option("--prune-baseline", is_flag=True, help="Drop the baseline's unneeded entries.")
@@ -61,6 +64,7 @@ def check_command(
     baseline: Path | None,
     write_baseline: Path | None,
     fix: bool,
+    only: tuple[str, ...],
     dry_run: bool,
     since: str | None,
     prune_baseline: bool,
@@ -69,13 +73,15 @@ def check_command(
     """Report broken links and invalid notes, in the whole vault or in PATH only."""
     if dry_run and (write_baseline or prune_baseline or not fix):
         raise click.UsageError("--dry-run goes with --fix, and not with a change to a baseline")
+    if only and not fix:
+        raise click.UsageError("--only chooses among the repairs of --fix; add --fix")
     if write_baseline and (since is not None or prune_baseline):
         raise click.UsageError("--write-baseline accepts all; drop --since and --prune-baseline")
     vault = open_vault(root or root_for_paths(paths), use_cache=not no_cache)
     selected = [found_from_here(path, vault.root) or path for path in paths]
     if fix and since is not None:
         vault.check(selected, since)  # An unknown commit is refused before anything is changed.
-    fixed = vault.fix(selected, dry_run=dry_run) if fix else None
+    fixed = vault.fix(selected, dry_run=dry_run, only=only) if fix else None
     report = vault.check(selected, since)
     baseline = baseline or (vault.root / BASELINE_FILE if prune_baseline else None)
     if write_baseline or baseline:
@@ -87,6 +93,7 @@ def check_command(
             report = report.narrowed(())
         elif baseline:
             whole = vault.check() if selected or since else report
+            whole = whole.narrowed([*whole.findings, *{*report.findings} - {*whole.findings}])
             report = baselines.apply_baseline(report, whole, baseline, vault.root, prune_baseline)
     extras: dict[str, Any] = {}
     if statistics:

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator
 
 from vault_tools.checks.evidence import GitEvidence
 from vault_tools.checks.link_rules import joined, notes_with_alias
+from vault_tools.checks.rule import IN_TEMPLATES, Policy
 from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, is_note
+from vault_tools.core.wording import choose_from
 from vault_tools.edits.headings import fragment_for, place_of
 from vault_tools.edits.link_text import Rewrite, Style, path_to, rewritten_raw
 from vault_tools.edits.records import Fix, FixResult
@@ -27,12 +29,38 @@ _BROKEN = ("missing-file", "missing-heading", "missing-block", "broken-reference
 _RULES = (*_BROKEN, "table-pipe", *_SLIPS)
 _BY_TWIN = "the other half of the dual link leads there"
 _BY_ALIAS = "only this note has that alias"
+_BY_FOLDERS = "only this file has that name within the folders written"
+_BY_SLUG = "it is GitHub's slug of that heading"
+_BY_PIPE = "a bare pipe ends the table cell"
+# The name by which a caller chooses a reason, and how that reason starts.
+_REASONS = {
+    "git": "git shows",
+    "alias": _BY_ALIAS,
+    "folders": _BY_FOLDERS,
+    "slug": _BY_SLUG,
+    "dual-link": _BY_TWIN,
+    "table-pipe": _BY_PIPE,
+    **_SLIPS,
+}
 # A web address that lacks its scheme is no path, whatever its last part is called.
 _WEB_ADDRESS = re.compile(r"\w+://|www\.|[\w.-]+\.(?:com|org|net|io|dev|md|edu|gov)/")
 
 
+def chosen_reasons(only: Iterable[str] | str) -> tuple[str, ...]:
+    """How each of the named reasons starts. Naming none chooses all."""
+    given = [only] if isinstance(only, str) else only
+    names = [name.strip().lower() for each in given for name in str(each).split(",")]
+    for name in set(names) - _REASONS.keys():
+        raise VaultError(f'"{name}" is no reason for a repair; {choose_from(name, _REASONS)}')
+    return tuple(_REASONS[name] for name in names or _REASONS)
+
+
 def plan_fixes(
-    context: EditContext, findings: Iterable[Finding], evidence: GitEvidence
+    context: EditContext,
+    findings: Iterable[Finding],
+    evidence: GitEvidence,
+    policy: Policy,
+    chosen: tuple[str, ...],
 ) -> FixResult:
     """Only what `check` reports is repaired, so exemptions and silencing comments hold."""
     reported: defaultdict[str, dict[tuple[int, int], str]] = defaultdict(dict)
@@ -42,7 +70,12 @@ def plan_fixes(
     relinker = Relinker(context)
     fixes = []
     for path, rules in reported.items():
-        found = list(_repairs(context, evidence, path, rules))
+        found = [
+            (link, rewrite, "; ".join(dict.fromkeys(reasons)))
+            for link, rewrite, reasons in _repairs(context, evidence, path, rules)
+            if all(reason.startswith(chosen) for reason in reasons)
+            and not _leads_into_templates(context, policy, path, link, rewrite, reasons)
+        ]
         repairs = {link: rewrite for link, rewrite, _ in found}
         if repairs and _is_safe(context, path, repairs):
             for link, rewrite, reason in found:
@@ -54,24 +87,37 @@ def plan_fixes(
     return FixResult(fixes, [*relinker.draft()])
 
 
+def _leads_into_templates(
+    context: EditContext, policy: Policy, path: str, link: Link, new: Rewrite, reasons: list[str]
+) -> bool:
+    """A link to a note that became a template may as well mean a note that is made from it."""
+    if new.path is None or reasons[0] in (_BY_TWIN, *_SLIPS.values()):
+        return False
+    target = context.view.resolver.resolve(lookup_path(link._replace(path=new.path)), path)
+    if target and policy.passes_over(target) == IN_TEMPLATES != policy.passes_over(path):
+        warn(f"{path}:{link.line} is not fixed: {reasons[0]}, but {target} is a template")
+        return True
+    return False
+
+
 def _repairs(
     context: EditContext, evidence: GitEvidence, path: str, rules: dict[tuple[int, int], str]
-) -> Iterator[tuple[Link, Rewrite, str]]:
+) -> Iterator[tuple[Link, Rewrite, list[str]]]:
     links = all_links(context.view.note(path))
     for position, link in enumerate(links):
         rule = rules.get((link.line, link.column))
         if rule in _SLIPS:
             if mended := _mended(context, path, link, rule):
-                yield link, mended, _SLIPS[rule]
+                yield link, mended, [_SLIPS[rule]]
         elif rule:
             step = {FIRST_HALF: 1, SECOND_HALF: -1}.get(link.dual)
             other_half = links[position + step] if step else None
             rewrite, reasons = _repair(context, evidence, path, link, other_half)
             if rule == "table-pipe":
                 rewrite = rewrite._replace(escapes_pipes=True)
-                reasons.append("a bare pipe ends the table cell")
+                reasons.append(_BY_PIPE)
             if reasons:
-                yield link, rewrite, "; ".join(dict.fromkeys(reasons))
+                yield link, rewrite, reasons
 
 
 def _mended(context: EditContext, source: str, link: Link, rule: str) -> Rewrite | None:
@@ -97,6 +143,8 @@ def _repair(
         targets, reasons = tuple(meant), list(meant.values())
         if len(targets) == 1:
             by_alias = reasons == [_BY_ALIAS]
+            if by_alias and targets[0] == source:  # It means a note that is yet to be written.
+                return Rewrite(), []
             style = Style(
                 literal=link.kind == "markdown",
                 full="/" in link.path and not by_alias,
@@ -116,7 +164,7 @@ def _repair(
         return rewrite._replace(fragment=twin_fragment), [*reasons, _BY_TWIN]
     if len(slugged := anchors.headings_with_slug(link.fragment)) == 1:
         position = [heading.text for heading in anchors.note.headings].index(slugged[0])
-        reason = "it is GitHub's slug of that heading"
+        reason = _BY_SLUG
     elif (renamed := evidence.heading(targets[0], link.fragment, view)) is not None:
         position, reason = renamed, "git shows that the heading was renamed"
     else:
@@ -141,7 +189,7 @@ def _meant(context: EditContext, evidence: GitEvidence, source: str, link: Link)
     for path in view.resolver.named_like(link.path) if written else ():
         folders = iter(fold(path).split("/")[:-1])
         if all(name in folders for name in written):
-            meant[path] = "only this file has that name within the folders written"
+            meant[path] = _BY_FOLDERS
     return meant
 
 

@@ -244,7 +244,8 @@ class Vault:
         """Find broken links and invalid notes, in the whole vault or in the given files and
         folders.
 
-        `since` names a git commit, and leaves out the findings that it had too.
+        `since` names a git commit, and leaves out the findings that it had too. Templates are
+        checked only where a path names them or their folder.
         """
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         self.plugins.require_complete()
@@ -260,12 +261,14 @@ class Vault:
     ) -> tuple[Report, Policy | None]:
         with self.checking(survey) as (view, checker):
             wanted = self._within(given)
-            report = checker.report(view, wanted)
+            named = [inside_path(self.root, path) for path in given] if wanted else []
+            policy = checker.policy.checking_templates(named)
+            report = checker.report(view, wanted, policy)
             found = report.findings + vault_findings(view, checker.policy, wanted)
             if since is not None:
                 from vault_tools.checks.since import new_since
 
-                found = new_since(since, found, view, checker, self._view_of)
+                found = new_since(since, found, view, checker, policy, self._view_of)
             return report.narrowed(found), checker.policy if checker.is_lasting else None
 
     def links(self, note: PathLike | None = None) -> list[LinkRow]:
@@ -426,7 +429,7 @@ class Vault:
         return self._editor.relink(plan, "rename block", dry_run)
 
     def rename_tag(self, old: str, new: str, *, dry_run: bool = False) -> "records.RenameResult":
-        """Rename a tag and those under it, in text, properties and bases."""
+        """Rename a tag and those under it, and list what still has the old name."""
         from vault_tools.edits.vocabulary import plan_tag_rename
 
         plan = partial(plan_tag_rename, old=old, new=new)
@@ -443,17 +446,27 @@ class Vault:
             return self._editor.relink(plan, "rename property", dry_run)
 
     def fix(
-        self, paths: Iterable[PathLike] | PathLike = (), *, dry_run: bool = False
+        self,
+        paths: Iterable[PathLike] | PathLike = (),
+        *,
+        dry_run: bool = False,
+        only: Iterable[str] | str = (),
     ) -> "records.FixResult":
-        """Repair the broken links that have one right answer, in the whole vault or in `paths`."""
-        from vault_tools.checks.evidence import GitEvidence
-        from vault_tools.edits.fixes import plan_fixes
+        """Repair the broken links that have one right answer, in the whole vault or in `paths`.
 
+        `only` limits the repairs to some reasons, such as "git" for git's renames.
+        """
+        from vault_tools.checks.evidence import GitEvidence
+        from vault_tools.edits.fixes import chosen_reasons, plan_fixes
+
+        reasons, policy = chosen_reasons(only), self.policy
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         # Git is asked now, and little is left for the check that runs under the lock.
         evidence = GitEvidence(self._view_of(self.index), self._check(given)[0].findings)
         return self._editor.relink(
-            lambda context: plan_fixes(context, self.check(given).findings, evidence),
+            lambda context: plan_fixes(
+                context, self.check(given).findings, evidence, policy, reasons
+            ),
             "fix",
             dry_run,
         )
