@@ -176,5 +176,18 @@ def test_format_2_opens_whole_and_both_versions_take_writes(tmp_path):
         assert Vault(root).check().findings == []
 
 
+def test_format_3_opens_whole_and_takes_writes(tmp_path):
+    root = shutil.copytree(DATA / "format-3", tmp_path / "format-3")
+    memory = vault_tools.Memory("alice", root)
+    (thread,) = memory.threads()
+    said = memory.messages(thread.thread)
+    assert (thread.title, thread.exchanges, len(said)) == ("From coffee to tea", 3, 9)
+    assert said[5]["content"] == "30 mg in a cup of 240 ml" and "```python" in said[-1]["content"]
+    assert memory.facts()[0].source == memory.recall("sencha")[0].address
+    more = [{"role": "user", "content": "Thanks"}]
+    assert len(memory.record(said + more, thread="tea")) == 4
+    assert memory.messages("tea") == said + more and Vault(root).check().findings == []
+
+
 if __name__ == "__main__":
     PINNED.write_bytes("".join(line + "\n" for line in public_surface()).encode())

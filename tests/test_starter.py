@@ -93,7 +93,7 @@ def test_the_demo_tells_its_story(demo_vault):
     graph = vault.graph()
     linked = graph.successors("users/alice/turns/turn_000003/context.md")
     assert {graph.nodes[path]["doc_type"] for path in linked} == {
-        "turn", "investigation-report", "answer", "facts", "research"
+        "turn", "investigation-report", "answer", "facts", "conversation"
     }  # fmt: skip
     assert [fact.address for fact in Memory("alice", vault).facts()] == [
         "users/alice/facts.md#^fact-002"

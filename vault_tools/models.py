@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     )
     from vault_tools.features.memory.facts import RememberedFact as RememberedFact
     from vault_tools.features.memory.forgetting import Forgotten as Forgotten
+    from vault_tools.features.memory.threads import Thread as Thread
     from vault_tools.features.prompts.resources import Cut as Cut, Messages as Messages
     from vault_tools.features.prompts.runner import (
         CachedStep as CachedStep,

@@ -40,7 +40,7 @@ def test_no_property_that_a_program_wrote_is_renamed(make_vault):
     Asker(vault).ask("How long is green tea steeped?", goal="Brew")
     Investigation.create(vault, "Tea").add_question("Why?")
     before, keys = read_files(root), [each.key for each in vault.property_counts()]
-    assert {"thread", "speakers", "last_ids", "question_hash", "phase"} <= set(keys)
+    assert {"thread", "exchanges", "last_ids", "question_hash", "phase"} <= set(keys)
     for key in keys:
         assert vault.rename_property(key, "other").passed_over, key
     assert read_files(root) == before

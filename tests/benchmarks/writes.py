@@ -6,7 +6,7 @@ import shutil
 
 from tests.benchmarks.harness import medians, report, scratch
 from tests.turns import records
-from vault_tools import TurnManager, WebpageCacheManager
+from vault_tools import Memory, TurnManager, WebpageCacheManager
 
 URL = "https://example.org/page"
 
@@ -75,6 +75,36 @@ def phase_writes(folder):
     report("a further append to 1 MB / bare write", times["ours"], times["bare"], 15)
 
 
+def recording(folder):
+    """One exchange, in a short thread and in a long one."""
+    numbers = itertools.count()
+
+    def exchange():
+        question = f"Which glaze suits pot {next(numbers)}?"
+        answer = "A **celadon** does. Fire it slowly, and let the kiln cool overnight. " * 4
+        return [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
+
+    memory, threads = Memory("alice", folder / "recording"), {}
+    memory.record([message for _ in range(5000) for message in exchange()], thread="long")
+
+    def begin_short():
+        threads["short"] = f"short {next(numbers)}"
+        for _ in range(10):
+            (threads["address"],) = memory.record(exchange(), thread=threads["short"])
+
+    def read_back():
+        threads["bytes"] = (memory.vault_root / threads["address"].partition("#")[0]).read_bytes()
+
+    actions = {
+        "short": lambda: memory.record(exchange(), thread=threads["short"]),
+        "bare": lambda: bare_write(folder / "bare.md", threads["bytes"]),
+        "long": lambda: memory.record(exchange(), thread="long"),
+    }
+    times = medians(actions, rounds=201, before={"short": begin_short, "bare": read_back})
+    report("record of one exchange / bare write", times["short"], times["bare"], 5)
+    report("record in a thread of 5,000 / of 10", times["long"], times["short"], 1.5)
+
+
 def lookups(folder):
     """Each call is made on new objects, as a new request would make it."""
     roots = {count: many_turns(folder / str(count), count) for count in (50, 50_000)}
@@ -96,6 +126,7 @@ def lookups(folder):
 def main():
     with scratch() as folder:
         phase_writes(folder)
+        recording(folder)
         lookups(folder)
 
 

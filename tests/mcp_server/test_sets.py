@@ -56,7 +56,14 @@ def test_an_agent_takes_back_an_edit_a_move_and_a_delete(agent, vault):
 
 def test_the_default_is_all_but_forget_and_each_set_is_documented(agent, vault):
     assert names(vault, None) == [name for name in agent.tools if name != "forget"]
-    assert names(vault, " Memory, forget") == ["recall", "remember", "record", "forget"]
+    assert names(vault, " Memory, forget") == [
+        "recall",
+        "remember",
+        "record",
+        "threads",
+        "messages",
+        "forget",
+    ]
     assert list(agent.tools) == names(vault, [EVERY_SET, "default"])
     manual = (PROJECT / "docs/mcp.md").read_text(encoding="utf-8")
     for name in EVERY_SET.split(","):
@@ -113,7 +120,11 @@ def test_a_blank_optional_argument_is_absent(agent, vault):
 def test_memory_and_the_page_cache(agent):
     page = {"user": "cy", "url": "https://example.org/kiln"}
     assert agent("read_cached_page", **page)["text"] is None
-    (turn,) = agent("record", user="cy", messages=[{"role": "user", "content": "Kilns?"}])["turns"]
+    said = [{"role": "user", "content": "Kilns?"}]
+    assert agent("record", user="cy", messages=said, thread="t")["turns"]
+    assert agent("threads", user="cy")["items"][0]["title"] == "Kilns?"
+    assert agent("messages", user="cy", thread="t") == {"messages": said}
+    turn = agent("create_turn", user="cy", query="Kilns?")["turn"]
     agent("cache_page", **page, turn=turn, title="Kiln", text="Hot.", summary={"price": "$900"})
     agent("create_turn", user="cy", query="Again")
     assert agent("read_cached_page", **page, max_age="1h")["text"] == "Hot."

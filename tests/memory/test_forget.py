@@ -28,8 +28,11 @@ FACTS = "users/ann/facts.md"
 
 
 def say(memory, question, answer="Noted."):
-    messages = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
-    return memory.record(messages)[0]
+    """A pipeline's turn. Conversations are forgotten in test_conversations.py."""
+    number, turn = TurnManager(memory.user_id, memory._vault).create_turn(question)
+    turn.write_section_5(SynthesisResult(response_preview=answer))
+    turn.finalize()
+    return number
 
 
 def turn_path(number, name="context.md"):
@@ -189,16 +192,16 @@ def test_no_label_or_id_of_ours_is_content(root):
     memory = Memory("ann", root)
     say(memory, "zz", "zz")
     Asker(root, user="ann").ask("zz")
-    call = {"id": "call_1", "function": {"name": "zz", "arguments": "{}"}}
+    call = {"id": "zz", "function": {"name": "zz", "arguments": "{}"}}
     messages = [{"role": role, "content": "zz"} for role in ("system", "user")]
     messages += [{"role": "assistant", "content": "zz", "tool_calls": [call]}]
-    messages += [{"role": "tool", "tool_call_id": "call_1", "content": "zz\nzz"}]
+    messages += [{"role": "tool", "tool_call_id": "zz", "content": "zz\nzz"}]
     memory.record([*messages, {"role": "assistant", "content": "zz"}], thread="zz")
     memory.remember("zz", key="zz", ttl="1d", source=turn_path(1))
     memory.remember("zz zz", key="zz")
     _, turn = TurnManager("ann", root).create_turn("zz")
     research = ResearchManager(turn.turn_dir)
-    research.create("zz", "ann", 3, "zz", "zz")
+    research.create("zz", "ann", 2, "zz", "zz")
     research.append_time_sensitive("zz")
     pages = WebpageCacheManager(turn.turn_dir)
     pages.save_page_content(pages.create_cache("https://zz.zz/", "zz"), "zz")

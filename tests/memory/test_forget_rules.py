@@ -350,6 +350,7 @@ def act(chance, root, step):
     match chance.randrange(8):
         case 0:
             say(Memory(user, root), f"I saw {word} {step}")
+            Memory(user, root).record({"role": "user", "content": f"{chance.choice(WORDS)} {step}"})
         case 1:
             Memory(user, root).remember(f"Likes {word} {step}")
         case 2:

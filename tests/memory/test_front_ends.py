@@ -35,8 +35,9 @@ def test_gather_writes_live_citations_that_read_back(root):
     "text", [json.dumps(CHAT), json.dumps({"messages": CHAT}), "\r\n".join(map(json.dumps, CHAT))]
 )
 def test_the_command_records_json_in_its_usual_shapes(root, text):
-    assert run_json("memory", "record", "--user", "ann", cwd=root, stdin=text) == {"turns": [1]}
-    assert TurnManager("ann", root).get_turn(1).read(5).response_preview == "Enjoy it."
+    recorded = run_json("memory", "record", "--user", "ann", "--thread", "t", cwd=root, stdin=text)
+    assert recorded == {"turns": [Memory("ann", root).recall("Porto")[0].address]}
+    assert Memory("ann", root).messages("t") == CHAT
 
 
 def test_the_commands(root):
@@ -50,13 +51,15 @@ def test_the_commands(root):
     assert {hit["kind"] for hit in hits} == {"turn", "fact"}
     assert memory("retract", "home").stdout == "Retracted: In Porto\n"
     refused = memory("forget", "porto", code=2)
-    assert "Would remove 2 files and 1 fact" in refused.stderr and "--yes" in refused.stderr
-    assert memory("forget", "porto", stdin="y\n").stdout.endswith("Removed 2 files and 1 fact\n")
+    assert "Would remove 1 file and 1 fact" in refused.stderr and "--yes" in refused.stderr
+    assert memory("forget", "porto", stdin="y\n").stdout.endswith("Removed 1 file and 1 fact\n")
 
 
 def test_operations_act_for_the_scopes_user(root):
     vault = Vault(root, scope=Scope("ann"))
-    assert operations.record(vault, CHAT, at="").turns == [1]
+    assert operations.record(vault, CHAT, at="", thread="t").turns[0].startswith("users/ann/")
+    assert operations.messages(vault, "t") == {"messages": CHAT}
+    assert [each["thread"] for each in operations.threads(vault).items] == ["t"]
     address = operations.remember(vault, "In Porto", key="", ttl="").address
     assert address in [hit["address"] for hit in operations.recall(vault, "Porto").hits]
     with pytest.raises(VaultError, match="out of bounds"):

@@ -26,7 +26,7 @@ MODEL = os.environ.get("VAULT_TOOLS_TEST_MODEL")
 
 def say(memory, question, answer="Noted.", days_ago=0, **options):
     messages = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
-    memory.record(messages, at=NOW - timedelta(days_ago), **options)
+    return memory.record(messages, at=NOW - timedelta(days_ago), **options)[0]
 
 
 def asked(memory, query, **options):
@@ -40,11 +40,10 @@ def memory(root):
 
 def test_a_turn_is_one_hit_with_its_text_as_given(memory):
     question, answer = "Is #raku [[safe]] at 50%% & $5?\nIn a tin?", "# Yes\n\nRaku is *safe* ^id"
-    say(memory, question, answer)
+    address = say(memory, question, answer)
     [hit] = memory.recall('raku tag:old -safe [x:y] "no such phrase"')
-    path = "users/ann/turns/turn_000001/context.md"
-    assert hit[:5] == (path, path, "turn", f"{question}\n\n{answer}", NOW)
-    assert memory.recall("Original Synthesis Response Preview turn_000001") == []
+    assert hit[:5] == (address, address.partition("#")[0], "turn", f"{question}\n\n{answer}", NOW)
+    assert memory.recall("user assistant exchange conversation") == []
     assert memory.recall("?!") == []
 
 
@@ -151,7 +150,7 @@ def test_another_user_sways_nothing_and_the_index_is_kept(memory, root):
 
 
 def test_a_turn_that_cannot_be_read_is_named(memory, root, caplog):
-    say(memory, "kiln")
+    TurnManager("ann", root).create_turn("kiln")
     say(memory, "kiln glaze", days_ago=1)
     file = root / "users/ann/turns/turn_000001/context.md"
     file.write_bytes(file.read_bytes().replace(b"**Original:**", b""))
@@ -164,9 +163,9 @@ def follows_changes(root):
     with Vault(root, live=True) as vault:
         live = Memory("ann", vault)
         for step in range(9):
-            say(live, " ".join(chance.choices(words, k=3)), days_ago=chance.randrange(3))
-            if step % 3 == 2:
-                shutil.rmtree(root / f"users/ann/turns/turn_{step:06d}")
+            address = say(live, " ".join(chance.choices(words, k=3)), days_ago=chance.randrange(3))
+            if step % 4 == 3:
+                (root / address.partition("#")[0]).unlink()
             fresh = Memory("ann", Vault(root, use_cache=False))
             assert live.recall("kiln clay") == fresh.recall("kiln clay")
         assert live.recall("kiln clay")
@@ -233,7 +232,7 @@ def test_a_model_finds_by_meaning_and_follows_changes(root, monkeypatch):
     monkeypatch.setenv("VAULT_TOOLS_EMBEDDINGS", MODEL)
     assert asked(before, "automobile trouble") == []
     assert asked(Memory("bo", root), "automobile trouble") == ["My car broke down"]
-    assert "turn_000001" in Vault(root).search("automobile trouble")[0].path
+    assert "My car" in Vault(root).search("automobile trouble")[0].path
     assert Vault(root).search('"automobile trouble"') == []
 
     steps = []
@@ -247,7 +246,7 @@ def test_a_model_finds_by_meaning_and_follows_changes(root, monkeypatch):
 
 def test_gather_leaves_out_the_turn_that_is_asking(root):
     memory = Memory("ann", root)
-    memory.record([{"role": "user", "content": "I live in Porto"}])
+    (said,) = memory.record([{"role": "user", "content": "I live in Porto"}])
     TurnManager("ann", root).create_turn("Where do I live?")
-    assert [t.turn_number for t in memory.gather("Where do I live?", 1).relevant_turns] == [1]
-    assert memory.gather("I live in Porto", 1).relevant_turns[0].turn_number == 1
+    assert [t.path for t in memory.gather("Where do I live?", 1).relevant_turns] == [said]
+    assert memory.gather("I live in Porto", 1).relevant_turns[0].path == said

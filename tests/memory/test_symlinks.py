@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import symlink
-from vault_tools import Memory, Scope, Vault, VaultError
+from vault_tools import Memory, Scope, TurnManager, Vault, VaultError
 
 LINK = "users/al/turns/turn_000001/context.md"
 
@@ -11,7 +11,7 @@ LINK = "users/al/turns/turn_000001/context.md"
 @pytest.fixture
 def linked(root):
     for user, text in (("al", "Hello"), ("al", "My cat is Pip"), ("bob", "My cat is Zanzibar")):
-        Memory(user, root).record([{"role": "user", "content": text}])
+        TurnManager(user, root).create_turn(text)
     (root / LINK).unlink()
     symlink(root / LINK, "../../../bob/turns/turn_000001/context.md")
     return root
@@ -35,3 +35,13 @@ def test_a_scoped_vault(linked):
     assert LINK not in vault.files()
     with pytest.raises(VaultError):
         vault.read(LINK)
+
+
+def test_a_conversation(root):
+    (address,) = Memory("bob", root).record([{"role": "user", "content": "Zanzibar"}], thread="t")
+    (root / "users/al").mkdir()
+    symlink(root / "users/al/chat.md", root / address.partition("#")[0])
+    al = Memory("al", root)
+    assert al.threads() == al.messages("t") == al.recall("Zanzibar") == []
+    al.forget("Zanzibar")
+    assert Memory("bob", root).messages("t")

@@ -48,11 +48,11 @@ def demo_command(folder: Path | None, root: Path | None, output_format: str) -> 
     vault = make_demo(folder)
     report = vault.check()
     if output_format == "text":
-        click.echo("Wrote three turns, their research, an investigation and an answered error.")
+        click.echo("Wrote a conversation, three turns, an investigation and an answered error.")
     print_report(vault, report, output_format)
     if output_format == "text":
         obsidian = f'In Obsidian, choose "Open folder as vault", pick {vault.root} and open Home.'
-        editor = "In any editor, start at users/alice/turns/turn_000001/context.md in that folder."
+        editor = "In any editor, start in users/alice/conversations in that folder."
         print_lines(["", obsidian, editor])
     click.get_current_context().exit(0 if report.passed(strict=True) else 1)
 

@@ -47,6 +47,7 @@ class OwnWords(NamedTuple):
     values: str = ""
     columns: str = ""  # of tables
     other: tuple[str, ...] = ()  # anything else outside quotes and fences
+    in_quotes: str = ""  # what it writes at the start of a line within a callout
     quoted: str = ""  # what a note that quotes this one shows of it, besides the labels
     keys: str = ""  # of properties
     settled_keys: str = ""  # whose value is the program's too

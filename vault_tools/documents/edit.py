@@ -125,9 +125,9 @@ class Edit:
         _refuse_harm(revision, type_of(file.path, before), type_of(file.path, after))
         encode(text, file.encoding, file.path)
 
-    def put_unchecked(self, file: TextFile, text: str) -> None:
-        """Draft new text with no guard but the scope, as for erasing from a damaged note."""
-        self._put(file, text)
+    def put_unchecked(self, file: TextFile, text: str) -> str:
+        """Draft a file's text with no guard but the scope, and give its digest."""
+        return self._put(file, text).digest
 
     def create_file(self, path: str, content: bytes) -> None:
         """Draft a new file of any kind. One that exists is never overwritten."""

@@ -17,6 +17,7 @@ from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.canvas import parse_canvas
 from vault_tools.markdown.note import SECOND_HALF, Link, Note
 from vault_tools.markdown.scanner import parse
+from vault_tools.markdown.spans import blanked
 from vault_tools.markdown.splices import Splice, apply_splices
 from vault_tools.storage.files import TextFile
 from vault_tools.storage.store import Store
@@ -65,17 +66,31 @@ class Erasure:
         self.removed: set[str] = set()
         self.drafts: dict[str, Document] = {}
         self.shortened: set[str] = set()  # the drafts that lose text, and not just links
+        self.moves: dict[str, str] = {}  # the new path of each note whose name holds the text
+        self.logged: list[str] = []
 
     @property
     def is_by_text(self) -> bool:
         """Whether some text is being forgotten, and not a turn, an address or everything."""
         return self._matches is not None
 
+    def matches(self, text: str) -> bool:
+        """Whether some plain text has what is being forgotten."""
+        return bool(self._matches and self._matches(text))
+
     def holds(self, document: Document, markdown: str) -> bool:
         """Whether a piece of a note has the text, other than as a label of the note's writer."""
-        return bool(
-            self._matches and self._matches(self._content.of_body(markdown, document.doc_type))
-        )
+        return self.matches(self._content.of_body(markdown, document.doc_type))
+
+    def move(self, path: str, new: str) -> None:
+        """Give a note another name in its folder. Links to it follow."""
+        if new != path:
+            self.moves[path] = new
+            self.shortened.add(path)
+
+    def log(self, line: str) -> None:
+        """Add ids to the user's list of what was forgotten, which other copies of the vault get."""
+        self.logged.append(line)
 
     def open(self, path: str) -> Document | None:
         """Read a note or canvas as it is drafted. None if it is absent, removed or no text."""
@@ -118,6 +133,7 @@ class Erasure:
             if self._store.exists(each):
                 self.removed.add(each)
                 self.drafts.pop(each, None)
+                self.moves.pop(each, None)
 
     def owned_by(self, path: str, doc_type: DocType) -> list[str]:
         """The files that go with a note of that type at that path."""
@@ -150,15 +166,15 @@ class Erasure:
     def cut_entries(self, document: Document, start: int, end: int) -> Document:
         """Cut each row, item or line of a stretch that holds the text or links to what goes."""
         text, dead = document.text, [link.start for link in self.dead_links(document)]
+        # A link to a note that moves is about to lose the old name.
+        moving = (k for k in document.note.links if self.target(document, k) in self.moves)
+        said = blanked(text, sorted((link.start, link.end) for link in moving))
         spans = [
-            entry.span()
-            for entry in _ENTRY.finditer(text, start, end)
+            (first, last)
+            for first, last in (entry.span() for entry in _ENTRY.finditer(text, start, end))
             # A table would be lost with its first row.
-            if not text.startswith("|--", entry.end())
-            and (
-                any(entry.start() <= at < entry.end() for at in dead)
-                or self.holds(document, entry[0])
-            )
+            if not text.startswith("|--", last)
+            and (any(first <= at < last for at in dead) or self.holds(document, said[first:last]))
         ]
         return self.cut(document, spans)
 
@@ -176,7 +192,8 @@ class Erasure:
         """Erase passages in the way of the note's type."""
         doc_type = document.doc_type
         for path in (path for passage in passages for path in passage.files):
-            self.remove(path)
+            if path.startswith(f"{self.folder}/"):
+                self.remove(path)
         if doc_type.erase:
             return doc_type.erase(self, document, passages)
         spans = [passage.span for passage in passages if passage.span]
@@ -215,7 +232,11 @@ class Erasure:
     @property
     def changed(self) -> set[str]:
         """The files that stay, with other content."""
-        return {*self.drafts, *filter(self._store.exists, self._exports)} - self.removed
+        return {
+            *self.drafts,
+            *self.moves,
+            *filter(self._store.exists, self._exports),
+        } - self.removed
 
     def draft(self, edit: Edit) -> None:
         """Put all of it into one edit."""
@@ -227,6 +248,8 @@ class Erasure:
             edit.overwrite(path, self._exports[path])
         for path in sorted(self.removed):
             edit.delete(path)
+        for path, new in self.moves.items():
+            edit.move(path, new)
 
 
 def whole_lines(text: str, start: int, end: int) -> Span:

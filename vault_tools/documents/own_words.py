@@ -75,7 +75,9 @@ class Content:
                 opening = "" if fence and fence[1].startswith(opening) else opening
                 yield line
             elif line.lstrip().startswith(">") and not line.startswith("> [!"):
-                yield line
+                yield (
+                    re.sub(f"^> (?:{words.in_quotes})", BARRIER, line) if words.in_quotes else line
+                )
             else:
                 if words.columns and re.match(r"\| ?:?--", following):
                     line = re.sub(rf"(?<=\|) (?:{words.columns}) (?=\|)", BARRIER, line)

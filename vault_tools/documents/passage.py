@@ -30,6 +30,7 @@ class Passage(NamedTuple):
     labels: str = ""  # more words that it is found by, such as a key or a topic
     at: datetime | None = None
     until: datetime | None = None  # when it expires or has ended
-    thread: str = ""  # exchanges that name one thread are ranked with their neighbours
+    thread: str = ""  # its place, a line break and its name. Exchanges of one thread are neighbours
     messages: tuple[Message, ...] = ()  # of an exchange, each ranked by itself
     files: tuple[str, ...] = ()  # attachments, which are erased with it
+    title: str = ""  # of its conversation

@@ -13,7 +13,7 @@ from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.paths import Audience, folder_of, is_note, title_of
 from vault_tools.documents.doctype import UNTYPED
 from vault_tools.documents.document import Document
-from vault_tools.documents.passage import Message, Passage
+from vault_tools.documents.passage import Message, Passage, Span
 from vault_tools.index.terms import indexed
 from vault_tools.index.view import View
 from vault_tools.markdown.note import Heading, Locator, Note
@@ -194,17 +194,33 @@ def _as_written(document: Document, at: datetime | None) -> list[RowGroup]:
         key=lambda pair: pair[0],
     )
     locate, starts = Locator(text), [heading.start for heading in note.headings]
-    rows, rest = [], list[SearchSection]()
-    for (start, end), passage in passages:
-        above, line = bisect_right(starts, start), locate(start)[0]
-        heading = note.headings[above - 1].text if above else None
-        row = _row(passage, text[start:end])._replace(line=line, body_line=line, start=start)
-        rows.append(row._replace(heading=heading, context=title_of(path)))
-    for section in sections_of(path, blanked(text, (span for span, _ in passages)), note):
+    rows, rest, exchanges = [], list[SearchSection](), []
+
+    def row(passage: Passage, span: Span) -> SearchSection:
+        above, line = bisect_right(starts, span[0]), locate(span[0])[0]
+        # An exchange's heading is the start of its question.
+        heading = note.headings[above - 1].text if above and not passage.messages else None
+        found = _row(passage, text[slice(*span)])._replace(line=line, body_line=line, start=span[0])
+        return found._replace(heading=heading, context="" if passage.messages else title_of(path))
+
+    for span, passage in passages:
+        if said := {m.span: _weight(m) for m in passage.messages if m.span}:
+            parts = [row(passage, part)._replace(weight=weight) for part, weight in said.items()]
+            exchanges.append(RowGroup(parts, passage.at, passage.thread, is_one_hit=True))
+        else:
+            rows.append(row(passage, span))
+    taken = sorted(
+        [span for span, _ in passages] + [m.span for _, p in passages for m in p.messages if m.span]
+    )
+    for section in sections_of(path, blanked(text, taken), note):
         body = section.body.replace(HIDDEN, "")
-        if body.strip() or section.names:
+        if body.strip() or (section.names and not exchanges):
             rest.append(section._replace(body=body))
-    return [RowGroup([*rest, *rows], at)]
+    # A title that is the start of the first question would count as a title and again as text.
+    for first in [each for _, each in passages if any(m.span for m in each.messages)][:1]:
+        is_own = not " ".join(first.text[:2000].split()).startswith(first.title.rstrip("…"))
+        exchanges[0].sections[0] = exchanges[0].sections[0]._replace(names=first.title * is_own)
+    return [RowGroup([*rest, *rows], at), *exchanges]
 
 
 def sections_of(path: str, text: str, note: Note) -> Iterator[SearchSection]:

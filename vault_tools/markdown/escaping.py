@@ -10,7 +10,7 @@ import re
 from vault_tools.markdown.inline import TAG_NAME
 from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.scanner import parse
-from vault_tools.markdown.spans import Code
+from vault_tools.markdown.spans import Code, comment_spans
 
 _UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]"
 _TAG_MARK = rf"(?:(?<![^\s*_~=>|`$\]])|(?<=\\\W))#(?={TAG_NAME})(?!\d+(?!{TAG_NAME}))"
@@ -36,7 +36,7 @@ _INLINE = re.compile(
 _INLINE_CODED = re.compile(r"\\([!-/:-@\[-`{-~])|(?i:<br ?/?>)|&#(\d{1,7});|&#?\w{1,32};")
 
 _ESCAPED = "escaped"
-_RUNS_IN_FENCE = re.compile(rf"{_UNPRINTABLE}|<(?=%)|\A\s*\$?=")
+_RUNS_IN_FENCE = rf"{_UNPRINTABLE}|<(?=%)|\A\s*\$?="
 _ENTITY = re.compile(r"&#(\d{1,7});")
 
 # Quoted prose keeps its own entities, so ours are told apart by a leading zero.
@@ -48,6 +48,8 @@ _OUTSIDE_CODE = (
     rf"|(?<![^\W_])\^(?={BLOCK_ID}[^\S\n]*$)"
     r"|\A\s*\[(?=!)|\[(?=\^[^\]\n]{1,99}\]:)"
 )
+# Wikilinks, pictures, footnotes, definitions, and links that do not lead to the web.
+_LINKING = r"|\[(?=[\[^])|[!^](?=\[)|\](?=:|\((?!https?://[^\s()]*[)(\s]))"
 _PLUGIN_CODE = re.compile(
     r"(?:```|~~~)[ \t]*(?=(?:dataview|datacore|js-engine|meta-bind|templater|run-|ad-|&"
     r"|(?:query|tasks|base|button)\b))"
@@ -94,10 +96,14 @@ def unescape_inline(source: str) -> str:
     return _INLINE_CODED.sub(decode, source)
 
 
-def fence(text: str, language: str = "text") -> str:
-    """A code block that holds exactly `text`. It ends without a line break."""
-    if _RUNS_IN_FENCE.search(text):
-        text = _RUNS_IN_FENCE.sub(_entity, re.sub(r"&(?=#\d{1,7};)", "&#38;", text))
+def fence(text: str, language: str = "text", reserved: str = "(?!)") -> str:
+    """A code block that holds exactly `text`. It ends without a line break.
+
+    `reserved` is a pattern for the kinds of callout that no line of it may seem to open.
+    """
+    risky = re.compile(rf"{_RUNS_IN_FENCE}|(?m:^)[ ]?\[(?=!(?i:{reserved}))")
+    if risky.search(text):
+        text = risky.sub(_entity, re.sub(r"&(?=#\d{1,7};)", "&#38;", text))
         language = f"{language} {_ESCAPED}"
     marker = fence_marker(text)
     return f"{marker}{language}\n{text}\n{marker}"
@@ -124,21 +130,42 @@ def quote(text: str) -> str:
 
     Comments, HTML, tags, block ids and code that a plugin would run are defused.
     """
-    text = _ANYWHERE_IN_PROSE.sub(_prose_entity, text)
-    text = _PLUGIN_CODE.sub(lambda match: f"{match[0]}&#0{_DEFUSER};", text)
+    text = _without_programs(text)
     # Entities show as typed in code, so code is spared as long as nothing leaks out of it.
     quoted = prefix_lines(_defuse(text, Code(text.replace("<", ","))))
     note = parse(quoted)
     return prefix_lines(_defuse(text, Code(""))) if note.blocks or note.tags else quoted
 
 
+def inert_callout(head: str, text: str, reserved: str) -> str:
+    """A callout in which `text` renders as Markdown, and only links to the web are live.
+
+    `reserved` is a pattern for the kinds of callout that the text must not seem to open.
+    """
+    text = re.sub(rf"\[(?=!(?i:{reserved}))", _prose_entity, _without_programs(text))
+    strict = _defuse(text, Code(""), _LINKING)
+    spared = _defuse(text, Code(text.replace("<", ",")), _LINKING) if strict != text else text
+    if spared != strict:
+        note = parse(f"> {head}\n{prefix_lines(spared)}\n\n^end\n")
+        leaks = note.links, note.unindexed, note.footnote_marks, note.tags, note.footnotes
+        is_whole = [(block.id, block.commented) for block in note.blocks] == [("end", False)]
+        if any(leaks) or note.silenced or not is_whole or any(comment_spans(spared, 0, html=False)):
+            spared = strict
+    return f"> {head}\n{prefix_lines(spared)}" if text else f"> {head}"
+
+
+def _without_programs(text: str) -> str:
+    text = _ANYWHERE_IN_PROSE.sub(_prose_entity, text)
+    return _PLUGIN_CODE.sub(lambda match: f"{match[0]}&#0{_DEFUSER};", text)
+
+
 def _prose_entity(match: re.Match[str]) -> str:
     return f"{match[0][:-1]}&#0{ord(match[0][-1])};"
 
 
-def _defuse(text: str, code: Code) -> str:
+def _defuse(text: str, code: Code, also: str = "") -> str:
     unpaired_math = sum(match.end() - 1 not in code for match in re.finditer(r"\$\$", text)) % 2
-    pattern = _OUTSIDE_CODE + (r"|\$(?=\$)|(?<=\$)\$" if unpaired_math else "")
+    pattern = _OUTSIDE_CODE + also + (r"|\$(?=\$)|(?<=\$)\$" if unpaired_math else "")
     return re.sub(
         f"(?m){pattern}", lambda m: m[0] if m.end() - 1 in code else _prose_entity(m), text
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError, 
 from vault_tools.core.limits import MAX_NOTE_BYTES
 from vault_tools.core.paths import Audience, PathLike, inside_path, is_note
 from vault_tools.index.view import View
-from vault_tools.links.fragments import Address, Anchors, span_of, split_address
+from vault_tools.links.fragments import Address, Anchors, block_id_of, span_of, split_address
 from vault_tools.retrieval.viewport import Chunks
 from vault_tools.storage.files import (
     decode,
@@ -154,9 +155,16 @@ def _span(text: str, address: Address, size: int) -> tuple[int, int]:
     if not is_note(address.path):
         raise NoTextError("missing", f"{address.path} is no note, so it has no headings", size)
     try:
-        return span_of(Anchors(parse(text)), address)
+        return widened(text, address, span_of(Anchors(parse(text)), address))
     except NotFoundError as error:
         raise NoTextError("missing", str(error), size) from None
+
+
+def widened(text: str, address: Address, span: tuple[int, int]) -> tuple[int, int]:
+    """A block reaches back to a comment that names its id, as an exchange's does."""
+    block_id = re.escape(block_id_of(address.fragment) or "")
+    opening = block_id and re.search(rf"(?m)^<!-- \w+ {block_id} .*-->\s*", text[: span[1]])
+    return (min(opening.end(), span[0]), span[1]) if opening else span
 
 
 @contextmanager

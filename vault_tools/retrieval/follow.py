@@ -13,6 +13,7 @@ from vault_tools.index.view import View
 from vault_tools.links.fragments import Address, Anchors, span_of
 from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import Link
+from vault_tools.retrieval.content import widened
 from vault_tools.retrieval.hits import Gathered, Omission, Piece, Reason, caption
 from vault_tools.storage.store import Store
 
@@ -81,7 +82,9 @@ class Follower:
             self._omitted[Address(address.path)] = "attachment"
             return None
         try:
-            span = self._source(address.path).anchors.span(address.fragment)
+            source = self._source(address.path)
+            span = source.anchors.span(address.fragment)
+            span = span and widened(source.text, address, span)
         except VaultError:
             self._omitted[address] = "unreadable"
             return None

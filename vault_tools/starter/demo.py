@@ -34,8 +34,7 @@ def make_demo(folder: Path) -> Vault:
     turns, links = TurnManager(USER, vault), LinkFormatter(vault)
     _follow_up(turns, links, _compare_kettles(turns, links))
     memory = Memory(USER, vault)
-    memory.remember("Drinks coffee in the morning", key="drink")
-    memory.remember("Has given up coffee for green tea", key="drink")
+    _talk_about_tea(memory)
     _brewing_guide(vault, turns, links, memory.gather("green tea", limit=2))
     return vault
 
@@ -303,3 +302,23 @@ def _brewing_guide(
     )
     _respond(turn, "Steep at 75 °C for two minutes.", full_response=method)
     _approve(turn, "cooking.tea", "informational", 0.65)
+
+
+def _talk_about_tea(memory: Memory) -> None:
+    """Three exchanges, with a tool call and code. Two of them are the sources of facts."""
+    call = {"id": "call_1", "function": {"name": "caffeine", "arguments": '{"drink": "sencha"}'}}
+    timer = "Here is one:\n\n```python\nimport time\n\ntime.sleep(90)\nprint('Pour!')\n```"
+    said: list[dict[str, object]] = [
+        {"role": "system", "content": "You are a brief and friendly kitchen helper."},
+        {"role": "user", "content": "I drink coffee every morning, and sleep badly. Any ideas?"},
+        {"role": "assistant", "content": "Try **green tea** for a week. It has far less caffeine."},
+        {"role": "user", "content": "Done, I have given up coffee. How much is in sencha?"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "call_1", "content": "30 mg in a cup of 240 ml"},
+        {"role": "assistant", "content": "About **30 mg** a cup, a third of what coffee has."},
+        {"role": "user", "content": "Write me a timer for steeping it."},
+        {"role": "assistant", "content": timer},
+    ]
+    first, second, _ = memory.record(said, thread="tea", title="From coffee to tea")
+    memory.remember("Drinks coffee in the morning", key="drink", source=first)
+    memory.remember("Has given up coffee for green tea", key="drink", source=second)

@@ -6,6 +6,7 @@ An entry is one file: a line of JSON, and then each file's old and new bytes. It
 
 import json
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ HISTORY = f"{STATE_FOLDER}/history"
 # The most changes and bytes, apart for each kind, so that a busy pipeline pushes out no edit.
 LIMITS = {"edits": (1000, 128 * 2**20), "routine": (200, 32 * 2**20)}
 _MOST_HASHED_BYTES = 2**20
+_ENTRY_NAME = re.compile(r"[0-9]{20}-[0-9]+")
 
 
 # A file's path, and its bytes before and after a change. None stands for "absent".
@@ -221,7 +223,7 @@ class History:
             names = os.listdir(self._folder / kind)
         except (FileNotFoundError, NotADirectoryError):
             return []
-        return sorted(name for name in names if name[:20].isdecimal() and name[21:].isdecimal())
+        return sorted(filter(_ENTRY_NAME.fullmatch, names))
 
     def _keep(self, record: Record) -> None:
         kind = "routine" if record.origin.routine else "edits"

@@ -16,6 +16,7 @@ def drop_from_answer(erasure: Erasure, answer: Document) -> None:
     # With no text to look for, any citation of more than a block may quote what was cut.
     cited = (link for link in answer.note.links if not link.fragment.startswith("^"))
     may_quote = [link for link in cited if erasure.target(answer, link) in erasure.shortened]
+    may_quote += (k for k in answer.note.links if erasure.target(answer, k) in erasure.moves)
     if any(not link.property for link in (dead if erasure.is_by_text else dead + may_quote)):
         return erasure.remove(answer.path)
     for link in dead:

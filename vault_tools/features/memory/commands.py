@@ -40,7 +40,9 @@ def _for_user(command: F) -> F:
 
 
 def _plain(record: Any) -> dict[str, Any]:
-    times = {key: getattr(record, key, None) for key in ("at", "expires_at")}
+    times = {
+        key: getattr(record, key, None) for key in ("at", "expires_at", "started_at", "last_at")
+    }
     return {**record._asdict(), **{key: format_time(at) for key, at in times.items() if at}}
 
 
@@ -48,13 +50,36 @@ def _plain(record: Any) -> dict[str, Any]:
 @click.argument("file", default="-")
 @click.option("--at", metavar="TIME", help="When it was said, as an ISO date or time.")
 @click.option("--thread", help="A name for the conversation.")
+@click.option("--title", help="Default: the start of the first question.")
 @_for_user
-def record(
-    file: str, at: str | None, thread: str | None, user: str, root: Path | None, output_format: str
-) -> None:
+def record(file: str, user: str, root: Path | None, output_format: str, **about: Any) -> None:
     """Keep the chat messages in FILE or on standard input: a JSON list, or one on each line."""
-    numbers = Memory(user, open_vault(root)).record(_messages_in(file), at, thread)
-    emit(output_format, {"turns": numbers}, [f"Recorded {count(len(numbers), 'turn')}"])
+    addresses = Memory(user, open_vault(root)).record(_messages_in(file), **about)
+    emit(output_format, {"turns": addresses}, addresses)
+
+
+@memory_command.command()
+@_for_user
+def threads(user: str, root: Path | None, output_format: str) -> None:
+    """List the conversations, the newest first."""
+    found = Memory(user, open_vault(root)).threads()
+    if output_format == "json":
+        return print_json([*map(_plain, found)])
+    rows = ((t.thread, t.last_at.date(), t.exchanges, t.title, t.path) for t in found)
+    return print_table(("Thread", "Last", "Exchanges", "Title", "Path"), rows)
+
+
+@memory_command.command()
+@click.argument("thread")
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N exchanges.")
+@_for_user
+def messages(
+    thread: str, last: int | None, user: str, root: Path | None, output_format: str
+) -> None:
+    """Print a conversation. As JSON, it is ready to send to a model again."""
+    found = Memory(user, open_vault(root)).messages(thread, last)
+    lines = (f"{each['role']}: {each['content'] or each.get('tool_calls')}" for each in found)
+    emit(output_format, found, "\n\n".join(lines))
 
 
 def _messages_in(file: str) -> list[Any]:
@@ -129,7 +154,8 @@ def retract(name: str, user: str, root: Path | None, output_format: str) -> None
 
 @memory_command.command()
 @click.argument("text", required=False)
-@click.option("--turn", type=int, metavar="N", help="That turn, with its research and pages.")
+@click.option("--turn", metavar="ADDRESS|N", help="An exchange, or a pipeline's turn.")
+@click.option("--thread", help="A whole conversation.")
 @click.option("--address", help="One passage, as `recall` or an earlier `forget` names it.")
 @click.option("--everything", is_flag=True, help="The user's whole folder.")
 @click.option("--dry-run", is_flag=True, help="List what would go, and change nothing.")
@@ -140,6 +166,7 @@ def forget(
 ) -> None:
     """Remove for good all of a user's memory that holds TEXT. It cannot be undone."""
     memory = Memory(user, open_vault(root))
+    what["turn"] = int(what["turn"]) if (what["turn"] or "").isdecimal() else what["turn"]
     if not (dry_run or yes):
         for line in _report(memory.forget(**what, dry_run=True)):
             click.echo(printable(line), err=True)

@@ -25,9 +25,11 @@ from vault_tools.documents.edit import Edit
 from vault_tools.documents.erasure import Erasure
 from vault_tools.features.memory.addresses import addresses_in, passage_at, passages_of
 from vault_tools.features.memory.caches import caches_hold, clear_caches
+from vault_tools.features.memory.conversation_note import new_key
 from vault_tools.features.memory.phrase import Phrase
-from vault_tools.features.memory.plugin import MARKER
+from vault_tools.features.memory.plugin import FORGOTTEN_FOLDER, FORGOTTEN_IDS, MARKER
 from vault_tools.features.memory.removal import Finder, Removal, Request, files_under, stamp
+from vault_tools.features.memory.threads import copy_id
 from vault_tools.features.memory.traces import Traces
 from vault_tools.features.prompts.forgetting import SETS, own_sets, revised_sets
 from vault_tools.index.view import View
@@ -39,6 +41,12 @@ from vault_tools.storage.state import withheld, withhold
 from vault_tools.vault.scope import Scope
 from vault_tools.vault.vault import Vault
 
+_FIRST_LOG_TEXT = f"""---
+doc_type: {FORGOTTEN_IDS.name}
+---
+
+The ids of what was forgotten, so that it stays so in every copy of the vault. No text is kept.
+"""
 _MARKER = f"{STATE_FOLDER}/{MARKER}"
 # The shared caches also drop the notes that stay with the text, while reading them again is cheap.
 _MOST_EVICTED = 100
@@ -74,15 +82,24 @@ class _Plan(NamedTuple):
 
     @property
     def changed(self) -> list[str]:
-        return sorted(
-            [*self.removal.erasure.changed, *(p for p, text in self.sets.items() if text)]
-        )
+        erasure = self.removal.erasure
+        changed = (erasure.moves.get(path, path) for path in erasure.changed)
+        return sorted([*changed, *(p for p, text in self.sets.items() if text)])
 
 
 def forget(
-    vault: Vault, user: str, text: str | None, addresses: list[str], *, dry_run: bool
+    vault: Vault,
+    user: str,
+    text: str | None,
+    addresses: list[str],
+    *,
+    dry_run: bool,
+    whole: bool = False,
 ) -> Forgotten:
-    """Erase a text or what stands at some addresses; with neither, all that is the user's."""
+    """Erase a text or what stands at some addresses; with neither, all that is the user's.
+
+    With `whole`, the addresses are the paths of notes that go with all that is in them.
+    """
     (vault.scope or Scope()).guard(f"{user_folder(user)}/", False)
     require_own_folder(vault.root, user, writing=False)
     request = Request(user, None if text is None else Phrase.of(text))
@@ -91,9 +108,11 @@ def forget(
     try:
         if not dry_run and (vault.root / _MARKER).exists():
             vault.recover()
-        request, sought = (
-            _located(vault, request, addresses) if addresses else (request, request.phrase)
-        )
+        sought = request.phrase
+        if whole:
+            request = request._replace(addresses=tuple(addresses))
+        elif addresses:
+            request, sought = _located(vault, request, addresses)
         forgetting = _Forgetting(vault, request, sought)
         # All is read before the lock is taken, so that other writers do not wait for that.
         plan = forgetting.plan()
@@ -145,7 +164,7 @@ def _located(vault: Vault, request: Request, typed: list[str]) -> tuple[Request,
         if document:
             path, passage = passage_at(document, fragment)
             with suppress(VaultError):
-                passage = passage or next(iter(document.passages()), None)
+                passage = passage or next((p for p in document.passages() if p.text), None)
         # A note of a type with fixed paths may have been deleted, and have left copies.
         elif fragment or not (view.has(path) or view.catalog.type_at(path)):
             raise NotFoundError(f"{path} does not exist; give an address from `recall` or `near`")
@@ -243,6 +262,7 @@ class _Forgetting:
         def draft(edit: Edit) -> _Plan:
             plan = self.plan()
             plan.removal.erasure.draft(edit)  # Refuses what is out of bounds, before all else.
+            self._log(edit, plan)
             withhold(marker, (*plan.removal.erasure.removed, *plan.removal.erasure.shortened))
             write_output(marker, self._saved(plan))
             plan.traces.erase()
@@ -259,6 +279,18 @@ class _Forgetting:
             marker.unlink()
             withhold(marker, ())
         return plan
+
+    def _log(self, edit: Edit, plan: _Plan) -> None:
+        """Each copy of the vault has a list of its own, so that two never conflict."""
+        erasure = plan.removal.erasure
+        if self._request.is_everything or not (erasure.removed or erasure.shortened):
+            return
+        path = f"{self.folder}/{FORGOTTEN_FOLDER}/{copy_id(self._root)}.md"
+        old = self._vault.store.read_bytes(path, limit=None) or _FIRST_LOG_TEXT.encode()
+        lines = (f"forget {new_key(9)}", *erasure.logged)
+        edit.overwrite(
+            path, old.rstrip() + "".join(f"\n- {line}" for line in lines).encode() + b"\n"
+        )
 
     def _saved(self, plan: _Plan) -> str:
         """All that another process needs to finish. It has no text of what is being forgotten."""
@@ -314,7 +346,7 @@ class _Forgetting:
                 continue
             if path in plan.sets or path in changed:
                 data = text.encode() if (text := plan.sets.get(path)) else erasure.bytes_of(path)
-                holds = finder.holds(path, data)
+                holds = finder.holds(path := erasure.moves.get(path, path), data)
             else:
                 holds = False
                 with suppress(OSError):
@@ -356,6 +388,7 @@ class _Forgetting:
                 said = finder.said_in(document, passage)
                 if phrase.has_form_in(said, language) and not phrase.is_in(said):
                     lines = (x for x in re.split("[\0\n]", said) if phrase.has_form_in(x, language))
+                    address = address.replace(path, erasure.moves.get(path, path), 1)
                     found[address] = one_line(next(lines, passage.text).strip(' ->"'), 120)
         return found
 

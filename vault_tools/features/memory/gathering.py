@@ -34,7 +34,7 @@ def gathered(vault: Vault, hits: Sequence[Hit]) -> GatheredContext:
         if hit.kind == "turn":
             number = hit.path.split("/")[-2].removeprefix("turn_")
             source = ContextSource(
-                path=hit.path,
+                path=hit.address,
                 turn_number=int(number) if number.isdecimal() else None,
                 relevance=round(max(hit.score / best, 0), 2) if best > 0 else 0,
                 summary=dated,

@@ -1,15 +1,16 @@
 """One user's memory: what was said, what is known, and the way to be rid of either."""
 
 import os
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vault_tools.core.clock import Clock, parse_duration, parse_time
-from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import STATE_FOLDER, require_own_folder
+from vault_tools.core.errors import NotFoundError, VaultError
+from vault_tools.core.paths import STATE_FOLDER, require_own_folder, user_folder
+from vault_tools.core.wording import choose_from
 from vault_tools.documents.ids import giving_ids
 from vault_tools.features.memory import facts
 from vault_tools.features.memory.facts import RememberedFact
@@ -18,10 +19,12 @@ from vault_tools.features.memory.recall import Hit, recall
 from vault_tools.features.turns.doc_types import CONTEXT_FILE
 from vault_tools.features.turns.folders import turn_name, turns_folder
 from vault_tools.features.turns.manager import TurnManager
+from vault_tools.links.fragments import split_address
 from vault_tools.vault.vault import as_vault
 
 if TYPE_CHECKING:
     from vault_tools.features.memory.forgetting import Forgotten
+    from vault_tools.features.memory.threads import Known, Thread, Threads
     from vault_tools.features.turns.models import GatheredContext
 
 _LONGEST_FACT = 10_000
@@ -51,23 +54,65 @@ class Memory:
         messages: Iterable[Any],
         at: datetime | date | str | None = None,
         thread: str | None = None,
-    ) -> list[int]:
-        """Keep chat messages, one turn for each exchange, and give the turns' numbers."""
-        from vault_tools.features.memory.messages import exchanges_in
-        from vault_tools.features.memory.recording import require_room, write_turn
+        title: str | None = None,
+    ) -> list[str]:
+        """Keep chat messages in a conversation note, and return the address of each exchange.
 
-        vault, exchanges = self._vault, exchanges_in(messages)
-        if at is not None:
-            moment = _moment(at)
-            vault = as_vault(vault, lambda: moment)
-        thread = None if thread is None else str(thread)
-        for exchange in exchanges:
-            require_room(exchange)
-        numbers = []
-        for exchange in exchanges:
-            with vault.store.locked():  # No `forget` may find half of a turn.
-                numbers.append(write_turn(vault, self.user_id, exchange, thread))
-        return numbers
+        `messages` are dicts or an SDK's objects. Those that `thread` holds already are not added
+        again, so a whole history may be passed each time. Without a thread, each day is one. `at`
+        is for messages that have no time, and `title` defaults to the start of the first question.
+        """
+        from vault_tools.features.memory.messages import items_in
+        from vault_tools.features.memory.recording import About, record
+
+        thread, title = (None if x is None or x == "" else _label(x) for x in (thread, title))
+        about = About(thread, title, None if at is None else _moment(at))
+        return record(self._vault, self.user_id, items_in(messages), about).addresses
+
+    def threads(self) -> "list[Thread]":
+        """List the user's conversations, the newest first."""
+        with self._threads() as threads:
+            return threads.listing()
+
+    def messages(self, thread: str, last: int | None = None) -> list[dict[str, Any]]:
+        """Return a conversation as OpenAI-style dicts, ready to send to a model again.
+
+        `last` keeps only that many exchanges, after the system prompt that was then in force.
+        """
+        from vault_tools.features.memory.conversations import chat_messages
+
+        if last is not None and (not isinstance(last, int) or last < 1):
+            raise VaultError(f"last is {last!r}; give a whole number of 1 or more")
+        goes = self._being_forgotten()
+        exchanges = [known for known in self._exchanges(thread) if not goes(known.address, "")]
+        return chat_messages(self._vault, exchanges, last) if exchanges else []
+
+    @contextmanager
+    def _threads(self) -> "Iterator[Threads]":
+        from vault_tools.features.memory.threads import threads_of
+
+        self._vault.store.real_path(user_folder(self.user_id) + "/any.md")  # within the scope
+        threads = threads_of(self.vault_root, user_folder(self.user_id))
+        with threads.lock:
+            threads.refresh()
+            yield threads
+
+    def _exchanges(self, thread: str) -> "list[Known]":
+        from vault_tools.features.memory.threads import thread_key
+
+        with self._threads() as threads:
+            return [
+                known for known in threads.exchanges_of(thread_key(_label(thread))) if known.path
+            ]
+
+    def _current(self, address: str) -> str:
+        """An exchange keeps its id when its note is renamed."""
+        block_id = split_address(address).fragment.removeprefix("^")
+        with self._threads() as threads:
+            paths = [
+                n.path for n in threads.notes.values() if any(r.id == block_id for r in n.records)
+            ]
+        return f"{paths[0]}#^{block_id}" if len(paths) == 1 else address
 
     def recall(
         self,
@@ -140,34 +185,46 @@ class Memory:
     def forget(
         self,
         text: str | None = None,
-        turn: int | None = None,
+        turn: int | str | None = None,
         everything: bool = False,
         dry_run: bool = False,
         *,
         address: str | None = None,
+        thread: str | None = None,
     ) -> "Forgotten":
         """Erase for good, and return what went and what still holds the text.
 
-        Give one of: `text`, to erase each fact, turn or other passage that holds it as whole
-        words; a `turn`; the `address` of one passage, from `recall` or from the result's `near`;
-        or `everything`, for the user's whole folder. With `dry_run`, nothing is changed.
+        Give one of: `text`, to erase each fact, exchange or other passage that holds it as whole
+        words; a `turn`, by an address from `record` or a pipeline's number; a `thread`; the
+        `address` of one passage, from `recall` or from the result's `near`; or `everything`, for
+        the user's whole folder. With `dry_run`, nothing is changed.
         """
         from vault_tools.features.memory.forgetting import forget
 
         if not isinstance(everything, bool) or isinstance(turn, bool):
-            raise VaultError("`turn` is a turn's number, and `everything` is True or False")
-        if sum(each is not None for each in (text, turn, address)) + everything != 1:
+            raise VaultError("`turn` is an address or a number, and `everything` is True or False")
+        if sum(each is not None for each in (text, turn, address, thread)) + everything != 1:
             raise VaultError(
-                "say what to forget with just one of: some text, a turn, an address, everything"
+                "say what to forget with just one of: text, turn, thread, address, everything"
             )
-        addresses = [] if address is None else [_text(address, "an address")]
-        turns = TurnManager(self.user_id, self._vault)
-        if turn is not None:
+        turns, addresses = TurnManager(self.user_id, self._vault), []
+        if isinstance(turn, str) or address is not None:
+            addresses = [self._current(_text(turn if address is None else address, "an address"))]
+        elif turn is not None:
             if turns.get_turn(turn) is None and not 0 < turn < turns.get_next_turn_number():
                 turns.require_turn(turn)  # One that a person deleted may have left copies.
             addresses = [f"{turns_folder(self.user_id)}/{turn_name(turn)}/{CONTEXT_FILE}"]
+        elif thread is not None:
+            addresses = [*dict.fromkeys(known.path for known in self._exchanges(thread))]
+            if not addresses:
+                names = [each.thread for each in self.threads()[:20]]
+                raise NotFoundError(
+                    f'there is no thread "{thread}"; {choose_from(str(thread), names)}'
+                )
         last = turns.get_next_turn_number() - 1
-        result = forget(self._vault, self.user_id, text, addresses, dry_run=dry_run)
+        result = forget(
+            self._vault, self.user_id, text, addresses, dry_run=dry_run, whole=thread is not None
+        )
         if everything and last and result.removed and not dry_run:
             with giving_ids(self._vault.store) as ids:
                 ids.retire(turns_folder(self.user_id), "turn", last)
@@ -179,6 +236,11 @@ class Memory:
         from vault_tools.features.memory.forgetting import being_forgotten
 
         return being_forgotten(self.vault_root, self.user_id)
+
+
+def _label(value: object) -> str:
+    """A thread's name or a title, as a property can hold it."""
+    return _text(str(value).encode(errors="replace").decode(), "a thread's name or a title")
 
 
 def _text(value: object, what: str) -> str:

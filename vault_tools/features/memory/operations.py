@@ -1,5 +1,7 @@
 """`Memory` for an agent. The schemas are flat and short, since each costs tokens in every call."""
 
+import json
+from itertools import accumulate
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
@@ -9,8 +11,11 @@ from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import user_folder
 from vault_tools.features.memory.forgetting import Forgotten
 from vault_tools.features.memory.memory import Memory
+from vault_tools.vault.operations import Limit, Paged, page_of
 from vault_tools.vault.scope import Scope
 from vault_tools.vault.vault import Vault
+
+_MOST_CHARS = 30_000
 
 User = Annotated[str | None, Field(description="Whose memory; default: the user that you act for")]
 Time = Annotated[str | None, Field(description="An ISO 8601 date or time")]
@@ -25,7 +30,7 @@ class Remembered(NamedTuple):
 
 
 class Recorded(NamedTuple):
-    turns: list[int]
+    turns: list[str]
 
 
 def recall(
@@ -66,25 +71,56 @@ def record(
     user: User = None,
     at: Time = None,
     thread: Annotated[str | None, Field(description="A name for the conversation")] = None,
+    title: str | None = None,
 ) -> Recorded:
-    """Keep a conversation, one turn for each exchange, so that recall finds it later."""
-    return Recorded(memory_of(vault, user).record(messages, at or None, thread or None))
+    """Keep a conversation, so that recall finds it later. What is there is not added again."""
+    return Recorded(memory_of(vault, user).record(messages, at or None, thread, title))
+
+
+def threads(
+    vault: Vault, user: User = None, limit: Limit = 20, offset: int = 0
+) -> Paged[dict[str, Any]]:
+    """List the user's conversations, newest first."""
+    rows = [each._asdict() for each in memory_of(vault, user).threads()]
+    return page_of(rows, offset, limit)
+
+
+def messages(
+    vault: Vault,
+    thread: str,
+    user: User = None,
+    last: Annotated[int | None, Field(ge=1, description="Only this many last exchanges")] = None,
+) -> dict[str, Any]:
+    """Read a conversation from threads or recall, as chat messages."""
+    found = memory_of(vault, user).messages(thread, last)
+    sizes = accumulate(len(json.dumps(each)) for each in reversed(found))
+    fitting = sum(size <= _MOST_CHARS for size in sizes)
+    if fitting == len(found):
+        return {"messages": found}
+    omitted = f"{len(found) - fitting} earlier messages do not fit; use recall with this thread"
+    return {"messages": found[len(found) - fitting :], "omitted": omitted}
 
 
 def forget(
     vault: Vault,
     text: Annotated[str | None, Field(description="Whole words, in any case")] = None,
     user: User = None,
-    turn: int | None = None,
+    turn: int | str | None = None,
     everything: bool = False,
     dry_run: Annotated[bool, Field(description="Only list what would go")] = False,
     address: Annotated[str | None, Field(description="One passage, from recall or near")] = None,
+    thread: str | None = None,
 ) -> Forgotten:
-    """Erase for good the user's turns, facts and other passages that hold some text; or one turn
-    or address; or everything. It cannot be undone. kept names the files that still hold the text,
-    and near the passages that hold another form of its words."""
+    """Erase for good the user's exchanges, facts and other passages that hold some text; or one
+    turn, thread or address; or everything. It cannot be undone. kept names the files that still
+    hold the text, and near the passages that hold another form of its words."""
     result = memory_of(vault, user).forget(
-        text or None, turn, everything, dry_run, address=address or None
+        text or None,
+        turn or None,
+        everything,
+        dry_run,
+        address=address or None,
+        thread=thread or None,
     )
     return result._replace(other_users=())
 

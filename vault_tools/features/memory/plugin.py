@@ -1,4 +1,4 @@
-"""Registers the note of facts, and the commands."""
+"""Registers the notes of facts and conversations, and memory's commands and operations."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,9 +7,9 @@ from vault_tools.checks.rule import NoteContext, Rule, on_first_use
 from vault_tools.core.findings import Finding
 from vault_tools.core.lazy import lazily
 from vault_tools.core.paths import user_folder
-from vault_tools.documents.doctype import DocType, OwnWords
+from vault_tools.documents.doctype import DocType, OwnWords, PropertySpec
 from vault_tools.markdown.property_values import PropertyReader
-from vault_tools.vault.plugins import Extension, Operation, Plugin
+from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 FACTS_FILE, UNREADABLE = "facts.md", "unreadable-fact"
 
@@ -17,6 +17,10 @@ FACTS_FILE, UNREADABLE = "facts.md", "unreadable-fact"
 MARKER = "forgetting.json"
 USER_PROPERTY = "user"
 
+CONVERSATIONS_FOLDER, FORGOTTEN_FOLDER = "conversations", "forgotten"
+UNREADABLE_EXCHANGE = "unreadable-exchange"
+
+_CONVERSATIONS = "vault_tools.features.memory.conversations"
 _FACTS = "vault_tools.features.memory.facts"
 
 
@@ -46,9 +50,49 @@ FACTS = DocType(
     home=home_of,
 )
 
+CONVERSATION = DocType(
+    "conversation",
+    "Exchanges between a user and an assistant",
+    written_by="Memory",
+    properties=(
+        *map(PropertySpec, ("title", "thread", USER_PROPERTY, "source", "project")),
+        PropertySpec("started_at", "datetime"),
+        PropertySpec("last_at", "datetime"),
+        PropertySpec("exchanges", "integer"),
+    ),
+    own_properties=("copy", "previous"),
+    ranks_as="turn",
+    passages=lazily(f"{_CONVERSATIONS}:passages"),
+    erase=lazily(f"{_CONVERSATIONS}:erase"),
+    drop_references=lazily(f"{_CONVERSATIONS}:drop_references"),
+    own_words=OwnWords(
+        other=(
+            r"^<!-- exchange .*-->|^\^\w+$|^## (?:[\d-]{10} )?\d\d:\d\d",
+            r"^> \[!\w+\]-?(?: System prompt| Developer message| Tool results| \d+ tool calls?)?",
+        ),
+        in_quotes=r"\*\*(?:Thinking|Call|Result|Error):\*\*|!?\[\[users/.*/attachments/.*\]\]$",
+        keys="title|thread|source|project|previous",
+        settled_keys=f"{USER_PROPERTY}|last_at|exchanges|copy",
+        paths=r"(?:users/[^/\n]+|\.\.)/conversations/(?:attachments/[\w.-]+|\d+/"
+        r"(?:[\d-]{10}(?: |%20)(?:Conversation(?= \(|%20%28))?)?)"
+        r"|(?: \(|%20%28)[g-z]\d\w{3}(?:\)|%29)"
+        r"|(?<=[\[|])(?:Earlier|exchange)(?=\])|#%5E\w+",
+    ),
+    home=home_of,
+)
+FORGOTTEN_IDS = DocType(
+    "forgotten",
+    "The ids of what one copy of the vault has forgotten for a user",
+    written_by="Memory",
+    inert=True,
+    passages=lambda _: (),
+    own_words=OwnWords(other=("^.+",), paths=rf"users/[^/\n]+/{FORGOTTEN_FOLDER}/c\w{{7}}(?=\.md)"),
+)
+
 _OPERATIONS = "vault_tools.features.memory.operations"
 _FACTS_PATH = re.compile(rf"users/[^/]+/(?i:{re.escape(FACTS_FILE)})")
 _fact_problems = on_first_use("vault_tools.features.memory.facts", "check_facts")
+_conversation_problems = on_first_use(_CONVERSATIONS, "check_conversation")
 
 
 def _check_facts(context: NoteContext) -> Iterable[Finding]:
@@ -56,10 +100,15 @@ def _check_facts(context: NoteContext) -> Iterable[Finding]:
     return _fact_problems(context) if is_read else ()
 
 
+def _check_conversation(context: NoteContext) -> Iterable[Finding]:
+    is_read = context.doc_type is CONVERSATION and not context.note.conflicts
+    return _conversation_problems(context) if is_read else ()
+
+
 PLUGIN = Plugin(
     "memory",
     "What an agent remembers of each user",
-    doc_types=(FACTS,),
+    doc_types=(FACTS, CONVERSATION, FORGOTTEN_IDS),
     rules=(
         Rule(
             UNREADABLE,
@@ -68,6 +117,16 @@ PLUGIN = Plugin(
             _check_facts,
             "A label is misspelt, a time cannot be read, or a fact has lost its bullet. `facts` "
             "raises for the same line, and `recall` leaves that fact out.",
+            cacheable=True,
+            uses_file_list=False,
+        ),
+        Rule(
+            UNREADABLE_EXCHANGE,
+            "error",
+            "Part of a conversation is not understood",
+            _check_conversation,
+            "An exchange has lost its comment or its block id, or a line may belong to a message. "
+            "`messages` raises for the same line, and `record` goes on in a new note.",
             cacheable=True,
             uses_file_list=False,
         ),
@@ -83,6 +142,8 @@ PLUGIN = Plugin(
         Operation("recall", f"{_OPERATIONS}:recall", sets=("memory",)),
         Operation("remember", f"{_OPERATIONS}:remember", writes=True, sets=("memory",)),
         Operation("record", f"{_OPERATIONS}:record", writes=True, sets=("memory",)),
+        Operation("threads", f"{_OPERATIONS}:threads", sets=("memory",)),
+        Operation("messages", f"{_OPERATIONS}:messages", sets=("memory",)),
         Operation(
             "forget",
             f"{_OPERATIONS}:forget",
@@ -92,5 +153,6 @@ PLUGIN = Plugin(
             by_default=False,
         ),
     ),
+    files=(template_file("Dashboards/Conversations.base"),),
     recoveries=(Extension(MARKER, "vault_tools.features.memory.forgetting:finish", "a forget"),),
 )

@@ -68,7 +68,10 @@ def _hit(index: SearchIndex, place: RowInfo, score: float) -> Hit:
     section = index.section(place.row)
     text = section.body
     if section.role:
-        text = paragraphs(*(s.body for _, s in index.sections_in(place.note) if s.role != "work"))
+        text = (
+            paragraphs(*(s.body for _, s in index.sections_in(place.note) if s.role != "work"))
+            or text
+        )
     address = str(Address(place.path, section.fragment))
     return Hit(address, place.path, section.kind, text, parse_time(section.at), score)
 

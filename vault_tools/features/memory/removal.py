@@ -9,17 +9,19 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.core.limits import MAX_NOTE_BYTES
-from vault_tools.core.paths import folder_of, is_hidden, is_note, name_of, user_of
+from vault_tools.core.paths import folder_of, is_hidden, is_note, name_of, title_of, user_of
 from vault_tools.documents.doctype import UNTYPED, DocType
 from vault_tools.documents.document import Document
 from vault_tools.documents.erasure import Erasure
 from vault_tools.documents.own_words import Content
 from vault_tools.documents.passage import Passage
+from vault_tools.edits.link_text import Rewrite, link_splices
 from vault_tools.features.memory.addresses import addresses_in, passages_of
 from vault_tools.features.memory.phrase import Phrase
 from vault_tools.index.view import Select, View
 from vault_tools.links.fragments import split_address
 from vault_tools.markdown.note import Note
+from vault_tools.markdown.splices import apply_splices
 from vault_tools.storage.files import Encoding, TextFile, decode, digest_of
 from vault_tools.vault.vault import Vault
 
@@ -107,8 +109,12 @@ class Finder:
         text, doc_type = document.text, document.doc_type
         if passage.span is None and doc_type.indivisible:
             return self.content.of_file(document.path, text)
-        written = text[slice(*passage.span)] if passage.span and doc_type.own_words else ""
-        return "\0".join((passage.text, passage.labels, self.content.of_body(written, doc_type)))
+        is_known = doc_type.own_words and not passage.messages
+        written = text[slice(*passage.span)] if passage.span and is_known else ""
+        said = (each.text for each in passage.messages if each.role != "remark")
+        return "\0".join(
+            (passage.text, passage.labels, *said, self.content.of_body(written, doc_type))
+        )
 
 
 class Removal:
@@ -146,7 +152,14 @@ class Removal:
     def _erase(self, document: Document, passages: list[Passage]) -> None:
         if passages:
             listed = addresses_in(document, passages_of(document))
-            self.erased += [pair for pair in listed if pair[1].span and pair[1] in passages]
+            spans = [each.span for each in passages if each.span]
+            self.erased += [
+                (address, each)
+                for address, each in listed
+                if each in passages
+                and (s := each.span)
+                and (each.text or sum(a <= s[0] < b for a, b in spans) == 1)
+            ]
             self.erasure.erase(document, passages)
 
     def _erase_held(self, *, with_links: bool) -> None:
@@ -167,13 +180,14 @@ class Removal:
         assert phrase is not None
         if not with_links:
             shown = document._replace(file=document.file._replace(text=self._linkless(document)))
-        if not finder.holds(document.path, shown.text.encode(errors="replace")):
+        path = self.erasure.moves.get(document.path, document.path)
+        if not finder.holds(path, shown.text.encode(errors="replace")):
             return []
         passages = passages_of(document)
         held = [each for each in passages if phrase.is_in(finder.said_in(shown, each))]
         for pair in () if held else pairwise(passages):  # It may run over the end of a line.
             held += pair if phrase.is_in("\n".join(each.text for each in pair)) else ()
-        return [*held, Passage("")] if finder.is_named(document.path) else held
+        return [*held, Passage("")] if finder.is_named(path) else held
 
     def _linkless(self, document: Document) -> str:
         """The text without its links to the user's own files. Its passages' spans still hold."""
@@ -234,8 +248,8 @@ class Removal:
         if doc_type.drop_references and (self._is_own(path) or doc_type.inert):
             doc_type.drop_references(erasure, document)
             document = erasure.open(path)
-        if document and (dead := erasure.dead_links(document)) and not doc_type.inert:
-            document = erasure.replace(document, erasure.unlinked(document, dead))
+        if document and not doc_type.inert:
+            document = erasure.replace(document, with_mended_links(erasure, document))
         return document
 
     def _may_change(self, document: Document) -> bool:
@@ -247,9 +261,26 @@ class Removal:
                 return False
             if user_of(real) is None:
                 return True
-        if not document.doc_type.inert and self.erasure.dead_links(document):
+        if (
+            not document.doc_type.inert
+            and with_mended_links(self.erasure, document) != document.text
+        ):
             self.unmended.add(document.path)
         return False
 
     def _is_own(self, path: str) -> bool:
         return path.startswith(f"{self._folder}/") and path not in self._view.index.real_paths
+
+
+def with_mended_links(erasure: Erasure, document: Document) -> str:
+    """A note's text without its links to what goes, and with the new names of what moves."""
+    if dead := erasure.dead_links(document):
+        document = erasure.document_of(
+            document.file._replace(text=erasure.unlinked(document, dead))
+        )
+    rewrites = {}
+    for link in document.note.links if erasure.moves else ():
+        if link.path and (new := erasure.moves.get(erasure.target(document, link) or "")):
+            name = name_of(new) if is_note(link.path) else title_of(new)
+            rewrites[link] = Rewrite(link.path[: link.path.rfind("/") + 1] + name)
+    return apply_splices(document.text, link_splices(document.text, rewrites))

@@ -10,7 +10,7 @@ from vault_tools.core.errors import DocumentIOError
 from vault_tools.core.paths import folder_of, glob_matcher, is_note, name_of, title_of, user_of
 from vault_tools.documents.doctype import declared_type
 from vault_tools.documents.erasure import Erasure
-from vault_tools.features.memory.removal import Finder, Request, files_under
+from vault_tools.features.memory.removal import Finder, Request, files_under, with_mended_links
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.storage.changes import TRASH, Rename
 from vault_tools.storage.files import TextFile, decode, digest_of, encode, read_bytes
@@ -214,6 +214,6 @@ class Traces:
         with suppress(DocumentIOError):
             text, encoding = decode(data)
             document = erasure.document_of(TextFile(path, text, digest, encoding))
-            data = encode(erasure.unlinked(document, erasure.dead_links(document)), encoding, path)
+            data = encode(with_mended_links(erasure, document), encoding, path)
         self._mended[path, digest] = digest_of(data)
         return data

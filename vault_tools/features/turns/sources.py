@@ -79,6 +79,9 @@ class Sources:
     def format_path(self, path: str, turn: int | None = None, *, always_spelt: bool = False) -> str:
         """A dual link to the file that `path` or else `turn` names, if it exists."""
         path = self._relative(path)
+        note, mark, block_id = path.rpartition("#^")
+        if mark and block_id.isalnum() and self._existing(note) == note:
+            return self._links.dual_link(self.note, note, "exchange", fragment=f"^{block_id}")
         target = self._existing(path) or (turn and self._existing(self.folder.sibling(turn).path))
         if not target:
             return escape_inline(path)
@@ -96,9 +99,10 @@ class Sources:
             return unescape_inline(source)
         if match[2] is not None:
             return unescape_inline(match[2])
+        block = f"#{links[0].fragment}" if links[0].fragment.startswith("^") else ""
         if len(links) == 2 and is_note(links[0].path) and not is_note(links[1].path):
-            return links[1].path + links[0].path[-3:]
-        return link_target(links[0], self.note)
+            return links[1].path + links[0].path[-3:] + block
+        return link_target(links[0], self.note) + block
 
     def references(self, title: str) -> Custom:
         def write(references: list[str]) -> str:

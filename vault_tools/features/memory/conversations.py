@@ -1,0 +1,288 @@
+"""How a conversation note is checked, resumed, recalled and forgotten."""
+
+import base64
+import mimetypes
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from vault_tools.checks.rule import NoteContext
+from vault_tools.core.errors import VaultError, warn
+from vault_tools.core.findings import Finding
+from vault_tools.core.paths import folder_of, name_of, title_of, user_of
+from vault_tools.documents.document import Document, paragraphs
+from vault_tools.documents.erasure import CONFLICT_MARKER, Erasure
+from vault_tools.documents.own_words import FORGOTTEN
+from vault_tools.documents.passage import Message, Passage, Role, Span
+from vault_tools.features.memory import conversation_note as notes
+from vault_tools.features.memory.conversation_note import PROMPTS, Exchange, Item, Reading
+from vault_tools.features.memory.plugin import CONVERSATION, UNREADABLE_EXCHANGE
+from vault_tools.features.memory.threads import Known, thread_key, title_in
+from vault_tools.markdown.property_edits import remove_property, set_properties
+from vault_tools.markdown.property_values import PropertyReader, protect_text
+from vault_tools.markdown.splices import Splice
+from vault_tools.vault.vault import Vault
+
+_NAMING = ("title", "thread", "project", "source")
+_NAME = re.compile(r"(\d{4}-\d\d-\d\d )?(.*?)( \([g-z]\d\w{3}\))?", re.DOTALL)
+
+
+def check_conversation(context: NoteContext) -> Iterator[Finding]:
+    for line, _, message in Reading(context.text, context.note).problems:
+        yield context.finding(UNREADABLE_EXCHANGE, line, message)
+
+
+def _reading(document: Document) -> Reading:
+    text = document.text
+    if document.note.conflicts:  # Both sides are read, so that both can be erased from.
+        text = CONFLICT_MARKER.sub(lambda line: "\n" * len(line[0]), text)
+    return Reading(text, document.note)
+
+
+def items_by_id(
+    vault: Vault, paths: Iterable[str], *, strict: bool = False
+) -> dict[str, list[Item]]:
+    """The items of each exchange in these notes. With `strict`, a slip in one is an error."""
+    found: dict[str, list[Item]] = {}
+    for path in dict.fromkeys(paths):
+        try:
+            if document := vault.document(path, CONVERSATION):
+                reading = _reading(document)
+                document.require_understood(reading.problems if strict else ())
+                found |= {each.record.id: each.items for each in reading.exchanges}
+        except VaultError:
+            if strict:
+                raise
+    return found
+
+
+def chat_messages(vault: Vault, exchanges: list[Known], last: int | None) -> list[dict[str, Any]]:
+    """The last exchanges in the shape of OpenAI's Chat Completions, after the prompts in force."""
+    # Two copies of the vault may each have recorded a message with one id.
+    first_ids = (
+        next((m for m in k.record.marks if m[0] == "u" and "." in m), k.record.id)
+        for k in exchanges
+    )
+    exchanges = [*dict(zip(first_ids, exchanges, strict=True)).values()]
+    chosen = exchanges[-last:] if last else exchanges
+    prompting = [k for k in exchanges if any(mark[0] == "s" for mark in k.record.marks)]
+    items = items_by_id(vault, (k.path for k in (*prompting, *chosen)), strict=True)
+    texts: dict[str, str] = {}
+    for known in prompting:
+        marks = (mark.partition(".")[0] for mark in known.record.marks if mark[0] == "s")
+        prompts = (item for item in items.get(known.record.id, ()) if item.role in PROMPTS)
+        texts |= {mark: item.text for mark, item in zip(marks, prompts, strict=False) if item.text}
+    earlier = [k for k in prompting if k not in chosen][-1:] if chosen[0] not in prompting else []
+    sent = [item for k in earlier for item in items.get(k.record.id, ()) if item.role in PROMPTS]
+    messages: list[dict[str, Any]] = []
+    calls: list[str] = []
+    for item in (*sent, *(item for k in chosen for item in items.get(k.record.id, ()))):
+        if mark := notes.repeated_mark(item):
+            item = item._replace(text=texts.get(mark, ""), name="")
+        if item.text or item.role not in PROMPTS:
+            _add(vault, messages, item, calls)
+    return messages
+
+
+def _add(vault: Vault, messages: list[dict[str, Any]], item: Item, unanswered: list[str]) -> None:
+    last = messages[-1] if messages else {}
+    if item.role == "call":
+        if last.get("role") != "assistant":
+            messages.append(last := {"role": "assistant", "content": None})
+        unanswered.append(item.call_id or f"call_{len(messages)}_{len(unanswered)}")
+        function = {"name": item.name, "arguments": item.text}
+        last.setdefault("tool_calls", []).append(
+            {"id": unanswered[-1], "type": "function", "function": function}
+        )
+    elif item.role in ("result", "error"):
+        call_id = item.call_id or next(iter(unanswered), "")
+        unanswered[:] = [each for each in unanswered if each != call_id]
+        messages.append({"role": "tool", "tool_call_id": call_id, "content": item.text})
+    elif item.role == "attachment":
+        if last.get("role") != "user":
+            messages.append(last := {"role": "user", "content": []})
+        said = last["content"]
+        last["content"] = [
+            *([{"type": "text", "text": said}] if isinstance(said, str) else said),
+            _part(vault, item),
+        ]
+    elif item.role not in ("thinking", "media"):
+        role = "assistant" if item.role == "commentary" else item.role
+        messages.append(
+            {"role": role, "content": item.text} | ({"name": item.name} if item.name else {})
+        )
+
+
+def _part(vault: Vault, item: Item) -> dict[str, Any]:
+    data = vault.store.read_bytes(item.path, limit=None) if item.path else None
+    if data is None:
+        if item.name == "image" and re.fullmatch(r"https?://\S+", item.text):
+            return {"type": "image_url", "image_url": {"url": item.text}}
+        return {"type": "text", "text": item.text or item.name or name_of(item.path)}
+    media, encoded = (
+        mimetypes.guess_type(item.path)[0] or "application/octet-stream",
+        base64.b64encode(data).decode(),
+    )
+    if item.path.endswith((".wav", ".mp3")):
+        return {"type": "input_audio", "input_audio": {"data": encoded, "format": item.path[-3:]}}
+    url = f"data:{media};base64,{encoded}"
+    if media.startswith("image/"):
+        return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "file", "file": {"filename": item.name or name_of(item.path), "file_data": url}}
+
+
+def passages(document: Document) -> Iterator[Passage]:
+    """Each exchange. Its heading, its prompts and each remark can also be erased by themselves."""
+    text, reading, properties = (
+        document.text,
+        _reading(document),
+        PropertyReader(document.note.properties),
+    )
+    for line, _, message in reading.problems[:1]:
+        warn(f"{document.path}:{line}: {message}")
+    thread, title = properties.text("thread") or document.path, title_in(document.path, properties)
+    yield Passage("", labels="\n".join(properties.text(key) or "" for key in _NAMING))
+    yield from (Passage(text[slice(*span)].strip(), span) for span in reading.remarks)
+    for each in reading.exchanges:
+        messages = tuple(_messages(text, each))
+        shown = paragraphs(*(m.text for m in messages if m.role in ("question", "answer")))
+        files = tuple(item.path for item in each.items if item.path)
+        yield Passage(
+            shown or paragraphs(*(m.text for m in messages))[:1000],
+            each.span,
+            f"^{each.record.id}",
+            "turn",
+            " ".join(dict.fromkeys(m.speaker for m in messages if m.speaker)),
+            each.record.at,
+            thread=f"{user_of(document.path)}\n{thread}",
+            messages=messages,
+            files=files,
+            title=title,
+        )
+        parts = [
+            each.heading,
+            *(item.span for item in each.items if item.role in PROMPTS),
+            *each.remarks,
+        ]
+        yield from (Passage("", span) for span in parts if span)
+
+
+def _messages(text: str, exchange: Exchange) -> Iterator[Message]:
+    """The answer is what the assistant says after its last tool call."""
+    items = exchange.items
+    last_call = max((at for at, item in enumerate(items) if item.role == "call"), default=-1)
+    has_answer = any(item.role == "assistant" for item in items[last_call + 1 :])
+    for at, item in enumerate(items):
+        is_answer = item.role == "assistant" and (at > last_call or not has_answer)
+        role: Role = "question" if item.role == "user" else "answer" if is_answer else "work"
+        if role != "work":
+            yield Message(role, item.text, item.name, item.span)
+        elif item.role not in PROMPTS:
+            yield Message(role, f"{item.name}\n{item.text}".strip(), span=item.span)
+    for span in exchange.remarks:
+        yield Message("remark", text[slice(*span)].strip(), span=span)
+
+
+def erase(erasure: Erasure, document: Document, passages: Collection[Passage]) -> None:
+    """Cut exchanges out, note their ids, and take their words out of the note's title and name."""
+    reading, properties = _reading(document), PropertyReader(document.note.properties)
+    key = thread_key(properties.text("thread") or "")
+    spans = {passage.span for passage in passages}
+    is_whole = None in spans and not erasure.is_by_text
+    gone = [each for each in reading.exchanges if is_whole or each.span in spans]
+    for each in gone:
+        # Roles, lengths and the digests of ids: enough to know the messages when they come again.
+        marks = tuple(re.sub(r"-\w+", "", mark) for mark in each.record.marks)
+        erasure.log(f"{key} {each.record._replace(marks=marks)}")
+        for path in (
+            item.path for item in each.items if item.path.startswith(f"{erasure.folder}/")
+        ):
+            erasure.remove(path)
+    kept = [each for each in reading.exchanges if each not in gone]
+    remarks = [
+        s
+        for s in (*reading.remarks, *(s for e in reading.exchanges for s in e.remarks))
+        if s not in spans
+    ]
+    if is_whole or not (kept or remarks):
+        return erasure.remove(document.path)
+    text, title = document.text, properties.text("title") or ""
+    headings = {each.heading for each in kept} & spans
+    cuts = [span for span in spans - headings if span and span not in [each.span for each in gone]]
+    splices = [_retitled(text, span) for span in headings if span]
+    for each in gone:
+        # What a person wrote stays, under a heading of its own so that it passes for no other's.
+        stays = [
+            text[slice(*span)]
+            for span in each.remarks
+            if span not in spans and span[0] < each.span[1]
+        ]
+        has_remarks = any(span not in spans for span in each.remarks)
+        splices += [Splice(*each.span, "\n".join([f"## {FORGOTTEN}\n", *stays]))] * has_remarks
+        cuts += [each.span] * (not has_remarks)
+        splices += _handed_on(text, each, kept, spans)
+    was_derived = any(
+        each.heading and notes.heading_title(text[slice(*each.heading)]) == title for each in gone
+    )
+    was_derived = was_derived or any(notes.title_for(each.items) == title for each in gone)
+    document = erasure.cut(document, cuts, splices)
+    return _renamed(erasure, document, kept, len(gone), was_derived)
+
+
+def _retitled(text: str, heading: Span) -> Splice:
+    time = re.match(r"#+ (?:[\d-]{10} )?(?:\d\d:\d\d )?", text[slice(*heading)])
+    return Splice(*heading, f"{time[0] if time else '## '}{FORGOTTEN}\n")
+
+
+def _handed_on(
+    text: str, gone: Exchange, kept: list[Exchange], erased: Collection[Span | None]
+) -> list[Splice]:
+    """A prompt is stored once, so the next exchange takes it over unless it has its own."""
+    prompts = [item for item in gone.items if item.role in PROMPTS and item.span not in erased]
+    heir = next((each for each in kept if each.span > gone.span), None)
+    if not (prompts and heir) or any(item.role in PROMPTS for item in heir.items):
+        return []
+    comment = re.compile(r"<!-- exchange .*-->").search(text, *heir.span)
+    marks = (*(mark for mark in gone.record.marks if mark[0] == "s"), *heir.record.marks)
+    heir.items[:0] = prompts
+    callouts = paragraphs(*(text[slice(*item.span)].strip() for item in prompts))
+    return (
+        [Splice(*comment.span(), f"{heir.record._replace(marks=marks)}\n\n{callouts}")]
+        if comment
+        else []
+    )
+
+
+def _renamed(
+    erasure: Erasure, document: Document, kept: list[Exchange], gone: int, was_derived: bool
+) -> None:
+    path, properties = document.path, PropertyReader(document.note.properties)
+    held = [key for key in _NAMING if erasure.matches(properties.text(key) or "")]
+    values: dict[str, object] = {}
+    if kept and gone:
+        times = [each.record.at for each in kept]
+        count = max(int(properties.number("exchanges", 0) or 0) - gone, len(kept))
+        values = {"started_at": min(times), "last_at": max(times), "exchanges": count}
+    if was_derived or "title" in held:
+        title = notes.title_for(kept[0].items) if kept else ""
+        values["title"] = (
+            protect_text(title) if title and not erasure.matches(title) else "Conversation"
+        )
+    if "thread" in held:
+        values["thread"] = thread_key(properties.text("thread") or "")
+    if not document.note.invalid_properties:
+        text = set_properties(document.text, values, path)
+        for key in {"project", "source"}.intersection(held):
+            text = remove_property(text, key, path)
+        erasure.replace(document, text)
+    parts = _NAME.fullmatch(title_of(path))
+    day, name, suffix = parts.groups("") if parts else ("", "", "")
+    if (suffix and "title" in values) or erasure.matches(name):
+        name = notes.name_for(str(values.get("title", "Conversation")))
+        erasure.move(path, f"{folder_of(path)}/{day}{name}{suffix or f' ({notes.new_key(5)})'}.md")
+
+
+def drop_references(erasure: Erasure, document: Document) -> None:
+    """Drop the link to the thread's earlier note, if that goes."""
+    if any(link.property == "previous" for link in erasure.dead_links(document)):
+        erasure.replace(document, remove_property(document.text, "previous", document.path))
