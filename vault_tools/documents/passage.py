@@ -34,3 +34,6 @@ class Passage(NamedTuple):
     messages: tuple[Message, ...] = ()  # of an exchange, each ranked by itself
     files: tuple[str, ...] = ()  # attachments, which are erased with it
     title: str = ""  # of its conversation
+    key: str = ""  # of a fact: a later one with the same key replaces it
+    source: str = ""  # the address of what a fact was learnt from, as a link spells it
+    replaced_by: str = ""  # the fragment of the fact that ended it

@@ -51,10 +51,14 @@ def _plain(record: Any) -> dict[str, Any]:
 @click.option("--at", metavar="TIME", help="When it was said, as an ISO date or time.")
 @click.option("--thread", help="A name for the conversation.")
 @click.option("--title", help="Default: the start of the first question.")
+@click.option("--no-redact", is_flag=True, help="Keep keys, tokens and passwords as they are.")
 @_for_user
-def record(file: str, user: str, root: Path | None, output_format: str, **about: Any) -> None:
+def record(
+    file: str, no_redact: bool, user: str, root: Path | None, output_format: str, **about: Any
+) -> None:
     """Keep the chat messages in FILE or on standard input: a JSON list, or one on each line."""
-    addresses = Memory(user, open_vault(root)).record(_messages_in(file), **about)
+    memory = Memory(user, open_vault(root), redact=not no_redact)
+    addresses = memory.record(_messages_in(file), **about)
     emit(output_format, {"turns": addresses}, addresses)
 
 

@@ -15,7 +15,7 @@ from vault_tools.documents.ids import giving_ids
 from vault_tools.features.memory import facts
 from vault_tools.features.memory.facts import RememberedFact
 from vault_tools.features.memory.plugin import MARKER
-from vault_tools.features.memory.recall import Hit, recall
+from vault_tools.features.memory.recall import Hit, Options, recall
 from vault_tools.features.turns.doc_types import CONTEXT_FILE
 from vault_tools.features.turns.folders import turn_name, turns_folder
 from vault_tools.features.turns.manager import TurnManager
@@ -43,7 +43,10 @@ class Memory:
         user_id: str,
         vault_root: str | os.PathLike[str] | None = None,
         clock: Clock | None = None,
+        *,
+        redact: bool = True,
     ) -> None:
+        self._redact = redact
         self._vault = as_vault(vault_root, clock)
         require_own_folder(self._vault.root, user_id, writing=False)
         self.user_id = user_id
@@ -66,7 +69,7 @@ class Memory:
         from vault_tools.features.memory.recording import About, record
 
         thread, title = (None if x is None or x == "" else _label(x) for x in (thread, title))
-        about = About(thread, title, None if at is None else _moment(at))
+        about = About(thread, title, None if at is None else _moment(at), redact=self._redact)
         return record(self._vault, self.user_id, items_in(messages), about).addresses
 
     def threads(self) -> "list[Thread]":
@@ -135,9 +138,8 @@ class Memory:
         last = None if until is None else _moment(until, end_of_day=True)
         if not self.vault_root.exists():
             return []
-        return recall(
-            self._vault, self.user_id, query, limit, budget, first, last, self._being_forgotten()
-        )
+        options = Options(limit, budget, first, last)
+        return recall(self._vault, self.user_id, query, options, self._being_forgotten())
 
     def remember(
         self,

@@ -1,6 +1,6 @@
 """The passages of a user's notes that fit a question."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
@@ -26,18 +26,34 @@ class Hit(NamedTuple):
     text: str
     at: datetime | None  # None where a person's note gives no time
     score: float  # higher is better; comparable within one call only
+    thread: str | None = None
+    title: str | None = None  # of its conversation or note
+    key: str | None = None  # of a fact
+    outdated: bool = False  # a fact that has ended, or the source of one
+    replaced_by: str | None = None  # the text of the fact that holds in its place
+    said: tuple[tuple[str, str], ...] = ()  # of an exchange, `text` as pairs of speaker and words
+    support: float = 0.0  # from 0 to 1, how much of the query it holds
+
+
+class Options(NamedTuple):
+    """What narrows a recall."""
+
+    limit: int = 10
+    budget: int | None = None  # in tokens
+    since: datetime | None = None
+    until: datetime | None = None
+    as_of: datetime | None = None  # give the facts that held then
+    threads: Collection[str] | None = None  # of exchanges, only those in these threads
+    kinds: Collection[str] | None = None
+    shared: bool = False  # also the notes outside `users/`
+    language: str | None = None  # in place of the vault's
+    may_build: bool = True  # False gives nothing, rather than wait for a first index
 
 
 def recall(
-    vault: Vault,
-    user: str,
-    query: str,
-    limit: int,
-    budget: int | None,
-    since: datetime | None,
-    until: datetime | None,
-    is_withheld: Callable[[str, str], bool],
+    vault: Vault, user: str, query: str, options: Options, is_withheld: Callable[[str, str], bool]
 ) -> list[Hit]:
+    limit, budget, since, until = options[:4]
     question, now = plain_query(query), with_offset(vault.clock())
     first, last = (with_offset(end).timestamp() if end else None for end in (since, until))
     stamp = now.timestamp()

@@ -49,6 +49,7 @@ class About(NamedTuple):
     at: datetime | None = None  # for the messages that have no time of their own
     source: str | None = None
     project: str | None = None
+    redact: bool = True  # keep well-known secrets out of the vault
 
 
 class Recorded(NamedTuple):
