@@ -123,3 +123,63 @@ def test_the_way_out(make_vault, tmp_path):
         with pytest.raises(VaultError, match="knows no commit"):
             Vault(root).check(since=text)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_sparse_checkout_has_the_files_that_it_left_out(root):
+    files = {"in/A.md": "[[B#Care]] ![[p.png]] [[Gone]]\n", "out/B.md": "## Care", "out/p.png": "x"}
+    commit_all(write_files(root, files))
+    git(root, "sparse-checkout", "set", "in")
+    assert not (root / "out").exists() and new(Vault(root)) == []
+    write_files(root, {"in/New.md": "[[B]] [[B#Care]]\n[[B#Nope]]\n[[Lost]]\n"})
+    assert new(Vault(root)) == [
+        ("in/New.md", 2, "missing-heading"),
+        ("in/New.md", 3, "missing-file"),
+    ]
+
+
+def test_notes_are_compared_as_their_filter_decodes_them(vault, root):
+    for step in ("clean", "smudge"):
+        git(root, "config", f"filter.rot.{step}", "tr a-zA-Z n-za-mN-ZA-M")
+    write_files(root, {".gitattributes": "**/notes/*.md filter=rot\n"})
+    git(root, "add", "--renormalize", ".")
+    commit_all(root)
+    assert "[[Tbar]]" in git(vault.root, "show", "HEAD:./notes/Glazes.md")
+    os.utime(vault.root / "notes/Glazes.md", (1, 1))
+    assert new(vault) == []
+    write_files(vault.root, {"notes/Glazes.md": FILES["notes/Glazes.md"] + "[[Fresh]]\n"})
+    assert new(vault) == [("notes/Glazes.md", 4, "missing-file")]
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_a_note_that_git_is_told_not_to_look_at(vault, flag):
+    git(vault.root, "update-index", flag, "Kiln.md")
+    write_files(vault.root, {"Kiln.md": "# Kiln\n\n## Upkeep\n"})
+    assert new(vault) == [("notes/Glazes.md", 3, "missing-heading")]
+
+
+def test_a_bare_repository_that_the_environment_names(vault, root):
+    (root / ".git").rename(root.with_name("bare.git"))
+    git(root.with_name("bare.git"), "config", "core.bare", "true")
+    write_files(vault.root, {"New.md": "[[Gone]]"})
+    options = {"cwd": root.parent, "env": {"GIT_DIR": "bare.git", "GIT_WORK_TREE": root.name}}
+    report = run_json("check", "--since", "HEAD", "--vault", vault.root, code=1, **options)
+    assert [finding["path"] for finding in report["findings"]] == ["New.md"]
+
+
+def test_a_partial_clone_fetches_once(root, tmp_path):
+    def texts(version):
+        return {f"N{n}.md": f"[[Gone {n}]]\n" + f"line {n}\n" * 20 + version for n in range(5)}
+
+    first = commit_all(write_files(root, texts("a")))
+    for number in range(2):
+        commit_all(write_files(root, {f"N{number}.md": texts("b")[f"N{number}.md"]}))
+        (root / f"N{number}.md").unlink()
+        commit_all(write_files(root, {f"M{number}.md": texts("c")[f"N{number}.md"]}))
+    commit_all(write_files(root, {**dict([*texts("d").items()][2:]), "New.md": "[[Lost]]"}))
+    git(root, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", "--filter=blob:none", root.as_uri(), "clone")
+    trace = tmp_path / "trace"
+    options = {"code": 1, "env": {"GIT_TRACE": str(trace)}}
+    report = run_json("check", "--since", first, "--vault", tmp_path / "clone", **options)
+    assert [finding["path"] for finding in report["findings"]] == ["New.md"]
+    assert trace.read_text("utf-8").count("built-in: git fetch") == 1

@@ -49,8 +49,10 @@ class GitEvidence:
                 if link.fragment and (source, link.line, link.column) in places:
                     target = view.resolve(source, link).target
                     targets.update([target] if target else self.files(source, link, view))
-        versions = (self._history.versions[path] for path in filter(is_note, targets))
-        self._blobs = git.blobs(blob for blobs in versions for blob in blobs[:_MOST_VERSIONS])
+        notes = {path: self._history.versions[path] for path in filter(is_note, targets)}
+        wanted = {blob: path for path in notes for blob in notes[path][:_MOST_VERSIONS]}
+        git.fetch(wanted)
+        self._blobs = git.contents(wanted)
 
     def files(self, source: str, link: Link, view: View) -> dict[str, str]:
         """The files that the link led to before a rename of either end, each with the reason."""

@@ -8,12 +8,13 @@ from contextlib import suppress
 from vault_tools.checks.engine import Checker, findings_of, vault_findings
 from vault_tools.checks.matching import Moves, match
 from vault_tools.checks.rule import Policy
-from vault_tools.checks.trail import FULL_HISTORY, history, likely_moves, uncommitted
+from vault_tools.checks.trail import FULL_HISTORY, fetch_changes, history, likely_moves, uncommitted
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import is_hidden, is_scanned
 from vault_tools.index.index import Index
 from vault_tools.index.overlay import Overlay
 from vault_tools.index.view import View
+from vault_tools.links.resolver import Resolver
 from vault_tools.storage.changes import Delta
 from vault_tools.storage.git import Git, GitError
 
@@ -35,11 +36,20 @@ def new_since(
     commit = _commit_named(git, revision)
     if commit is None or not findings:
         return findings
-    delta, contents, moves = _changes(git, commit, view.index)
+    if git.is_partial:
+        fetch_changes(git, commit)
+    of_files = vault_findings(view, checker.policy)
+    unwatched = _unwatched(git)
+    if absent := {p: unwatched[p] for p in unwatched.keys() - view.index.signatures.keys()}:
+        sources = sorted({finding.path for finding in findings})
+        view = view_of(_with_absent(git, view, absent, sources))
+        places = {finding.position[:3] for finding in findings}
+        again = [*findings_of(view, policy, sources), *of_files]
+        findings = [finding for finding in again if finding.position[:3] in places]
+    delta, contents, moves = _changes(git, commit, view.index, unwatched.keys() - absent.keys())
     past = view_of(Overlay(view.index, contents, delta.added))
     templates = (f.path for f in findings if checker.policy.passes_over(f.path))
     affected = checker.may_differ(view, delta).union(templates)
-    of_files = vault_findings(view, checker.policy)
     doubtful = [f for f in findings if f.path in affected or f in of_files]
     places = {finding.path for finding in doubtful}
     origins = {old for old, new in moves if new in places}
@@ -68,8 +78,30 @@ def _commit_named(git: Git, revision: str) -> str | None:
     )
 
 
+def _unwatched(git: Git) -> dict[str, str]:
+    """The blob of each file that git does not look at: outside a sparse checkout, or as told."""
+    entries = (entry.partition("\t") for entry in git.names("ls-files", "-z", "-v", "--stage"))
+    return {
+        path: facts.split()[2]
+        for facts, _, path in entries
+        if facts[0] in "Ss" or (facts[0] == "h" and (git.folder / path).exists())
+        if facts[2:].startswith(_REGULAR_FILE) and not is_hidden(path)
+    }
+
+
+def _with_absent(git: Git, view: View, blobs: dict[str, str], sources: list[str]) -> Index:
+    """With what a sparse checkout left out. It is empty unless a source links to a part of it."""
+    names = Resolver(sorted(blobs))
+    notes = filter(None, map(view.note, sources))
+    links = (link for note in notes for link in note.links + note.references if link.fragment)
+    wanted = {blobs[path]: path for link in links for path in names.named_like(link.path)}
+    git.fetch(wanted)
+    data = git.contents(wanted)
+    return Overlay(view.index, {path: data.get(blob, b"") for path, blob in blobs.items()})
+
+
 def _changes(
-    git: Git, commit: str, index: Index
+    git: Git, commit: str, index: Index, unwatched: set[str]
 ) -> tuple[Delta, dict[str, bytes], list[tuple[str, str]]]:
     """With the old bytes of what changed or went, and the moves."""
     files, blobs, linked = index.signatures.keys(), {}, set()
@@ -89,13 +121,13 @@ def _changes(
         if not (added or blobs):
             raise GitError(f"git ignores the vault at {git.folder}; commit it, or use a baseline")
     differences = uncommitted(git, commit)
-    touched = {each.old for each in differences if each.old} & blobs.keys() & files
+    touched = ({each.old for each in differences if each.old} | unwatched) & blobs.keys() & files
     changed = {path for path in touched if is_scanned(path) and _differs(index, path, blobs[path])}
     for path, real in index.real_paths.items():
         if real in changed and path not in added:
             blobs[path] = blobs[real]
             changed.add(path)
-    data = git.blobs(blobs[path] for path in changed | removed if is_scanned(path))
+    data = git.contents({blobs[path]: path for path in changed | removed if is_scanned(path)})
     contents = {path: data.get(blobs[path], b"") for path in changed | removed}
     # One difference misses a note that was moved and then rewritten, which the commits show.
     moves = likely_moves(git, [differences])

@@ -11,12 +11,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vault_tools.core.errors import os_reason
-from vault_tools.core.paths import fold, is_hidden, is_note, name_of
+from vault_tools.core.paths import fold, is_hidden, is_note, is_scanned, name_of
 from vault_tools.storage.files import read_bytes
 from vault_tools.storage.git import Git, GitError
 
 FULL_HISTORY = "run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
-_MOST_COMMITS = 5000
+_MOST_COMMITS = "--max-count=5000"
+_LOG = (
+    _MOST_COMMITS,
+    "--topo-order",
+    "--no-show-signature",
+    "--no-color",
+    "--no-notes",
+    "--format=%H",
+)
 _DIFF = ("--raw", "-z", "--no-abbrev", "--relative", "--ignore-submodules", "-M", "-l5000")
 # In SHA-1, and the start of that in SHA-256.
 _EMPTY_BLOBS = ("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dc")
@@ -60,9 +68,8 @@ def uncommitted(git: Git, commit: str) -> list[Difference]:
     if all(each.new or not each.old for each in found):
         return found
     others = git.names("ls-files", "-z", "--others", "--exclude-standard")
-    prefix = git.output("rev-parse", "--show-prefix").removesuffix(b"\n")
     # Any id serves: an entry without a file's times is read from the work tree.
-    start = f"100644 {commit}\t".encode() + prefix
+    start = os.fsencode(f"100644 {commit}\t{git.prefix}")
     entries = b"".join(start + os.fsencode(path) + b"\0" for path in others if not is_hidden(path))
     if not entries:
         return found
@@ -83,9 +90,20 @@ def history(git: Git, *limits: str) -> list[list[Difference]]:
     head = git.commit_id("HEAD")
     if head is None:
         return []
-    options = ("--topo-order", "--no-show-signature", "--no-color", "--no-notes", "--format=%H")
-    log = git.output("log", *options, f"-{_MOST_COMMITS}", *_DIFF, head, *limits, "--")
+    log = git.output("log", *_LOG, *_DIFF, head, *limits, "--")
     return [uncommitted(git, head), *_steps(log)]
+
+
+def fetch_changes(git: Git, commit: str) -> None:
+    """Have a partial clone get at once what a comparison with a commit will read bit by bit."""
+    options = (*_DIFF, "--no-renames")
+    now = next(_steps(git.output("diff-index", *options, commit, "--")))
+    log = git.output("log", *_LOG, *options, "--diff-filter=AD", f"{commit}..HEAD", "--")
+    wanted = [each.old_blob for each in now if each.old and (is_scanned(each.old) or not each.new)]
+    for step in _steps(log):
+        if any(each.old for each in step):  # Only then is a rename looked for.
+            wanted += (blob for each in step for blob in each[2:] if blob.strip("0"))
+    git.fetch(wanted)
 
 
 def since_written(git: Git, file: Path) -> list[str]:
@@ -142,7 +160,7 @@ def likely_moves(git: Git, steps: list[list[Difference]]) -> list[tuple[str, str
     unsure = [[d for d in step if d.old != d.new and d.old_blob != d.new_blob] for step in steps]
     unsure = [s if any(d.old for d in s) and any(d.new for d in s) else [] for s in unsure]
     sides = (s for step in unsure for d in step for s in ((d.old, d.old_blob), (d.new, d.new_blob)))
-    blobs = git.blobs(blob for path, blob in sides if path and is_note(path))
+    blobs = git.contents({blob: path for path, blob in sides if path and is_note(path)})
 
     def words(path: str, blob: str) -> object:
         with suppress(OSError):

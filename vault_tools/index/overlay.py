@@ -20,7 +20,7 @@ class Overlay(Index):
         """`contents` has the paths after the moves. An attachment's bytes are not looked at."""
         super().__init__(base.root, use_cache=False)
         moved = moved or {}
-        self._contents = contents
+        self._base, self._contents = base, contents
         self._origins = {new: old for old, new in moved.items()}
         self.catalog = base.catalog
         for name in ("signatures", "rows", "unreadable", "real_paths"):
@@ -42,4 +42,4 @@ class Overlay(Index):
     def read(self, path: str) -> bytes:
         if path in self._contents:
             return self._contents[path]
-        return super().read(self._origins.get(path, path))
+        return self._base.read(self._origins.get(path, path))

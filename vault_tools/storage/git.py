@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class Git:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._named = _named_repository(folder)
         if not folder.is_dir():
             raise GitError(f"{folder} is not a folder; name a git repository")
         try:
@@ -50,6 +52,37 @@ class Git:
         except GitError:
             return None
         return peeled if peeled.isalnum() else None
+
+    @cached_property
+    def prefix(self) -> str:
+        """The folder's path from the top of the work tree, which ends in `/` unless it is empty."""
+        return os.fsdecode(self.output("rev-parse", "--show-prefix").removesuffix(b"\n"))
+
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether this clone fetches files only as they are needed."""
+        settings = self.run("config", "--list", "--name-only").split()
+        return any(name.endswith((".promisor", ".partialclone")) for name in settings)
+
+    def fetch(self, ids: Iterable[str]) -> None:
+        """Have a partial clone get these blobs in one go, as git does before it packs them."""
+        if (asked := "".join(f"{each}\n" for each in ids)) and self.is_partial:
+            self.output("pack-objects", "--stdout", "--window=0", "-q", given=asked.encode())
+
+    def contents(self, paths: Mapping[str, str]) -> dict[str, bytes]:
+        """Like `blobs`, given each one's path, and decoded by a filter such as git-crypt's."""
+        found = self.blobs(paths)
+        asked = b"".join(os.fsencode(path) + b"\0" for path in {paths[each] for each in found})
+        command = ("check-attr", "-z", "--stdin", "filter", "working-tree-encoding")
+        fields = os.fsdecode(self.output(*command, given=asked) if asked else b"").split("\0")
+        values = zip(fields[::3], fields[2::3], strict=False)
+        filtered = {path for path, value in values if value not in ("unspecified", "unset")}
+        # One by one, since with --batch git gives the size from before the filter.
+        for each in [each for each in found if paths[each] in filtered]:
+            found[each] = self.output(
+                "cat-file", "--filters", f"--path={self.prefix}{paths[each]}", each
+            )
+        return found
 
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The bytes of each blob by its id, without those that the repository lacks."""
@@ -79,7 +112,7 @@ class Git:
             result = subprocess.run(
                 ["git", "--literal-pathspecs", "--no-optional-locks", *arguments],
                 cwd=self.folder,
-                env={**environment, "LANGUAGE": "en", **(variables or {})},
+                env={**environment, **self._named, "LANGUAGE": "en", **(variables or {})},
                 input=given,
                 capture_output=True,
                 check=False,
@@ -96,4 +129,19 @@ class Git:
 
 def repository_of(folder: Path) -> Path | None:
     """The top of the work tree, found without running git."""
+    named = _named_repository(folder)
+    return Path(named["GIT_WORK_TREE"]) if named else _nearest_repository(folder)
+
+
+def _nearest_repository(folder: Path) -> Path | None:
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
+def _named_repository(folder: Path) -> dict[str, str]:
+    """`GIT_DIR` and `GIT_WORK_TREE`, if that work tree is the innermost one around `folder`."""
+    names = ("GIT_DIR", "GIT_WORK_TREE")
+    if not all(map(os.environ.get, names)):
+        return {}
+    named = {name: os.path.realpath(os.environ[name]) for name in names}
+    top, nearest = Path(named["GIT_WORK_TREE"]), _nearest_repository(folder := folder.resolve())
+    return named if folder.is_relative_to(top) and not (nearest and top in nearest.parents) else {}
