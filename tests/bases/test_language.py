@@ -75,7 +75,7 @@ def value_of(vault, expression):
         ('[due < now(), due == "2031-05-09", due > "2031-06-01"]', [True, True, False]),
         ('now().format("dddd, MMMM Do YY [at] h:mm a, [Q]Q [W]WW DDDD")', "Monday, May 12th 31 at 3:04 pm, Q2 W20 132"),
         ("[author == this, list(author).contains(this), author.linksTo(file)]", [True] * 3),
-        ('[file.tags, file.hasTag("#book"), file.hasTag("boo")]', [["Book/Old", "read"], True, False]),
+        ('[file.tags, file.hasTag("#book"), file.hasTag("boo")]', [["#Book/Old", "#read"], True, False]),
         ("[file.links, file.embeds, file.backlinks]", [["Ada", "Ada#Life", "cover.png"], ["cover.png"], ["Ada.md"]]),
         ('[file.inFolder("Shelf/"), file.inFolder("She"), this.file.name]', [True, False, "Ada"]),
         ('[file(link("[[Ada]]")), file("cover.png").name, link("Ada", icon("x")).toString()]', ["Ada.md", "cover.png", "[[Ada|x]]"]),

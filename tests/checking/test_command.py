@@ -125,7 +125,7 @@ def test_ci_formats_give_paths_from_the_repository(tmp_path):
     write_files(vault, {"a, b.md": "\n\n[[100%]] [[100%]]"})
     shifted = json.loads(run("check", vault, "--format", "sarif", code=1).stdout)["runs"][0]
     old, same, other = (
-        each["partialFingerprints"]["primaryLocationLineHash"]
+        each["partialFingerprints"]["vaultToolsFinding/v1"]
         for each in (result, *shifted["results"])
     )
     assert old == same != other

@@ -117,7 +117,7 @@ class Files:
     def tags(self, path: str) -> list[Tag]:
         first: dict[str, Tag] = {}
         for name in self.view.tags(path):
-            first.setdefault(tag_key(name), Tag(name))
+            first.setdefault(tag_key(name), Tag(f"#{name}"))
         return [*first.values()]
 
     def _scanned(self, path: str, *, embeds: bool) -> Iterator[Link]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from unicodedata import combining, east_asian_width
 
+from vault_tools.core.findings import Finding, Severity
 from vault_tools.core.paths import without_md
 from vault_tools.core.wording import count, one_line
 
@@ -68,6 +69,15 @@ class QueryResult(NamedTuple):
         groups = [{**g._asdict(), "summaries": dicts(g.summaries)} for g in self.groups]
         nested = {"rows": dicts(self.rows), "groups": groups, "summaries": dicts(self.summaries)}
         return {**self._asdict(), **nested}
+
+    def to_findings(self, name: str, severity: Severity) -> list[Finding]:
+        """Each row as a finding in its file, which says that the query of that `name` lists it."""
+        findings = []
+        for path, values in self.rows:
+            pairs = zip(self.labels, map(_text, values), strict=True)
+            cells = ", ".join(f"{label}: {one_line(text, _WIDEST_CELL)}" for label, text in pairs)
+            findings.append(Finding("query", severity, path, 1, 1, f"a row of {name} ({cells})"))
+        return findings
 
     def to_text(self) -> str:
         """The result as an aligned table, with long cells cut."""

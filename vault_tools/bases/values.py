@@ -29,7 +29,7 @@ class TooSlow(Failure):
 
 
 class Tag(str):
-    """Without its `#`. It equals text in any letter case, with the `#` or without."""
+    """With its `#` in `file.tags`. It equals text in any letter case, with the `#` or without."""
 
 
 class Html(str):

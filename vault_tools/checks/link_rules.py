@@ -1,6 +1,7 @@
 """Links that lead nowhere, or not where they seem to, and what they probably meant."""
 
 import posixpath
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -8,7 +9,6 @@ from itertools import islice
 from vault_tools.checks.rule import ALIAS, TITLES, NoteContext, heading_trace, name_trace
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, folder_of, is_note, name_of, title_of, without_md
-from vault_tools.core.wording import nearest
 from vault_tools.index.scans import heading_list
 from vault_tools.index.view import View, alias_keys
 from vault_tools.links.fragments import (
@@ -104,6 +104,27 @@ def finding_at(context: NoteContext, link: Link, rule: str, text: str, hint: str
     return finding
 
 
+_NUMBER = re.compile(r"\d+|\b[ivx]+\Z")
+_MONTH = re.compile(r"(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
+
+
+def _numbers(name: str) -> list[str]:
+    numbers = [number.lstrip("0") for number in _NUMBER.findall(name)]
+    return numbers and numbers + _MONTH.findall(name)
+
+
+def _keeps_numbers(name: str, other: str) -> bool:
+    """Another date or number is another thing, however alike the two are spelt."""
+    return not (numbers := _numbers(name)) or numbers == _numbers(other)
+
+
+def _nearest(name: str, choices: list[str], cutoff: int) -> str | None:
+    from rapidfuzz import fuzz, process
+
+    alike = process.extract(name, choices, scorer=fuzz.ratio, score_cutoff=cutoff, limit=None)
+    return next((other for other, _, _ in alike if _keeps_numbers(name, other)), None)
+
+
 # Similarity costs a pass over every name, which would be quadratic in a vault full of errors.
 _MOST_COMPARISONS = 20_000_000
 
@@ -117,7 +138,7 @@ class _Titles:
 
     def near(self, title: str) -> str | None:
         if title not in self._near and len(self._near) * len(self._titles) < _MOST_COMPARISONS:
-            self._near[title] = nearest(title, self._titles, cutoff=80)
+            self._near[title] = _nearest(title, self._titles, cutoff=80)
         return self._near.get(title)
 
     def apply(self, view: View, delta: Delta) -> None:
@@ -133,7 +154,7 @@ class _Titles:
                 del self._titles[at]
                 self._near = {key: near for key, near in self._near.items() if near != title}
         for missed, near in self._near.items() if new else ():
-            self._near[missed] = nearest(missed, sorted([*new, near] if near else new), cutoff=80)
+            self._near[missed] = _nearest(missed, sorted([*new, near] if near else new), cutoff=80)
 
 
 def notes_with_alias(view: View, link: Link) -> list[str]:
@@ -229,11 +250,12 @@ def heading_hint(context: NoteContext, anchors: Anchors, link: Link) -> str | No
         return f"Obsidian does not read GitHub's slugs; {spelt(slugged[0])}"
     wanted = fragment_parts(link.fragment)[-1]
     texts = {fold(heading.text): heading.text for heading in anchors.note.headings[:2000]}
-    if near := nearest(fold(wanted), list(texts), cutoff=65):
+    if near := _nearest(fold(wanted), list(texts), cutoff=65):
         return spelt(texts[near])
     words = set(heading_key(wanted).split())
     for text in sorted(texts.values(), key=len) if words else ():
-        if (others := set(heading_key(text).split())) and (words <= others or others <= words):
+        others = set(heading_key(text).split())
+        if others and (words <= others or others <= words) and _keeps_numbers(wanted, text):
             return spelt(text)
     view = context.unrecorded
     context.looked_at.add(heading_trace(wanted))
@@ -250,6 +272,6 @@ def block_hint(anchors: Anchors, link: Link) -> str | None:
     wanted = block_id_of(link.fragment)
     if wanted is None:
         return None
-    if near := nearest(wanted, [block.id for block in anchors.note.blocks[:2000]]):
+    if near := _nearest(wanted, [block.id for block in anchors.note.blocks[:2000]], cutoff=75):
         return f"did you mean [[{link.path}#^{near}]]?"
     return f'end a paragraph or list item in that note with " ^{wanted}"'

@@ -40,15 +40,20 @@ def github_annotation(finding: Finding, prefix: str) -> str:
     return f"::{finding.severity} {place}::{text.translate(_IN_MESSAGE)}"
 
 
+def _message(text: str) -> dict[str, str]:
+    """In SARIF, single braces are a placeholder."""
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
+
+
 def sarif(
     findings: Sequence[Finding], rules: Iterable[Rule], prefix: str, version: str
 ) -> dict[str, Any]:
     descriptors = [
         {
             "id": rule.name,
-            "shortDescription": {"text": rule.summary},
-            "fullDescription": {"text": rule.explanation or rule.summary},
-            "help": {"text": rule.explanation or rule.summary},
+            "shortDescription": _message(rule.summary),
+            "fullDescription": _message(rule.explanation or rule.summary),
+            "help": _message(rule.explanation or rule.summary),
             "defaultConfiguration": {"level": rule.severity},
         }
         for rule in rules
@@ -66,12 +71,9 @@ def sarif(
             {
                 "ruleId": finding.rule,
                 "level": finding.severity,
-                "message": {"text": _text(finding)},
+                "message": _message(_text(finding)),
                 "locations": [{"physicalLocation": place}],
-                "partialFingerprints": {
-                    "primaryLocationLineHash": f"{identity[:16]}:1",  # the one that GitHub reads
-                    "vaultToolsFinding/v1": identity[:32],
-                },
+                "partialFingerprints": {"vaultToolsFinding/v1": identity[:32]},
             }
         )
     driver = {"name": "vault-tools", "version": version, "rules": descriptors}

@@ -7,6 +7,7 @@ import click
 
 from vault_tools.cli.edits import Answer, command, edit_command, renamed
 from vault_tools.core.errors import warn
+from vault_tools.core.wording import count
 from vault_tools.terminal import (
     format_option,
     open_vault,
@@ -28,10 +29,16 @@ from vault_tools.vault.vault import Vault
 @click.option("--group-by", metavar="EXPR[:desc]", help="In place of the view's groups.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="In place of the view's limit.")
 @click.option("--this", metavar="NOTE", help="The note that the base is seen from.")
+@click.option("--fail-on-rows", is_flag=True, help="Exit with 1 if there is a row.")
 @vault_option
-@format_option("text", "json", "csv", "markdown")
+@format_option("text", "json", "csv", "markdown", "github")
 def query_command(
-    base: str | None, this: str | None, root: Path | None, output_format: str, **options: Any
+    base: str | None,
+    this: str | None,
+    root: Path | None,
+    output_format: str,
+    fail_on_rows: bool,
+    **options: Any,
 ) -> None:
     """Run a view of a base, or ask for notes in the language of Obsidian's Bases.
 
@@ -49,8 +56,15 @@ def query_command(
         print_json(result.to_dict())
     elif output_format == "text":
         print_lines(result.to_text().split("\n")[:-1])
+    elif output_format == "github":
+        from vault_tools.checks.reports import github_annotation, repository_prefix
+
+        asked, prefix = base or " && ".join(options["where"]), repository_prefix(vault.root)
+        rows = result.to_findings(asked, "error" if fail_on_rows else "warning")
+        print_lines([*(github_annotation(row, prefix) for row in rows), count(result.total, "row")])
     else:
         print_text(result.to_csv() if output_format == "csv" else result.to_markdown())
+    click.get_current_context().exit(int(fail_on_rows and result.total > 0))
 
 
 @command(header=("Tag", "Notes"))
@@ -62,7 +76,7 @@ def list_command(vault: Vault) -> Answer:
 
 @edit_command("old", "new")
 def rename_command(vault: Vault, **given: Any) -> Answer:
-    """Rename a tag and those under it, in text, properties and bases."""
+    """Rename a tag and those under it, and list what still has the old name."""
     return renamed(vault.rename_tag(**given))
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from threading import Event, Lock, Thread
+from time import monotonic
 
 from watchdog import events
 from watchdog.observers import Observer
@@ -44,6 +45,8 @@ _COOKIE_SECONDS = 3.0
 _STOP_SECONDS = 3.0
 _WINDOWS_BATCH_SECONDS = 0.01
 _MOST_TIMEOUTS = 3
+# macOS drops events under load, and watchdog does not say so.
+_MACOS_WALK_SECONDS = 10.0
 # Past this many, a walk is no slower than a look at each.
 _MOST_DIRTY = 20_000
 
@@ -70,6 +73,7 @@ class Feed(events.FileSystemEventHandler):
         self._watches_in_doubt = False
         self._cookie, self._cookie_seen = "", Event()
         self._timeouts = 0
+        self._walked_at = monotonic()
         self._has_warned = False
         self._shared_mount = _shared_mount(root)
 
@@ -81,6 +85,9 @@ class Feed(events.FileSystemEventHandler):
             dirty, self._dirty = self._dirty, set()
         if self._watches_in_doubt or self.failure:
             self._supervise()
+            return None
+        if sys.platform == "darwin" and monotonic() - self._walked_at > _MACOS_WALK_SECONDS:
+            self._walked_at = monotonic()
             return None
         return dirty if is_synced and dirty is not None and _are_plain(dirty) else None
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from vault_tools.core.errors import DocumentIOError
 from vault_tools.markdown.note import Link, Locator, Mention, Note
@@ -15,6 +15,23 @@ JSON_CHARACTER = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.DOT
 Span = tuple[int, int]
 
 
+class TextCard(NamedTuple):
+    """A card's Markdown, and the span of the JSON string that spells it in the file."""
+
+    text: str
+    span: Span
+
+    def offsets(self, file: str) -> list[int]:
+        """Where each character of the text stands in the file, and then where the text ends."""
+        return [*(each.start() for each in JSON_CHARACTER.finditer(file, *self.span)), self.span[1]]
+
+
+def text_cards(text: str) -> Iterator[TextCard]:
+    for card in cards(text):
+        if _value(text, card, "type") == "text" and "text" in card:
+            yield TextCard(_value(text, card, "text"), card["text"])
+
+
 def parse_canvas(text: str) -> Note:
     locate = Locator(text)
     links: list[Link] = []
@@ -23,9 +40,10 @@ def parse_canvas(text: str) -> Note:
     for card in cards(text):
         kind = _value(text, card, "type")
         if kind == "text" and "text" in card:
-            inner = parse(_value(text, card, "text"))
-            links += _placed(inner.links, text, card, locate)
-            references += _placed(inner.references, text, card, locate)
+            content = TextCard(_value(text, card, "text"), card["text"])
+            inner = parse(content.text)
+            links += _placed(inner.links, text, content, locate)
+            references += _placed(inner.references, text, content, locate)
             mentions += (each._replace(line=locate(card["text"][0])[0]) for each in inner.mentions)
         key = {"file": "file", "group": "background"}.get(kind, "")
         if path := _value(text, card, key):
@@ -77,14 +95,9 @@ def _value(text: str, card: dict[str, Span], key: str) -> str:
     return str(json.loads(text[start - 1 : end + 1], strict=False))
 
 
-def _placed(
-    links: tuple[Link, ...], text: str, card: dict[str, Span], locate: Locator
-) -> Iterator[Link]:
+def _placed(links: tuple[Link, ...], text: str, card: TextCard, locate: Locator) -> Iterator[Link]:
     """The links of a text card, as they stand in the file."""
-    if not links:
-        return
-    offsets = [character.start() for character in JSON_CHARACTER.finditer(text, *card["text"])]
-    offsets.append(card["text"][1])
+    offsets = card.offsets(text) if links else []
     for link in links:
         start, end = offsets[link.start], offsets[link.end]
         line, column = locate(start)

@@ -10,6 +10,7 @@ from vault_tools.core.paths import is_canvas, is_note, name_of, title_of
 from vault_tools.index.conditions import compares
 from vault_tools.index.terms import UNSPACED, plain_letters
 from vault_tools.index.view import View
+from vault_tools.markdown.canvas import text_cards
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.spans import Code
 from vault_tools.retrieval.query import require_short
@@ -37,6 +38,8 @@ class _File:
     def content(self) -> tuple[str, Note | None]:
         """Only notes and canvases have text that is searched."""
         found = self.view.read(self.path) if self.view.digest(self.path) else None
+        if found and is_canvas(self.path):
+            return "\n\n".join(card.text for card in text_cards(found[0])), None
         return found[:2] if found else ("", None)
 
 

@@ -63,6 +63,10 @@ RULES = (
         "have the properties that its type declares.",
     ),
     _rule(
+        "invalid-tag", "warning", _note, "The tags property has text that is no tag",
+        'Obsidian reads "tags: a, b" as one value, and a tag has no space or comma.',
+    ),
+    _rule(
         "unreadable-file", "error", None, "A note, canvas or folder cannot be read",
         "Links to it still resolve, but nothing in it was checked.",
     ),
