@@ -1,6 +1,8 @@
 import os
 import shutil
+import site
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -36,6 +38,45 @@ def pytest_pycollect_makemodule(module_path, parent):
     if module_path.parent.name == "adapters" and module_path.name in OPTIONAL:
         return _OptionalModule.from_parent(parent, path=module_path)
     return None
+
+
+# What leads a program to a person's settings and transcripts, and where it is below a home.
+HOME_FOLDERS = {
+    "HOME": "",
+    "USERPROFILE": "",
+    "APPDATA": "AppData/Roaming",
+    "LOCALAPPDATA": "AppData/Local",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+}
+CLIENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "HOMEDRIVE", "HOMEPATH")
+
+
+def _move_home(monkeypatch, folder):
+    for name in list(os.environ):
+        if name.startswith(CLIENT_VARIABLES):
+            monkeypatch.delenv(name)
+    for name, below in HOME_FOLDERS.items():
+        monkeypatch.setenv(name, str(folder / below))
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_home(tmp_path_factory):
+    """The home of fixtures that outlive a test. Downloaded models and packages stay in reach."""
+    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME") or str(Path(cache, "huggingface")))
+        patch.setenv("PYTHONUSERBASE", site.getuserbase())
+        yield _move_home(patch, tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """An empty home folder for the test and every process that it starts."""
+    return _move_home(monkeypatch, tmp_path_factory.mktemp("home"))
 
 
 @pytest.fixture(autouse=True)
