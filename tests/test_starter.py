@@ -8,7 +8,7 @@ import yaml
 
 from tests.support import read_files, run, run_json
 from vault_tools import Memory, TurnManager, Vault
-from vault_tools.starter.layout import obsidian_files, starter_files, template_files
+from vault_tools.vault.layout import obsidian_files, starter_files, template_files
 from vault_tools.vault.plugins import data_folder, installed_plugins
 
 SAMPLE_TEMPLATES = read_files(data_folder("vault_template") / "Templates")

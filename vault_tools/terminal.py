@@ -14,13 +14,17 @@ import click
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.core.findings import Finding
 from vault_tools.core.limits import MAX_NOTE_BYTES
+from vault_tools.core.paths import STATE_FOLDER
 from vault_tools.storage.files import decode
+from vault_tools.vault.settings import VAULT_VARIABLE, default_root, marked_root
 from vault_tools.vault.vault import Vault
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+HOME_VAULT = "MemoryVault"
 
 
 def vault_option(command: F) -> F:
@@ -59,6 +63,28 @@ def open_vault(root: Path | None, **options: Any) -> Vault:
     kept: list[object] = [vault]
     kept.append(kept)
     return vault
+
+
+def open_memory_vault(root: Path | None, *, start: bool = False, dry_run: bool = False) -> Vault:
+    """As `open_vault`; but with no vault given or found, `~/MemoryVault` if that exists.
+
+    With `start` it is used in any case: laid down if need be, and named on standard error.
+    """
+    if root or os.environ.get(VAULT_VARIABLE):
+        return open_vault(root)
+    here, home = default_root(), Path.home() / HOME_VAULT
+    holds_memory = (here / STATE_FOLDER).is_dir() and (here / "users").is_dir()
+    if marked_root(here) or holds_memory or not (start or home.is_dir()):
+        return open_vault(here)
+    is_new = not (home / ".obsidian").is_dir()
+    if start:
+        verb = "Using the" if not is_new else "Would make a" if dry_run else "Made a"
+        if is_new and not dry_run:
+            from vault_tools.vault.layout import initialise
+
+            initialise(Vault(home))
+        click.echo(printable(f"{verb} vault at {home}, as none was given or found."), err=True)
+    return open_vault(home) if home.is_dir() else Vault(home)
 
 
 def found_from_here(typed: str | Path, folder: Path) -> Path | None:

@@ -26,7 +26,7 @@ _FOLDER = click.argument("folder", metavar="[DIR]", required=False, type=click.P
 @_FOLDER
 def init_command(folder: Path | None, root: Path | None, output_format: str) -> None:
     """Lay down a home note, dashboards, templates and Obsidian's settings. Never overwrites."""
-    from vault_tools.starter.layout import initialise
+    from vault_tools.vault.layout import initialise
 
     vault = Vault(folder or root)
     result = initialise(vault)

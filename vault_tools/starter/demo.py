@@ -18,7 +18,7 @@ from vault_tools.features.turns import models as m
 from vault_tools.features.turns.context import ContextManager
 from vault_tools.features.turns.manager import TurnManager
 from vault_tools.links.formatter import LinkFormatter
-from vault_tools.starter.layout import initialise
+from vault_tools.vault.layout import initialise
 from vault_tools.vault.vault import Vault
 
 
