@@ -95,9 +95,7 @@ def test_the_demo_tells_its_story(demo_vault):
     assert {graph.nodes[path]["doc_type"] for path in linked} == {
         "turn", "investigation-report", "answer", "facts", "conversation"
     }  # fmt: skip
-    assert [fact.address for fact in Memory("alice", vault).facts()] == [
-        "users/alice/facts.md#^fact-002"
-    ]
+    assert [fact.key for fact in Memory("alice", vault).facts()] == ["drink"]
 
 
 def test_the_demo_command(root):

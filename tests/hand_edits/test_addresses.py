@@ -33,13 +33,12 @@ def test_a_turn_in_the_plain_layout_keeps_a_deleted_id_used_in_a_clone(legacy_va
 def test_a_persons_own_facts_note_keeps_a_deleted_id_used_in_a_clone(root):
     write_files(root, {"users/ann/facts.md": "# Mine\n\n- buy milk\n"})
     memory, note = Memory("ann", root), root / "users/ann/facts.md"
-    memory.remember("Likes tea")
-    memory.remember("Has a cat")
+    used = {memory.remember(text).address for text in ("Likes tea", "Has a cat")}
     cut(note, r"- .*\^fact.*\n.*\n")
     shutil.rmtree(root / ".vault-tools")
-    assert memory.remember("Plays chess").address.endswith("^fact-003")
+    assert memory.remember("Plays chess").address not in used
     assert [fact.text for fact in memory.facts()] == ["Plays chess"]
-    assert note.read_text("utf-8").count("last_ids") == 1 and Vault(root).check().findings == []
+    assert Vault(root).check().findings == []
 
 
 @pytest.mark.parametrize("is_cloned", [False, True])

@@ -1,3 +1,4 @@
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -21,9 +22,22 @@ def test_a_key_supersedes_and_the_old_citation_resolves(root, memory):
     Vault(root).create_note("Cites", f"[[{old.address}]]\n")
     new = memory.remember("Lives in Porto", key="Home", source="Cites.md")
     assert memory.facts() == [new]
-    assert "- ~~Lives in Lisbon~~ ^fact-001\n" in (text := (root / FACTS).read_text("utf-8"))
+    assert f"- ~~Lives in Lisbon~~ {old.address[-15:]}\n" in (
+        text := (root / FACTS).read_text("utf-8")
+    )
     assert "**Until:**" in text and "[[Cites.md]]" in text
     assert Vault(root).check().findings == []
+
+
+def test_two_copies_give_different_ids_and_leave_the_head_alone(root, memory):
+    memory.remember("Likes tea")
+    before, added = (root / FACTS).read_bytes(), set()
+    for _ in range(2):
+        shutil.rmtree(root / ".vault-tools")
+        (root / FACTS).write_bytes(before)
+        added.add(memory.remember("Has a cat").address)
+        assert (root / FACTS).read_bytes().startswith(before)
+    assert len(added) == 2
 
 
 def test_a_fact_in_a_comment_is_neither_current_nor_changed(root, memory):
@@ -145,8 +159,8 @@ def test_a_struck_fact_with_a_remark_is_ended(root, memory):
 )
 def test_what_is_not_understood_is_reported_with_its_line(root, memory, caplog, old, new, line):
     memory.remember("Likes tea")
-    memory.remember("Lives in Porto", key="home", ttl="2h")
-    retype(root, "user: ann\n", "")
+    porto = memory.remember("Lives in Porto", key="home", ttl="2h")
+    retype(root, porto.address[-15:], "^fact-002")
     retype(root, old, new)
     for read in (memory.facts, lambda: memory.retract("fact-002")):
         with pytest.raises(VaultError, match=f"facts.md:{line}:"):

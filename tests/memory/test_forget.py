@@ -132,7 +132,6 @@ def test_the_text_is_left_only_in_the_files_that_are_named(root, story):
         "utf-8"
     )
     assert [each.name for each in ResourceManager.open(root, "daily")] == [turn_path(1), "hint"]
-    assert story.remember("New").address.endswith("fact-004")
 
 
 def test_a_turn_goes_with_whatever_quotes_it(root, story):

@@ -45,8 +45,9 @@ def test_the_commands(root):
         return run("memory", *arguments, "--user", "ann", cwd=root, **options)
 
     Memory("ann", root).record(CHAT)
-    assert memory("remember", "In Porto", "--key", "home").stdout.endswith("#^fact-001\n")
-    assert memory("facts").stdout == "users/ann/facts.md#^fact-001\thome\tIn Porto\n"
+    address = memory("remember", "In Porto", "--key", "home").stdout.strip()
+    assert address.startswith("users/ann/facts.md#^fact-")
+    assert memory("facts").stdout == f"{address}\thome\tIn Porto\n"
     hits = json.loads(memory("recall", "Porto", "--format", "json").stdout)
     assert {hit["kind"] for hit in hits} == {"turn", "fact"}
     assert memory("retract", "home").stdout == "Retracted: In Porto\n"

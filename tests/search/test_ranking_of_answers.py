@@ -47,10 +47,10 @@ def test_what_has_ended_is_not_quoted_and_takes_its_answer_along(root):
     memory.remember("The kettle price is $9", key="price")
     memory.remember("The kettle price is $10", key="price", ttl="1h")
     memory.remember("The kettle price is $20", ttl="1h")
-    memory.remember("The kettle price is $30", ttl="1d")
+    last = memory.remember("The kettle price is $30", ttl="1d")
     now[0] += timedelta(hours=2)
     answer = asker.ask("What is the kettle price?")
-    assert (cited(answer), answer.answer.count("$")) == (["^fact-004"], 1)
+    assert (cited(answer), answer.answer.count("$")) == ([last.address.partition("#")[2]], 1)
     now[0] += timedelta(1)
     assert asker.ask("What is the kettle price?").status == "unresolved"
 

@@ -1,16 +1,17 @@
 """One user's `facts.md`: a list that people edit, in which an ended fact stays, struck through.
 
-- ~~Lives in Lisbon~~ ^fact-001
+- ~~Lives in Lisbon~~ ^fact-482910375
   - **Key:** home
   - **Since:** 2031-01-05T09:00:00+00:00
   - **Until:** 2031-03-02T18:30:00+00:00
-- Lives in Porto ^fact-002
+- Lives in Porto ^fact-730164829
   - **Key:** home
   - **Since:** 2031-03-02T18:30:00+00:00
-  - **Supersedes:** [[#^fact-001]]
+  - **Supersedes:** [[#^fact-482910375]]
 """
 
 import re
+import secrets
 from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
@@ -28,7 +29,6 @@ from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
 from vault_tools.documents.document import Document
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.erasure import CONFLICT_MARKER, Erasure, whole_lines
-from vault_tools.documents.ids import LAST_IDS, Ids, format_id, giving_ids, named_numbers
 from vault_tools.documents.passage import Passage
 from vault_tools.documents.statements import (
     EXPIRES,
@@ -122,20 +122,25 @@ def passages(document: Document) -> Iterator[Passage]:
     except VaultError as error:
         warn(f"a part of {document.path} is left out of recall: {error}")
     uses = Counter(each.fact.address.lower() for each in listed if each.statement.id)
-    superseded = {old.lower() for each in listed for old in each.statement.supersedes}
     spans = [whole_lines(text, *each.item.span[:2]) for each in listed]
-    for each, span in zip(listed, spans, strict=True):
+    for each, span, (until, successor) in zip(listed, spans, _endings(listed), strict=True):
         fact, fragment = each.fact, each.fact.address.partition("#")[2]
         is_sound = not (each.problems or note.conflicts) and uses[fact.address.lower()] < 2
-        is_ended = each.is_ended or fact.address.lower() in superseded
-        until = _LONG_AGO if is_ended else fact.expires_at
-        yield Passage(fact.text * is_sound, span, fragment, _KIND, fact.key or "", fact.at, until)
+        key = fact.key or ""
+        yield Passage(
+            *(fact.text * is_sound, span, fragment, _KIND, key, fact.at, until),
+            key=key,
+            source=fact.source or "",
+            replaced_by=f"^{successor.statement.id}"
+            if successor and successor.statement.id
+            else "",
+        )
     rest = blanked(text, spans)
     yield from (Passage("", m.span(), m[1] or "", _KIND) for m in _OUR_ENTRY.finditer(rest))
 
 
 def erase(erasure: Erasure, document: Document, passages: Collection[Passage]) -> None:
-    """Cut facts out. The note stays, since it keeps the last id."""
+    """Cut facts out. The note stays."""
     spans = [passage.span for passage in passages if passage.span]
     erasure.cut(document, spans) if len(spans) == len(passages) else erasure.remove(document.path)
 
@@ -262,6 +267,17 @@ def _not_over(listed: list[Listed], now: datetime) -> list[Listed]:
     ]
 
 
+def _endings(listed: list[Listed]) -> Iterator[tuple[datetime | None, Listed | None]]:
+    """For each fact, when it ends, and the fact that takes its place."""
+    successors = {old.lower(): each for each in listed for old in each.statement.supersedes}
+    for each in listed:
+        successor = successors.get(each.fact.address.lower())
+        end = each.statement.ended_at or (successor and successor.fact.at)
+        if not end and (each.is_ended or successor):
+            end = each.fact.at or _LONG_AGO
+        yield min(filter(None, (end, each.fact.expires_at)), default=None), successor
+
+
 def _our_section(note: Note) -> tuple[int, int] | None:
     for position, heading in enumerate(note.headings):
         if fold(heading.text) == fold(_HEADING):
@@ -282,7 +298,7 @@ def remember(
             if same and not (ttl or each.fact.expires_at) and source in (None, each.fact.source):
                 return each.fact
         earlier = [each for each in holding if key and _has_key(each, key)]
-        block_id = _next_id(ids, document)
+        block_id = new_id(document.text)
         expiry = later(now, ttl) if ttl else None
         links = (f"[[#^{each.statement.id}]]" for each in earlier if each.statement.id)
         details = {
@@ -295,14 +311,13 @@ def remember(
         item = format_claim(block_id, escape_inline(text), details)
         endings = [splice for each in earlier for splice in _end(document, each, now)]
         document = edit.splice(document, [*endings, _add(document, item)])
-        if not _is_ours(document.note):
-            edit.splice(document, _keep_last_id(document, block_id))
-        elif document.note.properties.get(USER_PROPERTY) != user == protect_text(user):
+        named = document.note.properties.get(USER_PROPERTY)
+        if _is_ours(document.note) and named != user == protect_text(user):
             # It says whose the note is, should Obsidian put it in the trash without its folder.
             edit.set_properties(document, {USER_PROPERTY: user})
         return RememberedFact(f"{path}#^{block_id}", text, key, now, expiry, source)
 
-    with giving_ids(vault.store) as ids:
+    with vault.store.locked():
         require_own_folder(vault.root, user)
         is_new = not vault.store.file(facts_path(vault, user)).exists()
         return vault.edit(plan, "remember", keep_links=is_new)
@@ -336,21 +351,11 @@ def _names(listed: Listed) -> set[str]:
     return {fold(listed.fact.text), *(fold(f"{prefix}{block_id}") for prefix in prefixes)}
 
 
-def _next_id(ids: Ids, document: Document) -> str:
-    if _is_ours(document.note):
-        return next(ids.block_ids(document.path, _KIND, document.text))
-    return format_id(
-        _KIND, next(ids.numbers(document.path, _KIND, named_numbers(_KIND, document.text)))
-    )
-
-
-def _keep_last_id(document: Document, block_id: str) -> Iterator[Splice]:
-    """A person's own note gets no property, so a comment under our heading stands in for it."""
-    comment = f"%% {LAST_IDS}: {block_id} %%"
-    if old := re.search(rf"%% {LAST_IDS}: [\w-]+ %%", document.text):
-        yield Splice(*old.span(), comment)
-    elif section := _our_section(document.note):
-        yield Splice(section[0], section[0], comment + "\n")
+def new_id(text: str) -> str:
+    """A block id that is not in `text`. It is random, so that no other machine gives it too."""
+    while (block_id := f"{_KIND}-{10**8 + secrets.randbelow(9 * 10**8)}") in text:
+        pass
+    return block_id
 
 
 def _is_ours(note: Note) -> bool:
