@@ -151,13 +151,18 @@ class _Root(Record):
     @field_validator("language")
     @classmethod
     def _has_a_stemmer(cls, typed: str) -> str:
-        from snowballstemmer import algorithms
+        return stemmer_for(typed)
 
-        name = typed.strip().lower()
-        name = _LANGUAGE_CODES.get(re.split("[-_]", name)[0], name)
-        if name and name not in algorithms():
-            raise ValueError(f"it has no stemmer; {choose_from(name, algorithms())}")
-        return "" if name == "english" else name
+
+def stemmer_for(language: str) -> str:
+    """The stemmer of a language's name or code; empty for English. Raises `ValueError`."""
+    from snowballstemmer import algorithms
+
+    name = language.strip().lower()
+    name = _LANGUAGE_CODES.get(re.split("[-_]", name)[0], name)
+    if name and name not in algorithms():
+        raise ValueError(f"it has no stemmer; {choose_from(name, algorithms())}")
+    return "" if name == "english" else name
 
 
 def validate_settings(values: dict[str, Any], text: str, registry: Registry) -> dict[str, Any]:

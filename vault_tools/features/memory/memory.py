@@ -1,20 +1,21 @@
 """One user's memory: what was said, what is known, and the way to be rid of either."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vault_tools.core.clock import Clock, parse_duration, parse_time
-from vault_tools.core.errors import NotFoundError, VaultError
-from vault_tools.core.paths import STATE_FOLDER, require_own_folder, user_folder
+from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError, warn
+from vault_tools.core.paths import STATE_FOLDER, fold, require_own_folder, user_folder
 from vault_tools.core.wording import choose_from
 from vault_tools.documents.ids import giving_ids
 from vault_tools.features.memory import facts
+from vault_tools.features.memory.context import context
 from vault_tools.features.memory.facts import RememberedFact
-from vault_tools.features.memory.plugin import MARKER
+from vault_tools.features.memory.plugin import FACTS_FILE, MARKER
 from vault_tools.features.memory.recall import Hit, Options, recall
 from vault_tools.features.turns.doc_types import CONTEXT_FILE
 from vault_tools.features.turns.folders import turn_name, turns_folder
@@ -34,7 +35,8 @@ _LONGEST_TTL = timedelta(days=365_000)
 class Memory:
     """One user's conversations, facts and notes, kept in `users/<id>/` of a vault.
 
-    `vault_root` is a `Vault` or a folder; without one, it is found as `Vault` finds it.
+    `vault_root` is a `Vault` or a folder; without one, it is found as `Vault` finds it. With
+    `shared`, notes outside `users/` are recalled too. `language` stands in for the vault's.
     Every call starts from what is on disk, so threads and processes may share a user.
     """
 
@@ -45,8 +47,13 @@ class Memory:
         clock: Clock | None = None,
         *,
         redact: bool = True,
+        shared: bool = False,
+        language: str | None = None,
     ) -> None:
+        if not isinstance(shared, bool):
+            raise VaultError(f"shared is {shared!r:.60}; give True or False")
         self._redact = redact
+        self._options = Options(shared=shared, language=_language(language) if language else None)
         self._vault = as_vault(vault_root, clock)
         require_own_folder(self._vault.root, user_id, writing=False)
         self.user_id = user_id
@@ -84,8 +91,7 @@ class Memory:
         """
         from vault_tools.features.memory.conversations import chat_messages
 
-        if last is not None and (not isinstance(last, int) or last < 1):
-            raise VaultError(f"last is {last!r}; give a whole number of 1 or more")
+        _require_counts(last=1 if last is None else last)
         goes = self._being_forgotten()
         exchanges = [known for known in self._exchanges(thread) if not goes(known.address, "")]
         return chat_messages(self._vault, exchanges, last) if exchanges else []
@@ -119,27 +125,66 @@ class Memory:
 
     def recall(
         self,
-        query: str,
+        query: str = "",
         limit: int = 10,
         budget: int | None = None,
         since: datetime | date | str | None = None,
         until: datetime | date | str | None = None,
+        *,
+        thread: str | None = None,
+        as_of: datetime | date | str | None = None,
     ) -> list[Hit]:
-        """Find the passages that best fit a question in plain words, best first.
+        """Find the passages that best fit a question in plain words; with no words, the newest.
 
-        `budget` is the most tokens of text in all. `since` and `until` bound their time.
+        `budget` is the most tokens of text in all. `since` and `until` bound their time, and
+        `thread` their conversation. With `as_of`, the facts are those that held then.
         """
+        _require_counts(limit=limit, budget=1 if budget is None else budget)
+        return self._recall(
+            query,
+            limit=limit,
+            budget=budget,
+            since=None if since is None else _moment(since),
+            until=None if until is None else _moment(until, end_of_day=True),
+            as_of=None if as_of is None else _moment(as_of, end_of_day=True),
+            threads=None if thread in (None, "") else (_label(thread),),
+        )
+
+    def _recall(self, query: str, known: Collection[str] = (), **options: Any) -> list[Hit]:
+        """`known` has the texts of facts to leave out."""
         if not isinstance(query, str):
             raise VaultError(f"the query is {query!r:.60}; give text")
-        for name, number in (("limit", limit), ("budget", 1 if budget is None else budget)):
-            if not isinstance(number, int) or number < 1:
-                raise VaultError(f"{name} is {number!r}; give a whole number of 1 or more")
-        first = None if since is None else _moment(since)
-        last = None if until is None else _moment(until, end_of_day=True)
-        if not self.vault_root.exists():
+        goes, facts_note = self._being_forgotten(), f"{user_folder(self.user_id)}/{FACTS_FILE}"
+
+        def is_withheld(address: str, text: str) -> bool:
+            return goes(address, text) or (text in known and fold(facts_note) in fold(address))
+
+        chosen = self._options._replace(**options)
+        exists = self.vault_root.exists()
+        return recall(self._vault, self.user_id, query, chosen, is_withheld) if exists else []
+
+    def context(self, query: str = "", budget: int = 2000) -> str:
+        """Return text for a prompt: the current facts that fit, then dated hits for the query.
+
+        It has at most `budget` tokens, and is marked as remembered. With nothing to give, it is "".
+        """
+        _require_counts(budget=budget)
+
+        def find(limit: int, tokens: int, known: set[str]) -> list[Hit]:
+            return self._recall(query, known, limit=limit, budget=tokens)
+
+        return context(self._facts_for(query), find, budget)
+
+    def _facts_for(self, query: str) -> list[RememberedFact]:
+        """The current facts: those that fit the query, then those with keys, the newest first."""
+        try:
+            current = self.facts()[::-1]
+        except DocumentIOError as error:  # A slip in the note must not end a chat.
+            warn(f"the facts are left out: {error}")
             return []
-        options = Options(limit, budget, first, last)
-        return recall(self._vault, self.user_id, query, options, self._being_forgotten())
+        hits = self._recall(query, kinds=("fact",)) if len(current) > 1 else []
+        places = {hit.text: place for place, hit in enumerate(hits)}
+        return sorted(current, key=lambda fact: (places.get(fact.text, len(hits)), not fact.key))
 
     def remember(
         self,
@@ -243,6 +288,21 @@ class Memory:
 def _label(value: object) -> str:
     """A thread's name or a title, as a property can hold it."""
     return _text(str(value).encode(errors="replace").decode(), "a thread's name or a title")
+
+
+def _language(typed: object) -> str:
+    from vault_tools.vault.settings_model import stemmer_for
+
+    try:
+        return stemmer_for(str(typed))
+    except ValueError as error:
+        raise VaultError(f"the language {typed!r:.60} cannot be used: {error}") from None
+
+
+def _require_counts(**numbers: object) -> None:
+    for name, number in numbers.items():
+        if not isinstance(number, int) or number < 1:
+            raise VaultError(f"{name} is {number!r}; give a whole number of 1 or more")
 
 
 def _text(value: object, what: str) -> str:
