@@ -1,9 +1,9 @@
 """Chat messages, in the shapes of SDKs and frameworks, as the items of a conversation."""
 
-import base64
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,108 +11,241 @@ from pydantic_core import to_jsonable_python
 
 from vault_tools.core.clock import parse_time
 from vault_tools.core.errors import VaultError
-from vault_tools.documents.document import to_json
-from vault_tools.features.memory.conversation_note import Item
+from vault_tools.documents.document import paragraphs, to_json
+from vault_tools.features.memory.conversation_note import PROMPTS, Item
+from vault_tools.features.memory.parts import Fields, attachments, fields, first, listed, plain
 
 _ROLES = ("user", "assistant", "system", "developer", "tool", "function")
-_TEXT_PARTS = ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal")
-_DATA_URL = re.compile(r"data:([\w.+/-]*)(?:;[\w=.-]+)*;base64,(.*)", re.DOTALL)
+_ALIASES = {"human": "user", "ai": "assistant"}
+_PART_ROLES = {"system-prompt": "system", "user-prompt": "user"}
+_TIMES = ("at", "timestamp", "created_at", "created")
+_ABOUT = {"role", "type", "id", "name", "status", "phase", "tools", *_TIMES}
+_UNSAID = ("redacted_thinking", "item_reference", "cache-point", "remove")
+# The provider runs these tools, and one item is both the call and its result.
+_HOSTED = re.compile(r"(mcp|web_search|file_search|code_interpreter|image_generation)_call")
+_OUTPUTS = ("error", "content", "output", "outputs", "result", "results", "tools")
+_FAILURES = ("failed", "error", "denied", "interrupted", "retried")
+# The Agents SDK gives every message the first, and Ollama draws from a thousand of the second.
+_SHARED_ID = re.compile(r"__fake_id__|chatcmpl-\d{1,3}")
+# `Memory.messages` gives a file that was only named, by id or URL, as a part with this text.
+_RESUMED = re.compile(r'\{"attachment": .*\}')
+_EXPORTS = {
+    "a Claude Code transcript": ({"sessionId"}, {"type", "message"}),
+    "a Codex rollout": ({"type", "payload"},),
+    "a ChatGPT export": ({"mapping"}, {"author", "recipient"}),
+    "a Claude.ai export": ({"chat_messages"}, {"sender", "uuid"}),
+}
 _SHAPE = 'give a list such as [{"role": "user", "content": "Hello"}]'
 
 
 def items_in(messages: object) -> list[Item]:
-    """Raises before anything is written if a message cannot be understood."""
-    if isinstance(messages, Mapping | BaseModel):
+    """Read what a caller gave to `record`. Raises if it is not understood, or is no conversation.
+
+    A step of a tool loop passes, as a part of an answer that is on its way.
+    """
+    if isinstance(messages, Mapping | BaseModel) or hasattr(messages, "parts"):
         messages = [messages]
     if isinstance(messages, str | bytes) or not isinstance(messages, Iterable):
         raise VaultError(f"the messages are {messages!r:.60}; {_SHAPE}")
-    reader = _Reader()
+    given = [*messages]
+    for keys in (fields(each).keys() for each in given if "role" not in fields(each)):
+        for name, signs in _EXPORTS.items():
+            if any(keys >= sign for sign in signs):
+                raise VaultError(f"this is {name}; read its file with `vault-tools memory import`")
+    items = items_of(given)
+    if given and not any(item.role not in (*PROMPTS, "media") or item.data for item in items):
+        kinds = (str(first(fields(each), "role", "type", "kind", "object")) for each in given)
+        found = ", ".join(dict.fromkeys(kinds))
+        raise VaultError(f"no question or answer is in these messages ({found:.80}); {_SHAPE}")
+    return items
+
+
+def items_of(messages: Iterable[object]) -> list[Item]:
+    """Read messages, which need not hold a question or an answer."""
+    items: list[Item] = []
     for number, message in enumerate(messages, 1):
         try:
-            reader.add(json.loads(json.dumps(message, default=_plain)))
-        except (TypeError, ValueError, RecursionError) as error:
+            items += _message(message)
+        except (TypeError, ValueError, RecursionError, VaultError) as error:
             raise VaultError(f"message {number} cannot be recorded: {error}") from None
-    return reader.items
+    tools: dict[str, str] = {}
+    for at, item in enumerate(items):
+        if item.role == "call":
+            tools[item.call_id] = item.name
+        elif item.role in ("result", "error") and not item.name:
+            items[at] = item._replace(name=tools.get(item.call_id, ""))
+    return items
 
 
-def _plain(value: object) -> Any:
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, BaseModel):
-        return value.model_dump(exclude_none=True, warnings=False)
-    return getattr(value, "__dict__", None) or to_jsonable_python(value)
+def _message(given: object) -> list[Item]:
+    message = fields(given)
+    if isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[0], str):
+        message = {"role": given[0], "content": given[1]}
+    # The Agents SDK's run items, and LangChain's `messages_to_dict` and `dumpd`, wrap a message.
+    if "role" not in message:
+        message = fields(first(message, "raw_item", "data", "kwargs")) or message
+    message = fields(message.get("additional_kwargs")) | message
+    kind, key = str(message.get("type", "")), str(message.get("id", ""))
+    role = str(message.get("role") or kind).strip().lower().removesuffix("messagechunk")
+    role = _ALIASES.get(role, role)
+    if role in _ROLES:
+        items = _spoken(role, message)
+    elif message.get("role"):
+        raise ValueError(f'"{role:.40}" is no role; use one of {", ".join(_ROLES)}')
+    elif choices := listed(message.get("choices")):
+        items = _message(fields(choices[0]).get("message", choices[0]))
+    elif not kind and "output" in message:
+        items, key = [item for each in listed(message["output"]) for item in _message(each)], ""
+        items += attachments(message.get("error"), name="error")
+    elif message.get("kind") in ("request", "response"):
+        items, key = [*_pydantic_ai(message)], str(message.get("provider_response_id", ""))
+    elif kind and ("content" not in message or kind in ("reasoning", "compaction", "remove")):
+        # Such an id may be a counter, or that of the call, unless the provider made it.
+        is_own = re.fullmatch(r"(?!call_)[a-z]+_\w{20,}", key) and key != message.get("call_id")
+        items, key = _content("assistant", [message]), key if is_own else ""
+    elif kind.endswith("tool_result"):
+        items = _result(message)
+    else:
+        raise ValueError(f"{given!r:.60} has no role; {_SHAPE}")
+    key = "" if _SHARED_ID.fullmatch(key) or key == message.get("tool_call_id") else key
+    at = _time(message)
+    return [item._replace(id=item.id or key, at=item.at or at) for item in items]
 
 
-class _Reader:
-    def __init__(self) -> None:
-        self.items: list[Item] = []
-        self._tools: dict[str, str] = {}  # by the id of the call
-
-    def add(self, message: Any) -> None:
-        if not isinstance(message, dict) or not (message.get("role") or message.get("type")):
-            raise ValueError(f"{message!r:.60} has no role; {_SHAPE}")
-        at = next(filter(None, (parse_time(message.get(key)) for key in ("at", "timestamp"))), None)
-        found = self._items(message)
-        self.items += (each._replace(id=str(message.get("id") or ""), at=at) for each in found)
-
-    def _items(self, message: dict[str, Any]) -> Iterator[Item]:
-        role, content = str(message.get("role", "")).strip().lower(), message.get("content")
-        if not role:
-            yield from self._part("assistant", message, "")
-        elif role not in _ROLES:
-            raise ValueError(f'"{role:.40}" is no role; use one of {", ".join(_ROLES)}')
-        elif role in ("tool", "function"):
-            yield self._result(message, content)
-        else:
-            for part in _listed(content):
-                yield from self._part(role, part, str(message.get("name") or ""))
-            yield from map(self._call, _listed(message.get("tool_calls")))
-
-    def _part(self, role: Any, part: Any, name: str) -> Iterator[Item]:
-        kind = str(part.get("type", "text")) if isinstance(part, dict) else "text"
-        if kind.endswith("tool_use") or kind == "function_call":
-            yield self._call(part)
-        elif kind.endswith(("tool_result", "call_output")):
-            yield self._result(part, part.get("content", part.get("output")))
-        elif kind == "thinking":
-            yield Item("thinking", part["thinking"])
-        elif (text := _text_of(part)) is not None:
-            yield from [Item(role, text, name)] * bool(text)
-        elif url := _DATA_URL.search(to_json(part).removesuffix('"}}')):
-            file = f"image.{url[1].rpartition('/')[2]}"
-            yield Item("attachment", "", file, data=base64.b64decode(url[2]))
-        else:
-            yield Item("attachment" if role == "user" else "media", to_json(part))
-
-    def _call(self, call: Any) -> Item:
-        inner = call.get("function") or call
-        given, call_id = inner.get("arguments", inner.get("input")), _id_of(call, "call_id", "id")
-        self._tools[call_id] = inner["name"]
-        return Item(
-            "call", given if isinstance(given, str) else to_json(given), inner["name"], call_id
-        )
-
-    def _result(self, holder: dict[str, Any], content: Any) -> Item:
-        call_id = _id_of(holder, "tool_call_id", "tool_use_id", "call_id")
-        text = "\n\n".join(_text_of(part) or to_json(part) for part in _listed(content) if part)
-        return Item(
-            "error" if holder.get("is_error") else "result",
-            text,
-            self._tools.get(call_id, ""),
-            call_id,
-        )
+def _time(holder: Fields) -> datetime | None:
+    """A time in UTC is a machine's stamp, and becomes local time, as the clock's is."""
+    given = first(holder, *_TIMES)
+    with suppress(ValueError, OverflowError, OSError):
+        if isinstance(given, int | float):  # JavaScript counts milliseconds.
+            given = given > 0 and datetime.fromtimestamp(given / (1000 if given > 1e11 else 1), UTC)
+        at = parse_time(given)
+        return at.astimezone() if at and not at.utcoffset() else at
+    return None
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+def _spoken(role: str, message: Fields) -> list[Item]:
+    if role in ("tool", "function"):
+        return _result(message)
+    parts = [
+        {"type": "thinking", "thinking": first(message, "reasoning_content", "reasoning")},
+        *listed(message.get("content")),
+        message.get("refusal"),
+        *({"type": "audio"} | fields(each) for each in listed(message.get("audio"))),
+        *listed(message.get("images")),
+    ]
+    role = "commentary" if role == "assistant" and message.get("phase") == "commentary" else role
+    items = _content(role, parts, str(message.get("name", "")))
+    # LangChain lists the calls that are in the content again.
+    made = {item.call_id for item in items if item.role == "call"}
+    calls = [*listed(message.get("tool_calls")), *listed(message.get("invalid_tool_calls"))]
+    calls = calls or listed(message.get("function_call"))
+    items += (call for call in map(_call, map(fields, calls)) if call.call_id not in made)
+    items += attachments(message.get("annotations"), name="citations")
+    unread = [key for key, value in message.items() if value and key not in _ABOUT]
+    if unread and not items and "content" not in message:
+        raise ValueError(f'it has "{unread[0]}" and no content; {_SHAPE}')
+    return items
 
 
-def _id_of(holder: dict[str, Any], *keys: str) -> str:
-    return next((str(holder[key]) for key in keys if holder.get(key)), "")
+def _pydantic_ai(message: Fields) -> Iterator[Item]:
+    parts = [*map(fields, listed(message.get("parts")))]
+    if message["kind"] == "response":
+        yield from _content("assistant", parts)
+        return
+    # Each request of a tool loop has the instructions again.
+    prompts = listed(message.get("instructions"))
+    for part in parts:
+        kind, content = _kind(part), listed(part.get("content"))
+        role = _PART_ROLES.get(kind, "user" if kind == "speech" else "")
+        items = _content(role, content or [part] * (kind == "speech")) if role else []
+        if role == "user":
+            items, prompts = _content("system", prompts) + items, []
+        elif "tool_name" in part:
+            items = _result(part | ({"is_error": True} if kind == "retry-prompt" else {}))
+        elif not role:
+            items = attachments(part.get("content"), name=kind)
+        yield from (item._replace(at=_time(part)) for item in items)
 
 
-def _text_of(part: Any) -> str | None:
+def _kind(part: Fields) -> str:
+    return str(first(part, "part_kind", "type", "kind") or "text")
+
+
+def _text(part: object) -> str | None:
     """None for a part that is not text."""
-    if isinstance(part, dict) and (part.get("type") in _TEXT_PARTS or part.keys() == {"text"}):
-        part = part.get("text", part.get("refusal"))
+    found = fields(part)
+    if re.fullmatch(r"(\w+_)?text|text-content|refusal", _kind(found)) and found:
+        is_typed = found.keys() & {"type", "kind", "part_kind"} or found.keys() == {"text"}
+        part = (first(found, "text", "refusal", "content") or "") if is_typed else None
     return part if isinstance(part, str) else None
+
+
+def _content(role: Any, parts: list[Any], name: str = "") -> list[Item]:
+    """A message's parts in their order, with text that runs on as one item, and files last."""
+    items: list[Item] = []
+    files: list[Item] = []
+    cited: list[Any] = []
+    was_cited = False
+    for given in (each for each in parts if each is not None):
+        part, text = fields(given), _text(given)
+        kind, sources = _kind(part), listed(first(part, "citations", "annotations"))
+        if kind in ("thinking", "reasoning", "compaction"):
+            told = (part.get(key) for key in ("thinking", "reasoning", "summary", "content"))
+            thought = paragraphs(*(_text(each) or "" for value in told for each in listed(value)))
+            items += [Item("thinking", thought)] * bool(thought)
+        elif kind.endswith(("tool_use", "_call", "tool-call")):
+            items += [_call(part), *(_result(part) if _HOSTED.fullmatch(kind) else ())]
+        elif kind.endswith(("tool_result", "_output", "tool-return")):
+            items += _result(part)
+        elif text is None and kind not in _UNSAID:
+            files += attachments(given, "attachment" if role == "user" else "media")
+            text = _text(part.get("transcript"))
+        elif role == "user" and part and _RESUMED.fullmatch(text or ""):
+            files, text = [*files, Item("attachment", text or "")], None
+        if text:
+            is_seam = role != "user" and (was_cited or sources or re.match(r"[\s.,;:!?)]", text))
+            if items and items[-1].role == role:
+                before = items.pop().text
+                is_seam = is_seam or (role != "user" and before[-1].isspace())
+                text = before + ("" if is_seam else "\n\n") + text
+            items.append(Item(role, text, name))
+            cited, was_cited = cited + sources, bool(sources)
+    return items + files + attachments(cited, name="citations")
+
+
+def _call(call: Fields) -> Item:
+    inner, kind = fields(first(call, "function", "custom")) or call, _kind(call)
+    name = first(inner, "name", "tool_name")
+    given = first(inner, "partial_json", "arguments", "args", "input")
+    if not name and re.fullmatch(r"(?!function|custom|tool_call)\w+_call|invalid_tool_call", kind):
+        name, about = kind.removesuffix("_call"), {*_ABOUT, *_OUTPUTS, "call_id"}
+        given = given or plain({k: v for k, v in call.items() if k not in about}, [])
+    if not name:
+        raise ValueError(f"the tool call {call!r:.60} has no name")
+    if not isinstance(given, str):
+        given = to_json(to_jsonable_python({} if given is None else given, fallback=str))
+    return Item("call", given, str(name), _call_id(call))
+
+
+def _call_id(holder: Fields) -> str:
+    return str(first(holder, "tool_call_id", "tool_use_id", "call_id", "id") or "")
+
+
+def _result(holder: Fields) -> list[Item]:
+    """A tool's result, and then the files that were in it."""
+    files: list[Item] = []
+    given = first(holder, *_OUTPUTS)
+    if _kind(holder) == "image_generation_call" and given == holder.get("result", ""):
+        given = {"type": "image", "base64": given, "format": holder.get("output_format", "png")}
+    content = plain(holder.get("status", "") if given is None else given, files)
+    if isinstance(content, list) and any(_text(each) is not None for each in content):
+        content = "\n\n".join(to_json(e) if (t := _text(e)) is None else t for e in content)
+    has_failed = (
+        holder.get("is_error")
+        or holder.get("error")
+        or first(holder, "outcome", "status") in _FAILURES
+        or _kind(fields(given)).endswith("_error")
+    )
+    text = content if isinstance(content, str) else to_json(content)
+    name = str(first(holder, "name", "tool_name") or "")
+    return [Item("error" if has_failed else "result", text, name, _call_id(holder)), *files]
