@@ -200,7 +200,8 @@ def format_finding(finding: Finding) -> str:
 class ScanProgress:
     """A progress bar that appears after half a second, so that a quick scan never loads rich."""
 
-    def __init__(self) -> None:
+    def __init__(self, label: str = "Reading notes") -> None:
+        self._label = label
         self._started: float | None = None
         self._bar: Progress | None = None
 
@@ -211,7 +212,7 @@ class ScanProgress:
             from rich.progress import Progress
 
             self._bar = Progress(console=Console(stderr=True), transient=True)
-            self._bar.add_task("Reading notes", total=total)
+            self._bar.add_task(self._label, total=total)
             self._bar.start()
             click.get_current_context().call_on_close(self._bar.stop)
         if self._bar:

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
+from vault_tools.core import redaction
 from vault_tools.core.cancelling import stop_if_cancelled
 from vault_tools.core.clock import Clock
 from vault_tools.core.errors import DocumentIOError, PluginError, VaultError, warn
@@ -46,6 +47,7 @@ class Asker:
     `answerer` is `vault`, which quotes the vault's best passages, `llm`, `notebooklm` (with
     `notebook`), or a plugin's. `session` groups answers, and is today's date by default. With
     `user`, that user's folder is read too and holds the answers; no other user's is read.
+    With `redact`, well-known secrets in a question are replaced before it is asked or stored.
     """
 
     def __init__(
@@ -57,7 +59,9 @@ class Asker:
         user: str | None = None,
         notebook: str | None = None,
         clock: Clock | None = None,
+        redact: bool = True,
     ) -> None:
+        self._redact = redact
         self._vault = as_vault(vault_root, clock)
         scoped = self._vault.scope.user if self._vault.scope else None
         if scoped is not None and user not in (None, scoped):
@@ -136,14 +140,14 @@ class Asker:
         source: str | None,
         settings: models.AnswerSettings,
     ) -> Request:
-        goal = _checked("goal", goal) if goal and str(goal).strip() else None
+        goal = self._hidden(_checked("goal", goal)) if goal and str(goal).strip() else None
         error = None
         if isinstance(asked, str):
-            question = query = _checked("question", asked)
+            question = query = self._hidden(_checked("question", asked))
         else:
             fields = as_record(AgentError, asked).model_dump()
             # Before the query is cut, which could leave half a key.
-            error = as_record(AgentError, {name: _keyless(value) for name, value in fields.items()})
+            error = as_record(AgentError, {name: self._hidden(v) for name, v in fields.items()})
             question = error.message.strip()[: settings.max_query_chars]
             query = render_error(error, goal, settings.max_query_chars)
         source = source or ("error-bridge" if error else "manual")
@@ -163,6 +167,12 @@ class Asker:
             notebook=(notebook or "").strip() or None,
             chain=[],
         )
+
+    def _hidden(self, value: Any) -> Any:
+        """Text, or a list of texts, without secrets."""
+        if not isinstance(value, str):
+            return [*map(self._hidden, value)] if isinstance(value, list) else value
+        return redaction.redact(without_key(value))[0] if self._redact else without_key(value)
 
     def _traced_session(self, archive: AnswerArchive | None = None) -> str:
         session = self._session or git.latest_session(
@@ -420,10 +430,4 @@ def _checked(name: str, text: str) -> str:
             f"the {name} has {len(text):,} characters, over the limit of {MAX_QUERY_CHARS:,}; "
             "shorten it"
         )
-    return without_key(text.strip())
-
-
-def _keyless(value: object) -> object:
-    if isinstance(value, list):
-        return [*map(_keyless, value)]
-    return without_key(value) if isinstance(value, str) else value
+    return text.strip()

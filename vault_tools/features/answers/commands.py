@@ -52,6 +52,7 @@ _user_option = click.option(
 )
 @_user_option
 @click.option("--fresh", is_flag=True, help="Ask even if there is a stored answer.")
+@click.option("--no-redact", is_flag=True, help="Keep keys, tokens and passwords as they are.")
 @click.option("--commit", is_flag=True, help="Commit the session's notes, and only those, to git.")
 @vault_option
 @format_option()
@@ -72,7 +73,7 @@ def ask_command(
         raise click.UsageError("--tried and --technology go with --error")
     vault = open_vault(root)
     whom = {name: options.pop(name) for name in ("answerer", "session", "user", "notebook")}
-    asker = Asker(vault, **whom)
+    asker = Asker(vault, redact=not options.pop("no_redact"), **whom)
     asked: str | AgentError = question or ""
     if error is not None:
         named = {"technology": technology} if technology else {}

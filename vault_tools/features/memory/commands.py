@@ -13,6 +13,7 @@ from vault_tools.core.clock import format_time
 from vault_tools.core.errors import VaultError, os_reason
 from vault_tools.core.wording import count, one_line
 from vault_tools.features.memory.forgetting import Forgotten
+from vault_tools.features.memory.importing.command import import_command
 from vault_tools.features.memory.memory import Memory
 from vault_tools.storage.files import decode, read_bytes
 from vault_tools.terminal import (
@@ -29,7 +30,7 @@ from vault_tools.terminal import (
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-@click.group()
+@click.group(commands=[import_command])
 def memory_command() -> None:
     """Record, recall and forget a user's conversations and facts."""
 

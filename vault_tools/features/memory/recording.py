@@ -1,7 +1,7 @@
 """Adds messages to a user's conversation notes, as one commit that is safe to repeat."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from vault_tools.core.clock import format_time, with_offset
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_NOTE_BYTES
 from vault_tools.core.paths import require_own_folder, user_folder, without_md
+from vault_tools.core.redaction import redact
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.edit import Edit
 from vault_tools.features.memory import conversation_note as notes
@@ -35,6 +36,7 @@ from vault_tools.vault.vault import Vault
 
 # Past this many characters a thread goes on in a new note, so an append costs the same at any size.
 NOTE_SIZE = 64_000
+MAX_EXCHANGE_BYTES = MAX_NOTE_BYTES // 4
 # An attachment must not become a note, or a page that runs code when it is opened.
 _SAFE_SUFFIX = re.compile(
     r"(?i)\.(png|jpe?g|gif|webp|avif|bmp|wav|mp3|m4a|flac|ogg|mp4|webm|pdf|txt)\Z"
@@ -56,6 +58,7 @@ class Recorded(NamedTuple):
     addresses: list[str]  # of each exchange that was sent, but for the forgotten and deleted ones
     added: int  # exchanges that are new, or have grown
     known: int
+    redacted: int = 0  # secrets that were kept out of the added ones
 
 
 def record(
@@ -68,20 +71,40 @@ def record(
     undoable: bool = True,
 ) -> Recorded:
     """Write the items that the user's conversations do not hold yet."""
-    exchanges = exchanges_in(items)
-    for size in (
-        sum(len(item.text.encode(errors="replace")) for item in each) for each in exchanges
-    ):
-        if size > MAX_NOTE_BYTES // 4:
-            raise VaultError(
-                f"an exchange of {size:,} bytes is too long for a note, so nothing was recorded; "
-                f"shorten it to {MAX_NOTE_BYTES // 4:,}"
-            )
+    chat = about, [*map(fitting, exchanges_in(items))]
+    return record_all(vault, user, [chat], dry_run=dry_run, undoable=undoable)
+
+
+def fitting(exchange: list[Item]) -> list[Item]:
+    """The exchange, unless it is too long for a note."""
+    size = sum(len(item.text.encode(errors="replace")) for item in exchange)
+    if size > MAX_EXCHANGE_BYTES:
+        raise VaultError(
+            f"an exchange of {size:,} bytes is too long for a note, so it was not recorded; "
+            f"shorten it to {MAX_EXCHANGE_BYTES:,}"
+        )
+    return exchange
+
+
+def record_all(
+    vault: Vault,
+    user: str,
+    chats: Sequence[tuple[About, list[list[Item]]]],
+    *,
+    dry_run: bool,
+    undoable: bool,
+    was_imported: Callable[[list[Item]], bool] | None = None,
+) -> Recorded:
+    """Record the exchanges of several threads, which share none, as one commit.
+
+    An import gives `was_imported`: such an exchange, if it is gone, was deleted by a person.
+    """
     threads = threads_of(vault.root, user_folder(user))
 
     def plan(edit: Edit | None) -> _Recording:
-        recording = _Recording(vault, user, threads, about)
-        recording.add(exchanges)
+        recording = _Recording(vault, user, threads, was_imported)
+        for about, exchanges in chats:
+            recording.add(about, exchanges)
         return recording.draft(edit) if edit else recording
 
     if vault.scope:
@@ -98,6 +121,28 @@ def record(
     return done.result
 
 
+def _redacted_about(about: About) -> About:
+    """A thread whose name holds a secret goes by its key, so that the name still finds it."""
+    title, project = (text and redact(text)[0] for text in (about.title, about.project))
+    thread = thread_key(about.thread) if about.thread and redact(about.thread)[1] else about.thread
+    return about._replace(thread=thread, title=title, project=project)
+
+
+def _redacted(exchange: list[Item]) -> tuple[list[Item], int]:
+    """The items without their secrets, also in files that are text, and the number of those."""
+    items, total = [], 0
+    for item in exchange:
+        (text, in_text), (name, in_name) = redact(item.text), redact(item.name)
+        data, in_data = item.data, 0
+        if data and b"\0" not in data[:1000]:
+            content, in_data = redact(data.decode("latin-1"))  # which keeps every other byte
+            data = content.encode("latin-1")
+        found = in_text + in_name + in_data
+        items.append(item._replace(text=text, name=name, data=data) if found else item)
+        total += found
+    return items, total
+
+
 @dataclass
 class _Draft:
     file: TextFile
@@ -108,20 +153,31 @@ class _Draft:
 
 
 class _Recording:
-    def __init__(self, vault: Vault, user: str, threads: Threads, about: About) -> None:
-        self._vault, self._user, self._threads, self._about = vault, user, threads, about
-        self._now = with_offset(about.at or vault.clock()).replace(microsecond=0)
+    def __init__(
+        self,
+        vault: Vault,
+        user: str,
+        threads: Threads,
+        was_imported: Callable[[list[Item]], bool] | None,
+    ) -> None:
+        self._vault, self._user, self._threads = vault, user, threads
+        self._about, self._was_imported = About(), was_imported
         self._copy = copy_id(vault.root) if vault.root.exists() else ""
         self._files: dict[str, bytes] = {}
-        self._newest: dict[str, _Draft] = {}  # by thread, the note that was last added to
-        self._places: dict[str, float] = {}
+        # By thread, and apart for what is imported before its start: where the last one was put.
+        self._newest: dict[tuple[str, bool], _Draft] = {}
+        self._places: dict[tuple[str, bool], float] = {}
         self._prompts: dict[str, tuple[set[str], list[str]]] = {}
         self.drafts: dict[str, _Draft] = {}
         self.result = Recorded([], 0, 0)
 
-    def add(self, exchanges: list[list[Item]]) -> None:
+    def add(self, about: About, given: list[list[Item]]) -> None:
+        self._about = _redacted_about(about) if about.redact else about
+        cleaned = [_redacted(each) if about.redact else (each, 0) for each in given]
+        exchanges = [each for each, _ in cleaned]
+        now = with_offset(about.at or self._vault.clock()).replace(microsecond=0)
         times = [
-            next((with_offset(i.at).replace(microsecond=0) for i in each if i.at), self._now)
+            next((with_offset(i.at).replace(microsecond=0) for i in each if i.at), now)
             for each in exchanges
         ]
         names = [self._about.thread or str(at.date()) for at in times]
@@ -136,16 +192,18 @@ class _Recording:
         repeats = self._repeats(exchanges, keys, times)
         summaries = [note for key in keys for note in self._threads.notes_of(key)]
         lost_until = max(
-            (n.properties.time("last_at") or self._now for n in summaries if n.has_lost),
+            (n.properties.time("last_at") or now for n in summaries if n.has_lost),
             default=None,
         )
         prompts: list[Item] = []
+        last_repeat = max(repeats, default=0)
         for position, (items, at, name) in enumerate(zip(exchanges, times, names, strict=True)):
             known, rest = repeats.get(position) or (None, items)
-            is_old = position < max(repeats, default=0) or (
+            is_old = position < last_repeat or (
                 items[-1].id and items[-1].at and lost_until and at <= lost_until
             )
-            if known is None and repeats and lost_until and is_old:
+            was_here = self._was_imported and self._was_imported(given[position])
+            if known is None and (was_here or (repeats and lost_until and is_old)):
                 rest = []  # A person deleted it.
             elif known is None and len(exchanges) == 1 and not any(i.role in ASKING for i in items):
                 known = self._awaiting_reply(thread_key(name))
@@ -164,9 +222,10 @@ class _Recording:
                     ),
                     [],
                 )
-            addresses, added, old = self.result
+            addresses, added, old, redacted = self.result
+            redacted += cleaned[position][1] if rest else 0
             addresses += [known.address] if known and known.path else []
-            self.result = Recorded(addresses, added + bool(rest), old + (not rest))
+            self.result = Recorded(addresses, added + bool(rest), old + (not rest), redacted)
 
     def _repeats(
         self, exchanges: list[list[Item]], keys: list[str], times: list[datetime]
@@ -179,6 +238,13 @@ class _Recording:
             if known := next(filter(None, with_ids), None):
                 repeats[position] = Repeat(known, rest_after_ids(exchange, known))
         if len(repeats) == len(exchanges):
+            return repeats
+        # Texts need not be compared where both sides have ids.
+        if (
+            all(each[0].id and each[0].role == "user" for each in exchanges)
+            and all(note.has_ids for key in keys for note in threads.notes_of(key))
+            and not any(key in threads.forgotten for key in keys)
+        ):
             return repeats
         if len(exchanges) == 1:
             is_dated = bool(self._about.at or any(item.at for item in exchanges[0]))
@@ -265,20 +331,22 @@ class _Recording:
     def _append(self, thread: str, at: datetime, items: list[Item], carried: int) -> Known:
         key = thread_key(thread)
         summaries = self._threads.notes_of(key)
-        if key not in self._places:
-            gone = self._threads.forgotten.get(key, {}).values()
+        is_earlier = bool(self._was_imported and summaries and at < summaries[0].records[0].at)
+        part, summaries = (key, is_earlier), [] if is_earlier else summaries
+        if part not in self._places:
+            gone = self._threads.forgotten.get(key, {}).values() if not is_earlier else ()
             used = (
                 record.place[0] for record in (*(note.records[-1] for note in summaries), *gone)
             )
-            self._places[key] = max(used, default=at.timestamp() - 1)
+            self._places[part] = max(used, default=at.timestamp() - 1)
         record = Record(
-            notes.new_key(9), max(0, int(self._places[key] + 1 - at.timestamp())), at, ()
+            notes.new_key(9), max(0, int(self._places[part] + 1 - at.timestamp())), at, ()
         )
-        self._places[key] = record.place[0]
+        self._places[part] = record.place[0]
         items = self._stored(key, record, items, carried)
         record = record._replace(marks=tuple(map(self._mark, items)))
         own = [note for note in summaries if note.copy == self._copy]
-        draft = self._newest.get(key) or (self._open(own[-1]) if own else None)
+        draft = self._newest.get(part) or (self._open(own[-1]) if own else None)
         if draft is None or len(draft.text) > NOTE_SIZE:
             draft = self._begin(thread, at, items, draft)
         elif self._about.title and self._about.title != draft.summary.title and _is_untitled(draft):
@@ -287,7 +355,7 @@ class _Recording:
         markdown = blank_line_before(draft.text, len(draft.text)) + notes.format_exchange(
             record, items, started
         )
-        draft.text, draft.count, self._newest[key] = (
+        draft.text, draft.count, self._newest[part] = (
             draft.text + _like(draft, markdown),
             draft.count + 1,
             draft,

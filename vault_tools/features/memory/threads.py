@@ -69,6 +69,11 @@ class Summary:
         each = ([m.partition(".")[0] for m in r.marks if m[0] == "s"] for r in self.records)
         return [*filter(None, each)]
 
+    @cached_property
+    def has_ids(self) -> bool:
+        """Whether each of its questions came with an id."""
+        return all("." in mark for each in self.records for mark in each.marks if mark[0] == "u")
+
     @property
     def title(self) -> str:
         return title_in(self.path, self.properties)

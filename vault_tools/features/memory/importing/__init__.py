@@ -1,0 +1,1 @@
+"""Reads the histories of chat programs into a user's conversations."""
