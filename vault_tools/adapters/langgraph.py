@@ -6,6 +6,7 @@ import operator
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import count, islice
@@ -18,8 +19,9 @@ from vault_tools.core.paths import folder_of, name_problem, portable_name
 from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
 from vault_tools.documents.document import to_json
 from vault_tools.documents.edit import Edit
+from vault_tools.index.lookup import SearchIndex
 from vault_tools.index.sections import RowGroup, SearchSection
-from vault_tools.index.text import SearchIndex, with_search_index
+from vault_tools.index.text import with_search_index
 from vault_tools.index.view import Select, View
 from vault_tools.markdown.elements import Fence, read_elements
 from vault_tools.markdown.escaping import escape_inline, fence, unescape_inline
@@ -156,7 +158,8 @@ class VaultStore(base.BaseStore):
 
         if not (op.query and op.query.strip()):
             return page((head, None) for head in self._under(view, prefix))
-        query, inside = plain_query(op.query), self._folder_for(prefix) + "/"
+        query = plain_query(op.query, language=self.vault.settings.language)
+        inside = self._folder_for(prefix) + "/"
 
         def best(index: SearchIndex) -> list[base.SearchItem]:
             now = with_offset(self.vault.clock())
@@ -166,7 +169,7 @@ class VaultStore(base.BaseStore):
 
         if not query.words:
             return []
-        return with_search_index(view, _Values(self.folder), self.vault.indexing, best)
+        return with_search_index(view, [_Values(self.folder)], self.vault.indexing, best)
 
     def _namespaces(self, view: View, op: base.ListNamespacesOp) -> list[Namespace]:
         found = {
@@ -315,9 +318,17 @@ class _Values:
         words = [head.key, *_words_in(value)]
         if "searched" in properties:
             fields = map(unescape_inline, properties.texts("searched"))
-            words = [found for field in fields for found in base.get_text_at_path(value, field)]
+            texts = (found for field in fields for found in base.get_text_at_path(value, field))
+            words = [word for found in texts for word in _words_in(_unpacked(found))]
         body = "\n".join(words).encode(errors="replace").decode()
         return [RowGroup([SearchSection(body=body)] if words else [], head.updated_at)]
+
+
+def _unpacked(text: str) -> object:
+    """LangGraph gives a list or a dict as JSON, whose escapes would spoil its words."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text) if text.startswith(("{", "[")) else text
+    return text
 
 
 def _words_in(value: object) -> Iterator[str]:

@@ -8,17 +8,26 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from vault_tools.core.clock import with_offset
+from vault_tools.core.clock import parse_time, with_offset
 from vault_tools.core.errors import VaultError, warn
-from vault_tools.core.paths import Audience, folder_of, is_note, title_of
-from vault_tools.documents.doctype import UNTYPED
+from vault_tools.core.paths import (
+    Audience,
+    fold,
+    folder_of,
+    is_note,
+    title_of,
+    user_of,
+    without_md,
+)
+from vault_tools.documents.doctype import HEALTH_REPORT, UNTYPED
 from vault_tools.documents.document import Document
 from vault_tools.documents.passage import Message, Passage, Span
 from vault_tools.index.terms import indexed
 from vault_tools.index.view import View
+from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.note import Heading, Locator, Note
 from vault_tools.markdown.property_values import PropertyReader
-from vault_tools.markdown.spans import HIDDEN, blanked
+from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans
 from vault_tools.storage.files import Encoding, TextFile, digest_of
 from vault_tools.storage.store import Store
 
@@ -29,6 +38,7 @@ VECTORS_SUFFIX = ".vectors.sqlite"
 
 _PROPERTY_NAME = re.compile(r"^[\w -]{1,99}:(?=\s)", re.MULTILINE)
 _ALIASES = re.compile(r"^aliases:.*(?:\n[ -].*)*", re.MULTILINE)
+_BLANK_LINES = re.compile(r"(?:\r?\n){3,}")
 _CONTEXT_CHARS = 200
 # A stored answer has every word of its question, and is still not the evidence.
 _COPY_WEIGHT = 0.25
@@ -56,6 +66,10 @@ class SearchSection(NamedTuple):
     weight: float = 1.0  # below 1, its labels count only as words too
     role: str = ""  # of a message
     start: int | None = None  # where `body` stands in the note, if it is as written there
+    speaker: str = ""  # a message's name
+    title: str = ""  # this and the rest are as in `Passage`
+    key: str = ""
+    replaced_by: str = ""
 
     def columns(self, language: str) -> list[str]:
         values = _PROPERTY_NAME.sub("", self.properties)
@@ -70,12 +84,14 @@ class SearchSection(NamedTuple):
 
 
 class RowGroup(NamedTuple):
-    """Rows that are ranked as belonging together: an exchange, or the rest of a note."""
+    """Rows that are ranked as belonging together: an exchange, a passage, or a whole note."""
 
     sections: list[SearchSection]
     at: datetime | None = None
     thread: str = ""  # names the conversation, if it is an exchange of one
-    is_one_hit: bool = False
+    run: str = ""  # the same for groups that are each other's context
+    anchor: int | None = None  # what a fact's source finds it by
+    source: str = ""  # of a fact
 
 
 class Corpus(Hashable, Protocol):
@@ -93,7 +109,26 @@ def vector_key(prose: str) -> str:
     return digest_of(prose.encode(errors="replace"))[:24]
 
 
+def as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def number_of(data: bytes) -> int:
+    """A digest that SQLite can hold as a number."""
+    return int(digest_of(data)[:15], 16)
+
+
+def anchor_of(seen_from: str, path: str, fragment: str | None) -> int:
+    """Stands for a part of a note, or with no `fragment` for all of it, within one user's notes.
+
+    An exchange goes by its fragment alone, which stays when its note is renamed.
+    """
+    return number_of(as_bytes(fold(f"{user_of(seen_from)}#{without_md(path)}#{fragment}")))
+
+
 def is_in(corpus: Corpus, path: str) -> bool:
+    if corpus == SharedNotes() and user_of(path):
+        return False
     return is_note(path) and path.startswith(corpus.folder and corpus.folder + "/")
 
 
@@ -118,7 +153,8 @@ class EveryNote:
             first, *rest = sections_of(path, text, note._replace(aliases=tuple(own)))
             labels = _ALIASES.sub(lambda lines: "\n" * lines[0].count("\n"), first.properties)
             thread = f"{folder_of(folder_of(path))}\n{properties.text('thread') or ''}"
-            return [RowGroup([first._replace(properties=labels), *rest], at, thread)]
+            rows = [first._replace(properties=labels), *rest]
+            return [_in_thread(rows, at, thread, anchor_of(path, path, None))]
         weight = _COPY_WEIGHT if doc_type.ranks_as == "copy" else 1.0
         return [RowGroup([s._replace(weight=weight) for s in sections_of(path, text, note)], at)]
 
@@ -128,22 +164,45 @@ class UserNotes:
     """For `recall`: what one user's passages say. No one else's words sway their ranking."""
 
     folder: str
-    user: str
+    user: str | None
 
     def groups(self, view: View, path: str, text: str, note: Note) -> list[RowGroup]:
+        """Each group is one hit."""
         document = document_in(view, path, text, note)
         doc_type = document.doc_type
         # A symlink may lead to someone else's note.
-        if doc_type.ranks_as == "copy" or not view.narrowed(Audience(self.user)).shows(path):
+        is_seen = view.narrowed(Audience(self.user, strict=True)).shows(path)
+        if doc_type.ranks_as == "copy" or doc_type is HEALTH_REPORT or not is_seen:
             return []
+        if not doc_type.passages:
+            return _by_headings(path, text, note)
         try:
-            passages = [passage for passage in document.passages() if passage.text.strip()]
+            passages = document.passages()
         except VaultError as error:
             warn(f"{path} is left out of recall: {error}")
             return []
-        rows = [row for each in passages if not each.messages for row in _rows_of(document, each)]
-        exchanges = (_exchange(each) for each in passages if each.messages)
-        return [*exchanges, RowGroup(rows, is_one_hit=doc_type.indivisible)]
+        groups = [
+            _group(path, each, [*_rows_of(path, each)]) for each in passages if each.text.strip()
+        ]
+        for first in [group.sections for group in groups if group.thread][:1]:
+            names = _own_names(next(p for p in passages if p.messages and p.text.strip()))
+            first[0] = first[0]._replace(properties=f"{first[0].properties}\n{names}".strip())
+        if doc_type.indivisible and groups:
+            rows = [row for group in groups for row in group.sections]
+            return [groups[0]._replace(sections=rows, anchor=anchor_of(path, path, None))]
+        if doc_type.name == "facts":  # What a person has written around them is a note too.
+            taken = [*(p.span for p in passages if p.span), *comment_spans(text, 0, html=False)]
+            rest = blanked(text, sorted([(0, note.body_start), *taken]))
+            groups += (g for g in _by_headings(path, rest, note) if any(s.body for s in g.sections))
+        return groups
+
+
+@dataclass(frozen=True)
+class SharedNotes(UserNotes):
+    """For `recall`: the notes outside `users/`."""
+
+    folder: str = ""
+    user: str | None = None
 
 
 def document_in(view: View, path: str, text: str, note: Note) -> Document:
@@ -160,27 +219,74 @@ def _row(passage: Passage, body: str, until: datetime | None = None) -> SearchSe
         fragment=passage.fragment,
         at=with_offset(passage.at).isoformat() if passage.at else "",
         expires=with_offset(until).timestamp() if until else None,
+        title=passage.title,
+        key=passage.key,
+        replaced_by=passage.replaced_by,
     )
 
 
-def _rows_of(document: Document, passage: Passage) -> Iterator[SearchSection]:
-    """A long passage is ranked by its best part."""
+def _rows_of(path: str, passage: Passage) -> Iterator[SearchSection]:
+    """Each message of an exchange. Any other long passage is ranked by its best part."""
+    for position, each in enumerate(each for each in passage.messages if each.text.strip()):
+        yield _row(passage, each.text, each.until)._replace(
+            properties="" if position else passage.labels,
+            role=each.role,
+            weight=_weight(each),
+            speaker=each.speaker,
+        )
     is_note = passage.kind == "note"
-    title = title_of(document.path) if is_note else passage.labels.partition("\n")[0]
+    title = title_of(path) if is_note else passage.labels.partition("\n")[0]
     above = f"{title}\n{passage.fragment}" if is_note else title
-    for position, part in enumerate(_PART.findall(passage.text)):
+    for position, part in enumerate(() if passage.messages else _PART.findall(passage.text)):
         labels, context = ("", above) if position else (passage.labels, above * is_note)
         yield _row(passage, part)._replace(properties=labels, context=context)
 
 
-def _exchange(passage: Passage) -> RowGroup:
-    rows = [
-        _row(passage, each.text, each.until)._replace(role=each.role, weight=_weight(each))
-        for each in passage.messages
-        if each.text.strip()
-    ]
-    rows[0] = rows[0]._replace(properties=passage.labels)
-    return RowGroup(rows, passage.at and with_offset(passage.at), passage.thread, is_one_hit=True)
+def _group(path: str, passage: Passage, rows: list[SearchSection]) -> RowGroup:
+    if passage.messages:
+        return _in_thread(rows, passage.at, passage.thread, anchor_of(path, "", passage.fragment))
+    return RowGroup(rows, anchor=anchor_of(path, path, passage.fragment), source=passage.source)
+
+
+def _in_thread(
+    rows: list[SearchSection], at: datetime | None, thread: str, anchor: int
+) -> RowGroup:
+    """What was said in one thread on one day is one run."""
+    at = at and with_offset(at)
+    return RowGroup(rows, at, thread, f"{thread}\n{at.date()}" if at and thread else "", anchor)
+
+
+def _own_names(first: Passage) -> str:
+    """The first exchange's title and thread, unless they are its words, a date or an id."""
+    is_own = not " ".join(first.text[:2000].split()).startswith(first.title.rstrip("…"))
+    thread = first.thread.partition("\n")[2]
+    is_name = re.search(r"(?<![\w~])[^\W\d]{2,}\b", thread) and not is_note(thread)
+    return "\n".join(filter(None, (first.title * is_own, thread * bool(is_name))))
+
+
+def _by_headings(path: str, text: str, note: Note) -> list[RowGroup]:
+    """The properties and each section of a note that declares no passages. They are one run."""
+    properties, anchors, title = (
+        PropertyReader(note.properties),
+        Anchors(note, path),
+        title_of(path),
+    )
+    at = properties.time("created_at") or properties.time("date") or parse_time(title[:10])
+    blank = SearchSection(kind="note", at=at.isoformat() if at else "", context=title, title=title)
+    groups, sections = [], [*sections_of(path, text, note)]
+    for section, following in zip(sections, [*sections[1:], blank], strict=True):
+        heading, above = section.heading, section.context or title
+        parts = _PART.findall(_BLANK_LINES.sub("\n\n", section.body.replace(HIDDEN, "")).strip())
+        if parts or (heading and heading not in following.context):
+            fragment = "" if heading is None else anchors.address_around(section.line)
+            first = blank._replace(fragment=fragment, heading=heading, context=above)
+            later = first._replace(heading=None, context=f"{above}\n{heading or ''}".strip())
+            rows = [(later if n else first)._replace(body=p) for n, p in enumerate(parts or [""])]
+            groups.append(RowGroup(rows, None, "", path, anchor_of(path, path, fragment)))
+    if len(groups) == 1:
+        groups[0] = groups[0]._replace(anchor=anchor_of(path, path, None))
+    values = _PART.findall(text[: note.body_start].replace(HIDDEN, "").strip().strip("-").strip())
+    return [RowGroup([blank._replace(body=part) for part in values], run=path), *groups]
 
 
 def _weight(message: Message) -> float:
@@ -194,7 +300,7 @@ def _as_written(document: Document, at: datetime | None) -> list[RowGroup]:
         key=lambda pair: pair[0],
     )
     locate, starts = Locator(text), [heading.start for heading in note.headings]
-    rows, rest, exchanges = [], list[SearchSection](), []
+    others, rest, exchanges = [], list[SearchSection](), []
 
     def row(passage: Passage, span: Span) -> SearchSection:
         above, line = bisect_right(starts, span[0]), locate(span[0])[0]
@@ -204,11 +310,14 @@ def _as_written(document: Document, at: datetime | None) -> list[RowGroup]:
         return found._replace(heading=heading, context="" if passage.messages else title_of(path))
 
     for span, passage in passages:
-        if said := {m.span: _weight(m) for m in passage.messages if m.span}:
-            parts = [row(passage, part)._replace(weight=weight) for part, weight in said.items()]
-            exchanges.append(RowGroup(parts, passage.at, passage.thread, is_one_hit=True))
+        if said := {m.span: m for m in passage.messages if m.span}:
+            parts = [
+                row(passage, part)._replace(weight=_weight(each), speaker=each.speaker)
+                for part, each in said.items()
+            ]
+            exchanges.append(_group(path, passage, parts))
         else:
-            rows.append(row(passage, span))
+            others.append(_group(path, passage, [row(passage, span)])._replace(at=at))
     taken = sorted(
         [span for span, _ in passages] + [m.span for _, p in passages for m in p.messages if m.span]
     )
@@ -216,11 +325,9 @@ def _as_written(document: Document, at: datetime | None) -> list[RowGroup]:
         body = section.body.replace(HIDDEN, "")
         if body.strip() or (section.names and not exchanges):
             rest.append(section._replace(body=body))
-    # A title that is the start of the first question would count as a title and again as text.
     for first in [each for _, each in passages if any(m.span for m in each.messages)][:1]:
-        is_own = not " ".join(first.text[:2000].split()).startswith(first.title.rstrip("…"))
-        exchanges[0].sections[0] = exchanges[0].sections[0]._replace(names=first.title * is_own)
-    return [RowGroup([*rest, *rows], at), *exchanges]
+        exchanges[0].sections[0] = exchanges[0].sections[0]._replace(names=_own_names(first))
+    return [RowGroup(rest, at), *others, *exchanges]
 
 
 def sections_of(path: str, text: str, note: Note) -> Iterator[SearchSection]:

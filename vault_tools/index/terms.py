@@ -9,7 +9,11 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cache, lru_cache
+from itertools import filterfalse
 from threading import Lock
+
+from vault_tools.core.errors import VaultError
+from vault_tools.core.wording import choose_from
 
 TOKENIZER = "porter unicode61"
 
@@ -23,7 +27,8 @@ _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # Hyphens, dots and slashes hold a name together, such as `SQ-1` or `os.path`; these do not.
 _WORD_BREAK = re.compile(rf"([{UNSPACED}]+)|['’]s\b|&(?!#?\w+;)|[,;!?()\[\]{{}}<>|=*—–…、。]")
 _HAS_TOKEN = re.compile(rf"[^\W_]|[{UNSPACED}]")
-_ACCENTS = re.compile("[\u0300-\u036f]+")
+# With the hamza and madda over Arabic letters, which are often not typed.
+_ACCENTS = re.compile("[\u0300-\u036f\u0653-\u0655]+")
 # Hebrew and Arabic vowel points and chant marks, soft hyphens and variation selectors.
 _MARKS = re.compile(
     "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640\u064b-\u0652\u0670"
@@ -40,6 +45,14 @@ _SHARP = re.compile(r"#(?<=\b[a-g]#)(?![\w^])")
 # The path of a relative link says where a note is, not what this one is about.
 _NOT_PROSE = re.compile(r"\]\(\.\.?/[^\s()]{0,999}\)|<br>")
 _ENTITY = re.compile(r"&#?\w{1,8};")
+# Where a name such as `ConnectionResetError` or `HTTPServer` has its next part.
+_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
+# SQLite would stem these to "at", "on" and "us".
+_OVERSTEMMED = (
+    (re.compile(r"ate\b(?<=\bate)"), "eat"),
+    (re.compile(r"one(?<=\bone)s?\b"), "one0"),
+    (re.compile(r"us(?<=\bus)(?:e[ds]?|ing|eful)\b"), "use0"),
+)
 
 # English words too common to tell one text from another.
 _STOP_WORDS_TEXT = """
@@ -49,6 +62,15 @@ _STOP_WORDS_TEXT = """
     would you your
 """
 STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
+_LANGUAGES = dict(
+    re.findall(
+        r"(\w+):(\w+)",
+        "ar:arabic ca:catalan cs:czech da:danish de:german el:greek en:english es:spanish "
+        "fi:finnish fr:french hi:hindi hu:hungarian id:indonesian it:italian nb:norwegian "
+        "nl:dutch no:norwegian pl:polish pt:portuguese ro:romanian ru:russian sr:serbian "
+        "sv:swedish ta:tamil tr:turkish",
+    )
+)
 
 # A question has "did buy" where its answer has "bought", and no stemmer joins those.
 _IRREGULAR = """
@@ -67,6 +89,39 @@ _FORMS = {form: group.split() for group in _IRREGULAR.split(",") for form in gro
 _STEMS: dict[str, str] = {}
 _MOST_STEMS = 50_000
 _STEMMING = Lock()
+
+
+def language_named(typed: str) -> str:
+    """The name of a stemmer, from that name or a code such as `pt-BR`. Empty for English."""
+    name = str(typed).strip().lower()
+    name = _LANGUAGES.get(re.split("[-_]", name)[0], name)
+    if name in ("", "english"):
+        return ""
+    from snowballstemmer import algorithms
+
+    if name not in algorithms():
+        raise VaultError(f'the language "{name}" has no stemmer; {choose_from(name, algorithms())}')
+    return name
+
+
+@cache
+def common_words(language: str) -> frozenset[str]:
+    """The stop words of a language other than English."""
+    if not language:
+        return frozenset()
+    from stopwordsiso import stopwords
+
+    codes = [code for code, name in _LANGUAGES.items() if name == language]
+    return frozenset(map(lower_letters, stopwords(codes)))
+
+
+def identifier_parts(text: str) -> list[str]:
+    """Each word with capitals inside, as its parts: `retryCount` gives `retry Count`."""
+    if not _HUMP.search(text):
+        return []
+    humped = filter(_HUMP.search, filterfalse(str.islower, text.split()))
+    words = dict.fromkeys(re.findall(r"[^\W_]{4,60}", " ".join(humped)))
+    return [_HUMP.sub(r" \g<0>", word) for word in words if _HUMP.search(word)]
 
 
 def lower_letters(text: str) -> str:
@@ -116,7 +171,8 @@ def _stemmed(text: str, language: str) -> str:
 
 
 def indexed(text: str, language: str = "") -> str:
-    """`searchable`, and the stems that its words have only when typed without their accents."""
+    """`searchable`, with identifiers' parts, and the stems that words have without accents."""
+    text = "\n".join([text, *identifier_parts(text)])
     if not language or text.isascii():
         return searchable(text, language)
     stem, words = _stemmer(language), _WORD.findall(lower_letters(text))
@@ -132,6 +188,8 @@ def searchable(text: str, language: str = "") -> str:
         text = _ENTITY.sub(lambda match: unescape(match[0]), text)
     text = _NOT_PROSE.sub(" ", plain_letters(_stemmed(text, language) if language else text))
     text = _SHARP.sub("0sharp ", _PLUS_PLUS.sub("0plusplus ", text))
+    for pattern, spelling in _OVERSTEMMED:
+        text = pattern.sub(spelling, text)
     if text.isascii():
         return text.replace("\0", " ")
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", _UNSTORABLE.sub(" ", text))

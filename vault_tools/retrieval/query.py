@@ -6,7 +6,14 @@ from typing import NamedTuple
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.index.conditions import holds
-from vault_tools.index.terms import STOP_WORDS, lower_letters, plain_letters, split_words
+from vault_tools.index.terms import (
+    STOP_WORDS,
+    common_words,
+    identifier_parts,
+    lower_letters,
+    plain_letters,
+    split_words,
+)
 from vault_tools.index.view import View
 
 _PART = re.compile(
@@ -21,6 +28,10 @@ _CURLY_QUOTES = str.maketrans("“”„", '"""')
 _OPERATORS = str.maketrans(dict.fromkeys('"[]:', " "))
 _QUOTED = re.compile(r'"([^"]+)"')
 _HYPHENATED = re.compile(r"[^\W\d_]{3,}(?:-[^\W\d_]{2,})+")
+# Within a sentence, "Will" and "US" are names.
+_CAPITALISED = re.compile(r"(?<=[a-z,] )[A-Z][A-Za-z]+|\bWill(?=['’]s\b|\W*$)")
+# Lists of stop words in other languages also hold words such as "wife", but few as short as this.
+_SMALL_WORD = 3
 
 
 class Query(NamedTuple):
@@ -34,10 +45,11 @@ class Query(NamedTuple):
     text: str = ""  # as typed, without the filters: for its dates and its meaning
     is_question: bool = False  # what fits it need not hold its very words
     negated: tuple["Query", ...] = ()  # filters that a note must fail
+    is_vague: bool = False  # it has no words but stop words
 
     @property
     def is_empty(self) -> bool:
-        return not any(self._replace(text="", is_question=False))
+        return not any(self._replace(text="", is_question=False, is_vague=False))
 
     def admits(self, view: View, path: str) -> bool:
         if any(unwanted.admits(view, path) for unwanted in self.negated):
@@ -58,17 +70,21 @@ class Query(NamedTuple):
         )
 
 
-def plain_query(text: str, *, rephrased: bool = True) -> Query:
-    """A question, in which nothing is an operator.
+def plain_query(text: str, *, rephrased: bool = True, language: str = "") -> Query:
+    """A question, in which nothing is an operator. A long one is cut.
 
-    `rephrased` adds each quotation as one word, and the parts of each hyphenated word.
+    `rephrased` adds each quotation and each identifier's parts as one word, and the parts of each
+    hyphenated word.
     """
+    text = text[:MAX_QUERY_CHARS]
     straight = text.translate(_CURLY_QUOTES)
-    words = parse_query(straight.translate(_OPERATORS)).words
+    query = parse_query(straight.translate(_OPERATORS), language)
+    words = query.words
     quoted = [phrase for phrase in _QUOTED.findall(straight) if len(phrase.split()) > 1]
+    quoted += map(lower_letters, identifier_parts(straight))
     parts = [part for word in words if _HYPHENATED.fullmatch(word) for part in word.split("-")]
     more = [*(part for part in parts if part not in STOP_WORDS), *quoted] if rephrased else []
-    return Query(tuple(dict.fromkeys((*words, *more))), (), (), (), (), text, is_question=True)
+    return query._replace(words=tuple(dict.fromkeys((*words, *more))), text=text, is_question=True)
 
 
 def require_short(text: str) -> None:
@@ -79,7 +95,7 @@ def require_short(text: str) -> None:
         )
 
 
-def parse_query(text: str) -> Query:
+def parse_query(text: str, language: str = "") -> Query:
     require_short(text)
     words: list[str] = []
     negated = []
@@ -99,7 +115,9 @@ def parse_query(text: str) -> Query:
             words += split_words(part["word"])
         elif split_words(part["phrase"]):
             phrases.append(part["phrase"])
-    telling = [word for word in words if word.strip(".:'`") not in STOP_WORDS]
+    names = {name.lower() for name in _CAPITALISED.findall(text) if not text.istitle()}
+    small = STOP_WORDS.union(w for w in common_words(language) if len(w) <= _SMALL_WORD) - names
+    telling = [word for word in words if word.strip(".:'`") not in small]
     return Query(
         tuple(dict.fromkeys(telling if telling or phrases else words)),
         tuple(dict.fromkeys(phrases)),
@@ -108,4 +126,5 @@ def parse_query(text: str) -> Query:
         tuple(properties),
         _PART.sub(lambda part: part["word"] or part["phrase"] or "", typed),
         negated=tuple(negated),
+        is_vague=not (telling or phrases),
     )

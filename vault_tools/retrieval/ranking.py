@@ -11,9 +11,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
+from vault_tools.index.lookup import COMMON, STRIDE, Postings, RowInfo, SearchIndex
 from vault_tools.index.terms import plain_letters, spellings
-from vault_tools.index.text import COMMON, NOTE_SHIFT, Postings, RowInfo, SearchIndex
-from vault_tools.index.timeline import Day
 from vault_tools.retrieval.dates import periods_in
 from vault_tools.retrieval.query import Query
 
@@ -29,7 +28,8 @@ _WHOLE_DAY, _NAMED_DATE, _MEANING = 0.2, 0.7, 0.7
 _DAYS_BEFORE, _DAYS_AFTER = 1, 3
 # These multiply: for the words of someone else than the speaker who is asked about, for a
 # message that names a time when one is asked for, and for the news that opens a day.
-_OTHER_SPEAKER, _TELLS_TIME, _OPENING = 0.7, 1.25, 1.1
+_OTHER_SPEAKER, _OPENING = 0.7, 1.1
+_OUTDATED, _FAINT = 0.5, 0.2
 # A section whose title or heading holds the whole query is about it; others only mention it.
 _TITLED = 1.5
 # BM25 favours short messages, which say least.
@@ -41,16 +41,14 @@ _EVERYWHERE = 0.4
 # Equals change places only within a page of this many, so no limit changes the order.
 _PAGE = 10
 
-_ASKS_WHEN = re.compile(r"\W*(?:when|how long|(?:\w+ )?(?:what|which) (?:year|month|date|day))\b")
-
 
 class Ranked(NamedTuple):
     place: RowInfo
     score: float
     # From 0 to 1: how much of the query the row holds. Rare words count most.
-    support: Callable[[], float]
+    support: Callable[[], float] = float
     # The same for rows that fit the query equally by their own words and date.
-    fit: tuple[float, bool]
+    fit: tuple[float, bool] = 0, False
 
 
 class _Word(NamedTuple):
@@ -65,6 +63,7 @@ def rank(
     now: datetime,
     wanted: Callable[[RowInfo], bool],
     unit: Callable[[RowInfo], int] = lambda place: place.row,
+    held: Callable[[RowInfo], bool] = lambda place: False,
 ) -> Iterator[Ranked]:
     """Best first, and the newer among equals. Of the rows of one `unit`, only the best is given."""
     seen: set[int] = set()
@@ -74,7 +73,7 @@ def rank(
         seen.add(unit(found.place))
         return len(seen) > count
 
-    ranked, ceiling = filter(is_new, _Ranking(index, query, now, wanted).rows()), math.inf
+    ranked, ceiling = filter(is_new, _Ranking(index, query, now, wanted, held).rows()), math.inf
     while page := [*islice(ranked, _PAGE)]:
         equals: dict[tuple[float, bool], list[Ranked]] = {}
         for found in sorted(page, key=lambda found: -(found.place.at or 0)):
@@ -86,26 +85,31 @@ def rank(
 
 class _Ranking:
     def __init__(
-        self, index: SearchIndex, query: Query, now: datetime, wanted: Callable[[RowInfo], bool]
+        self,
+        index: SearchIndex,
+        query: Query,
+        now: datetime,
+        wanted: Callable[[RowInfo], bool],
+        held: Callable[[RowInfo], bool],
     ) -> None:
+        self._held, self._outdated = held, index.outdated(now.timestamp())
         self._index, self._query, self._wanted = index, query, wanted
         typed = (self._forms(word) for word in (*query.phrases, *query.words))
         self._words = {forms: self._word(forms) for forms in dict.fromkeys(typed)}
         self._dated = self._rows_of_named_dates(now.date())
         self._named = {plain_letters(word).strip(".") for word in query.words}
-        self._asks_when = bool(_ASKS_WHEN.match(query.text.lower()))
-        self._day_scores: dict[Day, float] = {}
-        self._nearest: list[int] = []
-        self._cosine: Callable[[int], float] = lambda row: 0.0
-        if vectors := index.vectors():
-            self._nearest, self._cosine = vectors.compare(self._subject(), _POOL)
+        self._day_scores: dict[int, float] = {}
+        compared = [each.compare(self._subject(), _POOL) for each in index.vectors()]
+        self._cosine: Callable[[int], float] = lambda row: sum(of(row) for _, of in compared)
+        nearest = (row for rows, _ in compared for row in rows)
+        self._nearest = sorted(nearest, key=self._cosine, reverse=True)[:_POOL]
         self._best_words = self._best_day = self._best_cosine = 0.0
 
     def _forms(self, word: str) -> tuple[str, ...]:
         return spellings(word, self._index.language, irregular=self._query.is_question)
 
     def _word(self, forms: tuple[str, ...]) -> _Word:
-        found, size = self._index.postings(forms), self._index.size
+        found, size = self._index.postings(forms), sum(self._index.sizes)
         return _Word(found, _rarity(len(found.rows), size), _rarity(len(found.labels), size))
 
     def _own_scores(self, among: AbstractSet[int]) -> dict[int, float]:
@@ -128,9 +132,9 @@ class _Ranking:
 
     def _subject(self) -> str:
         """The query without the words that most turns hold, such as the speakers' names."""
-        turns, text = self._index.timeline.turns, self._query.text
+        turns, text = len(self._index.run_of), self._query.text
         for word in self._query.words if turns >= _POOL else ():
-            if self._words[self._forms(word)].postings.days.total() > _EVERYWHERE * turns:
+            if self._words[self._forms(word)].postings.runs.total() > _EVERYWHERE * turns:
                 text = re.sub(rf"(?i)\b{re.escape(word)}(?:['’]s)?\b", "", text)
         return text if re.search(r"\w", text) else self._query.text
 
@@ -138,7 +142,7 @@ class _Ranking:
         """The rows that may be given. Those that have only one common word are seldom needed."""
         query, likely, unlikely = self._query, set[int](), set[int]()
         for found, _, _ in self._words.values():
-            if len(found.rows) > max(COMMON, self._index.size * _COMMON_SHARE):
+            if len(found.rows) > max(COMMON, sum(self._index.sizes) * _COMMON_SHARE):
                 likely |= unlikely.intersection(found.rows)
                 unlikely.update(found.rows)
             else:
@@ -177,7 +181,9 @@ class _Ranking:
                     end += 1
                 chosen += self._wanted_of(order[start:end])
                 if len(chosen) >= _POOL or end == len(order):
-                    chosen.sort(key=lambda p: (-guesses[p.row], -(p.at or 0), p.path, p.row))
+                    chosen.sort(
+                        key=lambda p: (-guesses[p.row], -(p.at or 0), p.path, p.position, p.row)
+                    )
                     yield [*chosen, *pool, *self._beside(chosen[: _POOL // 2])]
                     chosen, pool = [], []
                 start = end
@@ -189,8 +195,10 @@ class _Ranking:
         """The rest of their turns, and the turns before and after, which need hold no word."""
         if not self._query.is_question:
             return ()
-        around = self._index.timeline.around
-        notes = {n for p in places if (near := around(p.note)) for n in (p.note, *near)}
+        around = self._index.around
+        notes = {
+            n for p in places if p.thread and (near := around(p.group)) for n in (p.group, *near)
+        }
         return filter(self._wanted, self._index.places_in(notes))
 
     def rows(self) -> Iterator[Ranked]:
@@ -201,39 +209,48 @@ class _Ranking:
             yield from self._scored([*places.values()])
 
     def _scored(self, places: list[RowInfo]) -> list[Ranked]:
-        timeline = self._index.timeline
-        around = {note: timeline.around(note) for note in {p.note for p in places}}
+        around = {note: self._index.around(note) for note in {p.group for p in places}}
         own_scores = self._own_scores({place.row for place in places})
         in_context = self._in_context(own_scores, around)
-        days = {n: self._day_score(timeline.moments[n].day) for n in around if around[n]}
+        days = {n: self._day_score(self._index.run_of[n]) for n in around if around[n]}
         # The first pool sets the scale for all.
         best = self._best_words = self._best_words or max(in_context.values(), default=0) or 1
         best_day = self._best_day = self._best_day or max(days.values(), default=0) or 1
         best_cosine = max(_RELATED, *map(self._cosine, self._nearest[:1]), 0)
         speakers = {place.speaker for place in places}
         named = {name for name in speakers if not self._named.isdisjoint(name.split())}
+        named = named and named & self._index.speakers
         ranked = []
         for place in places:
-            row, near = place.row, around[place.note]
-            words, is_dated = in_context[row] / best, row in self._dated
+            row, near = place.row, around[place.group]
+            words, is_dated = (
+                in_context[row] / best,
+                row in self._dated or (place.kind == "fact" and self._held(place)),
+            )
             # What is no turn has no day to gain from, and so stands in for its own.
-            day = days[place.note] / best_day if near else words
+            day = days[place.group] / best_day if near else words
             meaning = max(0, self._cosine(row)) / best_cosine
             score = words + _WHOLE_DAY * day + _NAMED_DATE * is_dated + _MEANING * meaning
             heard = _OTHER_SPEAKER if len(named) == 1 and place.speaker not in named else 1
-            if near:
+            if place.thread:
                 score *= (min(place.length, 400) / 400) ** _LENGTH_POWER
                 score *= heard
-                score *= _TELLS_TIME if self._asks_when and place.tells_time else 1
-                score *= 1 if near[0] else _OPENING
+                score *= 1 if near and near[0] else _OPENING
             elif all(row in word.postings.labels for word in self._words.values()):
                 score *= _TITLED
+            score *= _OUTDATED if place.group in self._outdated else 1
             own = own_scores[row] * place.weight
             fit = round(own, 9) if own else -row, is_dated
             support = partial(self._support, place, near, heard if near else 1)
             ranked.append(Ranked(place, score * place.weight, support, fit))
         ranked.sort(
-            key=lambda r: (-round(r.score, 9), -(r.place.at or 0), r.place.path, r.place.row)
+            key=lambda r: (
+                -round(r.score, 9),
+                -(r.place.at or 0),
+                r.place.path,
+                r.place.position,
+                r.place.row,
+            )
         )
         return ranked
 
@@ -244,7 +261,7 @@ class _Ranking:
         scores = dict(own)
         rows_of: dict[int, list[int]] = {}
         for row in scores:
-            rows_of.setdefault(row >> NOTE_SHIFT, []).append(row)
+            rows_of.setdefault(row // STRIDE, []).append(row)
         turns = [(note, *near) for note, near in around.items() if near]
         for (rows, _, notes, _), rarity, _ in self._words.values():
             for note, before, after in turns:
@@ -265,21 +282,19 @@ class _Ranking:
         for forms in {self._forms(word) for word in self._query.words if " " not in word}:
             (rows, _, notes, _), rarity, _ = self._words[forms]
             whole += rarity
-            if place.row in rows or (near and place.note in notes):
+            if place.row in rows or (near and place.group in notes):
                 held += rarity
             elif near and near[0] in notes:
                 held += rarity * _BEFORE
         return heard * held / whole if whole else 1
 
-    def _day_score(self, day: Day | None) -> float:
+    def _day_score(self, day: int) -> float:
         """BM25 of all that was said that day."""
-        if day is None:
-            return 0.0
         if day not in self._day_scores:
-            timeline = self._index.timeline
-            length = len(timeline.days[day]) * len(timeline.days) / timeline.turns
+            sizes = self._index.run_sizes
+            length = sizes[day] * len(sizes) / len(self._index.run_of)
             self._day_scores[day] = sum(
-                _rarity(len(days), len(timeline.days)) * count / (count + 0.3 + 0.9 * length)
+                _rarity(len(days), len(sizes)) * count / (count + 0.3 + 0.9 * length)
                 for (_, _, _, days), _, _ in self._words.values()
                 if (count := days.get(day))
             )

@@ -1,5 +1,6 @@
 """From a query to its best sections, and the place in each that fits best."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
@@ -8,16 +9,16 @@ from itertools import chain, filterfalse, islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.core.wording import one_line
+from vault_tools.index.lookup import RowInfo, SearchIndex
 from vault_tools.index.sections import EveryNote, SearchSection
 from vault_tools.index.terms import fts_string, matcher_of, plain_letters, searchable
-from vault_tools.index.text import Indexing, SearchIndex, with_search_index
+from vault_tools.index.text import Indexing, with_search_index
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Address
 from vault_tools.retrieval.hits import SearchHit
 from vault_tools.retrieval.query import Query, plain_query
-from vault_tools.retrieval.ranking import rank
+from vault_tools.retrieval.ranking import Ranked, rank
 from vault_tools.storage.state import withheld
 
 _SNIPPET_CHARS = 240
@@ -42,6 +43,8 @@ class _Piece(NamedTuple):
 class Match(NamedTuple):
     support: float  # from 0 to 1, how much of the query the hit holds
     row: SearchSection
+    outdated: bool = False  # a fact that was learnt from it has ended
+    replaced_by: str | None = None  # the fact that holds in that one's place
 
 
 def search(
@@ -65,29 +68,31 @@ def search(
         is_shown = view.shows(path) and not is_withheld(path)
         return is_shown and query.admits(view, path) and (keep is None or keep(path))
 
-    def best(index: SearchIndex) -> list[tuple[str, float, float, SearchSection]]:
-        if query.words or query.phrases:
-            ranked = rank(
-                index,
-                query,
-                now,
-                lambda place: wanted(place.path),
-                attrgetter("path" if by_note else "row"),
-            )
-            rows = ((r.place.row, r.place.path, r.score, r.support()) for r in ranked)
-        else:
-            rows = ((row, path, 0.0, 0.0) for row, path in index.first_rows() if wanted(path))
-        chosen = islice(rows, min(limit, 2**30))
-        return [(path, score, support, index.section(row)) for row, path, score, support in chosen]
+    def holds(place: RowInfo) -> bool:
+        has_ended = place.kind == "fact" and (place.expires or math.inf) <= now.timestamp()
+        return wanted(place.path) and not has_ended
 
-    found = with_search_index(view, EveryNote(), indexing, best)
-    places = excerpts([section for *_, section in found], query, indexing.language)
+    def best(index: SearchIndex) -> list[tuple[str, float, Match]]:
+        most = min(limit, 2**30)
+        if not (query.words or query.phrases):
+            firsts = islice(((row, path) for row, path in index.first_rows() if wanted(path)), most)
+            return [(path, 0.0, Match(0.0, index.section(row))) for row, path in firsts]
+        ranked = rank(index, query, now, holds, attrgetter("path" if by_note else "row"))
+        outdated = index.outdated(now.timestamp())
+
+        def match(found: Ranked) -> Match:
+            fact = outdated.get(found.place.group)
+            newer = fact and index.successor(fact, now.timestamp())
+            text = index.section(newer).body if newer else None
+            return Match(found.support(), index.section(found.place.row), bool(fact), text)
+
+        return [(found.place.path, found.score, match(found)) for found in islice(ranked, most)]
+
+    found = with_search_index(view, [EveryNote()], indexing, best)
+    places = excerpts([match.row for *_, match in found], query, indexing.language)
     return [
-        (
-            SearchHit(path, *place, score, _address(view, path, place, section.fragment)),
-            Match(support, section),
-        )
-        for (path, score, support, section), place in zip(found, places, strict=True)
+        (SearchHit(path, *place, score, _address(view, path, place, match.row.fragment)), match)
+        for (path, score, match), place in zip(found, places, strict=True)
     ]
 
 
@@ -106,7 +111,7 @@ def search_files(
     condition = Condition(text)
     shown = filterfalse(withheld(view.root), view.files)
     paths = dict.fromkeys(p for p in shown if keep(p) and condition.admits(view, p))
-    query = plain_query(" ".join(condition.words)[:MAX_QUERY_CHARS])
+    query = plain_query(" ".join(condition.words))
     found = search(view, indexing, query, now, limit=limit, keep=paths.__contains__, by_note=True)
     hits = [hit for hit, _ in found]
     ranked = {hit.path for hit in hits}

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from vault_tools.core.errors import SettingsError
+from vault_tools.core.errors import SettingsError, VaultError
 from vault_tools.core.paths import SETTINGS_FILE, fold, is_note, name_of
 from vault_tools.core.validation import Record
 from vault_tools.core.wording import choose_from
@@ -26,16 +26,6 @@ _Patterns = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
 _ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-
-_LANGUAGE_CODES = dict(
-    re.findall(
-        r"(\w+):(\w+)",
-        "ar:arabic ca:catalan cs:czech da:danish de:german el:greek en:english es:spanish "
-        "fi:finnish fr:french hi:hindi hu:hungarian id:indonesian it:italian nb:norwegian "
-        "nl:dutch no:norwegian pl:polish pt:portuguese ro:romanian ru:russian sr:serbian "
-        "sv:swedish ta:tamil tr:turkish",
-    )
-)
 
 
 class _Property(Record):
@@ -156,13 +146,12 @@ class _Root(Record):
 
 def stemmer_for(language: str) -> str:
     """The stemmer of a language's name or code; empty for English. Raises `ValueError`."""
-    from snowballstemmer import algorithms
+    from vault_tools.index.terms import language_named
 
-    name = language.strip().lower()
-    name = _LANGUAGE_CODES.get(re.split("[-_]", name)[0], name)
-    if name and name not in algorithms():
-        raise ValueError(f"it has no stemmer; {choose_from(name, algorithms())}")
-    return "" if name == "english" else name
+    try:
+        return language_named(language)
+    except VaultError as error:
+        raise ValueError(str(error)) from None
 
 
 def validate_settings(values: dict[str, Any], text: str, registry: Registry) -> dict[str, Any]:

@@ -330,7 +330,8 @@ class Vault:
             indexing, now = self.indexing, self.clock()
             if syntax == "obsidian":
                 return search_files(view, indexing, query, now, limit=limit, keep=wanted)
-            found = search(view, indexing, parse_query(query), now, limit=limit, keep=wanted)
+            parsed = parse_query(query, indexing.language)
+            found = search(view, indexing, parsed, now, limit=limit, keep=wanted)
         return [hit for hit, _ in found]
 
     def follow(

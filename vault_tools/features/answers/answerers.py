@@ -44,6 +44,9 @@ _STRONG = 0.65
 _RIVAL = 0.75
 # "How long" says what kind of answer is wanted, in a word that the answer seldom has.
 _MEASURE = re.compile(r"(?i)\bhow (?:long|many|much|often|far|old)\b")
+# These take for granted that what they ask about happened.
+_PRESUMES = re.compile(r"(?i)\W*(?:why|when|where|how)\b")
+_DENIAL = re.compile(r"(?i)(?:\bnot|\bnever|\bcannot|n['’]t)\s+(\w+(?: \w+)?)")
 _CONFLICT = re.compile(r"(?ms).*?^={7}.*?^>{7}[^\n]*")
 _MAY_HAVE_ENDED = re.compile(f"~~|{EXPIRES}", re.IGNORECASE)
 _STRUCK = re.compile(r"~~.*~~\.?(?:\s*\(.*\))?", re.DOTALL)
@@ -194,12 +197,13 @@ def find_passages(
     archive: AnswerArchive, question: str, context: str, settings: AnswerSettings, least: float
 ) -> list[Passage]:
     """`context`, such as the question before, helps the search but is not required of a passage."""
-    every_word = telling_words(f"{question[:2000]} {context}")
+    every_word = telling_words(f"{question[:2000]} {context}", archive.vault.settings.language)
     words = [word for word in telling_words(question) if word in every_word] or every_word
     if not words:
         return []
     vault, asked = archive.vault, f"{question[:2000]} {context[:2000]}"
-    query, now = plain_query(_MEASURE.sub("how", asked)), with_offset(vault.clock())
+    query = plain_query(_MEASURE.sub("how", asked), language=vault.settings.language)
+    now = with_offset(vault.clock())
     query = query._replace(words=query.words[: 2 * _MOST_WORDS])
     indexing, limit = vault.indexing, _CANDIDATES + settings.passages
     with archive.view.lock:
@@ -207,7 +211,7 @@ def find_passages(
         shown = {path: _shown(archive.view, path, now) for path in {hit.path for hit, _ in hits}}
     found: list[Passage] = []
     scores: list[float] = []
-    for hit, (support, row) in hits:
+    for hit, (support, row, outdated, replaced_by) in hits:
         note = shown[hit.path]
         cut = note and _cut(*note, hit, row, words, settings.passage_chars, indexing.language)
         # Two hits lead to one passage if a heading is empty, or in a comment.
@@ -219,7 +223,11 @@ def find_passages(
             citation = citation.model_copy(update={"number": len(found) + 1})
             # `support` counts every word, even of a long error or of the context.
             is_whole = len(words) <= _ENOUGH_WORDS and not context.strip()
-            is_strong = (support if is_whole else relevance) >= _STRONG
+            is_strong = (support if is_whole else relevance) >= _STRONG and not outdated
+            is_strong = is_strong and not _denies(text, question, words, indexing.language)
+            if outdated:
+                newer = re.sub(r"^\W+", "", _readable((replaced_by or "").partition("\n")[0]))
+                text = f"(Outdated{newer and f'; now: {newer}'})\n\n{text}"
             found.append(Passage(citation, text, relevance, is_strong))
             scores.append(hit.score)
         if len(found) == settings.passages:
@@ -231,6 +239,15 @@ def find_passages(
         p._replace(is_strong=False) if p.citation.path in turns and rival > _RIVAL * score else p
         for p, score in zip(found, scores, strict=True)
     ]
+
+
+def _denies(text: str, question: str, words: list[str], language: str) -> bool:
+    """Whether the sentence that fits best says "not" of something that the question presumes."""
+    if not _PRESUMES.match(question) or _DENIAL.search(question) or not _DENIAL.search(text):
+        return False
+    sentences = re.split(r"(?<=[.!?\n])\s", text)
+    fits = relevances(words, sentences, language)
+    return any(relevances(words, _DENIAL.findall(sentences[fits.index(max(fits))]), language))
 
 
 def _shown(view: View, path: str, now: datetime) -> tuple[str, Anchors] | None:
@@ -353,9 +370,9 @@ def _window(body: str, words: list[str], limit: int, language: str) -> str:
     return lead + window[: next((end for end in ends if end > 0), limit)].rstrip() + "\n\n…"
 
 
-def telling_words(text: str) -> list[str]:
+def telling_words(text: str, language: str = "") -> list[str]:
     """Quotes, brackets and colons in a question are text, and not search operators."""
-    words = plain_query(text[: MAX_QUERY_CHARS // 2], rephrased=False).words
+    words = plain_query(text[: MAX_QUERY_CHARS // 2], rephrased=False, language=language).words
     return [word for word in words if len(word) < 100][:_MOST_WORDS]
 
 

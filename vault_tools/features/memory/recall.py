@@ -1,20 +1,32 @@
 """The passages of a user's notes that fit a question."""
 
-from collections.abc import Callable, Collection, Iterator
-from datetime import datetime
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator
+from datetime import date, datetime, time
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
 from vault_tools.core.clock import parse_time, with_offset
-from vault_tools.core.paths import user_folder
+from vault_tools.core.paths import is_note, title_of, user_folder
 from vault_tools.core.tokens import estimate_tokens, fit_tokens
 from vault_tools.documents.document import paragraphs
-from vault_tools.index.sections import UserNotes
-from vault_tools.index.text import RowInfo, SearchIndex, with_search_index
+from vault_tools.index.lookup import RowInfo, SearchIndex
+from vault_tools.index.sections import SearchSection, SharedNotes, UserNotes
+from vault_tools.index.terms import language_named, spellings
+from vault_tools.index.text import QUICK_BYTES, NotIndexed, with_search_index
 from vault_tools.links.fragments import Address
-from vault_tools.retrieval.query import plain_query
-from vault_tools.retrieval.ranking import rank
+from vault_tools.retrieval.dates import periods_in
+from vault_tools.retrieval.excerpt import excerpt, shares
+from vault_tools.retrieval.query import Query, plain_query
+from vault_tools.retrieval.ranking import Ranked, rank
+from vault_tools.storage.walk import walk
 from vault_tools.vault.vault import Vault
+
+# In tokens: an exchange is cut to the first, and under a budget no hit to less than the second.
+_LONGEST, _SHORTEST = 500, 100
+_FEW_WORDS = 4
+_SPEAKERS = {"question": "user", "answer": "assistant", "work": "work", "remark": "remark"}
 
 
 class Hit(NamedTuple):
@@ -47,55 +59,186 @@ class Options(NamedTuple):
     kinds: Collection[str] | None = None
     shared: bool = False  # also the notes outside `users/`
     language: str | None = None  # in place of the vault's
-    may_build: bool = True  # False gives nothing, rather than wait for a first index
+    may_build: bool = True  # False gives nothing, rather than wait for a large first index
 
 
 def recall(
     vault: Vault, user: str, query: str, options: Options, is_withheld: Callable[[str, str], bool]
 ) -> list[Hit]:
-    limit, budget, since, until = options[:4]
-    question, now = plain_query(query), with_offset(vault.clock())
-    first, last = (with_offset(end).timestamp() if end else None for end in (since, until))
-    stamp = now.timestamp()
-
-    def wanted(place: RowInfo) -> bool:
-        if place.expires is not None and place.expires <= stamp:
-            return False
-        if place.at is None:
-            return first is None and last is None
-        return (first is None or place.at >= first) and (last is None or place.at <= last)
+    indexing, folder = vault.indexing, user_folder(user)
+    if options.language is not None:
+        indexing = indexing._replace(language=language_named(options.language))
+    if not options.may_build:  # Loading a model is a wait too.
+        indexing = indexing._replace(model="", may_build=False)
+        files = walk(str(vault.root)).files if vault.index.is_cold() else {}
+        if sum(signature[0] for path, signature in files.items() if is_note(path)) > QUICK_BYTES:
+            return []
+    question = plain_query(query, language=indexing.language)
+    if query.strip() and not (question.words or options.since or options.until):
+        return []
 
     def best(index: SearchIndex) -> list[Hit]:
-        ranked = rank(index, question, now, wanted, lambda p: -p.note if p.is_one_hit else p.row)
-        hits = (_hit(index, found.place, found.score) for found in ranked)
+        hits = _Recall(index, question, options, with_offset(vault.clock())).hits(view.shows)
         shown = (hit for hit in hits if not is_withheld(hit.address, hit.text))
-        return [*islice(shown, min(limit, 2**30))]
+        return [*islice(shown, min(options.limit, 2**30))]
 
-    if not question.words:
-        return []
     with vault.reading() as view:
-        if not view.shows(user_folder(user) + "/"):
+        if not view.shows(folder + "/"):
             return []
-        hits = with_search_index(view, UserNotes(user_folder(user), user), vault.indexing, best)
-    return hits if budget is None else [*_within(hits, budget)]
+        corpora = [UserNotes(folder, user), *[SharedNotes()] * options.shared]
+        try:
+            hits = with_search_index(view, corpora, indexing, best)
+        except NotIndexed:
+            return []
+    return [shortened(*each, query, indexing.language) for each in _rooms(hits, options.budget)]
 
 
-def _hit(index: SearchIndex, place: RowInfo, score: float) -> Hit:
-    section = index.section(place.row)
-    text = section.body
-    if section.role:
-        text = (
-            paragraphs(*(s.body for _, s in index.sections_in(place.note) if s.role != "work"))
-            or text
+def shortened(hit: Hit, tokens: int, query: str, language: str = "") -> Hit:
+    """The hit with its text cut to `tokens`, keeping what fits the query best."""
+    if estimate_tokens(hit.text) <= tokens:
+        return hit
+    names, texts = zip(*hit.said or [("", hit.text)], strict=True)
+    if tokens < len(texts) * _FEW_WORDS:
+        names, texts = names[:1], (fit_tokens(texts[0], tokens),)
+    else:
+        texts = tuple(excerpt(texts, query, tokens - len(texts) + 1, language))
+    said = tuple(pair for pair in zip(names, texts, strict=True) if pair[1])
+    return hit._replace(text=paragraphs(*texts), said=said if hit.said else ())
+
+
+def _rooms(hits: list[Hit], budget: int | None) -> Iterable[tuple[Hit, int]]:
+    """Each hit that there is room for, and its tokens. One that does not fit is passed over."""
+    sizes = [min(estimate_tokens(hit.text), _LONGEST if hit.said else 2**30) for hit in hits]
+    if budget is None:
+        return zip(hits, sizes, strict=True)
+    kept, left = list[int](), budget
+    for position, size in enumerate(sizes):
+        if min(size, _SHORTEST) <= left or not position:
+            kept.append(position)
+            left -= min(size, _SHORTEST)
+    return zip((hits[at] for at in kept), shares([sizes[at] for at in kept], budget), strict=True)
+
+
+class _Recall:
+    def __init__(self, index: SearchIndex, query: Query, options: Options, now: datetime) -> None:
+        self._index, self._query, self._options = index, query, options
+        self._now, self._then = now.timestamp(), with_offset(options.as_of or now)
+        self._outdated = index.outdated(self._now)
+        self._since, self._until, self._as_of = (
+            with_offset(end).timestamp() if end else None
+            for end in (options.since, options.until, options.as_of)
         )
-    address = str(Address(place.path, section.fragment))
-    return Hit(address, place.path, section.kind, text, parse_time(section.at), score)
+        # The stretches of time whose facts are asked for.
+        self._times = [(at, at) for at in (self._as_of or self._until,) if at]
+        if self._since and self._until and not self._as_of:
+            self._times = [(self._since, self._until)]
+        self._times = self._times or [*_named_times(query.text, now)]
+        self._is_in_threads = cache(_thread_test(options.threads))
+
+    def _held(self, place: RowInfo) -> bool:
+        start, end = place.at or -math.inf, place.expires or math.inf
+        return any(start <= last and first < end for first, last in self._times)
+
+    def _wanted(self, place: RowInfo) -> bool:
+        kinds, since, until, at = self._options.kinds, self._since, self._until, place.at
+        if kinds is not None and place.kind not in kinds:
+            return False
+        if place.thread and not self._is_in_threads(place.thread):
+            return False
+        if (
+            (since or until)
+            if at is None
+            else any(end and at > end for end in (until, self._as_of))
+        ):
+            return False
+        is_recent = not (since and at and at < since)
+        if place.kind == "fact" and self._held(place):
+            return is_recent or bool(until and not self._query.is_vague)
+        return is_recent and (place.expires or math.inf) > self._then.timestamp()
+
+    def hits(self, shows: Callable[[str], bool]) -> Iterator[Hit]:
+        """What replaced a fact comes before what that was learnt from."""
+        index, then, given = self._index, self._then.timestamp(), set[int]()
+
+        def wanted(place: RowInfo) -> bool:
+            return self._wanted(place) and shows(place.path)
+
+        if self._query.is_vague:
+            ranked: Iterable[Ranked] = (
+                Ranked(each, 0.0) for each in filter(wanted, index.newest())
+            )
+        else:
+            ranked = rank(index, self._query, self._then, wanted, lambda p: p.group, self._held)
+        ended = index.outdated(min((last for _, last in self._times), default=then))
+        for found in ranked:
+            fact = ended.get(found.place.group) if found.score else None
+            newer = fact and index.successor(fact, then)
+            first = [found._replace(place=each) for each in index.places([newer] if newer else [])]
+            for each in (*first, found):
+                if each.place.group not in given and wanted(each.place):
+                    given.add(each.place.group)
+                    yield self._hit(each)
+
+    def _hit(self, found: Ranked) -> Hit:
+        index, place = self._index, found.place
+        section = index.section(place.row)
+        said = tuple(
+            (each.speaker or _SPEAKERS[each.role], each.body)
+            for each in (self._messages(place) if section.role else ())
+        )
+        has_ended = (place.expires or math.inf) <= self._now
+        fact = place.row if has_ended else self._outdated.get(place.group)
+        newer = fact and index.successor(fact, self._now)
+        return Hit(
+            str(Address(place.path, section.fragment)),
+            place.path,
+            section.kind,
+            paragraphs(*(text for _, text in said)) or section.body or section.heading or "",
+            parse_time(section.at),
+            found.score,
+            _thread_name(place.thread) or None,
+            section.title or None,
+            section.key or None,
+            bool(fact),
+            index.section(newer).body if newer else None,
+            said,
+            found.support(),
+        )
+
+    def _messages(self, best: RowInfo) -> list[SearchSection]:
+        """The question, the answer and remarks, and the steps that hold a word which they lack."""
+        rows = dict(self._index.sections_in(best.group))
+        shown = {row for row, each in rows.items() if each.role != "work"} | {best.row}
+        steps = {row for row in rows.keys() - shown if (rows[row].expires or math.inf) > self._now}
+        for word in self._query.words if steps and not self._query.is_vague else ():
+            holding = self._index.rows_with(spellings(word, self._index.language), best.group)
+            if shown.isdisjoint(holding):
+                shown.update(sorted(steps & holding)[:1])
+        return [rows[row] for row in sorted(shown)]
 
 
-def _within(hits: list[Hit], budget: int) -> Iterator[Hit]:
-    """The best hit is cut to fit. A later one that does not fit leaves its room to the next."""
-    for position, hit in enumerate(hits):
-        text = hit.text if position else fit_tokens(hit.text, budget)
-        if (tokens := estimate_tokens(text)) <= budget:
-            budget -= tokens
-            yield hit._replace(text=text)
+def _named_times(text: str, now: datetime) -> Iterator[tuple[float, float]]:
+    """The past times that a question names. A date without a year is the last such."""
+    for year in (now.year, now.year - 1):
+        periods = periods_in(text, now.date(), range(year, year + 1))
+        if past := [period for period in periods if period[0] <= now.toordinal()]:
+            for first, last in past:
+                ends = zip((first, last), (time.min, time.max), strict=True)
+                a, b = (datetime.combine(date.fromordinal(day), at, now.tzinfo) for day, at in ends)
+                yield a.timestamp(), b.timestamp()
+            return
+
+
+def _thread_name(thread: str) -> str:
+    """A conversation that has lost its `thread` goes by its note's name."""
+    name = thread.partition("\n")[2]
+    return title_of(name) if is_note(name) and name.startswith("users/") else name
+
+
+def _thread_test(names: Collection[str] | None) -> Callable[[str], bool]:
+    if names is None:
+        return lambda thread: True
+    from vault_tools.features.memory.threads import thread_key
+
+    keys = {*map(thread_key, names)}
+    return lambda thread: thread_key(_thread_name(thread)) in keys

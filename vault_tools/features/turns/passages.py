@@ -1,5 +1,6 @@
 """How turns, research and captured pages are recalled and forgotten."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
@@ -28,6 +29,7 @@ from vault_tools.features.turns.doc_types import (
     phases,
 )
 from vault_tools.features.turns.folders import FORGOTTEN_SUFFIX, number_taken_by
+from vault_tools.features.turns.own_words import OWN_WORDS
 from vault_tools.features.turns.pages import content_fence
 from vault_tools.features.turns.reading import read_phase
 from vault_tools.features.turns.research_note import ResearchNote
@@ -55,6 +57,7 @@ def of_turn(turn: Document) -> Iterator[Passage]:
             messages.append(message)
     except VaultError as error:
         warn(f"a part of {turn.path} is left out of recall: {error}")
+    messages += _remarks(turn, "\n".join(each.text for each in messages))
     labels = [properties.text("topic") or "", *map(unescape_inline, properties.texts("speakers"))]
     yield Passage(
         paragraphs(*(each.text for each in messages if each.role != "work" and each.text.strip())),
@@ -64,6 +67,16 @@ def of_turn(turn: Document) -> Iterator[Passage]:
         thread=f"{folder_of(folder_of(turn.path))}\n{properties.text('thread') or ''}",
         messages=tuple(messages),
     )
+
+
+def _remarks(turn: Document, said: str) -> Iterator[Message]:
+    """What stands under a person's own headings. In the plain layout a reply has headings too."""
+    headings, own = turn.note.headings, re.compile(rf"(?i)(?:{OWN_WORDS.headings})(?!\w)")
+    ends = [*(heading.start for heading in headings[1:]), len(turn.text)]
+    for heading, end in zip(headings, ends, strict=False):
+        remark = turn.text[heading.start : end].strip().removesuffix("---").strip()
+        if not own.match(heading.text) and remark.partition("\n")[0].strip() not in said:
+            yield Message("remark", remark.lstrip("# "))
 
 
 def _replies(turn: Document, question: str, at: datetime | None) -> Iterator[Message]:
