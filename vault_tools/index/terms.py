@@ -62,7 +62,7 @@ _STOP_WORDS_TEXT = """
     would you your
 """
 STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
-_LANGUAGES = dict(
+_LANGUAGES: dict[str, str] = dict(
     re.findall(
         r"(\w+):(\w+)",
         "ar:arabic ca:catalan cs:czech da:danish de:german el:greek en:english es:spanish "
