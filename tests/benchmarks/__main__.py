@@ -12,6 +12,7 @@ ALL = (
     "writes",
     "search",
     "recall",
+    "importing",
     "query",
     "move",
     "watch",

@@ -47,7 +47,8 @@ _RULES = {
     r"""(?!\d+[?#,;|)]|\$[A-Z_]+@|\$[{(]|\{|%s@|\*+@)[^\s/"<>`]{1,200}(?=@[\w\[$\{])""",
 }
 _LONGEST = 20_000
-_TOKEN_BYTES = bytes(chr(n).isalnum() or chr(n) in "_-+/=" for n in range(128)).ljust(256, b"\0")
+_RUN = re.compile(b"\1" * 20 + b"+")
+_TOKEN_BYTES = bytes(chr(n).isalnum() or chr(n) in "_-+/=.~" for n in range(128)).ljust(256, b"\0")
 
 
 @cache
@@ -61,11 +62,12 @@ def _secrets() -> re.Pattern[str]:
 
 def redact(text: str) -> tuple[str, int]:
     """The text with a marker for each secret, and their number."""
-    # Most text has no run of characters as long as a token, and need not be searched.
-    has_run = b"\1" * 20 in text.encode(errors="replace").translate(_TOKEN_BYTES)
-    if not (has_run or "PRIVATE KEY" in text or ("@" in text and "://" in text)):
-        return text, 0
-    return _secrets().subn(_marker, text)
+    # The rules are slow on prose, so they are tried first around what is as long as a token.
+    runs = _RUN.finditer(text.encode("ascii", "replace").translate(_TOKEN_BYTES))
+    has_token = any(_secrets().search(text, max(r.start() - 50, 0), r.end() + 1) for r in runs)
+    if has_token or "PRIVATE KEY" in text or ("@" in text and "://" in text):
+        return _secrets().subn(_marker, text)
+    return text, 0
 
 
 def _marker(found: re.Match[str]) -> str:

@@ -133,7 +133,8 @@ class Threads:
         self.notes: dict[str, Summary] = {}
         self.forgotten: dict[str, dict[str, Record]] = {}  # by the key of the thread, and by id
         self._by_thread: dict[str, dict[str, Summary]] = {}
-        self._by_message: dict[str, list[tuple[str, Known]]] = {}
+        # By the hash of a message's id, the paths of its notes and the keys that it was forgotten in.
+        self._by_message: dict[int, tuple[str, ...]] = {}
         self._files: dict[str, Signature] = {}
         self._folders: dict[str, Signature] = {}
         self._ledgers: dict[str, str] = {}
@@ -191,14 +192,16 @@ class Threads:
     def with_message(self, mark: str, keys: Iterable[str]) -> Known | None:
         """The exchange with a message's id: in these threads, or elsewhere with its text too."""
         said, _, message = mark.partition(".")
-        for key, known in self._by_message.get(message, ()):
-            is_gone = known.record.id in self.forgotten.get(key, ())
-            if (
-                key in keys
-                or (mark if known.path else f"{said.partition('-')[0]}.{message}")
-                in known.record.marks
-            ):
-                return known._replace(path="") if is_gone else known
+        for place in self._by_message.get(hash(message), ()):
+            note = self.notes.get(place)
+            key, path = (note.key, place) if note else (place, "")
+            gone = self.forgotten.get(key, {})
+            wanted = mark if note else f"{said.partition('-')[0]}.{message}"
+            for record in note.records if note else gone.values():
+                if wanted in record.marks or (
+                    key in keys and f".{message}" in "".join(record.marks)
+                ):
+                    return Known(record, "" if record.id in gone else path)
         return None
 
     def listing(self) -> list[Thread]:
@@ -257,25 +260,25 @@ class Threads:
             is_grown = summary and summary.digest and summary.key == old.key
             same = max(len(old.records) - 1, 0) if is_grown else 0
             same = same if summary and summary.records[:same] == old.records[:same] else 0
-            self._index(old.key, path, old.records[same:], remove=True)
+            self._index(path, old.records[same:], remove=True)
         if summary:
             self.notes[path] = self._by_thread.setdefault(summary.key, {})[path] = summary
-            self._index(summary.key, path, summary.records[same:])
+            self._index(path, summary.records[same:])
 
-    def _index(self, key: str, path: str, records: Iterable[Record], remove: bool = False) -> None:
-        for record in records:
-            for message in {mark.partition(".")[2] for mark in record.marks} - {""}:
-                entry, listed = (key, Known(record, path)), self._by_message.setdefault(message, [])
-                listed.remove(entry) if remove else listed.append(entry)
+    def _index(self, place: str, records: Iterable[Record], remove: bool = False) -> None:
+        own = () if remove else (place,)  # Shared, since a history may have a million messages.
+        for message in {mark.partition(".")[2] for each in records for mark in each.marks} - {""}:
+            others = tuple(p for p in self._by_message.get(hash(message), ()) if p != place)
+            self._by_message[hash(message)] = others + own if others else own
 
     def _read_ledgers(self) -> None:
         for key, records in self.forgotten.items():
-            self._index(key, "", records.values(), remove=True)
+            self._index(key, records.values(), remove=True)
         self.forgotten = {}
         for key, line in _FORGOTTEN.findall("\n".join(self._ledgers.values())):
             self.forgotten.setdefault(key, {}).update((r.id, r) for r in records_in(f"\n{line}"))
         for key, records in self.forgotten.items():
-            self._index(key, "", records.values())
+            self._index(key, records.values())
 
 
 threads_of = lru_cache(maxsize=32)(Threads)

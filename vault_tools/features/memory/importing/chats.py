@@ -78,7 +78,7 @@ def exchanges_of(items: Iterable[Item]) -> Iterator[list[Item]]:
         is_work = item.role in WORK or item.role == "media"
         if (is_work and is_full) or size > 2 * MAX_EXCHANGE_BYTES or (item.data and is_work):
             continue
-        text, at = item.text, item.at or at
+        text, at = item.text.replace("\r\n", "\n"), item.at or at
         limit = MAX_TOOL_CHARS if is_work and item.role != "thinking" else MAX_TEXT_CHARS
         if len(text) > limit and len(kept := start_of(text, limit)) < len(text):
             text = f"{kept}\n[cut to {limit:,} of {len(text):,} characters]"

@@ -40,13 +40,14 @@ _WRAPPER = re.compile(r'\s*(?:(\[)|\{[^\[]*?"conversations"\s*:\s*(\[))?')
 _OPENING = re.compile(r'\{\s*"\w+"\s*:')
 
 
-def files_in(path: Path, omissions: Omissions) -> Iterator[Path]:
+def files_in(path: Path, omissions: Omissions) -> list[Path]:
     """The file itself, or those below a folder, the oldest first so that forks follow."""
-    found = [] if path.is_dir() else [path]
-    for folder, _, names in os.walk(path, onerror=lambda error: omissions.report(str(error))):
-        files = (Path(folder, name) for name in names if not _LEFT_ALONE.fullmatch(name))
-        found += filter(Path.is_file, files)
-    yield from sorted(found, key=lambda file: (file.stat().st_mtime, file))
+    if not path.is_dir():
+        return [path]
+    omissions.file = str(path)
+    walk = os.walk(path, onerror=lambda error: omissions.report(str(error)))
+    files = (Path(top, n) for top, _, names in walk for n in names if not _LEFT_ALONE.fullmatch(n))
+    return sorted(filter(Path.is_file, files), key=lambda file: (file.stat().st_mtime, file))
 
 
 def chats_in(file: IO[bytes], omissions: Omissions, depth: int = 0) -> Iterator[Chat]:

@@ -76,7 +76,7 @@ class Importer:
     def run(self, paths: Sequence[Path], progress: Callable[[int, int], None]) -> Imported:
         """Raises if no path has anything to import. `progress` is given bytes."""
         omissions = self._omissions
-        files = {path: [*files_in(path, omissions)] for path in paths}
+        files = {path: files_in(path, omissions) for path in paths}
         done, total = 0, sum(file.stat().st_size for each in files.values() for file in each)
         is_refused = True
         for path in files:

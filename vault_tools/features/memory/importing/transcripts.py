@@ -117,10 +117,10 @@ class ClaudeCode(Transcript):
             self._summaries[leaf := line.get("leafUuid")] = line.get("summary")
             key = leaf if hash(leaf) in self._turn_of else None
         self.is_subagent |= bool(line.get("isSidechain"))
-        if not any(map(line.get, _NOT_SAID)):
-            yield from self._said(kind, line)
+        said = [] if any(map(line.get, _NOT_SAID)) else [*self._said(kind, line)]
+        yield from said
         if key:
-            self._turn_of.setdefault(hash(key), self.turn)
+            self._turn_of.setdefault(hash(key), self.turn if said else self._turn_before(line))
             if key in self._summaries:
                 self.titles.setdefault(self.about.thread, {})["summary"] = self._summaries[key]
 
@@ -147,9 +147,12 @@ class ClaudeCode(Transcript):
             else:
                 yield self._prompt(line, parts)
 
+    def _turn_before(self, line: Any) -> int:
+        """After a rewind, a line's parent is in an earlier turn."""
+        return self._turn_of.get(hash(line.get("parentUuid")), self.turn)
+
     def _prompt(self, line: Any, content: Any) -> tuple[str, Any]:
-        """After a rewind, a prompt's parent is in an earlier turn."""
-        self.begin_turn(self._turn_of.get(hash(line.get("parentUuid")), self.turn))
+        self.begin_turn(self._turn_before(line))
         self._command = None
         if line.get("sessionId", self.about.thread) != self.about.thread or not self.about.source:
             self.about = self._session(line)
