@@ -3,10 +3,11 @@
 import re
 import tempfile
 
+import pytest
 from hypothesis import given, settings
 
 from tests.turns import records as r
-from vault_tools import ResearchManager, TurnManager, Vault, WebpageCacheManager
+from vault_tools import Memory, ResearchManager, TurnManager, Vault, WebpageCacheManager, models
 from vault_tools.features.turns.doc_types import TURN
 from vault_tools.features.turns.models import as_json
 from vault_tools.markdown.scanner import parse
@@ -59,6 +60,18 @@ def test_turn(
         # Text that happens to name a file in the vault becomes a dual link; no other does.
         assert all(link.dual or link.quoted or link.property for link in note.links)
         assert_inert(root)
+
+
+@pytest.mark.parametrize("code", ["```\n{}\n```", "- a\n  ~~~\n  {}\n  ~~~", "a\n\n    {}"])
+@pytest.mark.parametrize("line", ["x ^fact-001", "^claim-001", "- y ^claim-002\n[!note]"])
+def test_code_in_a_reply_may_look_like_a_record(root, code, line):
+    reply = code.format(line)
+    written = models.SynthesisResult(response_preview=reply, full_response=f"Kilns:\n\n{reply}")
+    _, context = TurnManager("alice", root).create_turn("q")
+    context.write_section_5(written)
+    assert context.read(5) == written
+    assert reply in Memory("alice", root).recall("kilns")[0].text
+    assert_inert(root)
 
 
 @settings(max_examples=30)

@@ -261,6 +261,7 @@ class Body:
             leads = isinstance(following, md.Quote) and not self._is_parted(span, following.span)
             if isinstance(element, md.Quote):
                 pieces += "\n" if joins else "\n\n", element.markdown
+                self._used.update(self._extent(span))  # Its code may look like anything.
             elif joins and isinstance(element, md.Paragraph):
                 pieces += "\n", element.text
             elif leads or (joins and not isinstance(element, md.Field | md.Subheading)):
