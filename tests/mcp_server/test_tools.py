@@ -1,15 +1,19 @@
 """One server is shared, so each test keeps to notes of its own."""
 
 import hashlib
+import json
 import os
 import re
 import sys
 
+import anyio
 import pytest
 
 from tests.mcp_server.client import connect
+from tests.mcp_server.test_sets import EVERY_SET
 from tests.support import PROJECT, write_files
-from vault_tools import ResourceManager, TurnManager
+from vault_tools import ResourceManager, TurnManager, Vault
+from vault_tools.mcp.server import build_server
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +42,18 @@ def test_tools_are_typed_annotated_and_documented(agent):
         assert tool.description and tool.output_schema and f"`{name}`" in manual
         is_marked = re.search(rf"(?m)^\| `{name}` .*\| destructive \|", manual) is not None
         assert tool.annotations.destructive_hint == is_marked, name
+
+
+def test_no_schema_has_what_gemini_cannot_take(vault):
+    tools = {t.name: t for t in anyio.run(build_server(Vault(vault), EVERY_SET).list_tools)}
+    for name, tool in tools.items():
+        schemas = json.dumps([tool.input_schema, tool.output_schema])
+        assert not re.search(r'"additionalProperties": [tf]|"const"|"oneOf"', schemas), name
+    assert tools["record"].input_schema["properties"]["messages"]["items"] == {
+        "type": "object",
+        "additionalProperties": {},
+    }
+    assert re.search(r'"enum": \["\w+"\]', json.dumps(tools["write_investigation"].input_schema))
 
 
 def test_search_then_read(agent, vault):

@@ -23,7 +23,7 @@ from typing import (
 import anyio
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import Tool, ToolAnnotations
 from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError, create_model
 from pydantic_core import PydanticSerializationError, to_json
 
@@ -59,6 +59,32 @@ class _Server(MCPServer[None]):
                 raise ToolError(f'{name} has no argument "{other}"; {choose_from(other, known)}')
             arguments = without_blanks(signature, arguments)
         return await super().call_tool(name, arguments, *rest, **more)
+
+    async def list_tools(self) -> list[Tool]:
+        tools = await super().list_tools()
+        for tool in tools:
+            tool.input_schema, tool.output_schema = _portable(
+                [tool.input_schema, tool.output_schema]
+            )
+        return tools
+
+
+def _portable(schema: Any) -> Any:
+    """The schema without the keywords that crash Gemini's client, or that it drops."""
+    if not isinstance(schema, dict):
+        return [*map(_portable, schema)] if isinstance(schema, list) else schema
+    found: dict[str, Any] = {}
+    for key, value in schema.items():
+        if key in ("properties", "$defs"):
+            found[key] = {name: _portable(each) for name, each in value.items()}
+        elif key in ("const", "enum", "default"):
+            found |= {"enum": [value]} if key == "const" else {key: value}
+        elif key == "additionalProperties" and isinstance(value, bool):
+            # Left out, `true` would become `false` in OpenAI's strict mode.
+            found |= {key: {}} if value else {}
+        elif key != "discriminator":
+            found["anyOf" if key == "oneOf" else key] = _portable(value)
+    return found
 
 
 def build_server(
