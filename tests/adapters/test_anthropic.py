@@ -84,7 +84,7 @@ def test_a_rename_keeps_links_and_a_delete_breaks_none(make_vault):
     )
     run(tool, "str_replace", "x/cha.md", old_str="Green\nor", new_str="White\nor")
     assert files(root) == {"Claude/x/cha.md": b"White\r\nor black\r\n", "Home.md": b"[[cha]]"}
-    with pytest.raises(ToolError, match=r"Home\.md:1"):
+    with pytest.raises(ToolError, match=r"to /memories/x; notes outside .* ask the user$"):
         run(tool, "delete", "x")
     tool.clear_all_memory()
     assert list(files(root)) == ["Home.md"]
@@ -140,6 +140,31 @@ def test_a_bad_command_is_told_why(make_vault, command, cause):
     tool = VaultMemoryTool(make_vault({"Claude/a.md": "---\ntags: [x]\n---\n"}), "Claude")
     with pytest.raises(ToolError, match=cause):
         tool.call(command)
+
+
+@pytest.mark.parametrize("folder", ["Claude", "users/ann/claude"])
+def test_a_refused_delete_has_a_way_out_and_no_new_text_deletes_the_old(root, folder):
+    tool = VaultMemoryTool(root, folder)
+    run(tool, "create", "tea.md", file_text="Green")
+    run(tool, "create", "index.md", file_text="See [[tea]].")
+    with pytest.raises(ToolError, match=r"to /memories/tea.md; remove .* in /memories/index.md$"):
+        run(tool, "delete", "tea.md")
+    assert run(tool, "str_replace", "index.md", old_str=" [[tea]]").endswith("1\tSee.")
+    assert run(tool, "delete", "tea.md") == "Successfully deleted /memories/tea.md"
+
+
+def test_a_long_file_is_viewed_in_parts(make_vault):
+    lines = [f"{number} " + "tea " * 20 for number in range(1000)]
+    root = make_vault({"Claude/a.txt": "\n".join(lines), "Claude/b.txt": "x" * 500_000})
+    tool, seen, more = VaultMemoryTool(root, "Claude"), [], [None, 1]
+    while more:
+        page = run(tool, "view", "a.txt", view_range=[int(more[1]), -1])
+        assert len(page) <= 16_000
+        seen += re.findall(r"\t(.*)", page)
+        more = re.search(r"view_range \[(\d+), -1\]", page)
+    assert seen == lines
+    page = run(tool, "view", "b.txt")
+    assert 15_000 < len(page) <= 16_000 and "This line is cut" in page
 
 
 def test_forget_covers_what_the_model_wrote_in_the_users_folder(root):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from types import UnionType
 
 from vault_tools.adapters.plugin import MEMORY_FILE, own_folder
 from vault_tools.core.errors import VaultError, os_reason
@@ -30,11 +31,12 @@ _ROOT = "/memories"
 _MARK = f"{TYPE_PROPERTY}: {MEMORY_FILE.name}\n"
 _MARKED = re.compile(rf"\A---\n{_MARK}---\n|\A(---\n(?:(?!---\n).*\n)*?){_MARK}")
 _AS_NOTE = "~.md"
+_MOST_SHOWN = 16_000  # characters, as the model is told of this tool
 # What each command must be given, since the SDK builds commands without checking them.
-_FIELDS: dict[str, dict[str, type]] = {
+_FIELDS: dict[str, dict[str, type | UnionType]] = {
     "view": {"path": str},
     "create": {"path": str, "file_text": str},
-    "str_replace": {"path": str, "old_str": str, "new_str": str},
+    "str_replace": {"path": str, "old_str": str, "new_str": str | None},
     "insert": {"path": str, "insert_line": int, "insert_text": str},
     "delete": {"path": str},
     "rename": {"old_path": str, "new_path": str},
@@ -77,7 +79,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
             raise ToolError(f"there is no command {name:.40}; use one of {', '.join(_FIELDS)}")
         for field, kind in _FIELDS[name].items():
             if not isinstance(getattr(command, field, None), kind):
-                raise ToolError(f"{name} needs {field}, as {'text' if kind is str else 'a number'}")
+                raise ToolError(f"{name} needs {field}, as {'a number' if kind is int else 'text'}")
         return str(super().execute(command))
 
     @_told_to_the_model()
@@ -86,7 +88,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
         shown, path = command.path, self._path(command.path)
         if path == self.folder or self._is_folder(path):
             rows = [f"{self._size(path)}\t{shown}", *self._listing(path, depth=2)]
-            return (
+            return _capped(
                 f"Here're the files and directories up to 2 levels deep in {shown}, "
                 "excluding hidden items:\n" + "\n".join(rows)
             )
@@ -97,7 +99,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
                 raise ToolError("view_range is the first and the last line; -1 is the end")
             first, last = command.view_range
         lines = _numbered(text, max(first, 1), None if last == -1 else last)
-        return f"Here's the content of {shown} with line numbers:\n{lines}"
+        return _capped(f"Here's the content of {shown} with line numbers:\n{lines}")
 
     @_told_to_the_model()
     def create(self, command: beta.BetaMemoryTool20250818CreateCommand) -> str:
@@ -111,8 +113,8 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
 
     @_told_to_the_model()
     def str_replace(self, command: beta.BetaMemoryTool20250818StrReplaceCommand) -> str:
-        """Replace text that stands exactly once in a file."""
-        old, new = (text.replace("\r\n", "\n") for text in (command.old_str, command.new_str))
+        """Replace text that stands exactly once in a file. Without `new_str`, delete it."""
+        old, new = (s.replace("\r\n", "\n") for s in (command.old_str, command.new_str or ""))
 
         def replaced(text: str) -> str:
             if old not in text:
@@ -128,7 +130,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
 
         before, after = self._rewrite(command.path, replaced)
         line = before.count("\n", 0, before.index(old)) + 1
-        return (
+        return _capped(
             "The memory file has been edited. Here is the snippet showing the change "
             f"(with line numbers):\n{_numbered(after, max(line - 2, 1), line + 2)}"
         )
@@ -153,7 +155,16 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
     def delete(self, command: beta.BetaMemoryTool20250818DeleteCommand) -> str:
         """Move a file or folder to the vault's trash, unless other notes link to it."""
         path = self._existing(command.path)
-        self.vault.delete(path + "/" * self._is_folder(path))
+        try:
+            self.vault.delete(path + "/" * self._is_folder(path))
+        except VaultError as error:
+            if not (links := str(error).partition("or use force:")[2]):
+                raise
+            own = re.findall(rf"(?m)^  {re.escape(self.folder)}(/.*?)(?:{_AS_NOTE})?:\d+:\d", links)
+            way_out = f"remove the links in {', '.join(_ROOT + each for each in sorted({*own}))}"
+            if len(own) < links.count("\n"):
+                way_out = f"notes outside {_ROOT} do, so keep it and edit its text, or ask the user"
+            raise ToolError(f"not deleted, as links lead to {command.path}; {way_out}") from error
         return f"Successfully deleted {command.path}"
 
     @_told_to_the_model()
@@ -283,6 +294,18 @@ def _checked(text: str) -> str:
 def _numbered(text: str, first: int, last: int | None) -> str:
     lines = enumerate(text.split("\n")[first - 1 : last], first)
     return "\n".join(f"{number:>6}\t{line}" for number, line in lines)
+
+
+def _capped(reply: str) -> str:
+    """Cut a long reply at the end of a line, and say how to see the rest."""
+    if len(reply) <= _MOST_SHOWN:
+        return reply
+    kept, _, cut = reply[: _MOST_SHOWN - 200].rpartition("\n")
+    if "\n" not in kept:
+        return f"{kept}\n{cut}\n[This line is cut. To see the rest, break it with str_replace.]"
+    last = re.match(r" *(\d+)\t", kept.rpartition("\n")[2])
+    way_on = f"view_range [{int(last[1]) + 1}, -1]" if last else "the path of one folder"
+    return f"{kept}\n[Cut to {_MOST_SHOWN:,} characters. To see more, view with {way_on}.]"
 
 
 def _marked(text: str) -> str:
