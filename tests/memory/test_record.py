@@ -341,7 +341,8 @@ def test_messages_without_content_are_passed_over(kept):
     empty = needs("openai.types.chat").ChatCompletionMessage(role="assistant", content=None)
     tools = {"type": "additional_tools", "role": "developer", "tools": [{"type": "web_search"}]}
     messages = [{"role": "developer"}, tools, user("Hi"), empty, {"role": "assistant"}]
-    assert said(kept([*messages, ("ai", "Hello")])) == [("user", "Hi"), ("assistant", "Hello")]
+    messages += [assistant(None, provider_fields={"a": 1}), ("ai", 0)]
+    assert said(kept(messages)) == [("user", "Hi"), ("assistant", "0")]
 
 
 def test_a_system_message_in_a_tool_loop_and_content_that_is_an_iterator(root):
@@ -357,7 +358,7 @@ def test_a_system_message_in_a_tool_loop_and_content_that_is_an_iterator(root):
 
 def test_a_tools_own_data_is_kept_whole():
     data = {"cache_control": None, "data": "abcd", "format": "csv", "on": date(2023, 5, 8)}
-    (item,) = items_in([{"role": "tool", "content": data | {"mean": float("nan")}}])
+    (item,) = items_in([{"role": "tool", "error": "", "content": data | {"mean": float("nan")}}])
     assert json.loads(item.text) == data | {"on": "2023-05-08", "mean": None}
 
 

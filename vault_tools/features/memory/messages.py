@@ -23,7 +23,7 @@ _ABOUT = {"role", "type", "id", "name", "status", "phase", "tools", *_TIMES}
 _UNSAID = ("redacted_thinking", "item_reference", "cache-point", "remove")
 # The provider runs these tools, and one item is both the call and its result.
 _HOSTED = re.compile(r"(mcp|web_search|file_search|code_interpreter|image_generation)_call")
-_OUTPUTS = ("error", "content", "output", "outputs", "result", "results", "tools")
+_OUTPUTS = ("content", "output", "outputs", "result", "results", "tools")
 _FAILURES = ("failed", "error", "denied", "interrupted", "retried")
 # The Agents SDK gives every message the first, and Ollama draws from a thousand of the second.
 _SHARED_ID = re.compile(r"__fake_id__|chatcmpl-\d{1,3}")
@@ -89,7 +89,10 @@ def _message(given: object) -> list[Item]:
     role = str(message.get("role") or kind).strip().lower().removesuffix("messagechunk")
     role = _ALIASES.get(role, role)
     if role in _ROLES:
-        items = _spoken(role, message)
+        items, keys = _spoken(role, message), given if isinstance(given, Mapping) else dir(given)
+        unread = [name for name, value in message.items() if value and name not in _ABOUT]
+        if unread and not (items or "content" in (*keys, *message)):
+            raise ValueError(f'it has "{unread[0]}" and no content; {_SHAPE}')
     elif message.get("role"):
         raise ValueError(f'"{role:.40}" is no role; use one of {", ".join(_ROLES)}')
     elif choices := listed(message.get("choices")):
@@ -125,7 +128,7 @@ def _time(holder: Fields) -> datetime | None:
 
 def _spoken(role: str, message: Fields) -> list[Item]:
     if role in ("tool", "function"):
-        return _result(message)
+        return _result(message | {"id": ""})  # That id is the message's, not the call's.
     parts = [
         {"type": "thinking", "thinking": first(message, "reasoning_content", "reasoning")},
         *listed(message.get("content")),
@@ -140,11 +143,7 @@ def _spoken(role: str, message: Fields) -> list[Item]:
     calls = [*listed(message.get("tool_calls")), *listed(message.get("invalid_tool_calls"))]
     calls = calls or listed(message.get("function_call"))
     items += (call for call in map(_call, map(fields, calls)) if call.call_id not in made)
-    items += attachments(message.get("annotations"), name="citations")
-    unread = [key for key, value in message.items() if value and key not in _ABOUT]
-    if unread and not items and "content" not in message:
-        raise ValueError(f'it has "{unread[0]}" and no content; {_SHAPE}')
-    return items
+    return items + attachments(message.get("annotations"), name="citations")
 
 
 def _pydantic_ai(message: Fields) -> Iterator[Item]:
@@ -176,7 +175,7 @@ def _text(part: object) -> str | None:
     found = fields(part)
     if re.fullmatch(r"(\w+_)?text|text-content|refusal", _kind(found)) and found:
         is_typed = found.keys() & {"type", "kind", "part_kind"} or found.keys() == {"text"}
-        part = (first(found, "text", "refusal", "content") or "") if is_typed else None
+        part = first(found, "text", "refusal", "content") if is_typed else None
     return part if isinstance(part, str) else None
 
 
@@ -187,7 +186,7 @@ def _content(role: Any, parts: list[Any], name: str = "") -> list[Item]:
     cited: list[Any] = []
     was_cited = False
     for given in (each for each in parts if each is not None):
-        part, text = fields(given), _text(given)
+        part, text = fields(given), str(given) if isinstance(given, int | float) else _text(given)
         kind, sources = _kind(part), listed(first(part, "citations", "annotations"))
         if kind in ("thinking", "reasoning", "compaction"):
             told = (part.get(key) for key in ("thinking", "reasoning", "summary", "content"))
@@ -218,7 +217,7 @@ def _call(call: Fields) -> Item:
     name = first(inner, "name", "tool_name")
     given = first(inner, "partial_json", "arguments", "args", "input")
     if not name and re.fullmatch(r"(?!function|custom|tool_call)\w+_call|invalid_tool_call", kind):
-        name, about = kind.removesuffix("_call"), {*_ABOUT, *_OUTPUTS, "call_id"}
+        name, about = kind.removesuffix("_call"), {*_ABOUT, *_OUTPUTS, "error", "call_id"}
         given = given or plain({k: v for k, v in call.items() if k not in about}, [])
     if not name:
         raise ValueError(f"the tool call {call!r:.60} has no name")
@@ -234,18 +233,14 @@ def _call_id(holder: Fields) -> str:
 def _result(holder: Fields) -> list[Item]:
     """A tool's result, and then the files that were in it."""
     files: list[Item] = []
-    given = first(holder, *_OUTPUTS)
+    given = holder.get("error") or first(holder, *_OUTPUTS)
     if _kind(holder) == "image_generation_call" and given == holder.get("result", ""):
         given = {"type": "image", "base64": given, "format": holder.get("output_format", "png")}
     content = plain(holder.get("status", "") if given is None else given, files)
     if isinstance(content, list) and any(_text(each) is not None for each in content):
         content = "\n\n".join(to_json(e) if (t := _text(e)) is None else t for e in content)
-    has_failed = (
-        holder.get("is_error")
-        or holder.get("error")
-        or first(holder, "outcome", "status") in _FAILURES
-        or _kind(fields(given)).endswith("_error")
-    )
+    is_marked = holder.get("is_error") or first(holder, "outcome", "status") in _FAILURES
+    has_failed = is_marked or holder.get("error") or _kind(fields(given)).endswith("_error")
     text = content if isinstance(content, str) else to_json(content)
     name = str(first(holder, "name", "tool_name") or "")
     return [Item("error" if has_failed else "result", text, name, _call_id(holder)), *files]

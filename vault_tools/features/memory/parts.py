@@ -24,10 +24,8 @@ _STARTS = {b"%PDF": "pdf", b"RIFF": "wav", b"ID3": "mp3", b"fLaC": "flac", b"Ogg
 
 def fields(value: object) -> Fields:
     """The entries of a dict, or the attributes of an object, that are not None."""
-    found = (
-        dict(value) if isinstance(value, Mapping | BaseModel) else getattr(value, "__dict__", {})
-    )
-    return {key: each for key, each in found.items() if each is not None}
+    found = value if isinstance(value, Mapping | BaseModel) else getattr(value, "__dict__", {})
+    return {key: each for key, each in dict(found).items() if each is not None}
 
 
 def first(holder: Fields, *keys: str) -> Any:
