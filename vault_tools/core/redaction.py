@@ -39,7 +39,7 @@ _RULES = {
     "Shopify token": r"shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32}",
     "Telegram token": r"(?:bot)?\d{8,10}:AA[\w-]{33}",
     "age key": r"AGE-SECRET-KEY-1[A-Z0-9]{58}",
-    "JWT": r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{10,}",
+    "JWT": r"eyJ[\w-]{8,9000}+\.eyJ[\w-]{8,}+\.[\w-]{10,}",
     "token": r"""(?i:authorization[\\"']{0,2}: ?[\\"']{0,2}(?:bearer|basic) )\K"""
     r"(?!sk-|gh._|eyJ)(?=[\w.~+/-]*\d)[\w.~+/-]{20,}=*",
     # Not a port, and not a placeholder such as $PASSWORD, {password} or ***.

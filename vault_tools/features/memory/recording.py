@@ -191,6 +191,11 @@ class _Recording:
         self._threads.refresh(keys)
         repeats = self._repeats(exchanges, keys, times)
         summaries = [note for key in keys for note in self._threads.notes_of(key)]
+        is_resumed = self._was_imported and any(map(self._was_imported, given))
+        if about.source and (is_resumed or self._threads.forgotten.keys() & keys):
+            # A program sends its title again, though it may have been forgotten.
+            title = next((n.title for n in summaries if n.title == self._about.title), None)
+            self._about = self._about._replace(title=title)
         lost_until = max(
             (n.properties.time("last_at") or now for n in summaries if n.has_lost),
             default=None,

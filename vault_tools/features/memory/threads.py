@@ -133,7 +133,7 @@ class Threads:
         self.notes: dict[str, Summary] = {}
         self.forgotten: dict[str, dict[str, Record]] = {}  # by the key of the thread, and by id
         self._by_thread: dict[str, dict[str, Summary]] = {}
-        # By the hash of a message's id, the paths of its notes and the keys that it was forgotten in.
+        # By the hash of a message's id: its notes' paths, and the threads that have forgotten it.
         self._by_message: dict[int, tuple[str, ...]] = {}
         self._files: dict[str, Signature] = {}
         self._folders: dict[str, Signature] = {}

@@ -63,7 +63,9 @@ def chats_in(file: IO[bytes], omissions: Omissions, depth: int = 0) -> Iterator[
         omissions.report("it is UTF-16; save it as UTF-8")
     elif sign := _sign_of(head + file.read(_CHUNK), name):
         if sign["export"]:
-            yield from _exported(file, omissions)
+            file.seek(0)
+            with TextIOWrapper(file, "utf-8-sig", "replace") as source:
+                yield from _exported(source, omissions)
         else:
             yield from (Codex if sign["codex"] else ClaudeCode).chats(
                 lambda: _lines(file), omissions
@@ -112,8 +114,8 @@ def _lines(file: IO[bytes], start: int = 0) -> Iterator[bytes]:
             line = file.readline(_CHUNK)
 
 
-def _exported(file: IO[bytes], omissions: Omissions) -> Iterator[Chat]:
-    for number, given in enumerate(_values(file), 1):
+def _exported(source: IO[str], omissions: Omissions) -> Iterator[Chat]:
+    for number, given in enumerate(_values(source), 1):
         about = given if isinstance(given, dict) else {}
         key = about.get("conversation_id") or about.get("id") or about.get("uuid")
         title = label(about.get("title"), about.get("name"))
@@ -129,15 +131,13 @@ def _exported(file: IO[bytes], omissions: Omissions) -> Iterator[Chat]:
                 omissions.reasons["no messages"] += 1
 
 
-def _values(file: IO[bytes]) -> Iterator[Any]:
+def _values(source: IO[str]) -> Iterator[Any]:
     """Each value of a JSON array or of a series, or else the error that it gave.
 
     A streaming parser would give up the whole file for one bad byte or half a surrogate pair,
     which real exports have. After a broken value, this goes on at the next that opens as it did.
     """
-    file.seek(0)
-    source, decode = TextIOWrapper(file, "utf-8-sig", "replace"), json.JSONDecoder().raw_decode
-    text = source.read(_CHUNK)
+    text, decode = source.read(_CHUNK), json.JSONDecoder().raw_decode
     start = _WRAPPER.match(text)
     at, is_open, lost = start.end() if start else 0, bool(start and start.lastindex), ""
     while True:

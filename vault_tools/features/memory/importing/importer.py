@@ -88,10 +88,10 @@ class Importer:
                     chats += 1
                 done += os.path.getsize(file) if file.exists() else 0
             reasons, omissions.file = omissions.reasons - before, str(path)
-            if chats or reasons.keys() - {"unreadable", "no messages", "a subagent's work"}:
+            if chats or reasons.keys() - {"unreadable", "no messages", "only a subagent's work"}:
                 is_refused = False
             elif "unreadable" not in reasons:
-                has = f"it has {' and '.join(reasons)}" if reasons else f"it is not {_KNOWN}"
+                has = f"it has {', or '.join(reasons)}" if reasons else f"it is not {_KNOWN}"
                 omissions.problems.append(f"{path}: nothing to import, as {has}")
                 omissions.reasons["unreadable"] += not reasons
         self._commit()

@@ -68,7 +68,7 @@ class Transcript:
     def chats(cls, lines: Callable[[], Iterable[bytes]], omissions: Omissions) -> Iterator[Chat]:
         survey = cls()
         if not sum(1 for _ in survey._read(lines(), Omissions())) and survey.is_subagent:
-            omissions.reasons["a subagent's work"] += 1
+            omissions.reasons["only a subagent's work"] += 1
             return
         undone, turn = {*range(1, len(survey.turns))}, survey.turn
         while turn:
