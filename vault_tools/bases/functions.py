@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Iterator
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import partial
-from statistics import fmean, median
 from time import thread_time
 from typing import Any, Protocol
 
@@ -256,9 +255,18 @@ def _of(kind: type, summarise: Function) -> Function:
     return summary
 
 
+def _mean(numbers: list[float]) -> float:
+    """Importing `statistics` would take a hundredth of a query's time."""
+    return math.fsum(numbers) / len(numbers)
+
+
+def _median(numbers: list[float]) -> float:
+    return _mean(sorted(numbers)[(len(numbers) - 1) // 2 : len(numbers) // 2 + 1])
+
+
 def _deviation(numbers: list[float]) -> float:
-    mean = fmean(numbers)
-    return math.sqrt(fmean((number - mean) ** 2 for number in numbers))
+    mean = _mean(numbers)
+    return math.sqrt(_mean([(number - mean) ** 2 for number in numbers]))
 
 
 def _has_link(row: Row, file: File, other: Value) -> bool:
@@ -317,8 +325,8 @@ METHODS: dict[str, dict[str, Function]] = {
         "earliest": _of(Date, partial(min, key=sort_key)),
         "latest": _of(Date, partial(max, key=sort_key)),
         "max": _of(float, max),
-        "mean": _of(float, fmean),
-        "median": _of(float, median),
+        "mean": _of(float, _mean),
+        "median": _of(float, _median),
         "min": _of(float, min),
         "stddev": _of(float, _deviation),
         "sum": _of(float, math.fsum),

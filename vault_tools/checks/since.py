@@ -43,9 +43,9 @@ def new_since(
     if absent := {p: unwatched[p] for p in unwatched.keys() - view.index.signatures.keys()}:
         sources = sorted({finding.path for finding in findings})
         view = view_of(_with_absent(git, view, absent, sources))
-        places = {finding.position[:3] for finding in findings}
+        known = {finding.position[:3] for finding in findings}
         again = [*findings_of(view, policy, sources), *of_files]
-        findings = [finding for finding in again if finding.position[:3] in places]
+        findings = [finding for finding in again if finding.position[:3] in known]
     delta, contents, moves = _changes(git, commit, view.index, unwatched.keys() - absent.keys())
     past = view_of(Overlay(view.index, contents, delta.added))
     templates = (f.path for f in findings if checker.policy.passes_over(f.path))

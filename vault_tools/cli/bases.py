@@ -1,11 +1,10 @@
-"""The commands that ask for notes by their properties and tags."""
+"""The command that asks for notes by their properties and tags."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from vault_tools.cli.edits import Answer, command, edit_command, renamed
 from vault_tools.core.errors import warn
 from vault_tools.core.wording import count
 from vault_tools.terminal import (
@@ -18,7 +17,6 @@ from vault_tools.terminal import (
     typed_address,
     vault_option,
 )
-from vault_tools.vault.vault import Vault
 
 
 @click.command()
@@ -65,21 +63,3 @@ def query_command(
     else:
         print_text(result.to_csv() if output_format == "csv" else result.to_markdown())
     click.get_current_context().exit(int(fail_on_rows and result.total > 0))
-
-
-@command(header=("Tag", "Notes"))
-def list_command(vault: Vault) -> Answer:
-    """List the tags, each with the number of notes that have it."""
-    tags = vault.tag_counts()
-    return tags, ((each.tag, each.notes) for each in tags)
-
-
-@edit_command("old", "new")
-def rename_command(vault: Vault, **given: Any) -> Answer:
-    """Rename a tag and those under it, and list what still has the old name."""
-    return renamed(vault.rename_tag(**given))
-
-
-@click.group(commands=[list_command, rename_command])
-def tag_command() -> None:
-    """List or rename tags."""

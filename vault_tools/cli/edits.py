@@ -99,7 +99,7 @@ def _written(result: WriteResult) -> Answer:
     return result, [f"{done} {', '.join(result.changed) or result.path}"]
 
 
-def renamed(result: RenameResult) -> Answer:
+def _renamed(result: RenameResult) -> Answer:
     done = f"Renamed {result.old} to {result.new} in {count(len(result.changed), 'file')}:"
     return result, _listed(done if result.changed else "Nothing to change", result.changed)
 
@@ -206,12 +206,30 @@ def list_command(vault: Vault) -> Answer:
 @edit_command("old", "new")
 def rename_command(vault: Vault, **given: Any) -> Answer:
     """Rename a property in every note and base, and in Obsidian's types.json."""
-    return renamed(vault.rename_property(**given))
+    return _renamed(vault.rename_property(**given))
 
 
 @click.group(commands=[set_command, remove_command, list_command, rename_command])
 def property_command() -> None:
     """Set, remove, list or rename properties, and leave every other line as it is."""
+
+
+@command(header=("Tag", "Notes"))
+def list_tags_command(vault: Vault) -> Answer:
+    """List the tags, each with the number of notes that have it."""
+    tags = vault.tag_counts()
+    return tags, ((each.tag, each.notes) for each in tags)
+
+
+@edit_command("old", "new")
+def rename_tag_command(vault: Vault, **given: Any) -> Answer:
+    """Rename a tag and those under it, in text, properties and bases."""
+    return _renamed(vault.rename_tag(**given))
+
+
+@click.group(commands={"list": list_tags_command, "rename": rename_tag_command})
+def tag_command() -> None:
+    """List or rename tags."""
 
 
 @command("note")

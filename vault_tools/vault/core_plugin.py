@@ -199,7 +199,7 @@ _COMMANDS = (
     ("outline", "edits", "List a note's headings and block ids"),
     ("section", "edits", "Append to or replace a section"),
     ("property", "edits", "Set, remove, list or rename properties"),
-    ("tag", "bases", "List or rename tags"),
+    ("tag", "edits", "List or rename tags"),
     ("properties", "edits", "Print a note's properties"),
     ("write-note", "edits", "Replace a whole note"),
     ("replace-text", "edits", "Replace one piece of text in a note"),
