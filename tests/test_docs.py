@@ -13,12 +13,12 @@ import subprocess
 import click
 import pytest
 
+from tests.command_reference import leaves, reference
 from tests.support import COMMAND, PROJECT, run, write_files
 from vault_tools.vault.plugins import installed_plugins
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?ms)^(`{3,})(\w*)(?: title=\"(.*?)\")?\n(.*?)^\1$")
-SHARED_OPTIONS = {"--vault", "--format"}  # documented once, in docs/commands.md
 
 
 def text_of(name):
@@ -72,76 +72,36 @@ def test_our_own_check_passes_on_the_docs(root):
     assert run("orphans", "--vault", root).stdout in ("", "README.md\n")
 
 
-def commands():
-    """Each command and subcommand, by the words that run it."""
-    pending = [(name, item.load()) for name, item in installed_plugins().commands.items()]
-    while pending:
-        name, command = pending.pop()
-        if isinstance(command, click.Group):
-            pending += [(f"{name} {word}", sub) for word, sub in command.commands.items()]
-        else:
-            yield name, command
+def test_the_command_reference_is_current():
+    assert text_of("docs/commands.md") == reference(), "run `python -m tests.command_reference`"
 
 
-def page_of(name):
-    """The page that the table of commands gives."""
-    word = re.escape(name.split()[0])
-    row = re.search(rf"(?m)^\|[^|]*`{word}[ `].*\| (.+) \|$", text_of("docs/commands.md"))
-    assert row, f"docs/commands.md does not list {name}"
-    link = re.search(r"\(([\w-]+\.md)", row[1])
-    return f"docs/{link[1] if link else 'commands.md'}"
+def test_every_command_takes_a_vault_and_has_help():
+    for name, item in installed_plugins().commands.items():
+        for words, command in leaves(name, item.load()):
+            assert any("--vault" in parameter.opts for parameter in command.params), words
+            assert command.help, words
 
 
-def named_in(passage, names):
-    """The commands in a passage's code. A group stands for all of its own, unless one follows."""
-
-    def has(words):
-        return re.search(rf"(?:`|vault-tools ){re.escape(words)}(?![\w(.=-])", passage)
-
-    exact = {name for name in names if has(name) or (" " in name and has(name.split(" ", 1)[1]))}
-    groups = {name.split()[0] for name in names} - {name.split()[0] for name in exact}
-    return exact | {name for name in names if name.split()[0] in groups and has(name.split()[0])}
-
-
-def flags_by_command(text, names):
-    """A flag belongs to the commands that its row, example or paragraph names, else to the last
-    that were named above it, or to all before any is named."""
-    flags, subject = {name: set() for name in names}, names
-    for passage in re.split(r"\n\n|\n(?=[|$]|- |vault-tools )", text):
-        subject = named_in(passage, names) or subject
-        for name in subject:
-            flags[name].update(re.findall(r"(?<![\w-])--[a-z][a-z-]*", passage))
-    return flags
-
-
-def test_every_command_and_option_is_documented_on_its_page():
-    every = dict(commands())
-    pages = {name: page_of(name) for name in every}
-    lacking = []
-    for page in sorted(set(pages.values())):
-        names = {name for name in every if pages[name] == page}
-        documented = flags_by_command(text_of(page), names)
-        for name in sorted(names):
-            options = {option for parameter in every[name].params for option in parameter.opts}
-            assert "--vault" in options, name
-            if not re.search(rf"[` ]{name.split()[-1]}[` \n]", text_of(page)):
-                lacking.append(f"{page}: {name}")
-            own = {option for option in options if option.startswith("--")} - SHARED_OPTIONS
-            lacking += [f"{page}: {name} {o}" for o in sorted(own - documented[name])]
-    assert not lacking, "name each beside its command:\n" + "\n".join(lacking)
-
-
-def test_a_flag_of_one_command_does_not_cover_another():
-    page = (
-        "All take `--all`.\n\n| `ask --user` |\n| `pot fire --hot` |\n| `glaze` | `--wet` |\n\n"
-        "$ vault-tools trace --repo .\n\nAlso `--trailer`.\n\nEach `pot` takes `--agent`."
+def test_the_reference_shows_a_new_command_and_each_of_its_options():
+    hot = click.Option(["--hot"], is_flag=True, help="To cone 10.")
+    hours = click.Option(["--hours"], default=8, show_default=True, help="How long.")
+    cold = click.Option(["--hot"], is_flag=True, help="Not *that* hot.")
+    page = reference(
+        {
+            **{name: click.Command(name, params=[hot], help="Heat.") for name in "abc"},
+            "fire": click.Command(
+                "fire", params=[click.Argument(["pot"]), hours, cold], help="Go."
+            ),
+        }
     )
-    assert flags_by_command(page, {"ask", "trace", "pot fire", "pot glaze"}) == {
-        "ask": {"--all", "--user"},
-        "trace": {"--all", "--repo", "--trailer"},
-        "pot fire": {"--all", "--hot", "--agent"},
-        "pot glaze": {"--all", "--wet", "--agent"},
-    }
+    assert page.count("To cone 10.") == 1
+    assert page.endswith(
+        "- `c [--hot]`: Heat.\n"
+        "- `fire POT`: Go.\n"
+        "  - `--hours N`: How long. Default: 8.\n"
+        "  - `--hot`: Not \\*that\\* hot.\n"
+    )
 
 
 def test_every_rule_and_type_is_documented():
