@@ -59,6 +59,8 @@ def test_the_default_is_all_but_forget_and_each_set_is_documented(agent, vault):
     assert names(vault, " Memory, forget") == [
         "recall",
         "remember",
+        "facts",
+        "retract",
         "record",
         "threads",
         "messages",
@@ -134,6 +136,47 @@ def test_memory_and_the_page_cache(agent):
     assert agent("recall", user="cy", query="Porto")["hits"][0]["kind"] == "fact"
     agent("forget", user="cy", text="Porto", turn=None)
     assert agent("recall", user="cy", query="Porto")["hits"] == []
+
+
+def test_a_model_is_told_what_ended_and_can_list_and_retract(agent):
+    def call(tool, **arguments):
+        return agent(tool, user="di", **arguments)
+
+    nuts = call("remember", text="Allergic to nuts", key="allergy", at="2020-02")
+    eggs = call("remember", text="Allergic to eggs", key="allergy")
+    assert eggs["ended"] == [
+        {"address": nuts["address"], "text": "Allergic to nuts", "key": "allergy"}
+    ]
+    assert call("remember", text="Allergic to cats")["similar"][0]["address"] == eggs["address"]
+    assert [fact["key"] for fact in call("facts")["items"]] == ["allergy", None]
+    (then,) = call("facts", as_of="2021")["items"]
+    assert then["text"] == "Allergic to nuts" and then["until"]
+    assert call("retract", address_or_key="allergy")["ended"][0]["text"] == "Allergic to eggs"
+    assert "`facts` lists" in agent.error("retract", user="di", address_or_key="allergy")
+
+
+def test_no_result_of_memory_is_too_long_and_each_says_how_to_go_on(agent, vault):
+    def call(tool, **arguments):
+        result = agent.result(tool, user="ed", **arguments)
+        assert not result.is_error and len(result.content[0].text) < 40_000
+        return result.structured_content
+
+    said = [
+        {"role": role, "content": f"kiln {number} " + '"hot" ' * 1500}
+        for number in range(6)
+        for role in ("user", "assistant")
+    ]
+    call("record", messages=said, thread="t")
+    read = call("messages", thread="t")
+    while skip := read.get("omitted", "").partition("skip=")[2]:
+        earlier = call("messages", thread="t", skip=int(skip))
+        read = earlier | {"messages": earlier["messages"] + read["messages"]}
+    assert read["messages"] == said
+    note = "---\ndoc_type: facts\n---\n" + "".join(f"- Pot {n} {'x' * 900}\n" for n in range(60))
+    write_files(vault, {"users/ed/facts.md": note})
+    assert "budget" in call("recall", query="pot", limit=100, budget=10**6)["more"]
+    assert call("facts", offset=call("facts")["next_offset"])["total"] == 60
+    assert call("remember", text="Pot")["similar"] and call("forget", text="Pot", dry_run=True)
 
 
 def test_a_checkpoint_falls_due_by_tokens(agent):

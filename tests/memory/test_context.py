@@ -48,6 +48,28 @@ def test_any_budget_is_kept_and_the_fact_that_is_asked_for_comes_first(memory):
         assert budget < 300 or "safe?" in text
 
 
+@pytest.mark.parametrize("depth", range(10))
+def test_an_answer_at_any_depth_is_in_the_context_and_is_gathered(memory, depth):
+    lines = [f"Step {n} is to look over the logs of the build once more." for n in range(105)]
+    lines.insert(depth * 11 + 2, "The staging password rotates every 47 days.")
+    say(memory, "How do we run staging?", "\n".join(lines))
+    say(memory, "And the password of the printer?", "Look under it. " * 200)
+    memory.remember("Works on the staging cluster", key="job")
+    query = "How often does the staging password rotate?"
+    for budget in (300, 2000):
+        assert "every 47 days" in memory.context(query, budget)
+    for budget in (300, None):
+        assert "every 47 days" in memory.gather(query, budget=budget).relevant_turns[0].summary
+
+
+def test_what_has_ended_is_marked_and_speakers_are_named(memory):
+    said = say(memory, "My phone is 555 0100", "Noted.")
+    memory.remember("Phone: 555 0100", key="phone", source=said)
+    memory.remember("Phone: 555 0199", key="phone")
+    text = memory.context("phone")
+    assert "outdated; replaced by: Phone: 555 0199)\n  user: My phone is 555 0100\n" in text
+
+
 def test_a_slip_in_the_facts_leaves_the_rest(root, memory, caplog):
     note = root / memory.remember("Likes tea").path
     note.write_text(note.read_text("utf-8") + "- Has a cat\n  - **Kye:** pet\n", "utf-8")

@@ -1,5 +1,6 @@
+import random
 import shutil
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -182,3 +183,154 @@ def test_ask_picks_no_side_of_a_merge(root, memory, added):
     (root / FACTS).write_text((root / FACTS).read_text("utf-8") + added, "utf-8")
     assert not Asker(root, user="ann").ask("Lives in Braga?").citations
     assert "Faro" not in Asker(root, user="ann").ask("Likes tea?").answer
+
+
+def held(memory, as_of):
+    return [fact.text for fact in memory.facts(as_of=as_of)]
+
+
+def findings(root):
+    return Vault(root).check().findings
+
+
+def test_a_fact_that_is_dated_back_takes_its_place_in_the_history(root, memory):
+    lisbon = memory.remember("Lisbon", key="home", at="2030-02-01")
+    porto = memory.remember("Porto", key="home", at="2030-06-01")
+    berlin = memory.remember("Berlin", key="home", at="2024")
+    assert (porto.ended, berlin.ended, berlin.until) == ([lisbon], [], lisbon.at)
+    assert memory.remember("Faro", key="home", at="2030-04").ended == [lisbon]
+    times = "2023", "2025", "2030-03-15", "2030-05", None
+    assert [held(memory, time) for time in times] == [
+        [], ["Berlin"], ["Lisbon"], ["Faro"], ["Porto"]
+    ]  # fmt: skip
+    before = (root / FACTS).read_bytes()
+    assert memory.remember("Berlin", key="home", at="2024") == berlin
+    assert (root / FACTS).read_bytes() == before and findings(root) == []
+    with pytest.raises(VaultError, match="lies ahead"):
+        memory.remember("Mars", key="home", at="2099-01-01")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_facts_in_any_order_of_time_equal_a_plain_model(root, seed):
+    rng, first, told = random.Random(seed), datetime(2030, 1, 1, tzinfo=UTC), []
+    memory = Memory("ann", root, lambda: first + timedelta(days=21))
+    for number in range(30):
+        key, day = rng.choice(["home", "job", None]), rng.randrange(22)
+        text = f"{key} {rng.choice('abc') if key else number}"
+        days = rng.choice([None, None, 1, 6])
+        memory.remember(text, key, ttl=days and f"{days}d", at=first + timedelta(days=day))
+        told.append((day, number, key or text, text, day + (days or 999)))
+    for day in range(-1, 30):
+        latest = {key: (text, end) for start, _, key, text, end in sorted(told) if start <= day}
+        expected = sorted(text for text, end in latest.values() if day < end)
+        assert sorted(held(memory, first + timedelta(days=day))) == expected, day
+        assert day != 21 or sorted(texts(memory)) == expected
+    assert findings(root) == []
+
+
+def test_a_fact_replaces_one_without_a_key_and_none_is_guessed_to(root, memory):
+    stripe = memory.remember("The user works at Stripe", at="2029")
+    memory.remember("The user likes tea")
+    google = memory.remember("The user is working at Google")
+    assert (google.ended, google.similar, len(texts(memory))) == ([], [stripe], 3)
+    again = memory.remember("The user is working at Google", replaces=stripe.address)
+    assert (again, again.ended, again.similar) == (google, [stripe], [])
+    assert memory.remember("Likes coffee", replaces="the user likes tea.").ended[0].text
+    assert texts(memory) == [google.text, "Likes coffee"] and held(memory, "2030") == [stripe.text]
+    with pytest.raises(NotFoundError):
+        memory.remember("Is retired", replaces=stripe)
+    assert len(texts(memory)) == 2 and findings(root) == []
+
+
+def test_a_repeat_is_one_fact_with_the_new_expiry_or_key(root, memory):
+    memory.remember("Works at Google", key="job")
+    first = memory.remember("Works at Stripe")
+    assert memory.remember("works at  stripe.") == first
+    for ttl in ("1d", "2w"):
+        last = memory.remember("Works at Stripe", ttl=ttl)
+    assert memory.facts()[1:] == [last] and last.expires_at - first.at >= timedelta(weeks=2)
+    keyed = memory.remember("Works at Stripe", key="job", source="her CV")
+    assert memory.facts() == [keyed] == [first._replace(key="job", source="her CV")]
+    assert [fact.text for fact in keyed.ended] == ["Works at Google"]
+    assert (root / FACTS).read_text("utf-8").count("Stripe") == 1 and findings(root) == []
+
+
+def test_longer_times_to_live(memory):
+    for ttl, days in {"6mo": 180, "2w": 14, "1y": 365, "3 Months": 90, "1440m": 1}.items():
+        fact = memory.remember(ttl, ttl=ttl)
+        assert fact.expires_at - fact.at == timedelta(days=days)
+    for ttl, cause in {"6M": "ambiguous", "5ms": "not a duration", "0w": "not a"}.items():
+        with pytest.raises(VaultError, match=cause):
+            memory.remember("x", ttl=ttl)
+
+
+@pytest.mark.parametrize(
+    ("typed", "text"),
+    [
+        ("- Allergies\n  - penicillin\n  - nuts\n", "Allergies: penicillin, nuts"),
+        ("1. Allergies:\n\t- nuts\n\t\t- **Severity:** high\n", "Allergies: nuts (Severity: high)"),
+        ("-\xa0Plays chess\n\xa0\xa0-\xa0**Key:** game\n", "Plays chess"),
+        ("– Plays chess\n", "Plays chess"),
+        ("- Is a member\n  - **Until:** 2099-06-01\n", "Is a member"),
+    ],
+)
+def test_a_typed_fact_is_read_as_meant_and_can_be_ended(root, memory, typed, text):
+    memory.remember("Likes tea")
+    (root / FACTS).write_bytes((root / FACTS).read_bytes() + typed.encode())
+    memory.remember("Has a cat")
+    assert texts(memory) == ["Likes tea", text, "Has a cat"] and findings(root) == []
+    assert memory.recall(text)[0].text == text
+    assert (text in held(memory, "2099-06-02")) == ("Until" not in typed)
+    memory.retract(text)
+    assert texts(memory) == ["Likes tea", "Has a cat"] and findings(root) == []
+
+
+def test_a_strike_that_is_removed_without_its_until_is_reported(root, memory):
+    memory.retract(memory.remember("Likes tea"))
+    retype(root, "~~", "")
+    assert [(f.rule, f.line) for f in findings(root)] == [("unstruck-fact", 8)]
+
+
+def test_a_fact_that_is_struck_before_its_typed_end_is_ended(root, memory):
+    memory.remember("Is a member")
+    retype(root, "Is a member", "~~Is a member~~")
+    retype(root, "  - **Since", "  - **Until:** 2999-06-01\n  - **Since")
+    assert memory.facts() == memory.recall("member") == []
+
+
+def test_a_stale_save_is_reported_with_the_changes_that_have_the_facts(root, memory):
+    memory.remember("Likes tea"), memory.remember("Plays chess")
+    stale = (root / FACTS).read_text("utf-8")
+    memory.remember("Has a cat"), memory.remember("Has a dog")
+    dog, cat = (change.id for change in Vault(root).history(2))
+    (root / FACTS).write_text(stale.replace("tea", "green tea"), "utf-8")
+    for _ in range(2):
+        found = findings(root)
+        assert {f.rule for f in found} == {"lost-fact"} and len(found) == 2
+        assert all(change in str(found) for change in (cat, dog))
+        memory.remember("Rides a bike")
+    entry = next(f.hint for f in found if cat in f.message).split()[3].rstrip(";")
+    assert b"Has a cat" in (root / entry).read_bytes()
+    memory.remember("Has a cat")
+    assert len(findings(root)) == 1
+    memory.forget("Has a dog")
+    assert findings(root) == []
+
+
+def test_other_ways_for_a_fact_to_go_are_no_stale_save(root, memory):
+    vault = Vault(root)
+    facts = [memory.remember(text) for text in ("Tea", "Chess", "Cat", "Dog", "Bike")]
+    items = [f"- {x.text} {x.address[-15:]}\n  - **Since:** {x.at.isoformat()}\n" for x in facts]
+    vault.undo(vault.history(1)[0].id)
+    vault.replace_text(FACTS, items[3], "")
+    retype(root, items[0], "")
+    assert findings(root) == []
+    memory.forget("Cat")
+    assert findings(root) == [] and texts(memory) == ["Chess"]
+
+
+def test_an_exchange_is_cited_by_a_short_link(root, memory):
+    (said,) = memory.record([{"role": "user", "content": "My phone (work) is 555 0100"}])
+    fact = memory.remember("Has a work phone", source=said)
+    assert f"[[{said}|exchange]]" in (root / FACTS).read_text("utf-8")
+    assert memory.facts() == [fact] and fact.source == said and findings(root) == []

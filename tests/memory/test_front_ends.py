@@ -80,3 +80,57 @@ def test_the_schemas_are_flat_and_small():
     functions = (operations.recall, operations.remember, operations.record)
     schemas = json.dumps([*map(without_vault, functions)])
     assert "$ref" not in schemas and estimate_tokens(schemas) < 1000
+
+
+@pytest.mark.parametrize("how", ["text", "address", "reworded"])
+def test_a_gathered_preference_goes_with_its_fact(root, how):
+    memory = Memory("ann", root)
+    fact = memory.remember("Sees Zorblat | weekly", key="doctor")
+    memory.remember("Likes tea", key="drink"), memory.remember("Has a cat")
+    _, turn = TurnManager("ann", root).create_turn("Weather?")
+    turn.write_section_2(gathered := memory.gather("Weather?"))
+    assert gathered.session_preferences == {"doctor": fact.text, "drink": "Likes tea"}
+    assert turn.read(2) == gathered
+    if how == "reworded":
+        Vault(root).replace_text(fact.path, "weekly", "daily")
+    memory.forget(**{"text": "zorblat"} if how == "text" else {"address": fact.address})
+    assert turn.read(2).session_preferences == {"drink": "Likes tea"}
+    assert [p for p in root.rglob("*") if p.is_file() and b"Zorblat" in p.read_bytes()] == []
+    assert Vault(root).check().findings == []
+
+
+@pytest.mark.parametrize("what", [{"text": "zorblat"}, {"turn": 1}])
+def test_gather_gives_fresh_research_and_forget_takes_it(root, clock, what):
+    memory, turns = Memory("ann", root, clock), TurnManager("ann", root, clock=clock)
+    _, first = turns.create_turn("Which one?")
+    first.research.create("Kettles?", "ann", 1, "shop.zorblat", "buy")
+    first.research.append_evergreen("A gooseneck kettle pours slowly")
+    _, turn = turns.create_turn("More?")
+    turn.write_section_2(memory.gather("gooseneck"))
+    research = turn.read(2).cached_research
+    assert (research.topic, research.fresh) == ("shop.zorblat", True)
+    memory.forget(**what)
+    assert turn.read(2).cached_research is None and "zorblat" not in turn.content
+    assert Vault(root).check().findings == []
+
+
+def test_shared_notes_are_recalled_only_where_they_can_be_read(make_vault):
+    root = make_vault({"Kiln.md": "Fires at cone 6.\n", "users/bob/Kiln.md": "Cone 9.\n"})
+    for sets, paths in (("memory", []), ("memory,notes", ["Kiln.md"]), (None, ["Kiln.md"])):
+        tools = {tool.__name__: tool for tool in Vault(root, scope=Scope("ann")).tools(sets)}
+        assert [hit["path"] for hit in tools["recall"]("cone").hits] == paths
+    assert Memory("ann", root).recall("cone") == []
+    for flags, paths in (((), ["Kiln.md"]), (("--no-shared",), [])):
+        hits = run_json("memory", "recall", "cone", "--user", "ann", *flags, cwd=root)
+        assert [hit["path"] for hit in hits] == paths
+
+
+def test_the_commands_date_facts_and_give_a_context(root):
+    def memory(*arguments):
+        return run("memory", *arguments, "--user", "ann", cwd=root)
+
+    Memory("ann", root).remember("Lives in Lisbon", at="2020-02-01")
+    moved = memory("remember", "In Porto", "--at", "2020-06-01", "--replaces", "lives in lisbon")
+    assert moved.stderr.startswith("Ended: Lives in Lisbon (users/ann/facts.md#^fact-")
+    assert memory("facts", "--as-of", "2020-03-01").stdout.endswith("\tLives in Lisbon\n")
+    assert "- In Porto (since 2020-06-01)\n" in memory("context", "--language", "pt").stdout

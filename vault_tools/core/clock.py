@@ -47,6 +47,8 @@ def parse_time(value: object) -> datetime | None:
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _WORDS = {"d": "day", "h": "hour", "m": "minute", "s": "second"}
+_TTL_UNITS = {_WORDS[unit]: _SECONDS[unit] for unit in "smhd"}
+_TTL_UNITS |= {"week": 7 * 86400, "month": 30 * 86400, "year": 365 * 86400}
 
 
 def parse_duration(text: str) -> timedelta:
@@ -57,6 +59,18 @@ def parse_duration(text: str) -> timedelta:
             "such as 30s, 10m, 24h or 1d"
         )
     return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
+
+
+def parse_ttl(text: str) -> timedelta:
+    """A duration that may also be in weeks, months of 30 days or years of 365, or spelt out."""
+    match = re.fullmatch(r"\s*([0-9]{1,6})\s*([A-Za-z]+)\s*", text)
+    number, unit = (int(match[1]), match[2]) if match else (0, "")
+    if unit == "M":
+        raise VaultError(f'"{text}" is ambiguous; write {number}mo for months, or {number}min')
+    sizes = [size for name, size in _TTL_UNITS.items() if f"{name}s".startswith(unit.lower())]
+    if not (number and sizes):
+        raise VaultError(f'"{text}" is not a duration; write one such as 12h, 30d, 2w, 6mo or 1y')
+    return timedelta(seconds=number * sizes[0])
 
 
 def describe_duration(duration: timedelta) -> str:

@@ -141,17 +141,12 @@ class _Root(Record):
     @field_validator("language")
     @classmethod
     def _has_a_stemmer(cls, typed: str) -> str:
-        return stemmer_for(typed)
+        from vault_tools.index.terms import language_named
 
-
-def stemmer_for(language: str) -> str:
-    """The stemmer of a language's name or code; empty for English. Raises `ValueError`."""
-    from vault_tools.index.terms import language_named
-
-    try:
-        return language_named(language)
-    except VaultError as error:
-        raise ValueError(str(error)) from None
+        try:
+            return language_named(typed)
+        except VaultError as error:
+            raise ValueError(str(error)) from None
 
 
 def validate_settings(values: dict[str, Any], text: str, registry: Registry) -> dict[str, Any]:

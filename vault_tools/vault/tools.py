@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar, copy_context
 from functools import partial, wraps
 from pathlib import Path
 from threading import RLock
@@ -20,6 +21,8 @@ Function = Callable[..., Any]
 
 # In the `Annotated` of an optional parameter for which "" or [] is a value like any other.
 MAY_BE_EMPTY = object()
+# During an operation, the sets that its caller is served.
+served_sets: ContextVar[frozenset[str]] = ContextVar("served_sets", default=frozenset())
 
 
 class _Bounded(Protocol):
@@ -41,6 +44,7 @@ def bound_operations(
     for problem in installed_plugins().left_out:
         warn(problem)
     instances: dict[str, tuple[object, RLock]] = {}
+    sets = frozenset(name for operation in operations for name in operation.sets)
     for operation in operations:
         name, target = operation.name, operation.target
         try:
@@ -49,9 +53,9 @@ def bound_operations(
                 if owner not in instances:
                     instances[owner] = Extension(name, owner).load()(vault), RLock()
                 instance, lock = instances[owner]
-                function = _plain(name, getattr(instance, method), lock)
+                function = _plain(name, sets, getattr(instance, method), lock)
             else:
-                function = _plain(name, Extension(name, target).load(), nullcontext(), vault)
+                function = _plain(name, sets, Extension(name, target).load(), nullcontext(), vault)
         except (Exception, SystemExit) as error:
             warn_left_out(name, error)
         else:
@@ -67,7 +71,13 @@ def warn_left_out(name: str, error: BaseException) -> None:
     )
 
 
-def _plain(name: str, function: Any, lock: AbstractContextManager[Any], *first: object) -> Function:
+def _plain(
+    name: str,
+    sets: frozenset[str],
+    function: Any,
+    lock: AbstractContextManager[Any],
+    *first: object,
+) -> Function:
     """Frameworks read a function's name, docstring, signature and annotations, and no partial's."""
     if not callable(function):
         raise TypeError(f"it must be a function, not {type(function).__name__}")
@@ -76,8 +86,10 @@ def _plain(name: str, function: Any, lock: AbstractContextManager[Any], *first: 
     bound = partial(function, *first)
 
     def call(*arguments: Any, **named: Any) -> Any:
+        context = copy_context()
+        context.run(served_sets.set, sets)
         with lock:
-            return bound(*arguments, **named)
+            return context.run(bound, *arguments, **named)
 
     source = inspect.unwrap(function.func if isinstance(function, partial) else function)
     try:

@@ -40,6 +40,15 @@ def _for_user(command: F) -> F:
     return user(vault_option(format_option()(command)))
 
 
+def _recalling(command: F) -> F:
+    shared = click.option("--shared/--no-shared", default=True, help="Also notes outside users/.")
+    language = click.option("--language", metavar="NAME", help="In place of the vault's.")
+    return click.argument("query", nargs=-1)(shared(language(_for_user(command))))
+
+
+_as_of = click.option("--as-of", metavar="TIME", help="The facts that held then.")
+
+
 def _plain(record: Any) -> dict[str, Any]:
     times = {
         key: getattr(record, key, None) for key in ("at", "expires_at", "started_at", "last_at")
@@ -107,40 +116,63 @@ def _messages_in(file: str) -> list[Any]:
 
 
 @memory_command.command()
-@click.argument("query", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="Most hits.")
 @click.option("--budget", type=click.IntRange(1), help="Most tokens.")
 @click.option("--since", metavar="TIME", help="Nothing before this ISO date or time.")
 @click.option("--until", metavar="TIME", help="Nothing after it.")
-@_for_user
-def recall(
-    query: tuple[str, ...], user: str, root: Path | None, output_format: str, **bounds: Any
-) -> None:
-    """Find the turns, facts, research and pages that fit plain words."""
-    hits = Memory(user, open_vault(root)).recall(" ".join(query), **bounds)
+@click.option("--thread", help="Only this conversation.")
+@_as_of
+@_recalling
+def recall(query: tuple[str, ...], output_format: str, **options: Any) -> None:
+    """Find the exchanges, facts and notes that fit plain words; without any, the newest."""
+    hits = _memory(options).recall(" ".join(query), **options)
     if output_format == "json":
         return print_json([*map(_plain, hits)])
-    rows = ((h.address, h.kind, h.at.date() if h.at else "-", one_line(h.text, 200)) for h in hits)
+    texts = (one_line("(outdated) " * hit.outdated + hit.text, 200) for hit in hits)
+    rows = ((h.address, h.kind, h.at.date() if h.at else "-", next(texts)) for h in hits)
     return print_table(("Address", "Kind", "Date", "Text"), rows)
 
 
 @memory_command.command()
+@click.option("--budget", type=click.IntRange(1), default=2000, help="Most tokens [2000].")
+@_recalling
+def context(query: tuple[str, ...], budget: int, output_format: str, **options: Any) -> None:
+    """Print the facts and what fits plain words, as text for a prompt."""
+    text = _memory(options).context(" ".join(query), budget)
+    emit(output_format, {"context": text}, text.splitlines())
+
+
+def _memory(options: dict[str, Any]) -> Memory:
+    """Takes its own options out."""
+    user, root, shared, language = map(options.pop, ("user", "root", "shared", "language"))
+    return Memory(user, open_vault(root), shared=shared, language=language)
+
+
+@memory_command.command()
 @click.argument("text")
+@click.option("--at", metavar="TIME", help="Since when it holds, if not from now.")
+@click.option("--replaces", metavar="ADDRESS", help="A fact that it ends, or its key or text.")
 @click.option("--key", help="The earlier fact with this key is superseded.")
 @click.option("--source", help="A note's path, a URL or a remark.")
-@click.option("--ttl", metavar="DURATION", help="How long it holds, such as 12h or 30d.")
+@click.option("--ttl", metavar="DURATION", help="How long it holds, such as 12h, 30d or 6mo.")
 @_for_user
 def remember(text: str, user: str, root: Path | None, output_format: str, **details: Any) -> None:
     """Keep a fact, and print its address."""
     fact = Memory(user, open_vault(root)).remember(text, **details)
-    emit(output_format, _plain(fact), [fact.address])
+    related = {"ended": fact.ended, "similar": fact.similar}
+    lists = {name: [*map(_plain, facts)] for name, facts in related.items()}
+    emit(output_format, _plain(fact) | lists, [fact.address])
+    for name, facts in related.items() if output_format != "json" else ():
+        for each in facts:
+            click.echo(printable(f"{name.title()}: {each.text} ({each.address})"), err=True)
 
 
 @memory_command.command()
+@_as_of
 @_for_user
-def facts(user: str, root: Path | None, output_format: str) -> None:
+def facts(as_of: str | None, user: str, root: Path | None, output_format: str) -> None:
     """List the facts that hold now."""
-    found = Memory(user, open_vault(root)).facts()
+    found = Memory(user, open_vault(root)).facts(as_of)
     if output_format == "json":
         return print_json([*map(_plain, found)])
     return print_table(

@@ -1,25 +1,28 @@
 """One user's memory: what was said, what is known, and the way to be rid of either."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+import re
+from calendar import monthrange
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vault_tools.core.clock import Clock, parse_duration, parse_time
+from vault_tools.core.clock import Clock, parse_time, parse_ttl, with_offset
 from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError, warn
-from vault_tools.core.paths import STATE_FOLDER, fold, require_own_folder, user_folder
+from vault_tools.core.paths import STATE_FOLDER, require_own_folder, user_folder
 from vault_tools.core.wording import choose_from
 from vault_tools.documents.ids import giving_ids
 from vault_tools.features.memory import facts
-from vault_tools.features.memory.context import context
+from vault_tools.features.memory.context import framed
 from vault_tools.features.memory.facts import RememberedFact
-from vault_tools.features.memory.plugin import FACTS_FILE, MARKER
-from vault_tools.features.memory.recall import Hit, Options, recall
+from vault_tools.features.memory.plugin import MARKER
+from vault_tools.features.memory.recall import Hit, Options, recall, shortened
 from vault_tools.features.turns.doc_types import CONTEXT_FILE
 from vault_tools.features.turns.folders import turn_name, turns_folder
 from vault_tools.features.turns.manager import TurnManager
+from vault_tools.index.terms import language_named
 from vault_tools.links.fragments import split_address
 from vault_tools.vault.vault import as_vault
 
@@ -52,8 +55,8 @@ class Memory:
     ) -> None:
         if not isinstance(shared, bool):
             raise VaultError(f"shared is {shared!r:.60}; give True or False")
-        self._redact = redact
-        self._options = Options(shared=shared, language=_language(language) if language else None)
+        self._redact, self._shared = redact, shared
+        self._own_language = language_named(language) if language else None
         self._vault = as_vault(vault_root, clock)
         require_own_folder(self._vault.root, user_id, writing=False)
         self.user_id = user_id
@@ -150,18 +153,17 @@ class Memory:
             threads=None if thread in (None, "") else (_label(thread),),
         )
 
-    def _recall(self, query: str, known: Collection[str] = (), **options: Any) -> list[Hit]:
-        """`known` has the texts of facts to leave out."""
+    def _recall(self, query: str, **options: Any) -> list[Hit]:
         if not isinstance(query, str):
             raise VaultError(f"the query is {query!r:.60}; give text")
-        goes, facts_note = self._being_forgotten(), f"{user_folder(self.user_id)}/{FACTS_FILE}"
+        if not self.vault_root.exists():
+            return []
+        chosen = Options(shared=self._shared, language=self._own_language, **options)
+        return recall(self._vault, self.user_id, query, chosen, self._being_forgotten())
 
-        def is_withheld(address: str, text: str) -> bool:
-            return goes(address, text) or (text in known and fold(facts_note) in fold(address))
-
-        chosen = self._options._replace(**options)
-        exists = self.vault_root.exists()
-        return recall(self._vault, self.user_id, query, chosen, is_withheld) if exists else []
+    @property
+    def _language(self) -> str:
+        return self._vault.settings.language if self._own_language is None else self._own_language
 
     def context(self, query: str = "", budget: int = 2000) -> str:
         """Return text for a prompt: the current facts that fit, then dated hits for the query.
@@ -169,20 +171,16 @@ class Memory:
         It has at most `budget` tokens, and is marked as remembered. With nothing to give, it is "".
         """
         _require_counts(budget=budget)
+        hits = self._recall(query, limit=30)  # Some are facts, which stand apart.
+        return framed(self._facts_for(hits), hits, budget, query, self._language)
 
-        def find(limit: int, tokens: int, known: set[str]) -> list[Hit]:
-            return self._recall(query, known, limit=limit, budget=tokens)
-
-        return context(self._facts_for(query), find, budget)
-
-    def _facts_for(self, query: str) -> list[RememberedFact]:
-        """The current facts: those that fit the query, then those with keys, the newest first."""
+    def _facts_for(self, hits: list[Hit]) -> list[RememberedFact]:
+        """The current facts: those among the hits, then those with keys, the newest first."""
         try:
             current = self.facts()[::-1]
         except DocumentIOError as error:  # A slip in the note must not end a chat.
             warn(f"the facts are left out: {error}")
             return []
-        hits = self._recall(query, kinds=("fact",)) if len(current) > 1 else []
         places = {hit.text: place for place, hit in enumerate(hits)}
         return sorted(current, key=lambda fact: (places.get(fact.text, len(hits)), not fact.key))
 
@@ -192,42 +190,53 @@ class Memory:
         key: str | None = None,
         source: str | os.PathLike[str] | None = None,
         ttl: timedelta | str | float | None = None,
+        at: datetime | date | str | None = None,
+        replaces: str | RememberedFact | None = None,
     ) -> RememberedFact:
-        """Keep a fact. It supersedes the one with the same `key`.
+        """Keep a fact. It ends the one with the same `key`, and the one that it `replaces`.
 
-        `ttl` is a `timedelta`, text such as `30d`, or a number of hours.
+        `at` dates it back. `ttl` is a `timedelta`, text such as `30d`, or a number of hours. The
+        result has the facts that this `ended`, and `similar` ones that it may contradict.
         """
         if isinstance(source, os.PathLike):
             source = Path(source).as_posix().removeprefix(f"{self.vault_root.as_posix()}/")
-        text, key, source = (
+        since, now = None if at is None else _moment(at), with_offset(self._vault.clock())
+        if since and since > now + timedelta(days=1):  # Today may begin later in another zone.
+            raise VaultError(f"at is {at}, which lies ahead; put a plan's date in the text instead")
+        told = facts.Told(
             _text(text, "a fact"),
             None if key in (None, "") else _text(key, "a key"),
             None if source in (None, "") else _text(source, "a source"),
+            _duration(ttl),
+            since and min(since, now),
+            None if replaces in (None, "") else _name(replaces),
         )
-        return facts.remember(self._vault, self.user_id, text, key, source, _duration(ttl))
+        return facts.remember(self._vault, self.user_id, told, self._language)
 
-    def facts(self) -> list[RememberedFact]:
-        """List the facts that hold now: those that are not superseded, retracted or expired."""
-        current, goes = facts.current_facts(self._vault, self.user_id), self._being_forgotten()
-        return [fact for fact in current if not goes(fact.address, fact.text)]
+    def facts(self, as_of: datetime | date | str | None = None) -> list[RememberedFact]:
+        """List the facts that hold now, or that held `as_of` a time."""
+        moment = None if as_of is None else _moment(as_of, end_of_day=True)
+        held, goes = facts.current_facts(self._vault, self.user_id, moment), self._being_forgotten()
+        return [fact for fact in held if not goes(fact.address, fact.text)]
 
     def retract(self, address_or_key: str | RememberedFact) -> list[RememberedFact]:
         """End a fact, and give what was ended. It stays in the note, so citations still resolve."""
-        name = address_or_key
-        if isinstance(name, RememberedFact):
-            name = name.text if name.address == name.path else name.address
-        return facts.retract(self._vault, self.user_id, _text(name, "a key or address"))
+        return facts.retract(self._vault, self.user_id, _name(address_or_key))
 
     def gather(self, query: str, limit: int = 10, budget: int | None = None) -> "GatheredContext":
-        """Recall, and return the hits with a link to each, as a turn's `write_section_2` takes."""
-        from vault_tools.features.memory.gathering import gathered, is_asking
+        """Recall, and return the hits with a link to each, as a turn's `write_section_2` takes.
+
+        Facts with keys are its `session_preferences`, and fresh research its `cached_research`.
+        """
+        from vault_tools.features.memory.gathering import LONGEST_QUOTATION, gathered, is_asking
 
         hits = self.recall(query, limit, budget)
         if asking := [hit for hit in hits if is_asking(self._vault, hit, query)]:
             paths = {hit.path for hit in asking}
             more = self.recall(query, limit + len(paths), budget)
             hits = [hit for hit in more if hit.path not in paths][:limit]
-        return gathered(self._vault, hits)
+        hits = [shortened(hit, LONGEST_QUOTATION, query, self._language) for hit in hits]
+        return gathered(self._vault, hits, self._facts_for(hits))
 
     def forget(
         self,
@@ -290,13 +299,10 @@ def _label(value: object) -> str:
     return _text(str(value).encode(errors="replace").decode(), "a thread's name or a title")
 
 
-def _language(typed: object) -> str:
-    from vault_tools.vault.settings_model import stemmer_for
-
-    try:
-        return stemmer_for(str(typed))
-    except ValueError as error:
-        raise VaultError(f"the language {typed!r:.60} cannot be used: {error}") from None
+def _name(fact: object) -> str:
+    if isinstance(fact, RememberedFact):
+        fact = fact.text if fact.address == fact.path else fact.address
+    return _text(fact, "a key or address")
 
 
 def _require_counts(**numbers: object) -> None:
@@ -314,6 +320,9 @@ def _text(value: object, what: str) -> str:
 
 
 def _moment(at: object, *, end_of_day: bool = False) -> datetime:
+    if isinstance(at, str) and (part := re.fullmatch(r"([1-9]\d{3})(?:-(0[1-9]|1[0-2]))?", at)):
+        year, month = int(part[1]), int(part[2] or (12 if end_of_day else 1))
+        at = date(year, month, monthrange(year, month)[1] if end_of_day else 1)
     if end_of_day and isinstance(at, date | str):
         with suppress(ValueError):
             at = datetime.combine(date.fromisoformat(str(at).strip()), time.max)
@@ -329,7 +338,7 @@ def _duration(ttl: object) -> timedelta | None:
     if ttl is None:
         return None
     if isinstance(ttl, str):
-        ttl = parse_duration(ttl)
+        ttl = parse_ttl(ttl)
     elif isinstance(ttl, int | float) and not isinstance(ttl, bool) and 0 < ttl < 1e9:
         ttl = timedelta(hours=ttl)
     if not isinstance(ttl, timedelta) or not timedelta(0) < ttl <= _LONGEST_TTL:

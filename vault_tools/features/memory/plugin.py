@@ -11,7 +11,8 @@ from vault_tools.documents.doctype import DocType, OwnWords, PropertySpec
 from vault_tools.markdown.property_values import PropertyReader
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
-FACTS_FILE, UNREADABLE = "facts.md", "unreadable-fact"
+FACTS_FILE = "facts.md"
+UNREADABLE, UNSTRUCK, LOST = "unreadable-fact", "unstruck-fact", "lost-fact"
 
 # Stands in the state folder while a `forget` is under way, which is more than one commit can do.
 MARKER = "forgetting.json"
@@ -21,7 +22,7 @@ CONVERSATIONS_FOLDER, FORGOTTEN_FOLDER = "conversations", "forgotten"
 UNREADABLE_EXCHANGE = "unreadable-exchange"
 
 _CONVERSATIONS = "vault_tools.features.memory.conversations"
-_FACTS = "vault_tools.features.memory.facts"
+_FACTS = "vault_tools.features.memory.fact_note"
 
 
 def home_of(properties: Mapping[str, object]) -> str | None:
@@ -37,7 +38,7 @@ FACTS = DocType(
     written_by="Memory",
     own_properties=(USER_PROPERTY,),
     passages=lazily(f"{_FACTS}:passages"),
-    erase=lazily(f"{_FACTS}:erase"),
+    erase=lazily("vault_tools.features.memory.gathering:erase_facts"),
     drop_references=lazily(f"{_FACTS}:drop_references"),
     own_words=OwnWords(
         headings="Facts|Remembered",
@@ -91,7 +92,7 @@ FORGOTTEN_IDS = DocType(
 
 _OPERATIONS = "vault_tools.features.memory.operations"
 _FACTS_PATH = re.compile(rf"users/[^/]+/(?i:{re.escape(FACTS_FILE)})")
-_fact_problems = on_first_use("vault_tools.features.memory.facts", "check_facts")
+_fact_problems = on_first_use("vault_tools.features.memory.fact_rules", "check_facts")
 _conversation_problems = on_first_use(_CONVERSATIONS, "check_conversation")
 
 
@@ -104,6 +105,8 @@ def _check_conversation(context: NoteContext) -> Iterable[Finding]:
     is_read = context.doc_type is CONVERSATION and not context.note.conflicts
     return _conversation_problems(context) if is_read else ()
 
+
+_FACT_WARNING = Rule("", "warning", "", _check_facts, cacheable=True, uses_file_list=False)
 
 PLUGIN = Plugin(
     "memory",
@@ -120,6 +123,8 @@ PLUGIN = Plugin(
             cacheable=True,
             uses_file_list=False,
         ),
+        _FACT_WARNING._replace(name=UNSTRUCK, summary="An ended fact is not struck through"),
+        _FACT_WARNING._replace(name=LOST, summary="A save has dropped the newest facts"),
         Rule(
             UNREADABLE_EXCHANGE,
             "error",
@@ -141,6 +146,8 @@ PLUGIN = Plugin(
     operations=(
         Operation("recall", f"{_OPERATIONS}:recall", sets=("memory",)),
         Operation("remember", f"{_OPERATIONS}:remember", writes=True, sets=("memory",)),
+        Operation("facts", f"{_OPERATIONS}:facts", sets=("memory",)),
+        Operation("retract", f"{_OPERATIONS}:retract", writes=True, sets=("memory",)),
         Operation("record", f"{_OPERATIONS}:record", writes=True, sets=("memory",)),
         Operation("threads", f"{_OPERATIONS}:threads", sets=("memory",)),
         Operation("messages", f"{_OPERATIONS}:messages", sets=("memory",)),

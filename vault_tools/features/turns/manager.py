@@ -152,9 +152,9 @@ class TurnManager:
             if not research:
                 continue
             if key in _topic_keys(research.topic or ""):
-                by_topic.append(_summary(folder, research))
+                by_topic.append(research_summary(folder, research))
             elif terms and terms <= _words(_searchable(research), language):
-                by_words.append(_summary(folder, research))
+                by_words.append(research_summary(folder, research))
         return (by_topic + by_words)[:limit]
 
     def _candidates(self, topic_key: str, terms: set[str]) -> Iterator[TurnFolder]:
@@ -222,7 +222,7 @@ def _searchable(research: Research) -> str:
     return "\n".join([research.topic or "", research.query, *facts, *names])
 
 
-def _summary(folder: TurnFolder, research: Research) -> CachedResearch:
+def research_summary(folder: TurnFolder, research: Research) -> CachedResearch:
     created = research.created_at
     return CachedResearch(
         topic=research.topic or "",

@@ -41,7 +41,7 @@ OWN_WORDS = OwnWords(
         r"^(?:coordinator|synthesis|clarify|None\.)$|\*the original\*|§4 Tool Execution",
         r"^\*(?:Facts that don't expire|Each addition shows when it expires|Expires in .*):\*",
         r"\((?:To be populated by research tool|time-sensitive data)\)",
-        r"^Recalled from memory: \d+ \w+\.$|^Nothing in memory fits\.$",
+        r"^Recalled from memory: \d+ \w+\.$|^Nothing in memory fits\.$|\boutdated\)(?= \||\"$)",
     ),
     quoted=r"\b(?:Original|Response Preview|Full Response):|\*\*\[\d+\] "
     rf"|(?:\bcontext > |#)(?:{_PHASES.replace(' ', '(?: |%20)')})",

@@ -37,6 +37,7 @@ from vault_tools.markdown.escaping import escape_inline, unescape_inline
 from vault_tools.markdown.property_edits import remove_property, set_properties
 from vault_tools.markdown.property_values import PropertyReader
 
+_CACHED_RESEARCH = re.compile(r"(?m)^### Cached Research Intelligence\s+(?:(?:- )?\*\*.*\n)+")
 _MOST_WORK_CHARS = 20_000
 _BEFORE_ANY_EXPIRY = datetime(1, 1, 2, tzinfo=UTC)
 
@@ -122,7 +123,14 @@ def erase_turn(erasure: Erasure, turn: Document, passages: Collection[Passage]) 
 
 def drop_from_turn(erasure: Erasure, turn: Document) -> None:
     """Cut what section 2 quotes of what goes, and link `previous` to the turn that is left."""
-    turn = erasure.cut_entries(turn, *section_span(turn.note, TURN.sections[GATHERED].heading))
+    title, dead = TURN.sections[GATHERED].heading, erasure.dead_links(turn)
+    cached = _CACHED_RESEARCH.search(turn.text, *section_span(turn.note, title))
+    # Its lines are one record, which cannot be read without its topic.
+    if cached and (
+        erasure.holds(turn, cached[0]) or any(cached.start() < k.start < cached.end() for k in dead)
+    ):
+        turn = erasure.cut(turn, [cached.span()])
+    turn = erasure.cut_entries(turn, *section_span(turn.note, title))
     text = turn.text
     for link in () if turn.note.invalid_properties else erasure.dead_links(turn):
         earlier = link.property == "previous" and _turn_before(erasure, turn.path)
