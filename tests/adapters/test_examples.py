@@ -56,5 +56,5 @@ def test_an_agent_edits_remembers_and_recalls(make_vault, name, scripted):
     assert (
         asyncio.run(example[name](model, "Where did I move, and what is my door like?")) == "There."
     )
-    recalled = seen[-1]().rpartition("You recall:")[2]
+    recalled = seen[-1]().rpartition("<remembered>")[2]
     assert SAID in recalled and "Has a blue door" in recalled

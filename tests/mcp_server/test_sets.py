@@ -151,6 +151,9 @@ def test_a_model_is_told_what_ended_and_can_list_and_retract(agent):
     assert [fact["key"] for fact in call("facts")["items"]] == ["allergy", None]
     (then,) = call("facts", as_of="2021")["items"]
     assert then["text"] == "Allergic to nuts" and then["until"]
+    past = call("remember", text="Allergic to milk", key="allergy", at="2019")
+    assert past["until"].startswith("2020-02-01") and past["similar"] == []
+    assert "`threads` lists" in agent.error("recall", user="di", thread="none")
     assert call("retract", address_or_key="allergy")["ended"][0]["text"] == "Allergic to eggs"
     assert "`facts` lists" in agent.error("retract", user="di", address_or_key="allergy")
 

@@ -1,10 +1,13 @@
 import random
+import re
 import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from vault_tools import Asker, Memory, NotFoundError, Vault, VaultError
+from vault_tools.features.memory import fact_note
+from vault_tools.markdown.scanner import parse
 
 FACTS = "users/ann/facts.md"
 
@@ -333,4 +336,30 @@ def test_an_exchange_is_cited_by_a_short_link(root, memory):
     (said,) = memory.record([{"role": "user", "content": "My phone (work) is 555 0100"}])
     fact = memory.remember("Has a work phone", source=said)
     assert f"[[{said}|exchange]]" in (root / FACTS).read_text("utf-8")
-    assert memory.facts() == [fact] and fact.source == said and findings(root) == []
+    wrong = memory.remember("Has a desk", source=said + "x")
+    assert memory.facts() == [fact, wrong] and fact.source == said and findings(root) == []
+    assert [hit.address for hit in memory.recall(thread=memory.threads()[0].thread)] == [said]
+
+
+def test_the_fast_path_reads_what_the_parser_reads(root, memory, monkeypatch):
+    for town in ("Faro", "1. Braga", "Porto: **old** town"):
+        memory.remember(town, key="home", source="a | b", ttl="1y"), memory.remember(f"In {town}")
+    rng, written = random.Random(1), (root / FACTS).read_text("utf-8")
+    pieces = ["\n", "\n\n", " ", "- ", "~~", "%%", "x", "\n  - y", "\n- z\n", "\t", "<!--", "```"]
+    edited = []
+    for _ in range(400):
+        text = written
+        for _ in range(2):
+            at = rng.choice([found.start() for found in re.finditer(r"(?m)^|$| ", text)][8:])
+            text = text[:at] + rng.choice(pieces) + text[at + rng.randrange(2) :]
+        edited.append(text.replace("\n", rng.choice(["\n", "\r\n"])))
+
+    def read(text):
+        listed, problems = fact_note.listing(FACTS, text, parse(text))
+        return [(x.span, x.stated, x.until, x.is_ended) for x in listed], sorted(problems)
+
+    fast = [*map(read, edited)]
+    monkeypatch.setattr(fact_note, "_AS_WRITTEN", re.compile("(?!)"))
+    fact_note._listing.cache_clear()
+    for text, expected in zip(edited, fast, strict=True):
+        assert read(text) == expected, text

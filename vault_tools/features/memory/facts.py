@@ -92,7 +92,8 @@ def remember(vault: Vault, user: str, told: Told, language: str) -> RememberedFa
         if is_ours(document.note) and named != user == protect_text(user):
             # It says whose the note is, should Obsidian put it in the trash without its folder.
             edit.set_properties(document, {USER_PROPERTY: user})
-        return fact, [x for x in listed if x.holds(now) and x is not same and x not in ended]
+        is_past = fact.until and fact.until <= now  # It contradicts nothing that holds now.
+        return fact, [x for x in listed if x.holds(now) and not (is_past or x in (same, *ended))]
 
     with vault.store.locked():
         require_own_folder(vault.root, user)
@@ -256,6 +257,7 @@ def _cite(vault: Vault, source: str) -> str:
     try:
         LinkFormatter(vault.root).wikilink(path)
         exists = vault.store.file(path).is_file()
+        exists = bool(vault.read(source)) if exists and is_block else exists
     except (VaultError, OSError, ValueError):
         exists = False
     if not exists or (mark and not is_block and heading_fragment(fragment) != (fragment or None)):

@@ -151,6 +151,7 @@ class Memory:
             until=None if until is None else _moment(until, end_of_day=True),
             as_of=None if as_of is None else _moment(as_of, end_of_day=True),
             threads=None if thread in (None, "") else (_label(thread),),
+            kinds=None if thread in (None, "") else ("turn",),
         )
 
     def _recall(self, query: str, **options: Any) -> list[Hit]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 
 from vault_tools.core.clock import format_time
-from vault_tools.core.errors import VaultError
+from vault_tools.core.errors import NotFoundError, VaultError
 from vault_tools.core.paths import user_folder
 from vault_tools.core.wording import one_line
 from vault_tools.features.memory.context import dialogue
@@ -19,6 +19,7 @@ from vault_tools.vault.tools import served_sets
 from vault_tools.vault.vault import Vault
 
 Row = dict[str, Any]
+User = Annotated[str | None, Field(description="Default: the user you act for")]
 _MOST_LISTED = 25
 
 
@@ -31,6 +32,7 @@ class Remembered(NamedTuple):
     address: str
     ended: list[Row]
     similar: list[Row]
+    until: str | None
 
 
 class Recorded(NamedTuple):
@@ -40,7 +42,7 @@ class Recorded(NamedTuple):
 def recall(
     vault: Vault,
     query: str = "",
-    user: str | None = None,
+    user: User = None,
     limit: int = 10,
     budget: int = 4000,
     since: str = "",
@@ -53,6 +55,8 @@ def recall(
     hits = memory_of(vault, user).recall(
         query, limit, budget, since or None, until or None, thread=thread, as_of=as_of or None
     )
+    if thread and not hits:
+        _require_thread(vault, user, thread)
     rows = [_row(hit._replace(text=dialogue(hit), score=round(hit.score, 2))) for hit in hits]
     fitting = page_of(rows, 0, limit).items
     more = "cut to fit; lower the budget, or narrow by since, until or thread"
@@ -62,7 +66,7 @@ def recall(
 def remember(
     vault: Vault,
     text: str,
-    user: str | None = None,
+    user: User = None,
     key: str = "",
     source: str = "",
     ttl: str = "",
@@ -74,16 +78,17 @@ def remember(
     date since which it holds. replaces: the address of a fact to end. Retract any of the similar
     facts that it contradicts."""
     fact = memory_of(vault, user).remember(text, key, source, ttl or None, at or None, replaces)
-    return Remembered(fact.address, _briefly(fact.ended), _briefly(fact.similar))
+    until = format_time(fact.until) if fact.until else None
+    return Remembered(fact.address, _briefly(fact.ended), _briefly(fact.similar), until)
 
 
-def facts(vault: Vault, user: str | None = None, as_of: str = "", offset: int = 0) -> Row:
+def facts(vault: Vault, user: User = None, as_of: str = "", offset: int = 0) -> Row:
     """List the user's facts with their keys: those that hold now, or held on the date as_of."""
     rows = [_row(x, until=x.until) for x in memory_of(vault, user).facts(as_of or None)]
     return page_of(rows, offset, 100)._asdict()
 
 
-def retract(vault: Vault, address_or_key: str, user: str | None = None) -> Row:
+def retract(vault: Vault, address_or_key: str, user: User = None) -> Row:
     """End a fact that no longer holds. It stays in the history."""
     return {"ended": _briefly(memory_of(vault, user).retract(address_or_key))}
 
@@ -104,7 +109,7 @@ def _briefly(found: Sequence[RememberedFact]) -> list[Row]:
 def record(
     vault: Vault,
     messages: list[Row],
-    user: str | None = None,
+    user: User = None,
     at: str = "",
     thread: str = "",
     title: str = "",
@@ -114,25 +119,32 @@ def record(
     return Recorded(memory_of(vault, user).record(messages, at or None, thread, title)[-100:])
 
 
-def threads(vault: Vault, user: str | None = None, limit: int = 20, offset: int = 0) -> Paged[Row]:
+def threads(vault: Vault, user: User = None, limit: int = 20, offset: int = 0) -> Paged[Row]:
     """List the user's conversations, newest first."""
     rows = [each._asdict() for each in memory_of(vault, user).threads()]
     return page_of(rows, offset, limit)
 
 
 def messages(
-    vault: Vault, thread: str, user: str | None = None, last: int | None = None, skip: int = 0
+    vault: Vault, thread: str, user: User = None, last: int | None = None, skip: int = 0
 ) -> Row:
     """Read a thread as chat messages, or only its last exchanges."""
     page = page_of(memory_of(vault, user).messages(thread, last)[::-1], skip, 1000)
+    if not page.total:
+        _require_thread(vault, user, thread)
     more = {"omitted": f"earlier messages do not fit; call again with skip={page.next_offset}"}
     return {"messages": page.items[::-1]} | (more if page.next_offset else {})
+
+
+def _require_thread(vault: Vault, user: str | None, thread: str) -> None:
+    if thread.strip() not in {each.thread for each in memory_of(vault, user).threads()}:
+        raise NotFoundError(f'nothing is found in a thread "{thread:.200}"; `threads` lists them')
 
 
 def forget(
     vault: Vault,
     text: Annotated[str | None, Field(description="Whole words, in any case")] = None,
-    user: str | None = None,
+    user: User = None,
     turn: int | str | None = None,
     everything: bool = False,
     dry_run: Annotated[bool, Field(description="Only list what would go")] = False,
