@@ -20,21 +20,24 @@ Run each as `vault-tools COMMAND`; `--help` explains it. All take `--vault DIR`,
 print a result take `--format json`. [Basics](basics.md) has the exit codes, settings and
 environment variables. An option with `...` may be repeated. Several commands share these:
 """
-# A command that is not named here is listed under OTHER.
+# Each heading's pages and commands. A command that is not named here is listed under OTHER.
 TOPICS = {
-    "[Memory](agent-memory.md)": "memory connect disconnect resolve",
-    "[Starting](basics.md#Starting%20a%20vault)": "init demo new",
-    "[Serving agents](mcp.md)": "mcp",
-    "[Checking](checks.md)": "check rules watch",
-    "[Links](links.md)": "links backlinks orphans deadends",
-    "[Searching](search.md) and [bases](bases.md)": "search follow query",
-    "[The reader](graph.md)": "graph stats",
-    "[Editing](editing.md)": "outline properties section property write-note replace-text "
-    "insert-text delete history undo recover",
-    "[Moving](moving.md)": "move rename-heading rename-block tag",
-    "[Answers](answers.md)": "ask trace",
-    "[Prompts](prompts.md)": "read context",
-    "[Investigations](investigations.md)": "investigation",
+    "Memory": ("agent-memory", "memory connect disconnect resolve"),
+    "Starting": ("basics document-types", "init demo new"),
+    "Serving agents": ("mcp", "mcp"),
+    "Checking": ("checks live", "check rules watch"),
+    "Links": ("links", "links backlinks orphans deadends"),
+    "Searching": ("search bases", "search follow query"),
+    "The reader": ("graph", "graph stats"),
+    "Editing": (
+        "editing",
+        "outline properties section property write-note replace-text insert-text delete "
+        "history undo recover",
+    ),
+    "Moving": ("moving", "move rename-heading rename-block tag"),
+    "Answers": ("answers", "ask trace"),
+    "Prompts": ("prompts", "read context"),
+    "Investigations": ("investigations", "investigation"),
 }
 OTHER = "Other commands"
 SHARED_FROM = 3  # An option that so many commands have, word for word, is explained once.
@@ -118,6 +121,11 @@ def group_introduction(name, command):
     return wrapped(" ".join(sentences))
 
 
+def heading(title):
+    links = [f"[{page}]({page}.md)" for page in TOPICS[title][0].split()] if title != OTHER else []
+    return f"## {title}" + (f"\n\nSee {' and '.join(links)}." if links else "")
+
+
 def reference(commands=None):
     """The text of the page, for the installed commands or for those given by name."""
     commands = commands or {name: c.load() for name, c in installed_plugins().commands.items()}
@@ -133,7 +141,7 @@ def reference(commands=None):
     for (typed, meaning), count in counts.most_common():
         if count >= SHARED_FROM and not meaning.endswith("Required."):
             shared.setdefault(typed.split()[0], (typed, meaning))  # one meaning for each flag
-    topics = {title: [n for n in names.split() if n in commands] for title, names in TOPICS.items()}
+    topics = {t: [n for n in names.split() if n in commands] for t, (_, names) in TOPICS.items()}
     topics[OTHER] = [name for name in commands if not any(name in n for n in topics.values())]
 
     blocks = [INTRODUCTION.strip(), "\n".join(option_item(*each) for each in shared.values())]
@@ -146,7 +154,7 @@ def reference(commands=None):
         ]
         if items:
             groups = [group_introduction(name, commands[name]) for name in names if stated[name]]
-            blocks += [f"## {title}", *groups, "\n".join(items)]
+            blocks += [heading(title), *groups, "\n".join(items)]
     return "\n\n".join(blocks) + "\n"
 
 
