@@ -1,17 +1,26 @@
 """Headless Chromium and Firefox, from the PATH, and a reader's moves in them."""
 
 import os
+import re
 import shutil
+from pathlib import Path
 from urllib.parse import quote
 
+import pytest
 from selenium import webdriver
+from selenium.webdriver import ActionChains
 from selenium.webdriver.support.wait import WebDriverWait
+
+from vault_tools import Vault, export_graph
 
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 GECKODRIVER = shutil.which("geckodriver")
+AXE = os.environ.get("AXE_CORE")
+needs_axe = pytest.mark.skipif(not AXE, reason="set AXE_CORE to the path of axe-core's axe.min.js")
 _FLAGS = (
     "headless disable-gpu disable-quic no-first-run disable-background-networking "
+    "disable-ipc-flooding-protection "
     "disable-component-update disable-sync disable-dev-shm-usage window-size=1280,860"
 )
 
@@ -34,8 +43,16 @@ def start_firefox():
     for flag in ("--headless", "--width=1280", "--height=860"):
         options.add_argument(flag)
     options.set_preference("network.dns.disabled", True)
+    options.set_preference("dom.navigation.navigationRateLimit.count", 0)
+    options.set_preference("dom.navigation.locationChangeRateLimit.count", 0)
     options.set_preference("dom.ipc.processPrelaunch.enabled", False)
     return webdriver.Firefox(options, webdriver.FirefoxService(GECKODRIVER))
+
+
+def page_of(root, name, **options):
+    file = root.with_name(f"{name}.html")
+    file.write_text(export_graph(Vault(root, use_cache=False), "html", **options), "utf-8")
+    return file
 
 
 def place(address):
@@ -71,6 +88,51 @@ class Reader:
             "location.hash = '#about'; location.hash = arguments[0]", fragment
         )
         return self.settle()
+
+    def back(self):
+        self.driver.back()
+        self.settle()
+
+    def press(self, *keys):
+        ActionChains(self.driver, 0).send_keys(*keys).perform()
+        self.settle()
+
+    def visit_all(self, fragments, expression):
+        """The value of an expression at each fragment, without a round trip for each."""
+        self.driver.set_script_timeout(900)
+        script = """
+            const [fragments, done] = arguments, values = [];
+            const all = (selector) => [...document.querySelectorAll(selector)];
+            const pause = () => new Promise((resume) => setTimeout(resume));
+            (async () => {
+              for (const fragment of fragments) {
+                if (location.hash !== fragment) await new Promise((resume) => {
+                  addEventListener("hashchange", resume, {once: true});
+                  location.hash = fragment;
+                });
+                while (all("main[aria-busy=true]").length) await pause();
+                values.push(EXPRESSION);
+              }
+              return values;
+            })().then(done, (error) => done(String(error)));
+        """
+        return self.driver.execute_async_script(script.replace("EXPRESSION", expression), fragments)
+
+    def serious_faults(self, file, fragments, theme):
+        """What axe-core finds at these fragments."""
+        if self.driver.name != "chrome":
+            pytest.skip("one browser is enough for axe-core")
+        self.go(file, "#files")
+        self.driver.execute_script(Path(AXE).read_text("utf-8"))
+        if self.value("document.documentElement.dataset.theme") != theme:
+            self.find("#theme").click()
+        lightness = int(re.search(r"\d+", self.find("body").value_of_css_property("color"))[0])
+        assert (lightness > 128) == (theme == "dark")
+        audits = self.visit_all(
+            fragments, "(await axe.run({resultTypes: ['violations']})).violations"
+        )
+        serious = (f for faults in audits for f in faults if f["impact"] in ("serious", "critical"))
+        return [(fault["id"], fault["nodes"][0]["html"]) for fault in serious]
 
     def find(self, selector):
         return self.driver.find_element("css selector", selector)

@@ -14,7 +14,7 @@ from vault_tools import Scope, Vault, VaultError, export_graph
 
 NOT_PROSE = re.compile(
     r"(?s)\A---\n.*?\n---|```base.*?```|%%.*?%%|<!--.*?-->|\[\[.*?\]\]|\]\([^\n]*\)|\[![^\]]*\]"
-    r"|\^[\w-]+|</?span[^>]*>|(?:```|~~~)[^\n]*|&\w+;|\n\[[^\]\n]*\]:[^\n]*"
+    r"|\^[\w-]+|</?(?:span|div|p|img|a|h\d)\b[^>]*>|(?:```|~~~)[^\n]*|&\w+;|\n\[[^\]\n]*\]:[^\n]*"
 )
 TABLE = "views: [{type: table, order: [file.name, price, formula.far]}]\n"
 
@@ -28,13 +28,31 @@ def data_of(page):
 
 def shown(make_vault, text):
     _, records = data_of(export_graph(make_vault({"A.md": text}), "html"))
-    return re.sub(r' (data-line|target|rel|tabindex)="[^"]*"', "", records[0]["html"])
+    return re.sub(r' (data-line|data-block|target|rel|tabindex)="[^"]*"', "", records[0]["html"])
 
 
 @pytest.mark.parametrize(
     ("text", "html"),
     [
-        ("$5-$10 and $2x$", '<p>$5-$10 and <code class="math">2x</code></p>'),
+        ("$5-$10 and $2x$", '<p>$5-$10 and <span class="math" title="2x"><math'),
+        (r"$\left( a$", r"is not drawn here: </span><code>\left( a</code>"),
+        (r"$\def\a{b}\a$", "This formula is not drawn here"),
+        (r"$\text{a<b & c}$", "<mtext>a&lt;b&nbsp;&amp;&nbsp;c</mtext>"),
+        (
+            r"$\style{color:red}{a}\href{https://a.example}{b}$",
+            "<mrow><mrow><mi>a</mi></mrow><mrow>",
+        ),
+        ("a List<String> b", 'a List<span class="markup">&lt;String&gt;</span> b'),
+        ("<b id=a class=marked data-line=1 style='top:0' onclick=a>b", "<p><b>b</b></p>"),
+        ("<a href='javascript:a'>b</a> c", '<span title="javascript:a">b</span> c'),
+        ("<a href='A.md'>b</a>", '<a class="internal" href="#/A.md">b</a>'),
+        ("<div title='a\n\nb", "&lt;</span>div title='a"),
+        ("~~a~~ ~b~", "<del>a</del> ~b~"),
+        ("- \\[?] a\n- b [?] c", "<li>[?] a</li><li>b [?] c</li>"),
+        (
+            "---\nv: 1.10\nw: [0x1F]\n---",
+            '1.10</td></tr><tr><th scope="row">w</th><td><span class="value">0x1F',
+        ),
         ("==a **b**== a == b", "<p><mark>a <strong>b</strong></mark> a == b</p>"),
         ("&#61;=a&#61;=", "<p>==a==</p>"),
         ("> &#91;!tip] a", "<blockquote><p>[!tip] a</p></blockquote>"),
@@ -58,7 +76,37 @@ def test_blocks_keep_their_lines_past_properties_and_comments(make_vault, line_e
     (record,) = data_of(export_graph(root, "html"))[1]
     lines = re.findall(r'<(\w+) data-line="(\d+)"', record["html"])
     assert " ".join(map("".join, lines)) == "tr2 p4 br6 h111 ul13 li13 li14"
-    assert (record["headings"], record["blocks"]) == ([[11, 1, "F"]], {"i": [14, False]})
+    assert (record["headings"], record["blocks"]) == ([[11, 1, "F"]], {"i": 14})
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("é é\n\n%% é %%\nb ^x", ["p4"]),
+        ("a^[é] [[é]]\n%% c %%\nb ^x", ["p1", "p3"]),
+        ("- a ^x\n\t- b\n- c", ["li1"]),
+        ("- a\n\t- b\n\t\t- c ^x\n\t- d", ["li3"]),
+        ("> - a\n> \t- b ^x", ["li2"]),
+        ("> - a\n>\n> b ^x", ["blockquote1"]),
+        ("- a\n\t- b\n- c\n\n^x", ["li1", "li3"]),
+        ("| a |\n|---|\n| b |\n^x", ["div1"]),
+        ("a\n\n<center>b</center>\n\n^x", ["center3"]),
+    ],
+)
+def test_an_id_names_the_elements_in_its_span(make_vault, text, named, line_end):
+    root = make_vault({"A.md": text.replace("\n", line_end).encode()})
+    (record,) = data_of(export_graph(root, "html"))[1]
+    found = re.findall(r'<(\w+) data-line="(\d+)" data-block="x"', record["html"])
+    assert [*map("".join, found)] == named
+
+
+def test_the_search_index_has_no_word_of_any_kind_of_comment(make_vault):
+    text = (
+        "---\na: kept # hush\n---\n[//]: # (hush)\n\n%% hush %% <!-- hush -->\n\n> [!system] hush"
+    )
+    page = export_graph(make_vault({"A.md": text}), "html")
+    assert "hush" not in page and '"terms":"a kept"' in page
 
 
 def test_a_users_page_has_nothing_of_another(make_vault):

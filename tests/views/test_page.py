@@ -1,20 +1,16 @@
 """The page in real browsers. The tests share each browser and a few pages."""
 
 import base64
-import os
 import re
-from pathlib import Path
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
-from tests.support import run, write_files
-from tests.views import browser
-from tests.views.browser import Reader, place
-from vault_tools import Vault, export_graph
+from tests.support import write_files
+from tests.views.browser import needs_axe, page_of, place
+from vault_tools import Vault
 
-AXE = os.environ.get("AXE_CORE")
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 )
@@ -69,30 +65,6 @@ NOTES = {
 }
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
-def session(request):
-    if request.param == "chromium" and not (browser.CHROMIUM and browser.DRIVER):
-        pytest.skip("chromium and chromedriver are not on the PATH")
-    if request.param == "firefox" and not (browser.FIREFOX and browser.GECKODRIVER):
-        pytest.skip("firefox and geckodriver are not on the PATH")
-    with getattr(browser, f"start_{request.param}")() as driver:
-        yield Reader(driver)
-
-
-@pytest.fixture
-def reader(session):
-    yield session
-    # A script error would be logged, and so would a request that the page's policy refused.
-    if session.driver.name == "chrome":
-        assert [e for e in session.driver.get_log("browser") if e["level"] == "SEVERE"] == []
-
-
-def page_of(root, name, **options):
-    file = root.with_name(f"{name}.html")
-    file.write_text(export_graph(Vault(root, use_cache=False), "html", **options), "utf-8")
-    return file
-
-
 @pytest.fixture(scope="module")
 def pottery(tmp_path_factory):
     return write_files(tmp_path_factory.mktemp("page") / "pottery", NOTES)
@@ -102,20 +74,6 @@ def pottery(tmp_path_factory):
 def page(pottery):
     """Compressed, for its large image. The other pages are plain."""
     return page_of(pottery, "whole")
-
-
-@pytest.fixture(scope="module")
-def demo_page(_demo, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo-page")
-    run(
-        "graph",
-        "--vault",
-        _demo,
-        "-o",
-        folder / "demo.html",
-        env={"VAULT_TOOLS_CACHE": str(folder)},
-    )
-    return folder / "demo.html"
 
 
 def test_it_opens_at_home_without_laying_out_the_graph(reader, page):
@@ -207,14 +165,10 @@ def test_at_390_pixels_the_note_has_the_width(reader, page):
 
 
 def test_the_keyboard_alone_gets_to_a_note_and_on(reader, page):
-    def press(*keys):
-        ActionChains(reader.driver, 0).send_keys(*keys).perform()
-        reader.settle()
-
     reader.go(page, place("Home.md"))
-    press("/", "cup", Keys.ENTER)
+    reader.press("/", "cup", Keys.ENTER)
     reader.wait_for("document.activeElement.textContent === 'Cup'")
-    press(Keys.TAB, Keys.TAB, Keys.ENTER)
+    reader.press(Keys.TAB, Keys.TAB, Keys.TAB, Keys.ENTER)
     assert reader.value("[document.activeElement.id, document.activeElement.textContent]") == [
         "title",
         "Jug",
@@ -253,7 +207,7 @@ def test_embeds_show_their_content(reader, page):
         "CareCoolingSlowly.",
     ]
     assert reader.each(".body img", "[e.alt, e.width, e.naturalWidth]") == [["A dot", 40, 1]]
-    assert reader.texts(".base td") == ["Jug", "2", "Cup", "small"]
+    assert reader.texts(".base td") == ["Jug", "2", "Cup", "#small"]
     assert reader.texts(".embed:not(.filled)") == [
         "huge.png (left out: it is larger than 2 MB)",
         "Embeds (not repeated: it embeds itself)",
@@ -283,16 +237,18 @@ def test_search_finds_text_aliases_and_tags(reader, page):
     assert reader.texts("#found li > a:first-child, #found mark") == ["Kiln", "cordierite"]
     reader.click("The floor is")
     assert reader.marked.startswith("The floor is cordierite.")
-    for query, found in {"oven": ["Kiln"], "%23clay": ["Kiln"], "%23cla": [], "hushed": []}.items():
+    queries = {"oven": ["Kiln"], "tag:clay": ["Kiln"], "tag:cla": [], "hushed": []}
+    filters = {"[litres:>1]": ["Jug"], "[litres:0.2]": ["Cup"], "path:pots -tag:small": ["Jug"]}
+    for query, found in (queries | filters).items():
         reader.go(page, f"#search/{query}")
         assert reader.texts("#found li > a:first-child") == found
 
 
-def test_a_notes_html_stays_text(reader, page):
+def test_a_notes_html_runs_and_loads_nothing(reader, page):
     reader.go(page, place("Markup.md"))
-    assert "<img src=x onerror=alert(1)>{{script}}" in reader.texts(".body > p")[0]
+    assert reader.texts(".body > *")[1].endswith("<script>[image, not fetched: x]{{script}}")
     assert reader.texts(".properties td") == [MARKUP]
-    assert reader.texts("img, b, i, main script, [onerror], [href^=javascript]") == []
+    assert reader.texts("img, i, main script, [onerror], [href^=javascript]") == []
     assert reader.texts(".body a[href^=https]") == ["[image, not fetched: pixel]"]
 
 
@@ -337,23 +293,11 @@ def test_the_graph_has_colours_gestures_and_leads_to_notes(reader, page):
     assert reader.texts("#title") == ["Kiln"]
 
 
-@pytest.mark.skipif(not AXE, reason="set AXE_CORE to the path of axe-core's axe.min.js")
+@needs_axe
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_axe_finds_nothing_serious(reader, page, theme):
-    if reader.driver.name != "chrome":
-        pytest.skip("one browser is enough for axe-core")
-    reader.go(page, "#files")
-    reader.driver.execute_script(Path(AXE).read_text("utf-8"))
-    if reader.value("document.documentElement.dataset.theme") != theme:
-        reader.find("#theme").click()
-    lightness = int(re.search(r"\d+", reader.find("body").value_of_css_property("color"))[0])
-    assert (lightness > 128) == (theme == "dark")
-    audit = "axe.run({resultTypes: ['violations']}).then((r) => arguments[0](r.violations))"
-    for fragment in (place("Syntax.md#[^a]"), place("Embeds.md"), "#search/kiln", "#findings"):
-        reader.go(page, fragment)
-        faults = reader.driver.execute_async_script(audit)
-        serious = [f for f in faults if f["impact"] in ("serious", "critical")]
-        assert [(f["id"], f["nodes"][0]["html"]) for f in serious] == []
+    fragments = place("Syntax.md#[^a]"), place("Embeds.md"), "#search/kiln", "#findings/1", "#graph"
+    assert reader.serious_faults(page, fragments, theme) == []
 
 
 def test_around_has_true_counts_and_says_what_it_left_out(reader, pottery):

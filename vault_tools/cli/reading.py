@@ -40,6 +40,9 @@ def backlinks_command(address: str, root: Path | None, output_format: str) -> No
     vault = open_vault(root)
     rows = vault.backlinks(typed_address(vault, address))
     emit(output_format, rows, (f"{r.source}:{r.line}:{r.column}: {r.context}" for r in rows))
+    if output_format == "text" and (hidden := sum(row.commented for row in rows)):
+        said = "is in a comment" if hidden == 1 else "are in comments"
+        click.echo(f"{hidden:,} of {len(rows):,} {said}.", err=True)
 
 
 @vault_command

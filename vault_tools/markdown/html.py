@@ -1,23 +1,28 @@
-"""A note as HTML. Its own HTML is escaped, its comments are gone, and nothing is ever loaded.
+"""A note as HTML. Its own HTML is sanitised, its comments are gone, and nothing is ever loaded.
 
-Blocks carry the note's own line numbers as `data-line`, by which a page finds any place.
+Elements carry the note's line numbers as `data-line`, and the ids that name them as `data-block`.
 """
 
-import io
 import re
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from html import escape
-from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 import pyromark
 
 from vault_tools.core.paths import fold
-from vault_tools.core.wording import one_line
 from vault_tools.markdown.escaping import unescape_inline, unfence
+from vault_tools.markdown.html_source import CLOSE, DOLLAR, OPEN, Source, label_of
 from vault_tools.markdown.note import Link, Note
-from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans, sub_outside_code
+from vault_tools.markdown.sanitising import (
+    DRAWN,
+    attributes_in,
+    formula,
+    not_drawn,
+    sanitised,
+    tag_of,
+)
+from vault_tools.markdown.spans import HIDDEN
 
 _PARSER = pyromark.Markdown(
     options=pyromark.Options.ENABLE_TABLES
@@ -27,27 +32,24 @@ _PARSER = pyromark.Markdown(
     | pyromark.Options.ENABLE_MATH
 )
 
-# The scanner has found the internal links and the tags, so the parser sees a number for each.
-_OPEN, _CLOSE, _DOLLAR = "\ufdd0", "\ufdd1", "\ufdd2"
-_RESERVED_ENTITY = re.compile(r"&#(?:0*6497[6-8]|[xX]0*(?i:fdd)[0-2]);")
-_MARKED = re.compile(f"{_OPEN}([0-9]+){_CLOSE}")
-# The parser would read `$5-$10` as a formula, and Obsidian does not.
-_PRICE = re.compile(r"\$(?<![\\$]\$)(?=\d)(?![^$\n]{0,500}[^\s$]\$(?!\d))")
-_INLINE_FOOTNOTE = re.compile(r"\^(?<!\\\^)\[((?:[^\[\]\n]|\[[^\[\]\n]*\])+)\]")
-_IN_URL = rf'[^\s<>()"{_OPEN}]'
+_IN_URL = rf'[^\s<>()"{OPEN}]'
 _URL = rf"https?://{_IN_URL}+(?:\({_IN_URL}*\){_IN_URL}*)*(?<![.,:;!?'*\]])"
 _BARE_URL = re.compile(f"({_URL})")
-_IN_TEXT = re.compile(f"({_OPEN}[0-9]+{_CLOSE}|{_URL}|(?<!=)==(?!=))")
+_MARK = f"{OPEN}[0-9]+{CLOSE}"
+_IN_TEXT = re.compile(f"({_MARK}|{_URL}|(?<!=)==(?!=))")
 _WEB_ADDRESS = re.compile(r"(?i)https?://|mailto:")
 _INLINE_IMAGE = re.compile(r"(?i)data:image/[\w+.-]+;base64,")
 _CALLOUT = re.compile(r"\[!([^\]|]+)(?:\|[^\]]*)?\]([-+]?)[ \t]*")
-_LINE_BREAK = re.compile(r"(?i)<br ?/?>")
-_STYLING_SPAN = re.compile(r'<span(?: (?:class|style)="[^"]*")*>')
-_MARKUP = re.compile(
-    r"^[\s>]*(?:\[![^\]]*\][-+]?|#+ |[-*+] (?:\[.\] )?)?"
-    r"|\*\*|==|\]\([^()\s]*\)|!?\[(?=[^\[\]]*\]\()"
+_BOX = '<input type="checkbox" disabled'
+_TYPED_BRACKET = re.compile(rb"(?<!\\)\[")
+_TASK = re.compile(r"\[([^\[\]])\] ")
+# The parser starts an item that is indented by a tab in the line above.
+_BEFORE_MARKER = re.compile(rb"[\s>]*")
+_HTML_TAG = re.compile(r"""<(/?)([a-zA-Z][\w-]*+)((?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)>|<""")
+_NOT_DRAWN_TAGS = ("iframe", "video", "audio", "svg", "script", "style", "object", "embed", "form")
+_NOT_DRAWN_CODE = {"mermaid": "Mermaid diagram"} | dict.fromkeys(
+    ("query", "dataview", "dataviewjs", "tasks"), "query"
 )
-_CONTEXT = 160  # characters on each side of a link
 
 _INLINE_TAGS = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del"}
 _BLOCK_TAGS = {"Paragraph": "p", "Item": "li", "BlockQuote": "blockquote"}
@@ -75,16 +77,8 @@ class Rendered(NamedTuple):
     html: str
     tags: list[str]
     headings: list[tuple[int, int, str]]  # line, level and source
-    # The line that each starts on, and whether it is the outermost block that starts there.
-    blocks: dict[str, tuple[int, bool]]
+    blocks: dict[str, int]  # the line of each id
     mentions: list[tuple[Link, str]]  # with the text around each
-
-
-def label_of(link: Link) -> str:
-    # An embed's label is often its size.
-    if link.label and not link.embed:
-        return unescape_inline(link.label)
-    return " > ".join(filter(None, (link.path, *link.fragment.split("#"))))
 
 
 def web_link(url: str) -> tuple[str, str]:
@@ -102,134 +96,48 @@ def with_web_links(text: str) -> str:
 
 
 def render(
-    text: str, note: Note, links: Iterable[tuple[int, Link]], renderer: LinkRenderer
+    text: str,
+    note: Note,
+    links: Iterable[tuple[int, Link]],
+    renderer: LinkRenderer,
+    parts: Mapping[str, tuple[int, int]],
 ) -> Rendered:
-    """The body. Each link comes with where it starts, which for a dual link is its first half."""
-    for reserved in (_OPEN, _CLOSE, _DOLLAR, HIDDEN):
-        text = text.replace(reserved, "\ufffd")
-    source = _Source(text, note, links)
+    """The body. Each link comes with where it starts, which for a dual link is its first half.
+
+    `parts` gives more spans an id, or an id a wider span than its block.
+    """
+    source = Source(text, note, links)
     visible = source.visible
     headings = [
         (h.line, h.level, visible[h.text_start : h.text_start + len(h.text)].replace(HIDDEN, ""))
         for h in note.headings
         if visible[h.start] != HIDDEN
     ]
-    blocks = {}
-    for block in reversed(note.blocks):
-        if visible[block.id_start] != HIDDEN:
-            line = block.line - text.count("\n", block.start, block.id_start)
-            blocks[block.id.lower()] = line, block.end < block.id_start or text[block.start] in ">|"
-    html = _Writer(source, renderer).write()
+    blocks = {b.id.lower(): b for b in reversed(note.blocks) if visible[b.id_start] != HIDDEN}
+    spans = {**{name: (block.start, block.end) for name, block in blocks.items()}, **parts}
+    html = _Writer(source, renderer, spans).write()
     tags = [mark for mark in source.marks if isinstance(mark, str)]
-    return Rendered(html, tags, headings, blocks, list(source.mentions()))
-
-
-class _Source:
-    """What the parser is given: no properties, comments or block ids, and numbered marks."""
-
-    def __init__(self, text: str, note: Note, links: Iterable[tuple[int, Link]]) -> None:
-        comments = list(comment_spans(text, note.body_start, html=True))
-        self.visible = visible = blanked(text, comments)
-        self.marks: list[Link | str] = []
-        self._enclosing: set[int] = set()  # the marks that stand for a destination alone
-        splices = [(start, end, "") for start, end in ((0, note.body_start), *comments)]
-        splices += ((b.id_start - 1, b.id_start + len(b.id), "") for b in note.blocks)
-        for start, link in links:
-            if start < note.body_start or visible[start] == HIDDEN:
-                continue
-            end = link.end
-            if link.kind == "markdown" and not link.embed:  # Its label may hold markup.
-                start, end = start + link.dest_start, start + link.dest_end
-                self._enclosing.add(len(self.marks))
-            splices.append(self._mark(start, end, link))
-        lengths = [0, *accumulate(map(len, text.split("\n")))] if note.tags else []
-        for name, line, column in note.tags:
-            start = lengths[line - 1] + line - 1 + column - 1
-            if start >= note.body_start and visible[start : start + 1] == "#":
-                splices.append(self._mark(start, start + 1 + len(name), name))
-
-        pieces: list[str] = []
-        # From each of these lines of the body on, the note's are so many further.
-        self._lines, self._shifts = [0], [1]
-        at = line = 0
-        for start, end, new in sorted(splices):
-            if start >= at:
-                pieces += text[at:start], new
-                line += text.count("\n", at, start)
-                if lost := text.count("\n", start, end):
-                    opens_line = start == 0 or text[start - 1] == "\n"
-                    self._lines.append(line + (not opens_line))
-                    self._shifts.append(self._shifts[-1] + lost)
-                at = end
-        self._body = "".join(pieces) + text[at:]
-        prepared = _RESERVED_ENTITY.sub("&#xfffd;", _with_footnotes_defined(self._body))
-        self.data = _PRICE.sub(_DOLLAR, prepared).encode(errors="replace")
-        self._line_ends = [*accumulate(map(len, io.BytesIO(self.data)))]
-
-    def _mark(self, start: int, end: int, mark: Link | str) -> tuple[int, int, str]:
-        self.marks.append(mark)
-        return start, end, f"{_OPEN}{len(self.marks) - 1}{_CLOSE}"
-
-    def line_at(self, offset: int) -> int:
-        line = bisect_right(self._line_ends, offset)
-        return line + self._shifts[bisect_right(self._lines, line) - 1]
-
-    def plain(self, text: str, *, as_typed: bool = True) -> str:
-        """With each mark as text again."""
-
-        def spelled(match: re.Match[str]) -> str:
-            mark = self.marks[int(match[1])]
-            if isinstance(mark, str):
-                return f"#{mark}"
-            if int(match[1]) in self._enclosing:
-                return mark.raw[mark.dest_start : mark.dest_end]
-            return mark.raw if as_typed else label_of(mark)
-
-        return _MARKED.sub(spelled, text) if _OPEN in text else text
-
-    def mentions(self) -> Iterator[tuple[Link, str]]:
-        body = self._body
-        for match in _MARKED.finditer(body):
-            if isinstance(link := self.marks[int(match[1])], Link):
-                before = body[max(0, match.start() - _CONTEXT) : match.start()].rpartition("\n")[2]
-                after = body[match.end() : match.end() + _CONTEXT].partition("\n")[0]
-                if len(before) == _CONTEXT:
-                    before = "…" + re.sub(f"^[0-9]*{_CLOSE}", "", before)
-                if len(after) == _CONTEXT:
-                    after = re.sub(f"{_OPEN}[0-9]*$", "", after) + "…"
-                if not after and before in ("", "- "):  # Most links of a large vault are listed.
-                    yield link, label_of(link)
-                    continue
-                line = self.plain(_MARKUP.sub("", before + match[0] + after), as_typed=False)
-                yield link, one_line(unescape_inline(line), 4 * _CONTEXT)
-
-
-def _with_footnotes_defined(body: str) -> str:
-    """The parser does not know `^[a footnote in place]`."""
-    if "^[" not in body:
-        return body
-    definitions: list[str] = []
-
-    def reference(match: re.Match[str]) -> str:
-        label = f"[^inline-{len(definitions) + 1}]"
-        definitions.append(f"\n\n{label}: {match[1]}")
-        return label
-
-    return sub_outside_code(_INLINE_FOOTNOTE, reference, body) + "".join(definitions)
+    lines = {name: block.line for name, block in blocks.items()}
+    return Rendered(html, tags, headings, lines, list(source.mentions()))
 
 
 class _Writer:
     """From the parser's events to HTML, without recursion, as quotes may nest without end."""
 
-    def __init__(self, source: _Source, renderer: LinkRenderer) -> None:
+    def __init__(
+        self, source: Source, renderer: LinkRenderer, spans: dict[str, tuple[int, int]]
+    ) -> None:
         self._source, self._renderer = source, renderer
+        self._waiting = sorted(((*span, name) for name, span in spans.items()), reverse=True)
+        self._begun: list[tuple[int, int, str]] = []  # each span's end, outermost depth and id
         events = _PARSER.events_with_range(source.data.decode(), merge_text=True)
         self._events: list[tuple[Any, Any]] = list(events)
         self._next = 0
         self._out: list[str] = []
         self._closers: list[str] = []
         self._highlight: tuple[int, int] | None = None  # an open `==`: its place, and its depth
-        self._link_depth = self._spans = 0
+        self._link_depth, self._item_at = 0, -2
+        self._has_html, self._anchor_end = False, ""
         self._alignments: tuple[str, ...] = ()
         self._column = self._cell_end = 0
         self._in_head = False
@@ -254,26 +162,48 @@ class _Writer:
             else:
                 ((kind, value),) = event.items()
                 out.append(self._leaf(kind, value, span))
-        return ("".join(out) + self._footnote_list()).replace(_DOLLAR, "$")
+        html = ("".join(out) + self._footnote_list()).replace(DOLLAR, "$")
+        return sanitised(html) if self._has_html else html
 
     def _open(self, opening: str, closing: str) -> None:
         self._out.append(opening)
         self._closers.append(closing)
 
     def _start(self, name: str, detail: Any, span: Any) -> None:
-        if tag := _INLINE_TAGS.get(name):
+        if name == "Strikethrough" and not self._source.data.startswith(b"~~", span["start"]):
+            self._open("~", "~")
+        elif tag := _INLINE_TAGS.get(name):
             self._open(f"<{tag}>", f"</{tag}>")
         elif name == "Link":
             self._open(*self._link(detail))
             self._link_depth = self._link_depth or len(self._closers)
         elif name == "Image":
-            self._out.append(self._image(self._source.plain(detail["dest_url"]), self._content()))
+            self._out.append(self._image(detail["dest_url"], self._content()))
         else:
             self._highlight = None
-            self._start_block(name, detail, self._source.line_at(span["start"]))
+            self._start_block(name, detail, span["start"])
 
-    def _start_block(self, name: str, detail: Any, line: int) -> None:
-        at = f' data-line="{line}"'
+    def _ids_at(self, offset: int, *, is_list: bool) -> str:
+        """An id names the outermost elements that start in its span.
+
+        A list starts where its first item does, so a span that starts there names items.
+        """
+        depth = len(self._closers)
+        while not is_list and self._waiting and self._waiting[-1][0] <= offset:
+            _, end, name = self._waiting.pop()
+            self._begun.append((end, depth, name))
+        self._begun = [each for each in self._begun if offset < each[0]]
+        names = " ".join(name for _, outermost, name in self._begun if depth <= outermost)
+        return names and f' data-block="{escape(names)}"'
+
+    def _start_block(self, name: str, detail: Any, start: int) -> None:
+        if name in ("List", "Item") and (lead := _BEFORE_MARKER.match(self._source.data, start)):
+            start, self._item_at = lead.end(), len(self._out) + 1
+        offset = self._source.in_note(start)
+        line = self._source.locate.at(offset)[0]
+        at = f' data-line="{line}"' * (offset < len(self._source.visible))
+        if (self._waiting or self._begun) and name != "FootnoteDefinition":
+            at += self._ids_at(offset, is_list=name == "List")
         if name == "BlockQuote" and self._start_callout(at):
             return
         if tag := _BLOCK_TAGS.get(name) or (name == "Heading" and detail["level"].lower()):
@@ -283,13 +213,17 @@ class _Writer:
             self._open(f"<{tag}{at}" + (">" if tag == "ul" else f' start="{detail}">'), f"</{tag}>")
         elif name == "CodeBlock":
             info = detail["Fenced"] if type(detail) is dict else ""
-            code = unfence(info, self._content().replace(_DOLLAR, "$"))
-            if info.split()[:1] == ["base"]:
+            code = unfence(info, self._source.plain(self._content()))
+            if (language := "".join(info.split()[:1])) == "base":
                 self._out.append(f"<div{at}>{self._renderer.base(code)}</div>")
             else:
-                self._out.append(f'<pre{at} tabindex="0"><code>{escape(code)}</code></pre>')
+                remark = not_drawn(what) if (what := _NOT_DRAWN_CODE.get(language)) else ""
+                self._out.append(f'<pre{at} tabindex="0">{remark}<code>{escape(code)}</code></pre>')
         elif name == "HtmlBlock":
-            self._out.append(f'<p{at} class="markup">{with_web_links(self._content().strip())}</p>')
+            html = self._html(self._content())
+            if not _HTML_TAG.match(html.lstrip()) or html.lstrip().startswith("<span"):
+                html = f"<div>{html}</div>"
+            self._out.append(re.sub(r"<\w+", lambda tag: tag[0] + at, html, count=1))
         elif name == "Table":
             self._alignments = detail
             self._open(f'<div{at} class="wide" tabindex="0"><table>', "</table></div>")
@@ -367,11 +301,16 @@ class _Writer:
             depth += (kind == "Start") - (kind == "End")
             if kind not in ("Start", "End"):
                 pieces.append(value)
-        return self._source.plain("".join(pieces))
+        return "".join(pieces)
 
     def _text(self, text: str, span: Any) -> None:
         out = self._out
-        if _OPEN not in text and "://" not in text and "==" not in text:
+        task = 0 <= len(out) - self._item_at < 2 and _TASK.match(text)
+        if task and _TYPED_BRACKET.match(self._source.data, span["start"]):
+            state = escape(task[1])
+            out.append(f'{_BOX} aria-label="Marked {state}"> <span class="badge">{state}</span> ')
+            text = text[task.end() :]
+        if OPEN not in text and "://" not in text and "==" not in text:
             out.append(escape(text, quote=False))
             return
         parts = _IN_TEXT.split(text)
@@ -380,10 +319,11 @@ class _Writer:
                 out.append(escape(part, quote=False))
             elif part == "==":
                 self._equals(parts[position - 1], parts[position + 1], span)
-            elif part[0] == _OPEN:
+            elif part[0] == OPEN:
                 out.append(self._marked(part))
             else:
-                out.append(escape(part) if self._link_depth else escape(part).join(web_link(part)))
+                is_label = self._link_depth or self._anchor_end
+                out.append(escape(part) if is_label else escape(part).join(web_link(part)))
 
     def _equals(self, before: str, after: str, span: Any) -> None:
         is_typed = re.search(rb"(?<!\\)==", self._source.data[span["start"] : span["end"]])
@@ -410,8 +350,7 @@ class _Writer:
 
     def _link(self, detail: Any) -> tuple[str, str]:
         url = detail["dest_url"]
-        marked = _OPEN in url and _MARKED.fullmatch(url)
-        if marked and isinstance(link := self._source.marks[int(marked[1])], Link):
+        if link := self._source.link_in(url):
             tags = self._renderer.link(link)
         else:
             tags = web_link("mailto:" * (detail["link_type"] == "Email") + self._source.plain(url))
@@ -420,15 +359,16 @@ class _Writer:
         return tags
 
     def _image(self, url: str, alt: str) -> str:
+        url, alt = self._source.plain(url), self._source.plain(alt)
         if _INLINE_IMAGE.match(url):
             return f'<img src="{escape(url)}" alt="{escape(alt)}">'
         label = f"[image, not fetched: {escape(alt or url)}]"
-        return label if self._link_depth else label.join(web_link(url))
+        return label if self._link_depth or self._anchor_end else label.join(web_link(url))
 
     def _leaf(self, kind: str, value: Any, span: Any) -> str:
         if kind == "TaskListMarker":
             state = 'checked aria-label="Done"' if value else 'aria-label="To do"'
-            return f'<input type="checkbox" disabled {state}> '
+            return f"{_BOX} {state}> "
         text = self._source.plain(value)
         if kind == "FootnoteReference":
             first = len(self._references) + 1, self._source.line_at(span["start"])
@@ -437,15 +377,34 @@ class _Writer:
         if kind == "Code":
             return f"<code>{escape(text)}</code>"
         if kind in ("InlineMath", "DisplayMath"):
-            block = " block" * (kind == "DisplayMath")
-            return f'<code class="math{block}">{escape(text.strip())}</code>'
-        if _LINE_BREAK.fullmatch(text):
-            return "<br>"
-        # A span that only styles its text has nothing to show.
-        if (opens := _STYLING_SPAN.fullmatch(text)) or (text == "</span>" and self._spans):
-            self._spans += 1 if opens else -1
-            return ""
-        return f'<span class="markup">{escape(text)}</span>'
+            return formula(text.strip(), is_block=kind == "DisplayMath")
+        return self._html(value)
+
+    def _html(self, source: str) -> str:
+        self._has_html = True
+        html = _HTML_TAG.sub(self._tag, source)
+        return re.sub(_MARK, lambda mark: escape(self._source.plain(mark[0])), html)
+
+    def _tag(self, tag: re.Match[str]) -> str:
+        """A tag of the note's own. One that is not drawn stands as it was typed."""
+        name, values = (tag[2] or "").lower(), attributes_in(tag[3] or "")
+        if name not in DRAWN:
+            remark = not_drawn("HTML") * (name in _NOT_DRAWN_TAGS and not tag[1])
+            typed = with_web_links(self._source.plain(tag[0]))
+            return f'{remark}<span class="markup">{typed}</span>'
+        if name == "a":
+            url, closing = values.get("href", ""), self._anchor_end
+            link = self._source.link_in(url)
+            tags = self._renderer.link(link) if link else web_link(self._source.plain(url))
+            opening, self._anchor_end = ("", "") if tag[1] else tags
+            return closing + opening
+        if name == "img":
+            url, alt, width = (values.get(key, "") for key in ("src", "alt", "width"))
+            if link := self._source.link_in(url):
+                label = f"{alt}|{width}" if width.isdecimal() else alt
+                return self._renderer.embed(link._replace(embed=True, label=label))
+            return self._image(url, alt)
+        return f"</{name}>" if tag[1] else tag_of(name, values)
 
     def _footnote_list(self) -> str:
         items = []

@@ -40,6 +40,7 @@ class Backlink(NamedTuple):
     column: int
     raw: str
     context: str
+    commented: bool = False
 
 
 def link_rows(view: View, sources: Iterable[str]) -> list[LinkRow]:
@@ -80,7 +81,8 @@ def backlinks(view: View, store: Store, address: Address) -> list[Backlink]:
             for link in links:
                 line = lines[link.line - 1] if link.line <= len(lines) else link.raw
                 context = one_line(line[max(0, link.column - 200) :], 400)
-                found.append(Backlink(source, link.line, link.column, link.raw, context))
+                written = link.line, link.column, link.raw
+                found.append(Backlink(source, *written, context, link.commented))
     return found
 
 

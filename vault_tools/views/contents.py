@@ -10,7 +10,7 @@ from typing import Any
 from vault_tools.checks.engine import Checker, vault_findings
 from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import fold, folder_of, is_note, name_of, title_of, without_md
+from vault_tools.core.paths import fold, folder_of, is_note, name_of, title_of, user_of, without_md
 from vault_tools.index.view import View
 from vault_tools.vault.vault import Vault
 from vault_tools.views.records import Library, image_type
@@ -60,6 +60,8 @@ def _entries(selection: Selection, library: Library) -> Iterator[dict[str, Any]]
             "path": path,
             "title": f"{folder}/{title}" if folder and titles[title] > 1 else title,
             "question": library.question(path),
+            "user": user_of(path),
+            **library.about.get(path, {}),
             "group": file["doc_type"] or file["kind"],
             "aliases": file["aliases"],
             "tags": library.tags.get(path),
@@ -70,10 +72,13 @@ def _entries(selection: Selection, library: Library) -> Iterator[dict[str, Any]]
 def _add_links(selection: Selection, library: Library) -> None:
     """Each file's links and backlinks in the whole vault. Only the part's lines have text."""
     lines: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
-    for source, target, link in selection.whole.edges(data=True):
-        if not link["commented"] and source != target:
-            lines[source, target].add(link["line"])
     numbers, records = library.numbers, library.records
+    for source, target, link in selection.whole.edges(data=True):
+        if link["commented"] and target in numbers:
+            record = records[numbers[target]]
+            record["inComments"] = record.get("inComments", 0) + 1
+        elif not link["commented"] and source != target:
+            lines[source, target].add(link["line"])
     for (source, target), found in lines.items():
         if source in numbers:
             records[numbers[source]].setdefault("links", []).append(target)
@@ -118,16 +123,17 @@ def _connections(selection: Selection, numbers: dict[str, int]) -> dict[str, Any
         for source, target, link in selection.graph.edges(data=True)
         if not link["commented"] and source != target
     }
-    missing: dict[str, tuple[int, str]] = {}
-    for source, target, _, status in selection.broken:
+    missing: dict[str, tuple[int, str, str, int]] = {}
+    for source, target, line, status in selection.broken:
         if status == "missing-file":
-            new = len(numbers) + len(missing), title_of(target) or target
+            new = len(numbers) + len(missing), title_of(target) or target, source, line
             broken[numbers[source], missing.setdefault(without_md(fold(target)), new)[0]] = True
         else:
             broken[numbers[source], numbers[target]] = True
     return {
         "edges": [[*pair, int(is_broken)] for pair, is_broken in broken.items()],
-        "missing": [title for _, title in missing.values()],
+        "missing": [title for _, title, _, _ in missing.values()],
+        "missingAt": [each[2:] for each in missing.values()],
     }
 
 

@@ -12,14 +12,18 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from vault_tools.core.clock import with_offset
 from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
 from vault_tools.vault.vault import Vault
 from vault_tools.views.contents import contents_of
+from vault_tools.views.search_index import search_index
 from vault_tools.views.selection import Selection
 
 # Modules, each after those that it imports. They are joined into one script.
-_SCRIPTS = "dom vault places embeds drawing graph note lists search main"
+_SCRIPTS = """
+    dom vault places embeds drawing graph memory note lists stemmer terms ranking search main
+"""
 _MODULE_SYNTAX = re.compile(r"(?m)^import \{[^}]*\} from .*\n|^export ")
 # gravis ships D3 as a module for require.js, of which it needs no more than this.
 _D3_LOADER = (
@@ -36,15 +40,18 @@ def as_page(vault: Vault, selection: Selection, findings: list[Finding]) -> str:
     index, records = contents_of(vault, selection, findings)
     bundles = dict(_bundles(records))
     texts = [_json({**index, "bundles": list(bundles)}), *bundles.values()]
+    words = _json(search_index(selection, vault.indexing.language))
     is_plain = sum(map(len, texts)) <= _LARGEST_PLAIN
     modules = (_MODULE_SYNTAX.sub("", _asset(f"{name}.js")) for name in _SCRIPTS.split())
     script = "\n".join([_d3(), *modules])
     parts = {
         "title": html.escape(vault.root.name),
+        "made": with_offset(vault.clock()).isoformat(timespec="minutes"),
         # The page's policy lets this script run and no other, and lets nothing load.
         "digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "style": _asset("page.css") + _asset("note.css"),
-        "data": "\n".join(_element(text.encode(errors="replace"), is_plain) for text in texts),
+        "data": "\n".join(_element("data", text, is_plain) for text in texts),
+        "words": _element("words", words, is_plain),
         "script": script,
     }
     return re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], _asset("page.html"))
@@ -66,12 +73,13 @@ def _bundles(records: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:
             texts, size = [], 0
 
 
-def _element(data: bytes, is_plain: bool) -> str:
+def _element(name: str, content: str, is_plain: bool) -> str:
+    data = content.encode(errors="replace")
     if is_plain:  # Only these can end the element that holds the data, or keep it from ending.
         kind, text = "json", re.sub(r"(?i)<(?=/?script|!--)", r"\\u003c", data.decode())
     else:
         kind, text = "gzip", base64.b64encode(gzip.compress(data, 2, mtime=0)).decode()
-    return f'<script class="data" type="application/{kind}">{text}</script>'
+    return f'<script class="{name}" type="application/{kind}">{text}</script>'
 
 
 def _asset(name: str) -> str:

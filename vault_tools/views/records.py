@@ -3,24 +3,34 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import cache, lru_cache, partial
 from html import escape
 from typing import Any
 from urllib.parse import quote
 
+from vault_tools.core.clock import with_offset
+from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import is_base, is_canvas, is_note, is_scanned, title_of
 from vault_tools.core.wording import one_line
+from vault_tools.documents.passage import Span
+from vault_tools.index.sections import document_in
+from vault_tools.index.view import Select
+from vault_tools.links.fragments import block_id_of
 from vault_tools.markdown.escaping import unescape_inline
-from vault_tools.markdown.html import label_of, render, web_link, with_web_links
+from vault_tools.markdown.front_matter import find_block, load_yaml
+from vault_tools.markdown.html import render, web_link, with_web_links
+from vault_tools.markdown.html_source import label_of, line_starts
 from vault_tools.markdown.inline import whole_link
-from vault_tools.markdown.note import FIRST_HALF, Link, Note
+from vault_tools.markdown.note import FIRST_HALF, Link, Locator, Note
 from vault_tools.markdown.scanner import parse
 from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans
 from vault_tools.views.selection import Selection
-from vault_tools.views.tables import Tables
+from vault_tools.views.tables import Tables, listed
 
 _IMAGE_SIZE = re.compile(r"(?:^|\|)\s*([0-9]{1,4})(?:x[0-9]+)?\s*$")
+_NUMBER_IN_REPR = re.compile(r"[ \[]-?(?:\d|inf|nan)")
 _QUESTION = re.compile(r"(?m)^#+ .*User Query\s+(?:\*\*[\w ]+:\*\*\s*)?([^#\s].*)")
 # An SVG in an `img` runs no script and loads nothing.
 _IMAGE_NAME = re.compile(r"(?ai)\.(avif|bmp|gif|jpe?g|png|svg|webp)\Z")
@@ -54,6 +64,10 @@ class Library:
         self.images: list[tuple[str, str]] = []  # each with the file that uses it, first
         self.tables = Tables(selection, now, self.records, self._cell_link)
         self.question = cache(self._question)
+        self.about: dict[str, dict[str, Any]] = {}  # for the index, from a note's passages
+        self._real, self._now = selection.real, with_offset(now)
+        holding = {claim.address for claim in self.view.claims(Select(), now)}
+        self._ended = {c.address for c in self.view.claims(Select())} - holding
         for path, number in self.numbers.items():
             self.records[number] = self._record(path)
         self.tables.fill()
@@ -74,15 +88,42 @@ class Library:
             return {"html": "".join(site.cards(text))}
         doc_type = self.view.doc_type(path)
         # The index keeps no links of an inert note, but a reader can follow them.
-        return site.note(text, parse(text) if doc_type and doc_type.inert else note)
+        note = parse(text) if doc_type and doc_type.inert else note
+        states = {b.id.lower(): "ended" for b in note.blocks if f"{path}#^{b.id}" in self._ended}
+        parts = {}
+        if doc_type and doc_type.passages and not doc_type.indivisible:
+            with suppress(VaultError):
+                parts = dict(self._parts(path, text, states))
+        return {**site.note(text, note, parts), "states": states}
+
+    def _parts(self, path: str, shown: str, states: dict[str, str]) -> Iterator[tuple[str, Span]]:
+        """Each exchange or fact, with its span in the text that is shown. Fills in `states`."""
+        # Only the real text has the comments by which a note's type may tell its parts.
+        text, note, _ = self._real.read(path) or ("", None, "")
+        passages = document_in(self._real, path, text, note).passages() if note else []
+        locate, starts = Locator(text), [*line_starts(shown), len(shown)]
+        for each in passages:
+            if not (each.span and each.text) or each.kind == "note":
+                continue
+            first, last = locate(each.span[0])[0], locate(each.span[1] - 1)[0]
+            name = (block_id_of(each.fragment) or f"line={first}").lower()
+            if each.messages:
+                self.about.setdefault(path, {"at": each.at and each.at.isoformat()})
+            else:
+                self.about[path] = {"states": each.kind}
+                is_ended = each.until and with_offset(each.until) <= self._now
+                states[name] = "ended" if is_ended else "current"
+            if last < len(starts):  # The note may have been saved again since.
+                yield name, (starts[first - 1], starts[last])
 
     def _question(self, path: str) -> str:
-        """What a turn was asked, since all turns' notes have one name."""
+        """A conversation's title, or what a turn was asked, since all turns have one name."""
         doc_type = self.view.doc_type(path)
-        if not (
-            doc_type and doc_type.name == "turn" and (read := self.view.read(path)) and read[1]
-        ):
+        read = self.view.read(path) if doc_type and doc_type.ranks_as == "turn" else None
+        if not (doc_type and read and read[1]):
             return ""
+        if not doc_type.indivisible:
+            return one_line(str(read[1].properties.get("title") or title_of(path)), 200)
         text, note = read[0], read[1]
         text = blanked(text, comment_spans(text, note.body_start, html=True))
         asked = _QUESTION.search(text.replace(HIDDEN, ""), note.body_start)
@@ -114,16 +155,16 @@ class _Site:
         self._library, self._path = library, path
         self._resolve = cache(partial(library.view.resolve, path))
 
-    def note(self, text: str, note: Note) -> dict[str, Any]:
-        body = render(text, note, self._distinct(note), self)
+    def note(self, text: str, note: Note, parts: dict[str, Span]) -> dict[str, Any]:
+        body = render(text, note, self._distinct(note), self, parts)
         in_properties = [(k, f"{k.property}: {label_of(k)}") for k in note.links if k.property]
         for link, context in (*in_properties, *body.mentions):
             if target := self._resolve(link).target:
                 lines = self._library.mentions.setdefault((self._path, target), {})
                 lines.setdefault(link.line, context)
         first_line = text.count("\n", 0, note.body_start)
-        listed = (tag.name for tag in note.tags if tag.line <= first_line)
-        self._library.tags[self._path] = sorted({*listed, *body.tags})
+        in_head = (tag.name for tag in note.tags if tag.line <= first_line)
+        self._library.tags[self._path] = sorted({*in_head, *body.tags})
         html = self._properties(text, note) + body.html
         return {"html": html, "headings": body.headings, "blocks": body.blocks}
 
@@ -139,7 +180,7 @@ class _Site:
             if card.get("file"):
                 source = f"![[{card['file']}{card.get('subpath') or ''}]]"
             note = parse(source := f"\n{source}")
-            html = render(source, note, self._distinct(note), self).html
+            html = render(source, note, self._distinct(note), self, {}).html
             yield html and f'<div class="card">{html}</div>'
 
     def _distinct(self, note: Note) -> Iterator[tuple[int, Link]]:
@@ -156,10 +197,14 @@ class _Site:
         if note.invalid_properties:
             typed = escape(text[: note.body_start].strip())
             return f'<pre data-line="1" tabindex="0">{typed}</pre>' if typed else ""
+        values = note.properties
+        # YAML reads `01234` and `1.10` as numbers, which are not written so.
+        if _NUMBER_IN_REPR.search(repr(values)) and (head := find_block(text)):
+            values = load_yaml(text[head.yaml_start : head.yaml_end], str).value
         rows = [
             f'<tr data-line="{note.line_of_property(key)}"><th scope="row">{escape(key)}</th>'
             f"<td>{shown}</td></tr>"
-            for key, value in note.properties.items()
+            for key, value in values.items()
             if (shown := self._value(value, key.lower() == "tags"))
         ]
         summary = '<details class="properties" open><summary>Properties</summary>'
@@ -167,7 +212,7 @@ class _Site:
 
     def _value(self, value: object, are_tags: bool = False) -> str:
         if isinstance(value, list):
-            return ", ".join(filter(None, (self._value(item, are_tags) for item in value)))
+            return listed(self._value(item, are_tags) for item in value)
         if isinstance(value, dict):
             return ", ".join(f"{escape(str(k))}: {self._value(v)}" for k, v in value.items())
         if not isinstance(value, str):
@@ -211,4 +256,4 @@ class _Site:
         return place_url(self._path, fragment)
 
     def tag_url(self, name: str) -> str:
-        return "#search/" + _encoded(f"#{name}")
+        return "#search/" + _encoded(f"tag:{name}")

@@ -24,6 +24,7 @@ class BrokenLink(NamedTuple):
 
 
 class Selection(NamedTuple):
+    real: View
     view: View  # without the text of comments and system prompts
     whole: Graph  # without the excluded files
     graph: Graph
@@ -55,7 +56,7 @@ def select(
             graph = _around(whole, centre, depth)
         broken = [*broken_links(vault, real, view, graph)]
     left_out = sum(prompts.get(path, 0) for path in graph)
-    return Selection(view, whole, graph, broken, centre, excluded, left_out)
+    return Selection(real, view, whole, graph, broken, centre, excluded, left_out)
 
 
 def _redact_node(graph: Graph, view: View, path: str) -> None:

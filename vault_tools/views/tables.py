@@ -1,7 +1,8 @@
 """The rows of bases, as tables on the page."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import cache, partial
 from html import escape
@@ -13,10 +14,13 @@ from vault_tools.bases.model import Base, BaseView
 from vault_tools.bases.query import QueryRun, Request
 from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QuerySummary
 from vault_tools.core.errors import VaultError
+from vault_tools.core.paths import title_of
 from vault_tools.core.wording import count
 from vault_tools.index.view import View
 from vault_tools.markdown.front_matter import InvalidYaml
 from vault_tools.markdown.html import with_web_links
+from vault_tools.markdown.note import Locator
+from vault_tools.markdown.yaml_spans import Place, scalars
 from vault_tools.views.selection import Selection
 from vault_tools.views.withholding import without
 
@@ -63,10 +67,13 @@ class Tables:
             base = read_base(sources_in(path, text)[0])
         except InvalidYaml as error:
             return f'{_failure(error)}<pre tabindex="0">{escape(text)}</pre>'
+        locate, lines = Locator(text), defaultdict[Place, list[int]](list)
+        for scalar in scalars(text):
+            lines[scalar.place[:2]] += (locate(scalar.start)[0], locate(scalar.end - 1)[0])
         return "".join(
-            f'<h2 data-view="{escape(shown.name)}">{escape(shown.name or "Table")}</h2>'
-            + self._place(path, base, shown, path, "")
-            for shown in base.views
+            f'<h2 data-view="{escape(shown.name)}" data-lines="{lines["views", at]}">'
+            f"{escape(shown.name or 'Table')}</h2>{self._place(path, base, shown, path, '')}"
+            for at, shown in enumerate(base.views)
         )
 
     def _place(self, path: str, base: Base, shown: BaseView, this: str, label: str) -> str:
@@ -99,16 +106,22 @@ class Tables:
         kept = given.intersection(row.path for row in result.rows)
         is_complete = len(kept) == len(given) == len(result.rows)
         labels = dict(zip(result.columns, result.labels, strict=True))
+        # Each row leads to its note, also in a view that shows no names.
+        needs_names = any(
+            row.path not in (v.target for v in row.values if isinstance(v, Linked))
+            for row in result.rows
+        )
+        heads = ["File"] * needs_names + result.labels
 
         def across(text: str) -> str:
-            return f'<tr class="group"><td colspan="{len(result.columns)}">{text}</td></tr>'
+            return f'<tr class="group"><td colspan="{len(heads)}">{text}</td></tr>'
 
         def summed(summaries: list[QuerySummary]) -> Iterator[str]:
             for column, name, value in summaries if is_complete else ():
                 said = escape(f"{name} of {labels.get(column, column)}")
                 yield across(f"{said}: {self._cell(value)}")
 
-        lines = ["<tr>", *(f"<th>{escape(label)}</th>" for label in result.labels), "</tr>"]
+        lines = ["<tr>", *(f"<th>{escape(label)}</th>" for label in heads), "</tr>"]
         rows = iter(result.rows)
         groups: list[QueryGroup | None] = [*result.groups]
         for group in groups or [None]:
@@ -118,7 +131,9 @@ class Tables:
                 key = self._cell(group.key) or "None"
                 lines.append(across(f"{escape(result.group_by or '')}: {key} ({len(members)})"))
             for row in members:
-                lines += ["<tr>", *(f"<td>{self._cell(v)}</td>" for v in row.values), "</tr>"]
+                cells = [self._link(row.path, row.path, title_of(row.path))] if needs_names else []
+                cells += map(self._cell, row.values)
+                lines += ["<tr>", *(f"<td>{cell}</td>" for cell in cells), "</tr>"]
             lines += summed(group.summaries if group else [])
         lines += summed(result.summaries)
 
@@ -138,12 +153,17 @@ class Tables:
             case bool():
                 return str(value).lower()
             case list():
-                return ", ".join(map(self._cell, value))
+                return listed(map(self._cell, value))
             case dict():
                 return ", ".join(f"{escape(key)}: {self._cell(v)}" for key, v in value.items())
             case str() if _MOMENT.fullmatch(value):
                 return f"<time>{value}</time>"
         return with_web_links(str(value))
+
+
+def listed(values: Iterable[str]) -> str:
+    """Each in a box of its own, since a value may hold a comma."""
+    return " ".join(f'<span class="value">{value}</span>' for value in values if value)
 
 
 def _failure(error: object) -> str:

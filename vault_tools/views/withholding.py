@@ -6,6 +6,7 @@ Text is taken out before the notes are scanned, so that no tag, base or hint can
 import json
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from vault_tools.checks.rule import EXCLUDED
 from vault_tools.core.errors import VaultError
@@ -19,6 +20,7 @@ from vault_tools.markdown.splices import Splice, apply_splices
 from vault_tools.storage.git import Git, GitError, repository_of
 from vault_tools.vault.vault import Vault
 
+NO_PROMPT = "*A system prompt is left out.*"
 _SYSTEM_CALLOUT = re.compile(r"(?im)^ {0,3}>[ \t]*\[!system[\]|].*(?:\n[ \t]*>.*)*")
 _CARD_TEXT = re.compile(r'("text"\s*:\s*)("(?:[^"\\]|\\.)*")')
 _COMMENT_MARKS = re.compile(r"(?s)(%%|<!--)(.*?)(%%|-->)?")
@@ -91,8 +93,13 @@ def _without_comments(text: str, body_start: int) -> str:
     splices = []
     for start, end in comment_spans(text, body_start, html=True):
         if marks := _COMMENT_MARKS.fullmatch(text, start, end):
-            splices.append(Splice(*marks.span(2), re.sub(r"[^\s>]", ".", marks[2])))
+            splices.append(Splice(*marks.span(2), _dotted(marks[2])))
     return apply_splices(text, splices)
+
+
+@lru_cache(256)  # A template's comments stand in thousands of notes.
+def _dotted(comment: str) -> str:
+    return re.sub(r"[^\s>]", ".", comment)
 
 
 def _card_without_comments(card: re.Match[str]) -> str:
@@ -112,5 +119,5 @@ def _prompt_cuts(text: str, note: Note, doc_type: DocType | None) -> list[Splice
         if cuts and start < cuts[-1].end:
             start, end = cuts[-1].start, max(end, cuts.pop().end)
         lines = "\n" * text.count("\n", start, end)
-        cuts.append(Splice(start, end, f"*A system prompt is left out.*{lines}"))
+        cuts.append(Splice(start, end, NO_PROMPT + lines))
     return cuts

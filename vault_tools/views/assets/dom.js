@@ -14,6 +14,16 @@ export const quiet = (text, tag = "span") => element(tag, { className: "quiet" }
 
 export const pageHeading = (text) => element("h1", { id: "title", tabIndex: -1 }, text);
 
+export function sheet(title, ...children) {
+  return {
+    title,
+    content: element("div", { className: "sheet" }, pageHeading(title), ...children),
+  };
+}
+
+// As people sort: without regard to case, and 2 before 10.
+export const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+
 export const figure = (number) => number.toLocaleString("en");
 
 export function counted(number, noun) {

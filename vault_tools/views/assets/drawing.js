@@ -11,6 +11,7 @@ export class Drawing {
     this.byDegree = d3.sort(nodes, (node) => -node.degree);
     this.transform = d3.zoomIdentity;
     this.selected = this.hovered = null;
+    this.labels = [];
     this.small = nodes.length < 100;
     this.steered = false;
     this.zoom = d3
@@ -75,6 +76,11 @@ export class Drawing {
     this.follow();
   }
 
+  lookAs({ transform, ...rest }) {
+    Object.assign(this, rest);
+    d3.select(this.canvas).call(this.zoom.transform, transform);
+  }
+
   fit(nodes) {
     const shown = nodes.filter((node) => !node.hidden);
     if (!shown.length) return;
@@ -103,7 +109,12 @@ export class Drawing {
     return Math.max(size * this.transform.k ** 0.7, node.missing ? 2.5 : 1.3);
   }
 
+  // A label is painted over the nodes around it, so it comes first.
   nodeAt(point) {
+    const label = this.labels.find(
+      ({ x, y, half }) => Math.abs(point[0] - x) <= half && point[1] >= y && point[1] <= y + 13,
+    );
+    if (label) return label.node;
     const gap = (node) => {
       const [x, y] = this.transform.apply([node.x, node.y]);
       return Math.hypot(x - point[0], y - point[1]) - this.radius(node);
@@ -232,12 +243,13 @@ export class Drawing {
     if (lit && this.small) others.push(...this.byDegree);
     const most = others.length > 1500 ? MOST_LABELS / 4 : MOST_LABELS;
     const longest = this.canvas.clientWidth < 400 ? 20 : 36;
-    const taken = [];
+    this.labels = [];
     for (const node of new Set([this.hovered, this.selected, ...others.slice(0, most)])) {
       if (!node?.inSight) continue;
       const label =
         node.title.length > longest ? `${node.title.slice(0, longest - 1)}…` : node.title;
       const box = {
+        node,
         x: node.px,
         y: node.py + this.radius(node) + 4,
         half: pen.measureText(label).width / 2,
@@ -245,8 +257,8 @@ export class Drawing {
       box.x = Math.max(box.half, Math.min(box.x, this.canvas.clientWidth - box.half));
       const covers = (other) =>
         Math.abs(other.y - box.y) < 14 && Math.abs(other.x - box.x) < other.half + box.half + 4;
-      if (taken.some(covers)) continue;
-      taken.push(box);
+      if (this.labels.some(covers)) continue;
+      this.labels.push(box);
       pen.fillStyle = node.missing ? broken : plain;
       pen.strokeText(label, box.x, box.y);
       pen.fillText(label, box.x, box.y);

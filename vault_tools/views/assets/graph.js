@@ -1,10 +1,11 @@
 // The graph of the whole page, and the small one beside a note.
 
-import { byId, counted, element, figure, pageHeading, quiet } from "./dom.js";
+import { byId, counted, element, figure, folded, pageHeading, quiet } from "./dom.js";
 import { Drawing } from "./drawing.js";
-import { placeUrl, vault } from "./vault.js";
+import { filesNamed, placeUrl, vault } from "./vault.js";
 
 const MOST_NEIGHBOURS = 40;
+const MOST_CHOICES = 6;
 const MISSING = "missing file";
 // Mostly exports for other programs, so they start hidden.
 const UNLINKED = "unlinked attachment";
@@ -53,6 +54,21 @@ function nodeOf(file) {
   return { file, group, colour, title, missing: file.missing, degree: degreeOf(file) };
 }
 
+// A missing file leads to its finding or, if that was silenced, to the first link to it.
+function urlOf({ path, title, firstUse }) {
+  if (!firstUse) return placeUrl(path);
+  const [source, line] = firstUse;
+  const there = vault.findings.filter((each) => each.path === source && each.line === line);
+  const names = ({ message }) =>
+    folded(message)
+      .replace('.md"', '"')
+      .includes(`${folded(title)}"`);
+  const finding = there.find(names) ?? there[0];
+  return finding
+    ? `#findings/${vault.findings.indexOf(finding) + 1}`
+    : placeUrl(source, `line=${line}`);
+}
+
 function draw(canvas, files) {
   const nodes = new Map(files.map((file) => [file, nodeOf(file)]));
   const edges = files
@@ -66,7 +82,7 @@ function draw(canvas, files) {
   const drawing = new Drawing(canvas, [...nodes.values()], edges);
   canvas.addEventListener("click", (event) => {
     const node = drawing.nodeAt(d3.pointer(event));
-    if (node) location.hash = node.missing ? "#findings" : placeUrl(node.file.path);
+    if (node) location.hash = urlOf(node.file);
   });
   canvas.addEventListener("pointermove", (event) => {
     const node = event.buttons ? null : drawing.nodeAt(d3.pointer(event));
@@ -85,24 +101,38 @@ function graphCanvas(id, label) {
   return canvas;
 }
 
-export function localGraph(file) {
+function neighboursOf(file) {
   const near = new Set([
     ...file.outgoing.map((e) => e.target),
     ...file.incoming.map((e) => e.source),
   ]);
   near.delete(file);
+  return near;
+}
+
+// Gives what to call whenever the file's view is shown. It draws after the note has been painted.
+export function showLocalGraph(file) {
+  let drawing = null;
+  const start = (canvas) => {
+    if (!canvas?.isConnected) return;
+    if (!drawing) {
+      drawing = draw(canvas, [file, ...[...neighboursOf(file)].slice(0, MOST_NEIGHBOURS)]);
+      drawing.selected = drawing.nodes[0];
+      drawing.arrange(() => canvas.classList.add("settled"));
+    }
+    drawings.local = drawing;
+    drawing.resume();
+  };
+  return () => {
+    const canvas = byId("local-graph");
+    requestAnimationFrame(() => setTimeout(start, 0, canvas));
+  };
+}
+
+export function localGraph(file) {
+  const near = neighboursOf(file);
   if (!near.size) return null;
   const canvas = graphCanvas("local-graph", "The files that are listed under Backlinks and Links");
-  // After the note has been painted.
-  requestAnimationFrame(() =>
-    setTimeout(() => {
-      if (!canvas.isConnected) return;
-      drawings.local?.resizing.disconnect();
-      drawings.local = draw(canvas, [file, ...[...near].slice(0, MOST_NEIGHBOURS)]);
-      drawings.local.selected = drawings.local.nodes[0];
-      drawings.local.arrange(() => canvas.classList.add("settled"));
-    }),
-  );
   const shown =
     near.size > MOST_NEIGHBOURS ? `${MOST_NEIGHBOURS} of ${counted(near.size, "neighbour")}. ` : "";
   const wider = element(
@@ -127,6 +157,37 @@ function legendRow([group, members]) {
   return element("label", {}, box, group, quiet(figure(members.length)));
 }
 
+function select(file) {
+  const drawing = drawings.whole;
+  drawing.selected = drawing.nodes.find((node) => node.file === file);
+  if (drawing.selected) drawing.selected.hidden = false;
+  drawing.frame(drawing.selected ? drawing.neighbourhood(drawing.selected) : drawing.nodes);
+}
+
+// Finds a file by its name and shows it among its neighbours.
+function graphSearch() {
+  const label = "Find in the graph";
+  const input = element("input", { id: "graph-search", type: "search", placeholder: label });
+  const list = element("div", { id: "graph-found", role: "status" });
+  input.ariaLabel = label;
+  const choice = (file) => {
+    const button = element("button", { type: "button" }, file.question ?? file.title);
+    button.addEventListener("click", () => select(file));
+    return button;
+  };
+  input.addEventListener("input", () => {
+    const found = filesNamed(vault.nodes, input.value);
+    const none = input.value.trim() && !found.length ? [quiet("No file has this name.")] : [];
+    list.replaceChildren(...found.slice(0, MOST_CHOICES).map(choice), ...none);
+    select(found[0]);
+  });
+  input.addEventListener("keydown", ({ key }) => {
+    if (key === "Enter" && drawings.whole.selected)
+      location.hash = urlOf(drawings.whole.selected.file);
+  });
+  return [input, list];
+}
+
 function makeWholeGraph() {
   const canvas = graphCanvas("graph", "The link graph. The Files view lists the same files");
   drawings.whole = draw(canvas, vault.nodes);
@@ -137,7 +198,14 @@ function makeWholeGraph() {
   );
   const fit = element("button", { id: "fit", type: "button" }, "Fit to window");
   fit.addEventListener("click", () => drawings.whole.frame(drawings.whole.nodes));
-  const legend = element("div", { id: "legend" }, pageHeading("Graph"), groups.map(legendRow), fit);
+  const legend = element(
+    "div",
+    { id: "legend" },
+    pageHeading("Graph"),
+    graphSearch(),
+    groups.map(legendRow),
+    fit,
+  );
   return element(
     "div",
     { className: "whole-graph" },
@@ -146,14 +214,32 @@ function makeWholeGraph() {
   );
 }
 
+// Every visit shares one layout, and keeps its own way of looking at it.
 export function graphView(path) {
   wholeGraphPage ??= makeWholeGraph();
+  const drawing = drawings.whole;
+  const boxes = [...wholeGraphPage.querySelectorAll("[type=checkbox]")];
+  let kept = null;
+  const left = () => {
+    const { transform, steered, subject, selected } = drawing;
+    kept = {
+      look: { transform, steered, subject, selected },
+      checked: boxes.map((box) => box.checked),
+      hidden: drawing.nodes.map((node) => node.hidden),
+      query: byId("graph-search").value,
+      choices: [...byId("graph-found").children],
+    };
+  };
   const shown = () => {
-    const drawing = drawings.whole;
     if (drawing.resume) drawing.resume();
     else drawing.arrange(() => byId("graph").classList.add("settled"));
-    drawing.selected = drawing.nodes.find((node) => node.file.path === path);
-    drawing.frame(drawing.selected ? drawing.neighbourhood(drawing.selected) : drawing.nodes);
+    byId("graph-search").value = kept?.query ?? "";
+    byId("graph-found").replaceChildren(...(kept?.choices ?? []));
+    drawing.hovered = null;
+    if (!kept) return select(vault.byPath.get(path));
+    for (const [at, box] of boxes.entries()) box.checked = kept.checked[at];
+    for (const [at, node] of drawing.nodes.entries()) node.hidden = kept.hidden[at];
+    drawing.lookAs(kept.look);
   };
-  return { title: "Graph", content: wholeGraphPage, shown };
+  return { title: "Graph", content: wholeGraphPage, shown, left };
 }

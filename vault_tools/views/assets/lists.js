@@ -1,14 +1,7 @@
 // The views that list things: files, findings, and what the page leaves out.
 
-import { counted, element, figure, longList, pageHeading, quiet } from "./dom.js";
+import { byName, counted, element, figure, longList, quiet, sheet } from "./dom.js";
 import { fileLink, placeUrl, vault } from "./vault.js";
-
-export function sheet(title, ...children) {
-  return {
-    title,
-    content: element("div", { className: "sheet" }, pageHeading(title), ...children),
-  };
-}
 
 export function findingRow({ path, line, severity, rule, message, hint }) {
   const place = `${path}:${line}`;
@@ -21,12 +14,14 @@ export function findingRow({ path, line, severity, rule, message, hint }) {
   ];
 }
 
-export function findingsView() {
+// `#findings/3` marks the third.
+export function findingsView(number) {
   const { findings, whole } = vault;
   const errors = findings.filter((finding) => finding.severity === "error").length;
   const kinds = `${counted(errors, "error")}, ${counted(findings.length - errors, "warning")}`;
   const elsewhere = whole.findings - findings.length;
-  return sheet(
+  const list = longList(findings, findingRow, { id: "finding-list" }, Math.max(2000, +number || 0));
+  const view = sheet(
     "Findings",
     element(
       "p",
@@ -35,9 +30,12 @@ export function findingsView() {
       elsewhere &&
         ` The vault has ${figure(whole.findings)}; ${figure(elsewhere)} in other files left out.`,
     ),
-    longList(findings, findingRow, { id: "finding-list" }, 2000),
+    list,
   );
+  return { ...view, place: list.firstChild.children[number - 1] };
 }
+
+const isTurn = (file) => file.question && !file.at;
 
 // A folder is listed when it is opened. One that holds a turn shows its question.
 function folderList(files, prefix, wanted) {
@@ -51,7 +49,7 @@ function folderList(files, prefix, wanted) {
     else folders.set(folder, [file]);
   }
   const folderRow = ([folder, inside]) => {
-    const turn = inside.find((file) => file.question && !file.path.includes("/", folder.length));
+    const turn = inside.find((file) => isTurn(file) && !file.path.includes("/", folder.length));
     const name = folder.slice(prefix.length, -1);
     const summary = element(
       "summary",
@@ -73,15 +71,18 @@ function folderList(files, prefix, wanted) {
     return details;
   };
   const row = (item) => (Array.isArray(item) ? folderRow(item) : fileLink(item));
-  const step = Math.max(
-    500,
-    [...folders.keys()].findIndex((folder) => wanted.startsWith(folder)) + 1,
-  );
-  return longList([...folders, ...own], row, { className: "tree" }, step);
+  const sorted = [...folders].sort(([a], [b]) => byName(a.slice(0, -1), b.slice(0, -1)));
+  const stem = (path) => path.replace(/\.\w+$/, "");
+  own.sort((a, b) => byName(stem(a), stem(b)));
+  const step = Math.max(500, sorted.findIndex(([folder]) => wanted.startsWith(folder)) + 1);
+  return longList([...sorted, ...own], row, { className: "tree" }, step);
 }
 
 export function filesView(folder) {
-  const turns = vault.files.filter((file) => file.question).map((file) => file.path);
+  const turns = vault.files
+    .filter(isTurn)
+    .map((file) => file.path)
+    .sort(byName);
   const view = sheet(
     "Files",
     folderList(vault.files, "", `${folder}/`),

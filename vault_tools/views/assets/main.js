@@ -3,6 +3,7 @@
 import { byId, element, figure } from "./dom.js";
 import { drawings, graphView } from "./graph.js";
 import { aboutView, filesView, findingsView, summaryOfPage } from "./lists.js";
+import { hasMemory, memoryView } from "./memory.js";
 import { absentView, noteView } from "./note.js";
 import { prepareSearch, searchView } from "./search.js";
 import { openVault, vault } from "./vault.js";
@@ -15,6 +16,7 @@ const VIEWS = new Map([
         ? noteView(address || vault.files[vault.start].path)
         : filesView(""),
   ],
+  ["memory", memoryView],
   ["files", filesView],
   ["findings", findingsView],
   ["graph", graphView],
@@ -23,9 +25,15 @@ const VIEWS = new Map([
 ]);
 const vaultName = document.title;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+// The views of recent entries in the history are kept whole, so that Back finds them as they were.
+const MOST_KEPT_VIEWS = 100;
+const keptViews = new Map();
 let latestVisit = 0;
+let shownView = null;
 let shownUrl = null;
 let scrollTimer = null;
+
+const newEntry = () => ({ key: `${performance.timeOrigin} ${Math.random()}` });
 
 function currentRoute() {
   const [, name, rest] = /^#?([^/]*)\/?(.*)$/s.exec(location.hash);
@@ -38,7 +46,9 @@ function currentRoute() {
 
 // Opens the folds around a place, and marks it. A line within a paragraph is known by its break.
 function markPlace(place) {
-  const marked = place.matches("br") ? place.parentElement.closest("[data-line]") : place;
+  const marked = place.matches("br")
+    ? (place.parentElement.closest("[data-line]") ?? place.parentElement)
+    : place;
   marked.classList.add("marked");
   for (let fold = place.closest("details"); fold; fold = fold.parentElement.closest("details"))
     fold.open = true;
@@ -52,40 +62,80 @@ function scrollToPlace(place, marked) {
   scrollBy(0, top - byId("bar").offsetHeight - 48);
 }
 
+// An element forgets how far it was scrolled when it leaves the document.
+function leave(view) {
+  const panes = [...view.content.querySelectorAll("aside, #legend, pre, .wide, .math")];
+  view.panes = panes.map((pane) => [pane, pane.scrollLeft, pane.scrollTop]);
+  view.scrolled = scrollY;
+  view.left?.();
+}
+
+function comeBack(view) {
+  for (const [pane, left, top] of view.panes) pane.scrollTo(left, top);
+  (view.focused?.isConnected ? view.focused : byId("title")).focus({ preventScroll: true });
+  scrollTo(0, view.scrolled);
+}
+
+// A jump within a note leaves its folds and its side pane as they are.
+function carryOver(previous, view) {
+  const [before, after] = [previous, view].map(({ content }) =>
+    content.querySelectorAll("details"),
+  );
+  for (const [at, fold] of after.entries()) fold.open = before[at]?.open ?? fold.open;
+  const [, , top] = previous.panes.find(([pane]) => pane.matches("aside"));
+  view.content.querySelector("aside").scrollTop = top;
+}
+
+function arrive(view, previous, isTyping) {
+  if (view.file && view.file === previous?.file) carryOver(previous, view);
+  const marked = view.place && markPlace(view.place);
+  if (!isTyping) (marked || byId("title")).focus({ preventScroll: true });
+  const scrolled = history.state?.scrolled; // From before a reload.
+  scrollTo(0, scrolled ?? 0);
+  if (marked && scrolled === undefined) scrollToPlace(view.place, marked);
+  if (!history.state?.key) history.replaceState(newEntry(), "");
+  view.key = history.state.key;
+}
+
 async function showRoute({ isTyping = false } = {}) {
   const visit = ++latestVisit;
   const [name, rest] = currentRoute();
+  if (shownUrl) leave(shownView);
   shownUrl = null;
   byId("main").setAttribute("aria-busy", "true");
-  const view = await (VIEWS.has(name) ? VIEWS.get(name)(rest) : absentView(location.hash));
+  const kept = keptViews.get(history.state?.key);
+  const view =
+    kept ?? (await (VIEWS.has(name) ? VIEWS.get(name)(rest) : absentView(location.hash)));
   if (visit !== latestVisit) return;
-  shownUrl = location.href;
+  const previous = shownView;
+  [shownView, shownUrl] = [view, location.href];
   byId("main").replaceChildren(view.content);
   byId("main").setAttribute("aria-busy", "false");
   document.title = `${view.title} · ${vaultName}`;
-  const marked = view.place && markPlace(view.place);
-  if (!isTyping) {
-    byId("search").value = name === "search" ? rest : "";
-    (marked || byId("title")).focus({ preventScroll: true });
-  }
-  scrollTo(0, history.state?.scrolled ?? 0);
-  if (marked && !history.state) scrollToPlace(view.place, marked);
+  if (!isTyping) byId("search").value = name === "search" ? rest : "";
   view.shown?.();
+  if (kept) comeBack(view);
+  else arrive(view, previous, isTyping);
+  view.focused = document.activeElement;
+  keptViews.delete(view.key);
+  keptViews.set(view.key, view);
+  if (keptViews.size > MOST_KEPT_VIEWS) keptViews.delete(keptViews.keys().next().value);
 }
 
 function rememberScroll() {
   clearTimeout(scrollTimer);
-  if (location.href === shownUrl) history.replaceState({ scrolled: scrollY }, "");
+  if (location.href === shownUrl) history.replaceState({ ...history.state, scrolled: scrollY }, "");
 }
 
 // One search is one step in the history, however many keys it took.
 function searchAsTyped() {
   const url = `#search/${encodeURIComponent(byId("search").value.toWellFormed())}`;
   if (currentRoute()[0] === "search") {
-    history.replaceState(null, "", url);
+    keptViews.delete(history.state?.key);
+    history.replaceState(newEntry(), "", url);
   } else {
     rememberScroll();
-    history.pushState(null, "", url);
+    history.pushState(newEntry(), "", url);
   }
   return showRoute({ isTyping: true });
 }
@@ -93,7 +143,7 @@ function searchAsTyped() {
 async function onSearchKey({ key, isComposing }) {
   if (isComposing || !byId("search").value || !["Enter", "ArrowDown"].includes(key)) return;
   await searchAsTyped();
-  const best = document.querySelector("#found a");
+  const best = document.querySelector("#found a, #named a");
   if (key === "Enter") best?.click();
   else best?.focus();
 }
@@ -110,6 +160,15 @@ function onClick(event) {
   }
 }
 
+function onShortcut(event) {
+  if (event.target.matches("[type=search]") || event.ctrlKey || event.metaKey || event.altKey)
+    return;
+  if (event.key === "b") byId("to-backlinks")?.click();
+  if (event.key !== "/") return;
+  event.preventDefault();
+  (byId("graph-search") ?? byId("search")).focus();
+}
+
 function setTheme(isDark) {
   document.documentElement.dataset.theme = isDark ? "dark" : "light";
   for (const drawing of Object.values(drawings)) drawing?.redraw();
@@ -122,11 +181,9 @@ function listen() {
     scrollTimer = setTimeout(rememberScroll, 100);
   });
   document.addEventListener("click", onClick);
-  document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === byId("search") || event.ctrlKey || event.metaKey)
-      return;
-    event.preventDefault();
-    byId("search").focus();
+  document.addEventListener("keydown", onShortcut);
+  document.addEventListener("focusin", ({ target }) => {
+    if (location.href === shownUrl) shownView.focused = target;
   });
   byId("search").addEventListener("focus", prepareSearch);
   byId("search").addEventListener("input", searchAsTyped);
@@ -146,11 +203,11 @@ async function startReader() {
   byId("count").textContent =
     figure(findings.length) + (isPart ? ` of ${figure(whole.findings)}` : "");
   byId("count").className = findings.length ? "badge error" : "badge";
-  byId("summary").append(
-    summaryOfPage(),
-    " ",
-    element("a", { href: "#about" }, "What this page holds"),
-  );
+  byId("memory-link").hidden = !hasMemory();
+  const [day, time, offset] = /(.*)T(.{5})(.*)/.exec(byId("made").dateTime).slice(1);
+  byId("made").textContent = `${day} ${time} UTC${offset === "+00:00" ? "" : offset}`;
+  byId("summary").prepend(summaryOfPage(), " Made ");
+  byId("summary").append(". ", element("a", { href: "#about" }, "What this page holds"));
   listen();
   await (byId("search").value && !location.hash ? searchAsTyped() : showRoute());
 }

@@ -1,11 +1,12 @@
 // One file to read, with its outline, its neighbours and what `check` says of it.
 
-import { counted, element, figure, longList, pageHeading, quiet } from "./dom.js";
+import { byId, counted, element, figure, longList, pageHeading, quiet } from "./dom.js";
 import { bodyOf, fillEmbeds, imageOf } from "./embeds.js";
-import { localGraph } from "./graph.js";
+import { localGraph, showLocalGraph } from "./graph.js";
 import { findingRow } from "./lists.js";
+import { factsFrom } from "./memory.js";
 import { findPlace, outlineOf } from "./places.js";
-import { fileLink, placeUrl, recordOf, vault } from "./vault.js";
+import { dateAndUser, fileLink, placeUrl, recordOf, vault } from "./vault.js";
 
 // A file's own name may hold a `#`, and a typed address may lack the `.md`.
 function splitAddress(address) {
@@ -23,6 +24,10 @@ function sideSection(id, heading, content) {
 
 function outlineList(file, body, record) {
   const headings = outlineOf(body, record).filter(({ text }) => text);
+  for (const { node, fragment, text } of headings) {
+    const href = placeUrl(file.path, fragment);
+    node?.append(element("a", { href, className: "anchor", ariaLabel: `Link to “${text}”` }));
+  }
   const highest = headings.reduce((least, { level }) => Math.min(least, level), 6);
   const row = ({ level, fragment, text }) =>
     element(
@@ -33,8 +38,9 @@ function outlineList(file, body, record) {
   return headings.length ? longList(headings, row, { className: "outline" }) : null;
 }
 
-function backlinkRow([path, lines]) {
+function backlinkRow(file, [path, lines]) {
   if (!vault.byPath.has(path)) return fileLink(path);
+  if (/\.canvas$/i.test(path)) return fileLink(path, `card=${file.path}`);
   const quoted = ([line, text]) =>
     element(
       "a",
@@ -45,26 +51,35 @@ function backlinkRow([path, lines]) {
   return [fileLink(path), ...lines.map(quoted)];
 }
 
-function sideOf(file, body, record) {
-  const { backlinks = [], links = [] } = record;
+function sideOf(file, body, record, facts) {
+  const { backlinks = [], links = [], inComments } = record;
+  const hidden = inComments === 1 ? "link is in a comment" : "links are in comments";
+  const commented = inComments && quiet(`${figure(inComments)} more ${hidden}.`, "p");
   const findings = vault.findings.filter((finding) => finding.path === file.path);
-  const listed = (id, heading, items, row) => {
+  const listed = (id, heading, items, row, note) => {
     const outside = items.filter((item) => !vault.byPath.has([item].flat()[0])).length;
     const remark =
       row !== findingRow && outside && quiet(`${counted(outside, "file")} left out`, "p");
     return sideSection(id, `${heading} (${figure(items.length)})`, [
       remark,
+      note,
       longList(items, row, {}, 100),
     ]);
   };
   return element(
     "aside",
     { ariaLabel: "About this file" },
+    facts.length &&
+      sideSection(
+        "own-facts",
+        "Facts from here",
+        longList(facts, (row) => row),
+      ),
     sideSection("outline", "Outline", outlineList(file, body, record)),
     findings.length && listed("own-findings", "Findings", findings, findingRow),
     sideSection("near", "Local graph", localGraph(file)),
-    listed("backlinks", "Backlinks", backlinks, backlinkRow),
-    links.length && listed("links", "Links", links, fileLink),
+    listed("backlinks", "Backlinks", backlinks, (each) => backlinkRow(file, each), commented),
+    links.length && listed("links", "Links", links, (path) => fileLink(path)),
   );
 }
 
@@ -75,6 +90,21 @@ function trailOf(path) {
     return [element("a", { href: `#files/${encodeURIComponent(folder)}` }, name), "/"];
   });
   return element("p", { className: "quiet trail" }, folders, names.at(-1));
+}
+
+// One step from the title, by keyboard or on a phone, however long the note is.
+function shortcutsOf(file, record) {
+  const label = `Backlinks (${figure(record.backlinks?.length ?? 0)})`;
+  const jump = element("button", { id: "to-backlinks", type: "button", title: "Key: b" }, label);
+  jump.addEventListener("click", () => {
+    const section = byId("backlinks");
+    section.tabIndex = -1;
+    section.focus({ preventScroll: true });
+    const isBeside = getComputedStyle(section.parentNode).position === "sticky";
+    if (isBeside) section.parentNode.scrollTop = section.offsetTop;
+    else section.scrollIntoView();
+  });
+  return element("p", { className: "quiet byline" }, dateAndUser(file), jump);
 }
 
 export function absentView(address) {
@@ -100,7 +130,10 @@ export async function noteView(address) {
   else if (record.problem) body.append(quiet(`Left out: ${record.problem}.`, "p"));
   else if (!record.html) body.append(quiet("This file has no text.", "p"));
   let place = fragment ? findPlace(body, record, fragment) : null;
-  const side = sideOf(file, body, record);
+  if (file.at) {
+    body.classList.add("conversation");
+    body.querySelector(".properties")?.removeAttribute("open");
+  }
   const title = file.question ?? file.title;
   const heading = pageHeading(title);
   // Many notes open with their own name, which need not stand twice.
@@ -109,6 +142,7 @@ export async function noteView(address) {
     opening.remove();
     if (place === opening) place = heading;
   }
+  const side = sideOf(file, body, record, await factsFrom(file));
   await fillEmbeds(body, [`${file.number}#`]);
   // Their heights must be known before the page scrolls to a place below them.
   await Promise.allSettled([...body.querySelectorAll("img")].map((image) => image.decode()));
@@ -116,6 +150,8 @@ export async function noteView(address) {
     fragment &&
     !place &&
     element("p", { className: "notice" }, `There is no place “${fragment}” to show in this file.`);
-  const article = element("article", { id: "note" }, trailOf(file.path), heading, lost, body);
-  return { title, place, content: element("div", { className: "reading" }, article, side) };
+  const head = [trailOf(file.path), heading, shortcutsOf(file, record), lost];
+  const article = element("article", { id: "note" }, head, body);
+  const content = element("div", { className: "reading" }, article, side);
+  return { title, file, place, content, shown: showLocalGraph(file) };
 }

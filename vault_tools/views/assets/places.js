@@ -1,6 +1,7 @@
 // From a fragment to the element that it names, by the rules that `check` applies to links.
 
-import { folded } from "./dom.js";
+import { element, folded } from "./dom.js";
+import { placeUrl } from "./vault.js";
 
 const HEADINGS = "h1, h2, h3, h4, h5, h6";
 const lineOf = (node) => Number(node.dataset.line);
@@ -27,6 +28,12 @@ function headingLine(record, fragment) {
 }
 
 function elementAtLine(body, line) {
+  const views = ownElements(body, "[data-view]");
+  if (views.length) {
+    // The lines of a base that are in no view are about all of it.
+    const holds = (lines) => lines[0] <= line && line <= lines.at(-1);
+    return views.find((view) => holds(JSON.parse(view.dataset.lines))) ?? body;
+  }
   let best = null;
   for (const node of ownElements(body, "[data-line]")) {
     if (lineOf(node) <= line && (!best || lineOf(node) >= lineOf(best))) best = node;
@@ -34,17 +41,38 @@ function elementAtLine(body, line) {
   return best ?? body.firstElementChild;
 }
 
+export const blockElements = (body, id) => ownElements(body, `[data-block~="${CSS.escape(id)}"]`);
+
+// An id may name several elements, such as a list's items or an exchange's messages.
 function blockElement(body, record, id) {
-  if (!Object.hasOwn(record.blocks ?? {}, id)) return null;
-  const [line, isOutermost] = record.blocks[id];
-  const starting = ownElements(body, `[data-line="${line}"]:not(br)`);
-  const item = isOutermost ? null : starting.findLast((node) => node.matches("li"));
-  return item ?? starting[0] ?? elementAtLine(body, line)?.closest(":not(br)");
+  const [first, ...others] = blockElements(body, id);
+  // A comment that opens in an earlier block has joined this one to it.
+  if (!first && Object.hasOwn(record.blocks ?? {}, id))
+    return elementAtLine(body, record.blocks[id])?.closest(":not(br)");
+  if (!others.length) return first;
+  if (first.matches("li")) return first.parentNode;
+  const range = new Range();
+  range.setStartBefore(first);
+  range.setEndAfter(others.at(-1));
+  const whole = element("div", { className: "passage" }, range.extractContents());
+  range.insertNode(whole);
+  return whole;
+}
+
+export function linkTo(root, path) {
+  const leads = (link) => `${link.getAttribute("href")}%23`.startsWith(`${placeUrl(path)}%23`);
+  return [...root.querySelectorAll("a")].find(leads);
+}
+
+// A canvas's lines are those of its JSON, so a card is known by the file that it links to.
+function cardLinkingTo(body, path) {
+  return ownElements(body, ".card").find((card) => linkTo(card, path));
 }
 
 export function findPlace(body, record, fragment) {
   const line = /^line=(\d+)$/.exec(fragment);
   if (line) return elementAtLine(body, Number(line[1]));
+  if (fragment.startsWith("card=")) return cardLinkingTo(body, fragment.slice("card=".length));
   const block = /^[\s#]*\^([^#]*?)[\s#]*$/.exec(fragment);
   if (block) return blockElement(body, record, block[1].toLowerCase());
   const footnote = /^\s*\[\^([^\]]+)\]?\s*$/.exec(fragment);
@@ -67,16 +95,15 @@ export function extentOf(place) {
   return nodes;
 }
 
-// Each heading with its text as shown, and a fragment that reaches it and no namesake.
+// Each heading's element, with a fragment that reaches it and no namesake.
 export function outlineOf(body, record) {
-  const shown = new Map(
-    ownElements(body, HEADINGS).map((node) => [lineOf(node), node.textContent]),
-  );
+  const shown = new Map(ownElements(body, HEADINGS).map((node) => [lineOf(node), node]));
   const seen = new Set();
   return (record.headings ?? []).map(([line, level, source]) => {
     const key = headingKey(source);
     const fragment = key && !seen.has(key) ? spaced(source, /[#|^:\\[\]`$<]/g) : `line=${line}`;
     seen.add(key);
-    return { level, fragment, text: (shown.get(line) ?? source).trim() };
+    const node = shown.get(line);
+    return { level, fragment, node, text: (node?.textContent ?? source).trim() };
   });
 }

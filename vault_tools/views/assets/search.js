@@ -1,106 +1,135 @@
-// Finds files by their names, aliases, tags and text.
+// Lists the notes that fit a query, each with the block that fits it best.
 
-import { counted, element, folded, longList, quiet } from "./dom.js";
-import { sheet } from "./lists.js";
-import { fileLink, placeUrl, recordOf, vault } from "./vault.js";
+import { counted, element, longList, quiet, sheet } from "./dom.js";
+import { bodyOf } from "./embeds.js";
+import { Ranking } from "./ranking.js";
+import { Analyser, plainLetters } from "./terms.js";
+import { fileLink, filesNamed, placeUrl, recordOf, searchIndex, vault } from "./vault.js";
 
 const SNIPPET_MARGIN = 90;
-const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#x27;": "'" };
-const PROPERTIES = /^<details class="properties".*?(<table>.*?<\/table>)/s;
-let searchable = null;
-
-// A record's HTML is our own, so that every `<` opens a tag. Parsing it would take far longer.
-function textOf(html) {
-  return html
-    .replace(/<\/?(?:a|em|strong|del|mark|code|span)\b[^>]*>/g, "")
-    .replace(/<[^>]*>/g, " ")
-    .replace(/\s{2,}|[^\S ]/g, " ")
-    .replace(/&(?:amp|lt|gt|quot|#x27);/g, (entity) => ENTITIES[entity])
-    .normalize("NFC");
-}
-
-async function readEverything() {
-  const entries = [];
-  for (const file of vault.files) {
-    const html = (await recordOf(file.number)).html ?? "";
-    // The properties go last, so that a snippet is from the body if it can be.
-    const [start, properties] = PROPERTIES.exec(html) ?? ["", ""];
-    const text = textOf(html.slice(start.length) + properties);
-    const names = [file.title, file.question ?? "", ...(file.aliases ?? [])].map(folded);
-    const tags = (file.tags ?? []).map((tag) => `#${folded(tag)}/`);
-    const named = [folded(file.path), ...names, ...tags].join("\n");
-    entries.push({ file, html, text, names, tags, named, lower: text.toLowerCase() });
-  }
-  return entries;
-}
+let searcher = null;
 
 export function prepareSearch() {
-  searchable ??= readEverything();
-  return searchable;
+  searcher ??= searchIndex().then((index) => [new Analyser(index), new Ranking(index)]);
+  return searcher;
 }
 
-function termsOf(query) {
-  const found = folded(query).matchAll(/"([^"]+)"|[^\s"]+/g);
-  return [...found].map(([word, phrase]) => phrase ?? word.replace(/^tag:#?/, "#"));
+function hasProperty(record, name, wanted) {
+  const head = /^<details class="properties".*?<\/details>/s.exec(record.html ?? "")?.[0];
+  const row = [...bodyOf({ html: head }).querySelectorAll("tr")].find(
+    ({ cells }) => plainLetters(cells[0].textContent) === name.trim(),
+  );
+  const spaced = (text) => ` ${text.replace(/(?<=\d)t(?=\d\d:)|[^\p{L}\p{N}]+/gu, " ").trim()} `;
+  const [, sign, limit] = /^([<>]=?)\s*(.+)/.exec(wanted) ?? [];
+  const value = row && plainLetters(row.cells[1].textContent);
+  if (!row || !sign) return Boolean(row) && (!wanted || spaced(value).includes(spaced(wanted)));
+  const isNumber = Number.isFinite(Number(limit));
+  const [own, other] = isNumber ? [+value, +limit] : [value.slice(0, limit.length), limit];
+  return own === other ? sign.endsWith("=") : sign[0] === "<" ? own < other : own > other;
 }
 
-// Zero if a term is missing. A name counts for more than the text.
-function scoreOf({ file, names, tags, named, lower }, terms) {
-  let score = names.includes(terms.join(" ")) ? 1000 : 0;
-  for (const term of terms) {
-    if (/^#\D/.test(term)) {
-      if (!tags.some((tag) => tag.startsWith(`${term}/`))) return 0;
-      score += 10;
-    } else if (names.some((name) => name.includes(term))) score += 100;
-    else if (named.includes(term)) score += 10;
-    else if (lower.includes(term)) score += 5;
-    else return 0;
+function passes({ file, record }, { operator, name, value }) {
+  if (operator === "path") return plainLetters(file.path).includes(value.replace(/^\.\//, ""));
+  if (operator !== "tag") return hasProperty(record, name, value);
+  const wanted = `${value.replace(/^#+|[/,]+$/g, "")}/`;
+  return (file.tags ?? []).some((tag) => `${plainLetters(tag)}/`.startsWith(wanted));
+}
+
+// Each block's line with its own text, without the blocks inside it and the page's remarks.
+function blocksOf(analyser, record) {
+  const body = bodyOf(record);
+  for (const remark of body.querySelectorAll(".quiet, .state, .properties > summary"))
+    remark.remove();
+  for (const part of body.querySelectorAll("td, th, br")) part.after(" ");
+  const texts = new Map();
+  const walker = document.createTreeWalker(body, NodeFilter.SHOW_TEXT);
+  while (walker.nextNode()) {
+    const block = walker.currentNode.parentElement.closest("[data-line]");
+    if (block) texts.set(block, (texts.get(block) ?? "") + walker.currentNode.data);
   }
-  return score + 1 - 1 / (2 + file.incoming.length);
+  return [...texts].map(([block, text]) => ({
+    line: Number(block.dataset.line),
+    text: text.replace(/\s+/g, " ").trim(),
+    letters: analyser.encode(text),
+    isProperty: Boolean(block.closest(".properties")),
+  }));
 }
 
-function snippetOf({ file, html, text }, terms) {
-  const pattern = new RegExp(
-    `(${terms.map((term) => term.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("|")})`,
-    "i",
-  );
-  const at = text.search(pattern);
-  const [start, end] = [Math.max(0, at - SNIPPET_MARGIN), Math.max(at, 0) + 2 * SNIPPET_MARGIN];
-  const cut = `${start ? "…" : ""}${text.slice(start, end).trim()}${end < text.length ? "…" : ""}`;
-  const pieces = cut.split(pattern).map((piece, n) => (n % 2 ? element("mark", {}, piece) : piece));
-  const block =
-    at < 0
-      ? null
-      : html
-          .replace(PROPERTIES, "")
-          .split(/(?=<\w+ data-line=)/)
-          .find((part) => pattern.test(textOf(part)));
-  const line = block && /^<\w+ data-line="(\d+)"/.exec(block);
-  return (
-    cut &&
-    element(
-      "a",
-      { className: "context", href: placeUrl(file.path, line && `line=${line[1]}`) },
-      pieces,
-    )
-  );
+// The one with most of the terms. Of equals, the first from the best section on.
+function bestBlock(analyser, { record, section }, terms) {
+  const worth = ({ line, letters, isProperty }) => {
+    const held = d3.sum(terms, (term) => letters.includes(term));
+    return 4 * held + 2 * !isProperty + (line >= section.line);
+  };
+  record.searched ??= blocksOf(analyser, record);
+  return d3.greatest(record.searched, worth);
 }
 
-export async function searchView(query) {
-  const terms = termsOf(query);
-  if (!terms.length) return sheet("Search", quiet('Type words, a "phrase" or a #tag.', "p"));
-  const found = (await prepareSearch())
-    .map((entry) => [scoreOf(entry, terms), entry])
-    .filter(([score]) => score)
-    .sort(([a], [b]) => b - a)
-    .map(([, entry]) => entry);
-  const row = (entry) => [
-    fileLink(entry.file.path),
-    " ",
-    quiet(entry.file.path),
-    snippetOf(entry, terms),
+function snippetOf(analyser, text, terms) {
+  const tokens = analyser.tokensIn(text);
+  const letters = tokens.map(([token]) => analyser.letterOf(token));
+  const marks = [];
+  for (const term of terms.map((each) => [...each])) {
+    for (const [at, { index }] of tokens.entries()) {
+      const last = tokens[at + term.length - 1];
+      if (term.every((letter, n) => letter === letters[at + n]))
+        marks.push([index, last.index + last[0].length]);
+    }
+  }
+  marks.sort(([a], [b]) => a - b);
+  const first = marks[0]?.[0] ?? 0;
+  const end = first + 2 * SNIPPET_MARGIN;
+  let at = Math.min(first, text.lastIndexOf(" ", first - SNIPPET_MARGIN) + 1);
+  at = Math.max(at, first - 2 * SNIPPET_MARGIN);
+  const pieces = [at > 0 && "…"];
+  for (const [from, to] of marks) {
+    if (from < at || from >= end) continue;
+    pieces.push(text.slice(at, from), element("mark", {}, text.slice(from, to)));
+    at = to;
+  }
+  return [...pieces, text.slice(at, end), end < text.length && "…"];
+}
+
+function resultRow(analyser, result, terms) {
+  const { file, section } = result;
+  const block = bestBlock(analyser, result, terms);
+  const fragment = block && terms.length ? `line=${block.line}` : "";
+  const isNamed = terms.every((term) => section.names.includes(term));
+  const context = { className: "context", href: placeUrl(file.path, fragment) };
+  return [
+    fileLink(file.path, isNamed && !file.question ? "" : fragment),
+    !file.question && quiet(` ${file.path}`),
+    block?.text && element("a", context, snippetOf(analyser, block.text, terms)),
   ];
-  const status = element("p", {}, `${counted(found.length, "result")} for “${query}”`);
-  status.setAttribute("role", "status");
-  return sheet("Search", status, longList(found, row, { id: "found" }, 50));
+}
+
+export async function searchView(text) {
+  const [analyser, ranking] = await prepareSearch();
+  const { words, phrases, filters } = analyser.parse(text);
+  if (!text.trim()) {
+    const help = 'Type words or a question, with any of "a phrase", tag:NAME and path:TEXT.';
+    return sheet("Search", quiet(help, "p"));
+  }
+  const terms = [...phrases, ...words].filter((term) => !term.includes("?"));
+  const isEmpty = !(words.length || phrases.length || filters.length);
+  const ranked = await Promise.all(
+    (isEmpty ? [] : ranking.rank({ words, phrases })).map(async (section) => ({
+      section,
+      file: vault.files[section.file],
+      record: await recordOf(section.file),
+    })),
+  );
+  const found = ranked.filter((each) => filters.every((f) => passes(each, f) !== f.isNegated));
+  const listed = new Set(found.map(({ file }) => file));
+  // The index knows neither parts of words nor attachments.
+  const named = filesNamed(vault.files, text).filter((file) => !listed.has(file));
+  return sheet(
+    "Search",
+    element("p", { role: "status" }, `${counted(found.length, "result")} for “${text}”`),
+    longList(found, (result) => resultRow(analyser, result, terms), { id: "found" }, 20),
+    named.length && [
+      element("h2", {}, "Files with this in their names"),
+      longList(named, ({ path }) => fileLink(path), { id: "named" }, 20),
+    ],
+  );
 }

@@ -1,0 +1,71 @@
+// Scores the sections of the index as `vault-tools search` does, by their words alone.
+
+const LABEL_WEIGHTS = { names: 2, heading: 1 };
+// A section whose title or heading holds the whole query is about it; others only mention it.
+const TITLED = 1.5;
+
+function timesIn(text, word) {
+  let times = 0;
+  for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + 1)) times++;
+  return times;
+}
+
+// BM25 over some columns of the sections.
+class Scorer {
+  constructor(sections, weights) {
+    this.sections = sections;
+    this.weights = Object.entries(weights);
+    const lengthOf = (section) => d3.sum(this.weights, ([name]) => section[name].length);
+    this.lengths = sections.map(lengthOf);
+    this.usualLength = d3.mean(this.lengths) || 1;
+  }
+
+  scores(word, admits = () => true) {
+    const found = new Map();
+    for (const [at, section] of this.sections.entries()) {
+      let times = 0;
+      for (const [name, weight] of this.weights) times += weight * timesIn(section[name], word);
+      if (times && admits(section))
+        found.set(section, times / (times + 0.3 + (0.9 * this.lengths[at]) / this.usualLength));
+    }
+    const rarity = Math.log(1 + (this.sections.length - found.size + 0.5) / (found.size + 0.5));
+    for (const [section, strength] of found) found.set(section, rarity * strength);
+    return found;
+  }
+}
+
+export class Ranking {
+  constructor({ rows, columns, weights }) {
+    const [texts, names] = [columns.split(" "), Object.keys(weights)];
+    this.sections = rows.map(([file, line, weight], row) => {
+      const section = { file, line, weight };
+      for (const [at, name] of names.entries()) section[name] = texts[row * names.length + at];
+      return section;
+    });
+    // A word in the headings above raises a match, but does not make one.
+    this.own = names.filter((name) => name !== "context");
+    this.all = names;
+    this.text = new Scorer(this.sections, weights);
+    this.labels = new Scorer(this.sections, LABEL_WEIGHTS);
+  }
+
+  // The best section of each note that has every phrase, or else any word. The best come first.
+  rank({ words, phrases }) {
+    const terms = [...new Set([...phrases, ...words])];
+    const inText = terms.map((term) => this.text.scores(term));
+    const inLabels = terms.map((term) => this.labels.scores(term, ({ weight }) => weight === 1));
+    const has = (section, names, term) => names.some((name) => section[name].includes(term));
+    const fits = (section) =>
+      phrases.every((phrase) => has(section, this.all, phrase)) &&
+      terms.some((term) => has(section, this.own, term));
+    const scoreOf = (section) =>
+      d3.sum([...inText, ...inLabels], (scores) => scores.get(section)) *
+      section.weight *
+      (inLabels.every((scores) => scores.has(section)) ? TITLED : 1);
+    const found = terms.length ? this.sections.filter(fits) : this.sections;
+    const best = new Map();
+    for (const section of d3.sort(found, (each) => -scoreOf(each)))
+      if (!best.has(section.file)) best.set(section.file, section);
+    return [...best.values()];
+  }
+}

@@ -1,0 +1,89 @@
+// Reads a query, or a note's text, as the analyser that made the index does.
+
+import { porterStem } from "./stemmer.js";
+
+const PLAIN = { ø: "o", ł: "l", đ: "d", ħ: "h", ı: "i", æ: "ae", œ: "oe", ß: "ss", ς: "σ" };
+const ACCENTS = /(?=\p{M})[\u02ff-\u06ff]|\p{Variation_Selector}|[\u00ad\u0640]/gu;
+const QUERY_PART =
+  /(?<!\S)(-)?(tag|path):(?:"([^"]+)"|([^\s"]+))|(?<![^\s\]])(-)?\[([^[\]:]+):(?!\/\/)((?:[^[\]]|\[\[[^[\]]*\]\])*)\](?!\()|"([^"]*)"|([^\s"]+)/g;
+const WORD_BREAK = /['’]s\b|[&,;!?()[\]{}<>|=*—–…、。]/;
+const LONGEST_ENDING = 6;
+
+export function plainLetters(text) {
+  const bare = text.normalize("NFKD").toLowerCase().replace(ACCENTS, "");
+  return bare.replace(/[øłđħıæœßς]/g, (letter) => PLAIN[letter]).normalize("NFC");
+}
+
+export class Analyser {
+  constructor({ terms, letters, stopWords, unspaced, language }) {
+    const each = [...letters];
+    this.letters = new Map(terms.split(" ").map((term, at) => [term, each[at]]));
+    this.stopWords = new Set(stopWords);
+    this.language = language;
+    this.known = new Map();
+    const letter = "[\\p{L}\\p{N}\\p{Co}\\u{1f000}-\\u{1faff}]";
+    const spaced = `(?![${unspaced}])${letter}`;
+    this.token = new RegExp(
+      `[a-z]\\+\\+|[a-g]#(?![\\w^])|(?:${spaced}|[\\u0300-\\u036f])+|${letter}`,
+      "giu",
+    );
+    this.unspacedRun = new RegExp(`([${unspaced}]+)`, "u");
+  }
+
+  // The index's letter for a token, or "?" if no note has it in any form.
+  letterOf(token) {
+    if (!this.known.has(token)) {
+      const word = plainLetters(token).replace("++", "0plusplus").replace("#", "0sharp");
+      // The page has no other language's stemmer, and takes the longest stem that starts the word.
+      const shortest = this.language ? Math.max(3, word.length - LONGEST_ENDING) : word.length;
+      let letter = this.letters.get(porterStem(word));
+      for (let end = word.length - 1; !letter && end >= shortest; end--)
+        letter = this.letters.get(porterStem(word.slice(0, end)));
+      this.known.set(token, letter ?? "?");
+    }
+    return this.known.get(token);
+  }
+
+  tokensIn(text) {
+    return [...text.matchAll(this.token)];
+  }
+
+  encode(text) {
+    return this.tokensIn(plainLetters(text))
+      .map(([token]) => this.letterOf(token))
+      .join("");
+  }
+
+  // In a script without spaces, each pair of characters counts as a word.
+  wordsIn(text) {
+    const pieces = text.split(WORD_BREAK).flatMap((piece) =>
+      piece.split(this.unspacedRun).flatMap((run, at) => {
+        const all = [...run];
+        return at % 2 && all.length > 1 ? all.slice(1).map((last, n) => all[n] + last) : run;
+      }),
+    );
+    return pieces.filter((piece) => this.encode(piece));
+  }
+
+  // `words` and `phrases` are in the index's letters.
+  parse(text) {
+    const [words, phrases, filters] = [[], [], []];
+    for (const part of plainLetters(text).replace(/[“”„]/g, '"').matchAll(QUERY_PART)) {
+      const [, minus, operator, quoted, bare, without, name, value, phrase, word] = part;
+      const isNegated = Boolean(minus ?? without);
+      if (operator) filters.push({ operator, value: quoted ?? bare, isNegated });
+      else if (name) filters.push({ name, value: value.replace(/^[ "]+|[ "]+$/g, ""), isNegated });
+      else if (word) words.push(...this.wordsIn(word));
+      else if (this.encode(phrase)) phrases.push(phrase);
+    }
+    const telling = words.filter(
+      (word) => !this.stopWords.has(word.replace(/^[.:'`]+|[.:'`]+$/g, "")),
+    );
+    const encoded = (texts) => [...new Set(texts.map((each) => this.encode(each)))];
+    return {
+      words: encoded(telling.length || phrases.length ? telling : words),
+      phrases: encoded(phrases),
+      filters,
+    };
+  }
+}
