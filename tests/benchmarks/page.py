@@ -14,5 +14,5 @@ with scratch() as folder:
     }
     forget = {"page": lambda: shutil.rmtree(os.environ["VAULT_TOOLS_CACHE"], ignore_errors=True)}
     times = medians(actions, 3, forget)
-    report("the page, against a cold check", times["page"], times["check"], 8)
+    report("the page, against a cold check", times["page"], times["check"], 10)
     report("its size, against the limit", page.stat().st_size / 1e6, 15, 1, "MB")

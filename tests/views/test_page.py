@@ -142,6 +142,7 @@ def test_outline_and_backlinks_with_their_lines(reader, page):
     reader.go(page, place("Notes/Kiln.md"))
     assert reader.texts("#outline a") == ["Cooling", "Care", "Cooling", "Parts"]
     assert "4 Fired in the kiln twice." in reader.texts("#backlinks .context")
+    assert "1 to the floor and to cooling" in reader.texts("#backlinks .context")
     reader.value("document.querySelectorAll('#outline a')[2].click()")
     reader.settle()
     assert reader.each(".marked", "e.tagName") == ["H2"]

@@ -45,6 +45,9 @@ NOTES = {
         f"> [!tip]- Shut\n> {'word ' * 400}\n\n"
         + "".join(f"## Part {n}\n\nSee [[Typed|link {n}]].\n\n" for n in range(120))
     ),
+    "Claims.md": (
+        "- Dear ^claim-001\n  - **Expires:** 2031-03-01T00:00:00+00:00\n- Hot ^claim-002"
+    ),
     "Shop.md": f"Our shop is small.\n\n{FILLER}The refund policy is kind.",
     "Colours.md": "Rosé Pine is a theme. ![a picture](https://example.invalid/a.png)",
     "Code.md": "```c\n#include <stdio.h>\n```\n\nC++ and 東京都",
@@ -54,6 +57,7 @@ NOTES = {
     ),
     "Board.canvas": json.dumps({"nodes": CARDS}),
     **{f"People/{name}.md": "" for name in ("Zoe", "adam", "Émile", "no 10", "no 9")},
+    **{f"Rows/{number}.md": "row" for number in range(10, 31)},
     "dot.png": PNG,
 }
 FOUND = "all('#found a[title]').map((a) => a.title)"
@@ -142,8 +146,8 @@ def test_conversations_are_listed_by_date_title_and_user(reader, page):
     reader.click("Which tram")
     assert reader.each(".callout", "e.dataset.callout") == ["user", "assistant"] * 2
     assert reader.texts("#own-facts li") == [
-        "EndedIs in Lisbon source",
-        "CurrentLikes trams source",
+        "EndedIs in Lisbonsource",
+        "CurrentLikes tramssource",
     ]
 
 
@@ -156,6 +160,21 @@ def test_a_fact_is_current_or_ended_and_leads_to_its_whole_exchange(reader, page
     assert reader.marked == exchange
     reader.go(page, place("Cites.md"))
     assert reader.texts(".embedded") == [exchange]
+
+
+def test_an_expired_claim_is_ended(reader, page):
+    reader.go(page, place("Claims.md"))
+    assert reader.each(".body > ul > li", "e.dataset.state") == ["ended", None]
+
+
+def test_back_keeps_what_show_more_showed(reader, page):
+    reader.go(page, search("row"))
+    reader.find(".sheet button").click()
+    reader.press(Keys.ENTER)
+    assert reader.texts("#title") == ["30"]
+    reader.back()
+    assert len(reader.texts("#found li")) == 21
+    assert reader.value("document.activeElement.text") == "30"
 
 
 def test_back_and_forward_return_to_what_was_on_the_screen(reader, page):
@@ -300,7 +319,7 @@ def test_the_graph_has_a_search_and_labels_and_keeps_its_place(reader, page):
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_axe_finds_nothing_serious(reader, page, notes, theme):
     source = re.search(r"\[\[(.*)\]\]", (notes / "Cites.md").read_text("utf-8"))[1]
-    places = map(place, (source, "users/ann/facts.md#^fact-001", "Html.md", "Typed.md"))
+    places = map(place, (source, "users/ann/facts.md#line=9", "Html.md", "Typed.md"))
     assert reader.serious_faults(page, [*places, "#memory"], theme) == []
 
 

@@ -75,10 +75,8 @@ class LinkRenderer(Protocol):
 
 class Rendered(NamedTuple):
     html: str
-    tags: list[str]
     headings: list[tuple[int, int, str]]  # line, level and source
     blocks: dict[str, int]  # the line of each id
-    mentions: list[tuple[Link, str]]  # with the text around each
 
 
 def web_link(url: str) -> tuple[str, str]:
@@ -116,9 +114,7 @@ def render(
     blocks = {b.id.lower(): b for b in reversed(note.blocks) if visible[b.id_start] != HIDDEN}
     spans = {**{name: (block.start, block.end) for name, block in blocks.items()}, **parts}
     html = _Writer(source, renderer, spans).write()
-    tags = [mark for mark in source.marks if isinstance(mark, str)]
-    lines = {name: block.line for name, block in blocks.items()}
-    return Rendered(html, tags, headings, lines, list(source.mentions()))
+    return Rendered(html, headings, {name: block.line for name, block in blocks.items()})
 
 
 class _Writer:

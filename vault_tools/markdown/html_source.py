@@ -4,7 +4,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 
-from vault_tools.core.wording import one_line
 from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.note import Link, Locator, Note
 from vault_tools.markdown.spans import HIDDEN, Code, blanked, comment_spans
@@ -16,11 +15,6 @@ _MARKED = re.compile(f"{OPEN}([0-9]+){CLOSE}")
 # The parser would read `$5-$10` as a formula, and Obsidian does not.
 _PRICE = re.compile(r"\$(?<![\\$]\$)(?=\d)(?![^$\n]{0,500}[^\s$]\$(?!\d))")
 _INLINE_FOOTNOTE = re.compile(r"\^(?<!\\\^)\[((?:[^\[\]\n]|\[[^\[\]\n]*\])+)\]")
-_MARKUP = re.compile(
-    r"^[\s>]*(?:\[![^\]]*\][-+]?|#+ |[-*+] (?:\[.\] )?)?"
-    r"|\*\*|==|\]\([^()\s]*\)|!?\[(?=[^\[\]]*\]\()"
-)
-_CONTEXT = 160  # characters on each side of a link
 
 _Splice = tuple[int, int, str]
 
@@ -58,8 +52,8 @@ class Source:
             if start >= note.body_start and visible[start : start + 1] == "#":
                 splices.append(self._mark(start, start + 1 + len(name), name))
 
-        self._body, self._in_note = _spliced(text, splices)
-        prepared, self._in_body = _spliced(self._body, _footnotes_defined(self._body))
+        body, self._in_note = _spliced(text, splices)
+        prepared, self._in_body = _spliced(body, _footnotes_defined(body))
         self.data = _PRICE.sub(DOLLAR, prepared).encode(errors="replace")
         self._bytes = self._characters = 0  # up to the offset that was last asked for
 
@@ -94,22 +88,6 @@ class Source:
             return mark.raw if as_typed else label_of(mark)
 
         return (_MARKED.sub(spelled, text) if OPEN in text else text).replace(DOLLAR, "$")
-
-    def mentions(self) -> Iterator[tuple[Link, str]]:
-        body = self._body
-        for match in _MARKED.finditer(body):
-            if isinstance(link := self.marks[int(match[1])], Link):
-                before = body[max(0, match.start() - _CONTEXT) : match.start()].rpartition("\n")[2]
-                after = body[match.end() : match.end() + _CONTEXT].partition("\n")[0]
-                if len(before) == _CONTEXT:
-                    before = "…" + re.sub(f"^[0-9]*{CLOSE}", "", before)
-                if len(after) == _CONTEXT:
-                    after = re.sub(f"{OPEN}[0-9]*$", "", after) + "…"
-                if not after and before in ("", "- "):  # Most links of a large vault are listed.
-                    yield link, label_of(link)
-                    continue
-                line = self.plain(_MARKUP.sub("", before + match[0] + after), as_typed=False)
-                yield link, one_line(unescape_inline(line), 4 * _CONTEXT)
 
 
 def line_starts(text: str) -> list[int]:

@@ -64,13 +64,13 @@ def _entries(selection: Selection, library: Library) -> Iterator[dict[str, Any]]
             **library.about.get(path, {}),
             "group": file["doc_type"] or file["kind"],
             "aliases": file["aliases"],
-            "tags": library.tags.get(path),
+            "tags": file["tags"],
         }
         yield {key: value for key, value in entry.items() if value}
 
 
 def _add_links(selection: Selection, library: Library) -> None:
-    """Each file's links and backlinks in the whole vault. Only the part's lines have text."""
+    """Each file's links and backlinks in the whole vault."""
     lines: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
     numbers, records = library.numbers, library.records
     for source, target, link in selection.whole.edges(data=True):
@@ -83,9 +83,7 @@ def _add_links(selection: Selection, library: Library) -> None:
         if source in numbers:
             records[numbers[source]].setdefault("links", []).append(target)
         if target in numbers:
-            quoted = library.mentions.get((source, target), {})
-            backlink = source, [(line, quoted.get(line, "")) for line in sorted(found)]
-            records[numbers[target]].setdefault("backlinks", []).append(backlink)
+            records[numbers[target]].setdefault("backlinks", []).append((source, sorted(found)))
 
 
 def _add_images(vault: Vault, library: Library, start: str | None) -> list[tuple[str, str]]:

@@ -59,8 +59,6 @@ class Library:
         self.view, self._excluded = selection.view, selection.excluded
         self.numbers = {path: number for number, path in enumerate(selection.graph)}
         self.records: list[dict[str, Any]] = [{} for _ in self.numbers]
-        self.tags: dict[str, list[str]] = {}  # without those in comments
-        self.mentions: dict[tuple[str, str], dict[int, str]] = {}  # by source, target and line
         self.images: list[tuple[str, str]] = []  # each with the file that uses it, first
         self.tables = Tables(selection, now, self.records, self._cell_link)
         self.question = cache(self._question)
@@ -157,16 +155,7 @@ class _Site:
 
     def note(self, text: str, note: Note, parts: dict[str, Span]) -> dict[str, Any]:
         body = render(text, note, self._distinct(note), self, parts)
-        in_properties = [(k, f"{k.property}: {label_of(k)}") for k in note.links if k.property]
-        for link, context in (*in_properties, *body.mentions):
-            if target := self._resolve(link).target:
-                lines = self._library.mentions.setdefault((self._path, target), {})
-                lines.setdefault(link.line, context)
-        first_line = text.count("\n", 0, note.body_start)
-        in_head = (tag.name for tag in note.tags if tag.line <= first_line)
-        self._library.tags[self._path] = sorted({*in_head, *body.tags})
-        html = self._properties(text, note) + body.html
-        return {"html": html, "headings": body.headings, "blocks": body.blocks}
+        return {**body._asdict(), "html": self._properties(text, note) + body.html}
 
     def cards(self, text: str) -> Iterator[str]:
         """A canvas's, from top to bottom."""

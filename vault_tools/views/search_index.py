@@ -22,7 +22,7 @@ _SPACES = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
 
 
 def search_index(selection: Selection, language: str) -> dict[str, Any]:
-    view, rows, columns = selection.view, [], []
+    view, rows, columns = selection.view, [], list[bytes]()
     for number, path in enumerate(selection.graph):
         text, note, _ = (is_note(path) and view.read(path)) or ("", None, "")
         doc_type = view.doc_type(path)

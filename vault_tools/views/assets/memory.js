@@ -41,7 +41,6 @@ export async function factsFrom(file) {
       rows.push([
         stateBadge(state),
         element("a", { href, className: state }, said.textContent.trim()),
-        " ",
         element("a", { href: citation.getAttribute("href"), className: "quiet" }, "source"),
       ]);
     }

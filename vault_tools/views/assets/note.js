@@ -5,8 +5,11 @@ import { bodyOf, fillEmbeds, imageOf } from "./embeds.js";
 import { localGraph, showLocalGraph } from "./graph.js";
 import { findingRow } from "./lists.js";
 import { factsFrom } from "./memory.js";
-import { findPlace, outlineOf } from "./places.js";
+import { findPlace, outlineOf, textOfLine } from "./places.js";
 import { dateAndUser, fileLink, placeUrl, recordOf, vault } from "./vault.js";
+
+const CONTEXT = 120; // characters before a backlink
+const QUOTED_AT_ONCE = 10;
 
 // A file's own name may hold a `#`, and a typed address may lack the `.md`.
 function splitAddress(address) {
@@ -38,20 +41,34 @@ function outlineList(file, body, record) {
   return headings.length ? longList(headings, row, { className: "outline" }) : null;
 }
 
-function backlinkRow(file, [path, lines]) {
-  if (!vault.byPath.has(path)) return fileLink(path);
-  if (/\.canvas$/i.test(path)) return fileLink(path, `card=${file.path}`);
-  const quoted = ([line, text]) =>
-    element(
-      "a",
-      { className: "context", href: placeUrl(path, `line=${line}`) },
-      quiet(`${line} `),
-      text,
-    );
-  return [fileLink(path), ...lines.map(quoted)];
+// Each line is quoted from its own note, whose record may first have to be unpacked.
+async function quoteLines(file, source, links) {
+  const body = bodyOf(await recordOf(source.number));
+  for (const [line, link] of links) {
+    const [text, at] = textOfLine(body, line, file.path);
+    const [start, end] = [Math.max(0, at - CONTEXT), at + 2 * CONTEXT];
+    link.append(start ? "…" : "", text.slice(start, end).trim(), end < text.length ? "…" : "");
+  }
 }
 
-function sideOf(file, body, record, facts) {
+// `quoting` gets a promise for each row. The later rows wait until the note has been painted.
+function backlinkRow(file, [path, lines], quoting) {
+  const source = vault.byPath.get(path);
+  if (!source) return fileLink(path);
+  if (/\.canvas$/i.test(path)) return fileLink(path, `card=${file.path}`);
+  const links = lines.map((line) => {
+    const href = placeUrl(path, `line=${line}`);
+    return [line, element("a", { className: "context", href }, quiet(`${line} `))];
+  });
+  const isLate = quoting.length >= QUOTED_AT_ONCE;
+  const turn = Promise.resolve(quoting.at(-1)).then(
+    () => isLate && new Promise((go) => setTimeout(go)),
+  );
+  quoting.push(turn.then(() => quoteLines(file, source, links)));
+  return [fileLink(path), ...links.map(([, link]) => link)];
+}
+
+function sideOf(file, body, record, facts, quoting) {
   const { backlinks = [], links = [], inComments } = record;
   const hidden = inComments === 1 ? "link is in a comment" : "links are in comments";
   const commented = inComments && quiet(`${figure(inComments)} more ${hidden}.`, "p");
@@ -78,7 +95,13 @@ function sideOf(file, body, record, facts) {
     sideSection("outline", "Outline", outlineList(file, body, record)),
     findings.length && listed("own-findings", "Findings", findings, findingRow),
     sideSection("near", "Local graph", localGraph(file)),
-    listed("backlinks", "Backlinks", backlinks, (each) => backlinkRow(file, each), commented),
+    listed(
+      "backlinks",
+      "Backlinks",
+      backlinks,
+      (each) => backlinkRow(file, each, quoting),
+      commented,
+    ),
     links.length && listed("links", "Links", links, (path) => fileLink(path)),
   );
 }
@@ -142,7 +165,9 @@ export async function noteView(address) {
     opening.remove();
     if (place === opening) place = heading;
   }
-  const side = sideOf(file, body, record, await factsFrom(file));
+  const quoting = [];
+  const side = sideOf(file, body, record, await factsFrom(file), quoting);
+  await Promise.all(quoting.slice(0, QUOTED_AT_ONCE));
   await fillEmbeds(body, [`${file.number}#`]);
   // Their heights must be known before the page scrolls to a place below them.
   await Promise.allSettled([...body.querySelectorAll("img")].map((image) => image.decode()));

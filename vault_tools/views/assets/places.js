@@ -59,10 +59,11 @@ function blockElement(body, record, id) {
   return whole;
 }
 
-export function linkTo(root, path) {
-  const leads = (link) => `${link.getAttribute("href")}%23`.startsWith(`${placeUrl(path)}%23`);
-  return [...root.querySelectorAll("a")].find(leads);
-}
+const leadsTo = (link, path) =>
+  `${link.getAttribute("href")}%23`.startsWith(`${placeUrl(path)}%23`);
+
+export const linkTo = (root, path) =>
+  [...root.querySelectorAll("a")].find((link) => leadsTo(link, path));
 
 // A canvas's lines are those of its JSON, so a card is known by the file that it links to.
 function cardLinkingTo(body, path) {
@@ -81,6 +82,22 @@ export function findPlace(body, record, fragment) {
   if (footnote) return named("footnote", footnote[1]);
   const heading = headingLine(record, fragment);
   return heading ? elementAtLine(body, heading) : named("view", fragment);
+}
+
+// The text that a line of the note is shown as, and where in it the first link to `path` starts.
+export function textOfLine(body, line, path) {
+  const place = elementAtLine(body, line);
+  if (!place) return ["", 0];
+  const walker = document.createTreeWalker(place.closest(":not(br)[data-line]") ?? place);
+  let [text, linkAt] = ["", null];
+  walker.currentNode = place;
+  for (let node = walker.nextNode(); node && !node.dataset?.line; node = walker.nextNode()) {
+    if (node.nodeType === Node.TEXT_NODE)
+      text += node.parentElement.matches(".state") ? `${node.data}: ` : node.data;
+    else if (node.matches("td, th") && text) text += place.closest(".properties") ? ": " : " | ";
+    else if (node.matches("a") && leadsTo(node, path)) linkAt ??= text.length;
+  }
+  return [text, linkAt ?? 0];
 }
 
 // A heading stands for its section, and any other place for itself.

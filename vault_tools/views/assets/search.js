@@ -51,6 +51,7 @@ function blocksOf(analyser, record) {
     line: Number(block.dataset.line),
     text: text.replace(/\s+/g, " ").trim(),
     letters: analyser.encode(text),
+    isHeading: /^H\d$/.test(block.tagName),
     isProperty: Boolean(block.closest(".properties")),
   }));
 }
@@ -96,10 +97,12 @@ function resultRow(analyser, result, terms) {
   const fragment = block && terms.length ? `line=${block.line}` : "";
   const isNamed = terms.every((term) => section.names.includes(term));
   const context = { className: "context", href: placeUrl(file.path, fragment) };
+  const below = block?.isHeading && result.record.searched.find(({ line }) => line > block.line);
+  const text = below ? `${block.text} · ${below.text}` : block?.text;
   return [
     fileLink(file.path, isNamed && !file.question ? "" : fragment),
     !file.question && quiet(` ${file.path}`),
-    block?.text && element("a", context, snippetOf(analyser, block.text, terms)),
+    text && element("a", context, snippetOf(analyser, text, terms)),
   ];
 }
 
