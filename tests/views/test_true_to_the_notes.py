@@ -422,9 +422,13 @@ def test_queries_on_help_have_the_commands_first_note_and_their_block(reader, de
     assert reader.marked == "Foldable callouts"
 
 
-def test_the_page_stems_every_word_as_the_analyser_does(reader, described):
+def test_the_page_reads_every_word_as_the_analyser_does(reader, described):
     root, _, page = described
     words = sorted(words_in(root))
     reader.go(page, "#files")
-    ours = in_page(reader, f"{json.dumps(words)}.map(porterStem)")
+    script = f"""prepareSearch().then(([analyser]) => {{
+        const terms = new Map([...analyser.letters].map((pair) => pair.reverse()));
+        return {json.dumps(words)}.map((w) => terms.get(analyser.encode(w)) ?? porterStem(w));
+    }})"""
+    ours = in_page(reader, script)
     assert dict(zip(words, ours, strict=True)) == dict(zip(words, stems(words), strict=True))

@@ -11,17 +11,10 @@ from typing import Any, NamedTuple, Protocol
 import pyromark
 
 from vault_tools.core.paths import fold
+from vault_tools.markdown import sanitising
 from vault_tools.markdown.escaping import unescape_inline, unfence
 from vault_tools.markdown.html_source import CLOSE, DOLLAR, OPEN, Source, label_of
 from vault_tools.markdown.note import Link, Note
-from vault_tools.markdown.sanitising import (
-    DRAWN,
-    attributes_in,
-    formula,
-    not_drawn,
-    sanitised,
-    tag_of,
-)
 from vault_tools.markdown.spans import HIDDEN
 
 _PARSER = pyromark.Markdown(
@@ -159,7 +152,7 @@ class _Writer:
                 ((kind, value),) = event.items()
                 out.append(self._leaf(kind, value, span))
         html = ("".join(out) + self._footnote_list()).replace(DOLLAR, "$")
-        return sanitised(html) if self._has_html else html
+        return sanitising.sanitised(html) if self._has_html else html
 
     def _open(self, opening: str, closing: str) -> None:
         self._out.append(opening)
@@ -213,7 +206,8 @@ class _Writer:
             if (language := "".join(info.split()[:1])) == "base":
                 self._out.append(f"<div{at}>{self._renderer.base(code)}</div>")
             else:
-                remark = not_drawn(what) if (what := _NOT_DRAWN_CODE.get(language)) else ""
+                what = _NOT_DRAWN_CODE.get(language)
+                remark = sanitising.not_drawn(what) if what else ""
                 self._out.append(f'<pre{at} tabindex="0">{remark}<code>{escape(code)}</code></pre>')
         elif name == "HtmlBlock":
             html = self._html(self._content())
@@ -373,21 +367,23 @@ class _Writer:
         if kind == "Code":
             return f"<code>{escape(text)}</code>"
         if kind in ("InlineMath", "DisplayMath"):
-            return formula(text.strip(), is_block=kind == "DisplayMath")
+            return sanitising.formula(text.strip(), is_block=kind == "DisplayMath")
         return self._html(value)
 
     def _html(self, source: str) -> str:
-        self._has_html = True
         html = _HTML_TAG.sub(self._tag, source)
         return re.sub(_MARK, lambda mark: escape(self._source.plain(mark[0])), html)
 
     def _tag(self, tag: re.Match[str]) -> str:
         """A tag of the note's own. One that is not drawn stands as it was typed."""
-        name, values = (tag[2] or "").lower(), attributes_in(tag[3] or "")
-        if name not in DRAWN:
-            remark = not_drawn("HTML") * (name in _NOT_DRAWN_TAGS and not tag[1])
+        name, values = (tag[2] or "").lower(), sanitising.attributes_in(tag[3] or "")
+        if name in sanitising.DROPPED:
+            return ""
+        if name not in sanitising.DRAWN:
+            remark = sanitising.not_drawn("HTML") * (name in _NOT_DRAWN_TAGS and not tag[1])
             typed = with_web_links(self._source.plain(tag[0]))
             return f'{remark}<span class="markup">{typed}</span>'
+        self._has_html = True
         if name == "a":
             url, closing = values.get("href", ""), self._anchor_end
             link = self._source.link_in(url)
@@ -400,7 +396,7 @@ class _Writer:
                 label = f"{alt}|{width}" if width.isdecimal() else alt
                 return self._renderer.embed(link._replace(embed=True, label=label))
             return self._image(url, alt)
-        return f"</{name}>" if tag[1] else tag_of(name, values)
+        return f"</{name}>" if tag[1] else sanitising.tag_of(name, values)
 
     def _footnote_list(self) -> str:
         items = []

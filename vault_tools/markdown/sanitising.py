@@ -7,8 +7,9 @@ from xml.etree.ElementTree import tostring
 
 import nh3
 
-# Without the landmarks, which are the page's own, and image maps.
-DRAWN = nh3.ALLOWED_TAGS - {"article", "aside", "nav", "footer", "map", "area"} | {"tfoot"}
+# These only style their content or name a part of a page, so the content stands without them.
+DROPPED = {"span", "font", "button", "label", "section", "article", "aside", "nav", "footer"}
+DRAWN = nh3.ALLOWED_TAGS - {"map", "area"} | {"tfoot"}
 # None of these loads anything, or can restyle or name a part of the page.
 _KEPT = {"align", "colspan", "rowspan", "start", "open", "title", "dir", "lang"}
 _ATTRIBUTE = re.compile(r"""([^\s=/]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?""")

@@ -15,8 +15,8 @@ from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import is_base, is_canvas, is_note, is_scanned, title_of
 from vault_tools.core.wording import one_line
 from vault_tools.documents.passage import Span
+from vault_tools.documents.statements import statements_in
 from vault_tools.index.sections import document_in
-from vault_tools.index.view import Select
 from vault_tools.links.fragments import block_id_of
 from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.front_matter import find_block, load_yaml
@@ -31,6 +31,7 @@ from vault_tools.views.tables import Tables, listed
 
 _IMAGE_SIZE = re.compile(r"(?:^|\|)\s*([0-9]{1,4})(?:x[0-9]+)?\s*$")
 _NUMBER_IN_REPR = re.compile(r"[ \[]-?(?:\d|inf|nan)")
+_ENDS = re.compile(r"(?i)(?:expires|until)\**:")
 _QUESTION = re.compile(r"(?m)^#+ .*User Query\s+(?:\*\*[\w ]+:\*\*\s*)?([^#\s].*)")
 # An SVG in an `img` runs no script and loads nothing.
 _IMAGE_NAME = re.compile(r"(?ai)\.(avif|bmp|gif|jpe?g|png|svg|webp)\Z")
@@ -64,8 +65,6 @@ class Library:
         self.question = cache(self._question)
         self.about: dict[str, dict[str, Any]] = {}  # for the index, from a note's passages
         self._real, self._now = selection.real, with_offset(now)
-        holding = {claim.address for claim in self.view.claims(Select(), now)}
-        self._ended = {c.address for c in self.view.claims(Select())} - holding
         for path, number in self.numbers.items():
             self.records[number] = self._record(path)
         self.tables.fill()
@@ -87,12 +86,17 @@ class Library:
         doc_type = self.view.doc_type(path)
         # The index keeps no links of an inert note, but a reader can follow them.
         note = parse(text) if doc_type and doc_type.inert else note
-        states = {b.id.lower(): "ended" for b in note.blocks if f"{path}#^{b.id}" in self._ended}
+        claims = statements_in(path, text, note) if note.blocks and _ENDS.search(text) else []
+        ends = {str(claim.id).lower(): claim.ended_at or claim.expires_at for claim in claims}
+        states = {name: "ended" for name, end in ends.items() if self._is_past(end)}
         parts = {}
         if doc_type and doc_type.passages and not doc_type.indivisible:
             with suppress(VaultError):
                 parts = dict(self._parts(path, text, states))
         return {**site.note(text, note, parts), "states": states}
+
+    def _is_past(self, time: datetime | None) -> bool:
+        return time is not None and with_offset(time) <= self._now
 
     def _parts(self, path: str, shown: str, states: dict[str, str]) -> Iterator[tuple[str, Span]]:
         """Each exchange or fact, with its span in the text that is shown. Fills in `states`."""
@@ -109,8 +113,7 @@ class Library:
                 self.about.setdefault(path, {"at": each.at and each.at.isoformat()})
             else:
                 self.about[path] = {"states": each.kind}
-                is_ended = each.until and with_offset(each.until) <= self._now
-                states[name] = "ended" if is_ended else "current"
+                states[name] = "ended" if self._is_past(each.until) else "current"
             if last < len(starts):  # The note may have been saved again since.
                 yield name, (starts[first - 1], starts[last])
 

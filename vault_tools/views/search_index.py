@@ -8,15 +8,15 @@ from itertools import chain, count
 from typing import Any
 
 from vault_tools.core.paths import is_note
-from vault_tools.index.sections import _COPY_WEIGHT as COPY_WEIGHT, WEIGHTS, sections_of
-from vault_tools.index.terms import STOP_WORDS, UNSPACED, stems
+from vault_tools.index.sections import WEIGHTS, sections_of
+from vault_tools.index.terms import STOP_WORDS, UNSPACED, common_words, stems
 from vault_tools.markdown.front_matter import find_block
 from vault_tools.markdown.yaml_spans import scalars
 from vault_tools.views.selection import Selection
 from vault_tools.views.withholding import NO_PROMPT
 
-# Our own remark, and a comment in the form `[//]: # (text)`.
-_NOT_SHOWN = re.compile(rf"{re.escape(NO_PROMPT)}|\]: (?:#|<>) .*")
+# Our own remark, the dots of a comment, and a comment in the form `[//]: # (text)`.
+_NOT_SHOWN = re.compile(rf"{re.escape(NO_PROMPT)}|%%[.\s]*%%|\]: (?:#|<>) .*")
 # Splitting at ASCII's punctuation first leaves far fewer pieces for SQLite to stem.
 _SPACES = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
 
@@ -26,14 +26,14 @@ def search_index(selection: Selection, language: str) -> dict[str, Any]:
     for number, path in enumerate(selection.graph):
         text, note, _ = (is_note(path) and view.read(path)) or ("", None, "")
         doc_type = view.doc_type(path)
-        weight = COPY_WEIGHT if doc_type and doc_type.ranks_as == "copy" else 1
-        text = _NOT_SHOWN.sub(lambda found: " " * len(found[0]), text)
+        is_copy = int(doc_type is not None and doc_type.ranks_as == "copy")
         for section in sections_of(path, text, note) if note else ():
             head = "#" in section.properties and find_block(text)
             if head and note and not note.invalid_properties:  # It may hold a comment of YAML's.
                 values = (s.value for s in scalars(text[slice(*head[:2])]) if not s.is_key)
                 section = section._replace(properties=" ".join(values))
-            rows.append((number, section.line, weight))
+            rows.append((number, section.line, is_copy))
+            section = section._replace(body=_NOT_SHOWN.sub(" ", section.body))
             columns += (each.encode().translate(_SPACES) for each in section.columns(language))
     pieces = dict.fromkeys(b" ".join(columns).split(), "")
     letters = map(chr, chain(range(0x100, 0xD800), count(0x10000)))
@@ -48,6 +48,7 @@ def search_index(selection: Selection, language: str) -> dict[str, Any]:
         "letters": "".join(terms.values()),
         "weights": WEIGHTS,
         "stopWords": sorted(STOP_WORDS),
+        "commonWords": sorted(common_words(language)),
         "unspaced": UNSPACED,
         "language": language,
     }

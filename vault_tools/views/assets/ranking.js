@@ -3,6 +3,8 @@
 const LABEL_WEIGHTS = { names: 2, heading: 1 };
 // A section whose title or heading holds the whole query is about it; others only mention it.
 const TITLED = 1.5;
+// A stored answer has every word of its question, and is still not the evidence.
+const COPY = 0.25;
 
 function timesIn(text, word) {
   let times = 0;
@@ -37,8 +39,8 @@ class Scorer {
 export class Ranking {
   constructor({ rows, columns, weights }) {
     const [texts, names] = [columns.split(" "), Object.keys(weights)];
-    this.sections = rows.map(([file, line, weight], row) => {
-      const section = { file, line, weight };
+    this.sections = rows.map(([file, line, isCopy], row) => {
+      const section = { file, line, weight: isCopy ? COPY : 1 };
       for (const [at, name] of names.entries()) section[name] = texts[row * names.length + at];
       return section;
     });

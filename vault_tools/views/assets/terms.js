@@ -7,6 +7,16 @@ const ACCENTS = /(?=\p{M})[\u02ff-\u06ff]|\p{Variation_Selector}|[\u00ad\u0640]/
 const QUERY_PART =
   /(?<!\S)(-)?(tag|path):(?:"([^"]+)"|([^\s"]+))|(?<![^\s\]])(-)?\[([^[\]:]+):(?!\/\/)((?:[^[\]]|\[\[[^[\]]*\]\])*)\](?!\()|"([^"]*)"|([^\s"]+)/g;
 const WORD_BREAK = /['’]s\b|[&,;!?()[\]{}<>|=*—–…、。]/;
+// What the tokenizer would cut down to a letter, or the stemmer to a stop word.
+const RESPELT = [
+  ["++", "0plusplus"],
+  ["#", "0sharp"],
+  [/^ate$/, "eat"],
+  [/^ones?$/, "one0"],
+  [/^us(?:e[ds]?|ing|eful)$/, "use0"],
+];
+// Within a sentence, "Will" and "US" are names.
+const CAPITALISED = /(?<=[a-z,] )[A-Z][A-Za-z]+/g;
 const LONGEST_ENDING = 6;
 
 export function plainLetters(text) {
@@ -15,10 +25,13 @@ export function plainLetters(text) {
 }
 
 export class Analyser {
-  constructor({ terms, letters, stopWords, unspaced, language }) {
+  constructor({ terms, letters, stopWords, commonWords, unspaced, language }) {
     const each = [...letters];
     this.letters = new Map(terms.split(" ").map((term, at) => [term, each[at]]));
-    this.stopWords = new Set(stopWords);
+    this.stopWords = new Set([
+      ...stopWords,
+      ...commonWords.filter((word) => word.length <= 3).map(plainLetters),
+    ]);
     this.language = language;
     this.known = new Map();
     const letter = "[\\p{L}\\p{N}\\p{Co}\\u{1f000}-\\u{1faff}]";
@@ -33,7 +46,8 @@ export class Analyser {
   // The index's letter for a token, or "?" if no note has it in any form.
   letterOf(token) {
     if (!this.known.has(token)) {
-      const word = plainLetters(token).replace("++", "0plusplus").replace("#", "0sharp");
+      const respell = (word, [pattern, spelling]) => word.replace(pattern, spelling);
+      const word = RESPELT.reduce(respell, plainLetters(token));
       // The page has no other language's stemmer, and takes the longest stem that starts the word.
       const shortest = this.language ? Math.max(3, word.length - LONGEST_ENDING) : word.length;
       let letter = this.letters.get(porterStem(word));
@@ -76,9 +90,10 @@ export class Analyser {
       else if (word) words.push(...this.wordsIn(word));
       else if (this.encode(phrase)) phrases.push(phrase);
     }
-    const telling = words.filter(
-      (word) => !this.stopWords.has(word.replace(/^[.:'`]+|[.:'`]+$/g, "")),
-    );
+    const names = new Set(text.match(CAPITALISED)?.map(plainLetters));
+    const isTitle = !/(?<!\p{L})\p{Ll}/u.test(text);
+    const isSmall = (word) => this.stopWords.has(word) && (isTitle || !names.has(word));
+    const telling = words.filter((word) => !isSmall(word.replace(/^[.:'`]+|[.:'`]+$/g, "")));
     const encoded = (texts) => [...new Set(texts.map((each) => this.encode(each)))];
     return {
       words: encoded(telling.length || phrases.length ? telling : words),
