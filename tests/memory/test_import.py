@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import sys
 import zipfile
 from datetime import UTC, datetime
 
@@ -343,3 +344,22 @@ def test_the_command_makes_a_vault_at_home_and_names_a_bad_line(root, save, home
     assert (vault / ".obsidian").is_dir() and KEY not in written(vault) and not [*root.iterdir()]
     assert run_json(*arguments, "--no-redact", "--vault", root, code=1)["redacted"] == 0
     assert KEY in written(root)
+
+
+def test_the_other_files_of_a_history_are_no_problem(load, save):
+    others = {
+        "shared_conversations.json": json.dumps([{"id": "a", "title": "A"}]),
+        "sessions-index.json": json.dumps({"entries": [{"sessionId": "s1"}]}, indent=2),
+        "chat.html": f"<script>{json.dumps(chatgpt('b', *KILN))}</script>",
+        "conversations-000.json": json.dumps([chatgpt("a", *KILN)]),
+    }
+    assert load(zipped(others))[:4] == (1, 3, 0, 0)
+    (problem,) = load(zipped(others | {"conversations-001.json": "<html>"})).problems
+    assert "conversations-001.json" in problem
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="file names are always Unicode elsewhere")
+def test_a_title_that_the_locale_cannot_spell(root, save):
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    run("memory", "import", save(chatgpt("pâte", *KILN)), "--user=ann", "--vault", root, env=plain)
+    assert Memory("ann", root).threads()[0].title == "Pâte"

@@ -72,10 +72,11 @@ def test_what_labels_a_secret_stays(kind, around, secret):
         "http://localhost:8080/a@b.c http://host:80?to=a@b.c ssh://git@host:22/x",
         '["http://host:80","ann@example.org"] postgres://u:${PASSWORD}@db postgres://u:***@db',
         f'if text.startswith("{BEGIN}") and text.endswith("{END}"):',
+        "docker://alpine:3.8@sha256:9a83 http://localhost:3000\\nann@example.org",
         "Authorization: Bearer YOUR_ACCESS_TOKEN_GOES_HERE",
         base64.b64encode(bytes(range(256)) * 3).decode(),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_other_text_stays(text):
     assert redact(text) == (text, 0)

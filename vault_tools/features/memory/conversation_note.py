@@ -19,6 +19,7 @@ import base64
 import hashlib
 import re
 import secrets
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -169,7 +170,9 @@ def title_for(items: Iterable[Item]) -> str:
 
 def name_for(title: str) -> str:
     """The part of a file's name that stands for a title."""
-    return portable_name(title.rstrip("…"), TITLE_LENGTH)
+    encoding = sys.getfilesystemencoding()  # A locale such as `C` cannot spell every name.
+    spelt = title.rstrip("…").encode(encoding, "ignore").decode(encoding)
+    return portable_name(spelt, TITLE_LENGTH)
 
 
 def heading_title(heading: str) -> str:

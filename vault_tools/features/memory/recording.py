@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
+from functools import cache
 from typing import NamedTuple
 
 from vault_tools.core.clock import format_time, with_offset
@@ -163,6 +164,7 @@ class _Recording:
         self._vault, self._user, self._threads = vault, user, threads
         self._about, self._was_imported = About(), was_imported
         self._copy = copy_id(vault.root) if vault.root.exists() else ""
+        self._notes_of = cache(threads.notes_of)
         self._files: dict[str, bytes] = {}
         # By thread, and apart for what is imported before its start: where the last one was put.
         self._newest: dict[tuple[str, bool], _Draft] = {}
@@ -335,7 +337,7 @@ class _Recording:
 
     def _append(self, thread: str, at: datetime, items: list[Item], carried: int) -> Known:
         key = thread_key(thread)
-        summaries = self._threads.notes_of(key)
+        summaries = self._notes_of(key)
         is_earlier = bool(self._was_imported and summaries and at < summaries[0].records[0].at)
         part, summaries = (key, is_earlier), [] if is_earlier else summaries
         if part not in self._places:
@@ -350,8 +352,8 @@ class _Recording:
         self._places[part] = record.place[0]
         items = self._stored(key, record, items, carried)
         record = record._replace(marks=tuple(map(self._mark, items)))
-        own = [note for note in summaries if note.copy == self._copy]
-        draft = self._newest.get(part) or (self._open(own[-1]) if own else None)
+        own = (self._open(note) for note in reversed(summaries) if note.copy == self._copy)
+        draft = self._newest.get(part) or next(own, None)
         if draft is None or len(draft.text) > NOTE_SIZE:
             draft = self._begin(thread, at, items, draft)
         elif self._about.title and self._about.title != draft.summary.title and _is_untitled(draft):

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime, timezone
+from functools import cache
 from typing import NamedTuple
 
 from vault_tools.core.clock import parse_time
@@ -14,6 +15,7 @@ from vault_tools.features.memory.recording import MAX_EXCHANGE_BYTES, About
 
 MAX_TOOL_CHARS = 10_000  # of one call or result
 MAX_TEXT_CHARS = 1_000_000  # of any other text, and of an exchange that still keeps its tools
+_zone = cache(timezone)  # Each time would otherwise hold its own.
 
 
 class Chat(NamedTuple):
@@ -50,8 +52,9 @@ def local_time(value: object) -> datetime | None:
     """From Unix time or ISO text."""
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(value, int | float) and value > 0:
-            return datetime.fromtimestamp(value / (1000 if value > 1e11 else 1)).astimezone()
-        return (at := parse_time(value)) and at.astimezone()
+            value = datetime.fromtimestamp(value / (1000 if value > 1e11 else 1), UTC)
+        if at := parse_time(value):
+            return at.astimezone(_zone(at.astimezone().utcoffset()))
     return None
 
 

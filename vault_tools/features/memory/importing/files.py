@@ -4,13 +4,13 @@ import json
 import os
 import re
 import sys
-import zipfile
 import zlib
 from collections.abc import Iterator
 from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
 from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from vault_tools.core.redaction import redact
 from vault_tools.features.memory.conversation_note import Item
@@ -26,7 +26,7 @@ else:
 
 MAX_ZIP_FILES, MAX_ZIP_DEPTH = 200_000, 2
 MAX_ZIP_BYTES, MAX_ZIP_RATIO = 2**30, 100  # A zip may pass one of these, but not both.
-UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, zstd.ZstdError)
+UNREADABLE = (OSError, EOFError, RuntimeError, ValueError, BadZipFile, zlib.error, zstd.ZstdError)
 
 _CHUNK = 2**20
 # Account details, uploads and hidden files are not opened.
@@ -61,7 +61,7 @@ def chats_in(file: IO[bytes], omissions: Omissions, depth: int = 0) -> Iterator[
         yield from chats_in(unpacked, omissions, MAX_ZIP_DEPTH + 1)
     elif head[:2] in (b"\xff\xfe", b"\xfe\xff") and ".json" in name:
         omissions.report("it is UTF-16; save it as UTF-8")
-    elif sign := _sign_of(head + file.read(_CHUNK), name):
+    elif sign := _sign_of(head + file.read(_CHUNK)):
         if sign["export"]:
             file.seek(0)
             with TextIOWrapper(file, "utf-8-sig", "replace") as source:
@@ -70,25 +70,27 @@ def chats_in(file: IO[bytes], omissions: Omissions, depth: int = 0) -> Iterator[
             yield from (Codex if sign["codex"] else ClaudeCode).chats(
                 lambda: _lines(file), omissions
             )
-    elif re.search(r"conversations[\d-]*\.json\Z", name) and head.strip() != b"[]":
+    elif re.search(r"\bconversations[\d-]*\.json\Z", name) and head.strip() != b"[]":
         omissions.report('it has no conversation with "mapping" or "chat_messages"')
 
 
-def _sign_of(head: bytes, name: str) -> re.Match[bytes] | None:
-    is_json = head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"[", b"{") or name.endswith(".jsonl")
-    return _SIGNS.search(head) if is_json else None
+def _sign_of(head: bytes) -> re.Match[bytes] | None:
+    """An export is JSON from its start, and a transcript has an object on each line."""
+    sign = _SIGNS.search(head)
+    start = head.rfind(b"\n", 0, sign.start()) + 1 if sign and not sign["export"] else 0
+    return sign if head[start:].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in b"[{" else None
 
 
 def _unzipped(file: IO[bytes], omissions: Omissions, depth: int) -> Iterator[Chat]:
     """Members are only read, so their names lead nowhere."""
     name = omissions.file
     if depth > MAX_ZIP_DEPTH:
-        raise zipfile.BadZipFile(f"zips are nested over {MAX_ZIP_DEPTH} deep; unpack it")
-    with zipfile.ZipFile(file) as archive:
+        raise BadZipFile(f"zips are nested over {MAX_ZIP_DEPTH} deep; unpack it")
+    with ZipFile(file) as archive:
         members = archive.infolist()
         size, packed = sum(each.file_size for each in members), file.seek(0, os.SEEK_END)
         if len(members) > MAX_ZIP_FILES or size > max(MAX_ZIP_BYTES, MAX_ZIP_RATIO * packed):
-            raise zipfile.BadZipFile(
+            raise BadZipFile(
                 f"it unpacks to {size:,} bytes in {len(members):,} files, over the limit of "
                 f"{MAX_ZIP_FILES:,} files, or of 1 GiB and {MAX_ZIP_RATIO} times its size; "
                 "if you trust it, unpack it"
@@ -96,8 +98,8 @@ def _unzipped(file: IO[bytes], omissions: Omissions, depth: int) -> Iterator[Cha
         for member in members:
             omissions.file = f"{name}/{member.filename}"
             try:
-                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                    raise zipfile.BadZipFile("only deflate can be read in parts; unpack it")
+                if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+                    raise BadZipFile("only deflate can be read in parts; unpack it")
                 if not _LEFT_ALONE.fullmatch(member.filename.rpartition("/")[2]):
                     with archive.open(member) as opened:
                         yield from chats_in(opened, omissions, depth)

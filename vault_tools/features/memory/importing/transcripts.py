@@ -101,26 +101,26 @@ class Transcript:
 class ClaudeCode(Transcript):
     def __init__(self, survey: Any = None) -> None:
         super().__init__(survey)
-        self._turn_of: dict[int, int] = {}  # by the hash of a line's id, which takes less room
+        self._turn_of: dict[object, int] = {}  # by the id of a line
         self._command: tuple[Any, str] | None = None  # a prompt only if the model replies to it
         self._summaries: dict[object, object] = {}  # by the id of the last line that each covers
-        if survey:
-            survey._turn_of.clear()
 
     def messages(self, line: Any) -> Iterator[tuple[str, Any]]:
         kind, key = line.get("type"), line.get("uuid")
-        if key and hash(key) in self._turn_of:
+        if key and key in self._turn_of:
             return
+        if len(self._turn_of) > 100_000:  # No rewind goes back half as far.
+            self._turn_of = dict([*self._turn_of.items()][-50_000:])
         if kind in ("custom-title", "ai-title"):
             self.titles.setdefault(line.get("sessionId") or self.about.thread, {}).update(line)
         elif kind == "summary":  # It may be about another session.
             self._summaries[leaf := line.get("leafUuid")] = line.get("summary")
-            key = leaf if hash(leaf) in self._turn_of else None
+            key = leaf if leaf in self._turn_of else None
         self.is_subagent |= bool(line.get("isSidechain"))
         said = [] if any(map(line.get, _NOT_SAID)) else [*self._said(kind, line)]
         yield from said
         if key:
-            self._turn_of.setdefault(hash(key), self.turn if said else self._turn_before(line))
+            self._turn_of.setdefault(key, self.turn if said else self._turn_before(line))
             if key in self._summaries:
                 self.titles.setdefault(self.about.thread, {})["summary"] = self._summaries[key]
 
@@ -149,7 +149,7 @@ class ClaudeCode(Transcript):
 
     def _turn_before(self, line: Any) -> int:
         """After a rewind, a line's parent is in an earlier turn."""
-        return self._turn_of.get(hash(line.get("parentUuid")), self.turn)
+        return self._turn_of.get(line.get("parentUuid"), self.turn)
 
     def _prompt(self, line: Any, content: Any) -> tuple[str, Any]:
         self.begin_turn(self._turn_before(line))
