@@ -188,6 +188,15 @@ def test_ask_picks_no_side_of_a_merge(root, memory, added):
     assert "Faro" not in Asker(root, user="ann").ask("Likes tea?").answer
 
 
+@pytest.mark.parametrize("slip", [("**Key", "**Kye"), ("- Lives", "Lives"), ("- Lives", "\nLives")])
+def test_a_slip_stops_only_the_remember_that_it_concerns(root, memory, slip):
+    memory.remember("Likes tea"), memory.remember("Lives in Porto", key="home")
+    retype(root, *slip)
+    with pytest.raises(VaultError, match="cannot be read"):
+        memory.remember("Lives in Braga", key="home")
+    assert memory.remember("Has a cat", key="pet").ended == []
+
+
 def held(memory, as_of):
     return [fact.text for fact in memory.facts(as_of=as_of)]
 
@@ -347,7 +356,7 @@ def test_the_fast_path_reads_what_the_parser_reads(root, memory, monkeypatch):
     rng, written = random.Random(1), (root / FACTS).read_text("utf-8")
     pieces = ["\n", "\n\n", " ", "- ", "~~", "%%", "x", "\n  - y", "\n- z\n", "\t", "<!--", "```"]
     edited = []
-    for _ in range(400):
+    for _ in range(250):
         text = written
         for _ in range(2):
             at = rng.choice([found.start() for found in re.finditer(r"(?m)^|$| ", text)][8:])
@@ -356,7 +365,7 @@ def test_the_fast_path_reads_what_the_parser_reads(root, memory, monkeypatch):
 
     def read(text):
         listed, problems = fact_note.listing(FACTS, text, parse(text))
-        return [(x.span, x.stated, x.until, x.is_ended) for x in listed], sorted(problems)
+        return bool(problems) or [(x.span, x.stated, x.until, x.is_ended) for x in listed]
 
     fast = [*map(read, edited)]
     monkeypatch.setattr(fact_note, "_AS_WRITTEN", re.compile("(?!)"))

@@ -80,8 +80,13 @@ def remember(vault: Vault, user: str, told: Told, language: str) -> RememberedFa
         path, now = facts_path(vault, user), with_offset(vault.clock())
         document = edit.open_optional(path, FACTS) or edit.create(path, _first_text(), FACTS)
         document.require_writable()
-        listed = listing(path, document.text, document.note)[0]
+        listed, problems = listing(path, document.text, document.note)
+        wanted = fold(escape_inline(told.key or _wording(told.text)))
+        # A slip stops only what it concerns: the item that it is in, which may hide a key.
+        document.require_understood(x for x in problems if wanted in _item_at(document, x.line))
         fact, same, ended, following = _placed(document, listed, told, now)
+        if same or ended:
+            document.require_distinct_ids()
         citation = told.source and _cite(vault, told.source)
         splices = [*_written(document, fact, citation, same, ended, following)]
         for each in ended:
@@ -103,6 +108,12 @@ def remember(vault: Vault, user: str, told: Told, language: str) -> RememberedFa
     return fact
 
 
+def _item_at(document: Document, line: int) -> str:
+    lines = fold(document.text).split("\n")
+    above, below = "\n".join(lines[:line]), "\n".join(["", *lines[line:]])
+    return above.rpartition("\n- ")[2] + below.partition("\n- ")[0]
+
+
 def _placed(
     document: Document, listed: list[Listed], told: Told, now: datetime
 ) -> tuple[RememberedFact, Listed | None, list[Listed], Listed | None]:
@@ -113,10 +124,6 @@ def _placed(
     key = told.key or next((each.stated.key for each in replaced), None)
     history = [x for x in listed if key and _has_key(x, key) and x not in replaced]
     alike = [x for x in listed if _wording(x.stated.text) == wording and _fits_key(x, key)]
-    # A slip stops only what it concerns. One in a label may hide the key.
-    for each in (each for each in listed if each.problems):
-        if each in alike or (key and fold(key) in fold(document.text[slice(*each.span)])):
-            document.require_understood(each.problems)
 
     def is_in_force(each: Listed) -> bool:
         return each.held(start) if told.at else each.holds(now)
