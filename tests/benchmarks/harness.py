@@ -37,9 +37,15 @@ def settle():
 
 
 def seconds(action):
-    start = time.perf_counter()
+    """Wall time; or with CPU_TIME set, which a busy machine sways less, that of all processes."""
+    clock = _cpu_time if os.environ.get("CPU_TIME") else time.perf_counter
+    start = clock()
     action()
-    return time.perf_counter() - start
+    return clock() - start
+
+
+def _cpu_time():
+    return time.process_time() + sum(os.times()[2:4])
 
 
 def command(*args, cwd=None, codes=(0, 1)):
