@@ -1,13 +1,18 @@
 import os
 import random
 import shutil
+import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from statistics import mean
+from threading import Thread
 
 import pytest
 
-from tests.support import DATA, write_files
+from tests.benchmarks import recall as benchmark
+from tests.support import COMMAND, DATA, write_files
 from vault_tools import (
     Asker,
     Memory,
@@ -22,6 +27,7 @@ from vault_tools.retrieval.dates import periods_in
 
 NOW = datetime(2031, 5, 9, 12, tzinfo=UTC)  # a Friday
 MODEL = os.environ.get("VAULT_TOOLS_TEST_MODEL")
+DATA_SETS = os.environ.get(benchmark.DATA_VARIABLE)
 
 
 def say(memory, question, answer="Noted.", days_ago=0, **options):
@@ -242,6 +248,52 @@ def test_a_model_finds_by_meaning_and_follows_changes(root, monkeypatch):
     ]
     assert steps[-1] == (1, 1)  # Only the new text was embedded.
     follows_changes(root)
+
+
+@pytest.mark.skipif(not MODEL, reason="VAULT_TOOLS_TEST_MODEL is not set")
+def test_a_model_that_is_not_understood_is_refused(root, tmp_path, monkeypatch):
+    from vault_tools.index import embedder
+
+    assert embedder.embedder_for(MODEL)
+    folder = embedder._from_hub(MODEL, True, "tokenizer.json").parent
+    for name in ("pooled", "alike"):
+        shutil.copytree(folder, tmp_path / name)
+    write_files(tmp_path, {"pooled/1_Pooling/config.json": '{"pooling_mode_mean_tokens": false}'})
+    monkeypatch.setattr(embedder, "_UNRELATED", ("A car broke down.", "My car has broken down."))
+    for name, reason in (("pooled", "mean of its tokens"), ("alike", "unrelated texts")):
+        monkeypatch.setenv("VAULT_TOOLS_EMBEDDINGS", str(tmp_path / name))
+        with pytest.raises(VaultError, match=reason):
+            Vault(root).search("kiln")
+
+
+def test_a_mirror_that_lacks_one_file_is_asked_for_the_next(root, tmp_path):
+    pytest.importorskip("onnxruntime")
+    paths = []
+
+    class Mirror(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            paths.append(self.path.rpartition("/main/")[2])
+            self.send_error(404)
+
+    with HTTPServer(("127.0.0.1", 0), Mirror) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
+        env |= {"VAULT_TOOLS_EMBEDDINGS": "some/model", "NO_PROXY": "127.0.0.1"}
+        result = subprocess.run(
+            [COMMAND, "search", "kiln"], cwd=root, env=os.environ | env, capture_output=True
+        )
+        server.shutdown()
+    assert b"no ONNX file" in result.stderr and "onnx/model.onnx" in paths
+
+
+@pytest.mark.skipif(not DATA_SETS, reason=f"{benchmark.DATA_VARIABLE} is not set")
+def test_recall_beats_plain_bm25_on_the_smallest_vault_of_each_set(tmp_path, monkeypatch):
+    monkeypatch.setenv(benchmark.DATA_VARIABLE, DATA_SETS)
+    for name, people in benchmark.data_sets().items():
+        person = min(people, key=lambda each: len(each.turns))
+        shares = [pair for _, pair in benchmark.recall_at_ten(person, tmp_path / name)]
+        bm25, ours = map(mean, zip(*shares, strict=True))
+        assert ours > bm25 + 0.03, name
 
 
 def test_gather_leaves_out_the_turn_that_is_asking(root):

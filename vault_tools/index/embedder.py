@@ -1,8 +1,10 @@
 """A sentence model, run here through ONNX. Its files are data: no code comes with them."""
 
+import json
 import os
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,14 +27,16 @@ _MODEL_FILES = (
     "model_quantized.onnx",
     "model.onnx",
 )
-_TOKENIZER_FILE = "tokenizer.json"
+_TOKENIZER_FILE, _POOLING_FILE = "tokenizer.json", "1_Pooling/config.json"
+# A model that finds these alike, as E5 and BGE do, would make every note a hit.
+_UNRELATED, _MOST_ALIKE = ("The invoice is due on Friday.", "Penguins huddle to keep warm."), 0.4
 # Small sentence models are trained on no more.
 _MOST_TOKENS = 256
 MOST_CHARS = 8 * _MOST_TOKENS
 
 
 class Embedder:
-    def __init__(self, model: Path, tokenizer: Path) -> None:
+    def __init__(self, model: Path, tokenizer: Path, pooling: Path | None) -> None:
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
@@ -44,7 +48,12 @@ class Embedder:
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._tokenizer = Tokenizer.from_file(tokenizer).compile()
         self._truncation = Truncation(_MOST_TOKENS)
-        self.width = len(self("width"))
+        if pooling and not json.loads(read_bytes(pooling)).get("pooling_mode_mean_tokens", True):
+            raise ValueError("it does not pool by the mean of its tokens")
+        one, other = map(self, _UNRELATED)
+        if (cosine := one @ other) > _MOST_ALIKE:
+            raise ValueError(f"it gives unrelated texts a cosine of {cosine:.2f}")
+        self.width = len(one)
 
     def __call__(self, text: str) -> "NDArray[np.float32]":
         """Of length 1. Texts go singly: in a batch, a quantised model lets them sway each other."""
@@ -71,36 +80,40 @@ def embedder_for(name: str) -> Embedder | None:
         )
         return None
     try:
-        return Embedder(*(_downloaded(name) if _HUB_NAME.fullmatch(name) else _in_folder(name)))
+        if _HUB_NAME.fullmatch(name):
+            # The network is used only if the hub's own cache lacks the model.
+            files = _files(partial(_from_hub, name, True)) or _files(
+                partial(_from_hub, name, False)
+            )
+        else:
+            folder = Path(os.path.expanduser(name))
+            files = _files(lambda file: folder / file if (folder / file).is_file() else None)
+        if not files:
+            raise FileNotFoundError(f"it has no ONNX file, or no {_TOKENIZER_FILE}")
+        return Embedder(*files)
     except Exception as error:  # The libraries share no narrower class.
         raise VaultError(
-            f"cannot load the model {name}: {one_line(str(error), 200)}; set {_VARIABLE} to a name "
+            f"cannot use the model {name}: {one_line(str(error), 200)}; set {_VARIABLE} to a name "
             f"such as Xenova/all-MiniLM-L6-v2, or to the full path of a folder with "
             f"{_TOKENIZER_FILE} and model.onnx, or unset it"
         ) from error
 
 
-def _in_folder(name: str) -> tuple[Path, Path]:
-    folder = Path(os.path.expanduser(name))
-    for file in _MODEL_FILES:
-        if (folder / file).is_file():
-            return folder / file, folder / _TOKENIZER_FILE
-    raise FileNotFoundError("no ONNX file is there")
+def _files(find: Callable[[str], Path | None]) -> tuple[Path, Path, Path | None] | None:
+    model = next(filter(None, map(find, _MODEL_FILES)), None)
+    tokenizer = model and find(_TOKENIZER_FILE)
+    return (model, tokenizer, find(_POOLING_FILE)) if model and tokenizer else None
 
 
-def _downloaded(name: str) -> tuple[Path, Path]:
-    """The network is used only if the hub's own cache lacks the model."""
+def _from_hub(name: str, offline: bool, file: str) -> Path | None:
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError
 
-    for offline, absent in ((True, LocalEntryNotFoundError), (False, RemoteEntryNotFoundError)):
-        for file in _MODEL_FILES:
-            try:
-                model, tokenizer = (
-                    Path(hf_hub_download(name, each, local_files_only=offline))
-                    for each in (file, _TOKENIZER_FILE)
-                )
-            except absent:
-                continue
-            return model, tokenizer
-    raise FileNotFoundError("it has no ONNX file")
+    try:
+        return Path(hf_hub_download(name, file, local_files_only=offline))
+    except EntryNotFoundError as error:
+        # A mirror's plain 404 comes as the cause of an error about the connection.
+        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        if offline or getattr(response, "status_code", None) == 404:
+            return None
+        raise

@@ -241,7 +241,10 @@ class Index:
                 changed.add(path)
         packed = bool(self.cache or self.feed)
         checks = None if rows or self.generation else checks
-        scans = scan_all(str(self.root), jobs, progress, packed=packed, checks=checks, files=files)
+        size = sum(files[path][0] for path, known in jobs if not known)
+        scans = scan_all(
+            str(self.root), jobs, progress, packed=packed, checks=checks, files=files, size=size
+        )
 
         listed = set()
         for path, scan in scans.items():

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # A row's id is its group's times this, plus its place in the group. Odd, so that ids hash well.
 STRIDE = 2**24 + 1
 # Words with this many rows cost most and come again most, so the last few are kept.
-COMMON, _MOST_KEPT_ROWS = 1000, 200_000
+_COMMON, _MOST_KEPT_ROWS = 1000, 200_000
 # BM25 stops counting a word after a few times, so in one table a long section's own heading would
 # be worth no more than a mention. Labels are therefore scored once more, on their own.
 TEXT_TABLES = {"words": WEIGHTS, "labels": {"names": 2.0, "heading": 1.0}}
@@ -29,8 +29,7 @@ _BM25_CEILING = 2.2
 # its conversations. `Error: ` and `TODO: ` seldom do.
 _SPOKEN, _SPOKEN_SHARE = 3, 0.2
 _PLACES = f"""
-    SELECT places.id, path, position, thread, places.at, expires, weight, length, speaker, kind,
-        role
+    SELECT places.id, path, position, thread, places.at, expires, weight, length, speaker, kind
     FROM places CROSS JOIN groups ON groups.id = places.id / {STRIDE}
 """
 
@@ -48,7 +47,6 @@ class RowInfo(NamedTuple):
     length: int
     speaker: str
     kind: str
-    role: str
 
     @property
     def group(self) -> int:
@@ -106,18 +104,13 @@ class SearchIndex:
     def speakers(self) -> set[str]:
         """Those who speak by name, and the prefixes that open many messages."""
         query = f"""
-            SELECT speaker, thread, count(*), max(is_named) FROM places CROSS JOIN groups
-            ON groups.id = places.id / {STRIDE} WHERE thread != x'' GROUP BY 1, 2
+            SELECT speaker FROM (
+                SELECT speaker, count(*) AS spoken, max(is_named) AS is_named,
+                    sum(count(*)) OVER (PARTITION BY thread) AS heard
+                FROM places CROSS JOIN groups ON groups.id = places.id / {STRIDE} GROUP BY 1, thread
+            ) GROUP BY 1 HAVING max(is_named) OR sum(spoken) >= max(?, ? * sum(heard))
         """
-        counts, threads = [*self._select(query)], Counter[bytes]()
-        spoken, heard = Counter[str](), Counter[str]()
-        for _, thread, count, _ in counts:
-            threads[thread] += count
-        for name, thread, count, _ in counts:
-            spoken[name] += count
-            heard[name] += threads[thread]
-        often = {n for n in spoken if spoken[n] >= max(_SPOKEN, _SPOKEN_SHARE * heard[n])}
-        return (often | {name for name, _, _, is_named in counts if is_named}) - {""}
+        return {name for (name,) in self._select(query, _SPOKEN, _SPOKEN_SHARE)}
 
     @cached_property
     def sources(self) -> dict[int, list[tuple[int, float]]]:
@@ -159,6 +152,11 @@ class SearchIndex:
             seen.add(fact)
         return None
 
+    def count(self, forms: Iterable[str]) -> int:
+        """How many rows have a word: many times quicker than its `postings`."""
+        query = "SELECT count(*) FROM words WHERE words MATCH ?"
+        return sum(count for (count,) in self._select(query, " OR ".join(forms)))
+
     def postings(self, forms: tuple[str, ...]) -> Postings:
         """`forms` are the ways to write one word, each from `fts_string`."""
         if forms in self._common:
@@ -174,7 +172,7 @@ class SearchIndex:
             before = groups.get(group := row // STRIDE)
             groups[group] = strength if before is None else before + strength - before * strength
         found = Postings(rows, labels, groups, Counter(filter(None, map(self.run_of.get, groups))))
-        if len(rows) >= COMMON:
+        if len(rows) >= _COMMON:
             self._common[forms] = found
             while sum(len(each.rows) for each in self._common.values()) > _MOST_KEPT_ROWS:
                 del self._common[next(iter(self._common))]
@@ -198,11 +196,6 @@ class SearchIndex:
     def matching(self, expression: str) -> set[int]:
         query = "SELECT rowid FROM words WHERE words MATCH ?"
         return {row for (row,) in self._select(query, expression)}
-
-    def rows_with(self, forms: Iterable[str], group: int) -> set[int]:
-        query = "SELECT rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ?"
-        bounds = group * STRIDE, (group + 1) * STRIDE - 1
-        return {row for (row,) in self._select(query, " OR ".join(forms), *bounds)}
 
     def places(self, rows: Iterable[int]) -> list[RowInfo]:
         return [*self._places(f"WHERE places.id IN ({', '.join(map(str, rows))})")]

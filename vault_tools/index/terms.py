@@ -46,7 +46,7 @@ _SHARP = re.compile(r"#(?<=\b[a-g]#)(?![\w^])")
 _NOT_PROSE = re.compile(r"\]\(\.\.?/[^\s()]{0,999}\)|<br>")
 _ENTITY = re.compile(r"&#?\w{1,8};")
 # Where a name such as `ConnectionResetError` or `HTTPServer` has its next part.
-_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
+_HUMP = re.compile(r"[A-Z](?<=[A-Za-z].)(?:(?<=[a-z].)|(?=[a-z]{2}))")
 # SQLite would stem these to "at", "on" and "us".
 _OVERSTEMMED = (
     (re.compile(r"ate\b(?<=\bate)"), "eat"),
@@ -62,6 +62,12 @@ _STOP_WORDS_TEXT = """
     would you your
 """
 STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
+# These say how a question's parts relate, and seldom what it is about.
+_RELATING = """
+    across after again all also among another before being between both during each either ever
+    having just many more most much no nor not off once only other out over own same some such
+    through throughout under until up upon while whom whose within without
+"""
 _LANGUAGES: dict[str, str] = dict(
     re.findall(
         r"(\w+):(\w+)",
@@ -106,9 +112,9 @@ def language_named(typed: str) -> str:
 
 @cache
 def common_words(language: str) -> frozenset[str]:
-    """The stop words of a language other than English."""
+    """Words that count for little. For other languages than English, the stop words."""
     if not language:
-        return frozenset()
+        return frozenset(_RELATING.split())
     from stopwordsiso import stopwords
 
     codes = [code for code, name in _LANGUAGES.items() if name == language]
@@ -117,9 +123,7 @@ def common_words(language: str) -> frozenset[str]:
 
 def identifier_parts(text: str) -> list[str]:
     """Each word with capitals inside, as its parts: `retryCount` gives `retry Count`."""
-    if not _HUMP.search(text):
-        return []
-    humped = filter(_HUMP.search, filterfalse(str.islower, text.split()))
+    humped = filterfalse(str.islower, text.split()) if _HUMP.search(text) else ()
     words = dict.fromkeys(re.findall(r"[^\W_]{4,60}", " ".join(humped)))
     return [_HUMP.sub(r" \g<0>", word) for word in words if _HUMP.search(word)]
 
@@ -182,6 +186,8 @@ def indexed(text: str, language: str = "") -> str:
 
 def searchable(text: str, language: str = "") -> str:
     """`c++` and `c#` become words of their own, which the tokenizer would cut down to `c`."""
+    for mark in "’‘“”—–":  # Without these most English is ASCII, which is far quicker.
+        text = text.replace(mark, " ")
     if "&" in text:
         from html import unescape
 

@@ -1,37 +1,37 @@
 """The full-text database. Any failure of the copy on disk costs time, and changes no answer."""
 
 import marshal
+import pickle
 import re
 import sqlite3
 import zlib
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
-from itertools import accumulate
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import fold
 from vault_tools.index.lookup import FIELDS, STRIDE, TEXT_TABLES, SearchIndex, as_text, checksum
-from vault_tools.index.scans import code_version
+from vault_tools.index.scans import Scan, ScanCheck, ScanCheckFactory, code_version
 from vault_tools.index.sections import (
     VECTORS_SUFFIX,
-    WEIGHTS,
     Corpus,
     EveryNote,
     RowGroup,
-    SearchSection,
     anchor_of,
     as_bytes,
     is_in,
     number_of,
     vector_key,
 )
-from vault_tools.index.terms import TOKENIZER, plain_letters
+from vault_tools.index.terms import TOKENIZER, searchable
 from vault_tools.index.view import View
-from vault_tools.index.workers import Progress
+from vault_tools.index.workers import Progress, scan_all
 from vault_tools.links.fragments import split_address
+from vault_tools.markdown.note import Note
 from vault_tools.storage.changes import Delta
 from vault_tools.storage.state import (
     cache_file,
@@ -57,8 +57,7 @@ _TABLES = {
     "groups": "id INTEGER PRIMARY KEY, path, position, content, size, at, run, thread, anchor, "
     "cites_part, cites_note, cites_exchange",
     # Apart from the text, so that ranking reads few pages.
-    "places": "id INTEGER PRIMARY KEY, at, date, expires, weight, length, speaker, is_named, kind, "
-    "role",
+    "places": "id INTEGER PRIMARY KEY, at, date, expires, weight, length, speaker, kind, is_named",
     "sections": f"id INTEGER PRIMARY KEY, checksum, {FIELDS}",
 }
 _SCHEMA = (
@@ -89,6 +88,7 @@ class Indexing(NamedTuple):
     language: str
     model: str  # of embeddings; empty for none
     progress: Progress | None
+    worker: str  # the `module:function` that gives another process its `rows_maker`
     may_build: bool = True  # False raises `NotIndexed`, rather than index over `QUICK_BYTES`
 
 
@@ -202,19 +202,43 @@ class _Database:
             return None
         return {as_text(path): digest for path, digest in run("SELECT path, digest FROM files")}
 
-    def _change(self, view: View, paths: Collection[str]) -> None:
-        sizes = accumulate(note.length for path in paths if (note := view.note(path)))
-        if not self._indexing.may_build and any(size > QUICK_BYTES for size in sizes):
+    def _change(self, view: View, paths: list[str]) -> None:
+        indexing, left, signatures = self._indexing, dict.fromkeys(paths), view.index.signatures
+        # A file that was just written has no signature yet.
+        size = sum((signatures.get(p) or (getattr(view.note(p), "length", 0),))[0] for p in paths)
+        if size > QUICK_BYTES and not indexing.may_build:
             raise NotIndexed
-        for done, path in enumerate(paths, 1):
+
+        def deliver(path: str, scan: Scan) -> None:
+            if scan.result is not None:
+                self._put(path, scan.digest, scan.result)
+                del left[path]
+
+        if size > QUICK_BYTES:
+            token = pickle.dumps((self._corpus, indexing.language, indexing.fingerprint)).hex()
+            here = rows_maker(view, token, indexing.fingerprint)
+            assert here
+            makers = ScanCheckFactory(lambda _: here, indexing.worker, token)
+            jobs = [(path, "") for path in paths if view.digest(path)]
+            root, progress = str(view.root), indexing.progress
+            scan_all(root, jobs, progress, packed=True, checks=makers, size=size, deliver=deliver)
+        for done, path in enumerate(left, 1):
             text, scan, digest = view.read(path) or ("", None, "")
             groups = self._corpus.groups(view, path, text, scan) if scan else []
-            self._put(path, digest if scan else None, [each for each in groups if each.sections])
-            if self._indexing.progress:
-                self._indexing.progress(done, len(paths))
+            later = [
+                (_content(each), partial(_values, path, each, indexing.language))
+                for each in groups
+                if each.sections
+            ]
+            self._put(path, digest if scan else None, later)
+            if indexing.progress:
+                indexing.progress(done, len(left))
 
-    def _put(self, path: str, digest: str | None, groups: Sequence[RowGroup]) -> None:
-        """Only what differs is written, so one more fact or exchange costs little."""
+    def _put(self, path: str, digest: str | None, groups: Sequence[tuple[int, Any]]) -> None:
+        """Only what differs is written, so one more fact or exchange costs little.
+
+        Each group is its `_content`, and its `_values` or a function that gives them.
+        """
         run, name = self._database.execute, as_bytes(path)
         old: dict[int, list[tuple[int, int]]] = {}
         query = "SELECT id, position, content FROM groups WHERE path = ?"
@@ -222,12 +246,17 @@ class _Database:
             old.setdefault(content, []).append((group, position))
         # The ids of the notes that are everyone's stay apart from a user's, to be read with them.
         last = run("SELECT max(id) FROM groups").fetchone()[0] or (not self._corpus.folder) << 30
-        for position, each in enumerate(groups):
-            sections, at, *rest = each
-            content = number_of(marshal.dumps(([*map(tuple, sections)], str(at), rest), 2))
+        for position, (content, values) in enumerate(groups):
             if not old.get(content):
                 last += 1
-                self._add(last, path, position, content, each)
+                own, rows = values() if callable(values) else values
+                self._insert("groups", last, name, position, content, *own)
+                for row, (place, stored, words) in enumerate(rows, last * STRIDE):
+                    self._insert("places", row, *place)
+                    self._insert("sections", row, *stored)
+                    self._write_words(row, words)
+                if self._vectors:
+                    self._unembedded.add(last)
             elif (kept := old[content].pop(0))[1] != position:
                 run("UPDATE groups SET position = ? WHERE id = ?", (position, kept[0]))
         for group, _ in (pair for pairs in old.values() for pair in pairs):
@@ -243,50 +272,53 @@ class _Database:
         run = self._database.execute
         for row, section in self._rows.sections_in(group):
             # A table that keeps no text must be told which words to forget.
-            self._write_words(row, section, "delete")
+            self._write_words(row, section.columns(self._indexing.language), "delete")
             run("DELETE FROM sections WHERE id = ?", (row,))
             run("DELETE FROM places WHERE id = ?", (row,))
             if self._vectors:
                 self._vectors.remove(row)
         run("DELETE FROM groups WHERE id = ?", (group,))
 
-    def _add(self, group: int, path: str, position: int, content: int, rows: RowGroup) -> None:
-        sections, at, thread, run, anchor, source = rows
-        cites: Iterable[int | None] = (None,) * 3
-        if source:
-            note, part = split_address(source)
-            cites = (anchor_of(path, *to) for to in ((note, part), (note, None), ("", part)))
-        self._insert(
-            "groups",
-            *(group, as_bytes(path), position, content, len(sections), _time(at)[0]),
-            *(number_of(as_bytes(run)) if run else None, as_bytes(thread), anchor, *cites),
-        )
-        if self._vectors:
-            self._unembedded.add(group)
-        for row, section in enumerate(sections, group * STRIDE):
-            time = _time(datetime.fromisoformat(section.at) if section.at else at)
-            prefix = _SPEAKER.match(section.body) if thread else None
-            speaker = plain_letters(section.speaker or (prefix[1] if prefix else ""))
-            self._insert(
-                "places",
-                *(row, *time, section.expires, section.weight, len(section.body)),
-                *(speaker.encode(errors="replace").decode(), bool(section.speaker)),
-                *(section.kind, section.role),
-            )
-            # Decoded text may hold half a surrogate pair, which SQLite takes only as bytes.
-            stored = [as_bytes(f) if type(f) is str and not f.isascii() else f for f in section]
-            self._insert("sections", row, checksum(stored), *stored)
-            self._write_words(row, section)
+    def _write_words(self, row: int, words: list[str], command: str | None = None) -> None:
+        for table, texts in zip(TEXT_TABLES, (words[:-2], words[-2:]), strict=True):
+            columns, marks = ", ".join(TEXT_TABLES[table]), ", ?" * len(texts)
+            statement = f"INSERT INTO {table} ({table}, rowid, {columns}) VALUES (?, ?{marks})"
+            self._database.execute(statement, (command, row, *texts))
 
-    def _write_words(self, row: int, section: SearchSection, command: str | None = None) -> None:
-        texts = dict(zip(WEIGHTS, section.columns(self._indexing.language), strict=True))
-        for table, columns in TEXT_TABLES.items():
-            is_blank = table == "labels" and section.weight < 1
-            self._database.execute(
-                f"INSERT INTO {table} ({table}, rowid, {', '.join(columns)}) "
-                f"VALUES (?, ?{', ?' * len(columns)})",
-                (command, row, *("" if is_blank else texts[column] for column in columns)),
-            )
+
+def rows_maker(view: View, token: str, fingerprint: str) -> ScanCheck | None:
+    """Makes each note's rows as it is scanned. None in a worker that has other settings."""
+    corpus, language, expected = pickle.loads(bytes.fromhex(token))
+
+    def rows(path: str, digest: str, note: Note, text: str) -> list[tuple[int, Any]]:
+        groups = corpus.groups(view, path, text, view.catalog.view(path, note))
+        return [(_content(each), _values(path, each, language)) for each in groups if each.sections]
+
+    return rows if fingerprint == expected else None
+
+
+def _content(group: RowGroup) -> int:
+    return number_of(marshal.dumps(([*map(tuple, group.sections)], str(group.at), group[2:]), 2))
+
+
+def _values(path: str, group: RowGroup, language: str) -> Any:
+    """What the tables hold of a group, and of each of its rows."""
+    sections, at, thread, run, anchor, source = group
+    note, part = split_address(source)
+    ways = (note, part), (note, None), ("", part)
+    cites = [anchor_of(path, *way) if source else None for way in ways]
+    rows = []
+    for section in sections:
+        time = _time(datetime.fromisoformat(section.at) if section.at else at)
+        prefix = _SPEAKER.match(section.body) if thread else None
+        speaker = searchable(section.speaker or (prefix[1] if prefix else ""))
+        place = *time, section.expires, section.weight, len(section.body), speaker, section.kind
+        # Decoded text may hold half a surrogate pair, which SQLite takes only as bytes.
+        stored = [as_bytes(f) if type(f) is str and not f.isascii() else f for f in section]
+        words = section.columns(language)
+        rows.append(((*place, bool(section.speaker)), (checksum(stored), *stored), words))
+    run_id = number_of(as_bytes(run)) if run else None
+    return (len(sections), _time(at)[0], run_id, as_bytes(thread), anchor, *cites), rows
 
 
 def _time(at: datetime | None) -> tuple[float | None, int | None]:

@@ -8,6 +8,7 @@ import gc
 import marshal
 import os
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
@@ -23,8 +24,8 @@ Progress = Callable[[int, int], None]
 _BATCH = 32
 # Batches that a worker has in hand, so that it never waits for its next one.
 _AHEAD = 3
-# Starting a worker costs about as much as scanning this many notes.
-_JOBS_PER_WORKER = 500
+# Starting a worker costs about as much as scanning this many notes, or bytes of long ones.
+_JOBS_PER_WORKER, _BYTES_PER_WORKER = 500, 2_000_000
 _WORKER = "import sys; sys.path[:] = sys.argv[2:]; import vault_tools.index.workers as w; w.serve()"
 
 
@@ -45,6 +46,8 @@ class _Work:
         self.waiting = deque(range(0, len(jobs), _BATCH))
         self.results: dict[str, Scan] = {}
         self.check: ScanCheck | None = None
+        self.deliver: Callable[[str, Scan], None] | None = None
+        self.arrived: deque[str] = deque()  # and not yet delivered
 
     def take(self) -> int | None:
         try:
@@ -53,15 +56,20 @@ class _Work:
             return None
 
     def finish(self, batch: int, scans: Iterable[Scan]) -> None:
-        paths = (path for path, _ in self.jobs[batch : batch + _BATCH])
+        paths = [path for path, _ in self.jobs[batch : batch + _BATCH]]
         self.results.update(dict(zip(paths, scans, strict=True)))
+        self.arrived.extend(paths if self.deliver else ())
 
     def do_here(self, progress: Progress | None) -> None:
-        while (batch := self.take()) is not None:
-            jobs = self.jobs[batch : batch + _BATCH]
-            self.finish(batch, scan_files(self.root, jobs, self.packed, self.check))
+        while self.arrived or self.waiting:
+            if self.deliver and self.arrived:
+                self.deliver(path := self.arrived.popleft(), self.results[path])
+                self.results[path] = Scan("", b"", "")
+            elif (batch := self.take()) is not None:
+                jobs = self.jobs[batch : batch + _BATCH]
+                self.finish(batch, scan_files(self.root, jobs, self.packed, self.check))
             if progress:
-                progress(len(self.results), len(self.jobs))
+                progress(len(self.results) - len(self.arrived), len(self.jobs))
 
 
 def scan_all(
@@ -72,11 +80,15 @@ def scan_all(
     packed: bool,
     checks: ScanCheckFactory | None = None,
     files: Collection[str] = (),
+    size: int = 0,
+    deliver: Callable[[str, Scan], None] | None = None,
 ) -> dict[str, Scan]:
+    """`deliver` gets each scan in this thread instead, unless there is too little to share."""
     work = _Work(root, jobs, packed)
+    work.deliver = deliver
     # Confirming a known digest is far cheaper than parsing.
     load = sum(0.2 if known else 1 for _, known in jobs)
-    helpers = min(_cores(), int(load // _JOBS_PER_WORKER)) - 1
+    helpers = min(_cores(), int(max(load / _JOBS_PER_WORKER, size / _BYTES_PER_WORKER))) - 1
     if helpers > 0:
         paths = sorted(files)
         work.check = checks and checks.here(paths)
@@ -97,6 +109,8 @@ def scan_all(
         work.waiting.extend(
             n for n in range(0, len(jobs), _BATCH) if jobs[n][0] not in work.results
         )
+    elif deliver:
+        return {}
     work.do_here(progress)
     if progress and jobs:
         progress(len(jobs), len(jobs))
@@ -155,6 +169,8 @@ def _feed(work: _Work, worker: _Worker) -> None:
         if worker.briefing:
             _send(worker.orders, worker.briefing)
         while True:
+            while work.waiting and len(work.arrived) > _AHEAD * _BATCH:
+                time.sleep(0.01)
             # Towards the end, what it held would be left for it to do alone.
             ahead = min(_AHEAD, 1 + len(work.waiting) // _AHEAD)
             while len(sent) < ahead and (batch := work.take()) is not None:

@@ -116,8 +116,10 @@ def parse_query(text: str, language: str = "") -> Query:
         elif split_words(part["phrase"]):
             phrases.append(part["phrase"])
     names = {name.lower() for name in _CAPITALISED.findall(text) if not text.istitle()}
-    small = STOP_WORDS.union(w for w in common_words(language) if len(w) <= _SMALL_WORD) - names
-    telling = [word for word in words if word.strip(".:'`") not in small]
+    small = STOP_WORDS.union(
+        w for w in common_words(language) if language and len(w) <= _SMALL_WORD
+    )
+    telling = [word for word in words if word.strip(".:'`") not in small or word in names]
     return Query(
         tuple(dict.fromkeys(telling if telling or phrases else words)),
         tuple(dict.fromkeys(phrases)),

@@ -28,13 +28,15 @@ _COMMON_WORD = 0.2
 _SAME_GROUP, _BEFORE, _AFTER = 0.7, 0.5, 0.25
 # These are added, to the words' score scaled so that the best is 1. A run is a day or a note.
 _WHOLE_RUN, _NAMED_DATE, _MEANING = 0.2, 0.7, 0.7
-# These multiply: for the words of someone else than the speaker who is asked about, for a section,
-# which has its headings' words as well, and for what is outdated or from a note already given.
-_OTHER_SPEAKER, _SECTION, _SECOND_CHOICE = 0.7, 0.85, 0.5
+# These multiply: for the words of someone else than the speaker who is asked about, and for what
+# is outdated, or is one more section of a note.
+_OTHER_SPEAKER, _SECOND_CHOICE = 0.7, 0.5
 # A section whose title or heading holds the whole query is about it; others only mention it.
 _TITLED = 1.5
-# BM25 favours short messages, which say least.
-_FULL_LENGTH, _LENGTH_POWER = 400, 0.2
+# BM25 favours short messages, which say least. This is undone around a usual length.
+_USUAL, _LONG, _LENGTH_POWER = 200, 400, 0.2
+# Unrelated texts stay below this cosine, so a row with none of the words needs it.
+_RELATED = 0.25
 # A word in this share of the turns says nothing of what a query means.
 _EVERYWHERE = 0.4
 # Equals change places only within a page of this many, so no limit changes the order.
@@ -50,6 +52,7 @@ class Ranked(NamedTuple):
     support: Callable[[], float] = float
     # The same for rows that fit the query equally by their own words and date.
     fit: tuple[float, bool] = 0, False
+    holding: Iterable[dict[int, float]] = ()  # for each word of the query, the rows that have it
 
 
 class _Word(NamedTuple):
@@ -91,9 +94,9 @@ class _Ranking:
         self._dated = self._rows_of_named_dates(now.date())
         self._named = {plain_letters(word).strip(".") for word in query.words}
         compared = [each.compare(self._subject(), _POOL) for each in index.vectors()]
-        self._closeness: Callable[[int], float] = lambda row: sum(of(row) for _, of in compared)
+        self._cosine: Callable[[int], float] = lambda row: sum(of(row) for _, of in compared)
         nearest = (row for rows, _ in compared for row in rows)
-        self._nearest = nlargest(_POOL, nearest, self._closeness)
+        self._nearest = nlargest(_POOL, nearest, self._cosine)
         self._best_words = self._best_run = 0.0
 
     def _forms(self, word: str) -> tuple[str, ...]:
@@ -153,7 +156,8 @@ class _Ranking:
             own = f"- context : ({' OR '.join(chain.from_iterable(words))})"
             phrases = [f"({' OR '.join(self._forms(phrase))})" for phrase in query.phrases]
             found = self._index.matching(" AND ".join(phrases or [own]))
-        return found if query.phrases else found.union(filter(self._closeness, self._nearest))
+        related = (row for row in self._nearest if self._cosine(row) >= _RELATED)
+        return found if query.phrases else found.union(related)
 
     def _pools(self) -> Iterator[list[RowInfo]]:
         """The wanted candidates, by a first guess at their score."""
@@ -209,8 +213,10 @@ class _Ranking:
         # The first pool sets the scale for all.
         best = self._best_words = self._best_words or max(in_context.values(), default=0) or 1
         best_run = self._best_run = self._best_run or max(runs.values(), default=0) or 1
+        best_cosine = max([_RELATED, *map(self._cosine, self._nearest[:1])])
         named = {p.speaker for p in places if not self._named.isdisjoint(p.speaker.split())}
         named = named and named & index.speakers
+        holding = [word.postings.rows for word in self._words.values() if not word.is_common]
         for place in places:
             row, near = place.row, around[place.group]
             words, is_dated = in_context[row] / best, row in self._dated
@@ -218,19 +224,19 @@ class _Ranking:
             # What is in no run stands in for its own, and what has no date may be of any.
             run = runs[index.run_of[place.group]] / best_run if near else words
             dated = is_dated or 0.5 * bool(self._dated and place.at is None)
-            score = words + _WHOLE_RUN * run + _NAMED_DATE * dated + _MEANING * self._closeness(row)
-            heard = _OTHER_SPEAKER if len(named) == 1 and place.speaker not in named else 1
+            meaning = max(0, self._cosine(row)) / best_cosine
+            score = words + _WHOLE_RUN * run + _NAMED_DATE * dated + _MEANING * meaning
+            is_other = place.thread and len(named) == 1 and place.speaker not in named
+            heard = _OTHER_SPEAKER if is_other else 1
             if place.thread:
-                score *= heard * min(place.length / _FULL_LENGTH, 1) ** _LENGTH_POWER
+                score *= (min(place.length, _LONG) / _USUAL) ** _LENGTH_POWER
             elif all(row in word.postings.labels for word in self._words.values()):
                 score *= _TITLED
-            elif near:
-                score *= _SECTION
-            weight = place.weight * (_SECOND_CHOICE if place.group in self._outdated else 1)
+            weight = heard * place.weight * (_SECOND_CHOICE if place.group in self._outdated else 1)
             own = own_scores[row] * weight
             fit = round(own, 9) if own else -row, is_dated
-            support = partial(self._support, place, near, heard if place.thread else 1)
-            yield Ranked(place, score * weight, support, fit)
+            support = partial(self._support, place, near, heard)
+            yield Ranked(place, score * weight, support, fit, holding)
 
     def _in_context(
         self, own: dict[int, float], around: dict[int, tuple[int, int] | None]

@@ -18,7 +18,9 @@ from vault_tools.core.paths import (
     glob_matcher,
 )
 from vault_tools.documents.doctype import Catalog, DocType
+from vault_tools.index.index import Index
 from vault_tools.index.scans import ScanCheck, ScanCheckFactory
+from vault_tools.index.view import View
 from vault_tools.storage.files import decode, digest_of, read_bytes
 from vault_tools.vault.plugins import Registry, installed_plugins
 
@@ -216,3 +218,17 @@ def _workers_check(root: str, files: list[str], fingerprint: str) -> ScanCheck |
     """None if the worker finds other settings or plugins than its parent has."""
     policy = Configuration(Path(root), None)()[1]
     return scan_check(root, files, policy) if policy.fingerprint == fingerprint else None
+
+
+def _workers_rows(root: str, files: list[str], token: str) -> ScanCheck | None:
+    from vault_tools.index.text import rows_maker
+
+    policy, index = (
+        Configuration(Path(root), None)()[1],
+        Index(Path(root), use_cache=False, scans=False),
+    )
+    index.refresh(policy.catalog)
+    return rows_maker(View(index), token, policy.fingerprint)
+
+
+ROWS_WORKER = f"{__name__}:{_workers_rows.__name__}"

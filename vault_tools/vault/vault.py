@@ -27,7 +27,13 @@ from vault_tools.retrieval.links import Backlink, LinkRow
 from vault_tools.storage.store import Store
 from vault_tools.vault.plugins import Operation, Registry, installed_plugins
 from vault_tools.vault.scope import Scope, guard_of, writing_property_types
-from vault_tools.vault.settings import Configuration, Settings, default_root, scan_check_factory
+from vault_tools.vault.settings import (
+    ROWS_WORKER,
+    Configuration,
+    Settings,
+    default_root,
+    scan_check_factory,
+)
 
 if TYPE_CHECKING:
     import networkx
@@ -126,7 +132,9 @@ class Vault:
         from vault_tools.index.text import Indexing
 
         settings, policy = self._configuration()
-        return Indexing(policy.fingerprint, settings.language, self._model, self._progress)
+        return Indexing(
+            policy.fingerprint, settings.language, self._model, self._progress, ROWS_WORKER
+        )
 
     def require_folder(self) -> None:
         """Raise `VaultError` unless the vault's folder exists."""

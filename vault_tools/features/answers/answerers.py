@@ -33,6 +33,7 @@ from vault_tools.retrieval.search import search
 if TYPE_CHECKING:
     from notebooklm import AskResult, Source
 
+OUTDATED = "(Outdated"
 _CANDIDATES = 20
 _MOST_BLOCKS = 500
 _MOST_WORDS = 40
@@ -227,7 +228,7 @@ def find_passages(
             is_strong = is_strong and not _denies(text, question, words, indexing.language)
             if outdated:
                 newer = re.sub(r"^\W+", "", _readable((replaced_by or "").partition("\n")[0]))
-                text = f"(Outdated{newer and f'; now: {newer}'})\n\n{text}"
+                text = f"{OUTDATED}{newer and f'; now: {newer}'})\n\n{text}"
             found.append(Passage(citation, text, relevance, is_strong))
             scores.append(hit.score)
         if len(found) == settings.passages:

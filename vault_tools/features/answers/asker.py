@@ -20,7 +20,12 @@ from vault_tools.documents.edit import Edit
 from vault_tools.documents.ids import giving_ids
 from vault_tools.features.answers import git, models, notes
 from vault_tools.features.answers.agent_error import AgentError, render_error
-from vault_tools.features.answers.answerers import find_passages, relevances, telling_words
+from vault_tools.features.answers.answerers import (
+    OUTDATED,
+    find_passages,
+    relevances,
+    telling_words,
+)
 from vault_tools.features.answers.archive import (
     AnswerArchive,
     Request,
@@ -237,6 +242,9 @@ class _Inquiry:
         """Whether an answer from the vault would now be given a passage that it never saw."""
         cited = {citation.path for citation in stored.citations if citation.path}
         passages = self._passages(self._settings.min_relevance) if cited else []
+        ended = [p for p in passages if p.text.startswith(OUTDATED) and p.citation.path in cited]
+        if ended and OUTDATED not in stored.answer:
+            return True
         others = {passage.citation.path for passage in passages} - cited
         return any(path and self._archive.is_newer(path, stored.path) for path in others)
 

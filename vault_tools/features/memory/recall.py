@@ -13,7 +13,7 @@ from vault_tools.core.tokens import estimate_tokens, fit_tokens
 from vault_tools.documents.document import paragraphs
 from vault_tools.index.lookup import RowInfo, SearchIndex
 from vault_tools.index.sections import SearchSection, SharedNotes, UserNotes
-from vault_tools.index.terms import language_named, spellings
+from vault_tools.index.terms import language_named
 from vault_tools.index.text import QUICK_BYTES, NotIndexed, with_search_index
 from vault_tools.links.fragments import Address
 from vault_tools.retrieval.dates import periods_in
@@ -170,7 +170,15 @@ class _Recall:
         else:
             ranked = rank(index, self._query, self._then, wanted, lambda p: p.group, self._held)
         ended = index.outdated(min((last for _, last in self._times), default=then))
+        keys_then = set[str | None]()
         for found in ranked:
+            if found.place.kind == "fact" and self._times:
+                # One that was learnt later may be about that time, unless another then had its key.
+                key = index.section(found.place.row).key or None
+                if self._held(found.place):
+                    keys_then.add(key)
+                elif key and key in keys_then:
+                    continue
             fact = ended.get(found.place.group) if found.score else None
             newer = fact and index.successor(fact, then)
             first = [found._replace(place=each) for each in index.places([newer] if newer else [])]
@@ -184,7 +192,7 @@ class _Recall:
         section = index.section(place.row)
         said = tuple(
             (each.speaker or _SPEAKERS[each.role], each.body)
-            for each in (self._messages(place) if section.role else ())
+            for each in (self._messages(found) if section.role else ())
         )
         has_ended = (place.expires or math.inf) <= self._now
         fact = place.row if has_ended else self._outdated.get(place.group)
@@ -205,15 +213,14 @@ class _Recall:
             found.support(),
         )
 
-    def _messages(self, best: RowInfo) -> list[SearchSection]:
+    def _messages(self, found: Ranked) -> list[SearchSection]:
         """The question, the answer and remarks, and the steps that hold a word which they lack."""
-        rows = dict(self._index.sections_in(best.group))
-        shown = {row for row, each in rows.items() if each.role != "work"} | {best.row}
+        rows = dict(self._index.sections_in(found.place.group))
+        shown = {row for row, each in rows.items() if each.role != "work"} | {found.place.row}
         steps = {row for row in rows.keys() - shown if (rows[row].expires or math.inf) > self._now}
-        for word in self._query.words if steps and not self._query.is_vague else ():
-            holding = self._index.rows_with(spellings(word, self._index.language), best.group)
-            if shown.isdisjoint(holding):
-                shown.update(sorted(steps & holding)[:1])
+        for holding in found.holding if steps else ():
+            if holding.keys().isdisjoint(shown):
+                shown.update(sorted(steps & holding.keys())[:1])
         return [rows[row] for row in sorted(shown)]
 
 
