@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -61,9 +61,9 @@ def find_key(values: dict[str, Value], name: str) -> str | None:
 class Files:
     """For one query, under the view's lock."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, types: Mapping[str, str] | None = None) -> None:
         self.view = view
-        self._types = cache(lambda: declared_types(view.root))
+        self._types = cache(lambda: types or declared_types(view.root))
         self.links = cache(self._links)
         self._reached = cache(lambda path: {link.identity for link in self.links(path)})
 

@@ -60,6 +60,7 @@ class Request(NamedTuple):
     group_by: list[str]  # one at most
     limit: int | None
     this: str | None  # a file's path
+    among: list[str] | None = None  # the only files that may be rows
 
 
 class _Column(NamedTuple):
@@ -107,6 +108,7 @@ class QueryRun:
         base: Base,
         shown: BaseView,
         request: Request,
+        files: Files | None = None,
     ) -> None:
         self._path, self._base, self._shown, self._request = path, base, shown, request
         self._warnings: dict[str, None] = {}
@@ -120,10 +122,10 @@ class QueryRun:
         if request.group_by:
             self._group = self._typed_order(request.group_by[0])
         this = request.this or path
-        paths = candidates(view, _required(self._filters), this)
+        paths = request.among or candidates(view, _required(self._filters), this)
         self._paths = paths if path else [*filter(is_note, paths)]
         moment = Date.at(now.timestamp() * 1000)
-        self._evaluator = Evaluator(Files(view), moment, base.formulas, this, len(paths))
+        self._evaluator = Evaluator(files or Files(view), moment, base.formulas, this, len(paths))
 
     def _typed(self, text: str, *, may_fail: bool = False) -> _Column:
         """A column with an unknown name shows that in its cells. A filter could only show less."""
@@ -171,12 +173,17 @@ class QueryRun:
             self._failed.setdefault(column.name, []).append((path, value))
         return value
 
-    def result(self) -> QueryResult:
+    def rows(self) -> tuple[list[str], int]:
+        """The files that the view shows, in order, and their number before the limit."""
         paths = [path for path in self._paths if self._holds(self._filters, path)]
         total = len(paths)
         for column in reversed(self._sort):
             paths = _sorted({path: self._value(column, path) for path in paths}, column.descending)
-        paths = paths[: self._shown.limit if self._request.limit is None else self._request.limit]
+        limit = self._shown.limit if self._request.limit is None else self._request.limit
+        return paths[:limit], total
+
+    def result(self) -> QueryResult:
+        paths, total = self.rows()
         groups = self._groups(paths)
         if groups:
             paths = [path for _, members in groups for path in members]

@@ -94,6 +94,11 @@ def following_move(new_link: Renamer, new_path: Renamer) -> Rewriter:
 
 
 def renaming_tag(rename: Renamer) -> Rewriter:
+    def in_start(text: str) -> str:
+        """The start of a tag is certain only up to a slash: `boat` also starts `boathouse`."""
+        parent, slash, rest = text.rpartition("/")
+        return rename(parent) + slash + rest
+
     def visit(expression: str, node: Node, value_is_tag: bool) -> Iterator[Splice]:
         def is_tags(each: Node) -> bool:
             if each.kind == "name":
@@ -110,6 +115,13 @@ def renaming_tag(rename: Renamer) -> Rewriter:
             named += node.parts[1:]
         for each in named:
             yield from _retyped(expression, each, rename)
+        starts = [each for each in named if each.kind == "binary"]
+        if is_method and node.value == "startsWith" and is_tags(node.parts[0]):
+            starts += node.parts[1:]
+        for each in starts:
+            while each.kind == "binary" and each.value == "+":
+                each = each.parts[0]
+            yield from _retyped(expression, each, in_start)
         for at, part in enumerate(node.parts):
             is_body = is_method and node.value in LOOPS and at == 1
             yield from visit(expression, part, is_tags(node.parts[0]) if is_body else value_is_tag)

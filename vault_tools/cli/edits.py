@@ -70,6 +70,7 @@ def _print(result: object, lines: Iterable[str], output_format: str) -> None:
     left, diff = [], getattr(result, "diff", None)
     for field, heading in (
         ("left_behind", "Not rewritten; change these yourself:"),
+        ("changed_views", "Views whose rows change:"),
         ("passed_over", "Left alone, since the program that wrote them depends on this property:"),
     ):
         if places := getattr(result, field, ()):
@@ -223,7 +224,7 @@ def list_tags_command(vault: Vault) -> Answer:
 
 @edit_command("old", "new")
 def rename_tag_command(vault: Vault, **given: Any) -> Answer:
-    """Rename a tag and those under it, in text, properties and bases."""
+    """Rename a tag and those under it, and list what still has the old name."""
     return _renamed(vault.rename_tag(**given))
 
 

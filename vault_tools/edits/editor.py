@@ -163,7 +163,8 @@ class Editor:
 
     def _on_fresh_scan(self, edit: Edit, plan: Callable[[EditContext], T]) -> T:
         with self.vault.reading() as view:
-            return plan(EditContext(edit, View(view.index), view.shows, scoped=not view.is_whole))
+            whole = View(view.index)
+            return plan(EditContext(edit, whole, view.shows, not view.is_whole, self.vault.clock))
 
     def create(self, path: PathLike, text: str, dry_run: bool = False) -> EditResult:
         self.vault.require_folder()

@@ -1,62 +1,184 @@
-"""Names that stand outside links: those in bases follow an edit, and the rest are listed."""
+"""Names that stand outside links. What is certain follows an edit, and the rest is listed."""
 
-from collections.abc import Callable, Iterable
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from vault_tools.core.errors import warn
-from vault_tools.core.paths import fold, folder_of, is_note, name_of, title_of, without_md
-from vault_tools.edits.records import LeftBehind
-from vault_tools.edits.relinking import Relinker, StaleScanError
+from vault_tools.core.errors import DocumentIOError, warn
+from vault_tools.core.paths import (
+    fold,
+    folder_of,
+    is_base,
+    is_canvas,
+    is_hidden,
+    is_note,
+    name_of,
+    title_of,
+    without_md,
+)
+from vault_tools.edits.old_names import Finder, path_finder
+from vault_tools.edits.records import ChangedView, LeftBehind
+from vault_tools.edits.relinking import Relinker, StaleScanError, all_links
 from vault_tools.index.mentions import PathMention, mentions_in_vault
 from vault_tools.index.view import View
+from vault_tools.markdown.canvas import text_cards
+from vault_tools.markdown.note import Locator, Note
+from vault_tools.markdown.regions import Region, regions
+from vault_tools.markdown.scanner import parse
+from vault_tools.markdown.splices import Splice
 from vault_tools.storage.changes import Rename
+from vault_tools.storage.files import decode, read_bytes
 
 if TYPE_CHECKING:
     from vault_tools.bases.references import Rewriter
 
+_SAVED_SEARCHES = (
+    ".obsidian/bookmarks.json",
+    ".obsidian/graph.json",
+    ".obsidian/plugins/obsidian-tasks-plugin/data.json",
+)
+_SEARCH = re.compile(r'"(?:query|search|globalQuery|globalFilter)":\s*"(?:[^"\\]|\\.)*"')
 
-def rewrite_bases(
-    relinker: Relinker, names: Iterable[str], rewriter_for: "Callable[[str], Rewriter]"
-) -> int:
-    """Rewrite the bases that mention one of `names`, and give the number of places."""
-    view, words, places = relinker.context.view, {_letters(name) for name in names}, 0
-    for path in sorted(view.keyed(_may_hold_base, True)):
-        text, _, digest = view.read(path) or ("", None, None)
-        if digest != view.digest(path):
-            raise StaleScanError("a base keeps changing; try again when it is at rest")
+
+class Renaming(NamedTuple):
+    """What a move or a rename changes, in the forms that it takes outside links."""
+
+    words: Iterable[str]  # A file that has none of these is not looked at.
+    rewriter_for: "Callable[[str], Rewriter]"  # of the bases in a file
+    find: Finder
+    in_card: Callable[[str, Note], Iterable[Splice]] = lambda text, note: ()
+
+
+def follow(
+    relinker: Relinker, renaming: Renaming, paths: Iterable[str]
+) -> tuple[int, list[LeftBehind]]:
+    """Rewrite what is certain in these files. Gives the number of such places, and the others."""
+    context, view = relinker.context, relinker.context.view
+    words, places, left = set(map(_letters, renaming.words)), 0, list[LeftBehind]()
+    for path in sorted(p for p in paths if view.digest(p) or _is_script(p)):
+        text, note, digest = view.read(path) or ("", None, None)
         letters = _letters(text)
-        if not ("\\" in text or any(word in letters for word in words)):
+        has_escapes = "\\" in text and (is_canvas(path) or (note and note.may_hold_base))
+        if not (has_escapes or any(word in letters for word in words)):
             continue
-        from vault_tools.bases.references import rewrite
-
-        splices, has_unread_parts = rewrite(path, text, rewriter_for(path))
-        if has_unread_parts and relinker.context.shows(path):
-            warn(f"what cannot be parsed in {path} stays as it is; run `vault-tools check`")
+        if note and digest != view.digest(path):
+            raise StaleScanError(f"{path} keeps changing; try again when it is at rest")
+        splices, found = _in_file(relinker, renaming, path, text, note)
         relinker.splice(path, splices)
         places += len(splices)
-    return places
+        left += found if context.shows(path) else ()
+    for path in _SAVED_SEARCHES:
+        with suppress(OSError, DocumentIOError):
+            text = decode(read_bytes(view.root / path))[0]
+            for search in _SEARCH.finditer(text):
+                for start, end, new, _ in renaming.find(Region("query", text, *search.span())):
+                    left.append(
+                        LeftBehind("query", path, Locator(text)(start)[0], text[start:end], new)
+                    )
+    return places, [*dict.fromkeys(left)]
+
+
+def _in_file(
+    relinker: Relinker, renaming: Renaming, path: str, file: str, note: Note | None
+) -> tuple[list[Splice], list[LeftBehind]]:
+    context, view, locate = relinker.context, relinker.context.view, Locator(file)
+    doc_type = view.doc_type(path)
+    # A place that is listed cannot make the edit fail, as a write to such a file could.
+    may_rewrite = not (
+        context.scoped or (doc_type and doc_type.written_by) or (note and note.conflicts)
+    )
+    links = [k for k in all_links(note) if view.resolve(path, k).target]
+    taken = {at for s in relinker.splices[path] for at in range(s.start, s.end)}
+    taken.update(at for link in links for at in range(link.start, link.end))
+    splices: list[Splice] = []
+    left = []
+
+    def splice(start: int, end: int, new: str) -> None:
+        written = json.dumps(new, ensure_ascii=False)[1:-1] if is_canvas(path) else new
+        splices.append(Splice(offsets[start], offsets[end], written))
+        taken.update(range(offsets[start], offsets[end]))
+
+    cards = [(c.text, c.offsets(file)) for c in text_cards(file)] if is_canvas(path) else None
+    for text, offsets in [(file, range(len(file) + 1))] if cards is None else cards:
+        inner = note if cards is None else parse(text)
+        is_read = True
+        if inner and inner.may_hold_base:
+            from vault_tools.bases.references import rewrite
+
+            certain, has_unread_parts = rewrite(path, text, renaming.rewriter_for(path))
+            if not (is_read := not has_unread_parts) and context.shows(path):
+                warn(f"what cannot be parsed in {path} stays as it is; run `vault-tools check`")
+            for each in certain:
+                splice(*each)
+        for each in renaming.in_card(text, inner) if inner and cards else ():
+            splice(*each)
+        whole = Region("base" if inner else "script", text, 0, len(text), bool(inner))
+        parts = regions(text, inner) if inner and not is_base(path) else [whole]
+        for region in () if doc_type and doc_type.inert else parts:
+            region = region._replace(
+                is_exact=region.is_exact and (is_read or region.kind != "base")
+            )
+            for start, end, new, is_certain in renaming.find(region):
+                if offsets[start] in taken or text[start:end] == new:
+                    continue
+                if is_certain and may_rewrite:
+                    splice(start, end, new)
+                else:
+                    taken.add(offsets[start])
+                    place = relinker.path_after(path), locate(offsets[start])[0]
+                    left.append(LeftBehind(region.kind, *place, text[start:end], new))
+    return splices, sorted(left, key=lambda each: each.line)
+
+
+def changed_views(relinker: Relinker, types: Mapping[str, str] | None = None) -> list[ChangedView]:
+    """The views whose rows the drafts change. `types` are the properties' new types, if any."""
+    view = relinker.context.view
+    paths = sorted(filter(relinker.context.shows, view.keyed(_holds, "base")))
+    if not (paths and relinker.touched):
+        return []
+    from vault_tools.edits.comparison import compare_views
+
+    return [*compare_views(relinker, paths, types)]
 
 
 def _letters(text: str) -> str:
-    """Without what YAML may double or fold."""
-    return "".join(fold(text).replace("'", "").split())
+    """Without what YAML may double or fold, or Dataview may add."""
+    return "".join(fold(text).replace("'", "").replace("-", "").split())
 
 
-def _may_hold_base(view: View, path: str) -> tuple[bool, ...]:
+def _is_script(path: str) -> bool:
+    return path.lower().endswith((".js", ".jsx")) and "node_modules/" not in path
+
+
+def _holds(view: View, path: str) -> Iterator[str]:
+    """Whether a file may hold a base, and whether it may name a path outside its links."""
     note = view.note(path)
-    return (True,) if note and note.may_hold_base else ()
+    if note and note.may_hold_base:
+        yield "base"
+    marks = note and (note.may_hold_base, note.may_hold_code, note.invalid_properties)
+    is_template = note and any("{{" in link.path for link in note.links)
+    if any(marks or ()) or is_template or is_canvas(path) or _is_script(path):
+        yield "code"
 
 
-def follow_move(relinker: Relinker, route: Rename) -> int:
-    """Let the bases follow a move, and give the number of places rewritten."""
+def follow_move(relinker: Relinker, route: Rename) -> tuple[int, list[LeftBehind]]:
+    """Like `follow`, and with the paths in properties and settings, which are only listed."""
 
     def rewriter_for(path: str) -> "Rewriter":
         from vault_tools.bases.references import following_move
 
         return following_move(partial(_new_link, relinker, path), route.follow)
 
-    return rewrite_bases(relinker, map(title_of, (*route, *relinker.moved)), rewriter_for)
+    words = [title_of(path).rsplit(".", 1)[0] for path in (*route, *relinker.moved)]
+    renaming = Renaming(words, rewriter_for, path_finder(route, route.source not in relinker.moved))
+    places, found = follow(relinker, renaming, relinker.context.view.keyed(_holds, "code"))
+    left = _lost_paths(relinker, route)
+    lines = {(each.path, each.line) for each in left if not is_canvas(each.path)}
+    left += (each for each in found if (each.path, each.line) not in lines and each not in left)
+    return places, sorted(left, key=lambda e: (True,) if is_hidden(e.path) else (False, *e[1:3]))
 
 
 def _new_link(relinker: Relinker, source: str, written: str) -> str:
@@ -74,8 +196,8 @@ def _new_link(relinker: Relinker, source: str, written: str) -> str:
     return next(clear, target)
 
 
-def left_behind(relinker: Relinker, route: Rename) -> list[LeftBehind]:
-    """What a move cannot rewrite: each names an old path, and no longer reaches its file."""
+def _lost_paths(relinker: Relinker, route: Rename) -> list[LeftBehind]:
+    """Each names an old path, and no longer reaches its file."""
     context, moved = relinker.context, relinker.moved
     folders = {} if route.source in moved else {fold(route.source): route.source}
     for folder in moved:

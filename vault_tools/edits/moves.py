@@ -18,7 +18,7 @@ from vault_tools.core.paths import (
     without_md,
 )
 from vault_tools.edits.link_text import Rewrite, is_relative, path_to, style_of
-from vault_tools.edits.mentions import follow_move, left_behind
+from vault_tools.edits.mentions import changed_views, follow_move
 from vault_tools.edits.records import MoveResult
 from vault_tools.edits.relinking import EditContext, OutOfScopeError, Relinker, all_links
 from vault_tools.links.formatter import relative_path
@@ -42,7 +42,7 @@ def plan_move(context: EditContext, old: str, new: str) -> MoveResult:
     for source, link in relinker.links_named_like([*moved, *moved.values()], may_shift):
         if link.path and (path := _new_path(relinker, route, source, link)) != link.path:
             relinker.rewrite(source, link, Rewrite(path))
-    in_bases = follow_move(relinker, route)
+    in_bases, left = follow_move(relinker, route)
     digests = relinker.draft()
     context.edit.move(*route)
     relinker.warn_of_unreadable()
@@ -52,7 +52,7 @@ def plan_move(context: EditContext, old: str, new: str) -> MoveResult:
     digest = digests.get(route.source) or context.view.digest(route.source)
     changed = sorted(map(route.follow, digests))
     result = MoveResult(*route, moved, changed, relinker.count() + in_bases, digest)
-    return result._replace(left_behind=left_behind(relinker, route))
+    return result._replace(left_behind=left, changed_views=changed_views(relinker))
 
 
 def _exposure(context: EditContext, route: Rename, moved: dict[str, str]) -> str | None:

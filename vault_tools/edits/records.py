@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vault_tools.core.findings import Finding
+from vault_tools.core.wording import count, one_line
 
 
 class EditResult(NamedTuple):
@@ -20,16 +21,43 @@ class EditResult(NamedTuple):
 
 
 class LeftBehind(NamedTuple):
-    """Text that named what moved, and that only a person can safely change."""
+    """Text that still has an old name, and that only a person can safely change."""
 
-    kind: str  # dataview, property, bookmark or setting
-    path: str  # of the note or settings file that holds it
+    kind: str  # base, dataview, query, tasks, script, template, property, bookmark or setting
+    path: str  # of the file that holds it
     line: int
     text: str
-    target: str  # where the file or folder that it named is now
+    target: str  # where the file or folder that it named is now, or the new tag or property
 
     def __str__(self) -> str:
         return f'{self.path}:{self.line}: {self.kind} "{self.text}" should lead to {self.target}'
+
+
+class OldName(LeftBehind):
+    """A tag or property that was left behind."""
+
+    def __str__(self) -> str:
+        return f'{self.path}:{self.line}: {self.kind} "{self.text}" should be "{self.target}"'
+
+
+class ChangedView(NamedTuple):
+    """A view of a base whose rows an edit changes, as it is seen from the file `this`."""
+
+    path: str
+    line: int  # where the base starts
+    view: str
+    this: str
+    lost: list[str]
+    gained: list[str]
+    problem: str = ""  # why the rows could not be compared, if so
+
+    def __str__(self) -> str:
+        name = f"{self.path}#{self.view}" if self.view else f"{self.path}:{self.line}"
+        said = [f"was not compared: {self.problem}"] * bool(self.problem)
+        for verb, rows in (("loses", self.lost), ("gains", self.gained)):
+            if rows:
+                said.append(f"{verb} {count(len(rows), 'row')} ({one_line(', '.join(rows), 80)})")
+        return f"{name}{f' in {self.this}' * (self.this != self.path)} {' and '.join(said)}"
 
 
 class MoveResult(NamedTuple):
@@ -46,6 +74,7 @@ class MoveResult(NamedTuple):
     digest: str | None
     diff: str | None = None
     left_behind: Sequence[LeftBehind] = ()
+    changed_views: Sequence[ChangedView] = ()
 
 
 class Fix(NamedTuple):
@@ -153,6 +182,8 @@ class RenameResult(NamedTuple):
     places: int
     diff: str | None = None
     passed_over: tuple[str, ...] = ()
+    left_behind: Sequence[LeftBehind] = ()
+    changed_views: Sequence[ChangedView] = ()
 
 
 class TagCount(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
+from vault_tools.core.clock import Clock, system_clock
 from vault_tools.core.errors import ConflictError, VaultError, warn
 from vault_tools.core.paths import fold, is_note, name_of, without_md
 from vault_tools.core.wording import count
@@ -32,6 +33,7 @@ class EditContext(NamedTuple):
     view: View  # of the whole vault, since a hidden link must not break either
     shows: Callable[[str], bool]
     scoped: bool = False
+    clock: Clock = system_clock
 
     @property
     def store(self) -> Store:
@@ -67,7 +69,7 @@ class Relinker:
         self.resolver = Resolver(map(self.path_after, view.files)) if moved else view.resolver
         self.rewrites: defaultdict[str, dict[Link, Rewrite]] = defaultdict(dict)
         self._titles: dict[str, Splice] = {}
-        self._splices: defaultdict[str, list[Splice]] = defaultdict(list)
+        self.splices: defaultdict[str, list[Splice]] = defaultdict(list)
         self._files: dict[str, TextFile] = {}
         self._revisions: dict[str, Revision] = {}
         # Each revised file's links before and after, pair by pair.
@@ -111,7 +113,7 @@ class Relinker:
     def splice(self, path: str, splices: list[Splice]) -> None:
         """Replace text that is no link's destination, such as a tag."""
         if splices:
-            self._splices[path] += splices
+            self.splices[path] += splices
             self._edited.add(path)
 
     def rewrite(self, source: str, link: Link, rewrite: Rewrite) -> None:
@@ -122,7 +124,7 @@ class Relinker:
         """The file with every rewrite so far."""
         file, before = self.read(path), self.context.view.note(path)
         assert before is not None
-        splices = [*link_splices(file.text, self.rewrites[path]), *self._splices[path]]
+        splices = [*link_splices(file.text, self.rewrites[path]), *self.splices[path]]
         if title := self._titles.get(path):
             splices = [title, *(s for s in splices if not title.start <= s.start < title.end)]
         text = apply_splices(file.text, splices)
@@ -150,6 +152,11 @@ class Relinker:
         self._verify()
         revisions = sorted(self._revisions.items())
         return {path: self.context.edit.revise(r) for path, r in revisions if r.text != r.file.text}
+
+    @property
+    def touched(self) -> set[str]:
+        """The files that move or change, or have a link that may now read or lead otherwise."""
+        return {*self.moved, *self._revisions, *self._affected}
 
     def count(self) -> int:
         return sum(map(len, self.rewrites.values()))

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import accumulate
 
 from vault_tools.bases.dates import parse_date
@@ -16,8 +17,9 @@ from vault_tools.core.wording import count, nearest
 from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
 from vault_tools.documents.edit import Revision
 from vault_tools.documents.ids import LAST_IDS
-from vault_tools.edits.mentions import rewrite_bases
-from vault_tools.edits.records import PropertyCount, RenameResult, TagCount
+from vault_tools.edits.mentions import Renaming, changed_views, follow
+from vault_tools.edits.old_names import property_finder, tag_finder
+from vault_tools.edits.records import LeftBehind, OldName, PropertyCount, RenameResult, TagCount
 from vault_tools.edits.relinking import MOST_SHOWN, EditContext, OutOfScopeError, Relinker
 from vault_tools.index.view import View
 from vault_tools.markdown.front_matter import InvalidYaml, find_block
@@ -90,15 +92,19 @@ def plan_tag_rename(context: EditContext, old: str, new: str) -> RenameResult:
             relinker.splice(path, splices)
             places += len(splices)
             expected[path] = [rename(tag.name) for tag in note.tags]
-    places += rewrite_bases(relinker, [old], lambda _: renaming_tag(rename))
-    if not (places or any(is_under_tag(name, old) for name in names)):
+    in_card, find = partial(_in_text, rename=rename), tag_finder(old, rename)
+    renaming = Renaming([old], lambda _: renaming_tag(rename), find, in_card)
+    elsewhere, left = follow(relinker, renaming, context.view.files)
+    if not (
+        (places := places + elsewhere) or left or any(is_under_tag(name, old) for name in names)
+    ):
         raise _not_found("tag", old, names)
     for path, tags in expected.items():
         if [tag.name for tag in relinker.revise(path).after.tags] != tags:
             raise VaultError(
                 f"not done, as #{new} would not be read as that tag in {path}; choose another name"
             )
-    return _drafted(relinker, old, new, places)
+    return _drafted(relinker, old, new, places, left)
 
 
 def _tag_name(typed: str) -> str:
@@ -165,18 +171,23 @@ def plan_property_rename(context: EditContext, old: str, new: str) -> RenameResu
     if passed_over and not holders and (shown := sorted(filter(context.shows, passed_over))):
         return RenameResult(old, new, [], 0, passed_over=tuple(shown))
     is_still_used = bool(passed_over)
-    places = len(holders) + _rename_in_bases(relinker, old, new, passed_over)
-    is_declared = fold(old) in declared_types(view.root)
-    if not (places or is_declared):
+    places, left = _rename_elsewhere(relinker, old, new, passed_over)
+    places, types = places + len(holders), declared_types(view.root)
+    left = [each for each in left if each.path not in passed_over or each.kind != "base"]
+    is_declared = fold(old) in types
+    if not (places or left or is_declared):
         raise _not_found("property", old, {k for p in keys if context.shows(p) for k in keys[p]})
-    result = _drafted(relinker, old, new, places)
+    new_types = {fold(new): types[fold(old)], **types} if is_declared else None
+    result = _drafted(relinker, old, new, places, left, new_types)
     if is_declared and _rename_type(context, old, new, keep_old=is_still_used):
         result.changed.insert(0, PROPERTY_TYPES)
     return result._replace(passed_over=tuple(sorted(filter(context.shows, passed_over))))
 
 
-def _rename_in_bases(relinker: Relinker, old: str, new: str, passed_over: set[str]) -> int:
-    """Gives the number of places. A base that lists a program's notes joins `passed_over`."""
+def _rename_elsewhere(
+    relinker: Relinker, old: str, new: str, passed_over: set[str]
+) -> tuple[int, list[LeftBehind]]:
+    """Gives what `follow` gives. A base that lists a program's notes joins `passed_over`."""
     from vault_tools.bases.references import renaming_property
 
     view, rename = relinker.context.view, renaming_property(old, new)
@@ -191,7 +202,7 @@ def _rename_in_bases(relinker: Relinker, old: str, new: str, passed_over: set[st
 
         return leave if names and picks_type.search((view.read(path) or [""])[0]) else rename
 
-    return rewrite_bases(relinker, [old], rewriter_for)
+    return follow(relinker, Renaming([old], rewriter_for, property_finder(old, new)), view.files)
 
 
 def _property_name(typed: str) -> str:
@@ -228,16 +239,21 @@ def _not_found(kind: str, name: str, known: Collection[str]) -> NotFoundError:
     return NotFoundError(f'no note or base has the {kind} "{name}"; {way_out}')
 
 
-def _drafted(relinker: Relinker, old: str, new: str, places: int) -> RenameResult:
+def _drafted(
+    relinker: Relinker,
+    old: str,
+    new: str,
+    places: int,
+    left: list[LeftBehind],
+    types: dict[str, str] | None = None,
+) -> RenameResult:
     changed = sorted(relinker.draft())
-    view, shows = relinker.context.view, relinker.context.shows
-    skipped = [*filter(shows, view.unreadable)]
-    for path, note in view.notes():
-        if note.invalid_properties and shows(path) and (read := view.read(path)):
-            skipped += [path] * (fold(old) in fold(read[0][: note.body_start]))
+    skipped = {*filter(relinker.context.shows, relinker.context.view.unreadable)}
+    skipped.update(each.path for each in left if each.kind == "property")
     if skipped:
         warn(
             f'"{old}" may remain in {count(len(skipped), "file")} whose text or properties cannot '
             "be read: " + ", ".join(sorted(skipped)[:MOST_SHOWN])
         )
-    return RenameResult(old, new, changed, places)
+    names, views = [OldName(*each) for each in left], changed_views(relinker, types)
+    return RenameResult(old, new, changed, places, left_behind=names, changed_views=views)

@@ -128,6 +128,8 @@ class Note(NamedTuple):
     unclosed: Problem | None = None
     # Spares the others a look for `base` blocks.
     may_hold_base: bool = False
+    # The same for other queries, and for Templater's commands.
+    may_hold_code: bool = False
 
     @property
     def unindexed(self) -> tuple[Link, ...]:

@@ -23,8 +23,10 @@ _ATX_OPENING = re.compile(r" {0,3}#{1,6}(?:[ \t]+|$)")
 _PLAIN_HEADING = re.compile(r"(?<=\n)#{1,6} (?!\s)([^\n\[\]%`$\\<#^]++)(?<!\s)\n")
 _FOOTNOTE = re.compile(r"\s*\[\^([^\]]+)\]")
 _BASE_FENCE = re.compile(r"(?:```|~~~)[ \t]*base\b")
+_QUERY_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:query|tasks|datacore)")
 _PLUGIN_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:ad-|dataview)")
 # These start with a literal, which `re` finds quickly.
+_TEMPLATER = re.compile("<%")
 _DEFINITION_MARK = re.compile(r"\]:(?<!\]\]:)(?![ \t]*https?:)")
 # An HTML attribute with a local address and an inline query both need such a sign.
 _EQUALS = re.compile(
@@ -89,8 +91,10 @@ def _parse(text: str, depth: int, may_be_simple: bool = True) -> Note:
         what = "an HTML block" if text[at : at + 4].lstrip().startswith("<") else "a code fence"
         unclosed = Problem(*locate(at), what)
 
-    references, mentions = _references(text, body_start, None if simple else structure.runs, depth)
+    runs = None if simple else structure.runs
+    references, mentions, has_code = _references(text, body_start, runs, depth)
     aliases, tags = aliases_and_tags(properties)
+    has_fence = _has_fence(text)
     fields = (
         len(text),
         body_start,
@@ -111,7 +115,8 @@ def _parse(text: str, depth: int, may_be_simple: bool = True) -> Note:
         tuple(_conflicts(text, body_start)) if "<<<<<<<" in text else (),
         properties.problem,
         unclosed,
-        _has_fence(text) and _BASE_FENCE.search(text) is not None,
+        has_fence and _BASE_FENCE.search(text) is not None,
+        bool(has_code or _TEMPLATER.search(text) or (has_fence and _QUERY_FENCE.search(text))),
     )
     return record(Note, fields)
 
@@ -123,18 +128,18 @@ def _has_fence(text: str) -> bool:
 
 def _references(
     text: str, body_start: int, runs: list[Run] | None, depth: int
-) -> tuple[tuple[Link, ...], tuple[Mention, ...]]:
-    """`runs` is None for a note of simple structure, which has no definition and no fence."""
+) -> tuple[tuple[Link, ...], tuple[Mention, ...], bool]:
+    """Also tells whether there is a plugin's code. Without `runs`, the structure is simple."""
     has_equals = _EQUALS.search(text, body_start)
     if not has_equals and runs is None:
-        return (), ()
+        return (), (), False
     has_tags = has_equals and _HTML_TAG.search(text, body_start)
     has_definitions = runs is not None and _DEFINITION_MARK.search(text, body_start)
     has_plugin_code = (has_equals and ("`=" in text or "`$=" in text)) or (
         runs is not None and _has_fence(text) and _PLUGIN_FENCE.search(text)
     )
     if not (has_tags or has_definitions or has_plugin_code):
-        return (), ()
+        return (), (), False
     from vault_tools.markdown.references import ReferenceFinder
 
     finder = ReferenceFinder(text, body_start)
@@ -144,7 +149,7 @@ def _references(
         links, mentions = finder.in_code(lambda content: _parse(content, depth + 1))
     links += finder.attributes() if has_tags else ()
     links += finder.definitions(runs or ()) if has_definitions else ()
-    return tuple(sorted(links, key=lambda link: link.start)), tuple(mentions)
+    return tuple(sorted(links, key=lambda link: link.start)), tuple(mentions), bool(has_plugin_code)
 
 
 def parse_base(text: str) -> Note:
@@ -237,4 +242,5 @@ def parse_appended(note: Note, text: str, addition: str) -> Note:
         silenced=(*note.silenced, *((line + lines, rule) for line, rule in tail.silenced)),
         unclosed=tail.unclosed and moved(tail.unclosed),
         may_hold_base=note.may_hold_base or tail.may_hold_base,
+        may_hold_code=note.may_hold_code or tail.may_hold_code,
     )

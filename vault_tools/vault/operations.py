@@ -27,7 +27,6 @@ from vault_tools.vault.tools import MAY_BE_EMPTY
 from vault_tools.vault.vault import Vault
 
 T = TypeVar("T")
-_MOST_LEFT = 20  # of what a move could not rewrite, in its message
 _MOST_OMISSIONS = 50
 _MOST_CHARS = 38_000  # of a result as JSON; clients refuse or cut one of over 40,000
 
@@ -323,16 +322,28 @@ def move(
     vault: Vault,
     old: _FileOrFolder,
     new: Annotated[str, Field(description="From the vault's root; folder/ means into it")],
+    dry_run: DryRun = False,
 ) -> Receipt:
     """Move or rename a file or folder, and rewrite every link to it. It never overwrites,
     and changes nothing if a link could not be kept."""
     write = Write(vault)
-    result = vault.move(old, new)
-    message = f"Moved {count(len(result.moved), 'file')}; rewrote {count(result.links, 'link')}."
-    if left := result.left_behind:
-        more = f"; and {count(len(left) - _MOST_LEFT, 'other')}" if len(left) > _MOST_LEFT else ""
-        message += f" Not rewritten: {'; '.join(map(str, left[:_MOST_LEFT]))}{more}."
-    return write.receipt(result.destination, message, digest=result.digest, moved=result.moved)
+    result = vault.move(old, new, dry_run=dry_run)
+    done = f"Moved {count(len(result.moved), 'file')}; rewrote {count(result.links, 'link')}."
+    lists = {"Not rewritten": result.left_behind, "Views whose rows change": result.changed_views}
+    listed = "".join(_listed(name, [*map(str, items)]) for name, items in lists.items() if items)
+    if result.diff is not None:
+        diff = _fitted(lambda _: result.diff, 1, _MOST_CHARS - len(listed) - 1000)
+        return receipt_of(result.source, None, [], 0, f"{_said(done, diff)}{listed}")
+    return write.receipt(
+        result.destination, done + listed, digest=result.digest, moved=result.moved
+    )
+
+
+def _listed(heading: str, lines: list[str]) -> str:
+    shown = _fitted(lambda most: lines[:most], len(lines), _MOST_CHARS // 3)
+    more = count(len(lines) - len(shown), "other")
+    rest = f"; and {more}, which `vault-tools move` lists in place of this tool"
+    return f" {heading}: {'; '.join(shown)}{rest * (len(shown) < len(lines))}."
 
 
 def properties(vault: Vault, note: NoteName) -> dict[str, Any]:
