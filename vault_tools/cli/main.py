@@ -96,6 +96,10 @@ def main() -> None:
     try:
         # On Windows, click would expand variables, `~` and globs, even in a note's text.
         cli(prog_name="vault-tools", windows_expand_args=False)
+    except SystemExit:
+        # To a coding agent, code 2 from a hook means "erase the person's prompt".
+        if sys.argv[1:2] != ["hook"]:
+            raise
     finally:
         # Spares the interpreter one last pass over them as it exits.
         gc.freeze()

@@ -90,6 +90,7 @@ FORGOTTEN_IDS = DocType(
     own_words=OwnWords(other=("^.+",), paths=rf"users/[^/\n]+/{FORGOTTEN_FOLDER}/c\w{{7}}(?=\.md)"),
 )
 
+_CONNECTING = "vault_tools.features.memory.connecting"
 _OPERATIONS = "vault_tools.features.memory.operations"
 _FACTS_PATH = re.compile(rf"users/[^/]+/(?i:{re.escape(FACTS_FILE)})")
 _fact_problems = on_first_use("vault_tools.features.memory.fact_rules", "check_facts")
@@ -142,6 +143,8 @@ PLUGIN = Plugin(
             "vault_tools.features.memory.commands:memory_command",
             "Record, recall and forget a user's conversations and facts",
         ),
+        Extension("connect", f"{_CONNECTING}.connect:connect_command", "Give an agent a memory"),
+        Extension("hook", f"{_CONNECTING}.hook:hook_command", "Answer a connected agent's event"),
     ),
     operations=(
         Operation("recall", f"{_OPERATIONS}:recall", sets=("memory",)),
