@@ -363,3 +363,8 @@ def test_a_title_that_the_locale_cannot_spell(root, save):
     plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     run("memory", "import", save(chatgpt("pâte", *KILN)), "--user=ann", "--vault", root, env=plain)
     assert Memory("ann", root).threads()[0].title == "Pâte"
+
+
+def test_sessions_that_number_their_lines_alike_are_not_confused(load):
+    for name in "ab":
+        assert load(claude_code(*alternating(f"Pot {name}?", "Yes."), session=name)).added == 1

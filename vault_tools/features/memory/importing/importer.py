@@ -33,11 +33,9 @@ class Imported(NamedTuple):
 
 
 def _key(exchange: list[Item]) -> str:
-    """Tells an exchange again, and nothing of its text but the length."""
-    first = exchange[0]
-    return (
-        short_key(f"{first.id or first.at} {len(first.text)}", 12) if first.id or first.at else ""
-    )
+    """Tells an exchange again, with too little of its text to give away what is forgotten."""
+    name, text = exchange[0].id or exchange[0].at, exchange[0].text
+    return short_key(f"{name} {len(text)} {short_key(text, 2)}", 12) if name else ""
 
 
 class Importer:
