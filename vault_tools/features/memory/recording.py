@@ -239,9 +239,9 @@ class _Recording:
     ) -> dict[int, Repeat]:
         threads, repeats = self._threads, {}
         for position, exchange in enumerate(exchanges):
-            with_ids = (
-                threads.with_message(item.mark, keys) for item in reversed(exchange) if item.id
-            )
+            # A reply such as "Done." may have the same id, a counter, in another thread.
+            named = [item for item in exchange if item.id]
+            with_ids = (threads.with_message(i.mark, keys, i is named[0]) for i in reversed(named))
             if known := next(filter(None, with_ids), None):
                 repeats[position] = Repeat(known, rest_after_ids(exchange, known))
         if len(repeats) == len(exchanges):

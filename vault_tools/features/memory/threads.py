@@ -189,12 +189,14 @@ class Threads:
         found |= {name: Known(record, "") for name, record in self.forgotten.get(key, {}).items()}
         return sorted(found.values(), key=lambda known: known.record.place)
 
-    def with_message(self, mark: str, keys: Iterable[str]) -> Known | None:
-        """The exchange with a message's id: in these threads, or elsewhere with its text too."""
+    def with_message(self, mark: str, keys: Iterable[str], anywhere: bool) -> Known | None:
+        """The exchange with a message's id: in these threads, or `anywhere` with its text too."""
         said, _, message = mark.partition(".")
         for place in self._by_message.get(hash(message), ()):
             note = self.notes.get(place)
             key, path = (note.key, place) if note else (place, "")
+            if not (anywhere or key in keys):
+                continue
             gone = self.forgotten.get(key, {})
             wanted = mark if note else f"{said.partition('-')[0]}.{message}"
             for record in note.records if note else gone.values():
