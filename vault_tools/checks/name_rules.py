@@ -14,7 +14,7 @@ from vault_tools.index.view import View
 from vault_tools.storage.changes import Delta
 
 # What Syncthing, then Dropbox, Nextcloud and Obsidian Sync, then older Nextcloud add to a name.
-_CONFLICT_MARK = (
+CONFLICT_MARK = (
     r"(?i)\.sync-conflict-\d{8}-\d{6}(?:-[a-z0-9]{7})?"
     r"| \((?:(?:[^()]|\([^()]*\))*?['\u2019]s? )??"
     r"(?:conflicted copy|case conflict)\b(?:[^()]|\([^()]*\))*\)"
@@ -71,7 +71,7 @@ def name_findings(view: View) -> Iterator[Finding]:
 
 def _of_name(view: View, place: str) -> Iterator[Finding]:
     name = name_of(place)
-    if mark := re.search(_CONFLICT_MARK, name):
+    if mark := re.search(CONFLICT_MARK, name):
         original = place.removesuffix(name) + name[: mark.start()] + name[mark.end() :]
         message = "a sync program made this copy of a change that conflicted"
         if view.has(original):

@@ -19,7 +19,7 @@ from vault_tools.markdown.note import SECOND_HALF, Link, Note
 from vault_tools.markdown.scanner import parse
 from vault_tools.markdown.spans import blanked
 from vault_tools.markdown.splices import Splice, apply_splices
-from vault_tools.storage.files import TextFile
+from vault_tools.storage.files import TextFile, decode
 from vault_tools.storage.store import Store
 
 # What our writers put behind a link: its path as the caller spelt it, or what it is cited for.
@@ -68,6 +68,9 @@ class Erasure:
         self.shortened: set[str] = set()  # the drafts that lose text, and not just links
         self.moves: dict[str, str] = {}  # the new path of each note whose name holds the text
         self.logged: list[str] = []
+        # Of a link that is broken already: if another copy forgot its target, or where it moved it.
+        self.is_lost: Callable[[str, Link], bool] = lambda source, link: False
+        self.home_of: Callable[[Link], str | None] = lambda link: None
 
     @property
     def is_by_text(self) -> bool:
@@ -91,6 +94,11 @@ class Erasure:
     def log(self, line: str) -> None:
         """Add ids to the user's list of what was forgotten, which other copies of the vault get."""
         self.logged.append(line)
+
+    def before(self, path: str) -> Document | None:
+        """Read a note as it is on disk."""
+        self.open(path)
+        return self._on_disk[path]
 
     def open(self, path: str) -> Document | None:
         """Read a note or canvas as it is drafted. None if it is absent, removed or no text."""
@@ -125,7 +133,7 @@ class Erasure:
         target, status = self._view.resolve(source, link)
         if target in self.shortened and target in self.drafts and link.fragment and status == "ok":
             return Anchors(self.drafts[target].note, target).status(link.fragment) != "ok"
-        return target in self.removed
+        return target in self.removed or (status != "ok" and self.is_lost(source, link))
 
     def remove(self, path: str, doc_type: DocType | None = None) -> None:
         """Remove a file. Given its type, the files that such a note owns go too."""
@@ -250,6 +258,17 @@ class Erasure:
             edit.delete(path)
         for path, new in self.moves.items():
             edit.move(path, new)
+
+
+def scanned(catalog: Catalog, path: str, data: bytes | None) -> Document:
+    """One version of a note, with LF line ends. One that is absent or no text is empty."""
+    text, encoding = decode(b"")
+    with suppress(DocumentIOError):
+        text, encoding = decode(data or b"")
+    note = parse(text := text.replace("\r\n", "\n"))
+    return Document(
+        TextFile(path, text, "", encoding), note, catalog.type_of(path, note) or UNTYPED
+    )
 
 
 def whole_lines(text: str, start: int, end: int) -> Span:

@@ -53,6 +53,7 @@ class Store:
         self._guard = guard
         # Finishes what plugins left half done, and says whether there was any.
         self.recover_more: Callable[[Path], bool] = lambda root: False
+        self.catch_up: Callable[[Path], object] = lambda root: None
         self._of_thread = threading.local()
         self._journal = Journal(self.root, self._contained)
         self.history = History(self.root)
@@ -166,6 +167,7 @@ class Store:
                 if outermost:
                     self.history.settle()
                     recovered = self.recover_more(self.root) or recovered
+                    self.catch_up(self.root)
                 yield recovered
             finally:
                 self._of_thread.holder = None

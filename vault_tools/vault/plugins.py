@@ -61,6 +61,9 @@ class Operation(NamedTuple):
 
 
 DEFAULT_SET = "default"
+# The files that `resolve` merged. One that a side had deleted has bytes: its old ones, if its whole
+# folder was deleted too.
+Merged = dict[str, bytes | None]
 
 
 class StarterFile(NamedTuple):
@@ -89,7 +92,8 @@ class Plugin(NamedTuple):
     `commands` are click commands, and `settings` has a pydantic model for each table of
     `vault-tools.toml`. Each of `recoveries` is named after a marker file in `.vault-tools/`, which
     stands during work of several commits, and its summary names that work. After a crash, `check`
-    reports the marker, and the next write calls the target with the vault's root.
+    reports the marker, and the next write calls the target with the vault's root. Each of
+    `catch_ups` is called so before every write, to act on what a pull or a sync has brought.
     """
 
     name: str
@@ -103,6 +107,7 @@ class Plugin(NamedTuple):
     operations: tuple[Operation, ...] = ()
     files: tuple[StarterFile, ...] = ()
     recoveries: tuple[Extension, ...] = ()
+    catch_ups: tuple[Extension, ...] = ()
 
 
 ENTRY_POINT_GROUP = "vault_tools.plugins"
@@ -139,6 +144,7 @@ class Registry:
         self.operations: dict[str, Operation] = {}
         self.files: dict[str, StarterFile] = {}
         self.recoveries: dict[str, Extension] = {}
+        self.catch_ups: dict[str, Extension] = {}
 
     def add(self, name: str, origin: str, load: Callable[[], object]) -> None:
         """Load one plugin. If it fails it adds nothing, and the reason goes in `failures`."""
@@ -208,6 +214,10 @@ class Registry:
         for each in pending:
             each.load()(root)
         return bool(pending)
+
+    def catch_up(self, root: Path, *merged: Merged) -> list[str]:
+        """Let each plugin act on what a pull or sync has brought. Gives the files that changed."""
+        return [p for each in self.catch_ups.values() for p in each.load()(root, *merged) or ()]
 
     def require_complete(self) -> None:
         """Raise if a plugin failed to load: a check could pass what its rules would fail."""

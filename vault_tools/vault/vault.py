@@ -80,6 +80,7 @@ class Vault:
         self.root = Path(root)
         self.store = Store(root, guard_of(scope, root) if scope else None)
         self.store.recover_more = lambda root: installed_plugins().recover(root)
+        self.store.catch_up = lambda root: installed_plugins().catch_up(root)
         self.clock = clock
         self.scope = scope
         self.use_cache = use_cache

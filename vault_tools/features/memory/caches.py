@@ -17,36 +17,31 @@ from vault_tools.vault.vault import Vault
 
 
 def clear_caches(
-    vault: Vault, user: str, folder: str, phrase: Phrase | None, also: Collection[str]
+    vault: Vault, users: dict[str, str], phrase: Phrase | None, also: Collection[str]
 ) -> None:
-    """Delete the user's own cache files, and rewrite the shared ones without what is outdated.
+    """Delete the cache files of these users, given by folder, and purge the shared ones.
 
     Deleting rows is not enough: SQLite keeps their text in free pages. `also` are notes to drop.
     """
     root = vault.root
     with vault.index.lock:
-        mark_erasure(vault.store.state_file(""), folder)
+        for folder in users:
+            mark_erasure(vault.store.state_file(""), folder)
         vault.view()
         digests = {p: d for p, d in View(vault.index).digests().items() if p not in also}
-        kept = {
-            *scrub_scans(root, digests),
-            *scrub_search_index(root, vault.indexing, digests),
-            *scrub_steps(root, user, folder, phrase.is_in if phrase else lambda _: False),
-        }
-    users = (f"{USERS_FOLDER}/{name}" for name in _user_names(root))
-    others = {owner_key(each) for each in ("", *users)} - {owner_key(folder)}
+        kept = {*scrub_scans(root, digests), *scrub_search_index(root, vault.indexing, digests)}
+        for folder, user in users.items():
+            kept.update(scrub_steps(root, user, folder, lambda t: bool(phrase and phrase.is_in(t))))
+    present = (f"{USERS_FOLDER}/{path.name}" for path in (root / USERS_FOLDER).glob("*"))
+    others = {*map(owner_key, ("", *present))} - {*map(owner_key, users)}
     for file in cache_folder(root).glob("*.sqlite*"):
         if file not in kept and not any(f"-{key}-" in file.name for key in others):
             try:
                 file.unlink(missing_ok=True)
             except PermissionError:  # Windows keeps a file that is open.
                 file.write_bytes(b"")
-    for former in former_cache_folders(root, folder):
+    for former in {each for folder in users for each in former_cache_folders(root, folder)}:
         shutil.rmtree(former)
-
-
-def _user_names(root: Path) -> list[str]:
-    return [path.name for path in (root / USERS_FOLDER).glob("*")]
 
 
 def caches_hold(root: Path, folder: str, text: str | None, *, shared: bool) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from vault_tools.checks.name_rules import CONFLICT_MARK
 from vault_tools.checks.rule import NoteContext
 from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.findings import Finding
@@ -275,11 +276,15 @@ def _renamed(
         for key in {"project", "source"}.intersection(held):
             text = remove_property(text, key, path)
         erasure.replace(document, text)
-    parts = _NAME.fullmatch(title_of(path))
+    copy_mark = "".join(re.findall(CONFLICT_MARK, title_of(path)))
+    parts = _NAME.fullmatch(title_of(path).removesuffix(copy_mark))
     day, name, suffix = parts.groups("") if parts else ("", "", "")
     if (suffix and "title" in values) or erasure.matches(name):
         name = notes.name_for(str(values.get("title", "Conversation")))
-        erasure.move(path, f"{folder_of(path)}/{day}{name}{suffix or f' ({notes.new_key(5)})'}.md")
+        start, fresh = f"{folder_of(path)}/{day}{name}", f" ({notes.new_key(5)})"
+        new = f"{start}{suffix or fresh}{copy_mark}.md"
+        # A sync may have brought the note under that name already.
+        erasure.move(path, f"{start}{fresh}.md" if new != path and new in erasure.files else new)
 
 
 def drop_references(erasure: Erasure, document: Document) -> None:

@@ -25,13 +25,12 @@ from vault_tools.documents.edit import Edit
 from vault_tools.documents.erasure import Erasure
 from vault_tools.features.memory.addresses import addresses_in, passage_at, passages_of
 from vault_tools.features.memory.caches import caches_hold, clear_caches
-from vault_tools.features.memory.conversation_note import new_key
+from vault_tools.features.memory.ledger import add_to_list, lost_between
 from vault_tools.features.memory.phrase import Phrase
-from vault_tools.features.memory.plugin import FORGOTTEN_FOLDER, FORGOTTEN_IDS, MARKER
+from vault_tools.features.memory.plugin import MARKER
 from vault_tools.features.memory.removal import Finder, Removal, Request, files_under, stamp
-from vault_tools.features.memory.threads import copy_id
 from vault_tools.features.memory.traces import Traces
-from vault_tools.features.prompts.forgetting import SETS, own_sets, revised_sets
+from vault_tools.features.prompts.forgetting import SETS, own_sets, revised_sets, save_sets
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Address, split_address
 from vault_tools.storage.atomic import write_output
@@ -41,12 +40,6 @@ from vault_tools.storage.state import withheld, withhold
 from vault_tools.vault.scope import Scope
 from vault_tools.vault.vault import Vault
 
-_FIRST_LOG_TEXT = f"""---
-doc_type: {FORGOTTEN_IDS.name}
----
-
-The ids of what was forgotten, so that it stays so in every copy of the vault. No text is kept.
-"""
 _MARKER = f"{STATE_FOLDER}/{MARKER}"
 # The shared caches also drop the notes that stay with the text, while reading them again is cheap.
 _MOST_EVICTED = 100
@@ -266,8 +259,7 @@ class _Forgetting:
             withhold(marker, (*plan.removal.erasure.removed, *plan.removal.erasure.shortened))
             write_output(marker, self._saved(plan))
             plan.traces.erase()
-            for path, text in plan.sets.items():
-                write_output(self._root / path, text) if text else os.remove(self._root / path)
+            save_sets(self._root, plan.sets.items())
             return plan
 
         with vault.store.locked():
@@ -275,22 +267,17 @@ class _Forgetting:
             plan.traces.remove_empty_folders()
             if self._request.is_everything:
                 self._remove_folder()
-            clear_caches(vault, self._request.user, self.folder, self._finder.phrase, evicted)
+            clear_caches(vault, {self.folder: self._request.user}, self._finder.phrase, evicted)
             marker.unlink()
             withhold(marker, ())
         return plan
 
     def _log(self, edit: Edit, plan: _Plan) -> None:
-        """Each copy of the vault has a list of its own, so that two never conflict."""
         erasure = plan.removal.erasure
-        if self._request.is_everything or not (erasure.removed or erasure.shortened):
-            return
-        path = f"{self.folder}/{FORGOTTEN_FOLDER}/{copy_id(self._root)}.md"
-        old = self._vault.store.read_bytes(path, limit=None) or _FIRST_LOG_TEXT.encode()
-        lines = (f"forget {new_key(9)}", *erasure.logged)
-        edit.overwrite(
-            path, old.rstrip() + "".join(f"\n- {line}" for line in lines).encode() + b"\n"
-        )
+        paths = sorted(erasure.removed | erasure.shortened)
+        if paths and not self._request.is_everything:
+            lost = (x for p in paths for x in lost_between(erasure.before(p), erasure.open(p)))
+            add_to_list(edit, self.folder, [*erasure.logged, *lost])
 
     def _saved(self, plan: _Plan) -> str:
         """All that another process needs to finish. It has no text of what is being forgotten."""

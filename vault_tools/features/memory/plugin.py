@@ -165,4 +165,5 @@ PLUGIN = Plugin(
     ),
     files=(template_file("Dashboards/Conversations.base"),),
     recoveries=(Extension(MARKER, "vault_tools.features.memory.forgetting:finish", "a forget"),),
+    catch_ups=(Extension("forgotten", "vault_tools.features.memory.arrivals:catch_up"),),
 )

@@ -9,20 +9,28 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.core.limits import MAX_NOTE_BYTES
-from vault_tools.core.paths import folder_of, is_hidden, is_note, name_of, title_of, user_of
-from vault_tools.documents.doctype import UNTYPED, DocType
+from vault_tools.core.paths import (
+    folder_of,
+    is_hidden,
+    is_note,
+    name_of,
+    title_of,
+    user_of,
+    without_md,
+)
+from vault_tools.documents.doctype import UNTYPED
 from vault_tools.documents.document import Document
-from vault_tools.documents.erasure import Erasure
+from vault_tools.documents.erasure import Erasure, scanned
 from vault_tools.documents.own_words import Content
 from vault_tools.documents.passage import Passage
-from vault_tools.edits.link_text import Rewrite, link_splices
+from vault_tools.edits.link_text import Rewrite, is_relative, link_splices
 from vault_tools.features.memory.addresses import addresses_in, passages_of
 from vault_tools.features.memory.phrase import Phrase
 from vault_tools.index.view import Select, View
+from vault_tools.links.formatter import relative_path
 from vault_tools.links.fragments import split_address
-from vault_tools.markdown.note import Note
 from vault_tools.markdown.splices import apply_splices
-from vault_tools.storage.files import Encoding, TextFile, decode, digest_of
+from vault_tools.storage.files import decode, digest_of
 from vault_tools.vault.vault import Vault
 
 # Fewer letters than this turn up by chance in any picture.
@@ -74,6 +82,8 @@ class Finder:
         self._vault = vault
 
     def holds(self, path: str, data: bytes) -> bool:
+        if self.phrase is None:
+            return False
         key = path, digest_of(data)
         if key not in self._answers:
             self._answers[key] = self.is_named(path) or self._is_in(path, data)
@@ -93,8 +103,7 @@ class Finder:
         return bool(self.phrase and self.phrase.is_in(self.content.of_name(path)))
 
     def _is_in(self, path: str, data: bytes) -> bool:
-        if self.phrase is None:
-            return False
+        assert self.phrase is not None
         try:
             text = decode(data)[0]
         except DocumentIOError:
@@ -223,9 +232,7 @@ class Removal:
 
     def _opened(self, path: str) -> Document:
         """An empty one for a file that is absent or no text."""
-        doc_type: DocType = self._view.catalog.type_at(path) or UNTYPED
-        empty = Document(TextFile(path, "", "", Encoding()), Note(0, 0, {}), doc_type)
-        return self.erasure.open(path) or empty
+        return self.erasure.open(path) or scanned(self._view.catalog, path, None)
 
     def _follow(self) -> None:
         """Mend the notes that refer to what goes, until that makes nothing more go."""
@@ -279,8 +286,13 @@ def with_mended_links(erasure: Erasure, document: Document) -> str:
             document.file._replace(text=erasure.unlinked(document, dead))
         )
     rewrites = {}
-    for link in document.note.links if erasure.moves else ():
-        if link.path and (new := erasure.moves.get(erasure.target(document, link) or "")):
+    for link in document.note.links:
+        target = erasure.target(document, link)
+        if link.path and (new := erasure.moves.get(target or "")):
             name = name_of(new) if is_note(link.path) else title_of(new)
             rewrites[link] = Rewrite(link.path[: link.path.rfind("/") + 1] + name)
+        elif not target and (home := erasure.home_of(link)):
+            new = erasure.moves.get(home, home)
+            new = relative_path(document.path, new) if is_relative(link) else new
+            rewrites[link] = Rewrite(new if is_note(link.path) else without_md(new))
     return apply_splices(document.text, link_splices(document.text, rewrites))

@@ -83,7 +83,7 @@ class Traces:
         return self._request.is_everything or self._is_addressed(path) or self._holds(path, data)
 
     def _holds(self, path: str, data: bytes | None) -> bool:
-        return bool(self._finder.phrase and self._finder.holds(path, data or b""))
+        return self._finder.holds(path, data or b"")
 
     def _is_addressed(self, path: str) -> bool:
         for address in self._request.addresses:

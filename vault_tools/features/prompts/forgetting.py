@@ -1,14 +1,16 @@
 """Takes what a user has forgotten out of the saved sets and the cached steps."""
 
 import json
+import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from vault_tools.core.paths import STATE_FOLDER
 from vault_tools.features.prompts.step_cache import StepCache
+from vault_tools.storage.atomic import write_output
 from vault_tools.storage.files import digest_of, read_bytes
 from vault_tools.storage.state import cache_folder, open_existing
 
@@ -50,6 +52,11 @@ def revised_sets(
                 yield path, None
             elif kept != saved["resources"]:
                 yield path, json.dumps(saved | {"resources": kept}, indent=1) + "\n"
+
+
+def save_sets(root: Path, revised: Iterable[tuple[str, str | None]]) -> None:
+    for path, text in revised:
+        write_output(root / path, text) if text else os.remove(root / path)
 
 
 def scrub_steps(root: Path, user: str, folder: str, holds: Callable[[str], bool]) -> list[Path]:
