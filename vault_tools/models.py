@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         OutlineHeading as OutlineHeading,
         PropertyCount as PropertyCount,
         RenameResult as RenameResult,
+        ResolveResult as ResolveResult,
         TagCount as TagCount,
         UndoResult as UndoResult,
         WriteResult as WriteResult,

@@ -79,6 +79,12 @@ class Machine:
             machine.git("commit", "-qm", "work")
         return self.git("pull", "-q", how, "--no-edit", other.root, "HEAD")
 
+    def resolve(self):
+        result = self.vault.resolve()
+        assert result.unresolved == {}
+        assert self.vault.check().findings == []
+        return result
+
 
 def cloned(first):
     commit_all(first.root)

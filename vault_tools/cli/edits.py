@@ -54,6 +54,8 @@ def command(
                 print_table(header, lines)
             else:
                 _print(result, lines, output_format)
+            if getattr(result, "unresolved", None):
+                click.get_current_context().exit(1)
 
         for each in reversed((*parameters, vault_option, format_option(), *last)):
             (click.argument(each) if isinstance(each, str) else each)(run)
@@ -72,8 +74,11 @@ def _print(result: object, lines: Iterable[str], output_format: str) -> None:
         ("left_behind", "Not rewritten; change these yourself:"),
         ("changed_views", "Views whose rows change:"),
         ("passed_over", "Left alone, since the program that wrote them depends on this property:"),
+        ("unresolved", "Left alone; merge these yourself:"),
+        ("next_steps", "Then:"),
     ):
         if places := getattr(result, field, ()):
+            places = map(": ".join, places.items()) if isinstance(places, dict) else places
             left += _listed(heading, places)
     if left and diff is not None and output_format != "json":  # The diff stays a patch.
         warn(printable("\n".join(left)))
@@ -288,6 +293,18 @@ def undo_command(vault: Vault, **given: Any) -> Answer:
     result = vault.undo(**given)
     files = one_line(", ".join(result.undone.files), 200)
     return result, [f'Undid "{result.undone.label}": {files}']
+
+
+@edit_command()
+def resolve_command(vault: Vault, dry_run: bool) -> Answer:
+    """Merge git's conflicts and sync services' conflict copies, in notes that programs write.
+
+    Exits with 1 if a conflict is left.
+    """
+    result = vault.resolve(dry_run=dry_run)
+    lines = _listed("Merged:", result.changed) if result.changed else ["Nothing to merge"]
+    lines += (f"{old} is now {new}" for old, new in result.moved.items())
+    return result, lines
 
 
 @command()

@@ -104,6 +104,10 @@ class DocType(NamedTuple):
     own_words: OwnWords | None = None
     # From a note's properties, the folder that it was in before Obsidian put it in the trash.
     home: Callable[[Mapping[str, object]], str | None] | None = None
+    # `merge(base, this, other)` gives the text of a note that two copies of the vault changed.
+    merge: Callable[..., str] | None = None
+    # `align(sides)` comes first, so that an address means the same on both sides.
+    align: Callable[..., None] | None = None
 
     @property
     def is_forgettable(self) -> bool:

@@ -97,6 +97,19 @@ class FixResult(NamedTuple):
     diff: str | None = None
 
 
+class ResolveResult(NamedTuple):
+    """What `resolve` did. `moved` has the new place of each turn or fact that got a new number.
+
+    `unresolved` says of each file that was left alone why, and `next_steps` what else is to do.
+    """
+
+    changed: list[str]
+    moved: dict[str, str]
+    unresolved: dict[str, str]
+    next_steps: list[str]
+    diff: str | None = None
+
+
 class OutlineHeading(NamedTuple):
     """A heading, with the last line of its section, subsections included."""
 

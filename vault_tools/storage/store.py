@@ -152,7 +152,7 @@ class Store:
         return folder / name
 
     @contextmanager
-    def locked(self) -> Iterator[bool]:
+    def locked(self, *, catch_up: bool = True) -> Iterator[bool]:
         """The vault lock. Yields whether an interrupted commit had to be finished first.
 
         Keep it short: never call a model or git while holding it.
@@ -167,6 +167,7 @@ class Store:
                 if outermost:
                     self.history.settle()
                     recovered = self.recover_more(self.root) or recovered
+                if outermost and catch_up:
                     self.catch_up(self.root)
                 yield recovered
             finally:

@@ -207,6 +207,7 @@ _COMMANDS = (
     ("delete", "edits", "Move a file or folder to the trash"),
     ("history", "edits", "List the changes that can be undone"),
     ("undo", "edits", "Take back the latest edit, or a named change"),
+    ("resolve", "edits", "Merge conflicts in facts, turns and conversations"),
     ("recover", "edits", "Finish an interrupted change"),
     ("mcp", "setup", "Serve the vault to agents over MCP"),
 )

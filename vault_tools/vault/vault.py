@@ -621,6 +621,15 @@ class Vault:
         with writing_property_types():
             return with_findings(self, lambda: self._editor.undo(change, dry_run), dry_run)
 
+    def resolve(self, *, dry_run: bool = False) -> "records.ResolveResult":
+        """Merge git's conflicts and sync services' conflict copies, in notes that programs write.
+
+        Both sides are kept, but for what either forgot. What it cannot mend is in `unresolved`.
+        """
+        from vault_tools.edits.resolving import resolve
+
+        return resolve(self._editor, self.plugins.catch_up, dry_run)
+
     def recover(self) -> bool:
         """Finish a change that a crash interrupted. True if there was one."""
         self.require_folder()

@@ -23,6 +23,7 @@ UNREADABLE_EXCHANGE = "unreadable-exchange"
 
 _CONVERSATIONS = "vault_tools.features.memory.conversations"
 _FACTS = "vault_tools.features.memory.fact_note"
+_MERGING = "vault_tools.features.memory.merging"
 
 
 def home_of(properties: Mapping[str, object]) -> str | None:
@@ -40,6 +41,8 @@ FACTS = DocType(
     passages=lazily(f"{_FACTS}:passages"),
     erase=lazily("vault_tools.features.memory.gathering:erase_facts"),
     drop_references=lazily(f"{_FACTS}:drop_references"),
+    merge=lazily(f"{_MERGING}:merge_facts"),
+    align=lazily(f"{_MERGING}:align_facts"),
     own_words=OwnWords(
         headings="Facts|Remembered",
         labels="Key|Source|Supersedes",
@@ -66,6 +69,8 @@ CONVERSATION = DocType(
     passages=lazily(f"{_CONVERSATIONS}:passages"),
     erase=lazily(f"{_CONVERSATIONS}:erase"),
     drop_references=lazily(f"{_CONVERSATIONS}:drop_references"),
+    merge=lazily(f"{_MERGING}:merge_conversation"),
+    align=lazily(f"{_MERGING}:align_conversations"),
     own_words=OwnWords(
         other=(
             r"^<!-- exchange .*-->|^\^\w+$|^## (?:[\d-]{10} )?\d\d:\d\d",

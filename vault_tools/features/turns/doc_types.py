@@ -32,6 +32,7 @@ _SYSTEM_ROW = re.compile(r"(?im)^\|[ \t]*(?:system|developer) (?:message|attachm
 _TURN_FOLDER = "**/users/*/turns/turn_*"
 
 _PASSAGES = "vault_tools.features.turns.passages"
+_MERGING = "vault_tools.features.turns.merging"
 
 _SHARED = (
     PropertySpec("turn_number", "integer", required=True),
@@ -80,6 +81,8 @@ _TURN = DocType(
     passages=lazily(f"{_PASSAGES}:of_turn"),
     erase=lazily(f"{_PASSAGES}:erase_turn"),
     drop_references=lazily(f"{_PASSAGES}:drop_from_turn"),
+    merge=lazily(f"{_MERGING}:merge"),
+    align=lazily(f"{_MERGING}:align"),
     own_words=OWN_WORDS,
     home=_home,
     is_outside_text=in_quote,
@@ -101,6 +104,7 @@ _RESEARCH = DocType(
     passages=lazily(f"{_PASSAGES}:of_research"),
     erase=lazily(f"{_PASSAGES}:erase_research"),
     drop_references=lazily(f"{_PASSAGES}:drop_from_research"),
+    merge=lazily(f"{_MERGING}:merge"),
     own_words=OWN_WORDS,
     home=_home,
 )
