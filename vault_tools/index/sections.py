@@ -11,12 +11,12 @@ from typing import NamedTuple, Protocol
 from vault_tools.core.clock import parse_time, with_offset
 from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.paths import (
+    USERS_FOLDER,
     Audience,
     fold,
     folder_of,
     is_note,
     title_of,
-    user_of,
     without_md,
 )
 from vault_tools.documents.doctype import HEALTH_REPORT, UNTYPED
@@ -125,11 +125,12 @@ def anchor_of(seen_from: str, path: str, fragment: str | None) -> int:
 
     An exchange goes by its fragment alone, which stays when its note is renamed.
     """
-    return number_of(as_bytes(fold(f"{user_of(seen_from)}#{without_md(path)}#{fragment}")))
+    owner = seen_from.split("/")[:2]
+    return number_of(as_bytes(fold(f"{owner}#{without_md(path)}#{fragment}")))
 
 
 def is_in(corpus: Corpus, path: str) -> bool:
-    if corpus == SharedNotes() and user_of(path):
+    if type(corpus) is SharedNotes and path.lower().startswith(f"{USERS_FOLDER}/"):
         return False
     return is_note(path) and path.startswith(corpus.folder and corpus.folder + "/")
 

@@ -27,14 +27,16 @@ _COMMON_WORD = 0.2
 # seldom repeats the question before it.
 _SAME_GROUP, _BEFORE, _AFTER = 0.7, 0.5, 0.25
 # These are added, to the words' score scaled so that the best is 1. A run is a day or a note.
-_WHOLE_RUN, _NAMED_DATE, _MEANING = 0.2, 0.7, 0.7
+_WHOLE_RUN, _NAMED_DATE, _MEANING = 0.3, 0.7, 0.7
+# People speak of a thing until some days after.
+_DAYS_AFTER = 3
 # These multiply: for the words of someone else than the speaker who is asked about, and for what
 # is outdated, or is one more section of a note.
-_OTHER_SPEAKER, _SECOND_CHOICE = 0.7, 0.5
+_OTHER_SPEAKER, _SECOND_CHOICE = 0.8, 0.5
 # A section whose title or heading holds the whole query is about it; others only mention it.
 _TITLED = 1.5
 # BM25 favours short messages, which say least. This is undone around a usual length.
-_USUAL, _LONG, _LENGTH_POWER = 200, 400, 0.2
+_USUAL, _LONG, _LENGTH_POWER = 200, 400, 0.15
 # Unrelated texts stay below this cosine, so a row with none of the words needs it.
 _RELATED = 0.25
 # A word in this share of the turns says nothing of what a query means.
@@ -135,7 +137,7 @@ class _Ranking:
             return set()
         first, last = (date.fromordinal(day).year for day in known)
         periods = periods_in(self._query.text, today, range(first, last + 1))
-        return {row for period in periods for row in self._index.rows_between(*period)}
+        return {row for a, b in periods for row in self._index.rows_between(a, b + _DAYS_AFTER)}
 
     def _subject(self) -> str:
         """The query without the words that most turns hold, such as the speakers' names."""
