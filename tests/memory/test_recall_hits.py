@@ -77,6 +77,13 @@ def test_shared_notes_come_in_when_asked_for_and_other_users_never(root, live):
         assert asked(shared, "cools") == ["A kiln cools."]
 
 
+def test_shared_templates_and_excluded_files_stay_out(root):
+    settings = {".obsidian/templates.json": '{"folder": "T"}'}
+    settings[".obsidian/app.json"] = '{"userIgnoreFilters": ["Old/"]}'
+    write_files(root, settings | dict.fromkeys(("T/A.md", "Old/B.md", "C.md"), "kiln"))
+    assert [hit.path for hit in Memory("ann", root, shared=True).recall("kiln")] == ["C.md"]
+
+
 def test_forget_scrubs_the_shared_notes_and_keeps_their_index(memory, root):
     write_files(root, {"A.md": "zanzibar", "B.md": "kiln"})
     say(memory, "zanzibar")

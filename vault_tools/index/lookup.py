@@ -1,4 +1,8 @@
-"""What the ranking asks of the full-text databases. docs/recall.md explains rows and groups."""
+"""What the ranking asks of the full-text databases.
+
+A row is a message or a part of a passage, and a group is an exchange or a passage. A run is the
+groups that are each other's context: one day of a thread, or the sections of a note.
+"""
 
 import math
 import sqlite3
@@ -65,13 +69,9 @@ class Postings(NamedTuple):
 class SearchIndex:
     """Reads databases as one, for as long as none of them changes."""
 
-    def __init__(
-        self,
-        databases: Sequence[sqlite3.Connection],
-        language: str,
-        vectors: "Callable[[], list[Vectors]]" = list,
-    ) -> None:
-        self._databases, self.language, self.vectors = databases, language, vectors
+    def __init__(self, databases: Sequence[sqlite3.Connection], language: str) -> None:
+        self._databases, self.language = databases, language
+        self.vectors: Callable[[], list[Vectors]] = list
         self._common: dict[tuple[str, ...], Postings] = {}
         self._around: dict[int, tuple[int, int]] = {}
 
@@ -85,7 +85,6 @@ class SearchIndex:
 
     @cached_property
     def run_of(self) -> dict[int, int]:
-        """The run of each group that is in one: a day of a thread, or the sections of a note."""
         return dict(self._select("SELECT id, run FROM groups WHERE run IS NOT NULL"))
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
-from datetime import date, datetime, time
+from datetime import datetime, time
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -25,8 +25,8 @@ from vault_tools.vault.vault import Vault
 
 # In tokens: an exchange is cut to the first, and under a budget no hit to less than the second.
 _LONGEST, _SHORTEST = 500, 100
-_FEW_WORDS = 4
-_SPEAKERS = {"question": "user", "answer": "assistant", "work": "work", "remark": "remark"}
+_FEW_WORDS, _DAY = 4, 86_400
+_SPEAKERS = {"question": "user", "answer": "assistant"}
 
 
 class Hit(NamedTuple):
@@ -65,7 +65,7 @@ class Options(NamedTuple):
 def recall(
     vault: Vault, user: str, query: str, options: Options, is_withheld: Callable[[str, str], bool]
 ) -> list[Hit]:
-    indexing, folder = vault.indexing, user_folder(user)
+    indexing, policy, folder = vault.indexing, vault.policy, user_folder(user)
     if options.language is not None:
         indexing = indexing._replace(language=language_named(options.language))
     if not options.may_build:  # Loading a model is a wait too.
@@ -77,8 +77,13 @@ def recall(
     if query.strip() and not (question.words or options.since or options.until):
         return []
 
+    @cache
+    def shows(path: str) -> bool:
+        """Of the shared notes, templates and excluded files are left out."""
+        return view.shows(path) and (path.startswith(f"{folder}/") or not policy.is_exempt(path))
+
     def best(index: SearchIndex) -> list[Hit]:
-        hits = _Recall(index, question, options, with_offset(vault.clock())).hits(view.shows)
+        hits = _Recall(index, question, options, with_offset(vault.clock())).hits(shows)
         shown = (hit for hit in hits if not is_withheld(hit.address, hit.text))
         return [*islice(shown, min(options.limit, 2**30))]
 
@@ -124,36 +129,34 @@ class _Recall:
         self._index, self._query, self._options = index, query, options
         self._now, self._then = now.timestamp(), with_offset(options.as_of or now)
         self._outdated = index.outdated(self._now)
-        self._since, self._until, self._as_of = (
-            with_offset(end).timestamp() if end else None
-            for end in (options.since, options.until, options.as_of)
-        )
+        ends = options.since, options.until, options.as_of
+        since, until, as_of = (with_offset(end).timestamp() if end else None for end in ends)
+        self._since, self._until = since or -math.inf, min(until or math.inf, as_of or math.inf)
         # The stretches of time whose facts are asked for.
-        self._times = [(at, at) for at in (self._as_of or self._until,) if at]
-        if self._since and self._until and not self._as_of:
-            self._times = [(self._since, self._until)]
-        self._times = self._times or [*_named_times(query.text, now)]
-        self._is_in_threads = cache(_thread_test(options.threads))
+        last = as_of or until
+        self._times = [(as_of or since or last, last)] if last else _named_times(query.text, now)
+        self._is_in_threads: Callable[[str], bool] = bool
+        if options.threads is not None:
+            from vault_tools.features.memory.threads import thread_key
+
+            keys = {*map(thread_key, options.threads)}
+            self._is_in_threads = cache(lambda thread: thread_key(_thread_name(thread)) in keys)
 
     def _held(self, place: RowInfo) -> bool:
         start, end = place.at or -math.inf, place.expires or math.inf
         return any(start <= last and first < end for first, last in self._times)
 
     def _wanted(self, place: RowInfo) -> bool:
-        kinds, since, until, at = self._options.kinds, self._since, self._until, place.at
-        if kinds is not None and place.kind not in kinds:
+        options, at = self._options, place.at
+        if options.kinds is not None and place.kind not in options.kinds:
             return False
         if place.thread and not self._is_in_threads(place.thread):
             return False
-        if (
-            (since or until)
-            if at is None
-            else any(end and at > end for end in (until, self._as_of))
-        ):
+        if (options.since or options.until) if at is None else at > self._until:
             return False
-        is_recent = not (since and at and at < since)
+        is_recent = at is None or at >= self._since
         if place.kind == "fact" and self._held(place):
-            return is_recent or bool(until and not self._query.is_vague)
+            return is_recent or bool(options.until and not self._query.is_vague)
         return is_recent and (place.expires or math.inf) > self._then.timestamp()
 
     def hits(self, shows: Callable[[str], bool]) -> Iterator[Hit]:
@@ -163,10 +166,9 @@ class _Recall:
         def wanted(place: RowInfo) -> bool:
             return self._wanted(place) and shows(place.path)
 
+        ranked: Iterable[Ranked]
         if self._query.is_vague:
-            ranked: Iterable[Ranked] = (
-                Ranked(each, 0.0) for each in filter(wanted, index.newest())
-            )
+            ranked = (Ranked(each, 0.0) for each in filter(wanted, index.newest()))
         else:
             ranked = rank(index, self._query, self._then, wanted, lambda p: p.group, self._held)
         ended = index.outdated(min((last for _, last in self._times), default=then))
@@ -191,7 +193,7 @@ class _Recall:
         index, place = self._index, found.place
         section = index.section(place.row)
         said = tuple(
-            (each.speaker or _SPEAKERS[each.role], each.body)
+            (each.speaker or _SPEAKERS.get(each.role, each.role), each.body)
             for each in (self._messages(found) if section.role else ())
         )
         has_ended = (place.expires or math.inf) <= self._now
@@ -224,28 +226,15 @@ class _Recall:
         return [rows[row] for row in sorted(shown)]
 
 
-def _named_times(text: str, now: datetime) -> Iterator[tuple[float, float]]:
+def _named_times(text: str, now: datetime) -> list[tuple[float, float]]:
     """The past times that a question names. A date without a year is the last such."""
-    for year in (now.year, now.year - 1):
-        periods = periods_in(text, now.date(), range(year, year + 1))
-        if past := [period for period in periods if period[0] <= now.toordinal()]:
-            for first, last in past:
-                ends = zip((first, last), (time.min, time.max), strict=True)
-                a, b = (datetime.combine(date.fromordinal(day), at, now.tzinfo) for day, at in ends)
-                yield a.timestamp(), b.timestamp()
-            return
+    today, midnight = now.toordinal(), datetime.combine(now, time.min, now.tzinfo).timestamp()
+    years = (periods_in(text, now.date(), range(y, y + 1)) for y in (now.year, now.year - 1))
+    past = next(filter(None, ([each for each in year if each[0] <= today] for year in years)), [])
+    return [(midnight + (a - today) * _DAY, midnight + (b + 1 - today) * _DAY - 1) for a, b in past]
 
 
 def _thread_name(thread: str) -> str:
     """A conversation that has lost its `thread` goes by its note's name."""
     name = thread.partition("\n")[2]
     return title_of(name) if is_note(name) and name.startswith("users/") else name
-
-
-def _thread_test(names: Collection[str] | None) -> Callable[[str], bool]:
-    if names is None:
-        return lambda thread: True
-    from vault_tools.features.memory.threads import thread_key
-
-    keys = {*map(thread_key, names)}
-    return lambda thread: thread_key(_thread_name(thread)) in keys
