@@ -15,13 +15,13 @@ import click
 
 from vault_tools.core.clock import format_time, system_clock
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import is_note, user_folder
+from vault_tools.core.paths import STATE_FOLDER, is_note, user_folder
 from vault_tools.features.memory.connecting import EVENTS, own_file
 from vault_tools.features.memory.connecting.replies import Replies
 from vault_tools.features.memory.context import framed
-from vault_tools.features.memory.memory import Memory
-from vault_tools.features.memory.plugin import CONVERSATION
-from vault_tools.features.memory.recall import Hit, shortened
+from vault_tools.features.memory.facts import current_facts
+from vault_tools.features.memory.plugin import CONVERSATION, MARKER
+from vault_tools.features.memory.recall import Hit, Options, recall, shortened
 from vault_tools.index.terms import fts_string, matcher_of
 from vault_tools.index.text import QUICK_BYTES
 from vault_tools.markdown.front_matter import load_properties
@@ -54,7 +54,7 @@ def hook_command(client: str, user: str, background: bool, root: Path | None) ->
         vault = Vault(root) if root else open_memory_vault(None)
         if background:  # Do what a hook could not wait for: the vault's lock, and the index.
             Replies(vault, user).record(_BACKGROUND_SECONDS / 2)
-            Memory(user, vault).recall("index")
+            recall(vault, user, "index", Options(), lambda *_: False)
         else:
             _answer(client, vault, user)
     except Exception as error:
@@ -84,9 +84,10 @@ def _answer(client: str, vault: Vault, user: str) -> None:
     except VaultError as error:
         _log(client, "failure", f"a reply waits to be recorded: {error}")
         _go_on_in_background()
-    if event == start:
-        text = framed(Memory(user, vault).facts()[::-1], _last_done(vault, user, folder), _BUDGET)
-    elif event == asked and len(prompt.encode()) > 9:  # "Go on" asks for nothing.
+    may_tell = not (vault.root / STATE_FOLDER / MARKER).exists()  # No `forget` is under way.
+    if may_tell and event == start:
+        text = framed(current_facts(vault, user)[::-1], _last_done(vault, user, folder), _BUDGET)
+    elif may_tell and event == asked and len(prompt.encode()) > 9:  # "Go on" asks for nothing.
         text = framed((), _fitting(vault, user, folder, prompt[:2000], session), _BUDGET)
     if text:
         print_json({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
@@ -99,19 +100,19 @@ def _answer(client: str, vault: Vault, user: str) -> None:
 def _last_done(vault: Vault, user: str, folder: str) -> Iterator[Hit]:
     """The last exchange of each of the project's three latest conversations."""
     times = _in_project(vault, user, folder, "last_at")
-    goes = Memory(user, vault)._being_forgotten()
     for path in sorted(times, key=times.__getitem__, reverse=True)[:3]:
         note = vault.document(path, CONVERSATION)
         for last in [each for each in (note.passages() if note else ()) if each.thread][-1:]:
-            if not goes(address := f"{path}#{last.fragment}", last.text):
-                yield shortened(Hit(address, path, "last done", last.text, last.at, 0), 250, "")
+            hit = Hit(f"{path}#{last.fragment}", path, "last done", last.text, last.at, 0)
+            yield shortened(hit, 250, "")
 
 
 def _fitting(vault: Vault, user: str, folder: str, prompt: str, session: str) -> list[Hit]:
     """What fits a prompt well, among the facts and the project's other conversations."""
     threads, language = _in_project(vault, user, folder, "thread"), vault.indexing.language
-    among = {"kinds": ("fact", "turn"), "threads": {*threads.values()} - {session}}
-    hits = Memory(user, vault)._recall(prompt, limit=5, budget=1200, may_build=False, **among)
+    others = {*threads.values()} - {session}
+    options = Options(5, 1200, threads=others, kinds=("fact", "turn"), may_build=False)
+    hits = recall(vault, user, prompt, options, lambda *_: False)
     hits = [hit for hit in hits if hit.path in threads or hit.kind == "fact"]
     # `support` is low for any hit in a small memory, where most of a prompt's words are new.
     words = plain_query(prompt, rephrased=False, language=language).words
