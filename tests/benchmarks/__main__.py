@@ -13,6 +13,7 @@ ALL = (
     "search",
     "recall",
     "importing",
+    "hook",
     "query",
     "move",
     "watch",
