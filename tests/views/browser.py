@@ -99,7 +99,7 @@ class Reader:
 
     def visit_all(self, fragments, expression):
         """The value of an expression at each fragment, without a round trip for each."""
-        self.driver.set_script_timeout(900)
+        self.driver.set_script_timeout(110)
         script = """
             const [fragments, done] = arguments, values = [];
             const all = (selector) => [...document.querySelectorAll(selector)];
@@ -114,9 +114,12 @@ class Reader:
                 values.push(EXPRESSION);
               }
               return values;
-            })().then(done, (error) => done(String(error)));
+            })().then(done, (error) => done([String(error)]));
         """
-        return self.driver.execute_async_script(script.replace("EXPRESSION", expression), fragments)
+        script, values = script.replace("EXPRESSION", expression), []
+        for start in range(0, len(fragments), 10):
+            values += self.driver.execute_async_script(script, fragments[start : start + 10])
+        return values
 
     def serious_faults(self, file, fragments, theme):
         """What axe-core finds at these fragments."""
