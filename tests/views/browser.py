@@ -166,5 +166,6 @@ class Reader:
         """The text of the marked place, which must be in sight, uncovered and focused."""
         box = "e.getBoundingClientRect()"
         seen = f"e.contains(document.elementFromPoint({box}.left + 9, {box}.top + 9))"
-        assert self.each(".marked", f"[{seen}, e === document.activeElement]") == [[True, True]]
+        state = self.each(".marked", f"[{seen}, e === document.activeElement]")
+        assert state == [[True, True]], state
         return self.texts(".marked")[0]

@@ -8,6 +8,7 @@ const MOST_EDGES_IN_MOTION = 3000;
 export class Drawing {
   constructor(canvas, nodes, edges) {
     Object.assign(this, { canvas, nodes, edges });
+    canvas.drawing = this;
     this.byDegree = d3.sort(nodes, (node) => -node.degree);
     this.transform = d3.zoomIdentity;
     this.selected = this.hovered = null;

@@ -17,13 +17,16 @@ class Scorer {
   constructor(sections, weights) {
     this.sections = sections;
     this.weights = Object.entries(weights);
+    this.known = new Map(); // A query that is being typed repeats its first words.
     const lengthOf = (section) => d3.sum(this.weights, ([name]) => section[name].length);
     this.lengths = sections.map(lengthOf);
     this.usualLength = d3.mean(this.lengths) || 1;
   }
 
   scores(word, admits = () => true) {
+    if (this.known.has(word)) return this.known.get(word);
     const found = new Map();
+    this.known.set(word, found);
     for (const [at, section] of this.sections.entries()) {
       let times = 0;
       for (const [name, weight] of this.weights) times += weight * timesIn(section[name], word);
@@ -60,11 +63,15 @@ export class Ranking {
     const fits = (section) =>
       phrases.every((phrase) => has(section, this.all, phrase)) &&
       terms.some((term) => has(section, this.own, term));
+    const totals = new Map();
+    for (const scores of [...inText, ...inLabels])
+      for (const [section, score] of scores)
+        totals.set(section, score + (totals.get(section) ?? 0));
     const scoreOf = (section) =>
-      d3.sum([...inText, ...inLabels], (scores) => scores.get(section)) *
+      (totals.get(section) ?? 0) *
       section.weight *
       (inLabels.every((scores) => scores.has(section)) ? TITLED : 1);
-    const found = terms.length ? this.sections.filter(fits) : this.sections;
+    const found = this.sections.filter((each) => !terms.length || (totals.has(each) && fits(each)));
     const best = new Map();
     for (const section of d3.sort(found, (each) => -scoreOf(each)))
       if (!best.has(section.file)) best.set(section.file, section);
