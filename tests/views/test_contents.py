@@ -85,6 +85,7 @@ def test_blocks_keep_their_lines_past_properties_and_comments(make_vault, line_e
     [
         ("é é\n\n%% é %%\nb ^x", ["p4"]),
         ("a^[é] [[é]]\n%% c %%\nb ^x", ["p1", "p3"]),
+        ("a\n\n%% c %%\n\n^x\n\nb", []),
         ("- a ^x\n\t- b\n- c", ["li1"]),
         ("- a\n\t- b\n\t\t- c ^x\n\t- d", ["li3"]),
         ("> - a\n> \t- b ^x", ["li2"]),

@@ -23,6 +23,7 @@ from vault_tools.vault.vault import Vault
 NO_PROMPT = "*A system prompt is left out.*"
 _SYSTEM_CALLOUT = re.compile(r"(?im)^ {0,3}>[ \t]*\[!system[\]|].*(?:\n[ \t]*>.*)*")
 _CARD_TEXT = re.compile(r'("text"\s*:\s*)("(?:[^"\\]|\\.)*")')
+_REST_OF_LINE = re.compile(r" *(?=\n(?!\s*\^))")  # An id below would pass to another block.
 _COMMENT_MARKS = re.compile(r"(?s)(%%|<!--)(.*?)(%%|-->)?")
 
 
@@ -89,10 +90,16 @@ def redacted(vault: Vault, view: View, *, keep_prompts: bool) -> tuple[View, dic
 
 
 def _without_comments(text: str, body_start: int) -> str:
-    """Spaces and quote marks stay, so that the blocks around a comment are read as before."""
-    splices = []
+    """Spaces and quote marks stay, so that the blocks around a comment are read as before.
+
+    One that opens a block and fills its lines goes whole, which spares each later pass its cost.
+    """
+    splices, gone = [], body_start - 1
     for start, end in comment_spans(text, body_start, html=True):
-        if marks := _COMMENT_MARKS.fullmatch(text, start, end):
+        opens_block = start == gone + 1 or text.endswith("\n\n", 0, start)
+        if opens_block and (rest := _REST_OF_LINE.match(text, end)):
+            splices.append(Splice(start, gone := rest.end(), "\n" * text.count("\n", start, end)))
+        elif marks := _COMMENT_MARKS.fullmatch(text, start, end):
             splices.append(Splice(*marks.span(2), _dotted(marks[2])))
     return apply_splices(text, splices)
 
