@@ -34,7 +34,8 @@ def search_index(selection: Selection, language: str) -> dict[str, Any]:
                 section = section._replace(properties=" ".join(values))
             rows.append((number, section.line, is_copy))
             section = section._replace(body=_NOT_SHOWN.sub(" ", section.body))
-            columns += (each.encode().translate(_SPACES) for each in section.columns(language))
+            texts = section.columns(language)[: len(WEIGHTS)]
+            columns += (each.encode().translate(_SPACES) for each in texts)
     pieces = dict.fromkeys(b" ".join(columns).split(), "")
     letters = map(chr, chain(range(0x100, 0xD800), count(0x10000)))
     terms: dict[str, str] = {}

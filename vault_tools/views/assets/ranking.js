@@ -5,6 +5,8 @@ const LABEL_WEIGHTS = { names: 2, heading: 1 };
 const TITLED = 1.5;
 // A stored answer has every word of its question, and is still not the evidence.
 const COPY = 0.25;
+// What a word such as "during" counts for. It makes a match only if the query has no other.
+const COMMON = 0.2;
 
 function timesIn(text, word) {
   let times = 0;
@@ -55,18 +57,21 @@ export class Ranking {
   }
 
   // The best section of each note that has every phrase, or else any word. The best come first.
-  rank({ words, phrases }) {
+  rank({ words, phrases, common }) {
     const terms = [...new Set([...phrases, ...words])];
     const inText = terms.map((term) => this.text.scores(term));
     const inLabels = terms.map((term) => this.labels.scores(term, ({ weight }) => weight === 1));
     const has = (section, names, term) => names.some((name) => section[name].includes(term));
+    const telling = terms.filter((term) => !common.includes(term));
     const fits = (section) =>
       phrases.every((phrase) => has(section, this.all, phrase)) &&
-      terms.some((term) => has(section, this.own, term));
+      (telling.length ? telling : terms).some((term) => has(section, this.own, term));
     const totals = new Map();
-    for (const scores of [...inText, ...inLabels])
-      for (const [section, score] of scores)
-        totals.set(section, score + (totals.get(section) ?? 0));
+    for (const [at, term] of terms.entries()) {
+      const worth = telling.includes(term) ? 1 : COMMON;
+      for (const [section, score] of [...inText[at], ...inLabels[at]])
+        totals.set(section, worth * score + (totals.get(section) ?? 0));
+    }
     const scoreOf = (section) =>
       (totals.get(section) ?? 0) *
       section.weight *

@@ -108,7 +108,7 @@ function resultRow(analyser, result, terms) {
 
 export async function searchView(text) {
   const [analyser, ranking] = await prepareSearch();
-  const { words, phrases, filters } = analyser.parse(text);
+  const { words, phrases, common, filters } = analyser.parse(text);
   if (!text.trim()) {
     const help = 'Type words or a question, with any of "a phrase", tag:NAME and path:TEXT.';
     return sheet("Search", quiet(help, "p"));
@@ -116,7 +116,7 @@ export async function searchView(text) {
   const terms = [...phrases, ...words].filter((term) => !term.includes("?"));
   const isEmpty = !(words.length || phrases.length || filters.length);
   const ranked = await Promise.all(
-    (isEmpty ? [] : ranking.rank({ words, phrases })).map(async (section) => ({
+    (isEmpty ? [] : ranking.rank({ words, phrases, common })).map(async (section) => ({
       section,
       file: vault.files[section.file],
       record: await recordOf(section.file),

@@ -28,10 +28,9 @@ export class Analyser {
   constructor({ terms, letters, stopWords, commonWords, unspaced, language }) {
     const each = [...letters];
     this.letters = new Map(terms.split(" ").map((term, at) => [term, each[at]]));
-    this.stopWords = new Set([
-      ...stopWords,
-      ...commonWords.filter((word) => word.length <= 3).map(plainLetters),
-    ]);
+    this.commonWords = new Set(commonWords.map(plainLetters));
+    const small = [...this.commonWords].filter((word) => language && word.length <= 3);
+    this.stopWords = new Set([...stopWords, ...small]);
     this.language = language;
     this.known = new Map();
     const letter = "[\\p{L}\\p{N}\\p{Co}\\u{1f000}-\\u{1faff}]";
@@ -79,7 +78,7 @@ export class Analyser {
     return pieces.filter((piece) => this.encode(piece));
   }
 
-  // `words` and `phrases` are in the index's letters.
+  // `words`, `phrases` and the `common` words are in the index's letters.
   parse(text) {
     const [words, phrases, filters] = [[], [], []];
     for (const part of plainLetters(text).replace(/[“”„]/g, '"').matchAll(QUERY_PART)) {
@@ -98,6 +97,7 @@ export class Analyser {
     return {
       words: encoded(telling.length || phrases.length ? telling : words),
       phrases: encoded(phrases),
+      common: encoded(words.filter((word) => this.commonWords.has(word))),
       filters,
     };
   }
