@@ -72,11 +72,9 @@ class SearchSection(NamedTuple):
     replaced_by: str = ""
 
     def columns(self, language: str) -> list[str]:
-        """Those of `WEIGHTS`, then the names and the heading again, as labels."""
         values = _PROPERTY_NAME.sub("", self.properties)
         texts = (self.names, values, self.heading or "", self.body, self.context)
-        words = [text and indexed(text, language) for text in texts]
-        return [*words, *(words[at] if self.weight == 1 else "" for at in (0, 2))]
+        return [text and indexed(text, language) for text in texts]
 
     @property
     def prose(self) -> str:

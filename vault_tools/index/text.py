@@ -21,6 +21,7 @@ from vault_tools.index.sections import (
     Corpus,
     EveryNote,
     RowGroup,
+    SearchSection,
     anchor_of,
     as_bytes,
     is_in,
@@ -272,15 +273,15 @@ class _Database:
         run = self._database.execute
         for row, section in self._rows.sections_in(group):
             # A table that keeps no text must be told which words to forget.
-            self._write_words(row, section.columns(self._indexing.language), "delete")
+            self._write_words(row, _words(section, self._indexing.language), "delete")
             run("DELETE FROM sections WHERE id = ?", (row,))
             run("DELETE FROM places WHERE id = ?", (row,))
             if self._vectors:
                 self._vectors.remove(row)
         run("DELETE FROM groups WHERE id = ?", (group,))
 
-    def _write_words(self, row: int, words: list[str], command: str | None = None) -> None:
-        for table, texts in zip(TEXT_TABLES, (words[:-2], words[-2:]), strict=True):
+    def _write_words(self, row: int, words: list[list[str]], command: str | None = None) -> None:
+        for table, texts in zip(TEXT_TABLES, words, strict=True):
             columns, marks = ", ".join(TEXT_TABLES[table]), ", ?" * len(texts)
             statement = f"INSERT INTO {table} ({table}, rowid, {columns}) VALUES (?, ?{marks})"
             self._database.execute(statement, (command, row, *texts))
@@ -315,10 +316,16 @@ def _values(path: str, group: RowGroup, language: str) -> Any:
         place = *time, section.expires, section.weight, len(section.body), speaker, section.kind
         # Decoded text may hold half a surrogate pair, which SQLite takes only as bytes.
         stored = [as_bytes(f) if type(f) is str and not f.isascii() else f for f in section]
-        words = section.columns(language)
+        words = _words(section, language)
         rows.append(((*place, bool(section.speaker)), (checksum(stored), *stored), words))
     run_id = number_of(as_bytes(run)) if run else None
     return (len(sections), _time(at)[0], run_id, as_bytes(thread), anchor, *cites), rows
+
+
+def _words(section: SearchSection, language: str) -> list[list[str]]:
+    """The columns of each of `TEXT_TABLES`."""
+    names, _, heading, *_ = columns = section.columns(language)
+    return [columns, [names, heading] if section.weight == 1 else ["", ""]]
 
 
 def _time(at: datetime | None) -> tuple[float | None, int | None]:
