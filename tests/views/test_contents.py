@@ -14,7 +14,7 @@ from vault_tools import Scope, Vault, VaultError, export_graph
 
 NOT_PROSE = re.compile(
     r"(?s)\A---\n.*?\n---|```base.*?```|%%.*?%%|<!--.*?-->|\[\[.*?\]\]|\]\([^\n]*\)|\[![^\]]*\]"
-    r"|\^[\w-]+|</?(?:span|div|p|img|a|h\d)\b[^>]*>|(?:```|~~~)[^\n]*|&\w+;|\n\[[^\]\n]*\]:[^\n]*"
+    r"|\^[\w-]+|</?(?:span|div|p|img|a|button|h\d)\b[^>]*>|(?:```|~~~)[^\n]*|&\w+;|\n\[[^\]\n]*\]:[^\n]*"
 )
 TABLE = "views: [{type: table, order: [file.name, price, formula.far]}]\n"
 
