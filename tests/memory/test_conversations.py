@@ -201,13 +201,33 @@ def test_no_move_changes_a_message(make_vault, root, memory):
     assert notes(root)[0].read_text() == before and "[web](https://a.b)" in before
 
 
+def picture(pixels, *words):
+    image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{pixels}"}}
+    return user([*({"type": "text", "text": text} for text in words), image])
+
+
 Q, A = user("Question a?"), assistant("Answer a.")
+PICTURES = [Q, A, picture("AAAA"), assistant("A cat."), picture("BBBB"), assistant("A cat.")]
+POLLS = [Q, *tool_round(call_id="1"), *tool_round(call_id="2")]
 
 
 @pytest.mark.parametrize(
     ("calls", "held"),
     [
         ([chat("a"), chat("a")], chat("a")),
+        ([[each] for each in POLLS], POLLS),
+        ([[Q, A | {"id": "1"}], [user("b"), A | {"id": "1"}]], [Q, A, user("b"), A]),
+        ([PICTURES[:n] for n in (1, 2, 3, 4, 5, 6, 6)], PICTURES),
+        (
+            [[picture("AAAA", "?"), A], [picture("BBBB", "?"), A]],
+            [picture("AAAA", "?"), A, picture("BBBB", "?"), A],
+        ),
+        (
+            [[picture("AAAA", "?"), A], [user("?"), A, *chat("b")]],
+            [picture("AAAA", "?"), A, *chat("b")],
+        ),
+        ([[Q, A, user("b")], [Q, A, user("b"), *chat("c")]], [Q, A, user("b"), *chat("c")]),
+        ([chat("a", "b"), chat("a", "c")], chat("a", "b", "c")),
         (
             [chat("a"), chat("a", "b"), chat("a", "b", "c"), chat("a", "b", "c")],
             chat("a", "b", "c"),
@@ -252,6 +272,15 @@ def test_the_same_words_later_are_kept_and_own_times_are_used(memory, clock):
     memory.record([user("Old", timestamp="2020-01-02T03:04:05+00:00")], at="2031-01-01")
     assert memory.messages("t") == chat(*"abbcc")
     assert memory.threads()[-1].started_at.isoformat() == "2020-01-02T03:04:05+00:00"
+
+
+def test_what_is_resumed_suits_the_api_and_is_not_added_again(root, memory):
+    memory.record([picture("AAAA", "?"), tool_round()[0], *chat("b")], thread="t")
+    next(root.rglob("*.png")).unlink()
+    resumed = memory.messages("t")
+    assert [each["role"] for each in resumed] == ["user", "assistant", "tool", "user", "assistant"]
+    memory.record([*resumed, *chat("c")], thread="t")
+    assert memory.messages("t") == [*resumed, *chat("c")] and resumed[0] == user("?")
 
 
 def test_an_id_is_known_in_another_thread_only_with_its_text(memory):

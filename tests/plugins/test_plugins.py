@@ -31,7 +31,7 @@ def test_the_plugin_in_the_docs_installs_and_runs(tmp_path, root, monkeypatch):
 
     head, lines = "---\ndoc_type: tasting\n---\n", "Dal: too salty ^a\n\nPie: too sweet ^b\n"
     write_files(root, {"users/ann/May.md": head + lines, "A.md": "[[May#^a|Dal]] [[May#^b]]"})
-    (hit,) = run_json("memory", "recall", "dal", "--user", "ann", **installed)
+    (hit,) = run_json("memory", "recall", "dal", "--no-shared", "--user", "ann", **installed)
     assert [hit[key] for key in ("address", "kind", "text")] == [
         "users/ann/May.md#^a",
         "verdict",

@@ -167,7 +167,9 @@ def _defuse(text: str, code: Code, also: str = "") -> str:
     unpaired_math = sum(match.end() - 1 not in code for match in re.finditer(r"\$\$", text)) % 2
     pattern = _OUTSIDE_CODE + also + (r"|\$(?=\$)|(?<=\$)\$" if unpaired_math else "")
     return re.sub(
-        f"(?m){pattern}", lambda m: m[0] if m.end() - 1 in code else _prose_entity(m), text
+        rf"(?m)(?=[%<#^\[!\]$]|\A)(?:{pattern})",
+        lambda m: m[0] if m.end() - 1 in code else _prose_entity(m),
+        text,
     )
 
 

@@ -43,6 +43,7 @@ from vault_tools.markdown.escaping import (
 )
 from vault_tools.markdown.note import Note, Problem
 from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans
+from vault_tools.storage.files import digest_of
 
 Role = Literal[
     "system", "developer", "user", "attachment", "assistant", "commentary", "media",
@@ -52,6 +53,7 @@ Role = Literal[
 PROMPTS, ASKING = ("system", "developer"), ("user", "attachment")
 WORK = ("thinking", "call", "result", "error")
 TITLE_LENGTH = 60
+NO_RESULT = "(The call was never answered.)"  # is sent to a model, and never stored
 REPEATED = "As before"  # titles a prompt whose text stands earlier in the thread
 
 _LETTERS = {"commentary": "a", "error": "r", "developer": "s", "attachment": "f"}
@@ -99,7 +101,8 @@ class Item(NamedTuple):
     def mark(self) -> str:
         """Role, length and digest, then a digest of any id: `u26-k3j2h.m2x8d0qa`."""
         text = "".join(self.text.split()) if self.role == "call" else self.text
-        said = f"{_LETTERS.get(self.role, self.role[0])}{len(text)}-{short_key(text, 5)}"
+        content = self.call_id + text if self.data is None else digest_of(self.data)
+        said = f"{_LETTERS.get(self.role, self.role[0])}{len(text)}-{short_key(content, 5)}"
         return f"{said}.{short_key(self.id, 8)}" if self.id else said
 
 
@@ -333,6 +336,8 @@ def _items(kind: str, title: str, body: str) -> list[Item] | None:
     if kind in ("attachment", "media"):
         if file := _FILE.fullmatch(body):
             return [Item(role, "", name, path=file[1])]
+        if not body.strip():
+            return []
         code = re.fullmatch(r"(`{3,})(.*)\n((?s:.*))\1\s*", body)
         return [Item(role, unfence(code[2], code[3]), name)] if code else None
     if re.search(rf"(?im)^\s*\[!(?:{_KINDS})\]", body):

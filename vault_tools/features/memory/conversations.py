@@ -16,7 +16,14 @@ from vault_tools.documents.erasure import CONFLICT_MARKER, Erasure
 from vault_tools.documents.own_words import FORGOTTEN
 from vault_tools.documents.passage import Message, Passage, Role, Span
 from vault_tools.features.memory import conversation_note as notes
-from vault_tools.features.memory.conversation_note import PROMPTS, Exchange, Item, Reading
+from vault_tools.features.memory.conversation_note import (
+    ASKING,
+    NO_RESULT,
+    PROMPTS,
+    Exchange,
+    Item,
+    Reading,
+)
 from vault_tools.features.memory.plugin import CONVERSATION, UNREADABLE_EXCHANGE
 from vault_tools.features.memory.threads import Known, thread_key, title_in
 from vault_tools.markdown.property_edits import remove_property, set_properties
@@ -86,7 +93,12 @@ def chat_messages(vault: Vault, exchanges: list[Known], last: int | None) -> lis
 
 
 def _add(vault: Vault, messages: list[dict[str, Any]], item: Item, unanswered: list[str]) -> None:
+    if item.role in (*ASKING, *PROMPTS):  # The API wants a result for each earlier call.
+        messages += ({"role": "tool", "tool_call_id": i, "content": NO_RESULT} for i in unanswered)
+        unanswered.clear()
     last = messages[-1] if messages else {}
+    if item.path and not vault.store.exists(item.path):
+        return
     if item.role == "call":
         if last.get("role") != "assistant":
             messages.append(last := {"role": "assistant", "content": None})
@@ -107,6 +119,8 @@ def _add(vault: Vault, messages: list[dict[str, Any]], item: Item, unanswered: l
             *([{"type": "text", "text": said}] if isinstance(said, str) else said),
             _part(vault, item),
         ]
+    elif item.role in ("assistant", "commentary") and last.get("tool_calls"):
+        last["content"] = paragraphs(last["content"], item.text)
     elif item.role not in ("thinking", "media"):
         role = "assistant" if item.role == "commentary" else item.role
         messages.append(

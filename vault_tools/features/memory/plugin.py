@@ -59,7 +59,8 @@ CONVERSATION = DocType(
     "Exchanges between a user and an assistant",
     written_by="Memory",
     properties=(
-        *map(PropertySpec, ("title", "thread", USER_PROPERTY, "source", "project")),
+        PropertySpec("thread", required=True),
+        *map(PropertySpec, ("title", USER_PROPERTY, "source", "project")),
         PropertySpec("started_at", "datetime"),
         PropertySpec("last_at", "datetime"),
         PropertySpec("exchanges", "integer"),

@@ -18,7 +18,13 @@ from vault_tools.features.memory import conversation_note as notes
 from vault_tools.features.memory.conversation_note import ASKING, PROMPTS, Item, Record
 from vault_tools.features.memory.conversations import items_by_id
 from vault_tools.features.memory.plugin import CONVERSATION, CONVERSATIONS_FOLDER, USER_PROPERTY
-from vault_tools.features.memory.repeats import History, Repeat, exchanges_in, rest_after_ids
+from vault_tools.features.memory.repeats import (
+    History,
+    Repeat,
+    asks_otherwise,
+    exchanges_in,
+    rest_after_ids,
+)
 from vault_tools.features.memory.threads import (
     Known,
     Summary,
@@ -242,7 +248,8 @@ class _Recording:
             # A reply such as "Done." may have the same id, a counter, in another thread.
             named = [item for item in exchange if item.id]
             with_ids = (threads.with_message(i.mark, keys, i is named[0]) for i in reversed(named))
-            if known := next(filter(None, with_ids), None):
+            known = next(filter(None, with_ids), None)
+            if known and not asks_otherwise(exchange, known):
                 repeats[position] = Repeat(known, rest_after_ids(exchange, known))
         if len(repeats) == len(exchanges):
             return repeats

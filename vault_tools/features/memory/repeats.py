@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import count
 from typing import NamedTuple
 
-from vault_tools.features.memory.conversation_note import ASKING, PROMPTS, Item
+from vault_tools.features.memory.conversation_note import ASKING, NO_RESULT, PROMPTS, Item
 from vault_tools.features.memory.threads import Known
 
 # The same lone exchange is a retry within this time, and later it is said again.
@@ -23,7 +24,7 @@ class Repeat(NamedTuple):
 def exchanges_in(items: Iterable[Item]) -> list[list[Item]]:
     """A new exchange starts when the user speaks after a reply, with the prompts just before."""
     exchanges: list[list[Item]] = [[]]
-    for item in items:
+    for item in (item for item in items if item.text != NO_RESULT):
         last = exchanges[-1]
         if item.role in ASKING and any(each.role not in (*ASKING, *PROMPTS) for each in last):
             end = max(at for at, each in enumerate(last) if each.role not in PROMPTS) + 1
@@ -33,14 +34,21 @@ def exchanges_in(items: Iterable[Item]) -> list[list[Item]]:
 
 
 def _is_compared(mark: str) -> bool:
-    """A caller may change its prompt, or leave thinking and files out of a history."""
-    return mark[0] in "uacr"
+    """A caller may change its prompt, or leave thinking out of a history."""
+    return mark[0] in "ufacr"
 
 
 def _fits(mark: str, stored: str) -> bool:
     """Two ids must be the same. A forgotten message has left only its role and length."""
     (said, _, key), (was, _, its_key) = mark.partition("."), stored.partition(".")
     return key == its_key if key and its_key else was in (said, said.partition("-")[0])
+
+
+def asks_otherwise(exchange: list[Item], known: Known) -> bool:
+    """Whether a question with no id is new, so that its reply only reuses an id."""
+    asked = [item.mark for item in exchange if item.role == "user"]
+    is_known = any(_fits(mark, each) for mark in asked for each in known.record.marks)
+    return bool(asked) and not is_known and not any("." in mark for mark in asked)
 
 
 def rest_after_ids(exchange: list[Item], known: Known) -> list[Item]:
@@ -112,7 +120,8 @@ class History:
         if not kept:  # Lengths alone are evidence only where a whole history would have them.
             return start == first == 0
         size = sum(int(mark[1:].partition("-")[0]) for mark in kept[0].marks if mark[0] in "ua")
-        return len(run) > 1 or run[-1][1] == len(self._slots) or (first == 0 and size >= _TELLING)
+        is_history = first == 0 and (start == 0 or size >= _TELLING)
+        return is_history or len(run) > 1 or run[-1][1] == len(self._slots)
 
     def _starts(self, exchange: list[Item], after: int) -> list[int]:
         said = next(filter(_is_compared, (item.mark.partition(".")[0] for item in exchange)), "")
@@ -129,20 +138,31 @@ class History:
     def _follow(self, exchange: list[Item], at: int) -> tuple[Repeat, int] | None:
         """Match an exchange from a slot on, and give the slot after its stored reply.
 
-        Either side may lack tool calls that the other has. Another answer makes another exchange.
+        Either side may lack tool calls that the other has, and a history may lack its files.
+        Another answer makes another exchange.
         """
         slots, matched, last = self._slots, 0, None
 
+        def kind(at: int) -> str:
+            return slots[at][0][0] if at < len(slots) else "end"
+
+        def after_files(at: int) -> int:
+            return after_files(at + 1) if kind(at) == "f" and slots[at][1] is last else at
+
         def reply_end(at: int) -> int:
-            return next((n for n in range(at, len(slots)) if slots[n][0][0] == "u"), len(slots))
+            return next(n for n in count(after_files(at)) if kind(n) in ("u", "f", "end"))
 
         for position, mark in enumerate(item.mark for item in exchange):
-            near = range(at, min(at + 1, len(slots)) if mark[0] == "u" else reply_end(at))
+            at = at if mark[0] == "f" else after_files(at)
+            near = range(at, min(at + 1, len(slots)) if mark[0] in "uf" else reply_end(at))
             found = next((n for n in near if _fits(mark, slots[n][0])), None)
             if found is not None:
                 matched, last, at = position + 1, slots[found][1], found + 1
-            elif mark[0] == "u":
+            elif mark[0] in "uf" and last and kind(at) == "end":
+                break  # The user went on, with no answer in between.
+            elif mark[0] == "u" or (mark[0] == "f" and (last is None or kind(at) == "f")):
                 return None
+        at = after_files(at)
         if last is None:
             return None
         stored = {mark.partition(".")[0] for mark in last.record.marks if not _is_compared(mark)}
