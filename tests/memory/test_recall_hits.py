@@ -48,6 +48,15 @@ def test_a_persons_notes_are_found_by_section_property_and_title(memory, root):
     assert asked(memory, "What happened on 4 March?") == ["Fired the kiln"]
 
 
+def test_a_title_leads_to_the_section_that_says_something(memory, root):
+    note = "## Gaps\n\n## Conflicts\nNone.\n\n## Method\n" + "Steep it for two minutes. " * 4
+    write_files(root, {"users/ann/Tea.md": note})
+    assert [hit.address.partition("#")[2] for hit in memory.recall("tea")] == [
+        "Method",
+        "Conflicts",
+    ]
+
+
 def test_one_long_note_does_not_push_out_the_others(memory, root):
     long = "".join(f"## Firing {n}\nThe kiln, the kiln.\n" for n in range(12))
     write_files(root, {"users/ann/Log.md": long, "users/ann/Shed.md": "It has a kiln and a sink."})

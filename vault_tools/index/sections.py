@@ -280,7 +280,7 @@ def _by_headings(path: str, text: str, note: Note) -> list[RowGroup]:
         parts = _PART.findall(_BLANK_LINES.sub("\n\n", section.body.replace(HIDDEN, "")).strip())
         if parts or (heading and heading not in following.context):
             fragment = "" if heading is None else anchors.address_around(section.line)
-            first = blank._replace(fragment=fragment, heading=heading, context=above)
+            first = blank._replace(fragment=fragment, heading=heading, context=above * bool(parts))
             later = first._replace(heading=None, context=f"{above}\n{heading or ''}".strip())
             rows = [(later if n else first)._replace(body=p) for n, p in enumerate(parts or [""])]
             groups.append(RowGroup(rows, None, "", path, anchor_of(path, path, fragment)))

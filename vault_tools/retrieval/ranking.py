@@ -234,6 +234,8 @@ class _Ranking:
                 score *= (min(place.length, _LONG) / _USUAL) ** _LENGTH_POWER
             elif all(row in word.postings.labels for word in self._words.values()):
                 score *= _TITLED
+            elif near:  # A section that says next to nothing still has its note's title.
+                score *= (min(place.length + 1, _USUAL) / _USUAL) ** _LENGTH_POWER
             weight = heard * place.weight * (_SECOND_CHOICE if place.group in self._outdated else 1)
             own = own_scores[row] * weight
             fit = round(own, 9) if own else -row, is_dated

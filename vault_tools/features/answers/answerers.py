@@ -212,6 +212,7 @@ def find_passages(
         shown = {path: _shown(archive.view, path, now) for path in {hit.path for hit, _ in hits}}
     found: list[Passage] = []
     scores: list[float] = []
+    quoted = set[tuple[str, str]]()
     for hit, (support, row, outdated, replaced_by) in hits:
         note = shown[hit.path]
         cut = note and _cut(*note, hit, row, words, settings.passage_chars, indexing.language)
@@ -231,11 +232,12 @@ def find_passages(
                 text = f"{OUTDATED}{newer and f'; now: {newer}'})\n\n{text}"
             found.append(Passage(citation, text, relevance, is_strong))
             scores.append(hit.score)
+            quoted.add((hit.path, row.fragment))
         if len(found) == settings.passages:
             break
     turns = {p for p in shown if (kind := archive.view.doc_type(p)) and kind.ranks_as == "turn"}
-    left_out = turns - {passage.citation.path for passage in found}
-    rival = next((hit.score for hit, _ in hits if hit.path in left_out), 0)
+    left_out = (hit for hit, match in hits if (hit.path, match.row.fragment) not in quoted)
+    rival = next((hit.score for hit in left_out if hit.path in turns), 0)
     return [
         p._replace(is_strong=False) if p.citation.path in turns and rival > _RIVAL * score else p
         for p, score in zip(found, scores, strict=True)
