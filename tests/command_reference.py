@@ -22,7 +22,7 @@ environment variables. An option with `...` may be repeated. Several commands sh
 """
 # Each heading's pages and commands. A command that is not named here is listed under OTHER.
 TOPICS = {
-    "Memory": ("agent-memory", "memory connect disconnect resolve"),
+    "Memory": ("agent-memory import connect sync", "memory connect hook resolve"),
     "Starting": ("basics document-types", "init demo new"),
     "Serving agents": ("mcp", "mcp"),
     "Checking": ("checks live", "check rules watch"),
@@ -123,7 +123,7 @@ def group_introduction(name, command):
 
 def heading(title):
     links = [f"[{page}]({page}.md)" for page in TOPICS[title][0].split()] if title != OTHER else []
-    return f"## {title}" + (f"\n\nSee {' and '.join(links)}." if links else "")
+    return f"## {title}" + (f"\n\nSee {', '.join(links)}." if links else "")
 
 
 def reference(commands=None):

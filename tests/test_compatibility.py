@@ -10,8 +10,8 @@ import textwrap
 import pytest
 
 import vault_tools
+from tests.command_reference import leaves
 from tests.support import DATA, git, read_files, run_json
-from tests.test_docs import commands
 from vault_tools import (
     Asker,
     Investigation,
@@ -76,8 +76,9 @@ def public_surface():
             )
             if inspect.isclass(value) and not (prefix == "extend." and name in vault_tools.__all__):
                 lines.update(members(prefix + name, value))
-    for name, command in commands():
-        lines.update(f"$ {name} {option}" for p in command.params for option in p.opts)
+    for word, group in installed_plugins().commands.items():
+        for name, command in leaves(word, group.load()):
+            lines.update(f"$ {name} {option}" for p in command.params for option in p.opts)
     lines.update(f"mcp {tool.__name__}{signature(tool)}" for tool in Vault(DATA).tools())
     lines.update(f"rule {name}" for name in installed_plugins().rules)
     for table, model in installed_plugins().settings.items():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     )
     from vault_tools.checks.engine import Report as Report
     from vault_tools.edits.records import (
+        ChangedView as ChangedView,
         DeleteResult as DeleteResult,
         EditResult as EditResult,
         Fix as Fix,

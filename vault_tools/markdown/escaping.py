@@ -175,7 +175,7 @@ def _defuse(text: str, code: Code, also: str = "") -> str:
 
 def strip_prefixes(quoted: str) -> str:
     """The inverse of `prefix_lines`."""
-    return "\n".join(re.sub(r"^ {0,3}> ?", "", line) for line in quoted.split("\n"))
+    return re.sub(r"\n {0,3}> ?", "\n", f"\n{quoted}")[1:]
 
 
 def restore_prose(markdown: str) -> str:

@@ -25,7 +25,7 @@ from vault_tools.terminal import (
 )
 
 _user_option = click.option(
-    "--user", metavar="ID", help="Also read this user's folder, and keep the answers in it."
+    "--user", metavar="ID", help="Use this user's folder too, and their answers."
 )
 
 

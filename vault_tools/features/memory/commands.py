@@ -5,27 +5,29 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from vault_tools.core.clock import format_time
 from vault_tools.core.errors import VaultError, os_reason
 from vault_tools.core.wording import count, one_line
-from vault_tools.features.memory.forgetting import Forgotten
 from vault_tools.features.memory.importing.command import import_command
 from vault_tools.features.memory.memory import Memory
 from vault_tools.storage.files import decode, read_bytes
 from vault_tools.terminal import (
     emit,
     format_option,
-    open_vault,
+    open_memory_vault,
     print_json,
     print_table,
     printable,
     read_standard_input,
     vault_option,
 )
+
+if TYPE_CHECKING:
+    from vault_tools.features.memory.forgetting import Forgotten
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -67,7 +69,7 @@ def record(
     file: str, no_redact: bool, user: str, root: Path | None, output_format: str, **about: Any
 ) -> None:
     """Keep the chat messages in FILE or on standard input: a JSON list, or one on each line."""
-    memory = Memory(user, open_vault(root), redact=not no_redact)
+    memory = Memory(user, open_memory_vault(root), redact=not no_redact)
     addresses = memory.record(_messages_in(file), **about)
     emit(output_format, {"turns": addresses}, addresses)
 
@@ -76,7 +78,7 @@ def record(
 @_for_user
 def threads(user: str, root: Path | None, output_format: str) -> None:
     """List the conversations, the newest first."""
-    found = Memory(user, open_vault(root)).threads()
+    found = Memory(user, open_memory_vault(root)).threads()
     if output_format == "json":
         return print_json([*map(_plain, found)])
     rows = ((t.thread, t.last_at.date(), t.exchanges, t.title, t.path) for t in found)
@@ -91,7 +93,7 @@ def messages(
     thread: str, last: int | None, user: str, root: Path | None, output_format: str
 ) -> None:
     """Print a conversation. As JSON, it is ready to send to a model again."""
-    found = Memory(user, open_vault(root)).messages(thread, last)
+    found = Memory(user, open_memory_vault(root)).messages(thread, last)
     lines = (f"{each['role']}: {each['content'] or each.get('tool_calls')}" for each in found)
     emit(output_format, found, "\n\n".join(lines))
 
@@ -145,7 +147,7 @@ def context(query: tuple[str, ...], budget: int, output_format: str, **options: 
 def _memory(options: dict[str, Any]) -> Memory:
     """Takes its own options out."""
     user, root, shared, language = map(options.pop, ("user", "root", "shared", "language"))
-    return Memory(user, open_vault(root), shared=shared, language=language)
+    return Memory(user, open_memory_vault(root), shared=shared, language=language)
 
 
 @memory_command.command()
@@ -158,7 +160,7 @@ def _memory(options: dict[str, Any]) -> Memory:
 @_for_user
 def remember(text: str, user: str, root: Path | None, output_format: str, **details: Any) -> None:
     """Keep a fact, and print its address."""
-    fact = Memory(user, open_vault(root)).remember(text, **details)
+    fact = Memory(user, open_memory_vault(root)).remember(text, **details)
     related = {"ended": fact.ended, "similar": fact.similar}
     lists = {name: [*map(_plain, facts)] for name, facts in related.items()}
     emit(output_format, _plain(fact) | lists, [fact.address])
@@ -172,7 +174,7 @@ def remember(text: str, user: str, root: Path | None, output_format: str, **deta
 @_for_user
 def facts(as_of: str | None, user: str, root: Path | None, output_format: str) -> None:
     """List the facts that hold now."""
-    found = Memory(user, open_vault(root)).facts(as_of)
+    found = Memory(user, open_memory_vault(root)).facts(as_of)
     if output_format == "json":
         return print_json([*map(_plain, found)])
     return print_table(
@@ -185,7 +187,7 @@ def facts(as_of: str | None, user: str, root: Path | None, output_format: str) -
 @_for_user
 def retract(name: str, user: str, root: Path | None, output_format: str) -> None:
     """End a fact. It stays in the note, struck through."""
-    ended = Memory(user, open_vault(root)).retract(name)
+    ended = Memory(user, open_memory_vault(root)).retract(name)
     emit(output_format, [*map(_plain, ended)], [f"Retracted: {fact.text}" for fact in ended])
 
 
@@ -202,7 +204,7 @@ def forget(
     dry_run: bool, yes: bool, user: str, root: Path | None, output_format: str, **what: Any
 ) -> None:
     """Remove for good all of a user's memory that holds TEXT. It cannot be undone."""
-    memory = Memory(user, open_vault(root))
+    memory = Memory(user, open_memory_vault(root))
     what["turn"] = int(what["turn"]) if (what["turn"] or "").isdecimal() else what["turn"]
     if not (dry_run or yes):
         for line in _report(memory.forget(**what, dry_run=True)):
@@ -214,7 +216,7 @@ def forget(
     emit(output_format, result, _report(result))
 
 
-def _report(result: Forgotten) -> Iterator[str]:
+def _report(result: "Forgotten") -> Iterator[str]:
     removed, changed = (
         ("Would remove", "Would change") if result.dry_run else ("Removed", "Changed")
     )

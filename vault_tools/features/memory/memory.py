@@ -13,20 +13,15 @@ from vault_tools.core.clock import Clock, parse_time, parse_ttl, with_offset
 from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError, warn
 from vault_tools.core.paths import STATE_FOLDER, require_own_folder, user_folder
 from vault_tools.core.wording import choose_from
-from vault_tools.documents.ids import giving_ids
-from vault_tools.features.memory import facts
 from vault_tools.features.memory.context import framed
-from vault_tools.features.memory.facts import RememberedFact
 from vault_tools.features.memory.plugin import MARKER
 from vault_tools.features.memory.recall import Hit, Options, recall, shortened
-from vault_tools.features.turns.doc_types import CONTEXT_FILE
-from vault_tools.features.turns.folders import turn_name, turns_folder
-from vault_tools.features.turns.manager import TurnManager
 from vault_tools.index.terms import language_named
 from vault_tools.links.fragments import split_address
 from vault_tools.vault.vault import as_vault
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A recall needs none of these, and they are slow to import.
+    from vault_tools.features.memory.facts import RememberedFact
     from vault_tools.features.memory.forgetting import Forgotten
     from vault_tools.features.memory.threads import Known, Thread, Threads
     from vault_tools.features.turns.models import GatheredContext
@@ -175,7 +170,7 @@ class Memory:
         hits = self._recall(query, limit=30)  # Some are facts, which stand apart.
         return framed(self._facts_for(hits), hits, budget, query, self._language)
 
-    def _facts_for(self, hits: list[Hit]) -> list[RememberedFact]:
+    def _facts_for(self, hits: list[Hit]) -> "list[RememberedFact]":
         """The current facts: those among the hits, then those with keys, the newest first."""
         try:
             current = self.facts()[::-1]
@@ -192,13 +187,15 @@ class Memory:
         source: str | os.PathLike[str] | None = None,
         ttl: timedelta | str | float | None = None,
         at: datetime | date | str | None = None,
-        replaces: str | RememberedFact | None = None,
-    ) -> RememberedFact:
+        replaces: "str | RememberedFact | None" = None,
+    ) -> "RememberedFact":
         """Keep a fact. It ends the one with the same `key`, and the one that it `replaces`.
 
         `at` dates it back. `ttl` is a `timedelta`, text such as `30d`, or a number of hours. The
         result has the facts that this `ended`, and `similar` ones that it may contradict.
         """
+        from vault_tools.features.memory import facts
+
         if isinstance(source, os.PathLike):
             source = Path(source).as_posix().removeprefix(f"{self.vault_root.as_posix()}/")
         since, now = None if at is None else _moment(at), with_offset(self._vault.clock())
@@ -214,14 +211,18 @@ class Memory:
         )
         return facts.remember(self._vault, self.user_id, told, self._language)
 
-    def facts(self, as_of: datetime | date | str | None = None) -> list[RememberedFact]:
+    def facts(self, as_of: datetime | date | str | None = None) -> "list[RememberedFact]":
         """List the facts that hold now, or that held `as_of` a time."""
+        from vault_tools.features.memory import facts
+
         moment = None if as_of is None else _moment(as_of, end_of_day=True)
         held, goes = facts.current_facts(self._vault, self.user_id, moment), self._being_forgotten()
         return [fact for fact in held if not goes(fact.address, fact.text)]
 
-    def retract(self, address_or_key: str | RememberedFact) -> list[RememberedFact]:
+    def retract(self, address_or_key: "str | RememberedFact") -> "list[RememberedFact]":
         """End a fact, and give what was ended. It stays in the note, so citations still resolve."""
+        from vault_tools.features.memory import facts
+
         return facts.retract(self._vault, self.user_id, _name(address_or_key))
 
     def gather(self, query: str, limit: int = 10, budget: int | None = None) -> "GatheredContext":
@@ -256,7 +257,11 @@ class Memory:
         `address` of one passage, from `recall` or from the result's `near`; or `everything`, for
         the user's whole folder. With `dry_run`, nothing is changed.
         """
+        from vault_tools.documents.ids import giving_ids
         from vault_tools.features.memory.forgetting import forget
+        from vault_tools.features.turns.doc_types import CONTEXT_FILE
+        from vault_tools.features.turns.folders import turn_name, turns_folder
+        from vault_tools.features.turns.manager import TurnManager
 
         if not isinstance(everything, bool) or isinstance(turn, bool):
             raise VaultError("`turn` is an address or a number, and `everything` is True or False")
@@ -301,6 +306,8 @@ def _label(value: object) -> str:
 
 
 def _name(fact: object) -> str:
+    from vault_tools.features.memory.facts import RememberedFact
+
     if isinstance(fact, RememberedFact):
         fact = fact.text if fact.address == fact.path else fact.address
     return _text(fact, "a key or address")

@@ -19,7 +19,6 @@ from vault_tools.core.paths import STATE_FOLDER, is_note, user_folder
 from vault_tools.features.memory.connecting import EVENTS, own_file
 from vault_tools.features.memory.connecting.replies import Replies
 from vault_tools.features.memory.context import framed
-from vault_tools.features.memory.facts import current_facts
 from vault_tools.features.memory.plugin import CONVERSATION, MARKER
 from vault_tools.features.memory.recall import Hit, Options, recall, shortened
 from vault_tools.index.terms import fts_string, matcher_of
@@ -86,6 +85,8 @@ def _answer(client: str, vault: Vault, user: str) -> None:
         _go_on_in_background()
     may_tell = not (vault.root / STATE_FOLDER / MARKER).exists()  # No `forget` is under way.
     if may_tell and event == start:
+        from vault_tools.features.memory.facts import current_facts  # Too slow for each prompt.
+
         text = framed(current_facts(vault, user)[::-1], _last_done(vault, user, folder), _BUDGET)
     elif may_tell and event == asked and len(prompt.encode()) > 9:  # "Go on" asks for nothing.
         text = framed((), _fitting(vault, user, folder, prompt[:2000], session), _BUDGET)
