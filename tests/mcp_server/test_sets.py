@@ -69,7 +69,8 @@ def test_the_default_is_all_but_forget_and_each_set_is_documented(agent, vault):
     assert list(agent.tools) == names(vault, [EVERY_SET, "default"])
     manual = (PROJECT / "docs/mcp.md").read_text(encoding="utf-8")
     for name in EVERY_SET.split(","):
-        assert all(f"| `{tool}` | `{name}`" in manual for tool in names(vault, name)), name
+        (row,) = (line for line in manual.split("\n") if line.startswith(f"| `{name}` |"))
+        assert sorted(row.split("`")[3::2]) == sorted(names(vault, name))
     assert "notes" in run("mcp", "--vault", vault, "--tools", "note", code=2).stderr
     with pytest.raises(VaultError, match="no set of tools"):
         names(vault, "")

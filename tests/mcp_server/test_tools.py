@@ -40,7 +40,9 @@ def test_tools_are_typed_annotated_and_documented(agent):
     assert "recall" in agent.tools and "forget" not in agent.tools
     for name, tool in agent.tools.items():
         assert tool.description and tool.output_schema and f"`{name}`" in manual
-        is_marked = re.search(rf"(?m)^\| `{name}` .*\| destructive \|", manual) is not None
+        is_marked = (
+            re.search(rf"(?m)^\| `\w+`( ?\|[^|\n]*){{3}}`{name}`", manual) is not None
+        )  # the last column
         assert tool.annotations.destructive_hint == is_marked, name
 
 
