@@ -10,6 +10,7 @@ from tests.hand_edits.notes import NOW, Typed
 from tests.support import write_files
 from tests.turns.records import PLAN, iteration
 from vault_tools import Asker, DocumentIOError, Investigation, Memory, TurnManager, Vault
+from vault_tools.extend import Select
 
 CLAIM = {"statement": "It is hot", "confidence": "M", "perspective": "potter"}
 
@@ -96,3 +97,11 @@ def test_every_reader_of_an_investigation_names_what_it_could_not_read(root, cap
         read()
         assert f"{note.path}:{line}: " in caplog.text
     assert opened.state().problems[0].line == line
+
+
+@pytest.mark.parametrize("above", ["- Parent\n", "- Parent\r\n", "- Parent\n\t- Sibling\n"])
+def test_an_item_that_is_indented_by_a_tab_is_read_without_the_line_above(root, above):
+    vault = Vault(write_files(root, {"List.md": f"{above}\t- Child ^child\n"}))
+    (claim,), block = vault.view().claims(Select()), vault.read("List#^child")
+    assert (claim.text, block.text) == ("Child", "- Child ^child")
+    assert block.first_line == above.count("\n") + 1

@@ -31,6 +31,8 @@ _KEEP_BRACKETS = bytes.maketrans(b"?&\0\x01", b",,,?")
 _DROP_BRACKETS = bytes.maketrans(b"?&\0\x01[]", b",,,?,,")
 _CELL = re.compile(r"(?:[^|\\\r\n]+|\\.?)+")
 _LONE_ID = re.compile(rf"\^{BLOCK_ID}\s*")
+# pyromark counts back from an item's marker in columns, so a tab takes it to the line above.
+_BEFORE_TABBED_ITEM = re.compile(r"[\r\n> ]*\t[\t ]*")
 _CONTAINERS = frozenset(("BlockQuote", "List", "Item", "FootnoteDefinition"))
 _LEAVES = frozenset(("Paragraph", "Heading", "CodeBlock", "HtmlBlock", "Table"))
 _BLOCKS = _CONTAINERS | _LEAVES | {"Rule"}
@@ -113,6 +115,8 @@ def read_structure(text: str, body_start: int) -> Structure:
             if name == "BlockQuote":
                 owner = owner if owner[2] else (start, end, end)
             elif name != "List":
+                if tabbed := _BEFORE_TABBED_ITEM.match(shadow, start):
+                    start = tabbed.end()
                 owner = (start, end, owner[2])
                 if name == "FootnoteDefinition":
                     footnotes.append((start, end))
