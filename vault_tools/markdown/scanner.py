@@ -23,7 +23,7 @@ _ATX_OPENING = re.compile(r" {0,3}#{1,6}(?:[ \t]+|$)")
 _PLAIN_HEADING = re.compile(r"(?<=\n)#{1,6} (?!\s)([^\n\[\]%`$\\<#^]++)(?<!\s)\n")
 _FOOTNOTE = re.compile(r"\s*\[\^([^\]]+)\]")
 _BASE_FENCE = re.compile(r"(?:```|~~~)[ \t]*base\b")
-_QUERY_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:query|tasks|datacore)")
+_QUERY_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:ad-|query|tasks|dataview|datacore)")
 _PLUGIN_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:ad-|dataview)")
 # These start with a literal, which `re` finds quickly.
 _TEMPLATER = re.compile("<%")
