@@ -49,7 +49,7 @@ def main(folder):
         "memory recall": partial(run, "memory", "recall", question),
         "a reply's hook": lambda: hook("Stop", last_assistant_message=next(replies)),
     }
-    rounds = [[*map(processor_seconds, actions.values())] for _ in range(7)]
+    rounds = [[*map(processor_seconds, actions.values())] for _ in range(15)]
     base, *times = map(statistics.median, zip(*rounds, strict=True))
     for name, value, target in zip([*actions][1:], times, (5, 5, None), strict=True):
         report(f"{name} / vault-tools --help", value, base, target)

@@ -5,32 +5,26 @@ workers included. `memory` writes some gigabytes to a temporary folder. POSIX on
 """
 
 import json
-import lzma
 import os
 import shutil
 import sqlite3
 import sys
 import uuid
-from datetime import datetime
 from itertools import count, cycle, groupby, islice
 
 from tests.benchmarks.harness import command, peak_memory, report, scratch
+from tests.benchmarks.recall import data_sets
 from tests.support import COMMAND
 
-DATA_VARIABLE = "VAULT_TOOLS_TEST_CONVERSATIONS"
 EXCHANGES = int(os.environ.get("EXCHANGES", 20_000))
 MEGABYTES = int(os.environ.get("MEGABYTES", 500))
 
 
 def rhelm_days():
     """Each day of each person, again and again, as a list of times, questions and answers."""
-    if not os.environ.get(DATA_VARIABLE):
-        sys.exit(f"set {DATA_VARIABLE} to RHELM's file; docs/recall.md has its form")
-    with lzma.open(os.environ[DATA_VARIABLE]) as file:
-        people = json.load(file)["people"]
-    for person in cycle(people):
-        for _, turns in groupby(person["turns"], lambda turn: turn["at"][:10]):
-            yield [(datetime.fromisoformat(t["at"]), t["user"], t["assistant"]) for t in turns]
+    for person in cycle(data_sets()["RHELM"]):
+        for _, turns in groupby(person.turns, lambda turn: turn[1]):
+            yield [(at, *texts) for at, _, texts, _ in turns]
 
 
 def conversation(day):

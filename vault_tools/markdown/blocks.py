@@ -115,7 +115,7 @@ def read_structure(text: str, body_start: int) -> Structure:
             if name == "BlockQuote":
                 owner = owner if owner[2] else (start, end, end)
             elif name != "List":
-                if tabbed := _BEFORE_TABBED_ITEM.match(shadow, start):
+                if shadow[start] != "-" and (tabbed := _BEFORE_TABBED_ITEM.match(shadow, start)):
                     start = tabbed.end()
                 owner = (start, end, owner[2])
                 if name == "FootnoteDefinition":

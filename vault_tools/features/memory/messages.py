@@ -129,8 +129,9 @@ def _time(holder: Fields) -> datetime | None:
 def _spoken(role: str, message: Fields) -> list[Item]:
     if role in ("tool", "function"):
         return _result(message | {"id": ""})  # That id is the message's, not the call's.
+    thought = first(message, "reasoning_content", "reasoning")
     parts = [
-        {"type": "thinking", "thinking": first(message, "reasoning_content", "reasoning")},
+        {"type": "thinking", "thinking": thought} if thought else None,
         *listed(message.get("content")),
         message.get("refusal"),
         *({"type": "audio"} | fields(each) for each in listed(message.get("audio"))),

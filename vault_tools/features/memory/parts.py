@@ -40,6 +40,8 @@ def listed(value: object) -> list[Any]:
 
 def attachments(part: object, role: Role = "media", name: str = "") -> list[Item]:
     """A part that is not text: its bytes, an image's URL, or failing those its JSON."""
+    if part is None:
+        return []
     files: list[Item] = []
     data = plain(part, files)
     inner = _flat(fields(part))

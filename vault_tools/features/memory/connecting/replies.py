@@ -3,16 +3,16 @@
 import pickle
 import sqlite3
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vault_tools.core.clock import parse_time
 from vault_tools.core.paths import user_folder
 from vault_tools.core.redaction import redact
-from vault_tools.features.memory.conversation_note import Item, short_key
-from vault_tools.features.memory.recording import About, fitting, record
-from vault_tools.features.memory.threads import thread_key, threads_of
 from vault_tools.storage.state import cache_file, hold, use_database
 from vault_tools.vault.vault import Vault
+
+if TYPE_CHECKING:  # A prompt's hook records nothing as a rule, so it loads nothing that records.
+    from vault_tools.features.memory.conversation_note import Item
 
 _SCHEMA = """PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS turns (session PRIMARY KEY, at, prompt, reply_key);
@@ -38,7 +38,9 @@ class Replies:
 
     def add(self, client: str, session: str, folder: str, transcript: str, said: list[str]) -> None:
         """Queue the exchange that has ended. `said` is its prompt and reply, as far as known."""
-        from vault_tools.features.memory.importing import files, transcripts  # slow to load
+        from vault_tools.features.memory.conversation_note import Item, short_key
+        from vault_tools.features.memory.importing import files, transcripts
+        from vault_tools.features.memory.recording import About, fitting
 
         about, items = About(), list[Item]()
         with suppress(OSError):
@@ -60,6 +62,9 @@ class Replies:
     def record(self, patience: float) -> None:
         """Record those that wait. Raises if the vault stays locked for `patience` seconds."""
         for number, data in self._run("SELECT * FROM waiting ORDER BY id"):
+            from vault_tools.features.memory.recording import record
+            from vault_tools.features.memory.threads import thread_key, threads_of
+
             with hold(self._vault.store.state_file("lock"), patience):
                 pass  # Only the outermost holder finishes an interrupted commit, so let go.
             (items, about), threads = pickle.loads(data), threads_of(self._vault.root, self._folder)
@@ -71,8 +76,10 @@ class Replies:
             self._run("DELETE FROM waiting WHERE id = ?", number)
 
 
-def _completed(items: list[Item], prompt: str, reply: str) -> list[Item]:
+def _completed(items: "list[Item]", prompt: str, reply: str) -> "list[Item]":
     """The end of a transcript, with what the client has not written there yet."""
+    from vault_tools.features.memory.conversation_note import Item
+
     asked = "".join("".join(item.text.split()) for item in items if item.role == "user")
     answered = "".join("".join(item.text.split()) for item in items if item.mark[0] == "a")
     has_reply = answered.endswith("".join(reply.split()))
