@@ -34,6 +34,8 @@ class Chat:
         (hook,) = group["hooks"]
         command = [hook["command"], *hook["args"]] if "args" in hook else hook["command"]
         if os.name == "nt" and self.client == "gemini":
+            if not subprocess.check_output(["powershell", "-NoProfile", "-Command", "1"]):
+                pytest.skip("Wine's PowerShell runs nothing")
             command = ["powershell", "-NoProfile", "-Command", command]
         common = {"session_id": self.session, "cwd": str(self.folder), "hook_event_name": event}
         done = subprocess.run(

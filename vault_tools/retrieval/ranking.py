@@ -21,6 +21,7 @@ from vault_tools.retrieval.query import Query
 _POOL = 50
 # Of a long query only the rarest words count. The others cost most, and change least.
 _MOST_WORDS = 12
+_MOST_ROWS_OF_COMMON_WORD = 10_000  # In more, it tells next to nothing and is slow to read.
 # What a word such as "during" counts for.
 _COMMON_WORD = 0.2
 # What a word counts for in the rest of a turn or section, and in those before and after. An answer
@@ -117,6 +118,8 @@ class _Ranking:
             worth = {w: worth[w] for w in worth if w in rarest or w not in found}
         words, most = {}, max(worth.values(), default=1)
         for forms, share in worth.items():
+            if share < most and index.count(forms) > _MOST_ROWS_OF_COMMON_WORD:
+                continue
             postings = index.postings(forms)
             in_rows, in_labels = (share * _rarity(len(each), size) for each in postings[:2])
             words[forms] = _Word(postings, in_rows, in_labels, share < most)
