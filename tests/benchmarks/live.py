@@ -25,7 +25,6 @@ from vault_tools import Asker, Investigation, Memory, Scope, TurnManager, Vault,
 # Each call needs a topic that no earlier call has used, with a user or without.
 CALLS = len(TOPICS) // 2 - 1
 WRITES = ("create_turn", "write_turn", "edit_section")
-EXCHANGE = [{"role": "user", "content": "Which kiln?"}, {"role": "assistant", "content": "Ours."}]
 UNKNOWN_LINK = "watcher, after a save that names no file"  # its hint compares every name
 
 
@@ -72,7 +71,7 @@ def measure_server(root, user):
         write_files(root, {"Scratch.md": f"Draft {n}\n"})
         call(n)
 
-    with connect(root, *(["--user", user] if user else [])) as agent:
+    with connect(root, *(["--user", user] if user else ["--all-users"])) as agent:
         pid = server_pid()
         calls = {
             "search": lambda n: expect(agent("search", query=RARE)["items"], 10),
@@ -117,7 +116,7 @@ def library_calls(vault, user):
         "delete": lambda n: vault.delete(f"Made {user} {n}"),
         "history": lambda n: vault.history(20),
         "undo": lambda n: vault.undo(),
-        "record": lambda n: memory.record(EXCHANGE),
+        "record": lambda n: memory.record([("user", f"Kiln {n}, {user}?"), ("assistant", "No.")]),
         "remember": lambda n: memory.remember(f"Fires at cone {n}", key="cone"),
         "ask": ask,
         "record_source": record_source,

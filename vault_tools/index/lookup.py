@@ -99,17 +99,17 @@ class SearchIndex:
             self._around.update(zip(run[1:], zip(run, run[2:], strict=False), strict=False))
         return self._around.get(group)
 
-    @cached_property
-    def speakers(self) -> set[str]:
-        """Those who speak by name, and the prefixes that open many messages."""
+    def is_speaker(self, name: str) -> bool:
+        """Whether it speaks by name, or is a prefix that opens many messages."""
         query = f"""
-            SELECT speaker FROM (
-                SELECT speaker, count(*) AS spoken, max(is_named) AS is_named,
-                    sum(count(*)) OVER (PARTITION BY thread) AS heard
-                FROM places CROSS JOIN groups ON groups.id = places.id / {STRIDE} GROUP BY 1, thread
-            ) GROUP BY 1 HAVING max(is_named) OR sum(spoken) >= max(?, ? * sum(heard))
+            SELECT max(is_named) OR sum(spoken) >= max(?, ? * sum(heard)) FROM (
+                SELECT count(*) AS spoken, max(is_named) AS is_named,
+                    (SELECT sum(size) FROM groups AS g WHERE g.thread = groups.thread) AS heard
+                FROM places CROSS JOIN groups ON groups.id = places.id / {STRIDE}
+                WHERE speaker = ? AND speaker != '' GROUP BY thread
+            )
         """
-        return {name for (name,) in self._select(query, _SPOKEN, _SPOKEN_SHARE)}
+        return any(found for (found,) in self._select(query, _SPOKEN, _SPOKEN_SHARE, name))
 
     @cached_property
     def sources(self) -> dict[int, list[tuple[int, float]]]:

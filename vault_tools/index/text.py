@@ -69,6 +69,8 @@ _SCHEMA = (
         for column in ("path", "run", "anchor", "cites_part")
     ),
     "CREATE INDEX places_by_date ON places (date) WHERE date IS NOT NULL",
+    "CREATE INDEX places_by_speaker ON places (speaker) WHERE speaker != ''",
+    "CREATE INDEX groups_by_thread ON groups (thread, size)",
     *(
         f"CREATE VIRTUAL TABLE {table} "
         f"USING fts5({', '.join(columns)}, content='', tokenize='{TOKENIZER}')"
@@ -107,6 +109,7 @@ class _Database:
         self._rows = SearchIndex([database], indexing.language)
         self._vectors: Vectors | None = None
         self._unembedded: set[int] = set()
+        self._run_of: dict[int, int] | None = None  # kept up, as it is slow to read after each save
         self._reader: tuple[object, SearchIndex] | None = None
 
     def reader(self, *others: "_Database") -> SearchIndex:
@@ -116,6 +119,11 @@ class _Database:
         if not self._reader or self._reader[0] != state:
             index = SearchIndex([database for database, _ in state], self._indexing.language)
             index.vectors = lambda: [found for each in parts if (found := each._embedded())]
+            index.run_of = {}
+            for each in parts:
+                if each._run_of is None:
+                    each._run_of = SearchIndex([each._database], index.language).run_of
+                index.run_of |= each._run_of
             self._reader = state, index
         return self._reader[1]
 
@@ -252,6 +260,8 @@ class _Database:
                 last += 1
                 own, rows = values() if callable(values) else values
                 self._insert("groups", last, name, position, content, *own)
+                if self._run_of is not None and (run_id := own[2]) is not None:
+                    self._run_of[last] = run_id
                 for row, (place, stored, words) in enumerate(rows, last * STRIDE):
                     self._insert("places", row, *place)
                     self._insert("sections", row, *stored)
@@ -279,6 +289,8 @@ class _Database:
             if self._vectors:
                 self._vectors.remove(row)
         run("DELETE FROM groups WHERE id = ?", (group,))
+        if self._run_of:
+            self._run_of.pop(group, None)
 
     def _write_words(self, row: int, words: list[list[str]], command: str | None = None) -> None:
         for table, texts in zip(TEXT_TABLES, words, strict=True):

@@ -220,7 +220,7 @@ class _Ranking:
         best_run = self._best_run = self._best_run or max(runs.values(), default=0) or 1
         best_cosine = max([_RELATED, *map(self._cosine, self._nearest[:1])])
         named = {p.speaker for p in places if not self._named.isdisjoint(p.speaker.split())}
-        named = named and named & index.speakers
+        named = {*filter(index.is_speaker, named)}
         holding = [word.postings.rows for word in self._words.values() if not word.is_common]
         for place in places:
             row, near = place.row, around[place.group]
