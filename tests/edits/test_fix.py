@@ -143,3 +143,9 @@ def test_a_heading_that_git_shows_renamed(make_vault, versions, after):
         make_vault({"Pipes.md": text})
     Vault(root).fix()
     assert (root / "N.md").read_text("utf-8") == f"[[Pipes#{after}]]"
+
+
+def test_a_fix_as_a_dict_is_what_the_command_prints(make_vault):
+    root = make_vault({**FILES, "N.md": "[[Oven]]"})
+    (fix,) = Vault(root).fix(dry_run=True).fixes
+    assert [fix.to_dict()] == run_json("check", "--fix", "--vault", root)["fixes"]

@@ -149,6 +149,7 @@ def test_the_lists_are_in_text_json_a_dry_run_and_the_tool(make_vault):
     lines = 'T.base:2: base "a" should lead to b.md', "T.base#One loses 1 row (b.md)"
     data = run_json(*move, "--dry-run")
     assert data["left_behind"][0]["line"] == 2 and data["changed_views"][0]["lost"] == ["b.md"]
+    assert Vault(root).move("a", "b", dry_run=True).to_dict() == data
     said = [run(*move, "--dry-run").stderr]
     said += (operations.move(Vault(root), "a", "b", dry).message for dry in (True, False))
     Vault(root).undo()

@@ -76,6 +76,12 @@ class MoveResult(NamedTuple):
     left_behind: Sequence[LeftBehind] = ()
     changed_views: Sequence[ChangedView] = ()
 
+    def to_dict(self) -> dict[str, object]:
+        """The fields by name, as `move --format json` prints them."""
+        left = [each._asdict() for each in self.left_behind]
+        views = [each._asdict() for each in self.changed_views]
+        return {**self._asdict(), "left_behind": left, "changed_views": views}
+
 
 class Fix(NamedTuple):
     """One link that `fix` rewrote from `old` to `new`, with its `rule` and the `reason`."""
@@ -87,6 +93,10 @@ class Fix(NamedTuple):
     old: str
     new: str
     reason: str = ""
+
+    def to_dict(self) -> dict[str, object]:
+        """The fields by name."""
+        return self._asdict()
 
 
 class FixResult(NamedTuple):
