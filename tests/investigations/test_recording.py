@@ -193,10 +193,15 @@ def test_a_captured_page_is_linked(root, lead, open_vault):
     def page(agent, url, **options):
         return agent.record_source("SQ-1", url, None, 1, [], **options).page
 
-    scoped = Investigation(lead.path, vault=open_vault(scope=Scope(user="al")))
-    assert page(scoped, "https://old.example") is None
-    assert page(lead, "https://old.example/") == plain
-    assert page(lead, URL + "#specs") == new
+    al, bob = (
+        Investigation(lead.path, vault=open_vault(scope=Scope(user))) for user in ("al", "bob")
+    )
+    assert page(al, "https://old.example") is None
+    for unscoped in (lead, Investigation(lead.path, vault=open_vault(scope=Scope()))):
+        assert page(unscoped, "https://old.example") is page(unscoped, URL) is None
+    assert "users/" not in text_of(lead)
+    assert page(bob, "https://old.example/") == plain
+    assert page(al, URL + "#specs") == new
     assert page(lead, "https://moved.example", page=(root / new).parent) == new
     targets = [row.target for row in Vault(root).links(lead.path) if row.kind == "wikilink"]
     assert targets == [plain, new, new]
