@@ -181,6 +181,24 @@ def test_a_live_vault_recalls_what_a_fresh_one_does(root):
     follows_changes(root)
 
 
+def test_a_live_vault_ranks_as_a_fresh_one_after_sections_move_come_and_go(root):
+    chance, words = random.Random(3), ["kiln", "glaze", "wheel", "clay", "slip"]
+    sections = [f"# Part {n}\n{' '.join(chance.choices(words, k=4))}\n" for n in range(7)]
+    with Vault(root, live=True) as vault:
+        for _ in range(25):
+            chosen = chance.sample(sections, chance.choice([0, 5, 7, 7]))
+            write_files(root, {f"users/ann/{chance.choice('AB')}.md": "".join(chosen)})
+            fresh = Memory("ann", Vault(root, use_cache=False))
+            assert Memory("ann", vault).recall("kiln clay") == fresh.recall("kiln clay")
+
+
+def test_a_common_word_in_every_section_of_a_large_memory_counts_only_alone(memory, root):
+    parts = "".join(f"# {n}\nduring\n" for n in range(10_001))
+    write_files(root, {"users/ann/A.md": parts, "users/ann/B.md": "kiln"})
+    assert [(hit.text, hit.support) for hit in memory.recall("kiln during")] == [("kiln", 1)]
+    assert asked(memory, "during", limit=1) == ["during"]
+
+
 @pytest.mark.parametrize(
     ("language", "text", "query"),
     [

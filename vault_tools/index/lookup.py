@@ -8,9 +8,10 @@ import math
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, reduce
 from itertools import chain
+from operator import or_
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vault_tools.index.sections import WEIGHTS, SearchSection, anchor_of
@@ -66,38 +67,56 @@ class Postings(NamedTuple):
     runs: "Counter[int]"  # in how many groups of each run
 
 
+class Totals:
+    """What ranking needs of a whole database. It is slow to read, so it is kept up after a save."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        (self.rows,) = database.execute("SELECT count(*) FROM places").fetchone()
+        self.run_of = dict(database.execute("SELECT id, run FROM groups WHERE run IS NOT NULL"))
+        self.run_sizes = Counter(self.run_of.values())
+        self.around: dict[int, dict[int, tuple[int, int]]] = {}  # by run, as far as it was needed
+
+    def add(self, group: int, rows: int, run: int | None) -> None:
+        self.rows += rows
+        if run is not None:
+            self.run_of[group] = run
+            self.run_sizes[run] += 1
+            self.around.pop(run, None)
+
+    def remove(self, group: int, rows: int) -> None:
+        self.rows -= rows
+        if (run := self.run_of.pop(group, None)) is not None:
+            self.run_sizes[run] -= 1
+            self.around.pop(run, None)
+            if not self.run_sizes[run]:
+                del self.run_sizes[run]
+
+
 class SearchIndex:
     """Reads databases as one, for as long as none of them changes."""
 
-    def __init__(self, databases: Sequence[sqlite3.Connection], language: str) -> None:
+    def __init__(self, databases: Mapping[sqlite3.Connection, Totals], language: str) -> None:
         self._databases, self.language = databases, language
         self.vectors: Callable[[], list[Vectors]] = list
         self._common: dict[tuple[str, ...], Postings] = {}
-        self._around: dict[int, tuple[int, int]] = {}
+        self.size = sum(each.rows for each in databases.values())
+        self.run_of = reduce(or_, (each.run_of for each in databases.values()))
+        self.run_sizes = reduce(or_, (each.run_sizes for each in databases.values()))
 
     def _select(self, query: str, *values: object) -> Iterator[Any]:
         return chain.from_iterable(each.execute(query, values) for each in self._databases)
 
-    @cached_property
-    def sizes(self) -> list[int]:
-        """Of each database, in rows."""
-        return [size for (size,) in self._select("SELECT count(*) FROM places")]
-
-    @cached_property
-    def run_of(self) -> dict[int, int]:
-        return dict(self._select("SELECT id, run FROM groups WHERE run IS NOT NULL"))
-
-    @cached_property
-    def run_sizes(self) -> "Counter[int]":
-        return Counter(self.run_of.values())
-
     def around(self, group: int) -> tuple[int, int] | None:
         """The groups before and after in its run, with 0 for none. None if it is in no run."""
-        if group in self.run_of and group not in self._around:
-            query = "SELECT id FROM groups WHERE run = ? ORDER BY at, path, position"
-            run = [0, *(each for (each,) in self._select(query, self.run_of[group])), 0]
-            self._around.update(zip(run[1:], zip(run, run[2:], strict=False), strict=False))
-        return self._around.get(group)
+        for database, totals in self._databases.items():
+            if (run := totals.run_of.get(group)) is not None:
+                if run not in totals.around:
+                    query = "SELECT id FROM groups WHERE run = ? ORDER BY at, path, position"
+                    ids = [each for (each,) in database.execute(query, (run,))]
+                    neighbours = zip([0, *ids[:-1]], [*ids[1:], 0], strict=True)
+                    totals.around[run] = dict(zip(ids, neighbours, strict=True))
+                return totals.around[run][group]
+        return None
 
     def is_speaker(self, name: str) -> bool:
         """Whether it speaks by name, or is a prefix that opens many messages."""
@@ -181,11 +200,11 @@ class SearchIndex:
         weights = ", ".join(map(str, TEXT_TABLES[table].values()))
         where = f"FROM {table} WHERE {table} MATCH ?1"
         strengths: dict[int, float] = {}
-        for database, size in zip(self._databases, self.sizes, strict=True):
+        for database, totals in self._databases.items():
             for form in forms:
                 (count,) = database.execute(f"SELECT count(*) {where}", (form,)).fetchone()
                 # FTS5 gives a word in half the rows no worth at all, so its rarity is divided out.
-                odds = (size - count + 0.5) / (count + 0.5)
+                odds = (totals.rows - count + 0.5) / (count + 0.5)
                 scale = -1 / (_BM25_CEILING * (math.log(odds) if odds > 1 else 1e-6))
                 query = f"SELECT rowid, bm25({table}, {weights}) * ?2 {where}"
                 found = dict(database.execute(query, (form, scale))) if count else {}
@@ -231,19 +250,27 @@ class SearchIndex:
         return (min(dates), max(dates)) if dates else None
 
     def section(self, row: int) -> SearchSection:
-        for _, section in self.sections(row, row):
-            return section
+        for database in self._databases:
+            for _, section in sections(database, row, row):
+                return section
         raise sqlite3.DatabaseError("a section is missing")
 
-    def sections_in(self, group: int) -> list[tuple[int, SearchSection]]:
-        return [*self.sections(group * STRIDE, (group + 1) * STRIDE - 1)]
+    def sections_in(self, group: int) -> dict[int, SearchSection]:
+        return reduce(or_, (sections_in(database, group) for database in self._databases))
 
-    def sections(self, first: int = 0, last: int = 2**62) -> Iterator[tuple[int, SearchSection]]:
-        query = f"SELECT id, checksum, {FIELDS} FROM sections WHERE id BETWEEN ? AND ?"
-        for row, expected, *fields in self._select(query, first, last):
-            if expected != checksum(fields):
-                raise sqlite3.DatabaseError("a section is damaged")
-            yield row, SearchSection._make(as_text(f) if type(f) is bytes else f for f in fields)
+
+def sections_in(database: sqlite3.Connection, group: int) -> dict[int, SearchSection]:
+    return dict(sections(database, group * STRIDE, (group + 1) * STRIDE - 1))
+
+
+def sections(
+    database: sqlite3.Connection, first: int = 0, last: int = 2**62
+) -> Iterator[tuple[int, SearchSection]]:
+    query = f"SELECT id, checksum, {FIELDS} FROM sections WHERE id BETWEEN ? AND ?"
+    for row, expected, *fields in database.execute(query, (first, last)):
+        if expected != checksum(fields):
+            raise sqlite3.DatabaseError("a section is damaged")
+        yield row, SearchSection._make(as_text(f) if type(f) is bytes else f for f in fields)
 
 
 def checksum(fields: Iterable[object]) -> int:

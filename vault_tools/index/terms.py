@@ -3,11 +3,12 @@
 SQLite stems English. A `language` names the Snowball stemmer that runs before it.
 """
 
+import atexit
 import re
 import sqlite3
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from itertools import filterfalse
 from threading import Lock
@@ -92,6 +93,11 @@ _IRREGULAR = """
 """
 _FORMS = {form: group.split() for group in _IRREGULAR.split(",") for form in group.split()}
 
+_SCHEMA = f"""
+    CREATE VIRTUAL TABLE texts USING fts5(text, content='', tokenize='{TOKENIZER}');
+    CREATE VIRTUAL TABLE tokens USING fts5vocab(texts, instance);
+"""
+_IDLE: list[sqlite3.Connection] = []
 _STEMS: dict[str, str] = {}
 _MOST_STEMS = 50_000
 _STEMMING = Lock()
@@ -213,20 +219,28 @@ def spellings(word: str, language: str = "", *, irregular: bool = True) -> tuple
     return tuple(dict.fromkeys(fts_string(form, language) for form in forms))
 
 
-def _database_of(texts: Iterable[str], language: str = "") -> sqlite3.Connection:
-    database = sqlite3.connect(":memory:")
-    database.execute(
-        f"CREATE VIRTUAL TABLE texts USING fts5(text, content='', tokenize='{TOKENIZER}')"
-    )
-    rows = enumerate(indexed(text, language) for text in texts)
-    database.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", rows)
-    return database
+@contextmanager
+def _database_of(texts: Iterable[str], language: str = "") -> Iterator[sqlite3.Connection]:
+    """A full-text table of the texts. It is emptied and used again, as making one is slow."""
+    try:
+        database = _IDLE.pop()
+    except IndexError:
+        database = sqlite3.connect(":memory:", check_same_thread=False)
+        database.executescript(_SCHEMA)
+        atexit.register(database.close)
+    try:
+        rows = enumerate(indexed(text, language) for text in texts)
+        database.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", rows)
+        yield database
+    finally:
+        database.rollback()
+        _IDLE.append(database)
 
 
 @contextmanager
 def matcher_of(texts: Iterable[str], language: str = "") -> Iterator[Callable[[str], list[int]]]:
     """Yields a function from a MATCH expression to the positions of its texts, best first."""
-    with closing(_database_of(texts, language)) as database:
+    with _database_of(texts, language) as database:
         query = "SELECT rowid FROM texts WHERE texts MATCH ? ORDER BY rank, rowid"
         yield lambda expression: [row for (row,) in database.execute(query, (expression,))]
 
@@ -239,8 +253,7 @@ def stems(words: Iterable[str], language: str = "") -> list[str]:
             _STEMS.clear()
         if new := [word for word in dict.fromkeys(words) if word not in _STEMS]:
             tokens: list[list[str]] = [[] for _ in new]
-            with closing(_database_of(new)) as database:
-                database.execute("CREATE VIRTUAL TABLE tokens USING fts5vocab(texts, instance)")
+            with _database_of(new) as database:
                 for at, token in database.execute("SELECT doc, term FROM tokens ORDER BY offset"):
                     tokens[at].append(token)
             _STEMS.update(zip(new, map(" ".join, tokens), strict=True))

@@ -14,7 +14,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import fold
-from vault_tools.index.lookup import FIELDS, STRIDE, TEXT_TABLES, SearchIndex, as_text, checksum
+from vault_tools.index.lookup import (
+    FIELDS,
+    STRIDE,
+    TEXT_TABLES,
+    SearchIndex,
+    Totals,
+    as_text,
+    checksum,
+    sections,
+    sections_in,
+)
 from vault_tools.index.scans import Scan, ScanCheck, ScanCheckFactory, code_version
 from vault_tools.index.sections import (
     VECTORS_SUFFIX,
@@ -76,8 +86,6 @@ _SCHEMA = (
         f"USING fts5({', '.join(columns)}, content='', tokenize='{TOKENIZER}')"
         for table, columns in TEXT_TABLES.items()
     ),
-    # Fewer and larger segments are quicker both to write and to read.
-    "INSERT INTO words (words, rank) VALUES ('hashsize', 16000000)",
 )
 # As a transcript names who speaks, perhaps after the label of a field or in a quote.
 _SPEAKER = re.compile(
@@ -106,10 +114,9 @@ class _Database:
         self, database: sqlite3.Connection, corpus: Corpus, indexing: Indexing, file: Path | None
     ) -> None:
         self._database, self._corpus, self._indexing, self._file = database, corpus, indexing, file
-        self._rows = SearchIndex([database], indexing.language)
         self._vectors: Vectors | None = None
         self._unembedded: set[int] = set()
-        self._run_of: dict[int, int] | None = None  # kept up, as it is slow to read after each save
+        self._totals: Totals | None = None
         self._reader: tuple[object, SearchIndex] | None = None
 
     def reader(self, *others: "_Database") -> SearchIndex:
@@ -117,13 +124,11 @@ class _Database:
         parts = self, *others
         state = [(each._database, each._database.total_changes) for each in parts]
         if not self._reader or self._reader[0] != state:
-            index = SearchIndex([database for database, _ in state], self._indexing.language)
-            index.vectors = lambda: [found for each in parts if (found := each._embedded())]
-            index.run_of = {}
             for each in parts:
-                if each._run_of is None:
-                    each._run_of = SearchIndex([each._database], index.language).run_of
-                index.run_of |= each._run_of
+                each._totals = each._totals or Totals(each._database)
+            totals = {each._database: each._totals for each in parts if each._totals}
+            index = SearchIndex(totals, self._indexing.language)
+            index.vectors = lambda: [found for each in parts if (found := each._embedded())]
             self._reader = state, index
         return self._reader[1]
 
@@ -136,11 +141,11 @@ class _Database:
         if (embedder := embedder_for(self._indexing.model)) and self._vectors is None:
             from vault_tools.index.vectors import Vectors
 
-            texts = ((row, section.prose) for row, section in self._rows.sections())
+            texts = ((row, section.prose) for row, section in sections(self._database))
             self._vectors = Vectors(embedder, self._file, texts, self._indexing.progress)
         elif self._vectors and self._unembedded:
-            changed = (pair for group in self._unembedded for pair in self._rows.sections_in(group))
-            self._vectors.add((row, section.prose) for row, section in changed)
+            changed = (sections_in(self._database, group).items() for group in self._unembedded)
+            self._vectors.add((row, section.prose) for rows in changed for row, section in rows)
         self._unembedded = set()
         return self._vectors
 
@@ -188,7 +193,7 @@ class _Database:
         file = self._file and self._file.with_suffix(VECTORS_SUFFIX)
         if not (file and file.exists()):
             return []
-        kept = {vector_key(section.prose) for _, section in self._rows.sections()}
+        kept = {vector_key(section.prose) for _, section in sections(self._database)}
         with closing(open_existing(file)) as database:
             database.create_function("is_kept", 1, lambda key: key.rpartition(" ")[2] in kept)
             database.executescript("DELETE FROM vectors WHERE NOT is_kept(key); VACUUM")
@@ -260,8 +265,8 @@ class _Database:
                 last += 1
                 own, rows = values() if callable(values) else values
                 self._insert("groups", last, name, position, content, *own)
-                if self._run_of is not None and (run_id := own[2]) is not None:
-                    self._run_of[last] = run_id
+                if self._totals:
+                    self._totals.add(last, len(rows), run=own[2])
                 for row, (place, stored, words) in enumerate(rows, last * STRIDE):
                     self._insert("places", row, *place)
                     self._insert("sections", row, *stored)
@@ -270,6 +275,8 @@ class _Database:
                     self._unembedded.add(last)
             elif (kept := old[content].pop(0))[1] != position:
                 run("UPDATE groups SET position = ? WHERE id = ?", (position, kept[0]))
+                if self._totals:
+                    self._totals.around.pop(self._totals.run_of.get(kept[0], 0), None)
         for group, _ in (pair for pairs in old.values() for pair in pairs):
             self._remove(group)
         run("DELETE FROM files WHERE path = ?", (name,))
@@ -280,8 +287,8 @@ class _Database:
         self._database.execute(f"INSERT INTO {table} VALUES (?{', ?' * (len(values) - 1)})", values)
 
     def _remove(self, group: int) -> None:
-        run = self._database.execute
-        for row, section in self._rows.sections_in(group):
+        run, rows = self._database.execute, sections_in(self._database, group)
+        for row, section in rows.items():
             # A table that keeps no text must be told which words to forget.
             self._write_words(row, _words(section, self._indexing.language), "delete")
             run("DELETE FROM sections WHERE id = ?", (row,))
@@ -289,8 +296,8 @@ class _Database:
             if self._vectors:
                 self._vectors.remove(row)
         run("DELETE FROM groups WHERE id = ?", (group,))
-        if self._run_of:
-            self._run_of.pop(group, None)
+        if self._totals:
+            self._totals.remove(group, len(rows))
 
     def _write_words(self, row: int, words: list[list[str]], command: str | None = None) -> None:
         for table, texts in zip(TEXT_TABLES, words, strict=True):
@@ -316,12 +323,12 @@ def _content(group: RowGroup) -> int:
 
 def _values(path: str, group: RowGroup, language: str) -> Any:
     """What the tables hold of a group, and of each of its rows."""
-    sections, at, thread, run, anchor, source = group
+    _, at, thread, run, anchor, source = group
     note, part = split_address(source)
     ways = (note, part), (note, None), ("", part)
     cites = [anchor_of(path, *way) if source else None for way in ways]
     rows = []
-    for section in sections:
+    for section in group.sections:
         time = _time(datetime.fromisoformat(section.at) if section.at else at)
         prefix = _SPEAKER.match(section.body) if thread else None
         speaker = searchable(section.speaker or (prefix[1] if prefix else ""))
@@ -331,7 +338,7 @@ def _values(path: str, group: RowGroup, language: str) -> Any:
         words = _words(section, language)
         rows.append(((*place, bool(section.speaker)), (checksum(stored), *stored), words))
     run_id = number_of(as_bytes(run)) if run else None
-    return (len(sections), _time(at)[0], run_id, as_bytes(thread), anchor, *cites), rows
+    return (len(rows), _time(at)[0], run_id, as_bytes(thread), anchor, *cites), rows
 
 
 def _words(section: SearchSection, language: str) -> list[list[str]]:

@@ -106,7 +106,7 @@ class _Ranking:
         return spellings(word, self._index.language, irregular=self._query.is_question)
 
     def _telling_words(self) -> dict[tuple[str, ...], _Word]:
-        index, size, typed = self._index, sum(self._index.sizes), self._query.words
+        index, size, typed = self._index, self._index.size, self._query.words
         common = common_words(index.language)
         worth = {
             self._forms(word): _COMMON_WORD if word in common else 1.0

@@ -217,7 +217,7 @@ class _Recall:
 
     def _messages(self, found: Ranked) -> list[SearchSection]:
         """The question, the answer and remarks, and the steps that hold a word which they lack."""
-        rows = dict(self._index.sections_in(found.place.group))
+        rows = self._index.sections_in(found.place.group)
         shown = {row for row, each in rows.items() if each.role != "work"} | {found.place.row}
         steps = {row for row in rows.keys() - shown if (rows[row].expires or math.inf) > self._now}
         for holding in found.holding if steps else ():
