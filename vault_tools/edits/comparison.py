@@ -32,13 +32,12 @@ class _FilesAfter(Files):
     """The files as the edit will leave them."""
 
     def __init__(self, relinker: Relinker, types: Mapping[str, str] | None) -> None:
-        context = relinker.context
-        steps = (step for step in context.edit.steps if isinstance(step, Change))
-        drafts = (step for step in steps if context.view.has(step.path))
+        steps = (step for step in relinker.edit.steps if isinstance(step, Change))
+        drafts = (step for step in steps if relinker.view.has(step.path))
         self.contents = {relinker.path_after(step.path): step.content or b"" for step in drafts}
         self._origins = {new: old for old, new in relinker.moved.items()}
         self._now = time.time()
-        overlay = Overlay(context.view.index, self.contents, moved=relinker.moved)
+        overlay = Overlay(relinker.view.index, self.contents, moved=relinker.moved)
         super().__init__(View(overlay), types)
 
     def stat(self, path: str) -> os.stat_result:
@@ -52,9 +51,9 @@ def compare_views(
     relinker: Relinker, paths: list[str], types: Mapping[str, str] | None
 ) -> Iterator[ChangedView]:
     """Of the bases in `paths`. `types` are the properties' types afterwards, if they change."""
-    view, shows, moved = relinker.context.view, relinker.context.shows, relinker.path_after
+    view, shows, moved = relinker.view, relinker.shows, relinker.path_after
     before, after = Files(view), _FilesAfter(relinker, types)
-    now, touched, left = relinker.context.clock(), relinker.touched, _MOST_ROWS
+    now, touched, left = relinker.clock(), relinker.touched, _MOST_ROWS
 
     def run(
         files: Files, path: str, base: Base, at: int, this: str, among: list[str] | None
@@ -92,7 +91,7 @@ def _views(
     embeds = defaultdict(list)
     for source, note in before.notes():
         for link in note.links:
-            if link.embed and is_base(link.path) and relinker.context.shows(source):
+            if link.embed and is_base(link.path) and relinker.shows(source):
                 embeds[before.resolve(source, link).target].append((source, link.fragment))
     for path in paths:
         text = (before.read(path) or [""])[0]

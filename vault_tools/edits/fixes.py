@@ -12,10 +12,9 @@ from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, is_note
 from vault_tools.core.wording import choose_from
-from vault_tools.edits.headings import fragment_for, place_of
 from vault_tools.edits.link_text import Rewrite, Style, path_to, rewritten_raw
 from vault_tools.edits.records import Fix, FixResult
-from vault_tools.edits.relinking import EditContext, Relinker, StaleScanError, all_links
+from vault_tools.edits.relinking import Relinker, StaleScanError, all_links
 from vault_tools.links.formatter import relative_path
 from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import FIRST_HALF, SECOND_HALF, Link
@@ -56,7 +55,7 @@ def chosen_reasons(only: Iterable[str] | str) -> tuple[str, ...]:
 
 
 def plan_fixes(
-    context: EditContext,
+    relinker: Relinker,
     findings: Iterable[Finding],
     evidence: GitEvidence,
     policy: Policy,
@@ -67,17 +66,16 @@ def plan_fixes(
     for finding in findings:
         if finding.rule in _RULES:
             reported[finding.path][finding.line, finding.column] = finding.rule
-    relinker = Relinker(context)
     fixes = []
     for path, rules in reported.items():
         found = [
             (link, rewrite, "; ".join(dict.fromkeys(reasons)))
-            for link, rewrite, reasons in _repairs(context, evidence, path, rules)
+            for link, rewrite, reasons in _repairs(relinker, evidence, path, rules)
             if all(reason.startswith(chosen) for reason in reasons)
-            and not _leads_into_templates(context, policy, path, link, rewrite, reasons)
+            and not _leads_into_templates(relinker, policy, path, link, rewrite, reasons)
         ]
         repairs = {link: rewrite for link, rewrite, _ in found}
-        if repairs and _is_safe(context, path, repairs):
+        if repairs and _is_safe(relinker, path, repairs):
             for link, rewrite, reason in found:
                 relinker.rewrite(path, link, rewrite)
                 place, old, new = (link.line, link.column), link.raw, rewritten_raw(link, rewrite)
@@ -88,12 +86,12 @@ def plan_fixes(
 
 
 def _leads_into_templates(
-    context: EditContext, policy: Policy, path: str, link: Link, new: Rewrite, reasons: list[str]
+    relinker: Relinker, policy: Policy, path: str, link: Link, new: Rewrite, reasons: list[str]
 ) -> bool:
     """A link to a note that became a template may as well mean a note that is made from it."""
     if new.path is None or reasons[0] in (_BY_TWIN, *_SLIPS.values()):
         return False
-    target = context.view.resolver.resolve(lookup_path(link._replace(path=new.path)), path)
+    target = relinker.view.resolver.resolve(lookup_path(link._replace(path=new.path)), path)
     if target and policy.passes_over(target) == IN_TEMPLATES != policy.passes_over(path):
         warn(f"{path}:{link.line} is not fixed: {reasons[0]}, but {target} is a template")
         return True
@@ -101,18 +99,18 @@ def _leads_into_templates(
 
 
 def _repairs(
-    context: EditContext, evidence: GitEvidence, path: str, rules: dict[tuple[int, int], str]
+    relinker: Relinker, evidence: GitEvidence, path: str, rules: dict[tuple[int, int], str]
 ) -> Iterator[tuple[Link, Rewrite, list[str]]]:
-    links = all_links(context.view.note(path))
+    links = all_links(relinker.view.note(path))
     for position, link in enumerate(links):
         rule = rules.get((link.line, link.column))
         if rule in _SLIPS:
-            if mended := _mended(context, path, link, rule):
+            if mended := _mended(relinker, path, link, rule):
                 yield link, mended, [_SLIPS[rule]]
         elif rule:
             step = {FIRST_HALF: 1, SECOND_HALF: -1}.get(link.dual)
             other_half = links[position + step] if step else None
-            rewrite, reasons = _repair(context, evidence, path, link, other_half)
+            rewrite, reasons = _repair(relinker, evidence, path, link, other_half)
             if rule == "table-pipe":
                 rewrite = rewrite._replace(escapes_pipes=True)
                 reasons.append(_BY_PIPE)
@@ -120,26 +118,26 @@ def _repairs(
                 yield link, rewrite, reasons
 
 
-def _mended(context: EditContext, source: str, link: Link, rule: str) -> Rewrite | None:
+def _mended(relinker: Relinker, source: str, link: Link, rule: str) -> Rewrite | None:
     """Only into a link that works, as a broken one would turn a warning into an error."""
-    targets = context.view.resolver.best(lookup_path(link), source)
-    if len(targets) != 1 or not context.shows(targets[0]):
+    targets = relinker.view.resolver.best(lookup_path(link), source)
+    if len(targets) != 1 or not relinker.shows(targets[0]):
         return None
     if rule == "dual-link-not-relative":
         return Rewrite(relative_path(source, targets[0]))
-    return Rewrite(mends_slip=True) if context.view.resolve(source, link).status == "ok" else None
+    return Rewrite(mends_slip=True) if relinker.view.resolve(source, link).status == "ok" else None
 
 
 def _repair(
-    context: EditContext, evidence: GitEvidence, source: str, link: Link, other_half: Link | None
+    relinker: Relinker, evidence: GitEvidence, source: str, link: Link, other_half: Link | None
 ) -> tuple[Rewrite, list[str]]:
     """With the reasons, of which there are none if nothing is certain."""
-    view = context.view
+    view = relinker.view
     rewrite, reasons = Rewrite(), []
     twins = view.resolver.best(lookup_path(other_half), source) if other_half else ()
     targets = view.resolver.best(lookup_path(link), source)
     if not targets:
-        meant = dict.fromkeys(twins, _BY_TWIN) or _meant(context, evidence, source, link)
+        meant = dict.fromkeys(twins, _BY_TWIN) or _meant(relinker, evidence, source, link)
         targets, reasons = tuple(meant), list(meant.values())
         if len(targets) == 1:
             by_alias = reasons == [_BY_ALIAS]
@@ -154,7 +152,7 @@ def _repair(
             path = path_to(shape, style, source, targets[0], view.resolver)
             shows_alias = by_alias and link.label is None and not (link.embed or link.is_bare)
             rewrite = Rewrite(path, added_label=link.path if shows_alias else None)
-    if len(targets) != 1 or not context.shows(targets[0]):
+    if len(targets) != 1 or not relinker.shows(targets[0]):
         return Rewrite(), []
     anchors = view.anchors(targets[0])
     if anchors is None or anchors.status(link.fragment) == "ok":
@@ -169,15 +167,14 @@ def _repair(
         position, reason = renamed, "git shows that the heading was renamed"
     else:
         return rewrite, reasons
-    fragment = fragment_for(anchors, position)
-    if place_of(anchors, fragment) == ("heading", position):
+    if fragment := anchors.address_of(position):
         return rewrite._replace(fragment=fragment), [*reasons, reason]
     return rewrite, reasons
 
 
-def _meant(context: EditContext, evidence: GitEvidence, source: str, link: Link) -> dict[str, str]:
+def _meant(relinker: Relinker, evidence: GitEvidence, source: str, link: Link) -> dict[str, str]:
     """The files that a broken link may mean, each with the reason. A mere namesake is none."""
-    view = context.view
+    view = relinker.view
     # A link to a real file beyond the vault's edge works elsewhere, and means that file.
     if _WEB_ADDRESS.match(link.path) or os.path.isfile(view.root / joined(source, link.path)):
         return {}
@@ -193,15 +190,12 @@ def _meant(context: EditContext, evidence: GitEvidence, source: str, link: Link)
     return meant
 
 
-def _is_safe(context: EditContext, path: str, repairs: dict[Link, Rewrite]) -> bool:
+def _is_safe(relinker: Relinker, path: str, repairs: dict[Link, Rewrite]) -> bool:
     """One note that cannot be repaired does not hold up the others."""
-    trial = Relinker(context)
-    for link, rewrite in repairs.items():
-        trial.rewrite(path, link, rewrite)
     try:
-        context.store.real_path(path, writing=True)
-        revision = trial.revise(path)
-        context.edit.require_harmless(revision)
+        relinker.store.real_path(path, writing=True)
+        revision = relinker.revise(path, repairs)
+        relinker.edit.require_harmless(revision)
         for old, new in zip(all_links(revision.before), all_links(revision.after), strict=True):
             if old in repairs and repairs[old].path not in (None, new.path):
                 raise VaultError(f"no link can spell {repairs[old].path}; rename that file")

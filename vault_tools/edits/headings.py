@@ -1,26 +1,22 @@
-"""Finds the heading that someone means, and keeps fragments on their places through a rename."""
+"""Lists, finds and renames a note's headings and block ids."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Callable
-from operator import attrgetter
 
-from vault_tools.core.errors import AmbiguousError, NotFoundError
-from vault_tools.core.wording import nearest
-from vault_tools.edits.records import Outline, OutlineBlock, OutlineHeading
-from vault_tools.links.fragments import (
-    Anchors,
-    block_id_of,
-    fragment_parts,
-    heading_fragment,
-    heading_key,
-)
+from vault_tools.core.errors import AmbiguousError, ConflictError, NotFoundError, VaultError
+from vault_tools.core.wording import choose_from, nearest
+from vault_tools.edits.records import EditResult, Outline, OutlineBlock, OutlineHeading
+from vault_tools.edits.relinking import Relinker, StaleScanError
+from vault_tools.links.fragments import fragment_parts, heading_fragment, heading_key
 from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import Heading, Note
+from vault_tools.markdown.scanner import parse
+from vault_tools.markdown.splices import Splice
 from vault_tools.storage.files import TextFile
 
 
-def outline_of(file: TextFile, note: Note) -> Outline:
+def outline_of(file: TextFile) -> Outline:
+    note = parse(file.text)
     last_line = file.text.count("\n") + (not file.text.endswith("\n"))
     line_at = {heading.start: heading.line for heading in note.headings}
     headings = []
@@ -31,7 +27,7 @@ def outline_of(file: TextFile, note: Note) -> Outline:
     return Outline(file.path, file.digest, headings, blocks)
 
 
-def title_of_heading(heading: Heading) -> str:
+def _title(heading: Heading) -> str:
     """Its text without a block id."""
     return re.sub(rf"\s\^{BLOCK_ID}$", "", heading.text).rstrip()
 
@@ -39,7 +35,7 @@ def title_of_heading(heading: Heading) -> str:
 def find_heading(path: str, note: Note, name: str) -> int:
     """By its text, `## Text`, `Parent#Text` or `line:12`. The closest kind of match decides."""
     name = name.strip()
-    lines = lineages(note)
+    lines = _lineages(note)
     for fits in _tests(note, lines, name):
         found = [position for position in range(len(note.headings)) if fits(position)]
         if len(found) == 1:
@@ -60,7 +56,7 @@ def _tests(note: Note, lines: list[list[int]], name: str) -> list[Callable[[int]
     key, parts = _key(name), [_key(part) for part in fragment_parts(name)]
 
     def is_named(at: int, wanted: str) -> bool:
-        return wanted in (_key(headings[at].text), _key(title_of_heading(headings[at])))
+        return wanted in (_key(headings[at].text), _key(_title(headings[at])))
 
     def ends_chain(at: int) -> bool:
         if len(parts) < 2 or not is_named(at, parts[-1]):
@@ -72,7 +68,7 @@ def _tests(note: Note, lines: list[list[int]], name: str) -> list[Callable[[int]
         return marks is None or headings[at].level == len(marks[1])
 
     return [
-        lambda at: name in (headings[at].text, title_of_heading(headings[at])),
+        lambda at: name in (headings[at].text, _title(headings[at])),
         lambda at: name == f"line:{headings[at].line}",
         lambda at: (
             name.endswith(f"(line:{headings[at].line})")
@@ -92,58 +88,60 @@ def _address(lineage: list[Heading]) -> str:
     return f"{chain} (line:{lineage[-1].line})"
 
 
-def place_of(anchors: Anchors | None, fragment: str) -> tuple[str, int] | None:
-    """What a fragment reaches, by a position that renaming leaves alone. None if it is broken."""
-    if anchors is None or not fragment:
-        return "file", 0
-    if (block_id := block_id_of(fragment)) is not None:
-        block = anchors.block(block_id)
-        start = attrgetter("id_start")
-        return block and ("block", bisect_left(anchors.note.blocks, start(block), key=start))
-    if chain := anchors.heading_chain(fragment):
-        return "heading", chain[-1]
-    return ("file", 0) if anchors.status(fragment) == "ok" else None
-
-
-def anchor_names(note: Note) -> tuple[list[str], list[str]]:
-    return [heading.text for heading in note.headings], [block.id for block in note.blocks]
-
-
-def followed_fragment(fragment: str, before: Anchors, after: Anchors) -> str:
-    """The fragment that reaches in `after` what `fragment` reached in `before`."""
-    place = place_of(before, fragment)
-    if place is None or place[0] == "file":
-        return fragment
-    kind, position = place
-    if kind == "block":
-        old_id, new_id = before.note.blocks[position].id, after.note.blocks[position].id
-        return fragment if old_id == new_id else f"^{new_id}"
-    parts = fragment_parts(fragment)
-    renamed = []
-    for part, at in zip(parts, before.heading_chain(fragment) or [], strict=True):
-        old, new = before.note.headings[at].text, after.note.headings[at].text
-        still_fits = heading_key(part) == heading_key(new) and part != heading_fragment(old)
-        renamed.append(part if old == new or still_fits else heading_fragment(new))
-    followed = fragment if renamed == parts else "#".join(renamed)
-    return followed if place_of(after, followed) == place else fragment_for(after, position)
-
-
-def fragment_for(anchors: Anchors, position: int) -> str:
-    """The shortest chain that reaches a heading, if any does."""
-    headings, place = anchors.note.headings, ("heading", position)
-    own = chain = heading_fragment(headings[position].text)
-    if place_of(anchors, own) != place:
-        for parent in reversed(lineages(anchors.note)[position][:-1]):
-            chain = f"{heading_fragment(headings[parent].text)}#{chain}"
-            if place_of(anchors, chain) == place:
-                return chain
-    return own
-
-
-def lineages(note: Note) -> list[list[int]]:
+def _lineages(note: Note) -> list[list[int]]:
     """For each heading, the positions of those above it, outermost first, and then its own."""
     lines: list[list[int]] = [[]]
     for position, heading in enumerate(note.headings):
         above = [at for at in lines[-1] if note.headings[at].level < heading.level]
         lines.append([*above, position])
     return lines[1:]
+
+
+def plan_heading_rename(relinker: Relinker, path: str, old: str, new: str) -> EditResult:
+    note = _scanned(relinker, path)
+    position = find_heading(path, note, old)
+    heading = note.headings[position]
+    new = new.strip().removeprefix("#" * heading.level + " ").lstrip()
+    if re.search(r"[\x00-\x08\x0a-\x1f]", new) or not heading_key(new):
+        raise VaultError(f"{new!r} cannot be a heading; give one line with a letter or digit in it")
+    title = _title(heading)
+    relinker.retitle(path, Splice(heading.text_start, heading.text_start + len(title), new))
+    if _title(relinker.revise(path).after.headings[position]) != new:
+        raise VaultError(f"{new!r} would not be read back as that heading; leave out its end marks")
+    return _planned(relinker, path)
+
+
+def plan_block_rename(relinker: Relinker, path: str, old: str, new: str) -> EditResult:
+    note = _scanned(relinker, path)
+    old, new = (name.strip().removeprefix("#").removeprefix("^") for name in (old, new))
+    if not re.fullmatch(BLOCK_ID, new):
+        raise VaultError(f"{new!r} is not a block id; use Latin letters, digits and hyphens")
+    found = [b for b in note.blocks if b.id.lower() == old.lower() or old == f"line:{b.line}"]
+    if not found:
+        way_out = choose_from(old, [block.id for block in note.blocks][:2000])
+        raise NotFoundError(f'{path} has no block "^{old}"; {way_out}')
+    if len(found) > 1:
+        raise AmbiguousError(
+            f'"^{old}" stands several times in {path}; give one of these lines:',
+            [f"line:{block.line}" for block in found],
+        )
+    block = found[0]
+    for other in note.blocks:
+        if other != block and other.id.lower() == new.lower():
+            raise ConflictError(f'{path}:{other.line} has "^{other.id}" already; choose another id')
+    relinker.retitle(path, Splice(block.id_start, block.id_start + len(block.id), new))
+    return _planned(relinker, path)
+
+
+def _scanned(relinker: Relinker, path: str) -> Note:
+    if (note := relinker.view.note(path)) is None:
+        relinker.store.read(path)  # Says why it cannot be read.
+        raise StaleScanError(f"cannot read {path}: {relinker.view.unreadable.get(path)}")
+    return note
+
+
+def _planned(relinker: Relinker, path: str) -> EditResult:
+    digests = relinker.draft()
+    relinker.warn_of_unreadable()
+    digest = digests.get(path) or relinker.read(path).digest
+    return EditResult(path, sorted(digests), relinker.links, digest)

@@ -1,15 +1,24 @@
-"""Chooses a link's new path, and writes it as that link and its surroundings spell."""
+"""Chooses a link's new path or fragment, and writes it as that link and its surroundings spell."""
 
 import json
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 from typing import NamedTuple
 from urllib.parse import quote
 
 from vault_tools.checks.link_rules import escape_pipes, joined
 from vault_tools.core.paths import fold, name_of, without_md
 from vault_tools.links.formatter import encode_destination, relative_path
+from vault_tools.links.fragments import (
+    Anchors,
+    block_id_of,
+    fragment_parts,
+    heading_fragment,
+    heading_key,
+)
 from vault_tools.links.resolver import Resolver, lookup_path
 from vault_tools.markdown.canvas import JSON_CHARACTER, subpath_spans
 from vault_tools.markdown.note import SECOND_HALF, Link
@@ -178,3 +187,36 @@ def _spellings(link: Link, style: Style, source: str, target: str) -> Iterator[s
             yield "/".join(target.split("/")[-1 - link.path.count("/") :])
     yield target
     yield relative
+
+
+def place_of(anchors: Anchors | None, fragment: str) -> tuple[str, int] | None:
+    """What a fragment reaches, by a position that renaming leaves alone. None if it is broken."""
+    if anchors is None or not fragment:
+        return "file", 0
+    if (block_id := block_id_of(fragment)) is not None:
+        block = anchors.block(block_id)
+        start = attrgetter("id_start")
+        return block and ("block", bisect_left(anchors.note.blocks, start(block), key=start))
+    if chain := anchors.heading_chain(fragment):
+        return "heading", chain[-1]
+    return ("file", 0) if anchors.status(fragment) == "ok" else None
+
+
+def followed_fragment(fragment: str, before: Anchors, after: Anchors) -> str:
+    """The fragment that reaches in `after` what `fragment` reached in `before`."""
+    place = place_of(before, fragment)
+    if place is None or place[0] == "file":
+        return fragment
+    kind, position = place
+    if kind == "block":
+        old_id, new_id = before.note.blocks[position].id, after.note.blocks[position].id
+        return fragment if old_id == new_id else f"^{new_id}"
+    parts = fragment_parts(fragment)
+    renamed = []
+    for part, at in zip(parts, before.heading_chain(fragment) or [], strict=True):
+        old, new = before.note.headings[at].text, after.note.headings[at].text
+        still_fits = heading_key(part) == heading_key(new) and part != heading_fragment(old)
+        renamed.append(part if old == new or still_fits else heading_fragment(new))
+    followed = fragment if renamed == parts else "#".join(renamed)
+    is_kept = place_of(after, followed) == place
+    return followed if is_kept else after.address_of(position) or followed

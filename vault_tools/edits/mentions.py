@@ -52,12 +52,9 @@ class Renaming(NamedTuple):
     in_card: Callable[[str, Note], Iterable[Splice]] = lambda text, note: ()
 
 
-def follow(
-    relinker: Relinker, renaming: Renaming, paths: Iterable[str]
-) -> tuple[int, list[LeftBehind]]:
-    """Rewrite what is certain in these files. Gives the number of such places, and the others."""
-    context, view = relinker.context, relinker.context.view
-    words, places, left = set(map(_letters, renaming.words)), 0, list[LeftBehind]()
+def follow(relinker: Relinker, renaming: Renaming, paths: Iterable[str]) -> list[LeftBehind]:
+    """Rewrite what is certain in these files, and give the other places."""
+    view, words, left = relinker.view, set(map(_letters, renaming.words)), list[LeftBehind]()
     for path in sorted(p for p in paths if view.digest(p) or _is_script(p)):
         text, note, digest = view.read(path) or ("", None, None)
         letters = _letters(text)
@@ -66,10 +63,8 @@ def follow(
             continue
         if note and digest != view.digest(path):
             raise StaleScanError(f"{path} keeps changing; try again when it is at rest")
-        splices, found = _in_file(relinker, renaming, path, text, note)
-        relinker.splice(path, splices)
-        places += len(splices)
-        left += found if context.shows(path) else ()
+        found = _in_file(relinker, renaming, path, text, note)
+        left += found if relinker.shows(path) else ()
     for path in _SAVED_SEARCHES:
         with suppress(OSError, DocumentIOError):
             text = decode(read_bytes(view.root / path))[0]
@@ -78,27 +73,26 @@ def follow(
                     left.append(
                         LeftBehind("query", path, Locator(text)(start)[0], text[start:end], new)
                     )
-    return places, [*dict.fromkeys(left)]
+    return [*dict.fromkeys(left)]
 
 
 def _in_file(
     relinker: Relinker, renaming: Renaming, path: str, file: str, note: Note | None
-) -> tuple[list[Splice], list[LeftBehind]]:
-    context, view, locate = relinker.context, relinker.context.view, Locator(file)
+) -> list[LeftBehind]:
+    view, locate = relinker.view, Locator(file)
     doc_type = view.doc_type(path)
     # A place that is listed cannot make the edit fail, as a write to such a file could.
     may_rewrite = not (
-        context.scoped or (doc_type and doc_type.written_by) or (note and note.conflicts)
+        relinker.scoped or (doc_type and doc_type.written_by) or (note and note.conflicts)
     )
     links = [k for k in all_links(note) if view.resolve(path, k).target]
     taken = {at for s in relinker.splices[path] for at in range(s.start, s.end)}
     taken.update(at for link in links for at in range(link.start, link.end))
-    splices: list[Splice] = []
     left = []
 
     def splice(start: int, end: int, new: str) -> None:
         written = json.dumps(new, ensure_ascii=False)[1:-1] if is_canvas(path) else new
-        splices.append(Splice(offsets[start], offsets[end], written))
+        relinker.splice(path, [Splice(offsets[start], offsets[end], written)])
         taken.update(range(offsets[start], offsets[end]))
 
     cards = [(c.text, c.offsets(file)) for c in text_cards(file)] if is_canvas(path) else None
@@ -109,7 +103,7 @@ def _in_file(
             from vault_tools.bases.references import rewrite
 
             certain, has_unread_parts = rewrite(path, text, renaming.rewriter_for(path))
-            if not (is_read := not has_unread_parts) and context.shows(path):
+            if not (is_read := not has_unread_parts) and relinker.shows(path):
                 warn(f"what cannot be parsed in {path} stays as it is; run `vault-tools check`")
             for each in certain:
                 splice(*each)
@@ -130,13 +124,13 @@ def _in_file(
                     taken.add(offsets[start])
                     place = relinker.path_after(path), locate(offsets[start])[0]
                     left.append(LeftBehind(region.kind, *place, text[start:end], new))
-    return splices, sorted(left, key=lambda each: each.line)
+    return sorted(left, key=lambda each: each.line)
 
 
 def changed_views(relinker: Relinker, types: Mapping[str, str] | None = None) -> list[ChangedView]:
     """The views whose rows the drafts change. `types` are the properties' new types, if any."""
-    view = relinker.context.view
-    paths = sorted(filter(relinker.context.shows, view.keyed(_holds, "base")))
+    view = relinker.view
+    paths = sorted(filter(relinker.shows, view.keyed(_holds, "base")))
     if not (paths and relinker.touched):
         return []
     from vault_tools.edits.comparison import compare_views
@@ -164,7 +158,7 @@ def _holds(view: View, path: str) -> Iterator[str]:
         yield "code"
 
 
-def follow_move(relinker: Relinker, route: Rename) -> tuple[int, list[LeftBehind]]:
+def follow_move(relinker: Relinker, route: Rename) -> list[LeftBehind]:
     """Like `follow`, and with the paths in properties and settings, which are only listed."""
 
     def rewriter_for(path: str) -> "Rewriter":
@@ -174,15 +168,15 @@ def follow_move(relinker: Relinker, route: Rename) -> tuple[int, list[LeftBehind
 
     words = [title_of(path).rsplit(".", 1)[0] for path in (*route, *relinker.moved)]
     renaming = Renaming(words, rewriter_for, path_finder(route, route.source not in relinker.moved))
-    places, found = follow(relinker, renaming, relinker.context.view.keyed(_holds, "code"))
+    found = follow(relinker, renaming, relinker.view.keyed(_holds, "code"))
     left = _lost_paths(relinker, route)
     lines = {(each.path, each.line) for each in left if not is_canvas(each.path)}
     left += (each for each in found if (each.path, each.line) not in lines and each not in left)
-    return places, sorted(left, key=lambda e: (True,) if is_hidden(e.path) else (False, *e[1:3]))
+    return sorted(left, key=lambda e: (True,) if is_hidden(e.path) else (False, *e[1:3]))
 
 
 def _new_link(relinker: Relinker, source: str, written: str) -> str:
-    before, after = relinker.context.view.resolver, relinker.resolver
+    before, after = relinker.view.resolver, relinker.resolver
     if (old := before.resolve(written, source)) is None:
         return written
     target, source = relinker.path_after(old), relinker.path_after(source)
@@ -198,14 +192,14 @@ def _new_link(relinker: Relinker, source: str, written: str) -> str:
 
 def _lost_paths(relinker: Relinker, route: Rename) -> list[LeftBehind]:
     """Each names an old path, and no longer reaches its file."""
-    context, moved = relinker.context, relinker.moved
+    moved = relinker.moved
     folders = {} if route.source in moved else {fold(route.source): route.source}
     for folder in moved:
         while len(folder := folder_of(folder)) > len(route.source):
             folders[fold(folder)] = folder
     names = {without_md(fold(name_of(path))) for path in (*moved, *folders)}
     found = []
-    for mention in mentions_in_vault(context.view):
+    for mention in mentions_in_vault(relinker.view):
         name = without_md(fold(name_of(mention.name.rstrip("/"))))
         if name not in names and mention.path not in moved:
             continue
@@ -215,15 +209,15 @@ def _lost_paths(relinker: Relinker, route: Rename) -> list[LeftBehind]:
             is_folder = old in folders and (mention.is_path or "/" in mention.name)
             if is_folder and new != fold(route.follow(folders[old])):
                 target = folders[old]
-        is_shown = mention.kind in ("bookmark", "setting") or context.shows(mention.path)
-        if target and is_shown and (target in folders.values() or context.shows(target)):
+        is_shown = mention.kind in ("bookmark", "setting") or relinker.shows(mention.path)
+        if target and is_shown and (target in folders.values() or relinker.shows(target)):
             place = after.path, mention.line
             found.append(LeftBehind(mention.kind, *place, mention.text, route.follow(target)))
     return [*dict.fromkeys(found)]
 
 
 def _lost_file(relinker: Relinker, before: PathMention, after: PathMention) -> str | None:
-    if (old := before.file(relinker.context.view.resolver)) is None:
+    if (old := before.file(relinker.view.resolver)) is None:
         return None
     is_kept = after.file(relinker.resolver) == (new := relinker.path_after(old))
     # What was an exact path may be read as nothing else.

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections.abc import Iterable
 
 from vault_tools.checks.link_rules import joined
 from vault_tools.core.errors import AmbiguousError, ConflictError, VaultError, warn
@@ -19,112 +20,113 @@ from vault_tools.core.paths import (
 )
 from vault_tools.edits.link_text import Rewrite, is_relative, path_to, style_of
 from vault_tools.edits.mentions import changed_views, follow_move
-from vault_tools.edits.records import MoveResult
-from vault_tools.edits.relinking import EditContext, OutOfScopeError, Relinker, all_links
+from vault_tools.edits.records import EditResult, MoveResult
+from vault_tools.edits.relinking import OutOfScopeError, Relinker, all_links
 from vault_tools.links.formatter import relative_path
-from vault_tools.links.resolver import Resolver, lookup_path
+from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import Link
 from vault_tools.storage.changes import Change, Rename
+from vault_tools.storage.files import digest_of
 
 
-def plan_move(context: EditContext, old: str, new: str) -> MoveResult:
-    route = find_route(context, old, new)
-    moved = {old: new for old in context.view.files if (new := route.follow(old)) != old}
-    require_movable(context, moved, arriving=True)
-    _refuse_broken_symlinks(context, route)
-    exposure = _exposure(context, route, moved)
-    relinker = Relinker(context, moved)
+def plan_move(relinker: Relinker, old: str, new: str) -> MoveResult:
+    route = find_route(relinker, old, new)
+    moved = {old: new for old in relinker.view.files if (new := route.follow(old)) != old}
+    require_movable(relinker, moved, arriving=True)
+    _refuse_broken_symlinks(relinker, route)
+    exposure = _exposure(relinker, route, moved)
+    relinker.expect(moved)
     folder_name = name_of(route.source) if route.source not in moved else None
 
     def may_shift(source: str, link: Link) -> bool:
         return source in moved or (folder_name is not None and folder_name in link.path)
 
-    for source, link in relinker.links_named_like([*moved, *moved.values()], may_shift):
-        if link.path and (path := _new_path(relinker, route, source, link)) != link.path:
-            relinker.rewrite(source, link, Rewrite(path))
-    in_bases, left = follow_move(relinker, route)
+    _keep_targets(relinker, route, relinker.links_named_like([*moved, *moved.values()], may_shift))
+    left = follow_move(relinker, route)
     digests = relinker.draft()
-    context.edit.move(*route)
+    relinker.edit.move(*route)
     relinker.warn_of_unreadable()
-    _warn_of_new_types(context, moved)
+    _warn_of_new_types(relinker, moved)
     if exposure:
         warn(exposure)
-    digest = digests.get(route.source) or context.view.digest(route.source)
+    digest = digests.get(route.source) or relinker.view.digest(route.source)
     changed = sorted(map(route.follow, digests))
-    result = MoveResult(*route, moved, changed, relinker.count() + in_bases, digest)
+    result = MoveResult(*route, moved, changed, relinker.links + relinker.places, digest)
     return result._replace(left_behind=left, changed_views=changed_views(relinker))
 
 
-def _exposure(context: EditContext, route: Rename, moved: dict[str, str]) -> str | None:
+def _exposure(relinker: Relinker, route: Rename, moved: dict[str, str]) -> str | None:
     """A warning if files leave a user's folder. A scope may share only one plain file so."""
     leaving = [old for old, new in moved.items() if user_of(old) not in (None, user_of(new))]
     if not leaving:
         return None
     said = f"the folder of the user {user_of(leaving[0])}, where other users cannot read it"
-    if context.scoped and (route.source not in moved or context.view.doc_type(route.source)):
+    if relinker.scoped and (route.source not in moved or relinker.view.doc_type(route.source)):
         raise VaultError(
             f"not done, as it would take {route.source} out of {said}; keep it in that folder"
         )
     return f"this takes {route.source} out of {said}"
 
 
-class _FutureResolver(Resolver):
-    """Answers as `now` will once some files are added, at the cost of their namesakes alone."""
+def plan_creation(relinker: Relinker, path: str, text: str) -> EditResult:
+    if taken := relinker.store.names_like(folder_of(path), name_of(path)):
+        raise ConflictError(
+            f"{path} already exists as {taken[0]}, and is never overwritten; "
+            "to change that note, use edit_section or set_property"
+        )
+    relinker.edit.create_note(path, text)
+    changed = keep_links_from_new_files(relinker)
+    return EditResult(path, [path, *changed], relinker.links, digest_of(text.encode()))
 
-    def __init__(self, now: Resolver, added: list[str]) -> None:
-        self._now = now
-        self._titles = set(map(_title, added))
-        names = (title + ".md" * times for title in self._titles for times in range(3))
-        super().__init__(sorted({*added, *(p for name in names for p in now.named_like(name))}))
 
-    def best(self, link_path: str, source: str) -> tuple[str, ...]:
-        best = super().best if _title(link_path) in self._titles else self._now.best
-        return best(link_path, source)
+def keep_links_from_new_files(relinker: Relinker) -> list[str]:
+    """Spell out each link that a drafted file would capture, and give the files that changes."""
+    view, steps = relinker.view, relinker.edit.steps
+    drafted = {step.path: step.expected for step in steps if isinstance(step, Change)}
+    added = [path for path, old in drafted.items() if old is None and not is_hidden(path)]
+    sources = {source for path in added for source in view.may_link_to(path)} - drafted.keys()
+    titles = set(map(_title, added))
+    to_namesakes = [
+        (source, link)
+        for source in sorted(sources)
+        for link in all_links(view.note(source))
+        if _title(link.path) in titles and view.resolve(source, link).target
+    ]
+    if to_namesakes:
+        relinker.expect({}, added)
+        _keep_targets(relinker, Rename("", ""), to_namesakes)
+    return sorted(relinker.draft())
 
 
 def _title(path: str) -> str:
     return without_md(without_md(fold(name_of(path))))
 
 
-def keep_links_from_new_files(context: EditContext) -> tuple[list[str], int]:
-    """Spells out each link that a drafted file would capture. Gives their files and number."""
-    view, steps = context.view, context.edit.steps
-    drafted = {step.path: step.expected for step in steps if isinstance(step, Change)}
-    added = [path for path, old in drafted.items() if old is None and not is_hidden(path)]
-    sources = {source for path in added for source in view.may_link_to(path)} - drafted.keys()
-    if not sources:
-        return [], 0
-    relinker = Relinker(context)
-    relinker.resolver = _FutureResolver(view.resolver, added)
-    titles = set(map(_title, added))
-    for source in sorted(sources):
-        for link in all_links(view.note(source)):
-            if link.path and _title(link.path) in titles:
-                path = _new_path(relinker, Rename(source, source), source, link)
-                if path != link.path:
-                    relinker.rewrite(source, link, Rewrite(path))
-    return sorted(relinker.draft()), relinker.count()
+def _keep_targets(relinker: Relinker, route: Rename, links: Iterable[tuple[str, Link]]) -> None:
+    for source, link in links:
+        if link.path and (path := _new_path(relinker, route, source, link)) != link.path:
+            relinker.rewrite(source, link, Rewrite(path))
 
 
 def _new_path(relinker: Relinker, route: Rename, source: str, link: Link) -> str:
-    before = relinker.context.view.resolver.best(lookup_path(link), source)
+    before = relinker.view.resolver.best(lookup_path(link), source)
     if not before:
-        return _rebased(relinker.context, route, source, link)
+        return _rebased(relinker, route, source, link)
     new_source, new_target = route.follow(source), route.follow(before[0])
     after = relinker.resolver.best(lookup_path(link), new_source)
     style = style_of(link, source, before[0])
     is_as_clear = after[:1] == (new_target,) and len(after) <= len(before)
     if is_as_clear and style_of(link, new_source, new_target).keeps(style):
         return link.path
-    if not relinker.context.shows(before[0]):
+    if not relinker.shows(before[0]):
         raise OutOfScopeError
     return path_to(link, style, new_source, new_target, relinker.resolver)
 
 
-def _rebased(context: EditContext, route: Rename, source: str, link: Link) -> str:
+def _rebased(relinker: Relinker, route: Rename, source: str, link: Link) -> str:
     """A relative link to a folder, a file outside the vault or a note yet to be written."""
     may_be_beside = link.is_bare and not link.path.startswith("/")
-    is_beside = may_be_beside and os.path.exists(context.store.root / joined(source, link.path))
+    is_beside = may_be_beside and os.path.exists(relinker.store.root / joined(source, link.path))
     if not (is_relative(link) or is_beside):
         return link.path
     place, new_source = route.follow(joined(source, link.path)), route.follow(source)
@@ -133,16 +135,16 @@ def _rebased(context: EditContext, route: Rename, source: str, link: Link) -> st
     return relative_path(new_source, place) + ("/" if link.path.endswith("/") else "")
 
 
-def _warn_of_new_types(context: EditContext, moved: dict[str, str]) -> None:
+def _warn_of_new_types(relinker: Relinker, moved: dict[str, str]) -> None:
     for old, new in moved.items():
-        if (note := context.view.note(old)) is not None:
-            doc_type = context.view.catalog.type_of(new, note)
-            if doc_type and doc_type != context.view.catalog.type_of(old, note):
+        if (note := relinker.view.note(old)) is not None:
+            doc_type = relinker.view.catalog.type_of(new, note)
+            if doc_type and doc_type != relinker.view.catalog.type_of(old, note):
                 warn(f"{new} is of type {doc_type.name} by its new place; check it")
 
 
-def find_route(context: EditContext, old: str, new: str) -> Rename:
-    root, (source, is_folder) = context.store.root, find_source(context, old)
+def find_route(relinker: Relinker, old: str, new: str) -> Rename:
+    root, (source, is_folder) = relinker.store.root, find_source(relinker, old)
     if new.endswith(("/", os.sep)) or new in (".", ".."):
         at_root = new == "/" or os.path.realpath(root / new) == str(root)
         folder = "" if at_root else inside_path(root, new)
@@ -155,40 +157,40 @@ def find_route(context: EditContext, old: str, new: str) -> Rename:
     while folder and not os.path.lexists(root / folder):
         require_linkable(name_of(folder))
         folder = folder_of(folder)
-    context.store.real_path(source, writing=True)
-    context.store.real_path(destination, writing=True)
+    relinker.store.real_path(source, writing=True)
+    relinker.store.real_path(destination, writing=True)
     if os.path.isdir(root / typed) and fold(typed) != fold(source):
         raise ConflictError(
             f"{typed} already exists as a folder; write {typed}/ to move into it, or "
             + ("choose another name" if typed == destination else f"{destination} to rename")
         )
-    destination = _free_path(context, destination, source)
+    destination = _free_path(relinker, destination, source)
     if fold(destination).startswith(fold(source) + "/"):
         raise VaultError(f"{source} cannot be moved into itself; choose a place outside it")
     return Rename(source, destination)
 
 
-def require_movable(context: EditContext, moved: dict[str, str], *, arriving: bool) -> None:
+def require_movable(relinker: Relinker, moved: dict[str, str], *, arriving: bool) -> None:
     """Refuse files that are out of bounds, and with `arriving`, new places that are."""
-    if not all(map(context.shows, moved)):
+    if not all(map(relinker.shows, moved)):
         raise OutOfScopeError
     for old, new in moved.items():
-        if context.view.index.real_paths.get(old, old) is not None:
+        if relinker.view.index.real_paths.get(old, old) is not None:
             for path in (old, new) if arriving else (old,):
-                context.store.real_path(path, writing=True)
+                relinker.store.real_path(path, writing=True)
 
 
-def find_source(context: EditContext, old: str) -> tuple[str, bool]:
-    root = context.store.root
+def find_source(relinker: Relinker, old: str) -> tuple[str, bool]:
+    root = relinker.store.root
     path = inside_path(root, old)
-    if os.path.isdir(root / path) and context.shows(path + "/"):
-        if not old.endswith(("/", os.sep)) and context.view.has(path + ".md"):
+    if os.path.isdir(root / path) and relinker.shows(path + "/"):
+        if not old.endswith(("/", os.sep)) and relinker.view.has(path + ".md"):
             message = f'"{old}" fits a folder and a note; give one of these paths:'
             raise AmbiguousError(message, [path + "/", path + ".md"])
         if os.path.islink(root / path):
             raise VaultError(f"{path} is a symlink to a folder; move the folder itself")
-        return _as_on_disk(context, context.store.real_path(path)), True
-    address = context.view.locate(old, context.shows)
+        return _as_on_disk(relinker, relinker.store.real_path(path)), True
+    address = relinker.view.locate(old, relinker.shows)
     if address.fragment:
         raise VaultError(
             f'"{old}" is a place in a note; name the note alone, or rename the heading or block'
@@ -205,38 +207,38 @@ def _with_extension(destination: str, source: str) -> str:
     return destination if has_one else destination + extension
 
 
-def _free_path(context: EditContext, destination: str, source: str) -> str:
+def _free_path(relinker: Relinker, destination: str, source: str) -> str:
     """Obsidian ignores case even where the file system does not."""
     folder, name = folder_of(destination), name_of(destination)
     if folder:
-        real = context.store.real_path(folder)
-        folder = "" if real == "." else _as_on_disk(context, real)
+        real = relinker.store.real_path(folder)
+        folder = "" if real == "." else _as_on_disk(relinker, real)
     destination = posixpath.join(folder, name)
     if destination == source:
         raise ConflictError(f"{source} is there already; choose another name")
-    for other in context.store.names_like(folder, name):
+    for other in relinker.store.names_like(folder, name):
         if (taken := posixpath.join(folder, other)) != source:
             raise ConflictError(f"{taken} already exists; choose another name")
     if name != name_of(source):
         require_linkable(name)
-    while folder and not os.path.isdir(context.store.root / folder):
-        if context.store.exists(folder):
+    while folder and not os.path.isdir(relinker.store.root / folder):
+        if relinker.store.exists(folder):
             raise ConflictError(f"{folder} is a file, not a folder; choose another place")
         folder = folder_of(folder)
-    inside_path(context.store.root, destination)  # A symlink may have led into a dot-folder.
+    inside_path(relinker.store.root, destination)  # A symlink may have led into a dot-folder.
     return destination
 
 
-def _as_on_disk(context: EditContext, folder: str) -> str:
+def _as_on_disk(relinker: Relinker, folder: str) -> str:
     """With the letter case of the folders that exist."""
     path = ""
     for name in folder.split("/"):
-        path = posixpath.join(path, context.store.spelling_of(path, name))
+        path = posixpath.join(path, relinker.store.spelling_of(path, name))
     return path
 
 
-def _refuse_broken_symlinks(context: EditContext, route: Rename) -> None:
-    view = context.view
+def _refuse_broken_symlinks(relinker: Relinker, route: Rename) -> None:
+    view = relinker.view
     for path in view.index.real_paths:
         if (file := view.root / path).is_symlink():
             text = os.readlink(file)
@@ -244,7 +246,7 @@ def _refuse_broken_symlinks(context: EditContext, route: Rename) -> None:
             after = os.path.normpath((view.root / route.follow(path)).parent / text)
             inside = os.path.relpath(before, view.root).replace(os.sep, "/")
             if after != os.path.normpath(view.root / route.follow(inside)):
-                if not context.shows(path):
+                if not relinker.shows(path):
                     raise OutOfScopeError
                 raise VaultError(
                     f"not done, as the symlink {path} would lead nowhere; "

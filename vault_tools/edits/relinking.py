@@ -3,15 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from typing import NamedTuple
 
-from vault_tools.core.clock import Clock, system_clock
+from vault_tools.core.clock import Clock
 from vault_tools.core.errors import ConflictError, VaultError, warn
 from vault_tools.core.paths import fold, is_note, name_of, without_md
 from vault_tools.core.wording import count
 from vault_tools.documents.edit import Edit, Revision
-from vault_tools.edits.headings import anchor_names, followed_fragment, place_of
-from vault_tools.edits.link_text import Rewrite, link_splices
+from vault_tools.edits.link_text import Rewrite, followed_fragment, link_splices, place_of
 from vault_tools.index.scans import parse_file
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Anchors
@@ -19,25 +17,10 @@ from vault_tools.links.resolver import Resolver, lookup_path
 from vault_tools.markdown.note import Link, Note
 from vault_tools.markdown.splices import Splice, apply_splices
 from vault_tools.storage.files import TextFile
-from vault_tools.storage.store import Store
 
 # A heading may hold a link to a heading that holds a link. A ring of them never settles.
 _ROUNDS = 8
 MOST_SHOWN = 20
-
-
-class EditContext(NamedTuple):
-    """What the plan of an edit works with: the drafts so far, and the vault as it stands."""
-
-    edit: Edit
-    view: View  # of the whole vault, since a hidden link must not break either
-    shows: Callable[[str], bool]
-    scoped: bool = False
-    clock: Clock = system_clock
-
-    @property
-    def store(self) -> Store:
-        return self.edit.store
 
 
 class StaleScanError(ConflictError):
@@ -60,13 +43,17 @@ def all_links(note: Note | None) -> list[Link]:
 
 
 class Relinker:
-    """Collects the link rewrites of one edit. Paths are those before it; `moved` maps them."""
+    """What the plan of an edit across the vault works with. It collects and drafts the rewrites.
 
-    def __init__(self, context: EditContext, moved: Mapping[str, str] | None = None) -> None:
-        self.context = context
-        self.moved = moved or {}
-        view = context.view
-        self.resolver = Resolver(map(self.path_after, view.files)) if moved else view.resolver
+    Paths are those before the edit, and `moved` maps them. `resolver` answers as after it.
+    """
+
+    def __init__(self, edit: Edit, seen: View, clock: Clock) -> None:
+        self.edit, self.store, self.clock = edit, edit.store, clock
+        self.shows, self.scoped = seen.shows, not seen.is_whole
+        self.view = View(seen.index)  # of the whole vault, as a hidden link must not break either
+        self.moved: Mapping[str, str] = {}
+        self.resolver = self.view.resolver
         self.rewrites: defaultdict[str, dict[Link, Rewrite]] = defaultdict(dict)
         self._titles: dict[str, Splice] = {}
         self.splices: defaultdict[str, list[Splice]] = defaultdict(list)
@@ -78,16 +65,21 @@ class Relinker:
         self._edited: set[str] = set()
         self._affected: set[str] = set()
 
+    def expect(self, moved: Mapping[str, str], added: Iterable[str] = ()) -> None:
+        """Say which files the edit moves and adds."""
+        self.moved = moved
+        self.resolver = Resolver(sorted({*map(self.path_after, self.view.files), *added}))
+
     def path_after(self, path: str) -> str:
         return self.moved.get(path, path)
 
     def read(self, path: str) -> TextFile:
         """The text that the scan's spans belong to."""
         if path not in self._files:
-            if not self.context.shows(path):
+            if not self.shows(path):
                 raise OutOfScopeError
-            file = self.context.store.read_optional(path)
-            if file is None or file.digest != self.context.view.digest(path):
+            file = self.store.read_optional(path)
+            if file is None or file.digest != self.view.digest(path):
                 raise StaleScanError(f"{path} keeps changing; try again when it is at rest")
             self._files[path] = file
         return self._files[path]
@@ -99,7 +91,7 @@ class Relinker:
         names = {fold(name_of(path)) for path in paths}
         names |= set(map(without_md, names))
         holds_name = cache(lambda path: fold(name_of(path)) in names)
-        for source, note in self.context.view.notes():
+        for source, note in self.view.notes():
             for link in note.links + note.unindexed:
                 if holds_name(link.path) or also(source, link):
                     self._affected.add(source)
@@ -120,15 +112,15 @@ class Relinker:
         self.rewrites[source][link] = rewrite
         self._edited.add(source)
 
-    def revise(self, path: str) -> Revision:
-        """The file with every rewrite so far."""
-        file, before = self.read(path), self.context.view.note(path)
+    def revise(self, path: str, trial: Mapping[Link, Rewrite] = {}) -> Revision:
+        """The file with every rewrite so far, and with those on `trial`."""
+        file, before = self.read(path), self.view.note(path)
         assert before is not None
-        splices = [*link_splices(file.text, self.rewrites[path]), *self.splices[path]]
+        splices = [*link_splices(file.text, {**self.rewrites[path], **trial}), *self.splices[path]]
         if title := self._titles.get(path):
             splices = [title, *(s for s in splices if not title.start <= s.start < title.end)]
         text = apply_splices(file.text, splices)
-        after = self.context.view.catalog.view(path, parse_file(path, text))
+        after = self.view.catalog.view(path, parse_file(path, text))
         old_links, new_links = all_links(before), all_links(after)
         if title:
             shift = sum(len(s.text) - (s.end - s.start) for s in splices if s.start < title.start)
@@ -151,30 +143,35 @@ class Relinker:
             self._follow_anchors([path for path in edited if is_note(path)])
         self._verify()
         revisions = sorted(self._revisions.items())
-        return {path: self.context.edit.revise(r) for path, r in revisions if r.text != r.file.text}
+        return {path: self.edit.revise(r) for path, r in revisions if r.text != r.file.text}
 
     @property
     def touched(self) -> set[str]:
         """The files that move or change, or have a link that may now read or lead otherwise."""
         return {*self.moved, *self._revisions, *self._affected}
 
-    def count(self) -> int:
+    @property
+    def links(self) -> int:
         return sum(map(len, self.rewrites.values()))
 
+    @property
+    def places(self) -> int:
+        """The number of rewrites outside links."""
+        return sum(map(len, self.splices.values()))
+
     def warn_of_unreadable(self) -> None:
-        if paths := sorted(filter(self.context.shows, self.context.view.unreadable)):
+        if paths := sorted(filter(self.shows, self.view.unreadable)):
             warn(
                 f"links in {count(len(paths), 'file')} that cannot be read stay as they are: "
                 + ", ".join(paths[:MOST_SHOWN])
             )
 
     def _follow_anchors(self, edited: list[str]) -> None:
-        view = self.context.view
-        renamed = set()
+        view, renamed = self.view, set()
         for path in edited:
-            revision = self._revisions[path]
-            self._anchors[path] = Anchors(revision.after)
-            if anchor_names(revision.before) != anchor_names(revision.after):
+            _, note, _, after = self._revisions[path]
+            self._anchors[path] = Anchors(after)
+            if _anchor_names(note) != _anchor_names(after):
                 renamed.add(path)
         if not renamed:
             return
@@ -187,12 +184,13 @@ class Relinker:
                     self.rewrite(source, link, known._replace(fragment=fragment))
 
     def _verify(self) -> None:
-        view, lost = self.context.view, []
+        view, lost = self.view, []
         for source in sorted(self._affected | self._revisions.keys()):
-            before, after = self._kept.get(source) or [all_links(view.note(source))] * 2
+            links = all_links(view.note(source))
+            before, after = self._kept[source] if source in self._revisions else (links, links)
             for old, new in zip(before, after, strict=True):
                 if (target := self._lost_target(source, old, new)) is not None:
-                    if not (self.context.shows(source) and self.context.shows(target)):
+                    if not (self.shows(source) and self.shows(target)):
                         raise OutOfScopeError
                     lost.append(f"  {source}:{old.line}:{old.column}: {old.raw}")
         if lost:
@@ -202,7 +200,7 @@ class Relinker:
             )
 
     def _lost_target(self, source: str, old: Link, new: Link) -> str | None:
-        view = self.context.view
+        view = self.view
         target = view.resolver.resolve(lookup_path(old), source)
         if target is None:
             return None
@@ -215,6 +213,10 @@ class Relinker:
         place = place_of(before, old.fragment)
         kept = place is None or place == place_of(self._anchors.get(target, before), new.fragment)
         return None if kept else target
+
+
+def _anchor_names(note: Note) -> tuple[list[str], list[str]]:
+    return [heading.text for heading in note.headings], [block.id for block in note.blocks]
 
 
 def _shape(note: Note, links: list[Link]) -> tuple[object, ...]:

@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from vault_tools.checks.link_rules import from_root
-from vault_tools.core.clock import format_time
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import (
     folder_of,
@@ -23,7 +22,6 @@ from vault_tools.documents.erasure import scanned
 from vault_tools.documents.merging import Sides
 from vault_tools.documents.structure import document_findings, refuse_new_errors
 from vault_tools.edits.conflicts import HUNK, copy_rounds, from_git, split_markers
-from vault_tools.edits.editor import Editor
 from vault_tools.edits.records import ResolveResult
 from vault_tools.edits.relinking import all_links
 from vault_tools.index.scans import parse_file
@@ -31,7 +29,6 @@ from vault_tools.index.view import View
 from vault_tools.markdown.splices import newline_of, with_newlines
 from vault_tools.storage.changes import Change, Rename, Step
 from vault_tools.storage.files import digest_of, encode
-from vault_tools.storage.history import Origin
 from vault_tools.storage.store import Store
 
 _BY_HAND = "only a person can merge this file"
@@ -39,26 +36,7 @@ _BY_HAND = "only a person can merge this file"
 _SPELLING = re.compile(r"(?: \([^\s()]*\))?")
 
 
-def resolve(editor: Editor, catch_up: Callable[..., list[str]], dry_run: bool) -> ResolveResult:
-    store, vault = editor.store, editor.vault
-    if vault.scope:
-        raise VaultError("a conflict may reach into any note; resolve in a vault with no scope")
-    resolution = _Resolution(store, vault.view())
-    # Erasing first lets the merge be undone, but would hide which files are as git left them.
-    if not (dry_run or resolution.commits.is_complete):
-        with store.locked():
-            vault.view()
-    steps = resolution.plan()
-    result = resolution.result._replace(changed=[step[0] for step in steps])
-    if dry_run:
-        return result._replace(diff=editor.preview(steps))
-    with store.locked(catch_up=False):
-        store.commit(steps, "resolve", Origin(format_time(vault.clock()), None, False))
-        erased = catch_up(store.root, dict.fromkeys(result.changed) | resolution.returned)
-    return result._replace(changed=sorted({*result.changed, *erased}))
-
-
-class _Resolution:
+class Resolution:
     """Plans one `resolve`. It runs git, so it is made before the vault is locked."""
 
     def __init__(self, store: Store, view: View) -> None:

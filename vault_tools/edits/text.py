@@ -47,17 +47,10 @@ def with_replacement(file: TextFile, note: Note, old: str, new: str) -> Revision
         )
     if old == new:
         return Revision(file, note, file.text, note)
-    start, end = (_with_returns(file.text, offset) for offset in (at, at + len(old)))
+    # Each CRLF above a place makes it one character later in the file.
+    returns = [each.endswith("\r") for each in file.text.split("\n")]
+    start, end = (p + sum(returns[: text.count("\n", 0, p)]) for p in (at, at + len(old)))
     return _spliced(file, note, Splice(start, end, new))
-
-
-def _with_returns(text: str, offset: int) -> int:
-    """From an offset that counts CRLF as one character."""
-    for match in re.finditer("\r\n", text):
-        if match.start() >= offset:
-            break
-        offset += 1
-    return offset
 
 
 def _nearest(text: str, wanted: str) -> str:

@@ -11,22 +11,22 @@ from vault_tools.core.paths import is_hidden
 from vault_tools.core.wording import count
 from vault_tools.edits.moves import find_source, require_movable
 from vault_tools.edits.records import DeleteResult
-from vault_tools.edits.relinking import MOST_SHOWN, EditContext
+from vault_tools.edits.relinking import MOST_SHOWN, Relinker
 from vault_tools.storage.changes import TRASH, Rename
 
 
-def plan_deletion(context: EditContext, name: str, force: bool) -> DeleteResult:
-    source, store = find_source(context, name)[0], context.store
+def plan_deletion(relinker: Relinker, name: str, force: bool) -> DeleteResult:
+    source, store = find_source(relinker, name)[0], relinker.store
     store.real_path(source, writing=True)
     if os.path.islink(store.root / TRASH):
         raise VaultError(f"{TRASH} is a symlink, so nothing is put there; make it a folder")
     routes = [*_routes(store.root, source, _folder_for(store.root, source), set())]
     trashed = store.moved_by(routes)
-    require_movable(context, trashed, arriving=False)
+    require_movable(relinker, trashed, arriving=False)
     if not force:
-        _refuse_if_linked(context, source, trashed)
+        _refuse_if_linked(relinker, source, trashed)
     for route in routes:
-        context.edit.move(*route)
+        relinker.edit.move(*route)
     return DeleteResult(source, trashed, [], 0)
 
 
@@ -37,8 +37,8 @@ def remove_emptied(folder: Path) -> None:
             os.rmdir(inner)
 
 
-def _refuse_if_linked(context: EditContext, source: str, going: dict[str, str]) -> None:
-    view = context.view
+def _refuse_if_linked(relinker: Relinker, source: str, going: dict[str, str]) -> None:
+    view = relinker.view
     sources = {other for path in going for other in view.may_link_to(path)} - going.keys()
     linking = [
         (path, link)
@@ -49,7 +49,7 @@ def _refuse_if_linked(context: EditContext, source: str, going: dict[str, str]) 
     ]
     if not linking:
         return
-    shown = [(path, link) for path, link in linking if context.shows(path)]
+    shown = [(path, link) for path, link in linking if relinker.shows(path)]
     rows = [f"  {path}:{link.line}:{link.column}: {link.raw}" for path, link in shown]
     if len(rows) > MOST_SHOWN:
         rows[MOST_SHOWN:] = [f"  and {count(len(rows) - MOST_SHOWN, 'other')}"]

@@ -15,12 +15,11 @@ from vault_tools.core.errors import ConflictError, NotFoundError, VaultError, wa
 from vault_tools.core.paths import PROPERTY_TYPES, fold
 from vault_tools.core.wording import count, nearest
 from vault_tools.documents.doctype import TYPE_PROPERTY, declared_type
-from vault_tools.documents.edit import Revision
 from vault_tools.documents.ids import LAST_IDS
 from vault_tools.edits.mentions import Renaming, changed_views, follow
 from vault_tools.edits.old_names import property_finder, tag_finder
 from vault_tools.edits.records import LeftBehind, OldName, PropertyCount, RenameResult, TagCount
-from vault_tools.edits.relinking import MOST_SHOWN, EditContext, OutOfScopeError, Relinker
+from vault_tools.edits.relinking import MOST_SHOWN, OutOfScopeError, Relinker
 from vault_tools.index.view import View
 from vault_tools.markdown.front_matter import InvalidYaml, find_block
 from vault_tools.markdown.inline import TAG_NAME
@@ -67,7 +66,7 @@ def count_properties(view: View, is_exempt: Callable[[str], bool]) -> list[Prope
     return counts
 
 
-def plan_tag_rename(context: EditContext, old: str, new: str) -> RenameResult:
+def plan_tag_rename(relinker: Relinker, old: str, new: str) -> RenameResult:
     from vault_tools.bases.references import renaming_tag
 
     old, new = _tag_name(old), _tag_name(new)
@@ -83,28 +82,25 @@ def plan_tag_rename(context: EditContext, old: str, new: str) -> RenameResult:
         is_valid = re.fullmatch(f"#?{TAG_NAME}", scalar.value.strip())
         return rename(scalar.value) if is_tag and is_valid else scalar.value
 
-    relinker, places, names, expected = Relinker(context), 0, set[str](), {}
-    for path, note in context.view.notes():
-        names.update(tag_key(tag.name) for tag in note.tags if context.shows(path))
+    names, expected = set[str](), {}
+    for path, note in relinker.view.notes():
+        names.update(tag_key(tag.name) for tag in note.tags if relinker.shows(path))
         if any(rename(tag.name) != tag.name for tag in note.tags):
             text = relinker.read(path).text
             splices = [*_in_properties(path, text, in_property), *_in_text(text, note, rename)]
             relinker.splice(path, splices)
-            places += len(splices)
             expected[path] = [rename(tag.name) for tag in note.tags]
     in_card, find = partial(_in_text, rename=rename), tag_finder(old, rename)
     renaming = Renaming([old], lambda _: renaming_tag(rename), find, in_card)
-    elsewhere, left = follow(relinker, renaming, context.view.files)
-    if not (
-        (places := places + elsewhere) or left or any(is_under_tag(name, old) for name in names)
-    ):
+    left = follow(relinker, renaming, relinker.view.files)
+    if not (relinker.places or left or any(is_under_tag(name, old) for name in names)):
         raise _not_found("tag", old, names)
     for path, tags in expected.items():
         if [tag.name for tag in relinker.revise(path).after.tags] != tags:
             raise VaultError(
                 f"not done, as #{new} would not be read as that tag in {path}; choose another name"
             )
-    return _drafted(relinker, old, new, places, left)
+    return _drafted(relinker, old, new, left, None)
 
 
 def _tag_name(typed: str) -> str:
@@ -139,9 +135,9 @@ def _in_properties(path: str, text: str, change: Callable[[Located], str]) -> li
     return Source(source, start).respelt(changes, path, "note")
 
 
-def plan_property_rename(context: EditContext, old: str, new: str) -> RenameResult:
+def plan_property_rename(relinker: Relinker, old: str, new: str) -> RenameResult:
     """Rename a property in notes, bases and `types.json`, except where a program depends on it."""
-    old, new, view = _property_name(old), _property_name(new), context.view
+    old, new, view = _property_name(old), _property_name(new), relinker.view
 
     def is_programs(path: str) -> bool:
         doc_type = view.doc_type(path)
@@ -158,39 +154,37 @@ def plan_property_rename(context: EditContext, old: str, new: str) -> RenameResu
     holders = [path for path, names in keys.items() if fold(old) in names]
     passed_over = set(filter(is_programs, holders))
     holders = [path for path in holders if path not in passed_over]
-    if not all(map(context.shows, holders)):
+    if not all(map(relinker.shows, holders)):
         raise OutOfScopeError
     if both := [p for p in holders if sum(k in (fold(old), fold(new)) for k in keys[p]) > 1]:
         raise ConflictError(
             f'not done, as "{old}" and "{new}" both stand in {count(len(both), "note")}; '
             "remove one of the two there first:\n  " + "\n  ".join(both[:MOST_SHOWN])
         )
-    relinker = Relinker(context)
     for path in holders:
         relinker.splice(path, _in_properties(path, relinker.read(path).text, in_property))
-    if passed_over and not holders and (shown := sorted(filter(context.shows, passed_over))):
+    if passed_over and not holders and (shown := sorted(filter(relinker.shows, passed_over))):
         return RenameResult(old, new, [], 0, passed_over=tuple(shown))
-    is_still_used = bool(passed_over)
-    places, left = _rename_elsewhere(relinker, old, new, passed_over)
-    places, types = places + len(holders), declared_types(view.root)
+    is_still_used, types = bool(passed_over), declared_types(view.root)
+    left = _rename_elsewhere(relinker, old, new, passed_over)
     left = [each for each in left if each.path not in passed_over or each.kind != "base"]
     is_declared = fold(old) in types
-    if not (places or left or is_declared):
-        raise _not_found("property", old, {k for p in keys if context.shows(p) for k in keys[p]})
+    if not (holders or relinker.places or left or is_declared):
+        raise _not_found("property", old, {k for p in keys if relinker.shows(p) for k in keys[p]})
     new_types = {fold(new): types[fold(old)], **types} if is_declared else None
-    result = _drafted(relinker, old, new, places, left, new_types)
-    if is_declared and _rename_type(context, old, new, keep_old=is_still_used):
+    result = _drafted(relinker, old, new, left, new_types)
+    if is_declared and _rename_type(relinker, old, new, keep_old=is_still_used):
         result.changed.insert(0, PROPERTY_TYPES)
-    return result._replace(passed_over=tuple(sorted(filter(context.shows, passed_over))))
+    return result._replace(passed_over=tuple(sorted(filter(relinker.shows, passed_over))))
 
 
 def _rename_elsewhere(
     relinker: Relinker, old: str, new: str, passed_over: set[str]
-) -> tuple[int, list[LeftBehind]]:
+) -> list[LeftBehind]:
     """Gives what `follow` gives. A base that lists a program's notes joins `passed_over`."""
     from vault_tools.bases.references import renaming_property
 
-    view, rename = relinker.context.view, renaming_property(old, new)
+    view, rename = relinker.view, renaming_property(old, new)
     names = [re.escape(name) for name, kind in view.catalog.by_name.items() if kind.depends_on(old)]
     sign = "[=!]=" if fold(old) == TYPE_PROPERTY else "=="
     picks_type = re.compile(rf"{TYPE_PROPERTY}\W*{sign}\W*(?:{'|'.join(names)})[\\\"']", re.I)
@@ -212,9 +206,9 @@ def _property_name(typed: str) -> str:
     return name
 
 
-def _rename_type(context: EditContext, old: str, new: str, *, keep_old: bool) -> bool:
+def _rename_type(relinker: Relinker, old: str, new: str, *, keep_old: bool) -> bool:
     """Give `new` the type of `old` in `types.json`, unless it has one. True if the file changes."""
-    file = context.store.read(PROPERTY_TYPES)
+    file = relinker.store.read(PROPERTY_TYPES)
     entries = {fold(json.loads(entry[2])): entry for entry in _TYPE_ENTRY.finditer(file.text)}
     if (entry := entries.get(fold(old))) is None:
         return False
@@ -228,9 +222,7 @@ def _rename_type(context: EditContext, old: str, new: str, *, keep_old: bool) ->
         splice = Splice(*entry.span(2), name)
     else:
         splice = Splice(entry.start(), entry.end() if entry[1] else entry.end(3), "")
-    blank = Note(0, 0, {})
-    revision = Revision(file, blank, apply_splices(file.text, [splice]), blank)
-    return context.edit.revise(revision) != file.digest
+    return relinker.edit.put_unchecked(file, apply_splices(file.text, [splice])) != file.digest
 
 
 def _not_found(kind: str, name: str, known: Collection[str]) -> NotFoundError:
@@ -240,15 +232,10 @@ def _not_found(kind: str, name: str, known: Collection[str]) -> NotFoundError:
 
 
 def _drafted(
-    relinker: Relinker,
-    old: str,
-    new: str,
-    places: int,
-    left: list[LeftBehind],
-    types: dict[str, str] | None = None,
+    relinker: Relinker, old: str, new: str, left: list[LeftBehind], types: dict[str, str] | None
 ) -> RenameResult:
     changed = sorted(relinker.draft())
-    skipped = {*filter(relinker.context.shows, relinker.context.view.unreadable)}
+    skipped = {*filter(relinker.shows, relinker.view.unreadable)}
     skipped.update(each.path for each in left if each.kind == "property")
     if skipped:
         warn(
@@ -256,4 +243,4 @@ def _drafted(
             "be read: " + ", ".join(sorted(skipped)[:MOST_SHOWN])
         )
     names, views = [OldName(*each) for each in left], changed_views(relinker, types)
-    return RenameResult(old, new, changed, places, left_behind=names, changed_views=views)
+    return RenameResult(old, new, changed, relinker.places, left_behind=names, changed_views=views)

@@ -10,13 +10,13 @@ from vault_tools.checks.engine import Checker, vault_findings
 from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import inside_path, is_hidden, is_note
-from vault_tools.edits.editor import VaultLike
 from vault_tools.edits.records import DeleteResult, UndoResult, WriteResult
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Anchors
 from vault_tools.markdown.scanner import parse
 from vault_tools.storage.changes import Change
 from vault_tools.storage.files import decode, digest_of
+from vault_tools.vault.reading import ReadableVault
 
 R = TypeVar("R", DeleteResult, UndoResult, WriteResult)
 _ByNote = dict[str, list[Finding]]
@@ -53,7 +53,7 @@ class Write:
     Make it before the write, and call `receipt` after it.
     """
 
-    def __init__(self, vault: VaultLike) -> None:
+    def __init__(self, vault: ReadableVault) -> None:
         self._vault = vault
         self._log = vault.store.log()
         with vault.checking() as (view, checker):
@@ -119,10 +119,8 @@ class Write:
         return None
 
 
-def with_findings(vault: VaultLike, change: Callable[[], R], dry_run: bool) -> R:
+def with_findings(vault: ReadableVault, change: Callable[[], R]) -> R:
     """Make a change under a `Write`, and add the findings that it caused to its result."""
-    if dry_run:
-        return change()
     write = Write(vault)
     result = change()
     try:

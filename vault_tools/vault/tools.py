@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import partial, wraps
-from pathlib import Path
 from threading import RLock
 from types import SimpleNamespace
-from typing import Any, Protocol, cast, get_type_hints
+from typing import Any, cast, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError, validate_call
 
 from vault_tools.core.errors import PluginError, VaultError, warn
 from vault_tools.core.validation import describe
 from vault_tools.vault.plugins import Extension, Operation, installed_plugins
-from vault_tools.vault.scope import Scope, require_choice_of_users
+from vault_tools.vault.reading import ReadableVault
+from vault_tools.vault.scope import require_choice_of_users
 
 Function = Callable[..., Any]
 
@@ -25,15 +25,8 @@ MAY_BE_EMPTY = object()
 served_sets: ContextVar[frozenset[str]] = ContextVar("served_sets", default=frozenset())
 
 
-class _Bounded(Protocol):
-    """A `Vault`, which imports this module."""
-
-    root: Path
-    scope: Scope | None
-
-
 def bound_operations(
-    vault: _Bounded, operations: list[Operation], all_users: bool = False
+    vault: ReadableVault, operations: list[Operation], all_users: bool = False
 ) -> Iterator[tuple[Operation, Function]]:
     """Each operation with a plain function that runs it on `vault`, for one connection.
 
