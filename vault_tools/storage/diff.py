@@ -12,8 +12,8 @@ from vault_tools.storage.changes import Change, Step
 from vault_tools.storage.files import decode
 from vault_tools.storage.store import Store
 
-# difflib takes quadratic time, so a longer stretch of changes is compared line by line.
-_MOST_MATCHED_LINES = 1000
+# With more changed lines than this, a file is shown as replaced whole, which takes no search.
+_MOST_CHANGES = 20_000
 
 
 def unified_diff(store: Store, steps: Sequence[Step]) -> str:
@@ -55,7 +55,7 @@ def _file_diff(old: bytes | None, change: Change, new_path: str) -> Iterator[str
         yield f"Binary files {before} and {after} differ\n"
         return
     yield f"--- {before}\n+++ {after}\n"
-    for hunk in _Matcher(a, b).get_grouped_opcodes():
+    for hunk in _Matcher(None, a, b).get_grouped_opcodes():
         yield f"@@ -{_range(hunk[0][1], hunk[-1][2])} +{_range(hunk[0][3], hunk[-1][4])} @@\n"
         for kind, a_start, a_end, b_start, b_end in hunk:
             yield from _marked(" " if kind == "equal" else "-", a[a_start:a_end])
@@ -63,32 +63,15 @@ def _file_diff(old: bytes | None, change: Change, new_path: str) -> Iterator[str
                 yield from _marked("+", b[b_start:b_end])
 
 
-class _Matcher(difflib.SequenceMatcher):  # type: ignore[type-arg]
-    def __init__(self, old: list[str], new: list[str]) -> None:
-        super().__init__()
-        self._old, self._new = old, new
+class _Matcher(difflib.SequenceMatcher[str]):
+    """difflib's own search for the lines that stay takes quadratic time."""
 
-    def get_opcodes(self) -> list[Any]:
-        old, new = self._old, self._new
-        head, tail = shared_ends(old, new)
-        old_end, new_end = len(old) - tail, len(new) - tail
-        middle = _compared(old[head:old_end], new[head:new_end])
-        codes = [("equal", 0, head, 0, head)] if head else []
-        codes += [(kind, a + head, b + head, c + head, d + head) for kind, a, b, c, d in middle]
-        return codes + ([("equal", old_end, len(old), new_end, len(new))] if tail else [])
+    def get_matching_blocks(self: Any) -> list[Any]:
+        from rapidfuzz.distance import Levenshtein  # Every edit loads this module.
 
-
-def _compared(old: list[str], new: list[str]) -> Iterator[tuple[str, int, int, int, int]]:
-    if max(len(old), len(new)) <= _MOST_MATCHED_LINES:
-        yield from difflib.SequenceMatcher(None, old, new).get_opcodes()
-    elif len(old) != len(new):
-        yield "replace", 0, len(old), 0, len(new)
-    else:
-        start = 0
-        for same, run in itertools.groupby(map(operator.eq, old, new)):
-            end = start + len(list(run))
-            yield "equal" if same else "replace", start, end, start, end
-            start = end
+        if Levenshtein.distance(self.a, self.b, score_cutoff=_MOST_CHANGES) > _MOST_CHANGES:
+            return [(len(self.a), len(self.b), 0)]
+        return Levenshtein.editops(self.a, self.b, score_hint=64).as_matching_blocks()
 
 
 def _range(start: int, end: int) -> str:
