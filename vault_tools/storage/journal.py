@@ -54,32 +54,30 @@ class Journal:
         folders = self.missing_folders(steps)
         temporaries = [entry.source for entry in entries if entry.source and not entry.is_rename]
         applied: list[tuple[_Entry, bytes | None]] = []
-        path = steps[0][0]
+        entry = entries[0]  # An error names the one that was reached.
         try:
             staged = [temporaries, sorted({*folders, *prune})]
             self._staging.write_text(json.dumps(staged), encoding="utf-8")
             for folder in folders:
                 (self._root / folder).mkdir(exist_ok=True)
             for step, entry in zip(steps, entries, strict=True):
-                path = entry.path
-                if not isinstance(step, Rename) and entry.source and step.content is not None:
-                    atomic.write_synced(self._root / entry.source, step.content, self._root / path)
+                if isinstance(step, Change) and step.content is not None:
+                    temporary = self._root / str(entry.source)
+                    atomic.write_synced(temporary, step.content, self._root / entry.path)
             if len(entries) > 1:
                 for entry in entries:
-                    path = entry.path
                     self._verify(entry)
                 self._write_copies(steps)
                 self._write_journal(entries)
             for entry in entries:
-                path = entry.path
                 # Checked at the last moment, since Obsidian does not take the lock.
                 applied.append((entry, self._apply(entry)))
         except (OSError, ConflictError) as error:
-            self._roll_back(applied, path, error)
+            self._roll_back(applied, entry.path, error)
             if isinstance(error, ConflictError):
                 raise
             raise DocumentIOError(
-                f"cannot write {path}: {os_reason(error)}. Nothing was changed; "
+                f"cannot write {entry.path}: {os_reason(error)}. Nothing was changed; "
                 "check free space and permissions, and close programs that hold the file"
             ) from error
         self._finish(entries)

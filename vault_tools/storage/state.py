@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 CACHE_VARIABLE = "VAULT_TOOLS_CACHE"
 _ERASURE, _WITHHELD = "erasure", "withheld"
 _MOST_ERASURES = 32
+_BUSY = sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED
 
 T = TypeVar("T")
 
@@ -79,21 +80,15 @@ def withheld(root: Path) -> Callable[[str], bool]:
 
 
 def _state(root: Path, name: str) -> bytes:
-    file = f"{root}/{STATE_FOLDER}/{name}"
     try:
-        return read_bytes(file) if os.path.exists(file) else b""
-    except (OSError, DocumentIOError):
+        return read_bytes(f"{root}/{STATE_FOLDER}/{name}")
+    except OSError:
         return b""
 
 
 def open_existing(file: Path) -> sqlite3.Connection:
     """Connect to a database without making one, and wait for those who are using it."""
     return sqlite3.connect(f"{file.as_uri()}?mode=rw", timeout=10, uri=True)
-
-
-def is_busy(error: Exception) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 
 
 def use_database(file: Path, work: Callable[[sqlite3.Connection], T], timeout: float) -> T:
@@ -108,7 +103,7 @@ def use_database(file: Path, work: Callable[[sqlite3.Connection], T], timeout: f
     try:
         return attempt()
     except sqlite3.DatabaseError as error:
-        if is_busy(error):
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _BUSY:
             raise
     for suffix in ("", "-journal", "-wal", "-shm"):
         with suppress(OSError):

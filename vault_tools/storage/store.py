@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 from weakref import WeakSet
@@ -59,9 +60,6 @@ class Store:
         self.history = History(self.root)
 
     def _contained(self, path: str) -> Path:
-        return Path(self._real(path))
-
-    def _real(self, path: str) -> str:
         try:
             real = os.path.realpath(os.path.join(self.root, path))
         except UnicodeEncodeError as error:
@@ -76,11 +74,11 @@ class Store:
                 f"{path} is outside the vault, or behind a symlink that leaves it; "
                 "give a path inside the vault"
             )
-        return real
+        return Path(real)
 
     def real_path(self, path: str, *, writing: bool = False) -> str:
         """The vault path that `path` leads to, refused if that is out of bounds."""
-        real = self._real(path)[len(str(self.root)) :].replace(os.sep, "/").lstrip("/") or "."
+        real = self._contained(path).as_posix()[len(str(self.root)) :].lstrip("/") or "."
         if self._guard:
             self._guard(real, writing)
         return real
@@ -157,36 +155,26 @@ class Store:
 
         Keep it short: never call a model or git while holding it.
         """
-        if getattr(self._of_thread, "holder", None) == os.getpid():
-            yield False  # A write asks several times, and the file lock is slow to ask.
-            return
         with hold(self.state_file("lock"), _LOCK_TIMEOUT) as outermost:
-            self._of_thread.holder = os.getpid()
-            try:
-                recovered = outermost and self._journal.recover()
-                if outermost:
-                    self.history.settle()
-                    recovered = self.recover_more(self.root) or recovered
-                if outermost and catch_up:
+            recovered = outermost and self._journal.recover()
+            if outermost:
+                self.history.settle()
+                recovered = self.recover_more(self.root) or recovered
+                if catch_up:
                     self.catch_up(self.root)
-                yield recovered
-            finally:
-                self._of_thread.holder = None
+            yield recovered
 
-    def commit(
-        self, steps: Sequence[Step], label: str = "", origin: Origin | None = None
-    ) -> Commit | None:
+    def commit(self, steps: Sequence[Step], label: str = "", origin: Origin | None = None) -> None:
         """Apply every step or none. A file that is not as expected raises `ConflictError`.
 
         With an `origin`, the change goes into the history.
         """
         effective = self.effective(steps)
-        if not effective:
-            return None
         targets = {*map(_target, effective)} - {BASELINE_FILE}
         if not (targets and all(map(is_recordable, targets))):
             origin = None
-        return self._commit(effective, label, origin, _emptied_by(effective))
+        if effective:
+            self._commit(effective, label, origin, _emptied_by(effective))
 
     def undo(self, record: Record, *also: Step) -> None:
         """The entry goes in the same commit, so that a crash cannot part the two."""
@@ -197,24 +185,34 @@ class Store:
 
     def _commit(
         self, steps: list[Step], label: str, origin: Origin | None, prune: list[str]
-    ) -> Commit:
+    ) -> None:
         with self.locked():
-            moved = self.moved_by(steps)
-            commit = _commit_of(label, steps, [*map(self._replaced_by, steps)], moved)
+            commit = self._commit_of(label, steps)
             made = self._journal.missing_folders(steps) if origin else []
             history = origin and self.history.recording(commit, steps, made, origin)
             with history or nullcontext():
                 self._journal.commit(steps, prune)
         for log in vars(self._of_thread).get("logs", ()):
             log.commits.append(commit)
-        return commit
 
-    def _replaced_by(self, step: Step) -> bytes | None:
-        """The journal refuses the commit if the file is not as expected, and says why."""
-        if isinstance(step, Change) and step.expected:
+    def _commit_of(self, label: str, steps: list[Step]) -> Commit:
+        """What the steps are about to do, and what takes them back."""
+        moved = self.moved_by(steps)
+        added, changed, removed = set(moved.values()), set[str](), set(moved)
+        inverse: list[Step] = []
+        for step in steps:
+            if isinstance(step, Rename):
+                inverse.append(Rename(step.destination, step.source))
+                continue
+            old, new = None, None if step.content is None else digest_of(step.content)
+            # The journal refuses the commit if the file is not as expected, and says why.
             with suppress(OSError):
-                return read_bytes(self.root / step.path, limit=None)
-        return None
+                old = read_bytes(self.root / step.path, limit=None) if step.expected else None
+            inverse.append(Change(moved.get(step.path, step.path), new, old))
+            if step.path not in moved:
+                (removed if new is None else added if old is None else changed).add(step.path)
+        visible = (frozenset(filterfalse(is_hidden, paths)) for paths in (added, changed, removed))
+        return Commit(os.urandom(6).hex(), label, Delta(*visible), (*inverse,), (*moved.items(),))
 
     def log(self) -> CommitLog:
         """Gathers this thread's commits from now on, for as long as the caller keeps it."""
@@ -264,17 +262,15 @@ class Store:
     ) -> T:
         """Run `plan` under the lock and commit it; plan again if a person's edit gets between."""
         with self.locked():
-            attempts_left = _ATTEMPTS
-            while True:
+            for attempts_left in reversed(range(_ATTEMPTS)):
                 steps, result = plan()
                 try:
                     self.commit(steps, label, origin)
+                    break
                 except ConflictError:
-                    attempts_left -= 1
                     if not attempts_left:
                         raise
-                else:
-                    return result
+        return result
 
 
 def purge_history(
@@ -317,20 +313,3 @@ def _emptied_by(steps: list[Step]) -> list[str]:
     deleted = [s.path for s in steps if isinstance(s, Change) and s.content is None]
     deleted += (s.source for s in steps if isinstance(s, Rename) and _target(s).startswith(ERASED))
     return [str(folder) for path in deleted for folder in PurePosixPath(path).parents[:-1]]
-
-
-def _commit_of(
-    label: str, steps: list[Step], replaced: list[bytes | None], moved: dict[str, str]
-) -> Commit:
-    added, changed, removed = set(moved.values()), set[str](), set(moved)
-    inverse: list[Step] = []
-    for step, old in zip(steps, replaced, strict=True):
-        if isinstance(step, Rename):
-            inverse.append(Rename(step.destination, step.source))
-            continue
-        new = None if step.content is None else digest_of(step.content)
-        inverse.append(Change(moved.get(step.path, step.path), new, old))
-        if step.path not in moved:
-            (removed if new is None else added if old is None else changed).add(step.path)
-    delta = Delta(*(frozenset(p for p in s if not is_hidden(p)) for s in (added, changed, removed)))
-    return Commit(os.urandom(6).hex(), label, delta, tuple(inverse), tuple(moved.items()))

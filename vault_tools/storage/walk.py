@@ -46,7 +46,7 @@ def walk(root: str, only: Iterable[str] | None = None) -> Listing:
     while pending:
         folder, prefix, left_vault = pending.pop()
         try:
-            entries: Iterable[_Entry] = [folder] if isinstance(folder, Path) else _listed(folder)
+            entries: list[_Entry] = [folder] if isinstance(folder, Path) else [*os.scandir(folder)]
         except OSError as error:
             if not prefix:
                 raise VaultError(f"cannot list the vault at {root}: {os_reason(error)}") from None
@@ -93,11 +93,6 @@ def walk(root: str, only: Iterable[str] | None = None) -> Listing:
 def is_within(path: str, folder: str) -> bool:
     path, folder = os.path.normcase(path), os.path.normcase(folder)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
-
-
-def _listed(folder: str) -> list[os.DirEntry[str]]:
-    with os.scandir(folder) as scan:
-        return list(scan)
 
 
 def _inside(link: _Entry, real_root: str) -> str | None:
