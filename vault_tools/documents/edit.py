@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from vault_tools.core.errors import ConflictError, DocumentIOError
-from vault_tools.documents.doctype import TYPE_PROPERTY, Catalog, DocType
+from vault_tools.documents.doctype import TYPE_PROPERTY, UNTYPED, Catalog, DocType
 from vault_tools.documents.document import Document, MissingDocumentError, conflict_error, to_json
 from vault_tools.documents.ids import with_last_ids
 from vault_tools.documents.structure import document_findings, refuse_new_errors
@@ -78,13 +78,13 @@ class Edit:
 
     def create(self, path: str, text: str, doc_type: DocType) -> Document:
         """Draft a new note. A file that exists is never overwritten."""
-        return self._draft(None, _absent(path), text, parse(text), doc_type)
+        return self._draft(Document(_absent(path), parse(""), UNTYPED), text, parse(text), doc_type)
 
     def replace(self, document: Document, text: str) -> Document:
         """Draft new text for a whole note."""
         if text == document.text:
             return document
-        return self._draft(document, document.file, text, parse(text), document.doc_type)
+        return self._draft(document, text, parse(text), document.doc_type)
 
     def splice(self, document: Document, splices: Iterable[Splice]) -> Document:
         """Replace stretches of a note, each given as start, end and new text."""
@@ -102,7 +102,7 @@ class Edit:
         addition = with_newlines(addition, newline)
         text = head + addition
         note = parse_appended(document.note, head, addition) if old.endswith("\n") else parse(text)
-        return self._draft(document, document.file, text, note, document.doc_type)
+        return self._draft(document, text, note, document.doc_type)
 
     def create_note(self, path: str, text: str) -> None:
         """Draft a new note of whatever type its path and text give it."""
@@ -159,15 +159,10 @@ class Edit:
         self._scans[file.digest] = note
         return Document(file, note, doc_type.variant_for(note), self.store)
 
-    def _draft(
-        self, before: Document | None, file: TextFile, text: str, note: Note, doc_type: DocType
-    ) -> Document:
-        new_type = doc_type.variant_for(note)
-        if before:
-            _refuse_harm(Revision(file, before.note, text, note), before.doc_type, new_type)
-        else:
-            refuse_new_errors((), document_findings(file.path, note, new_type))
-        if not (before and before.note.unclosed):
+    def _draft(self, before: Document, text: str, note: Note, doc_type: DocType) -> Document:
+        file, new_type = before.file, doc_type.variant_for(note)
+        _refuse_harm(Revision(file, before.note, text, note), before.doc_type, new_type)
+        if not before.note.unclosed:
             Document(file, note, new_type).require_writable()
         # A note in the plain layout keeps the properties that its own readers expect.
         if TYPE_PROPERTY in note.properties or not self._has_plain_layout(file.path):

@@ -29,11 +29,6 @@ def format_id(kind: str, number: int) -> str:
     return f"{kind}-{number:03d}"
 
 
-def named_numbers(kind: str, text: str) -> list[int]:
-    """Of the block ids and links in `text`, and of a `last_ids` outside its properties."""
-    return [*map(int, re.findall(rf"(?:\^|{LAST_IDS}: )(?i:{kind})-([0-9]{{1,9}})\b", text))]
-
-
 def _kept(properties: Mapping[str, object]) -> dict[str, int]:
     listed = " ".join(PropertyReader(properties).texts(LAST_IDS)).lower()
     found = re.findall(r"([a-z][a-z-]*)-([0-9]{1,9})\b", listed)
@@ -68,7 +63,9 @@ class Ids:
     def in_note(self, path: str, kind: str, text: str, used: Iterable[int] = ()) -> Iterator[int]:
         """Yield numbers that the note, whose text is `text`, has never held or linked to."""
         kept = _kept(load_properties(text)).get(kind, 0)
-        for number in self.numbers(path, kind, [kept, *named_numbers(kind, text), *used]):
+        # In block ids and links, and in a `last_ids` outside the properties.
+        named = re.findall(rf"(?:\^|{LAST_IDS}: )(?i:{kind})-([0-9]{{1,9}})\b", text)
+        for number in self.numbers(path, kind, [kept, *map(int, named), *used]):
             self.given_in.setdefault(path, {})[kind] = number
             yield number
 

@@ -3,15 +3,27 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import date, datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vault_tools.core.errors import DocumentIOError
 from vault_tools.core.findings import Finding, Severity, beyond
 from vault_tools.core.paths import fold
-from vault_tools.documents.doctype import DocType, SectionSpec, declared_type
+from vault_tools.documents.doctype import DocType, PropertySpec, SectionSpec, declared_type
 from vault_tools.markdown.link_syntax import BLOCK_ID, NUMBERED_ID
 from vault_tools.markdown.note import Heading, Note
+
+# Obsidian's editor drops the quotes from text such as 007, and shows one item as a list.
+_PROPERTY_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "text": ((str, int, float, bool), "text"),
+    "number": ((int, float), "a number"),
+    "integer": ((int,), "a whole number"),
+    "checkbox": ((bool,), "true or false"),
+    "date": ((str,), "a date such as 2031-05-09"),
+    "datetime": ((str,), "a time such as 2031-05-09T12:30"),
+    "list": ((list, str), "a list"),
+}
 
 
 class Section(NamedTuple):
@@ -118,6 +130,50 @@ def _out_of_place(path: str, doc_type: DocType, sections: list[Section]) -> Iter
         attempts[rank] = max(attempts[rank], attempt)
 
 
+def accepts(spec: PropertySpec, value: Any) -> bool:
+    if type(value) not in _PROPERTY_TYPES[spec.type][0] or not _is_in_range(spec, value):
+        return False
+    items = (value if isinstance(value, list) else [value]) if spec.allowed else []
+    # As text too, since Obsidian's editor drops the quotes from "1".
+    return all(item in spec.allowed or str(item) in map(str, spec.allowed) for item in items)
+
+
+def _is_in_range(spec: PropertySpec, value: Any) -> bool:
+    if spec.type in ("number", "integer"):
+        low, high = spec.minimum, spec.maximum
+        return bool((low is None or value >= low) and (high is None or value <= high))
+    if spec.type in ("date", "datetime"):
+        try:
+            (date if spec.type == "date" else datetime).fromisoformat(value)
+        except ValueError:
+            return False
+        # Python also reads 20310509 and 2031-W19-5, which Obsidian does not.
+        return re.match(r"\d{4}-\d\d-\d\d", value) is not None
+    return True
+
+
+def expectation(spec: PropertySpec) -> str:
+    if spec.allowed:
+        return "one of " + ", ".join(map(str, spec.allowed))
+    low = "" if spec.minimum is None else f" from {spec.minimum:.15g}"
+    high = "" if spec.maximum is None else f" up to {spec.maximum:.15g}"
+    return _PROPERTY_TYPES[spec.type][1] + low + high
+
+
+def _property_findings(path: str, note: Note, doc_type: DocType) -> Iterator[Finding]:
+    # An emptied property stays in the block with no value. Obsidian ignores the case of names.
+    given = {key.lower(): value for key, value in note.properties.items() if value is not None}
+    for spec in doc_type.properties:
+        key = spec.name.lower()
+        is_valid = accepts(spec, given[key]) if key in given else not spec.required
+        if not is_valid:
+            lines = {span.key.lower(): span.line for span in note.property_spans}
+            fault = f"cannot be {given[key]!r:.60}" if key in given else "is missing"
+            message = f'the property "{spec.name}" {fault} (type {doc_type.name})'
+            hint = f"it must be {expectation(spec)}"
+            yield Finding("invalid-properties", "error", path, lines.get(key, 1), 1, message, hint)
+
+
 def unfolded_words(text: str) -> int:
     """Words that show when a section is opened: not those in folded callouts or comments."""
     shown = re.sub(r"(?m)^[ \t]*> ?\[![\w-]+\]-.*(?:\n[ \t]*>.*)*", "", text)
@@ -153,9 +209,7 @@ def document_findings(path: str, note: Note, doc_type: DocType | None) -> Iterat
         hint = 'put double quotes around a value that holds ": " or starts with [ { @ % or `'
         yield Finding("invalid-properties", "error", path, *problem[:2], message, hint)
     elif doc_type and doc_type.properties:
-        from vault_tools.documents.property_model import property_findings
-
-        yield from property_findings(path, note, doc_type)
+        yield from _property_findings(path, note, doc_type)
     if doc_type and doc_type.sections:
         yield from structure_findings(path, note, doc_type)
 

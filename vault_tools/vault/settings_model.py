@@ -19,7 +19,7 @@ from vault_tools.core.paths import SETTINGS_FILE, fold, is_note, name_of
 from vault_tools.core.validation import Record
 from vault_tools.core.wording import choose_from
 from vault_tools.documents.doctype import DocType, PropertySpec, PropertyType, SectionSpec
-from vault_tools.documents.property_model import accepts, expectation
+from vault_tools.documents.structure import accepts, expectation
 from vault_tools.vault.plugins import Registry
 
 _Patterns = Annotated[
