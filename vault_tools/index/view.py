@@ -1,24 +1,16 @@
 """What one audience sees of the index, and the questions that it can ask."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from vault_tools.core.clock import with_offset
 from vault_tools.core.errors import AmbiguousError, DocumentIOError, NotFoundError, VaultError
-from vault_tools.core.paths import (
-    Audience,
-    fold,
-    inside_path,
-    is_note,
-    name_of,
-    title_of,
-    without_md,
-)
+from vault_tools.core.paths import Audience, fold, inside_path, is_note, title_of
 from vault_tools.core.wording import nearest
 from vault_tools.documents.doctype import HEALTH_REPORT, Catalog, DocType
 from vault_tools.index.index import Index, SortedPaths
@@ -309,9 +301,12 @@ class View:
 
     def claims(self, select: Select, at: datetime | None = None) -> "list[Statement]":
         """The claims and facts in the selected notes. With `at`, only those that held then."""
-        with self.lock:
-            notes = (path for path, note in self.find(select) if note and note.blocks)
-            found = [each for path in notes for each in self.table(_Statements).of(self, path)]
+        from vault_tools.documents.statements import statements_in  # It loads the parsers.
+
+        found: list[Statement] = []
+        for path, scan in self.find(select):
+            text, note, _ = (self.read(path) if scan and scan.blocks else None) or ("", None, "")
+            found += statements_in(path, text, note) if note else []
         if at is None:
             return found
         ended = {self._meant(new.path, old) for new in found for old in new.supersedes}
@@ -334,17 +329,9 @@ class View:
     def linking_to(self, path: str) -> set[str]:
         """The paths of the notes with a link to the file at `path`."""
         with self.lock:
-            if self.index.feed:
-                sources = self.may_link_to(path)
-            else:  # For one question, a pass over the links is quicker than a table of them.
-                name = without_md(fold(name_of(path)))
-                holds_name = cache(lambda written: name in fold(written))
-                sources = {
-                    p for p, note in self.notes() if any(holds_name(k.path) for k in note.links)
-                }
             return {
                 source
-                for source in (*sources, path)
+                for source in (*self.may_link_to(path), path)
                 if (note := self.note(source))
                 and any(self.resolver.resolve(lookup_path(k), source) == path for k in note.links)
             }
@@ -420,7 +407,7 @@ class Multimap:
     """From keys to the paths that have them."""
 
     def __init__(self) -> None:
-        self.paths: dict[Hashable, set[str]] = {}
+        self.paths: dict[Hashable, set[str]] = defaultdict(set)
         self._keys: dict[str, tuple[Hashable, ...]] = {}
 
     def put(self, path: str, keys: Iterable[Hashable]) -> None:
@@ -431,10 +418,7 @@ class Multimap:
         if new := tuple(set(keys)):
             self._keys[path] = new
             for key in new:
-                if key in self.paths:
-                    self.paths[key].add(path)
-                else:
-                    self.paths[key] = {path}
+                self.paths[key].add(path)
 
 
 class _Lookup(Multimap):
@@ -464,25 +448,6 @@ class _Folders(SortedPaths):
 
     def apply(self, view: View, delta: Delta) -> None:
         self.update(delta.added, delta.removed)
-
-
-class _Statements:
-    """Of the notes that were asked about."""
-
-    def __init__(self, view: View) -> None:
-        self._by_note: dict[str, list[Statement]] = {}
-
-    def of(self, view: View, path: str) -> "list[Statement]":
-        from vault_tools.documents.statements import statements_in  # It loads the parsers.
-
-        if path not in self._by_note:
-            text, note, _ = view.read(path) or ("", None, "")
-            self._by_note[path] = statements_in(path, text, note) if note else []
-        return self._by_note[path]
-
-    def apply(self, view: View, delta: Delta) -> None:
-        for path in delta.paths:
-            self._by_note.pop(path, None)
 
 
 def _several(given: Sequence[str] | str) -> Sequence[str]:
