@@ -45,20 +45,17 @@ def parse_time(value: object) -> datetime | None:
         return None
 
 
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_WORDS = {"d": "day", "h": "hour", "m": "minute", "s": "second"}
-_TTL_UNITS = {_WORDS[unit]: _SECONDS[unit] for unit in "smhd"}
-_TTL_UNITS |= {"week": 7 * 86400, "month": 30 * 86400, "year": 365 * 86400}
+_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
+_TTL_UNITS = _SECONDS | {"week": 7 * 86400, "month": 30 * 86400, "year": 365 * 86400}
 
 
 def parse_duration(text: str) -> timedelta:
-    match = re.fullmatch(r"\s*([0-9]{1,6})\s*([smhd])\s*", text.lower())
-    if match is None or not int(match[1]):
+    if not re.fullmatch(r"\s*(?=0*[1-9])[0-9]{1,6}\s*[smhd]\s*", text.lower()):
         raise VaultError(
             f'"{text}" is not a duration; write a whole number above 0 and s, m, h or d, '
             "such as 30s, 10m, 24h or 1d"
         )
-    return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
+    return parse_ttl(text.lower())
 
 
 def parse_ttl(text: str) -> timedelta:
@@ -76,6 +73,6 @@ def parse_ttl(text: str) -> timedelta:
 def describe_duration(duration: timedelta) -> str:
     """In the largest unit that fits, rounded down: `5 minutes`."""
     seconds = max(0, int(duration.total_seconds()))
-    unit = next((unit for unit, size in _SECONDS.items() if seconds >= size), "s")
+    unit = next((unit for unit in reversed(_SECONDS) if seconds >= _SECONDS[unit]), "second")
     count = seconds // _SECONDS[unit]
-    return f"{count} {_WORDS[unit]}{'' if count == 1 else 's'}"
+    return f"{count} {unit}{'' if count == 1 else 's'}"

@@ -1,5 +1,7 @@
 """A model-independent estimate of how many tokens a text takes."""
 
+from bisect import bisect_right
+
 
 def estimate_tokens(text: str) -> int:
     """Four ASCII characters to a token, and one token for each other character."""
@@ -11,12 +13,6 @@ def fit_tokens(text: str, budget: int) -> str:
     """The longest start of `text` within the budget, ending at a line end if one is near."""
     if estimate_tokens(text) <= budget:
         return text
-    low, high = 0, min(len(text), max(budget, 0) * 4)
-    while low < high:
-        middle = (low + high + 1) // 2
-        if estimate_tokens(text[:middle]) <= budget:
-            low = middle
-        else:
-            high = middle - 1
-    line_end = text.rfind("\n", low // 2, low)
-    return text[: line_end + 1 if line_end >= 0 else low]
+    lengths = range(1, min(len(text), budget * 4) + 1)
+    end = bisect_right(lengths, budget, key=lambda length: estimate_tokens(text[:length]))
+    return text[: text.rfind("\n", end // 2, end) + 1 or end]

@@ -79,9 +79,6 @@ class Anchors:
         same = (b for b in self.note.blocks if b.id.lower() == block_id.lower() and not b.commented)
         return bool(re.fullmatch(NUMBERED_ID, block_id)) and len([*same]) > 1
 
-    def headings_named(self, text: str) -> list[int]:
-        return self._headings.get(heading_key(text), [])
-
     def headings_with_slug(self, fragment: str) -> list[str]:
         """The text of the headings that GitHub would give this anchor."""
         return self._by_slug.get(fold(fragment), []) if fragment else []
@@ -98,7 +95,7 @@ class Anchors:
         chain: list[int] = []
         previous, level = -1, 0
         for part in fragment_parts(fragment):
-            for position in self.headings_named(part):
+            for position in self._headings.get(heading_key(part), ()):
                 if position > previous and self.note.headings[position].level > level:
                     break
             else:

@@ -106,7 +106,7 @@ class Fence(_Placed):
 Element = Subheading | Field | Paragraph | Table | Items | Quote | Callout | Fence
 
 _CALLOUT = re.compile(r"\[!([\w-]+)\][-+]?[ \t]*([^\n]*)\n?(.*)", re.DOTALL)
-_QUOTE_LINES = re.compile(r"(?: {0,3}>[^\n]*\n)+")
+_QUOTE_LINES = r"^ {0,3}>[^\n]*\n(?: {0,3}>[^\n]*\n)*"
 _TABLE_START = r"^ {0,3}\|[^\n]*\n {0,3}\|[ \t:|]*-[ \t:|-]*\n"
 _LONE_ROW = r"^ {0,3}\|[^\n]*\|[ \t]*\n"
 _LONE_ID = re.compile(rf"(?m)^\^({BLOCK_ID})$")
@@ -118,13 +118,10 @@ _BULLET = re.compile(r"[ \t]*([-*+]|\d{1,9}[.)])(?=\s)")
 _BLANK = re.compile(r"\s*")
 
 
-def _parse_quote(parser: BlockParser, match: re.Match[str], state: BlockState) -> int | None:
-    """mistune's own rule parses the inside, and the exact source is needed."""
-    lines = _QUOTE_LINES.match(state.src, match.start())
-    if lines is None:
-        return None
-    state.append_token({"type": "raw_quote", "raw": lines[0][:-1]})
-    return lines.end()
+def _keep_source(parser: BlockParser, match: re.Match[str], state: BlockState) -> int:
+    """mistune's own rule for a quote parses the inside, and the exact source is needed."""
+    state.append_token({"type": match.lastgroup, "raw": match[0]})
+    return match.end()
 
 
 def _parse_table(parser: BlockParser, match: re.Match[str], state: BlockState) -> int:
@@ -136,14 +133,12 @@ def _parse_table(parser: BlockParser, match: re.Match[str], state: BlockState) -
 
 def _parse_lone_row(parser: BlockParser, match: re.Match[str], state: BlockState) -> int | None:
     """A row that a remark or a blank line has parted from its table."""
-    if not any(token["type"] == "raw_table" for token in reversed(state.tokens)):
-        return None
-    state.append_token({"type": "lone_row", "text": match[0]})
-    return match.end()
+    has_table = any(token["type"] == "raw_table" for token in reversed(state.tokens))
+    return _keep_source(parser, match, state) if has_table else None
 
 
 _PARSER = BlockParser()
-_PARSER.register("block_quote", None, _parse_quote)
+_PARSER.register("block_quote", _QUOTE_LINES, _keep_source)
 _PARSER.register("raw_table", _TABLE_START, _parse_table, before="paragraph")
 _PARSER.register("lone_row", _LONE_ROW, _parse_lone_row, before="paragraph")
 for _rules in (_PARSER.rules, _PARSER.list_rules):
@@ -231,14 +226,14 @@ class _Reader:
                     found.append(part)
                     _name_table(found)
             elif kind == "lone_row":
-                self._join_row(found, token["text"])
+                self._join_row(found, token["raw"])
             elif kind == "list":
                 items = tuple(self._item(item["children"]) for item in token["children"])
                 found.append(Items(items, span=_joined(items[0].span, items[-1].span)))
             elif kind == "raw_table":
                 found.append(self._table(token["head"], token["rows"]))
-            elif kind == "raw_quote":
-                inner, span = strip_prefixes(token["raw"]), self._pass(token["raw"])
+            elif kind == "block_quote":
+                inner, span = strip_prefixes(token["raw"][:-1]), self._pass(token["raw"])
                 if callout := _CALLOUT.match(inner):
                     found.append(Callout(callout[1].lower(), callout[2], callout[3], span=span))
                 else:
