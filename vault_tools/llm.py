@@ -8,7 +8,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 from threading import Thread
 from time import monotonic
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -68,40 +68,31 @@ def without_key(text: str) -> str:
 class Endpoint:
     """A model on a server, to which chat messages are sent."""
 
-    def __init__(self, base_url: str, model: str, options: LlmSettings, *, trusted: bool) -> None:
-        """Only a `trusted` host is sent the credentials in the environment."""
-        self.base_url = base_url
-        self.model = model
-        self._host = _host_of(base_url)
-        self._options = options
-        self._trusted = trusted
-        self._key = _variable(KEY_VARIABLE) if trusted else ""
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise VaultError(f"{KEY_VARIABLE} holds a character that no key has; set it again")
-
-    @classmethod
-    def from_settings(cls, settings: Settings, model: str | None = None) -> Self:
+    def __init__(self, settings: Settings, model: str | None = None) -> None:
         """The model server that the environment names, or else the vault's settings.
 
         A vault may be a stranger's, so its settings may name only this machine, and get no key.
         """
-        options = settings.table("llm", LlmSettings)
-        own_url = _variable(URL_VARIABLE)
-        base_url = own_url or options.base_url.strip()
-        if not base_url:
+        self._options = settings.table("llm", LlmSettings)
+        self._trusted = bool(_variable(URL_VARIABLE))  # with the credentials in the environment
+        self.base_url = _variable(URL_VARIABLE) or self._options.base_url.strip()
+        if not self.base_url:
             raise VaultError(
                 f"no model server is configured; set {URL_VARIABLE}, or base_url under {_TABLE}, "
                 "to an OpenAI-compatible address such as http://localhost:8080/v1"
             )
-        if not own_url and not _is_this_machine(base_url):
+        self._host = _host_of(self.base_url)
+        if not self._trusted and not _is_this_machine(self.base_url):
             raise VaultError(
                 f"base_url under {_TABLE} may name only this machine, so nothing was sent to "
-                f"{_host_of(base_url)}; if you trust that host, set {URL_VARIABLE} to its address"
+                f"{self._host}; if you trust that host, set {URL_VARIABLE} to its address"
             )
-        model = model or configured_model(settings)
-        if not model:
+        self.model = model or configured_model(settings) or ""
+        if not self.model:
             raise VaultError(f"no model is named; set {MODEL_VARIABLE}, or model under {_TABLE}")
-        return cls(base_url, model, options, trusted=bool(own_url))
+        self._key = _variable(KEY_VARIABLE) if self._trusted else ""
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise VaultError(f"{KEY_VARIABLE} holds a character that no key has; set it again")
 
     def complete(self, messages: list[dict[str, str]]) -> str:
         """The model's whole answer. A failed, empty or cut-off one raises `ModelError`."""

@@ -14,7 +14,7 @@ KEY = "sk-made-up-for-this-test"
 def endpoint(make_vault):
     def make(table="", model=None):
         settings = Vault(make_vault({"vault-tools.toml": f"[llm]\n{table}"})).settings
-        return Endpoint.from_settings(settings, model)
+        return Endpoint(settings, model)
 
     return make
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from vault_tools.core.clock import with_offset
 from vault_tools.core.errors import VaultError, warn
@@ -14,7 +14,7 @@ from vault_tools.core.limits import MAX_QUERY_CHARS
 from vault_tools.core.paths import title_of
 from vault_tools.core.wording import one_line
 from vault_tools.documents.statements import EXPIRES, statements_in
-from vault_tools.features.answers.archive import AnswerArchive
+from vault_tools.features.answers.archive import AnswerArchive, Request
 from vault_tools.features.answers.models import AnswerSettings, Citation, Passage, Question, Reply
 from vault_tools.features.answers.prose import cited_numbers, key_finding, without_links
 from vault_tools.index.sections import SearchSection
@@ -93,7 +93,7 @@ def quote_vault(question: Question) -> Reply:
 
 
 def ask_model(question: Question) -> Reply:
-    endpoint = Endpoint.from_settings(question.settings)
+    endpoint = Endpoint(question.settings)
     # The model is the better judge of a weak match.
     passages = question.passages(0)
     if not passages:
@@ -141,7 +141,7 @@ def ask_notebook(question: Question) -> Reply:
     except (notebooklm.NotebookLMError, httpx.HTTPError, OSError) as error:
         way_out = "try again later" if "rate" in str(error) else "check the notebook and network"
         raise VaultError(f"NotebookLM gave no answer ({_reason(error)}); {way_out}") from None
-    citations = _references(result, sources)
+    citations = [*_references(result, sources)]
     text = result.answer.strip()
     return Reply(
         text=text or "NotebookLM gave an empty answer.",
@@ -168,20 +168,16 @@ async def _chat(question: Question, notebook: str) -> "tuple[AskResult, list[Sou
             return result, []
 
 
-def _references(result: "AskResult", sources: "list[Source]") -> list[Citation]:
+def _references(result: "AskResult", sources: "list[Source]") -> Iterator[Citation]:
     by_id = {source.id: source for source in sources}
-    citations = []
     for position, reference in enumerate(result.references, 1):
         source = by_id.get(reference.source_id)
-        citations.append(
-            Citation(
-                number=reference.citation_number or position,
-                title=(source and source.title) or reference.source_id,
-                url=source.url if source else None,
-                excerpt=one_line(reference.cited_text or "", 500),
-            )
+        yield Citation(
+            number=reference.citation_number or position,
+            title=(source and source.title) or reference.source_id,
+            url=source.url if source else None,
+            excerpt=one_line(reference.cited_text or "", 500),
         )
-    return citations
 
 
 def _reason(error: Exception) -> str:
@@ -194,17 +190,46 @@ def _is_refusal(text: str) -> bool:
     return _REFUSAL.search(text[:200]) is not None
 
 
+def telling_words(text: str, language: str = "") -> list[str]:
+    """Quotes, brackets and colons in a question are text, and not search operators."""
+    words = plain_query(text[: MAX_QUERY_CHARS // 2], rephrased=False, language=language).words
+    return [word for word in words if len(word) < 100][:_MOST_WORDS]
+
+
+class Words(NamedTuple):
+    """The telling words of a question, by which a text's relevance is measured from 0 to 1."""
+
+    telling: list[str]
+    language: str
+
+    def relevances(self, texts: Sequence[str]) -> list[float]:
+        held = Counter[int]()
+        with matcher_of(texts, self.language) as matching:
+            for word in self.telling:
+                held.update(matching(" OR ".join(spellings(word, self.language))))
+        enough = min(len(self.telling), _ENOUGH_WORDS) or 1
+        return [min(held[at] / enough, 1) for at in range(len(texts))]
+
+    def relevance(self, text: str) -> float:
+        return self.relevances([text])[0]
+
+    def best_of(self, texts: Sequence[str]) -> int:
+        relevances = self.relevances(texts)
+        return relevances.index(max(relevances))
+
+
 def find_passages(
-    archive: AnswerArchive, question: str, context: str, settings: AnswerSettings, least: float
+    archive: AnswerArchive, request: Request, context: str, least: float
 ) -> list[Passage]:
     """`context`, such as the question before, helps the search but is not required of a passage."""
-    every_word = telling_words(f"{question[:2000]} {context}", archive.vault.settings.language)
-    words = [word for word in telling_words(question) if word in every_word] or every_word
-    if not words:
+    vault, question, settings = archive.vault, request.question, request.settings
+    language, now = vault.settings.language, with_offset(vault.clock())
+    every_word = telling_words(f"{question[:2000]} {context}", language)
+    words = Words([w for w in telling_words(question) if w in every_word] or every_word, language)
+    if not words.telling:
         return []
-    vault, asked = archive.vault, f"{question[:2000]} {context[:2000]}"
-    query = plain_query(_MEASURE.sub("how", asked), language=vault.settings.language)
-    now = with_offset(vault.clock())
+    asked = _MEASURE.sub("how", f"{question[:2000]} {context[:2000]}")
+    query = plain_query(asked, language=language)
     query = query._replace(words=query.words[: 2 * _MOST_WORDS])
     indexing, limit = vault.indexing, _CANDIDATES + settings.passages
     with archive.view.lock:
@@ -215,18 +240,18 @@ def find_passages(
     quoted = set[tuple[str, str]]()
     for hit, (support, row, outdated, replaced_by) in hits:
         note = shown[hit.path]
-        cut = note and _cut(*note, hit, row, words, settings.passage_chars, indexing.language)
+        cut = note and _cut(*note, hit, row, words, settings.passage_chars)
         # Two hits lead to one passage if a heading is empty, or in a comment.
         if not cut or any(cut[1] == p.text and cut[0].path == p.citation.path for p in found):
             continue
         citation, text = cut
-        (relevance,) = relevances(words, [f"{citation.title}\n{text}"], indexing.language)
+        relevance = words.relevance(f"{citation.title}\n{text}")
         if relevance >= least:
-            citation = citation.model_copy(update={"number": len(found) + 1})
+            citation.number = len(found) + 1
             # `support` counts every word, even of a long error or of the context.
-            is_whole = len(words) <= _ENOUGH_WORDS and not context.strip()
+            is_whole = len(words.telling) <= _ENOUGH_WORDS and not context.strip()
             is_strong = (support if is_whole else relevance) >= _STRONG and not outdated
-            is_strong = is_strong and not _denies(text, question, words, indexing.language)
+            is_strong = is_strong and not _denies(text, question, words)
             if outdated:
                 newer = re.sub(r"^\W+", "", _readable((replaced_by or "").partition("\n")[0]))
                 text = f"{OUTDATED}{newer and f'; now: {newer}'})\n\n{text}"
@@ -244,13 +269,12 @@ def find_passages(
     ]
 
 
-def _denies(text: str, question: str, words: list[str], language: str) -> bool:
+def _denies(text: str, question: str, words: Words) -> bool:
     """Whether the sentence that fits best says "not" of something that the question presumes."""
     if not _PRESUMES.match(question) or _DENIAL.search(question) or not _DENIAL.search(text):
         return False
     sentences = re.split(r"(?<=[.!?\n])\s", text)
-    fits = relevances(words, sentences, language)
-    return any(relevances(words, _DENIAL.findall(sentences[fits.index(max(fits))]), language))
+    return any(words.relevances(_DENIAL.findall(sentences[words.best_of(sentences)])))
 
 
 def _shown(view: View, path: str, now: datetime) -> tuple[str, Anchors] | None:
@@ -283,13 +307,7 @@ def _unmerged(text: str, anchors: Anchors) -> Iterator[tuple[int, int]]:
 
 
 def _cut(
-    text: str,
-    anchors: Anchors,
-    hit: SearchHit,
-    row: SearchSection,
-    words: list[str],
-    limit: int,
-    language: str,
+    text: str, anchors: Anchors, hit: SearchHit, row: SearchSection, words: Words, limit: int
 ) -> tuple[Citation, str] | None:
     """Cite and quote a hit: the passage that its note's type declares, or its section or block."""
     whole = anchors.note
@@ -313,14 +331,13 @@ def _cut(
         for block in islice((b for b in note.blocks if start <= b.start < end), _MOST_BLOCKS)
         if not block.commented and anchors.block(block.id) == block
     ]
-    of_title, of_all, *of_blocks = relevances(
-        words, [title, f"{title}\n{body}", *(f"{title}\n{block}" for _, block in blocks)], language
-    )
+    titled = (f"{title}\n{part}" for part in (body, *(block for _, block in blocks)))
+    of_title, of_all, *of_blocks = words.relevances([title, *titled])
     # A block is the sharper citation when the match is in it and nowhere else.
     if of_all > of_title and of_all in of_blocks:
         block_id, body = blocks[of_blocks.index(of_all)]
         fragment = f"^{block_id}"
-    body = _window(body, [] if of_title == of_all else words, limit, language)
+    body = _window(body, words._replace(telling=[]) if of_title == of_all else words, limit)
     excerpt = key_finding(body)
     citation = Citation(number=0, title=title, path=hit.path, fragment=fragment, excerpt=excerpt)
     return (citation, body) if body else None
@@ -352,7 +369,7 @@ def _readable(masked: str) -> str:
     return without_links(re.sub(".+", without_id, text)).strip("\n").rstrip()
 
 
-def _window(body: str, words: list[str], limit: int, language: str) -> str:
+def _window(body: str, words: Words, limit: int) -> str:
     """The run of paragraphs, within the limit, that holds most of the words."""
     if len(body) <= limit:
         return body
@@ -364,27 +381,9 @@ def _window(body: str, words: list[str], limit: int, language: str) -> str:
         is_break = len(gap[0]) > 1 or (gap[0] == "\n" and length > limit // 2)
         if (is_break and not in_code and length > limit // 8) or length > limit * 3 // 4:
             starts.append(gap.end())
-    scores = relevances(words, [body[start : start + limit * 3 // 4] for start in starts], language)
-    start = starts[scores.index(max(scores))]
+    start = starts[words.best_of([body[start : start + limit * 3 // 4] for start in starts])]
     window, lead = body[start : start + limit], "…\n\n" if start else ""
     if start + limit >= len(body):
         return lead + window
     ends = (window.rfind(gap, limit * 3 // 4) for gap in ("\n\n", "\n", " "))
     return lead + window[: next((end for end in ends if end > 0), limit)].rstrip() + "\n\n…"
-
-
-def telling_words(text: str, language: str = "") -> list[str]:
-    """Quotes, brackets and colons in a question are text, and not search operators."""
-    words = plain_query(text[: MAX_QUERY_CHARS // 2], rephrased=False, language=language).words
-    return [word for word in words if len(word) < 100][:_MOST_WORDS]
-
-
-def relevances(words: Sequence[str], texts: Sequence[str], language: str = "") -> list[float]:
-    """For each text, from 0 to 1."""
-    held = [0] * len(texts)
-    with matcher_of(texts, language) as matching:
-        for word in words:
-            for at in matching(" OR ".join(spellings(word, language))):
-                held[at] += 1
-    enough = min(len(words), _ENOUGH_WORDS) or 1
-    return [min(count / enough, 1) for count in held]

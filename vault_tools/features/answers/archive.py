@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from vault_tools.core.paths import Audience, PathLike, fold, name_problem, user_
 from vault_tools.documents.doctype import DocType
 from vault_tools.documents.statements import statements_in
 from vault_tools.features.answers.agent_error import AgentError
+from vault_tools.features.answers.models import AnswerSettings
 from vault_tools.features.answers.notes import StoredAnswer, is_a, read_answer
 from vault_tools.features.answers.plugin import ANSWER, DOC_TYPES
 from vault_tools.index.view import Select, View
@@ -57,13 +58,26 @@ class Request(NamedTuple):
 
     question: str  # for an error, its message
     query: str  # what is sent
-    digest: str
     error: AgentError | None
     source: str
     goal: str | None
     answerer: str
     notebook: str | None
-    chain: list[StoredAnswer]
+    settings: AnswerSettings
+    chain: Sequence[StoredAnswer] = ()
+
+    @property
+    def digest(self) -> str:
+        """What it is known by: for an error, its message and file, which edits leave alone."""
+        key = _normalised(self.error.message if self.error else self.question)
+        if self.error:
+            file = unicodedata.normalize("NFC", self.error.file or "").replace("\\", "/")
+            key = _ADDRESS.sub("", key) + "\n" + file.removeprefix("./")
+        return digest_of(key.encode(errors="surrogatepass"))
+
+    def has_answerer_of(self, answer: PropertyReader) -> bool:
+        notebook = answer.text("notebook") or None
+        return (answer.text("answerer"), notebook) == (self.answerer, self.notebook)
 
 
 def require_folder_name(kind: str, name: str) -> str:
@@ -158,34 +172,34 @@ class AnswerArchive:
             path = next(iter(self.linked_from(path, "follows")), path)
         return list(reversed(turns.values()))
 
-    def precedent(self, request: Request, least: float) -> tuple[StoredAnswer | None, str | None]:
+    def precedent(self, request: Request) -> tuple[StoredAnswer | None, str | None]:
         """The answer that can be reused, and the note of a question that only looks alike."""
-        same, alike = self._matches(request, least)
+        same, alike = self._matches(request)
         return self._reusable(max(same)[2]) if same else None, max(alike)[1] if alike else None
 
-    def revision_for(self, request: Request, least: float, now: datetime, path: str) -> int:
+    def revision_for(self, request: Request, now: datetime, path: str) -> int:
         """What makes a new answer outrank the earlier ones, even if the clock has gone back."""
-        same, _ = self._matches(request, least)
+        same, _ = self._matches(request)
         if not same:
             return 0
         revision, last_time, last_path = max(same)
         return revision + ((int(now.timestamp()), path) < (last_time, last_path))
 
-    def _matches(self, request: Request, least: float) -> tuple[list[_Rank], list[_Alike]]:
+    def _matches(self, request: Request) -> tuple[list[_Rank], list[_Alike]]:
         """The answers to this question, and those to similar ones with their similarity."""
         parent, is_error = [turn.path for turn in request.chain[-1:]], request.error is not None
         pairs, plain = _bigrams(request.question), _plain(request.question)
+        digest, least = request.digest, request.settings.similarity
         same: list[_Rank] = []
         alike: list[_Alike] = []
-        for path in self._candidates(request.digest, pairs, least):
+        for path in self._candidates(digest, pairs, least):
             properties = self.properties(path)
-            asked_of = properties.text("answerer"), properties.text("notebook") or None
-            if asked_of != (request.answerer, request.notebook):
+            if not request.has_answerer_of(properties):
                 continue
             question, follows = properties.text("question") or "", properties.get("follows")
             others = _bigrams(question)
             dice = 2 * len(pairs & others) / (len(pairs) + len(others) or 1)
-            is_same = properties.text("question_hash") == request.digest or (
+            is_same = properties.text("question_hash") == digest or (
                 # Every word of an error's message may be a name, so only questions can be reworded.
                 dice >= least
                 and not (is_error or "error_file" in properties)
@@ -219,20 +233,19 @@ class AnswerArchive:
         except DocumentIOError as error:
             warn(f"the question is asked again, as its stored answer cannot be read: {error}")
             return None
-        for version in stored.properties.texts("cited_versions"):
-            cited = version.partition(" ")[2]
-            if not self.may_quote(cited) or self.version_of(cited) != version:
-                return None
-            if self._has_expired(cited, stored.properties.time("created_at")):
-                return None
-        return stored
+        since = stored.properties.time("created_at")
+        versions = stored.properties.texts("cited_versions")
+        return stored if all(self._still_holds(version, since) for version in versions) else None
 
-    def _has_expired(self, path: str, since: datetime | None) -> bool:
-        """Whether something that the note states held at that time, and holds no longer."""
+    def _still_holds(self, version: str, since: datetime | None) -> bool:
+        """Whether a cited note is as it was, and nothing that it states has expired since."""
+        path = version.partition(" ")[2]
+        if not self.may_quote(path) or self.version_of(path) != version:
+            return False
         text, note, _ = self.view.read(path) or ("", None, "")
         ends = (each.expires_at for each in statements_in(path, text, note)) if note else ()
         now = with_offset(self.vault.clock())
-        return any(end and end <= now and (since is None or since < end) for end in ends)
+        return not any(end and end <= now and (since is None or since < end) for end in ends)
 
     def is_newer(self, path: str, other: str) -> bool:
         try:
@@ -260,16 +273,6 @@ def _bigrams(text: str) -> set[str]:
 def _normalised(text: str) -> str:
     folded = unicodedata.normalize("NFC", text).casefold().translate(_QUOTES)
     return " ".join(folded.replace("？", "?").replace("！", "!").split()).rstrip(_CLOSING)
-
-
-def question_hash(asked: str | AgentError) -> str:
-    """What a question is known by: for an error, its message and file, which edits leave alone."""
-    if isinstance(asked, str):
-        key = _normalised(asked)
-    else:
-        file = unicodedata.normalize("NFC", asked.file or "").replace("\\", "/").removeprefix("./")
-        key = _ADDRESS.sub("", _normalised(asked.message)) + "\n" + file
-    return digest_of(key.encode(errors="surrogatepass"))
 
 
 def _differ_by_case(first: str, second: str, is_error: bool) -> bool:

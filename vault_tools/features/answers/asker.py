@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
@@ -20,17 +20,11 @@ from vault_tools.documents.edit import Edit
 from vault_tools.documents.ids import giving_ids
 from vault_tools.features.answers import git, models, notes
 from vault_tools.features.answers.agent_error import AgentError, render_error
-from vault_tools.features.answers.answerers import (
-    OUTDATED,
-    find_passages,
-    relevances,
-    telling_words,
-)
+from vault_tools.features.answers.answerers import OUTDATED, Words, find_passages, telling_words
 from vault_tools.features.answers.archive import (
     AnswerArchive,
     Request,
     answers_folder,
-    question_hash,
     require_folder_name,
 )
 from vault_tools.features.answers.budget import Budget, first_in_queue
@@ -99,16 +93,14 @@ class Asker:
         error-bridge for an error, otherwise manual, or auto-expansion for a question that a program
         made up. `commit` commits the session's notes to git.
         """
-        settings = self._vault.settings.table("answers", models.AnswerSettings)
-        request = self._request(question, goal, source, settings)
+        request = self._request(question, goal, source)
         parent = follow_up.note if isinstance(follow_up, models.Answer) else follow_up
         if not isinstance(parent, str | os.PathLike | None):
             raise VaultError(f"follow_up is {parent!r:.60}; give an earlier answer, or its note")
         archive = AnswerArchive(self._vault, self._user)
         if parent is not None:
             request = request._replace(chain=archive.chain_ending_at(parent))
-        session = self._session_or_today(self._session)
-        answer = _Inquiry(archive, session, request, settings).answer(fresh)
+        answer = _Inquiry(archive, self._session_or_today(self._session), request).answer(fresh)
         if commit:
             answer.commit = git.commit_session(archive, answer)
         return answer
@@ -128,23 +120,16 @@ class Asker:
         `target` is a session, a commit or a file; by default the session that `trailer` names.
         `repo` is the git repository, by default the vault's.
         """
-        repository = git.Repository(
-            self._vault.root if repo is None else Path(os.path.realpath(repo))
-        )
-        archive = AnswerArchive(self._vault, self._user)
+        root = self._vault.root if repo is None else Path(os.path.realpath(repo))
+        repository, archive = git.Repository(root), AnswerArchive(self._vault, self._user)
         if target is None:
             return git.trace_session(archive, repository, self._traced_session(archive))
         if not os.fspath(target).strip():
             raise VaultError("the name is empty; give a session, a commit or a file")
         return git.trace_target(archive, repository, os.fspath(target))
 
-    def _request(
-        self,
-        asked: str | AgentError,
-        goal: str | None,
-        source: str | None,
-        settings: models.AnswerSettings,
-    ) -> Request:
+    def _request(self, asked: str | AgentError, goal: str | None, source: str | None) -> Request:
+        settings = self._vault.settings.table("answers", models.AnswerSettings)
         goal = self._hidden(_checked("goal", goal)) if goal and str(goal).strip() else None
         error = None
         if isinstance(asked, str):
@@ -161,17 +146,8 @@ class Asker:
         notebook = self._notebook
         if not notebook and self._answerer == models.NOTEBOOKLM:
             notebook = os.environ.get("NOTEBOOKLM_NOTEBOOK") or settings.notebook
-        return Request(
-            question=question,
-            query=query,
-            digest=question_hash(error or question),
-            error=error,
-            source=source,
-            goal=goal,
-            answerer=self._answerer,
-            notebook=(notebook or "").strip() or None,
-            chain=[],
-        )
+        notebook = (notebook or "").strip() or None
+        return Request(question, query, error, source, goal, self._answerer, notebook, settings)
 
     def _hidden(self, value: Any) -> Any:
         """Text, or a list of texts, without secrets."""
@@ -196,15 +172,9 @@ class Asker:
 class _Inquiry:
     """One question, from the look for a stored answer to the write of a new one."""
 
-    def __init__(
-        self,
-        archive: AnswerArchive,
-        session: str,
-        request: Request,
-        settings: models.AnswerSettings,
-    ) -> None:
+    def __init__(self, archive: AnswerArchive, session: str, request: Request) -> None:
         self._archive, self._session = archive, session
-        self._request, self._settings = request, settings
+        self._request, self._settings = request, request.settings
         self._vault, self._folder = archive.vault, f"{archive.folder}/{session}"
 
     def answer(self, fresh: bool) -> models.Answer:
@@ -235,7 +205,7 @@ class _Inquiry:
             require_own_folder(self._vault.root, self._archive.user)
 
     def _precedent(self, fresh: bool) -> tuple[notes.StoredAnswer | None, str | None]:
-        earlier, similar = self._archive.precedent(self._request, self._settings.similarity)
+        earlier, similar = self._archive.precedent(self._request)
         return None if fresh or (earlier and self._is_outdone(earlier)) else earlier, similar
 
     def _is_outdone(self, stored: notes.StoredAnswer) -> bool:
@@ -251,10 +221,9 @@ class _Inquiry:
     def _passages(self, least: float) -> list[models.Passage]:
         request = self._request
         # The first and the last question give a follow-up its subject.
-        context = [turn.text("question") for turn in request.chain[-1:] + request.chain[:1]]
+        context = [turn.text("question") for turn in (*request.chain[-1:], *request.chain[:1])]
         context += [request.goal or ""] if request.error else []
-        subject = " ".join(context)
-        return find_passages(self._archive, request.question, subject, self._settings, least)
+        return find_passages(self._archive, request, " ".join(context), least)
 
     def _reuse_or_ask(self, fresh: bool, budget: Budget | None) -> models.Answer:
         earlier, similar = self._precedent(fresh)
@@ -274,11 +243,8 @@ class _Inquiry:
         archive, request, settings = self._archive, self._request, self._settings
         name = request.answerer
         answerer = archive.vault.plugins.answerers[name].load()
-        conversations = [
-            turn.text("conversation_id")
-            for turn in request.chain
-            if (turn.text("answerer"), turn.text("notebook") or None) == (name, request.notebook)
-        ]
+        own = [turn for turn in request.chain if request.has_answerer_of(turn.properties)]
+        conversations = [turn.text("conversation_id") for turn in own]
         question = models.Question(
             text=request.query,
             history=tuple(notes.earlier_turns(request.chain, settings.chain_turns)),
@@ -315,12 +281,11 @@ class _Inquiry:
     def _keep(self, reply: models.Reply, asked_at: int, similar: str | None) -> models.Answer:
         """Write a reply as a note. `asked_at` is the view's generation when it was asked for."""
         archive, request, store = self._archive, self._request, self._vault.store
-        citations = [*filter(None, map(self._existing, reply.citations))] if reply.found else []
+        citations = reply.citations = [*self._existing(reply.citations)] if reply.found else []
         cited = dict.fromkeys(citation.path for citation in citations if citation.path)
         text = inert(reply.text) or "No answer."
         parent = request.chain[-1] if request.chain else None
-        language = self._vault.settings.language
-        (relevance,) = relevances(telling_words(request.question), [text], language)
+        words = Words(telling_words(request.question), self._vault.settings.language)
         confidence = "high" if citations and not reply.weak else "medium" if reply.found else "low"
         facts = {
             "question": request.question,
@@ -334,7 +299,7 @@ class _Inquiry:
             "source": request.source,
             "status": "answered" if reply.found else "unresolved",
             "confidence": confidence,
-            "relevance": round(relevance, 2) if reply.found else 0,
+            "relevance": round(words.relevance(text), 2) if reply.found else 0,
             "chain": parent and parent.text("chain"),
             "chain_turn": int(parent.number("chain_turn", len(request.chain))) + 1 if parent else 1,
             "conversation_id": reply.conversation_id,
@@ -357,34 +322,33 @@ class _Inquiry:
             now = self._vault.clock()
             chain = facts["chain"] or "c" + digest_of(f"{path} {now}".encode())[:8]
             placed = facts | {"session_id": self._session, "created_at": now, "chain": chain}
-            if revision := archive.revision_for(request, self._settings.similarity, now, path):
+            if revision := archive.revision_for(request, now, path):
                 placed["revision"] = revision
-            note = notes.answer_text(
-                archive.links, path, placed, request.query, text, citations, reply.text
-            )
+            note = notes.answer_text(archive.links, path, placed, request.query, text, reply)
             # Read back, so that an answer is the same now as when it is reused.
             return notes.read_answer(archive.view, edit.create(path, note, ANSWER))
 
         with giving_ids(store) as ids:
             return self._file(create, similar, reused=False)
 
-    def _existing(self, citation: models.Citation) -> models.Citation | None:
+    def _existing(self, citations: list[models.Citation]) -> Iterator[models.Citation]:
         """A citation of the vault must lead to a place that this user may see."""
-        if citation.path is None:
-            return citation
-        if not self._archive.may_quote(citation.path):
-            return None
-        anchors = self._archive.view.anchors(citation.path)
-        if citation.fragment and not (anchors and anchors.span(citation.fragment)):
-            citation.fragment = None
-        return citation
+        for citation in citations:
+            if citation.path is None:
+                yield citation
+            elif self._archive.may_quote(citation.path):
+                anchors = self._archive.view.anchors(citation.path)
+                if citation.fragment and not (anchors and anchors.span(citation.fragment)):
+                    citation.fragment = None
+                yield citation
 
     def _file(
         self, note: Callable[[Edit], notes.StoredAnswer], similar_path: str | None, *, reused: bool
     ) -> models.Answer:
         """Writes the answer's note, its line in the report and `latest.md` as one change."""
         archive, request, session = self._archive, self._request, self._session
-        report, turns, similar = archive.report_of(session), self._settings.chain_turns, None
+        report, similar = archive.report_of(session), None
+        chain = notes.chain_text(request.chain, self._settings.chain_turns)
         if similar_path and notes.is_a(archive.view, similar_path, ANSWER):
             with suppress(DocumentIOError):
                 similar = archive.load(similar_path)
@@ -392,12 +356,10 @@ class _Inquiry:
         def plan(edit: Edit) -> tuple[notes.StoredAnswer, str, dict[str, VaultError]]:
             stop_if_cancelled()
             stored, now, skipped = note(edit), self._vault.clock(), {}
-            block = notes.agent_block(
-                archive.links, archive.latest, stored, similar, request.chain, turns
-            )
+            block = notes.agent_block(archive.links, archive.latest, stored, similar, chain)
             # The answer may have cost a question, so a damaged report must not lose it.
             try:
-                notes.add_to_report(edit, archive.view, report, session, request.goal, stored, now)
+                notes.add_to_report(edit, archive.view, report, request.goal, stored, now)
             except VaultError as error:
                 skipped[report] = error
             try:

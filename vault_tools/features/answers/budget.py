@@ -136,11 +136,9 @@ def _try_turn(ticket: Path, waiting: BaseFileLock, serving: BaseFileLock) -> boo
 
 
 def _take(lock: BaseFileLock) -> bool:
-    try:
+    with suppress(Timeout):
         lock.acquire(timeout=0)
-    except Timeout:
-        return False
-    return True
+    return lock.is_locked
 
 
 def _is_alive(ticket: Path) -> bool:

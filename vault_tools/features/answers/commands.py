@@ -16,12 +16,11 @@ from vault_tools.features.answers.plugin import SOURCES
 from vault_tools.storage.files import decode, read_bytes
 from vault_tools.terminal import (
     emit,
-    format_option,
     found_from_here,
     open_vault,
     read_standard_input,
     typed_address,
-    vault_option,
+    vault_command,
 )
 
 _user_option = click.option(
@@ -29,7 +28,7 @@ _user_option = click.option(
 )
 
 
-@click.command()
+@vault_command
 @click.argument("question", required=False)
 @click.option("--error", metavar="FILE", help="Ask about a traceback; - is standard input.")
 @click.option("--goal", metavar="TEXT", help="What you are trying to do.")
@@ -54,8 +53,6 @@ _user_option = click.option(
 @click.option("--fresh", is_flag=True, help="Ask even if there is a stored answer.")
 @click.option("--no-redact", is_flag=True, help="Keep keys, tokens and passwords as they are.")
 @click.option("--commit", is_flag=True, help="Commit the session's notes, and only those, to git.")
-@vault_option
-@format_option()
 def ask_command(
     question: str | None,
     error: str | None,
@@ -100,7 +97,7 @@ def _read(name: str) -> str:
         ) from None
 
 
-@click.command()
+@vault_command
 @click.argument("target", required=False, metavar="[SESSION|COMMIT|FILE]")
 @click.option("--session", metavar="ID", help="Take ID as a session. Default: the latest one.")
 @click.option("--trailer", is_flag=True, help="Print the line for `git commit --trailer`.")
@@ -111,8 +108,6 @@ def _read(name: str) -> str:
     help="The repository to read. Default: the vault's.",
 )
 @_user_option
-@vault_option
-@format_option()
 def trace_command(
     target: str | None,
     session: str | None,

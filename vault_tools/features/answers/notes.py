@@ -1,15 +1,16 @@
 """The Markdown of an answer, of a session's report, and of the block for an agent."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote as percent_encode
 
 from vault_tools.checks.rule import NoteContext
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.core.findings import Finding
+from vault_tools.core.paths import folder_of, name_of
 from vault_tools.core.wording import one_line
 from vault_tools.documents.body import Body
 from vault_tools.documents.doctype import TYPE_PROPERTY, DocType
@@ -17,7 +18,7 @@ from vault_tools.documents.document import Document, paragraphs
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.structure import Section, find_sections
 from vault_tools.features.answers import plugin
-from vault_tools.features.answers.models import Citation
+from vault_tools.features.answers.models import Citation, Reply
 from vault_tools.features.answers.prose import key_finding, without_markers
 from vault_tools.index.view import View
 from vault_tools.links.formatter import LinkFormatter
@@ -83,16 +84,10 @@ def is_a(view: View, path: str, doc_type: DocType) -> bool:
 
 
 def answer_text(
-    links: LinkFormatter,
-    path: str,
-    properties: Mapping[str, object],
-    query: str,
-    answer: str,
-    citations: Sequence[Citation],
-    raw: str,
+    links: LinkFormatter, path: str, facts: dict[str, Any], query: str, answer: str, reply: Reply
 ) -> str:
-    """An answer's note. `raw` is what the source said, and is kept if the answer differs."""
-    given = {key: value for key, value in properties.items() if value not in (None, [])}
+    """An answer's note. What the source said is kept too, if the answer differs from it."""
+    given, raw = {key: value for key, value in facts.items() if value not in (None, [])}, reply.text
     body = paragraphs(
         f"# {escape_inline(one_line(PropertyReader(given).text('question') or '', 100))}",
         f"## {plugin.QUESTION_HEADING}",
@@ -100,7 +95,7 @@ def answer_text(
         f"## {plugin.ANSWER_HEADING}",
         quote(answer),
         f"## {plugin.CITATIONS_HEADING}",
-        _citation_list(links, path, citations, excerpts=True),
+        _citation_list(links, path, reply.citations, excerpts=True),
         None if raw.strip() == answer else f"## {plugin.RAW_HEADING}\n\n{fence(raw)}",
     )
     return f"{format_properties({TYPE_PROPERTY: plugin.ANSWER.name, **given})}\n{body}\n"
@@ -116,9 +111,7 @@ def read_answer(view: View, loaded: Document) -> StoredAnswer:
 
 
 def check_answer(context: NoteContext) -> Iterator[Finding]:
-    found = {
-        section.rank: section for section in reversed(find_sections(context.note, plugin.ANSWER))
-    }
+    found = {s.rank: s for s in reversed(find_sections(context.note, plugin.ANSWER))}
     if found.keys() >= {0, 1, 2} and context.text:  # A missing section has a rule of its own.
         parts = _Parts(context.text, context.note, [found[rank] for rank in range(3)])
         for line, _, message in parts.problems:
@@ -206,15 +199,10 @@ def _citation(view: View, loaded: Document, item: re.Match[str], excerpt: str) -
 
 
 def add_to_report(
-    edit: Edit,
-    view: View,
-    path: str,
-    session: str,
-    goal: str | None,
-    stored: StoredAnswer,
-    now: datetime,
+    edit: Edit, view: View, path: str, goal: str | None, stored: StoredAnswer, now: datetime
 ) -> None:
     """Lists an answer once. A report is added to and never rebuilt, so people can write in it."""
+    session = name_of(folder_of(path))
     head = format_properties({TYPE_PROPERTY: plugin.REPORT.name, "session_id": session})
     empty = f"{head}\n# Research session {escape_inline(session)}\n\n## {plugin.LIST_HEADING}\n"
     report = edit.open_optional(path, plugin.REPORT) or edit.create(path, empty, plugin.REPORT)
@@ -277,12 +265,7 @@ def earlier_turns(chain: Sequence[StoredAnswer], limit: int) -> list[tuple[str, 
 
 
 def agent_block(
-    links: LinkFormatter,
-    path: str,
-    stored: StoredAnswer,
-    similar: StoredAnswer | None,
-    chain: Sequence[StoredAnswer],
-    limit: int,
+    links: LinkFormatter, path: str, stored: StoredAnswer, similar: StoredAnswer | None, chain: str
 ) -> str:
     """The answer as a block for an agent, with links written for the note at `path`."""
     query = stored.query
@@ -297,16 +280,17 @@ def agent_block(
     fenced = f"**Query:**\n\n{prefix_lines(fence(query))}"
     asked = fenced if "\n" in query else format_field("Query", escape_inline(query))
     sources = "### Sources", _citation_list(links, path, stored.citations, excerpts=False)
-    answer = *_chain_part(chain, limit), "### Answer", quote(stored.answer)
+    answer = chain, "### Answer", quote(stored.answer)
     return paragraphs("## Research Result", asked, *fields, *sources, *answer) + "\n"
 
 
-def _chain_part(chain: Sequence[StoredAnswer], limit: int) -> list[str]:
+def chain_text(chain: Sequence[StoredAnswer], limit: int) -> str:
+    """The earlier turns of a chain, for `agent_block`."""
     turns = [(escape_inline(one_line(q, 200)), a) for q, a in earlier_turns(chain, limit)]
     if len(chain) >= limit:
-        return ["### Key Findings", "\n".join(f"- {q}: {escape_inline(a)}" for q, a in turns)]
+        return paragraphs("### Key Findings", (f"- {q}: {escape_inline(a)}" for q, a in turns))
     whole = [f"{format_field('Asked', asked)}\n\n{quote(answer)}" for asked, answer in turns]
-    return ["### Earlier in This Chain", *whole] if whole else []
+    return paragraphs("### Earlier in This Chain", *whole) if whole else ""
 
 
 def set_latest(edit: Edit, path: str, block: str) -> None:

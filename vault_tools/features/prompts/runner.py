@@ -223,7 +223,7 @@ class StepRunner:
         if self._complete is None:
             from vault_tools.llm import Endpoint
 
-            return Endpoint.from_settings(self.vault.settings, model).complete(messages)
+            return Endpoint(self.vault.settings, model).complete(messages)
         try:
             answer: object = self._complete(messages, model)
         except VaultError:

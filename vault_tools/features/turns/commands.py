@@ -5,14 +5,7 @@ from pathlib import Path
 import click
 
 from vault_tools.features.turns.manager import TurnManager, turn_details, turn_rows
-from vault_tools.terminal import (
-    format_option,
-    open_vault,
-    print_json,
-    print_table,
-    print_text,
-    vault_option,
-)
+from vault_tools.terminal import open_vault, print_json, print_table, print_text, vault_command
 
 _COLUMNS = {
     "session_id": "User",
@@ -24,12 +17,10 @@ _COLUMNS = {
 }
 
 
-@click.command()
+@vault_command
 @click.argument("user", required=False)
 @click.argument("number", metavar="[N]", type=int, required=False)
 @click.option("--limit", type=click.IntRange(0), help="At most this many turns of each user.")
-@vault_option
-@format_option()
 def turns_command(
     user: str | None, number: int | None, limit: int | None, root: Path | None, output_format: str
 ) -> None:

@@ -33,7 +33,6 @@ from vault_tools.features.turns.doc_types import (
     TURN,
     VALIDATION,
     is_plain,
-    original_query,
     phases,
 )
 from vault_tools.features.turns.folders import (
@@ -44,7 +43,7 @@ from vault_tools.features.turns.folders import (
     turn_name,
 )
 from vault_tools.features.turns.phases import form_of, iteration_form, verbatim
-from vault_tools.features.turns.reading import read_phase
+from vault_tools.features.turns.reading import read_phase, require_query
 from vault_tools.features.turns.research import ResearchManager, add_backlinks, label_properties
 from vault_tools.features.turns.sources import Sources
 from vault_tools.links.formatter import LinkFormatter
@@ -82,7 +81,7 @@ class ContextManager:
         self._vault = self._folder.vault
         self._path = self._folder.context
         self._export = self._folder.file(METADATA_FILE)
-        self._sources = Sources(self._folder)
+        self._sources = Sources(self._path, self._vault)
         self.turn_dir: Path = self._folder.directory
         self.context_path: Path = self.turn_dir / CONTEXT_FILE
         self._created: str | None = None  # tells this turn from one that takes its place
@@ -113,30 +112,21 @@ class ContextManager:
     @property
     def original_query(self) -> str:
         """The query that the turn was created with."""
-        loaded = self._existing()
-        original = original_query(loaded.text, loaded.note)
-        if original is None:
-            line = loaded.section(_name(QUERY)).heading.line
-            raise loaded.error(line, 'the line "**Original:**" is gone; put it back')
-        return original
+        return require_query(self._existing())
 
     def create(self, raw_query: str, session_id: str, turn_number: int) -> None:
         """Create the note, with the user's query. Raise `ConflictError` if it exists."""
         owner = identity(raw_query, session_id, turn_number)
+        title, first = f"# Context Document - Turn {turn_number}", TURN.sections[QUERY]
+        body = paragraphs(title, heading_line(first), verbatim("Original", raw_query))
 
         def plan(edit: Edit) -> Note:
             if self._vault.store.exists(self._path):
                 raise ConflictError(f"{self._path} already exists; resume that turn")
             self._same_turn(None)
-            text = paragraphs(
-                format_properties(self._first_properties(raw_query, turn_number, owner)).rstrip(
-                    "\n"
-                ),
-                f"# Context Document - Turn {turn_number}",
-                heading_line(TURN.sections[QUERY]),
-                verbatim("Original", raw_query),
-            )
-            return self._update_related(edit, edit.create(self._path, text + "\n", TURN).note, 0)
+            head = format_properties(self._first_properties(raw_query, turn_number, owner))
+            note = edit.create(self._path, f"{head}\n{body}\n", TURN).note
+            return self._update_related(edit, note, 0)
 
         note = self._vault.edit(plan, f"Create {self._path}")
         self._created = PropertyReader(note.properties).text("created_at")
@@ -256,7 +246,7 @@ class ContextManager:
         latest by default. An edit that is not understood raises `DocumentIOError`, with its line.
         """
         loaded = self._existing()
-        return read_phase(loaded, self._folder, _find_phase(loaded.note, n, attempt), n)
+        return read_phase(loaded, _find_phase(loaded.note, n, attempt), n)
 
     def _document(self, *, must_be_here: bool = False) -> Document | None:
         loaded = self._same_turn(self._folder.document(CONTEXT_FILE, TURN))
@@ -287,9 +277,7 @@ class ContextManager:
             )
         return loaded
 
-    def _first_properties(
-        self, query: str, number: int, owner: dict[str, object]
-    ) -> dict[str, Any]:
+    def _first_properties(self, query: str, number: int, owner: dict[str, Any]) -> dict[str, Any]:
         folder, store, links = self._folder, self._vault.store, LinkFormatter(self._vault.root)
         properties: dict[str, object] = {
             "id": f"{turn_name(number)}_context",
@@ -336,7 +324,7 @@ class ContextManager:
         if new != old:
             edit.export(self._export, new)
         if len(note.links) != links_before:
-            add_backlinks(edit, self._folder, note.links)
+            add_backlinks(edit, self._path, note.links)
         return note
 
 

@@ -8,8 +8,9 @@ from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, TypedDict
 
-from vault_tools.core.clock import Clock, describe_duration, system_clock
+from vault_tools.core.clock import Clock, describe_duration
 from vault_tools.core.errors import ConflictError, DocumentIOError, NotFoundError, VaultError, warn
+from vault_tools.core.lazy import lazily
 from vault_tools.core.paths import USERS_FOLDER, folder_of, name_of, require_own_folder, user_id_of
 from vault_tools.core.wording import choose_from, one_line
 from vault_tools.documents.document import MissingDocumentError
@@ -33,6 +34,7 @@ from vault_tools.vault.vault import Vault, as_vault
 
 _PREVIEW_LENGTH = 100
 _UNREADABLE = "?"  # a key that is neither a word nor a topic
+_words = lazily(f"{__package__}.matching:words")  # The stemmer starts SQLite.
 
 
 class TurnSummary(TypedDict):
@@ -188,12 +190,6 @@ class TurnManager:
         return file and (read_metadata(folder, load_properties(file.text)), file.text)
 
 
-def _words(text: str, language: str) -> set[str]:
-    from vault_tools.features.turns.matching import words  # The stemmer starts SQLite.
-
-    return words(text, language)
-
-
 def _topic_keys(topic: str) -> list[str]:
     """`a.` and `a.b.` for `a.b`. No word ends in a dot."""
     return list(accumulate(f"{part}." for part in topic.strip().casefold().split(".")))
@@ -209,7 +205,7 @@ def _research_keys_in(language: str) -> Keys:
         if found is None or found[1] is None:
             return (_UNREADABLE,)
         note = ResearchNote(path, found[0], found[1])
-        research, shown = note.read(dict, system_clock()), note.shown.get("topic", "")
+        research, shown = note.research, note.shown.get("topic", "")
         topics = _topic_keys(research.topic or "") + _topic_keys(shown)
         return map(sys.intern, [*topics, *_words(f"{shown}\n{_searchable(research)}", language)])
 

@@ -11,6 +11,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from urllib.parse import unquote
 
@@ -25,9 +26,9 @@ from vault_tools.storage.state import cache_file, use_database_or_memory
 
 _ALWAYS_READ = 3
 _READABLE_CHARS = 40  # Windows leaves 260 for a whole path, the vault's own included.
-_VERSION = 3  # Raise it when `page_identity` changes, so that the table is rebuilt.
+_VERSION = 4  # Raise it when `page_identity` changes, so that the table is rebuilt.
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS pages (url, turn, slug, PRIMARY KEY (url, turn, slug)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS captures (page, turn, PRIMARY KEY (page, turn)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS progress (generation, highest, log_size);
 """
 
@@ -73,54 +74,35 @@ class PageIndex:
         """The folders of this turn's and earlier turns' captures of `url`, newest first."""
         own = self._folder
         yield from _captures_in(own, url)
-        if own.number is None:
-            return
-        recent = list(islice(self._numbering.newest_first(own.number - 1), _ALWAYS_READ))
+        recent = list(islice(self._numbering.newest_first((own.number or 1) - 1), _ALWAYS_READ))
         for turn in recent:
             yield from _captures_in(own.sibling(turn), url)
         if len(recent) == _ALWAYS_READ:
-            for turn in self._indexed(page_identity(page_key(url)), recent[-1]):
+            file = cache_file(own.vault.root, "pages", own.parent) if own.vault.use_cache else None
+            query = partial(self._turns_with, ascii(page_identity(page_key(url))), recent[-1] - 1)
+            for turn in use_database_or_memory(file, query, timeout=1):
                 yield from _captures_in(own.sibling(turn), url)
 
-    def _indexed(self, key: str, below: int) -> list[int]:
-        def query(database: sqlite3.Connection) -> list[int]:
-            self._refresh(database, below - 1)
-            rows = database.execute(
-                "SELECT DISTINCT turn FROM pages WHERE url = ? AND turn < ? ORDER BY turn DESC",
-                (ascii(key), below),
-            )
-            return [turn for (turn,) in rows]
-
-        vault = self._folder.vault
-        file = cache_file(vault.root, "pages", self._folder.parent) if vault.use_cache else None
-        return use_database_or_memory(file, query, timeout=1)
+    def _turns_with(self, page: str, highest: int, database: sqlite3.Connection) -> list[int]:
+        self._refresh(database, highest)
+        query = "SELECT turn FROM captures WHERE page = ? AND turn <= ? ORDER BY turn DESC"
+        return [turn for (turn,) in database.execute(query, (page, highest))]
 
     def _refresh(self, database: sqlite3.Connection, highest: int) -> None:
         database.executescript("PRAGMA synchronous = OFF;" + _SCHEMA)
         generation = f"{_VERSION} {self._numbering.count().generation}"
-        log_size = self._log.stat().st_size if self._log.exists() else 0
+        log = self._log.read_bytes() if self._log.exists() else b""
         known = database.execute("SELECT * FROM progress").fetchone()
-        if known and known[0] == generation and known[2] <= log_size:
-            if known[1] >= highest and known[2] == log_size:
+        if known and known[0] == generation and known[2] <= len(log):
+            logged = (int(line) for line in log[known[2] :].split() if line.isdigit())
+            turns, highest = {*range(known[1] + 1, highest + 1), *logged}, max(highest, known[1])
+            if not turns:
                 return
-            turns = {*range(known[1] + 1, highest + 1), *self._logged(known[2])}
-            highest = max(highest, known[1])
         else:
-            database.execute("DELETE FROM pages")
+            database.execute("DELETE FROM captures")
             turns = set(self._numbering.newest_first(highest))
-        database.executemany(
-            "INSERT OR IGNORE INTO pages VALUES (?, ?, ?)",
-            [
-                (ascii(page_identity(k)), n, slug)
-                for n in turns
-                for k, slug in pages_in(self._folder.sibling(n))
-            ],
-        )
+        found = ((key, turn) for turn in turns for key, _ in pages_in(self._folder.sibling(turn)))
+        rows = [(ascii(page_identity(key)), turn) for key, turn in found]
+        database.executemany("INSERT OR IGNORE INTO captures VALUES (?, ?)", rows)
         database.execute("DELETE FROM progress")
-        database.execute("INSERT INTO progress VALUES (?, ?, ?)", (generation, highest, log_size))
-
-    def _logged(self, offset: int) -> list[int]:
-        with suppress(FileNotFoundError), open(self._log, "rb") as log:
-            log.seek(offset)
-            return [int(line) for line in log.read().split() if line.isdigit()]
-        return []
+        database.execute("INSERT INTO progress VALUES (?, ?, ?)", (generation, highest, len(log)))

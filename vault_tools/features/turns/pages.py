@@ -99,7 +99,7 @@ class WebpageCacheManager:
             raise VaultError(
                 f"a page's content is text, not {type(text).__name__}; decode it first"
             )
-        self._update(path, "page_content", lambda note: note.put_content(text))
+        self._capture(path, "page_content", lambda note: note.put_content(text))
 
     def get_page_content(self, path: PathLike) -> str | None:
         """Give the page's text exactly as it was saved, or None if none was."""
@@ -108,7 +108,7 @@ class WebpageCacheManager:
     def save_extracted_data(self, path: PathLike, data: object) -> None:
         """Keep data from the page as JSON, in place of any earlier data."""
         file, value = f"{self._page(path)}/{DATA_FILE}", _json(data)
-        self._update(path, "extracted_data", lambda note: note.edit.export(file, value))
+        self._capture(path, "extracted_data", lambda note: note.edit.export(file, value))
 
     def get_extracted_data(self, path: PathLike) -> Any:
         """Give the data that was saved for the page, or None if none was."""
@@ -128,20 +128,19 @@ class WebpageCacheManager:
                 f"cannot read the screenshot {file}: {os_reason(error)}"
             ) from None
         image = f"{self._page(path)}/screenshot{suffix}"
-        self._update(path, "screenshot", lambda note: note.put_screenshot(image, data))
+        self._capture(path, "screenshot", lambda note: note.put_screenshot(image, data))
         return self._vault.root / image
 
     def update_content_summary(self, path: PathLike, summary: Mapping[str, Any]) -> None:
         """Merge these keys into the page's summary, which answers questions first."""
         if not isinstance(summary, Mapping):
             raise VaultError(f"a content summary is a dict, not {type(summary).__name__}")
-        new = _json(dict(summary))
-        self._set(path, lambda found: {"content_summary": {**found.content_summary, **new}})
+        self._set(path, "content_summary", _json(dict(summary)))
 
     def set_answerable_questions(self, path: PathLike, questions: Iterable[str]) -> None:
         """Replace the list of questions that this capture is known to answer."""
         listed = [questions] if isinstance(questions, str) else list(questions)
-        self._set(path, lambda found: {"answerable_questions": listed})
+        self._set(path, "answerable_questions", listed)
 
     def can_answer_from_cache(self, url: str, question: str, max_age: MaxAge = None) -> bool:
         """Say whether `get_cached_answer` has an answer, so that no visit is needed."""
@@ -184,11 +183,8 @@ class WebpageCacheManager:
         return CachedAnswer(**match._asdict(), source=source, page=note, visited_at=visited)
 
     def _content(self, page: str) -> str | None:
-        loaded = self._folder._replace(path=page).document(PAGE_FILE, WEBPAGE)
-        if loaded is None or loaded.doc_type.inert:
-            return loaded and loaded.text
-        found = content_fence(loaded)
-        return found.text if found else None
+        loaded = self._vault.document(f"{page}/{PAGE_FILE}", WEBPAGE)
+        return loaded and page_text(loaded)
 
     def _age(self, manifest: PageManifest) -> timedelta:
         return self._folder.now() - with_offset(manifest.visited_at)
@@ -238,22 +234,21 @@ class WebpageCacheManager:
             note.put_anew(None, "", None)
         edit.export(f"{page}/{MANIFEST_FILE}", values)
 
-    def _update(self, path: PathLike, part: str, draft: Callable[["_PageNote"], None]) -> None:
-        self._set(path, lambda found: {"captured": {**found.captured, part: True}}, draft)
+    def _capture(self, path: PathLike, part: str, draft: Callable[["_PageNote"], None]) -> None:
+        self._set(path, "captured", {part: True}, draft)
 
     def _set(
-        self,
-        path: PathLike,
-        update: Callable[[PageManifest], dict[str, Any]],
-        draft: Callable[["_PageNote"], None] = lambda note: None,
+        self, path: PathLike, key: str, new: Any, draft: Callable[["_PageNote"], None] | None = None
     ) -> None:
+        """Set a key of the manifest, or merge a dict into it, along with what `draft` writes."""
         page = self._page(path)
 
         def plan(edit: Edit) -> None:
             values, manifest = self._read_manifest(page)
-            values |= update(manifest)
+            values[key] = getattr(manifest, key) | new if isinstance(new, dict) else new
             as_record(PageManifest, values)
-            draft(_PageNote(edit, page, manifest))
+            if draft:
+                draft(_PageNote(edit, page, manifest))
             edit.export(f"{page}/{MANIFEST_FILE}", values)
 
         self._vault.edit(plan, f"Write {page}")
@@ -270,7 +265,7 @@ class _PageNote:
         loaded = self.edit.open_optional(self.path, WEBPAGE)
         if loaded is None or loaded.doc_type.inert:
             self.put_anew(loaded, "", content)
-        elif found := content_fence(loaded):
+        elif found := _content_fence(loaded):
             self.edit.splice(loaded, [Splice(found.span.start, found.span.end, fence(content))])
         elif sections := loaded.sections():
             self._add(loaded, sections[0].heading.end, sections[0].end, fence(content))
@@ -318,7 +313,13 @@ class _PageNote:
             self.edit.replace(loaded, text + "\n")
 
 
-def content_fence(loaded: Document) -> Fence | None:
+def page_text(loaded: Document) -> str | None:
+    """The captured text. In the plain layout that is the whole note."""
+    found = loaded if loaded.doc_type.inert else _content_fence(loaded)
+    return found.text if found else None
+
+
+def _content_fence(loaded: Document) -> Fence | None:
     """The first under the page's heading. One that is never closed is an error."""
     for section in loaded.sections()[:1]:
         for element in read_elements(loaded.text, section.heading.end, section.end):

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from vault_tools.core.clock import parse_time
@@ -25,32 +25,25 @@ from vault_tools.features.turns.doc_types import (
     RESEARCH_EXPORT,
     SYNTHESIS,
     TURN,
-    original_query,
     phases,
 )
 from vault_tools.features.turns.folders import FORGOTTEN_SUFFIX, number_taken_by
 from vault_tools.features.turns.own_words import OWN_WORDS
-from vault_tools.features.turns.pages import content_fence
-from vault_tools.features.turns.reading import read_phase
-from vault_tools.features.turns.research_note import ResearchNote
+from vault_tools.features.turns.pages import page_text
+from vault_tools.features.turns.reading import read_phase, require_query
+from vault_tools.features.turns.research_note import understood_research
 from vault_tools.markdown.escaping import escape_inline, unescape_inline
 from vault_tools.markdown.property_edits import remove_property, set_properties
 from vault_tools.markdown.property_values import PropertyReader
 
 _CACHED_RESEARCH = re.compile(r"(?m)^### Cached Research Intelligence\s+(?:(?:- )?\*\*.*\n)+")
 _MOST_WORK_CHARS = 20_000
-_BEFORE_ANY_EXPIRY = datetime(1, 1, 2, tzinfo=UTC)
 
 
 def of_turn(turn: Document) -> Iterator[Passage]:
     """A turn is one exchange: its question, its answer, and how that was reached."""
     turn.require_merged()
-    properties, question = (
-        PropertyReader(turn.note.properties),
-        original_query(turn.text, turn.note),
-    )
-    if question is None:
-        raise turn.error(1, 'the line "**Original:**" is gone; put it back')
+    properties, question = PropertyReader(turn.note.properties), require_query(turn)
     at = properties.time("created_at") or parse_time(turn.beside(METADATA_FILE).get("timestamp"))
     messages = [Message("question", question)]
     try:
@@ -85,7 +78,7 @@ def _replies(turn: Document, question: str, at: datetime | None) -> Iterator[Mes
     sections = phases(turn.note)
 
     def read(phase: int) -> list[Any]:
-        return [read_phase(turn, turn.path, each, phase) for each in sections if each.rank == phase]
+        return [read_phase(turn, each, phase) for each in sections if each.rank == phase]
 
     def work(data: object, hours: float | None = None) -> Message:
         until = at + timedelta(hours=hours) if at and hours is not None else None
@@ -155,10 +148,7 @@ def _turn_before(erasure: Erasure, path: str) -> str | None:
 def of_research(document: Document) -> Iterator[Passage]:
     """Each fact and each table of listings. The query and the topic stand for the whole note."""
     document.require_merged()
-    document.require_distinct_ids()
-    note = ResearchNote(document.path, document.text, document.note)
-    research = note.read(lambda: document.beside(RESEARCH_EXPORT), _BEFORE_ANY_EXPIRY)
-    document.require_understood(note.problems)
+    research = understood_research(document)
     found = [(f.id, f.text, f.expires_at) for f in (*research.evergreen, *research.time_sensitive)]
     for listing in research.listings:
         rows = (", ".join(f"{k}: {v}" for k, v in row.items()) for row in listing.findings)
@@ -213,6 +203,5 @@ def of_page(page: Document) -> Iterator[Passage]:
     """A page is one passage. Its manifest, and not the note, is the record of the capture."""
     manifest = PropertyReader(page.beside(MANIFEST_FILE) or page.note.properties)
     title, url = manifest.text("title") or "", manifest.text("url") or ""
-    found = page if page.doc_type.inert else content_fence(page)
-    text, at = (found and found.text) or title, manifest.time("visited_at")
+    text, at = page_text(page) or title, manifest.time("visited_at")
     yield Passage(text, kind="page", labels=f"{title}\n{url}", at=at)

@@ -80,9 +80,7 @@ def verbatim(label: str, text: str) -> str:
     return md.format_field(label, escape_inline(text))
 
 
-def analysis_form(
-    sources: Sources, original: str | None, plain: bool
-) -> Form[models.QueryAnalysis]:
+def analysis_form(sources: Sources, original: str | None, plain: bool) -> Form[Any]:
     analysed = Codec(
         lambda query: _SAME if query == original else escape_inline(query),
         lambda source: original if source.partition("\n")[0] == _SAME else unescape_inline(source),
@@ -364,7 +362,7 @@ def _read_folded(body: Body, callout: md.Callout) -> Any:
 def _format_claim(claim: models.Claim, block_id: str, sources: Sources) -> str:
     details = {"Confidence": NUMBER.write(claim.confidence), "Source": sources.format(claim.source)}
     if (hours := claim.ttl_hours) is not None:
-        expiry = later(sources.folder.now(), timedelta(hours=hours))
+        expiry = later(sources.vault.clock(), timedelta(hours=hours))
         details |= {"TTL": _HOURS.write(hours), EXPIRES: format_time(expiry)}
     return format_claim(block_id, escape_inline(claim.claim), details)
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
-from vault_tools.checks.rule import NoteContext, Rule, on_first_use
+from vault_tools.checks.rule import NoteContext, Rule
 from vault_tools.core.clock import format_time
 from vault_tools.core.findings import Finding
+from vault_tools.core.lazy import lazily
 from vault_tools.core.paths import USERS_FOLDER
 from vault_tools.features.turns.doc_types import CONTEXT_FILE, RESEARCH, TURN, WEBPAGE
 from vault_tools.links.fragments import block_id_of
@@ -43,21 +44,22 @@ def _check_citations(context: NoteContext) -> Iterator[Finding]:
             yield context.finding(_EXPIRED, link.line, message, column=link.column, hint=hint)
 
 
-_turn_problems = on_first_use("vault_tools.features.turns.reading", "check_turn")
-_research_problems = on_first_use("vault_tools.features.turns.research_note", "check_research")
+_turn_problems = lazily(f"{__package__}.reading:turn_problems")
+_research_note = lazily(f"{__package__}.research_note:ResearchNote")
 
 
 def _check_record(context: NoteContext) -> Iterable[Finding]:
     """Reading costs many times what the rest of a check does, so only edited notes are read."""
-    kind = context.doc_type and context.doc_type.name
-    if kind not in (TURN.name, RESEARCH.name) or context.note.conflicts or not context.text:
+    kind, path, note = context.doc_type and context.doc_type.name, context.path, context.note
+    if kind not in (TURN.name, RESEARCH.name) or note.conflicts or not (text := context.text):
         return ()
-    from vault_tools.features.turns import as_written
+    from vault_tools.features.turns.as_written import edited_phases, is_research
 
     if kind == TURN.name:
-        edited = as_written.edited_phases(context.text, context.note)
-        return _turn_problems(context) if edited else ()
-    return () if as_written.is_research(context.text, context.note) else _research_problems(context)
+        problems = _turn_problems(path, text, note) if edited_phases(text, note) else ()
+    else:
+        problems = () if is_research(text, note) else _research_note(path, text, note).problems
+    return [context.finding("unreadable-record", line, message) for line, _, message in problems]
 
 
 def _check_place(context: NoteContext) -> Iterator[Finding]:

@@ -1,14 +1,11 @@
 """A turn's phases as records, with what is not understood in them, for `read` and for `check`."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from vault_tools.checks.rule import NoteContext
 from vault_tools.core.errors import warn
-from vault_tools.core.findings import Finding
-from vault_tools.documents.body import LOST_HEADING, Body
+from vault_tools.documents.body import LOST_HEADING
 from vault_tools.documents.document import Document
 from vault_tools.documents.structure import Section
 from vault_tools.features.turns.as_written import edited_phases
@@ -21,16 +18,21 @@ from vault_tools.features.turns.doc_types import (
     iterations,
     original_query,
 )
-from vault_tools.features.turns.folders import TurnFolder
 from vault_tools.features.turns.phases import form_of
 from vault_tools.features.turns.sources import Sources
 from vault_tools.markdown.note import Note, Problem
 
 
-def read_phase(
-    loaded: Document, folder: TurnFolder | str, section: Section | None, phase: int
-) -> Any:
-    text, note, sources = loaded.text, loaded.note, Sources(folder)
+def require_query(turn: Document) -> str:
+    """The query that the turn was created with. One that is gone is an error."""
+    if (query := original_query(turn.text, turn.note)) is None:
+        line = turn.section(TURN.sections[QUERY].heading).heading.line
+        raise turn.error(line, 'the line "**Original:**" is gone; put it back')
+    return query
+
+
+def read_phase(loaded: Document, section: Section | None, phase: int) -> Any:
+    text, note, sources = loaded.text, loaded.note, Sources(loaded.path)
     if note.unclosed and (section is None or not is_plain(note)):
         loaded.require_writable()
     if phase == EXECUTION:
@@ -45,7 +47,7 @@ def read_phase(
             raise loaded.error(section.heading.line, "this section stands twice; merge the two")
         elif each in edited:
             # The wanted phase, or a later attempt at it, may stand there without its heading.
-            problems = _read(text, note, each, Sources(folder))[1]
+            problems = _read(text, note, each, Sources(loaded.path))[1]
             loaded.require_understood(p for p in problems if p.message.endswith(LOST_HEADING))
     for claim in sources.passed_over:
         assert section is not None
@@ -57,31 +59,23 @@ def read_phase(
     return record
 
 
-def check_turn(context: NoteContext) -> Iterator[Finding]:
-    text, note = context.text, context.note
+def turn_problems(path: str, text: str, note: Note) -> list[Problem]:
     if note.unclosed and not is_plain(note):
         message = f"{note.unclosed.message} is never closed, and hides the rest; close it"
-        yield context.finding("unreadable-record", note.unclosed.line, message)
-        return
-    for section in edited_phases(text, note):
-        for line, _, message in _read(text, note, section, Sources(context.path))[1]:
-            yield context.finding("unreadable-record", line, message)
+        return [note.unclosed._replace(message=message)]
+    edited = edited_phases(text, note)
+    return [problem for each in edited for problem in _read(text, note, each, Sources(path))[1]]
 
 
 def _read(text: str, note: Note, section: Section, sources: Sources) -> tuple[Any, list[Problem]]:
     form, start = form_of(section.rank, text, note, sources), section.heading.end
-
-    def body(start: int, end: int) -> Body:
-        return form.body(text, start, end, strict=not is_plain(note), foreign=_labels())
-
-    def unread(body: Body) -> list[Problem]:
-        body.audit()
-        return body.problems
-
+    body = partial(form.body, text, strict=not is_plain(note), foreign=_labels())
     if section.rank == EXECUTION:
         found = iterations(note, section)
         ends = [*(heading.start for _, heading in found), section.end]
-        records, problems = [], unread(body(start, max(start, ends[0])))
+        opening = body(start, max(start, ends[0]))
+        opening.audit()
+        records, problems = [], opening.problems
         for (number, heading), end in zip(found, ends[1:], strict=True):
             own = body(heading.end, end)
             read = form.build(own, form.values(own) | {"iteration": number})
@@ -97,7 +91,8 @@ def _read(text: str, note: Note, section: Section, sources: Sources) -> tuple[An
             return None, [Problem(section.heading.line, 1, '"**Original:**" is gone; put it back')]
         analysis = {"resolved", "querytype", *(["wasresolved"] if own.strict else [])}
         if not any(own.strict or own.fields[key].is_bold for key in analysis & own.fields.keys()):
-            return None, unread(own)
+            own.audit()
+            return None, own.problems
     return form.build(own, form.values(own))[:2]
 
 

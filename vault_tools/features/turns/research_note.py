@@ -1,16 +1,16 @@
 """What a research note says, as people leave it and in either layout."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from vault_tools.checks.rule import NoteContext
 from vault_tools.core.clock import format_time, parse_time
 from vault_tools.core.errors import VaultError
-from vault_tools.core.findings import Finding
 from vault_tools.documents.body import Body, Shape, is_misspelt
+from vault_tools.documents.document import Document
 from vault_tools.documents.form import DATA, JSON, NAME, NUMBER, TIME, Form, Line
 from vault_tools.documents.statements import EXPIRES
 from vault_tools.documents.structure import find_sections
@@ -19,6 +19,7 @@ from vault_tools.features.turns.doc_types import (
     LINKED_FROM,
     METADATA,
     RESEARCH,
+    RESEARCH_EXPORT,
     TIME_SENSITIVE,
 )
 from vault_tools.features.turns.folders import link_target
@@ -69,51 +70,41 @@ METADATA_FORM: Form[Any] = Form(
 
 
 class ResearchNote:
-    """Reads a research note. What it does not understand is left in `problems`."""
+    """A research note as `research`, with nothing marked as expired, and its `problems`."""
 
-    def __init__(self, path: str, text: str, note: Note) -> None:
-        self._path, self._text, self._note = path, text, note
+    def __init__(self, path: str, text: str, note: Note, loaded: Document | None = None) -> None:
+        """The export beside `loaded` tells which of a label's two copies was edited."""
+        self._text, self._note, self._properties = text, note, PropertyReader(note.properties)
+        self._exported = partial(loaded.beside, RESEARCH_EXPORT) if loaded else dict[str, Any]
         self._strict = RESEARCH.variant_for(note) is RESEARCH
         found = find_sections(note, RESEARCH)
         self.sections = {RESEARCH.sections[s.rank].heading: s for s in reversed(found)}
         end = found[0].heading.start if found else None
         self._head = _HEAD.body(text, note.body_start, end, strict=self._strict)
-        self._metadata = METADATA_FORM.body(text, *self._extent(METADATA), strict=self._strict)
+        self.metadata = METADATA_FORM.body(text, *self._extent(METADATA), strict=self._strict)
         # Without its heading, the Metadata list is part of the head.
-        labelled = self._metadata if METADATA in self.sections else self._head
+        labelled = self.metadata if METADATA in self.sections else self._head
         values = _HEAD.values(self._head) | METADATA_FORM.values(labelled)
         self.shown: dict[str, Any] = {k: v for k, v in values.items() if v is not None}
         if self._strict and (query := self._head.field("Query")):
             self.shown["query"] = unescape_inline(query.value.partition("\n")[0])
-        self._metadata.audit()
-        self.metadata_problems = self._metadata.problems
-        self.problems: list[Problem] = []
-        self.expiry_by_hand: datetime | None = None
+        self.metadata.audit()
+        self.research = self._read(path)
 
-    def read(self, exported: Callable[[], Mapping[str, Any]], now: datetime) -> Research:
-        """`exported` gives `research.json`, which tells which copy of a label was edited."""
-        properties, shown = PropertyReader(self._note.properties), self.shown
-
-        def label(key: str, in_properties: object) -> Any:
-            if key not in properties or shown.get(key) == in_properties:
-                return shown.get(key)
-            edited_in_body = key in shown and (key, in_properties) in exported().items()
-            return shown[key] if edited_in_body else in_properties
-
+    def _read(self, path: str) -> Research:
+        properties, shown = self._properties, self.shown
         created = properties.time("created_at") or shown.get("created")
         # The plain layout has one expiry for the whole note.
         default = shown.get("expires") or (created and created + _UNDATED_LIFETIME)
         lasting, timed = self._body(EVERGREEN), self._body(TIME_SENSITIVE)
         evergreen, facts = _facts(lasting, None), _facts(timed, default)
         listings = _listings(timed, default)
-        expiries = [each["expires_at"] for each in (*facts, *listings)]
-        earliest = min(filter(None, expiries), default=None)
-        limit = self.expiry_by_hand = self._set_by_hand(earliest, exported)
-        self._account_for([lasting, timed], [*evergreen, *facts, *listings])
-
-        def dated(values: dict[str, Any], limit: datetime | None = limit) -> dict[str, Any]:
-            time = min(filter(None, (values["expires_at"], limit)), default=None)
-            return values | {"expires_at": time, "expired": time is not None and time <= now}
+        expiring: list[Fact | Listing] = [*facts, *listings]
+        earliest = _earliest(*(each.expires_at for each in expiring))
+        self.expiry_by_hand = self._set_by_hand(earliest)
+        for each in expiring:
+            each.expires_at = _earliest(each.expires_at, self.expiry_by_hand)
+        self.problems = self._problems([lasting, timed], {e.id for e in [*evergreen, *expiring]})
 
         start, end = self._extent(LINKED_FROM)
         below = (link for link in self._note.links if 0 < start <= link.start)
@@ -125,57 +116,61 @@ class ResearchNote:
             turn_number=int(number) if number else None,
             session_id=properties.text("session_id") or shown.get("session"),
             query=shown.get("query") or next(fences, ""),
-            topic=label("topic", properties.text("topic")),
-            intent=label("intent", properties.text("intent")),
-            quality=label("quality", properties.number("quality", 0, 1)),
+            topic=self._label("topic", properties.text("topic")),
+            intent=self._label("intent", properties.text("intent")),
+            quality=self._label("quality", properties.number("quality", 0, 1)),
             created_at=created,
-            **dated({"expires_at": earliest}),
-            evergreen=[Fact(**dated(fact, None)) for fact in evergreen],
-            time_sensitive=[Fact(**dated(fact)) for fact in facts],
-            listings=[Listing(**dated(listing)) for listing in listings],
-            linked_from=list(dict.fromkeys(link_target(link, self._path) for link in links)),
+            expires_at=_earliest(earliest, self.expiry_by_hand),
+            expired=False,
+            evergreen=evergreen,
+            time_sensitive=facts,
+            listings=listings,
+            linked_from=list(dict.fromkeys(link_target(link, path) for link in links)),
         )
 
-    def _set_by_hand(
-        self, earliest: datetime | None, exported: Callable[[], Mapping[str, Any]]
-    ) -> datetime | None:
+    def _label(self, key: str, in_properties: object) -> Any:
+        if key not in self._properties or self.shown.get(key) == in_properties:
+            return self.shown.get(key)
+        edited_in_body = key in self.shown and (key, in_properties) in self._exported().items()
+        return self.shown[key] if edited_in_body else in_properties
+
+    def _set_by_hand(self, earliest: datetime | None) -> datetime | None:
         """The note shows its earliest expiry twice. A person may bring either copy forward."""
-        properties = PropertyReader(self._note.properties)
-        shown, kept = self.shown.get("expires"), properties.time("expires_at")
+        shown, kept = self.shown.get("expires"), self._properties.time("expires_at")
         copies = {copy.replace(microsecond=0) for copy in (shown, kept) if copy}
         earliest = earliest and earliest.replace(microsecond=0)
         if not self._strict and earliest is None:
             return None
         if earliest and len(copies) == 2 and min(copies) >= earliest:
             line = self._note.line_of_property("expires_at")
-            if (field := self._metadata.field(EXPIRES)) and shown == max(copies):
+            if (field := self.metadata.field(EXPIRES)) and shown == max(copies):
                 line = field.span.line
-            self._metadata.report(
+            self.metadata.report(
                 md.Span(line=line),
                 f"something below expires at {format_time(earliest)}; change its own {EXPIRES}",
             )
         sooner = {copy for copy in copies if earliest is None or copy < earliest}
         if not sooner:
             return None
-        written = parse_time(exported().get("expires_at")) or (kept if len(copies) == 2 else None)
-        if edited := sooner - {written or kept}:
+        if edited := sooner - {parse_time(self._exported().get("expires_at")) or kept}:
             return min(edited)
-        earlier = properties.time(BY_HAND)
+        earlier = self._properties.time(BY_HAND)
         return earlier if shown and copies == {earlier} else None
 
-    def _account_for(self, bodies: list[Body], read: list[dict[str, Any]]) -> None:
+    def _problems(self, bodies: list[Body], ids: set[str | None]) -> list[Problem]:
         for body in bodies:
             body.audit()
-        self.problems = [p for b in (self._head, self._metadata, *bodies) for p in b.problems]
+        problems = [p for body in (self._head, self.metadata, *bodies) for p in body.problems]
         if self._strict and (unclosed := self._note.unclosed):
             message = f"{unclosed.message} is never closed, and hides the rest; close it"
-            self.problems.append(unclosed._replace(message=message))
-        ids, lines = {each["id"] for each in read}, {problem.line for problem in self.problems}
+            problems.append(unclosed._replace(message=message))
+        lines = {problem.line for problem in problems}
         for block in self._note.blocks:
             is_ours = self._strict and re.fullmatch(r"(?:fact|listings)-[0-9]+", block.id)
             if is_ours and not (block.commented or block.id in ids or block.line in lines):
                 message = f"^{block.id} is not read here; put it in its list or under its table"
-                self.problems.append(Problem(block.line, 1, message))
+                problems.append(Problem(block.line, 1, message))
+        return problems
 
     def _extent(self, heading: str) -> tuple[int, int]:
         section = self.sections.get(heading)
@@ -186,37 +181,44 @@ class ResearchNote:
         return Body(self._text, *self._extent(heading), (), shape, strict=self._strict)
 
 
-def check_research(context: NoteContext) -> Iterator[Finding]:
-    note = ResearchNote(context.path, context.text, context.note)
-    note.read(dict, datetime.now(UTC))
-    for line, _, message in note.problems:
-        yield context.finding("unreadable-record", line, message)
+def understood_research(loaded: Document) -> Research:
+    """Read a research note, and raise for any line that is not understood."""
+    loaded.require_distinct_ids()
+    note = ResearchNote(loaded.path, loaded.text, loaded.note, loaded)
+    loaded.require_understood(note.problems)
+    return note.research
 
 
-def _facts(body: Body, default: datetime | None) -> list[dict[str, Any]]:
+def _earliest(*times: datetime | None) -> datetime | None:
+    return min(filter(None, times), default=None)
+
+
+def _facts(body: Body, default: datetime | None) -> list[Fact]:
     """A paragraph is a fact too, unless it stands among the listings."""
-    found: dict[int, dict[str, Any]] = {}
+    found: dict[int, Fact] = {}
     among_listings = False
     for element in body.elements:
         among_listings |= isinstance(element, md.Table) or _is_expiry(element)
         if isinstance(element, md.Paragraph) and not among_listings:
             lines = (line for line in element.text.split("\n") if not _OPENING.fullmatch(line))
             if split_block_id(text := "\n".join(lines))[0]:
-                found[element.span.start] = {"id": None, "text": text, "expires_at": default}
+                found[element.span.start] = Fact(
+                    id=None, text=unescape_inline(text), expires_at=default
+                )
     for fact in body.statements(md.list_items(body.elements), [EXPIRES]):
         if fact.kind == "listings":
             body.report(fact.span, f"this takes ^{fact.id} from its table; move it below that line")
         expiry = body.record([_EXPIRES], md.by_label(fact.fields), fact.span)["expires"]
-        text = _OPENING_RUN_IN.sub("", fact.text)
-        found[fact.span.start] = {"id": fact.id, "text": text, "expires_at": expiry or default}
-    return [fact | {"text": unescape_inline(fact["text"])} for _, fact in sorted(found.items())]
+        text = unescape_inline(_OPENING_RUN_IN.sub("", fact.text))
+        found[fact.span.start] = Fact(id=fact.id, text=text, expires_at=expiry or default)
+    return [found[start] for start in sorted(found)]
 
 
 def _is_expiry(element: object) -> bool:
     return isinstance(element, md.Field) and is_misspelt(element.label, EXPIRES)
 
 
-def _listings(body: Body, default: datetime | None) -> list[dict[str, Any]]:
+def _listings(body: Body, default: datetime | None) -> list[Listing]:
     listings = []
     above: list[md.Field] = []
     for before, element in pairwise([None, *body.elements]):
@@ -229,7 +231,7 @@ def _listings(body: Body, default: datetime | None) -> list[dict[str, Any]]:
                 _doubt_expiry_run_in(body, item)
             expiry = body.record([_EXPIRES], md.by_label(above), element.span)["expires"] or default
             findings = _read_findings(element)
-            listings.append({"id": element.block_id, "findings": findings, "expires_at": expiry})
+            listings.append(Listing(id=element.block_id, findings=findings, expires_at=expiry))
             above = []
     return listings
 

@@ -4,7 +4,6 @@ import os
 import posixpath
 import re
 from contextlib import suppress
-from functools import cached_property
 from itertools import count, product
 from pathlib import Path
 
@@ -14,14 +13,14 @@ from vault_tools.documents.body import Body, Shape
 from vault_tools.documents.form import Codec, Custom, bullets
 from vault_tools.documents.statements import Statement
 from vault_tools.features.turns.doc_types import CONTEXT_FILE, PAGE_FILE
-from vault_tools.features.turns.folders import TurnFolder, link_target
+from vault_tools.features.turns.folders import link_target, turn_name
 from vault_tools.links.formatter import LinkFormatter, is_source_reference, live_links
 from vault_tools.markdown.escaping import escape_inline, unescape_inline
 from vault_tools.vault.settings import default_root
+from vault_tools.vault.vault import Vault
 
 # A dual link, and the path as the caller spelt it.
 _LINKED_PATH = re.compile(r"(\[.+\]\])(?: \((.*)\))?")
-_LABELS = {CONTEXT_FILE: None, PAGE_FILE: "cached page"}
 _NUMBER = r"(?:\*\*)?\[(\d+)\](?:\*\*)?(?: |\Z)"
 # Obsidian drew `[1]` in older notes as a checkbox, and a click cleared or crossed it.
 _NUMBER_OR_BOX = re.compile(rf"{_NUMBER}|\[[ xX]\] ")
@@ -45,50 +44,42 @@ link_formatter: LinkFormatter = _DefaultFormatter()
 class Sources:
     """Sources as a turn shows them: live if they are links or files in the vault, else as text."""
 
-    def __init__(self, folder: TurnFolder | str) -> None:
-        """To read, the note's path is enough."""
-        self._folder = folder
+    def __init__(self, note: str, vault: Vault | None = None) -> None:
+        """`note` is the turn's. Only writing needs the vault."""
+        self._note, self._vault = note, vault
+        self._links = LinkFormatter(vault or "")
         self.passed_over: list[Statement] = []  # bullets among claims that have no details
-        self.note = folder if isinstance(folder, str) else folder.context
         self.path = Codec(self.format_path, lambda s: self.read_path(s.partition("\n")[0]))
 
     @property
-    def folder(self) -> TurnFolder:
-        assert not isinstance(self._folder, str)
-        return self._folder
-
-    @cached_property
-    def _links(self) -> LinkFormatter:
-        return LinkFormatter(self.folder.vault.root)
+    def vault(self) -> Vault:
+        assert self._vault is not None
+        return self._vault
 
     def note_of(self, turn: int) -> str:
-        """Empty without a vault, which alone can say where a turn is."""
-        return "" if isinstance(self._folder, str) else self.folder.sibling(turn).context
+        """The note of another of this user's turns."""
+        return posixpath.join(folder_of(folder_of(self._note)), turn_name(turn), CONTEXT_FILE)
 
     def format(self, source: str) -> str:
         """A reference, citation or claim's source."""
-        if live_links(source) or is_source_reference(source):
-            return source
-        return self.format_path(source, always_spelt=True)
+        is_live = live_links(source) or is_source_reference(source)
+        return source if is_live else self.format_path(source, always_spelt=True)
 
     def read(self, source: str) -> str:
-        if live_links(source) or is_source_reference(source):
-            return source
-        return self.read_path(source)
+        is_live = live_links(source) or is_source_reference(source)
+        return source if is_live else self.read_path(source)
 
     def format_path(self, path: str, turn: int | None = None, *, always_spelt: bool = False) -> str:
         """A dual link to the file that `path` or else `turn` names, if it exists."""
         path = self._relative(path)
         note, mark, block_id = path.rpartition("#^")
         if mark and block_id.isalnum() and self._existing(note) == note:
-            return self._links.dual_link(self.note, note, "exchange", fragment=f"^{block_id}")
-        target = self._existing(path) or (turn and self._existing(self.folder.sibling(turn).path))
+            return self._links.dual_link(self._note, note, "exchange", fragment=f"^{block_id}")
+        target = self._existing(path) or (turn and self._existing(folder_of(self.note_of(turn))))
         if not target:
             return escape_inline(path)
-        label = _LABELS.get(name_of(target), "")
-        if label is None:
-            label = name_of(folder_of(target))
-        link = self._links.dual_link(self.note, target, label)
+        labels = {CONTEXT_FILE: name_of(folder_of(target)), PAGE_FILE: "cached page"}
+        link = self._links.dual_link(self._note, target, labels.get(name_of(target)))
         is_exact = path == target and not always_spelt
         return link if is_exact else f"{link} ({escape_inline(path)})"
 
@@ -102,7 +93,7 @@ class Sources:
         block = f"#{links[0].fragment}" if links[0].fragment.startswith("^") else ""
         if len(links) == 2 and is_note(links[0].path) and not is_note(links[1].path):
             return links[1].path + links[0].path[-3:] + block
-        return link_target(links[0], self.note) + block
+        return link_target(links[0], self._note) + block
 
     def references(self, title: str) -> Custom:
         def write(references: list[str]) -> str:
@@ -137,8 +128,8 @@ class Sources:
     def _existing(self, path: str) -> str | None:
         if not path or len(path) > 1024 or ":" in path or os.path.isabs(path):
             return None
-        store = self.folder.vault.store
-        bases = ("", self.folder.path, self.folder.parent)
+        store, folder = self.vault.store, folder_of(self._note)
+        bases = ("", folder, folder_of(folder))
         for base, suffix in product(bases, ("", ".md", f"/{CONTEXT_FILE}", f"/{PAGE_FILE}")):
             target = posixpath.normpath(posixpath.join(base, path + suffix))
             if os.path.isfile(f"{store.root}/{target}"):
