@@ -187,7 +187,7 @@ def test_a_live_vault_ranks_as_a_fresh_one_after_sections_move_come_and_go(root)
     with Vault(root, live=True) as vault:
         for _ in range(25):
             chosen = chance.sample(sections, chance.choice([0, 5, 7, 7]))
-            write_files(root, {f"users/ann/{chance.choice('AB')}.md": "".join(chosen)})
+            write_files(root, {f"users/ann/{chance.choice('ABC')}.md": "".join(chosen)})
             fresh = Memory("ann", Vault(root, use_cache=False))
             assert Memory("ann", vault).recall("kiln clay") == fresh.recall("kiln clay")
 

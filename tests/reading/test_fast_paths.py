@@ -101,3 +101,42 @@ def test_any_properties(lines):
 def test_public_vaults(name, public_vault):
     for file in public_vault(name).rglob("*.md"):
         assert_same(file.read_bytes().decode())
+
+
+ITEMS = [
+    "- a ^fact-100",
+    "- [[A]] #b ^fact-150",
+    "- a ^fact-101",
+    "  - **Key:** a",
+    "- a | b ^x50",
+]
+BETWEEN = [
+    "^id",
+    "|-|-|",
+    "a | b",
+    "```",
+    "<div>",
+    "<pre>",
+    "<a href=A>",
+    "`= [[A]]`",
+    "---",
+    "> a",
+]
+
+
+@settings(max_examples=600)
+@given(st.lists(st.sampled_from(ITEMS) | st.sampled_from(BETWEEN) | lines, max_size=8))
+def test_a_list_in_pieces(parts):
+    for newline in ("\n", "\r\n"):
+        text = newline.join([*parts[:4], ITEMS[0], *parts[4:], ITEMS[1], *parts[:1]])
+        with mock.patch.object(scanner, "_LONG_NOTE", 0):
+            in_pieces = scanner.parse(text)
+        assert repr(in_pieces) == repr(scanner.parse(text))
+
+
+def test_one_more_item_in_a_long_list_costs_one_piece():
+    text = "".join(f"- Pot {n} ^fact-{n}\n  - **Key:** pot {n}\n" for n in range(1000))
+    scanner.parse(text)
+    with mock.patch.object(scanner, "_parse", wraps=scanner._parse) as scans:
+        assert len(scanner.parse(text.replace("Pot 7 ", "~~Pot 7~~ ")).blocks) == 1000
+    assert [len(call.args[0]) < len(text) / 10 for call in scans.mock_calls] == [True]

@@ -1,12 +1,15 @@
 """The rows of a text index, and how a note is made into them."""
 
+import marshal
 import re
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
 
 from vault_tools.core.clock import parse_time, with_offset
 from vault_tools.core.errors import VaultError, warn
@@ -83,7 +86,8 @@ class SearchSection(NamedTuple):
         return "\n".join((*labels, self.body.strip())) if self.body.strip() else ""
 
 
-class RowGroup(NamedTuple):
+@dataclass
+class RowGroup:
     """Rows that are ranked as belonging together: an exchange, a passage, or a whole note."""
 
     sections: list[SearchSection]
@@ -92,6 +96,12 @@ class RowGroup(NamedTuple):
     run: str = ""  # the same for groups that are each other's context
     anchor: int | None = None  # what a fact's source finds it by
     source: str = ""  # of a fact
+
+    @cached_property
+    def content(self) -> int:
+        """A digest of it all, by which an index knows the groups that it has."""
+        own = str(self.at), self.thread, self.run, self.anchor, self.source
+        return number_of(marshal.dumps(([*map(tuple, self.sections)], own), 2))
 
 
 class Corpus(Hashable, Protocol):
@@ -182,20 +192,14 @@ class UserNotes:
         except VaultError as error:
             warn(f"{path} is left out of recall: {error}")
             return []
-        groups = [
-            _group(path, each, [*_rows_of(path, each)]) for each in passages if each.text.strip()
-        ]
+        groups = [_ranked_group(path, each) for each in passages if each.text.strip()]
         for first in [group.sections for group in groups if group.thread][:1]:
             names = _own_names(next(p for p in passages if p.messages and p.text.strip()))
             first[0] = first[0]._replace(properties=f"{first[0].properties}\n{names}".strip())
         if doc_type.indivisible and groups:
             rows = [row for group in groups for row in group.sections]
-            return [groups[0]._replace(sections=rows, anchor=anchor_of(path, path, None))]
-        if doc_type.name == "facts":  # What a person has written around them is a note too.
-            taken = [*(p.span for p in passages if p.span), *comment_spans(text, 0, html=False)]
-            rest = blanked(text, sorted([(0, note.body_start), *taken]))
-            groups += (g for g in _by_headings(path, rest, note) if any(s.body for s in g.sections))
-        return groups
+            return [replace(groups[0], sections=rows, anchor=anchor_of(path, path, None))]
+        return groups + _around_facts(document, passages) if doc_type.name == "facts" else groups
 
 
 @dataclass(frozen=True)
@@ -243,6 +247,19 @@ def _rows_of(path: str, passage: Passage) -> Iterator[SearchSection]:
         yield _row(passage, part)._replace(properties=labels, context=context)
 
 
+def _ranked_group(path: str, passage: Passage) -> RowGroup:
+    if passage.kind == "fact" and not passage.messages:
+        return _fact_group(path, passage.at and passage.at.tzinfo, passage.text, *passage[2:])
+    return _group(path, passage, [*_rows_of(path, passage)])
+
+
+@lru_cache(maxsize=20_000)
+def _fact_group(path: str, zone: object, text: str, *rest: Any) -> RowGroup:
+    """Kept, as one note holds thousands of facts. `zone` tells equal times apart."""
+    passage = Passage(text, None, *rest)
+    return _group(path, passage, [*_rows_of(path, passage)])
+
+
 def _group(path: str, passage: Passage, rows: list[SearchSection]) -> RowGroup:
     if passage.messages:
         return _in_thread(rows, passage.at, passage.thread, anchor_of(path, "", passage.fragment))
@@ -285,9 +302,21 @@ def _by_headings(path: str, text: str, note: Note) -> list[RowGroup]:
             rows = [(later if n else first)._replace(body=p) for n, p in enumerate(parts or [""])]
             groups.append(RowGroup(rows, None, "", path, anchor_of(path, path, fragment)))
     if len(groups) == 1:
-        groups[0] = groups[0]._replace(anchor=anchor_of(path, path, None))
+        groups[0].anchor = anchor_of(path, path, None)
     values = _PART.findall(text[: note.body_start].replace(HIDDEN, "").strip().strip("-").strip())
     return [RowGroup([blank._replace(body=part) for part in values], run=path), *groups]
+
+
+def _around_facts(document: Document, facts: list[Passage]) -> list[RowGroup]:
+    """What a person has written around the facts is a note too."""
+    text, note = document.text, document.note
+    taken = [(0, note.body_start), *(fact.span for fact in facts if fact.span)]
+    taken = sorted([*taken, *comment_spans(text, 0, html=False)])
+    bounds = sorted([*taken, *((h.start, h.end) for h in note.headings), (len(text), 0)])
+    if not any(text[start:end].strip() for (_, start), (end, _) in pairwise(bounds)):
+        return []
+    groups = _by_headings(document.path, blanked(text, taken), note)
+    return [group for group in groups if any(section.body for section in group.sections)]
 
 
 def _weight(message: Message) -> float:
@@ -318,7 +347,7 @@ def _as_written(document: Document, at: datetime | None) -> list[RowGroup]:
             ]
             exchanges.append(_group(path, passage, parts))
         else:
-            others.append(_group(path, passage, [row(passage, span)])._replace(at=at))
+            others.append(replace(_group(path, passage, [row(passage, span)]), at=at))
     taken = sorted(
         [span for span, _ in passages] + [m.span for _, p in passages for m in p.messages if m.span]
     )

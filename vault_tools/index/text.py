@@ -1,6 +1,5 @@
 """The full-text database. Any failure of the copy on disk costs time, and changes no answer."""
 
-import marshal
 import pickle
 import re
 import sqlite3
@@ -8,7 +7,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
-from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -65,7 +64,7 @@ QUICK_BYTES = 2_000_000
 
 _TABLES = {
     "files": "path PRIMARY KEY, digest",
-    "groups": "id INTEGER PRIMARY KEY, path, position, content, size, at, run, thread, anchor, "
+    "groups": "id INTEGER PRIMARY KEY, path, position, content, size, run, at, thread, anchor, "
     "cites_part, cites_note, cites_exchange",
     # Apart from the text, so that ranking reads few pages.
     "places": "id INTEGER PRIMARY KEY, at, date, expires, weight, length, speaker, kind, is_named",
@@ -105,6 +104,15 @@ class Indexing(NamedTuple):
 
 class NotIndexed(Exception):
     """There is much to index, and the caller cannot wait."""
+
+
+class _Prepared(NamedTuple):
+    """A group as the tables hold it."""
+
+    content: int
+    run: int | None
+    values: tuple[object, ...]  # its other columns
+    rows: list[Any]  # for each, the values of `places` and `sections`, and its `_words`
 
 
 class _Database:
@@ -225,7 +233,7 @@ class _Database:
 
         def deliver(path: str, scan: Scan) -> None:
             if scan.result is not None:
-                self._put(path, scan.digest, scan.result)
+                self._put(path, scan.digest, [*map(_Prepared._make, scan.result)])
                 del left[path]
 
         if size > QUICK_BYTES:
@@ -239,49 +247,51 @@ class _Database:
         for done, path in enumerate(left, 1):
             text, scan, digest = view.read(path) or ("", None, "")
             groups = self._corpus.groups(view, path, text, scan) if scan else []
-            later = [
-                (_content(each), partial(_values, path, each, indexing.language))
-                for each in groups
-                if each.sections
-            ]
-            self._put(path, digest if scan else None, later)
+            self._put(path, digest if scan else None, [each for each in groups if each.sections])
             if indexing.progress:
                 indexing.progress(done, len(left))
 
-    def _put(self, path: str, digest: str | None, groups: Sequence[tuple[int, Any]]) -> None:
-        """Only what differs is written, so one more fact or exchange costs little.
-
-        Each group is its `_content`, and its `_values` or a function that gives them.
-        """
+    def _put(self, path: str, digest: str | None, groups: Sequence[RowGroup | _Prepared]) -> None:
+        """Only what differs is written, so one more fact or exchange costs little."""
         run, name = self._database.execute, as_bytes(path)
-        old: dict[int, list[tuple[int, int]]] = {}
+        unplaced = {position: each.content for position, each in enumerate(groups)}
+        old: dict[int, list[int]] = {}
         query = "SELECT id, position, content FROM groups WHERE path = ?"
-        for group, position, content in run(query, (name,)).fetchall():
-            old.setdefault(content, []).append((group, position))
+        for group, position, content in run(query, (name,)):
+            if unplaced.get(position) == content:
+                del unplaced[position]
+            else:
+                old.setdefault(content, []).append(group)
         # The ids of the notes that are everyone's stay apart from a user's, to be read with them.
         last = run("SELECT max(id) FROM groups").fetchone()[0] or (not self._corpus.folder) << 30
-        for position, (content, values) in enumerate(groups):
-            if not old.get(content):
+        for position, content in unplaced.items():
+            if old.get(content):
+                group = old[content].pop(0)
+                run("UPDATE groups SET position = ? WHERE id = ?", (position, group))
+                if self._totals:
+                    self._totals.around.pop(self._totals.run_of.get(group, 0), None)
+            else:
                 last += 1
-                own, rows = values() if callable(values) else values
-                self._insert("groups", last, name, position, content, *own)
-                if self._totals:
-                    self._totals.add(last, len(rows), run=own[2])
-                for row, (place, stored, words) in enumerate(rows, last * STRIDE):
-                    self._insert("places", row, *place)
-                    self._insert("sections", row, *stored)
-                    self._write_words(row, words)
-                if self._vectors:
-                    self._unembedded.add(last)
-            elif (kept := old[content].pop(0))[1] != position:
-                run("UPDATE groups SET position = ? WHERE id = ?", (position, kept[0]))
-                if self._totals:
-                    self._totals.around.pop(self._totals.run_of.get(kept[0], 0), None)
-        for group, _ in (pair for pairs in old.values() for pair in pairs):
+                self._add(last, path, position, groups[position])
+        for group in chain.from_iterable(old.values()):
             self._remove(group)
         run("DELETE FROM files WHERE path = ?", (name,))
         if digest:  # A note with no rows is listed too, so that it is not read again.
             self._insert("files", name, digest)
+
+    def _add(self, group: int, path: str, position: int, new: RowGroup | _Prepared) -> None:
+        if isinstance(new, RowGroup):
+            new = _prepared(path, new, self._indexing.language)
+        own = as_bytes(path), position, new.content, len(new.rows), new.run, *new.values
+        self._insert("groups", group, *own)
+        for row, (place, stored, words) in enumerate(new.rows, group * STRIDE):
+            self._insert("places", row, *place)
+            self._insert("sections", row, *stored)
+            self._write_words(row, words)
+        if self._totals:
+            self._totals.add(group, len(new.rows), new.run)
+        if self._vectors:
+            self._unembedded.add(group)
 
     def _insert(self, table: str, *values: object) -> None:
         self._database.execute(f"INSERT INTO {table} VALUES (?{', ?' * (len(values) - 1)})", values)
@@ -310,20 +320,15 @@ def rows_maker(view: View, token: str, fingerprint: str) -> ScanCheck | None:
     """Makes each note's rows as it is scanned. None in a worker that has other settings."""
     corpus, language, expected = pickle.loads(bytes.fromhex(token))
 
-    def rows(path: str, digest: str, note: Note, text: str) -> list[tuple[int, Any]]:
+    def rows(path: str, digest: str, note: Note, text: str) -> list[tuple[Any, ...]]:
         groups = corpus.groups(view, path, text, view.catalog.view(path, note))
-        return [(_content(each), _values(path, each, language)) for each in groups if each.sections]
+        return [tuple(_prepared(path, each, language)) for each in groups if each.sections]
 
     return rows if fingerprint == expected else None
 
 
-def _content(group: RowGroup) -> int:
-    return number_of(marshal.dumps(([*map(tuple, group.sections)], str(group.at), group[2:]), 2))
-
-
-def _values(path: str, group: RowGroup, language: str) -> Any:
-    """What the tables hold of a group, and of each of its rows."""
-    _, at, thread, run, anchor, source = group
+def _prepared(path: str, group: RowGroup, language: str) -> _Prepared:
+    at, thread, run, source = group.at, group.thread, group.run, group.source
     note, part = split_address(source)
     ways = (note, part), (note, None), ("", part)
     cites = [anchor_of(path, *way) if source else None for way in ways]
@@ -338,7 +343,8 @@ def _values(path: str, group: RowGroup, language: str) -> Any:
         words = _words(section, language)
         rows.append(((*place, bool(section.speaker)), (checksum(stored), *stored), words))
     run_id = number_of(as_bytes(run)) if run else None
-    return (len(rows), _time(at)[0], run_id, as_bytes(thread), anchor, *cites), rows
+    values = _time(at)[0], as_bytes(thread), group.anchor, *cites
+    return _Prepared(group.content, run_id, values, rows)
 
 
 def _words(section: SearchSection, language: str) -> list[list[str]]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from vault_tools.markdown.blocks import CELL, Run, read_simple_structure, read_structure
@@ -14,7 +16,7 @@ from vault_tools.markdown.front_matter import (
 from vault_tools.markdown.inline import InlineScanner
 from vault_tools.markdown.link_syntax import BLOCK_ID
 from vault_tools.markdown.note import Block, Heading, Link, Locator, Mention, Note, Problem, record
-from vault_tools.markdown.spans import Code
+from vault_tools.markdown.spans import MOST_KEPT_PIECES, Code, list_pieces
 
 _BLOCK_ID = re.compile(rf"\^({BLOCK_ID})\s*")
 _BEFORE_BLOCK_ID = ("]]", "`", "$", "**", "__", "\n>")
@@ -41,10 +43,24 @@ _SILENCER = re.compile(
     re.MULTILINE,
 )
 _CONFLICT_MARK = re.compile(r"(?m)(?:^|(?<=\A\ufeff))(?:(?:<{7}|>{7})(?: .*)?|={7}[ \t]*)\r?$")
+_LONG_NOTE, _LONGEST_PIECE = 16_000, 200_000
+# What may reach from one item of a list into the next: comments, formulas, definitions, fences,
+# HTML, an id on a line of its own, and tables.
+_REACHING = re.compile(r"%%|\$\$|\]:|```|~~~|<(?<!\\<)|[\r\n][ \t>]*\^|\|[ \t:]*-|-[ \t:]*\|")
+# The fields of a `Note` that hold records with a line, and the offsets that those have.
+_OFFSETS = {
+    **dict.fromkeys(("links", "split_links", "slips", "footnote_marks"), ("start", "end")),
+    "headings": ("start", "end", "text_start"),
+    "blocks": ("id_start", "start", "end"),
+    "mentions": (),
+    "tags": (),
+}
 
 
 def parse(text: str) -> Note:
     """Any text gives a `Note`; what is wrong with it is recorded there."""
+    if len(text) > _LONG_NOTE and (note := _parse_in_pieces(text)):
+        return note
     return _parse(text, 0)
 
 
@@ -219,28 +235,65 @@ def parse_appended(note: Note, text: str, addition: str) -> Note:
     # It may end a conflict that `text` opens, or stand in an HTML element that is still open.
     if ">>>>>>>" in addition or tail.references:
         return parse(text + addition)
-    offset, lines = len(text), text.count("\n")
+    return _joined([note, _moved(tail, len(text), text.count("\n"))])
 
-    def moved(record: Any, *spans: str) -> Any:
-        shifts = {name: getattr(record, name) + offset for name in spans}
-        return record._replace(line=record.line + lines, **shifts)
 
-    def joined(field: str, *spans: str) -> Any:
-        return (*getattr(note, field), *(moved(r, *spans) for r in getattr(tail, field)))
+def _parse_in_pieces(text: str) -> Note | None:
+    """Scan a long list, such as a user's facts, so that a change costs only the piece it is in."""
+    bounds, scans, lines = find_block(text), [], 0
+    pieces = list_pieces(text, bounds.body_start if bounds else 0)
+    if len(pieces) < 2 or any(end - start > _LONGEST_PIECE for start, end in pieces):
+        return None
+    for start, end in pieces:
+        piece = text[start:end]
+        if not (scan := _piece_at(piece, start, lines)):
+            return None
+        scans.append(scan)
+        lines += piece.count("\n")
+    return _joined(scans)
 
+
+@lru_cache(maxsize=MOST_KEPT_PIECES)
+def _piece_at(piece: str, offset: int, lines: int) -> Note | None:
+    scan = _piece(piece)
+    return scan and _moved(scan, offset, lines)
+
+
+@lru_cache(maxsize=MOST_KEPT_PIECES)
+def _piece(piece: str) -> Note | None:
+    scan = None if _REACHING.search(piece) else _parse(piece, 0)
+    return None if scan is None or scan.references else scan
+
+
+def _moved(note: Note, offset: int, lines: int) -> Note:
+    """The scan of a text without properties, for when that much stands before it."""
+
+    def moved(each: Any, *spans: str) -> Any:
+        shifts = {name: getattr(each, name) + offset for name in spans}
+        return each._replace(line=each.line + lines, **shifts)
+
+    fields: dict[str, Any] = {
+        field: tuple(moved(each, *spans) for each in getattr(note, field))
+        for field, spans in _OFFSETS.items()
+    }
     return note._replace(
-        length=offset + tail.length,
-        links=joined("links", "start", "end"),
-        split_links=joined("split_links", "start", "end"),
-        slips=joined("slips", "start", "end"),
-        footnote_marks=joined("footnote_marks", "start", "end"),
-        mentions=joined("mentions"),
-        headings=joined("headings", "start", "end", "text_start"),
-        blocks=joined("blocks", "id_start", "start", "end"),
-        tags=joined("tags"),
-        footnotes=note.footnotes + tail.footnotes,
-        silenced=(*note.silenced, *((line + lines, rule) for line, rule in tail.silenced)),
-        unclosed=tail.unclosed and moved(tail.unclosed),
-        may_hold_base=note.may_hold_base or tail.may_hold_base,
-        may_hold_code=note.may_hold_code or tail.may_hold_code,
+        length=note.length + offset,
+        silenced=tuple((line + lines, rule) for line, rule in note.silenced),
+        unclosed=note.unclosed and moved(note.unclosed),
+        **fields,
+    )
+
+
+def _joined(scans: list[Note]) -> Note:
+    """One scan, from those of a note's consecutive parts."""
+    fields: dict[str, Any] = {
+        field: tuple(chain.from_iterable(getattr(scan, field) for scan in scans))
+        for field in (*_OFFSETS, "footnotes", "silenced")
+    }
+    return scans[0]._replace(
+        length=scans[-1].length,
+        unclosed=scans[-1].unclosed,
+        may_hold_base=any(scan.may_hold_base for scan in scans),
+        may_hold_code=any(scan.may_hold_code for scan in scans),
+        **fields,
     )

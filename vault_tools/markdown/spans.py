@@ -3,16 +3,21 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from vault_tools.markdown.blocks import code_spans
 
 # Takes the place of what does not show, so that offsets stay as they are.
 HIDDEN = "\0"
 
+_ONLY_LINE_BREAKS = bytes(code if code in b"\r\n" else ord(HIDDEN) for code in range(256))
 _OPENING = re.compile(r"\\[\\%<]|%%|<!--")
 _CLOSING = {"%%": "%%", "<!--": "-->"}
 _LINE_OPENING = re.compile(r"(?:\A|\n)[ \t>]*\Z")
 _FENCE = re.compile(r"(?ms)^[ \t]*(?P<marks>```+|~~~+)[^`\n]*\n.*?(?:^[ \t]*(?P=marks)[`~]*|\Z)")
+# About one in fifty numbered ids ends so.
+_ROUND_ID = re.compile(r"\^(?<= \^)[A-Za-z0-9-]*[05]0\r?\n")
+MOST_KEPT_PIECES = 512
 
 
 class Code:
@@ -54,6 +59,13 @@ def fenced_sources(text: str, language: str) -> Iterator[tuple[str, int]]:
             yield body[: closing.start()] if closing else body, fence.end()
 
 
+def list_pieces(text: str, body_start: int) -> list[tuple[int, int]]:
+    """Cut a text before some of its list items. Their ids decide, so an edit moves no other cut."""
+    lines = (text.rfind("\n", 0, m.start()) + 1 for m in _ROUND_ID.finditer(text, body_start))
+    cuts = (at for at in lines if at > body_start and text.startswith("- ", at))
+    return [*pairwise((0, *cuts, len(text)))]
+
+
 def opens_line(text: str, offset: int) -> bool:
     """Whether only spaces and the marks of a quote stand before an offset in its line."""
     return _LINE_OPENING.search(text, max(0, offset - 40), offset) is not None
@@ -86,15 +98,21 @@ def comment_spans(text: str, body_start: int, *, html: bool) -> Iterator[tuple[i
 def masked(text: str, body_start: int) -> str:
     """With `HIDDEN` for comments and fenced code, in which nothing is a field or a claim."""
     text = blanked(text, comment_spans(text, body_start, html=True))
-    return blanked(text, [fence.span() for fence in _FENCE.finditer(text, body_start)])
+    fences = _FENCE.finditer(text, body_start) if "```" in text or "~~~" in text else ()
+    return blanked(text, [fence.span() for fence in fences])
 
 
 def blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
     """With `HIDDEN` for all but the line breaks of the spans, which come in order."""
-    pieces: list[str] = []
-    at = 0
+    runs = [[0, 0]]
     for start, end in spans:
-        start = max(start, at)
-        pieces += text[at:start], re.sub(r"[^\r\n]+", lambda m: HIDDEN * len(m[0]), text[start:end])
-        at = max(end, at)
+        if start > runs[-1][1]:
+            runs.append([start, end])
+        elif end > runs[-1][1]:
+            runs[-1][1] = end
+    pieces, at = list[str](), 0
+    for start, end in runs:
+        hidden = text[start:end].encode("ascii", "replace").translate(_ONLY_LINE_BREAKS).decode()
+        pieces += text[at:start], hidden
+        at = end
     return "".join(pieces) + text[at:]

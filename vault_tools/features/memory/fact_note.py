@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from vault_tools.core.clock import system_clock
@@ -39,7 +39,7 @@ from vault_tools.markdown import elements as md
 from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.labels import BareLabels, label_key
 from vault_tools.markdown.note import Note, Problem
-from vault_tools.markdown.spans import masked
+from vault_tools.markdown.spans import MOST_KEPT_PIECES, list_pieces, masked
 
 KIND, KEY, SINCE, SOURCE = "fact", "Key", "Since", "Source"
 # In a note that a person made, their own lists are not ours: the facts go under this heading.
@@ -100,6 +100,9 @@ class Listed(NamedTuple):
     is_ended: bool  # whatever the clock says
     until: datetime | None
     supersedes: tuple[str, ...]  # addresses, in lower case
+    fragment: str
+    wording: str  # this and the next are as facts are compared
+    key: str
     problems: tuple[Problem, ...] = ()
     successor: "Listed | None" = None
 
@@ -128,30 +131,28 @@ def passages(document: Document) -> Iterator[Passage]:
     if note.conflicts:  # A marker would be read as a part of the fact above it.
         text = CONFLICT_MARKER.sub(lambda line: "\n" * len(line[0]), text)
     listed, problems = listing(document.path, text, note)
-    uses = Counter(each.stated.address.lower() for each in listed if each.statement.id)
+    doubled = set[str]()
     try:
         document.require_merged()
         document.require_understood(problems)
         document.require_distinct_ids()
     except VaultError as error:
         warn(f"a part of {document.path} is left out of recall: {error}")
+        uses = Counter(each.fragment.lower() for each in listed if each.fragment)
+        doubled = {name for name, count in uses.items() if count > 1}
     spans = [whole_lines(text, *each.span) for each in listed]
     for each, span in zip(listed, spans, strict=True):
         fact, key, successor = each.stated, each.stated.key or "", each.successor
-        is_sound = not (each.problems or note.conflicts) and uses[fact.address.lower()] < 2
+        is_sound = not (each.problems or note.conflicts or each.fragment.lower() in doubled)
         yield Passage(
-            *(fact.text * is_sound, span, _fragment(each), KIND, key, fact.at, each.until),
+            *(fact.text * is_sound, span, each.fragment, KIND, key, fact.at, each.until),
             key=key,
             source=fact.source or "",
-            replaced_by=_fragment(successor) if successor else "",
+            replaced_by=successor.fragment if successor else "",
         )
     for (_, start), (end, _) in pairwise([(0, 0), *spans, (len(text), 0)]):
-        for unread in _OUR_ENTRY.finditer(text, start, end):
+        for unread in _OUR_ENTRY.finditer(text, start, end) if start < end else ():
             yield Passage("", unread.span(), unread[1] or "", KIND)
-
-
-def _fragment(listed: Listed) -> str:
-    return listed.stated.address.partition("#")[2]
 
 
 def drop_references(erasure: Erasure, document: Document) -> None:
@@ -178,16 +179,17 @@ def _listing(
 ) -> tuple[list[Listed], list[Problem]]:
     shown, at = _shown(text, body_start), body_start
     found, slips = list[Listed](), list[re.Match[str]]()
-    for item in (*_AS_WRITTEN.finditer(shown, body_start), None):
-        if at < (stop := item.start() if item else len(shown)):
+    pieces = ((max(first, body_start), last) for first, last in list_pieces(shown, body_start))
+    unedited = (_unedited(path, shown[first:last], first) for first, last in pieces)
+    for item in chain(*unedited, [None]):
+        if at < (stop := item.span[0] if item else len(shown)):
             found += (parsed := _parsed(path, shown, at, stop))
-            read = {_fragment(each).lower() for each in parsed}
+            read = {each.fragment.lower() for each in parsed}
             slips += (m for m in _OWN_ID.finditer(shown, at, stop) if m[0].lower() not in read)
             slips += _NO_SPACE.finditer(shown, max(at - 1, start), min(stop, end))
         if item:
-            span, at = (stop, stop + len(item[0].rstrip())), item.end()
-            known = _as_written(path, *item.groups())
-            found += [Listed(span, *known[1:])] if known else _parsed(path, shown, *span)
+            found.append(item)
+            at = shown.index("\n", item.span[1]) + 1
     listed = _dated([x for x in found if start <= x.span[0] < end or x.statement.kind == KIND])
     problems = [problem for each in listed for problem in each.problems]
     for slip in slips:
@@ -197,6 +199,7 @@ def _listing(
     return listed, problems
 
 
+@lru_cache(maxsize=2)
 def _shown(text: str, body_start: int) -> str:
     """Without comments and code, with plain bullets, and with every offset as it was."""
 
@@ -211,6 +214,16 @@ def statement_of(document: Document, listed: Listed) -> Statement:
     shown = _shown(document.text, document.note.body_start)
     items = md.list_items(md.read_elements(shown, *whole_lines(shown, *listed.span), _BARE))
     return read_claim(next(items), document.path)
+
+
+@lru_cache(maxsize=MOST_KEPT_PIECES)
+def _unedited(path: str, piece: str, offset: int) -> list[Listed]:
+    """The facts that are as we write them, in a piece of the note."""
+    return [
+        Listed((offset + item.start(), offset + item.start() + len(item[0].rstrip())), *known[1:])
+        for item in _AS_WRITTEN.finditer(piece)
+        if (known := _as_written(path, *item.groups()))
+    ]
 
 
 @lru_cache(maxsize=20_000)
@@ -260,9 +273,17 @@ def _listed(statement: Statement, remarks: str = "") -> Listed:
         cited[1] if cited else unescape_inline(source) or None,
     )
     supersedes = tuple(old.lower() for old in statement.supersedes)
-    return Listed(
-        statement.span[:2], fact, statement, bool(struck), _time(details, UNTIL), supersedes
-    )
+    end = bool(struck), _time(details, UNTIL), supersedes
+    names = fact.address.partition("#")[2], wording_of(fact.text), plain_key(fact.key or "")
+    return Listed(statement.span[:2], fact, statement, *end, *names)
+
+
+def wording_of(text: str) -> str:
+    return plain_key(text).rstrip(".!。 ")
+
+
+def plain_key(key: str) -> str:
+    return " ".join(fold(key).split())
 
 
 def _time(details: dict[str, str], label: str) -> datetime | None:

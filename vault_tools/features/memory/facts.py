@@ -1,9 +1,12 @@
 """Adds, lists and ends a user's facts. Those with one key form a history, in the order of time."""
 
+import math
 import re
 import secrets
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
+from heapq import nsmallest
 from itertools import compress
 from operator import ne
 from typing import NamedTuple
@@ -27,10 +30,12 @@ from vault_tools.features.memory.fact_note import (
     is_ours,
     listing,
     our_section,
+    plain_key,
     statement_of,
+    wording_of,
 )
 from vault_tools.features.memory.plugin import FACTS, FACTS_FILE, USER_PROPERTY
-from vault_tools.index.terms import STOP_WORDS, matcher_of, plain_letters, spellings, split_words
+from vault_tools.index.terms import STOP_WORDS, plain_letters, spellings, split_words, stems
 from vault_tools.links.formatter import LinkFormatter
 from vault_tools.links.fragments import heading_fragment, split_address
 from vault_tools.markdown.elements import set_fields
@@ -81,7 +86,7 @@ def remember(vault: Vault, user: str, told: Told, language: str) -> RememberedFa
         document = edit.open_optional(path, FACTS) or edit.create(path, _first_text(), FACTS)
         document.require_writable()
         listed, problems = listing(path, document.text, document.note)
-        wanted = fold(escape_inline(told.key or _wording(told.text)))
+        wanted = fold(escape_inline(told.key or wording_of(told.text)))
         # A slip stops only what it concerns: the item that it is in, which may hide a key.
         document.require_understood(x for x in problems if wanted in _item_at(document, x.line))
         fact, same, ended, following = _placed(document, listed, told, now)
@@ -98,7 +103,8 @@ def remember(vault: Vault, user: str, told: Told, language: str) -> RememberedFa
             # It says whose the note is, should Obsidian put it in the trash without its folder.
             edit.set_properties(document, {USER_PROPERTY: user})
         is_past = fact.until and fact.until <= now  # It contradicts nothing that holds now.
-        return fact, [x for x in listed if x.holds(now) and not (is_past or x in (same, *ended))]
+        changed = {each.span for each in (same, *ended) if each}
+        return fact, [x for x in listed if x.holds(now) and not (is_past or x.span in changed)]
 
     with vault.store.locked():
         require_own_folder(vault.root, user)
@@ -118,12 +124,13 @@ def _placed(
     document: Document, listed: list[Listed], told: Told, now: datetime
 ) -> tuple[RememberedFact, Listed | None, list[Listed], Listed | None]:
     """The fact, the one that it repeats, those that it ends, and the one that ends it."""
-    start, wording = (told.at or now).replace(microsecond=0), _wording(told.text)
+    start, wording = (told.at or now).replace(microsecond=0), wording_of(told.text)
     expiry = later(start, told.ttl) if told.ttl else None
     replaced = _named(_all(document), told.replaces, now) if told.replaces else []
     key = told.key or next((each.stated.key for each in replaced), None)
-    history = [x for x in listed if key and _has_key(x, key) and x not in replaced]
-    alike = [x for x in listed if _wording(x.stated.text) == wording and _fits_key(x, key)]
+    plain = plain_key(key or "")
+    history = [x for x in listed if key and x.key == plain and x not in replaced]
+    alike = [x for x in listed if x.wording == wording and (not key or x.key in ("", plain))]
 
     def is_in_force(each: Listed) -> bool:
         return each.held(start) if told.at else each.holds(now)
@@ -182,10 +189,6 @@ def _written(
         yield from _revised(document, following, {SUPERSEDES: _links(*kept, fact.address)})
 
 
-def _wording(text: str) -> str:
-    return " ".join(fold(text).split()).rstrip(".!。 ")
-
-
 def _links(*addresses: str) -> str | None:
     ids = (address.partition("#^")[2] for address in addresses)
     return ", ".join(f"[[#^{each}]]" for each in dict.fromkeys(ids) if each) or None
@@ -197,10 +200,15 @@ def _similar(
     """Those that share the most telling words with it."""
     words = dict.fromkeys(split_words(plain_letters(fact.text).replace(".", " ")))
     telling = [w for w in words if w not in STOP_WORDS and w not in ("user", fold(user))]
-    phrases = [x for word in telling[:_MOST_COMPARED_WORDS] for x in spellings(word, language)]
-    with matcher_of((each.stated.text for each in others), language) as matching:
-        places = matching(" OR ".join(phrases)) if phrases else []
-    return [others[place].fact for place in places[:_MOST_SIMILAR]]
+    held = [f" {text} " for text in stems((each.stated.text for each in others), language)]
+    scores = defaultdict[int, float](float)
+    for word in telling[:_MOST_COMPARED_WORDS]:
+        forms = [f" {form} " for form in stems(spellings(word, language)) if form]
+        holding = {at for form in forms for at, text in enumerate(held) if form in text}
+        for at in holding:
+            scores[at] += math.log(1 + len(held) / len(holding))
+    best = nsmallest(_MOST_SIMILAR, scores, lambda at: (-scores[at], len(held[at]), at))
+    return [others[at].fact for at in best]
 
 
 def retract(vault: Vault, user: str, name: str) -> list[RememberedFact]:
@@ -216,13 +224,13 @@ def retract(vault: Vault, user: str, name: str) -> list[RememberedFact]:
 
 def _named(listed: list[Listed], name: str, now: datetime) -> list[Listed]:
     """The facts with that key, address or text. One that a person typed may have only its text."""
-    holding, typed = [each for each in listed if each.holds(now)], _wording(name)
+    holding, typed = [each for each in listed if each.holds(now)], wording_of(name)
     note, fragment = split_address(name) if "#" in name else ("", name)
     block_id = fold(fragment).removeprefix("^")
-    chosen = [each for each in holding if _has_key(each, name)] or [
+    chosen = [each for each in holding if each.key == plain_key(name)] or [
         each
         for each in holding
-        if _wording(each.stated.text) == typed
+        if each.wording == typed
         or (
             block_id == (each.statement.id or "").lower() != ""
             and fold(note) in ("", path := fold(each.statement.path), path[:-3])
@@ -236,14 +244,6 @@ def _named(listed: list[Listed], name: str, now: datetime) -> list[Listed]:
             f"{hint}(`facts` lists those that hold)"
         )
     return chosen
-
-
-def _has_key(listed: Listed, key: str) -> bool:
-    return fold(listed.stated.key or "").split() == fold(key).split()
-
-
-def _fits_key(listed: Listed, key: str | None) -> bool:
-    return not (key and listed.stated.key) or _has_key(listed, key)
 
 
 def new_id(text: str) -> str:
