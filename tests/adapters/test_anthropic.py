@@ -122,8 +122,8 @@ def test_no_path_leaves_the_folder(make_vault, path):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ({"command": "create", "path": "/memories/b.md"}, "needs file_text"),
-        ({"command": "shred"}, "no command shred"),
+        ({"command": "create", "path": "/memories/b.md"}, "create.file_text: Field required"),
+        ({"command": "shred"}, "'shred' .* does not match any .* 'view', 'create'"),
         ({"command": "delete", "path": "/memories"}, "itself"),
         ({"command": "delete", "path": "/memories/a"}, "does not exist"),
         ({"command": "create", "path": "/memories/A.md", "file_text": ""}, "too like|exists"),

@@ -6,15 +6,19 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from types import UnionType
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from vault_tools.adapters.plugin import MEMORY_FILE, own_folder
 from vault_tools.core.errors import VaultError, os_reason
 from vault_tools.core.paths import folder_of, is_hidden, is_note, name_of, name_problem, user_of
+from vault_tools.core.validation import describe
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.edit import Edit
+from vault_tools.edits.text import rewritten
 from vault_tools.markdown.front_matter import load_properties
-from vault_tools.storage.files import encode
+from vault_tools.markdown.scanner import parse
 from vault_tools.vault.vault import Vault, as_vault
 
 try:
@@ -32,15 +36,9 @@ _MARK = f"{TYPE_PROPERTY}: {MEMORY_FILE.name}\n"
 _MARKED = re.compile(rf"\A---\n{_MARK}---\n|\A(---\n(?:(?!---\n).*\n)*?){_MARK}")
 _AS_NOTE = "~.md"
 _MOST_SHOWN = 16_000  # characters, as the model is told of this tool
-# What each command must be given, since the SDK builds commands without checking them.
-_FIELDS: dict[str, dict[str, type | UnionType]] = {
-    "view": {"path": str},
-    "create": {"path": str, "file_text": str},
-    "str_replace": {"path": str, "old_str": str, "new_str": str | None},
-    "insert": {"path": str, "insert_line": int, "insert_text": str},
-    "delete": {"path": str},
-    "rename": {"old_path": str, "new_path": str},
-}
+_COMMAND: TypeAdapter[Any] = TypeAdapter(
+    Annotated[beta.BetaMemoryTool20250818Command, Field(discriminator="command")]
+)
 
 
 @contextmanager
@@ -74,13 +72,13 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
 
     def execute(self, command: beta.BetaMemoryTool20250818Command) -> str:
         """Check the fields of one of the model's commands, and run it."""
-        name = str(getattr(command, "command", None))
-        if name not in _FIELDS:
-            raise ToolError(f"there is no command {name:.40}; use one of {', '.join(_FIELDS)}")
-        for field, kind in _FIELDS[name].items():
-            if not isinstance(getattr(command, field, None), kind):
-                raise ToolError(f"{name} needs {field}, as {'a number' if kind is int else 'text'}")
-        return str(super().execute(command))
+        # The SDK builds commands without checking them.
+        given = {k: v for k, v in getattr(command, "__dict__", {}).items() if v is not None}
+        try:
+            checked = _COMMAND.validate_python({"new_str": "", **given})
+        except ValidationError as error:
+            raise ToolError(f"correct the command: {describe(error)}") from None
+        return str(super().execute(checked))
 
     @_told_to_the_model()
     def view(self, command: beta.BetaMemoryTool20250818ViewCommand) -> str:
@@ -93,11 +91,9 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
                 "excluding hidden items:\n" + "\n".join(rows)
             )
         text = _unmarked(self.vault.store.read(self._existing(shown)).text)
-        first, last = 1, -1
-        if command.view_range:
-            if [*map(type, command.view_range)] != [int, int]:
-                raise ToolError("view_range is the first and the last line; -1 is the end")
-            first, last = command.view_range
+        if len(wanted := command.view_range or [1, -1]) != 2:
+            raise ToolError("view_range is the first and the last line; -1 is the end")
+        first, last = wanted
         lines = _numbered(text, max(first, 1), None if last == -1 else last)
         return _capped(f"Here's the content of {shown} with line numbers:\n{lines}")
 
@@ -246,25 +242,20 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
 
     def _rewrite(self, shown: str, change: Callable[[str], str]) -> tuple[str, str]:
         """Gives the text before and after, as the model sees it."""
-        store = self.vault.store
-        with store.locked():
-            file = store.read(path := self._existing(shown))
+
+        def plan(edit: Edit) -> tuple[str, str]:
+            file = edit.store.read(edit.store.real_path(self._existing(shown), writing=True))
             before = _unmarked(file.text)
-            text = after = _checked(change(before))
-            if before != file.text.replace("\r\n", "\n"):
-                text = _marked(after)
-            if is_note(path):
-                self.vault.write_note(path, text, digest=file.digest)
-                return before, after
-            text = text.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in file.text else text
+            after = _checked(change(before))
+            is_marked = before != file.text.replace("\r\n", "\n")
+            revision = rewritten(file, parse(file.text), _marked(after) if is_marked else after)
+            if is_note(file.path):
+                edit.revise(revision)
+            else:
+                edit.put_unchecked(file, revision.text)
+            return before, after
 
-            def plan(edit: Edit) -> None:
-                edit.overwrite(path, encode(text, file.encoding, path))
-                if store.read(path).digest != file.digest:
-                    raise ToolError(f"{shown} has just changed; view it, and try again")
-
-            self._commit(plan, "write file")
-        return before, after
+        return self.vault.edit(plan, "write file", routine=False)
 
     def _listing(self, folder: str, depth: int) -> Iterator[str]:
         for name in sorted(self.vault.store.names_in(folder)):

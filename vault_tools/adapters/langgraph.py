@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import count, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from vault_tools.adapters.plugin import STORE_ITEM, own_folder
 from vault_tools.core.clock import with_offset
@@ -35,29 +35,17 @@ from vault_tools.storage.files import digest_of
 from vault_tools.vault.vault import Vault, as_vault
 
 try:
-    from langgraph.store import base
+    from langgraph.store import base, memory
 except ModuleNotFoundError as error:
     raise ImportError('VaultStore needs an extra: pip install ".[langgraph]" in a clone') from error
 
 Namespace = tuple[str, ...]
+_Scored = Iterable[tuple[str, float | None]]  # paths
 
 # Windows leaves 260 characters for a whole path. The properties hold the names in full.
 _MOST_FOLDERS, _LONGEST_NAME = 3, 36
 _UNDATED = datetime.fromtimestamp(0, UTC)
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
-
-
-class _Head(NamedTuple):
-    """An item without its value, as the vault's index knows it."""
-
-    path: str
-    namespace: Namespace
-    key: str
-    created_at: datetime
-    updated_at: datetime
-
-    def fields(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if name != "path"}
 
 
 class VaultStore(base.BaseStore):
@@ -96,108 +84,97 @@ class VaultStore(base.BaseStore):
             return None
         with self.vault.reading() as view:
             if isinstance(op, base.GetOp):
-                heads = self._copies(view, tuple(op.namespace), op.key)
-                value = _value_at(view, heads[0].path) if heads else None
-                return None if value is None else base.Item(value=value, **heads[0].fields())
+                copies = self._copies(view, op.namespace, op.key)
+                return _item_at(view, copies[0]) if copies else None
             if isinstance(op, base.SearchOp):
                 return self._search(view, op)
             if isinstance(op, base.ListNamespacesOp):
-                return self._namespaces(view, op)
+                # LangGraph's own store does the matching, over one item for each namespace.
+                outline, heads = memory.InMemoryStore(), self._under(view, ()).values()
+                outline.batch(base.PutOp(head.namespace, "", {}) for head in heads)
+                return outline.batch([op])[0]
         raise VaultError(f"{op!r:.60} is no operation of a store; give a GetOp, PutOp or the like")
 
     def _folder_for(self, namespace: Namespace) -> str:
         return "/".join((self.folder, *map(_file_name, namespace[:_MOST_FOLDERS])))
 
-    def _head(self, path: str, note: Note | None) -> _Head | None:
+    def _head(self, view: View, path: str, prefix: Namespace) -> base.Item | None:
         """A note may be renamed. In another folder, it may be the item of another store."""
-        head = note and _head_of(path, note)
-        return head if head and folder_of(path) == self._folder_for(head.namespace) else None
+        head = _head_of(view.note(path))
+        is_ours = head and folder_of(path) == self._folder_for(head.namespace)
+        return head if head and is_ours and head.namespace[: len(prefix)] == prefix else None
 
-    def _heads(self, view: View, select: Select) -> list[_Head]:
-        return [head for entry in view.find(select) if (head := self._head(*entry))]
-
-    def _copies(self, view: View, namespace: Namespace, key: str) -> list[_Head]:
-        """More than one if a person has copied the note. The first is the item."""
+    def _copies(self, view: View, namespace: Namespace, key: str) -> list[str]:
+        """The paths of an item, several if a person has copied the note. The first counts."""
         folder = self._folder_for(namespace)
-        heads = self._heads(view, Select(keyed=((_identities, (folder, namespace, key)),)))
+        found = view.find(Select(keyed=((_identities, (folder, tuple(namespace), key)),)))
         usual = f"{folder}/{_file_name(key)}.md"
-        if not heads and (note := view.note(usual)) and note.invalid_properties:
+        if not found and (note := view.note(usual)) and note.invalid_properties:
             raise DocumentIOError(f"the properties of {usual} are not valid YAML; mend them")
-        return sorted(heads, key=lambda head: head.path != usual)
+        return sorted((entry.path for entry in found), key=lambda path: path != usual)
 
-    def _under(self, view: View, prefix: Namespace) -> Iterator[_Head]:
-        """In the order of their first `put`, with the items of a namespace together."""
-        heads = self._heads(view, Select(STORE_ITEM, self._folder_for(prefix)))
-        grouped: dict[Namespace, list[_Head]] = {}
-        for head in sorted(heads, key=lambda head: head.created_at):
-            if head.namespace[: len(prefix)] == prefix:
-                grouped.setdefault(head.namespace, []).append(head)
-        return (head for group in grouped.values() for head in group)
+    def _under(self, view: View, prefix: Namespace) -> dict[str, base.Item]:
+        """By path, in the order of their first `put`, with the items of a namespace together."""
+        found = view.find(Select(STORE_ITEM, self._folder_for(prefix)))
+        heads = [(path, head) for path, _ in found if (head := self._head(view, path, prefix))]
+        grouped: dict[Namespace, dict[str, base.Item]] = {}
+        for path, head in sorted(heads, key=lambda pair: pair[1].created_at):
+            grouped.setdefault(head.namespace, {})[path] = head
+        return {path: head for group in grouped.values() for path, head in group.items()}
 
     def _search(self, view: View, op: base.SearchOp) -> list[base.SearchItem]:
-        prefix = tuple(op.namespace_prefix)
+        prefix, wanted = tuple(op.namespace_prefix), (op.filter or {}).items()
         if min(op.offset, op.limit) < 0:
             raise VaultError("a search's limit and offset cannot be negative")
 
-        def items(scored: Iterable[tuple[_Head | None, float | None]]) -> Iterator[base.SearchItem]:
-            for head, score in scored:
-                if head is None or head.namespace[: len(prefix)] != prefix:
+        def items(scored: _Scored) -> Iterator[base.SearchItem]:
+            for path, score in scored:
+                head = self._head(view, path, prefix)
+                if head is None or path != self._copies(view, head.namespace, head.key)[0]:
                     continue
                 try:
-                    is_first = head == self._copies(view, head.namespace, head.key)[0]
-                    value = _value_at(view, head.path) if is_first else None
+                    item = _item_at(view, path)
                 except DocumentIOError as error:
                     warn(f"an item is left out: {error}")
                     continue
-                wanted = (op.filter or {}).items()
-                if value is not None and all(_fits(value.get(k), each) for k, each in wanted):
-                    yield base.SearchItem(value=value, score=score, **head.fields())
+                if item and all(_fits(item.value.get(key), each) for key, each in wanted):
+                    yield base.SearchItem(**item.dict(), score=score)
 
-        def page(scored: Iterable[tuple[_Head | None, float | None]]) -> list[base.SearchItem]:
+        def page(scored: _Scored) -> list[base.SearchItem]:
             return [*islice(items(scored), op.offset, op.offset + op.limit)]
 
         if not (op.query and op.query.strip()):
-            return page((head, None) for head in self._under(view, prefix))
+            return page((path, None) for path in self._under(view, prefix))
         query = plain_query(op.query, language=self.vault.settings.language)
-        inside = self._folder_for(prefix) + "/"
+        inside, now = self._folder_for(prefix) + "/", with_offset(self.vault.clock())
 
         def best(index: SearchIndex) -> list[base.SearchItem]:
-            now = with_offset(self.vault.clock())
             ranked = rank(index, query, now, lambda place: place.path.startswith(inside))
-            paths = ((found.place.path, found.score) for found in ranked)
-            return page((self._head(path, view.note(path)), score) for path, score in paths)
+            return page((found.place.path, found.score) for found in ranked)
 
         if not query.words:
             return []
         return with_search_index(view, [_Values(self.folder)], self.vault.indexing, best)
 
-    def _namespaces(self, view: View, op: base.ListNamespacesOp) -> list[Namespace]:
-        found = {
-            head.namespace[: op.max_depth]
-            for head in self._under(view, ())
-            if all(_meets(head.namespace, each) for each in op.match_conditions or ())
-        }
-        return sorted(found)[op.offset : op.offset + op.limit]
-
     def _draft(self, edit: Edit, puts: Iterable[base.PutOp]) -> list[str]:
         """Gives the notes that go to the trash instead, since a person has written in them."""
         with self.vault.reading() as view:
-            found = [(op, self._copies(view, tuple(op.namespace), op.key)) for op in puts]
+            found = [(op, self._copies(view, op.namespace, op.key)) for op in puts]
         annotated, drafted, start = [], set[str](), with_offset(self.vault.clock())
         for position, (op, copies) in enumerate(found):
             # The times keep the order of a batch.
             now = (start + timedelta(microseconds=position)).isoformat()
             if op.value is None:
-                for head in copies:
-                    document = edit.open(head.path, STORE_ITEM)
+                for path in copies:
+                    document = edit.open(path, STORE_ITEM)
                     body = document.text[document.note.body_start :]
                     block = _block_in(body, 0)
                     if block and not (body[: block.span[0]] + body[block.span[1] :]).strip():
-                        edit.delete(head.path)
+                        edit.delete(path)
                     else:
-                        annotated.append(head.path)
+                        annotated.append(path)
             elif copies:
-                _update(edit, copies[0].path, op, now)
+                _update(edit, copies[0], op, now)
             else:
                 path = self._free_path(op, drafted)
                 drafted.add(path)
@@ -205,7 +182,7 @@ class VaultStore(base.BaseStore):
         return annotated
 
     def _free_path(self, op: base.PutOp, drafted: set[str]) -> str:
-        stem = f"{self._folder_for(tuple(op.namespace))}/{_file_name(op.key)}"
+        stem = f"{self._folder_for(op.namespace)}/{_file_name(op.key)}"
         paths = (f"{stem} ({number}).md" if number > 1 else f"{stem}.md" for number in count(1))
         with self.vault.index.lock:
             named_like = View(self.vault.index).resolver.candidates
@@ -227,20 +204,20 @@ def _file_name(label: str) -> str:
     return f"{portable_name(words, _LONGEST_NAME - 9)}~{seal}"
 
 
-def _head_of(path: str, note: Note) -> _Head | None:
-    properties = PropertyReader(note.properties)
-    key = properties.text("key") or ""
-    if declared_type(note.properties) != STORE_ITEM.name:
+def _head_of(note: Note | None) -> base.Item | None:
+    """An item without its value, as the vault's index knows it."""
+    if note is None or declared_type(note.properties) != STORE_ITEM.name:
         return None
+    properties = PropertyReader(note.properties)
     namespace = tuple(map(unescape_inline, properties.texts("namespace")))
+    key = unescape_inline(properties.text("key") or "")
     created = with_offset(properties.time("created_at") or _UNDATED)
     updated = with_offset(properties.time("updated_at") or created)
-    return _Head(path, namespace, unescape_inline(key), created, updated)
+    return base.Item(namespace=namespace, key=key, value={}, created_at=created, updated_at=updated)
 
 
 def _identities(view: View, path: str) -> list[tuple[str, Namespace, str]]:
-    note = view.note(path)
-    head = note and _head_of(path, note)
+    head = _head_of(view.note(path))
     return [(folder_of(path), head.namespace, head.key)] if head else []
 
 
@@ -260,9 +237,12 @@ def _value_in(path: str, text: str, note: Note) -> dict[str, Any]:
     return value
 
 
-def _value_at(view: View, path: str) -> dict[str, Any] | None:
+def _item_at(view: View, path: str) -> base.Item | None:
     text, note, _ = view.read(path) or ("", None, "")
-    return note and _value_in(path, text, note)
+    item = _head_of(note)
+    if item and note:
+        item.value = _value_in(path, text, note)
+    return item
 
 
 def _block_for(op: base.PutOp) -> str:
@@ -307,7 +287,7 @@ class _Values:
     folder: str
 
     def groups(self, view: View, path: str, text: str, note: Note) -> list[RowGroup]:
-        head, properties = _head_of(path, note), PropertyReader(note.properties)
+        head, properties = _head_of(note), PropertyReader(note.properties)
         if head is None:
             return []
         try:
@@ -360,12 +340,3 @@ def _compares(value: Any, sign: str, other: Any) -> bool:
         return ordered(float(value), float(other))
     except (TypeError, ValueError, OverflowError):
         return isinstance(value, str) and isinstance(other, str) and ordered(value, other)
-
-
-def _meets(namespace: Namespace, condition: base.MatchCondition) -> bool:
-    size = len(condition.path)
-    start = 0 if condition.match_type == "prefix" else len(namespace) - size
-    return size <= len(namespace) and all(
-        wanted in ("*", label)
-        for wanted, label in zip(condition.path, namespace[start:], strict=False)
-    )
