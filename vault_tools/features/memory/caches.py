@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vault_tools.core.paths import USERS_FOLDER
 from vault_tools.features.memory.phrase import Phrase
-from vault_tools.features.prompts.forgetting import scrub_steps
+from vault_tools.features.prompts.step_cache import scrub_steps
 from vault_tools.index.cache import former_cache_folders, scrub_scans
 from vault_tools.index.text import scrub_search_index
 from vault_tools.index.view import View

@@ -1,5 +1,7 @@
 """Commands that read part of a file, and that run context templates."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,15 +67,20 @@ def context_command() -> None:
     """Run the templates in Contexts/, and manage their cache."""
 
 
-def _runner(root: Path | None) -> "StepRunner":
-    from vault_tools.features.prompts.runner import StepRunner
+def _with_runner(function: Callable[..., None]) -> Callable[..., None]:
+    """Add `--vault` and `--format` to a command, which is given a `StepRunner` first."""
 
-    return StepRunner(open_vault(root))
+    @wraps(function)
+    def run(root: Path | None, **values: Any) -> None:
+        from vault_tools.features.prompts.runner import StepRunner
 
+        vault = open_vault(root)
+        # A bare name is a template's, even if the working folder has a folder of that name.
+        if Path(values.get("template") or "").is_file():
+            values["template"] = typed_address(vault, values["template"])
+        function(StepRunner(vault), **values)
 
-def _template(runner: "StepRunner", typed: str) -> str:
-    """A bare name is a template's, even if the working folder has a file or folder of that name."""
-    return typed_address(runner.vault, typed) if Path(typed).is_file() else typed
+    return vault_option(format_option()(run))
 
 
 def _variables(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -95,14 +102,12 @@ def _variables(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
     help="The value of {{NAME}}. May be repeated.",
 )
 @click.option("--fresh", is_flag=True, help="Run every step, and replace what is cached.")
-@vault_option
-@format_option()
+@_with_runner
 def run_command(
-    template: str, variables: dict[str, str], fresh: bool, root: Path | None, output_format: str
+    runner: "StepRunner", template: str, variables: dict[str, str], fresh: bool, output_format: str
 ) -> None:
     """Run the steps of TEMPLATE, a name in Contexts/ or a path, and print their outputs."""
-    runner = _runner(root)
-    run = runner.run(_template(runner, template), variables, fresh=fresh)
+    run = runner.run(template, variables, fresh=fresh)
     texts = (
         f"## {step.id} ({'cached' if step.cached else 'ran'}: {step.reason})\n\n{step.output}"
         for step in run.steps
@@ -111,11 +116,10 @@ def run_command(
 
 
 @context_command.command("list")
-@vault_option
-@format_option()
-def list_command(root: Path | None, output_format: str) -> None:
+@_with_runner
+def list_command(runner: "StepRunner", output_format: str) -> None:
     """List the templates."""
-    paths = _runner(root).templates()
+    paths = runner.templates()
     emit(output_format, paths, paths)
 
 
@@ -126,12 +130,10 @@ def cache_command() -> None:
 
 @cache_command.command("list")
 @click.argument("template", required=False)
-@vault_option
-@format_option()
-def cache_list_command(template: str | None, root: Path | None, output_format: str) -> None:
+@_with_runner
+def cache_list_command(runner: "StepRunner", template: str | None, output_format: str) -> None:
     """List the cached steps of TEMPLATE, or of every template."""
-    runner = _runner(root)
-    steps = runner.cached_steps(template and _template(runner, template))
+    steps = runner.cached_steps(template)
     if output_format == "json":
         return print_json(steps)
     return print_table(
@@ -142,10 +144,8 @@ def cache_list_command(template: str | None, root: Path | None, output_format: s
 
 @cache_command.command("clear")
 @click.argument("template", required=False)
-@vault_option
-@format_option()
-def cache_clear_command(template: str | None, root: Path | None, output_format: str) -> None:
+@_with_runner
+def cache_clear_command(runner: "StepRunner", template: str | None, output_format: str) -> None:
     """Remove the cached steps of TEMPLATE, or of every template."""
-    runner = _runner(root)
-    removed = runner.clear_cache(template and _template(runner, template))
+    removed = runner.clear_cache(template)
     emit(output_format, {"removed": removed}, [f"Removed {count(removed, 'cached step')}."])

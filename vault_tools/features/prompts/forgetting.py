@@ -1,18 +1,14 @@
-"""Takes what a user has forgotten out of the saved sets and the cached steps."""
+"""Takes what a user has forgotten out of the saved sets."""
 
 import json
 import os
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from vault_tools.core.paths import STATE_FOLDER
-from vault_tools.features.prompts.step_cache import StepCache
 from vault_tools.storage.atomic import write_output
 from vault_tools.storage.files import digest_of, read_bytes
-from vault_tools.storage.state import cache_folder, open_existing
 
 SETS = f"{STATE_FOLDER}/resources"
 _SETTINGS = ("id", "kind", "policy", "position", "viewport")
@@ -57,21 +53,3 @@ def revised_sets(
 def save_sets(root: Path, revised: Iterable[tuple[str, str | None]]) -> None:
     for path, text in revised:
         write_output(root / path, text) if text else os.remove(root / path)
-
-
-def scrub_steps(root: Path, user: str, folder: str, holds: Callable[[str], bool]) -> list[Path]:
-    """Delete the user's cached steps, and unscoped ones that read their notes or have the text.
-
-    An output may say the same in other words. Gives the cache's file, unless that is damaged.
-    """
-    file, owner = cache_folder(root) / "steps.sqlite", StepCache(root, user).owner
-
-    def goes(of: str, basis: str, content: str) -> bool:
-        is_spoilt = json.dumps(f"{folder}/")[:-1] in basis or holds(content)
-        return of == owner or (not of and is_spoilt)
-
-    with suppress(sqlite3.Error, OSError), closing(open_existing(file)) as database:
-        database.create_function("goes", 3, goes)
-        database.executescript("DELETE FROM steps WHERE goes(owner, basis, content); VACUUM")
-        return [file]
-    return []

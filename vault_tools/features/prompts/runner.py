@@ -11,7 +11,7 @@ from vault_tools.core.limits import MAX_NOTE_BYTES
 from vault_tools.core.paths import PathLike, fold, is_note, title_of
 from vault_tools.features.prompts.plugin import TEMPLATE
 from vault_tools.features.prompts.resources import Position, Resource, ResourceManager
-from vault_tools.features.prompts.step_cache import Basis, Entry, StepCache
+from vault_tools.features.prompts.step_cache import Entry, StepCache, text_digest
 from vault_tools.features.prompts.template import (
     PASS_THROUGH,
     Input,
@@ -25,7 +25,6 @@ from vault_tools.links.fragments import Address
 from vault_tools.markdown.scanner import parse
 from vault_tools.retrieval.content import NoTextError, read_content
 from vault_tools.retrieval.pages import fenced
-from vault_tools.storage.files import digest_of
 from vault_tools.vault.vault import Vault, as_vault
 
 # Takes chat messages and the model's name, if there is one. Raises if the answer is cut off.
@@ -131,7 +130,7 @@ class StepRunner:
         now = with_offset(self.vault.clock())
         return [
             CachedStep(
-                *(e.template, e.step, e.basis.model),
+                *(e.template, e.step, e.basis["model"]),
                 *(format_time(e.created), format_time(e.created + e.ttl)),
                 expired=not e.created <= now < e.created + e.ttl,
                 characters=len(e.content),
@@ -165,7 +164,9 @@ class StepRunner:
         self, plan: StepPlan, digest: str, texts: _Texts, earlier: list[StepResult], fresh: bool
     ) -> StepResult:
         """Give a step's output, from the cache if it may. `digest` is the template's."""
-        path, model, inputs, pieces = plan.surroundings.path, plan.model, {}, []
+        path, model, pieces = plan.surroundings.path, plan.model, []
+        basis = {"template": digest}
+        basis |= {f"variable {name}": text_digest(value) for name, value in plan.variables.items()}
         size = sum(len(result.output) for result in earlier)
         for item in plan.inputs:
             source = item.source
@@ -175,18 +176,17 @@ class StepRunner:
                 raise VaultError(
                     f"the run passes {_MOST_CHARACTERS:,} characters; narrow the inputs"
                 )
-            inputs[item.name] = _digest(text)
+            basis[f"input {item.name}"] = text_digest(text)
             bare = isinstance(source, int) and model == PASS_THROUGH
             pieces.append(text if bare else f"Input: {item.name}\n{fenced(text)}")
         prompt = "\n\n".join(filter(None, (*pieces, plan.prompt)))
         if plan.ttl is None:
             return StepResult(plan.id, self._output(prompt, model), False, "no @cache")
 
-        variables = {name: _digest(value) for name, value in plan.variables.items()}
         # A stub's output is never served to a real run.
         backend = "endpoint" if self._complete is None else "function"
         backend = PASS_THROUGH if model == PASS_THROUGH else backend
-        basis = Basis(digest, model or "", variables, inputs, _digest(prompt), backend)
+        basis |= {"model": model or "", "backend": backend, "prompt": text_digest(prompt)}
         with self._cache.making(path, plan.id, basis):
             entry = None if fresh else self._cache.get(path, plan.id, basis)
             now = with_offset(self.vault.clock())
@@ -237,10 +237,6 @@ class StepRunner:
 
 def _named(plan: StepPlan) -> str:
     return f'{plan.surroundings.path}:{plan.line}: the step "{plan.id}"'
-
-
-def _digest(text: str) -> str:
-    return digest_of(text.encode(errors="surrogatepass"))
 
 
 def _is_in_template_folder(path: str) -> bool:
