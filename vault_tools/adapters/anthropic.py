@@ -12,7 +12,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from vault_tools.adapters.plugin import MEMORY_FILE, own_folder
 from vault_tools.core.errors import VaultError, os_reason
-from vault_tools.core.paths import folder_of, is_hidden, is_note, name_of, name_problem, user_of
+from vault_tools.core.paths import folder_of, is_hidden, is_note, name_of, require_linkable, user_of
 from vault_tools.core.validation import describe
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.edit import Edit
@@ -226,8 +226,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
         part = path
         while part != self.folder and not store.exists(part):
             folder, name = folder_of(part), name_of(part)
-            if problem := name_problem(name):
-                raise ToolError(f"{name!r} cannot be a name in a vault: {problem}; choose another")
+            require_linkable(name)
             for twin in store.names_like(folder, name) + store.names_like(folder, name + _AS_NOTE):
                 if f"{folder}/{twin}" != moving or part != path:
                     taken = twin.removesuffix(_AS_NOTE)

@@ -3,9 +3,8 @@
 import os
 from typing import TYPE_CHECKING
 
-from vault_tools.core.errors import VaultError
 from vault_tools.core.lazy import lazily
-from vault_tools.core.paths import inside_path, name_problem, require_own_folder, user_of
+from vault_tools.core.paths import inside_path, require_linkable, require_own_folder, user_of
 from vault_tools.documents.doctype import DocType, OwnWords
 from vault_tools.vault.plugins import Plugin
 
@@ -38,8 +37,7 @@ def own_folder(vault: "Vault", folder: str | os.PathLike[str]) -> str:
     vault.require_folder()
     path = ""
     for name in inside_path(vault.root, folder).split("/"):
-        if problem := name_problem(name):
-            raise VaultError(f"{name!r} cannot be a folder's name: {problem}; choose another")
+        require_linkable(name)
         # Two users' ids may differ only in case, and must not meet in one folder.
         is_user = path.lower() == "users/"
         path += (name if is_user else vault.store.spelling_of(path or ".", name)) + "/"

@@ -91,7 +91,11 @@ def as_source(
             + _TO_THE_PAGE_CACHE
         )
     given = [claims] if isinstance(claims, SourceClaim | Mapping) else claims
-    checked = [_checked_claim(as_record(SourceClaim, claim), settings) for claim in given]
+    checked = [as_record(SourceClaim, claim) for claim in given]
+    for claim in checked:
+        claim.statement = as_prose("statement", claim.statement, settings.max_claim_chars)
+        claim.confidence = CONFIDENCE.require(claim.confidence)
+        claim.perspective = as_line("perspective", claim.perspective)
     size = sum(len(claim.statement) for claim in checked)
     if size > settings.max_source_chars:
         raise VaultError(
@@ -102,13 +106,6 @@ def as_source(
         date = date.isoformat()[:10]
     written = as_line("date", str(date) if isinstance(date, int) else date) if date else ""
     return CheckedSource(address, written, TIER.require(tier), checked)
-
-
-def _checked_claim(claim: SourceClaim, settings: InvestigationSettings) -> SourceClaim:
-    claim.statement = as_prose("statement", claim.statement, settings.max_claim_chars)
-    claim.confidence = CONFIDENCE.require(claim.confidence)
-    claim.perspective = as_line("perspective", claim.perspective)
-    return claim
 
 
 def find_capture(vault: Vault, url: str, page: PathLike | None) -> str | None:

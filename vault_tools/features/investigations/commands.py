@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,20 @@ from vault_tools.terminal import (
 Command = Callable[..., Any]
 
 _agent_option = click.option("--agent", metavar="NAME", help="Who acts. Default: the lead.")
+# A command that `_forward` makes has those that are named like its method's optional parameters.
+_OPTIONAL = (
+    click.Option(["--owner"], metavar="NAME", help="The agent that may write to it."),
+    click.Option(["--perspective", "perspectives"], multiple=True, help="Repeat for each."),
+    click.Option(["--primary-tool"], metavar="TOOL", help="What to search with first."),
+    click.Option(["--fallback-tool"], metavar="TOOL", help="What to try if that fails."),
+    click.Option(["--search", "searches"], multiple=True, help="A search tried. Repeat for each."),
+    click.Argument(["description"], required=False),
+    click.Option(
+        ["--prefer"], metavar="CLAIM", help="The claim that stands; the other is overruled."
+    ),
+    click.Option(["--question"], metavar="ID", help="The question that it concerns."),
+    click.Option(["--override"], metavar="REASON", help="Pass an unmet gate, and log why."),
+)
 
 
 @click.group()
@@ -60,15 +75,19 @@ def _subcommand(name: str, *arguments: str, prints: str = "") -> Callable[[Comma
     return register
 
 
-def _plan_options(function: Command) -> Command:
-    for option in (
-        click.option("--fallback-tool", metavar="TOOL", help="What to try if that fails."),
-        click.option("--primary-tool", metavar="TOOL", help="What to search with first."),
-        click.option("--perspective", "perspectives", multiple=True, help="Repeat for each."),
-        click.option("--owner", metavar="NAME", help="The agent that may write to it."),
-    ):
-        function = option(function)
-    return function
+def _forward(name: str, method: str, summary: str, prints: str = "") -> None:
+    """Make a command that only calls a method, whose required parameters are its arguments."""
+    function = getattr(Investigation, method)
+
+    def call(opened: Investigation, **values: Any) -> Any:
+        return function(opened, **{key: value for key, value in values.items() if value != ()})
+
+    _, *parameters = signature(function).parameters.values()
+    required = [each.name for each in parameters if each.default is each.empty]
+    optional = {each.name for each in parameters} - {*required}
+    command = _subcommand(name, *required, prints=prints)(call)
+    command.params += [each for each in _OPTIONAL if each.name in optional]
+    command.help = summary
 
 
 @investigation_command.command("create")
@@ -100,25 +119,20 @@ def _list(root: Path | None, output_format: str) -> None:
     return print_table(("Name", "Phase", "Topic"), ([*row.values()] for row in rows))
 
 
-@_subcommand("add-question", "text", prints="id")
-@_plan_options
-def _add_question(opened: Investigation, **values: Any) -> str:
-    """Add a sub-question, and print its id."""
-    return opened.add_question(**values)
-
-
-@_subcommand("update-question", "question")
-@_plan_options
-def _update_question(opened: Investigation, perspectives: tuple[str, ...], **values: Any) -> None:
-    """Replace a question's owner, perspectives or tools."""
-    opened.update_question(perspectives=perspectives or None, **values)
-
-
-@_subcommand("set-status", "question", "status")
-@click.option("--search", "searches", multiple=True, help="A search tried. Repeat for each.")
-def _set_status(opened: Investigation, **values: Any) -> None:
-    """Set Pending, Investigating, Confirmed or Insufficient."""
-    opened.set_status(**values)
+_forward("add-question", "add_question", "Add a sub-question, and print its id.", prints="id")
+_forward("update-question", "update_question", "Replace a question's owner, perspectives or tools.")
+_forward("set-status", "set_status", "Set Pending, Investigating, Confirmed or Insufficient.")
+_forward(
+    "read", "read_question", "Print one question with its claims, sources and conflicts.", "text"
+)
+_forward("set-confidence", "set_confidence", "Set a claim's confidence to H, M, L, U or I.")
+_forward(
+    "conflict", "record_conflict", "Record that two claims disagree; print the conflict's id.", "id"
+)
+_forward("resolve", "resolve_conflict", "Resolve a conflict.")
+_forward("gap", "add_gap", "Record something that is not known.")
+_forward("checkpoint", "checkpoint", "Record where the work stands.")
+_forward("advance", "advance", "Go to the next phase, and print it.", prints="phase")
 
 
 @_subcommand("record")
@@ -172,45 +186,6 @@ def _claims(opened: Investigation, question: str, output_format: str) -> None:
     return print_table(header, ([cell or "" for cell in row] for row in rows))
 
 
-@_subcommand("read", "question", prints="text")
-def _read(opened: Investigation, question: str) -> str:
-    """Print one question with its claims, sources and conflicts."""
-    return opened.read_question(question)
-
-
-@_subcommand("set-confidence", "claim", "confidence")
-def _set_confidence(opened: Investigation, **values: Any) -> None:
-    """Set a claim's confidence to H, M, L, U or I."""
-    opened.set_confidence(**values)
-
-
-@_subcommand("conflict", "claim_a", "claim_b", prints="id")
-@click.argument("description", required=False)
-def _conflict(opened: Investigation, **values: Any) -> str:
-    """Record that two claims disagree, and print the conflict's id."""
-    return opened.record_conflict(**values)
-
-
-@_subcommand("resolve", "conflict", "resolution")
-@click.option("--prefer", metavar="CLAIM", help="The claim that stands; the other is overruled.")
-def _resolve(opened: Investigation, **values: Any) -> None:
-    """Resolve a conflict."""
-    opened.resolve_conflict(**values)
-
-
-@_subcommand("gap", "text")
-@click.option("--question", metavar="ID", help="The question that it concerns.")
-def _gap(opened: Investigation, **values: Any) -> None:
-    """Record something that is not known."""
-    opened.add_gap(**values)
-
-
-@_subcommand("checkpoint", "summary")
-def _checkpoint(opened: Investigation, summary: str) -> None:
-    """Record where the work stands."""
-    opened.checkpoint(summary)
-
-
 @_subcommand("checkpoint-due", prints="trigger")
 @click.option("--tokens", type=int, help="How many tokens the agent's context holds.")
 @click.option("--limit", type=int, help="How many it can hold.")
@@ -241,13 +216,6 @@ def _gate(opened: Investigation, output_format: str) -> None:
     unmet = opened.gate()
     emit(output_format, unmet, unmet)
     click.get_current_context().exit(1 if unmet else 0)
-
-
-@_subcommand("advance", prints="phase")
-@click.option("--override", metavar="REASON", help="Pass an unmet gate, and log why.")
-def _advance(opened: Investigation, override: str | None) -> str:
-    """Go to the next phase, and print it."""
-    return opened.advance(override)
 
 
 @_subcommand("report", prints="path")

@@ -222,9 +222,8 @@ class Investigation:
                 )
             if tokens >= limit * settings.checkpoint_token_share:
                 return "tokens"
-        return models.checkpoint_trigger(
-            note.state, self.agent or note.state.lead, upcoming, settings
-        )
+        agent = self.agent or note.state.lead
+        return models.checkpoint_trigger(note.state, agent, upcoming, settings)
 
     def resume(self) -> str:
         """Return a brief for a fresh agent: phase, open questions, conflicts, last checkpoint."""
@@ -265,9 +264,8 @@ class Investigation:
         def write(revision: Revision) -> str:
             revision.require_lead("write the report")
             self._refuse(revision.state.problems)
-            path, is_new = reports.Synthesis(self.vault, self._path, revision.note).draft(
-                revision.edit
-            )
+            synthesis = reports.Synthesis(self.vault, self._path, revision.note)
+            path, is_new = synthesis.draft(revision.edit)
             if is_new:
                 revision.log("Report", LinkFormatter(self.vault.root).wikilink(path))
             if revision.state.phase == SYNTHESIS:

@@ -5,17 +5,19 @@ In a record, None stands for a value that cannot be read.
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
+from vault_tools.core.lazy import lazily
 from vault_tools.core.validation import Record
 from vault_tools.core.wording import count
 from vault_tools.features.investigations import vocabulary
 from vault_tools.features.investigations.vocabulary import question_ids, same_statement, same_words
 
 _Count = Annotated[int, Field(ge=1, strict=True)]
+_public_suffixes = cache(lazily("publicsuffixlist:PublicSuffixList"))
 
 
 class SourceClaim(Record):
@@ -255,13 +257,6 @@ def _site_of(url: str | None) -> str | None:
     if host is None or ":" in host or host.replace(".", "").isdigit():
         return host
     return str(_public_suffixes().privatesuffix(host) or host)
-
-
-@cache
-def _public_suffixes() -> Any:
-    from publicsuffixlist import PublicSuffixList
-
-    return PublicSuffixList()
 
 
 # Checkpoints: when an agent should write down where it stands. The Phase Log tells.

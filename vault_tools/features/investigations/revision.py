@@ -163,9 +163,7 @@ class Revision:
         for question in questions.values():
             # A status with a remark after it is someone's wording, and stays.
             status = self.note.places[question.id][0].field("Status")
-            if status is None or same_words(status.value or vocabulary.PENDING) == same_words(
-                vocabulary.PENDING
-            ):
+            if not status or same_words(status.value) in ("", same_words(vocabulary.PENDING)):
                 self._set_question(question, status=vocabulary.INVESTIGATING)
         claims, usual = [*dict.fromkeys(ids)], _USUAL_CLAIMS
         if len(claims) not in usual:
@@ -206,8 +204,7 @@ class Revision:
         stored = {
             same_statement(c.statement): c.id for c in note.claims.values() if c.source == source
         }
-        listed = {name: {claim.id for claim in q.claims} for name, q in questions.items()}
-        additions: dict[str, list[str]] = {name: [] for name in questions}
+        items: dict[str, dict[str, str]] = {name: {} for name in questions}  # Markdown by claim id
         for claim in reading.claims:
             targets = [note.question(claim.question).id] if claim.question else [*questions]
             first = targets[0]
@@ -221,23 +218,21 @@ class Revision:
                     "supports": note.claim(claim.supports).id if claim.supports else None,
                 }
                 text = escape_inline(claim.statement)
-                additions[first].append(format_claim(name, text, _written(CLAIM, values)))
-                listed[first].add(name)
+                items[first][name] = format_claim(name, text, _written(CLAIM, values))
             elif name in note.claims:
                 self._advice.append(
                     f"{name} was already recorded from this source, and stays as it is"
                 )
             for target in targets:
-                if name not in listed[target]:
-                    listed[target].add(name)
-                    additions[target].append(f"- ![[#^{name}]]")
+                items[target].setdefault(name, f"- ![[#^{name}]]")
             ids.append(name)
-        for target, items in additions.items():
-            if items:
-                place = self._place(questions[target])
+        for question in questions.values():
+            listed = {claim.id for claim in question.claims}
+            if new := [item for name, item in items[question.id].items() if name not in listed]:
+                place = self._place(question)
                 is_first = not (place.claims or place.field(CLAIMS_LABEL))
                 label = format_field(CLAIMS_LABEL, "") + "\n\n" if is_first else ""
-                self._append(place.heading.end, place.own_end, label + "\n".join(items))
+                self._append(place.heading.end, place.own_end, label + "\n".join(new))
         return ids
 
     def set_confidence(self, typed: str, confidence: str) -> None:

@@ -1,7 +1,7 @@
 """The state note: how its records stand in Markdown, what it says now, and where."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError
@@ -103,11 +103,9 @@ def shared_id(statement: Statement) -> str | None:
 class ChoiceLine(Line):
     """A line that holds one of a few words, which a person's remark may follow."""
 
-    def __init__(
-        self, label: str, choice: vocabulary.Choice[Any], *, explained: bool = False
-    ) -> None:
-        write = choice.show if explained else str
-        super().__init__(label, Codec(write, lambda typed: choice.require(typed or choice.default)))
+    def __init__(self, choice: vocabulary.Choice[Any], write: Callable[[Any], str] = str) -> None:
+        codec = Codec(write, lambda typed: choice.require(typed or choice.default))
+        super().__init__(choice.name.title(), codec)
         self.choice = choice
 
 
@@ -125,25 +123,25 @@ QUESTION = (
     Line("Perspectives", LIST),
     Line("Primary tool", _NAME),
     Line("Fallback tool", _NAME),
-    ChoiceLine("Status", vocabulary.STATUS),
+    ChoiceLine(vocabulary.STATUS),
     Line("Searches tried", LIST, "searches"),
 )
 CLAIM = (
-    ChoiceLine("Confidence", vocabulary.CONFIDENCE),
+    ChoiceLine(vocabulary.CONFIDENCE),
     Line("Perspective", _NAME),
     Line("Source", _SOURCE),
     Line("Supports", _LINK),
 )
 SOURCE = (
     Line("Date", _NAME),
-    ChoiceLine("Tier", vocabulary.TIER, explained=True),
+    ChoiceLine(vocabulary.TIER, vocabulary.TIER.show),
     Line("Questions", Codec(", ".join, lambda s: question_ids(s.partition("\n")[0]))),
     Line("Captured page", _SOURCE, "page"),
 )
 CONFLICT = (
     Line("Position A", _LINK),
     Line("Position B", _LINK),
-    ChoiceLine("Status", vocabulary.CONFLICT_STATUS),
+    ChoiceLine(vocabulary.CONFLICT_STATUS),
     Line("Resolution", _TEXT),
     Line("Preferred", _LINK),
 )
@@ -211,14 +209,13 @@ class StateNote:
         sources = [self._source(s) for s in logged if s.id or s.details or _names_a_site(s.text)]
         self._sources = {s.id: s for s in sources if s.id and s.id not in self._doubled}
         self._sources |= {page_identity(source.url): source for source in reversed(sources)}
-        phase = self.properties.text("phase")
-        if vocabulary.PHASE.read(phase) is None:
-            self._report(
-                note.line_of_property("phase"), f"properties: {vocabulary.PHASE.complaint(phase)}"
-            )
+        typed = self.properties.text("phase")
+        if (phase := vocabulary.PHASE.read(typed)) is None:
+            complaint = vocabulary.PHASE.complaint(typed)
+            self._report(note.line_of_property("phase"), f"properties: {complaint}")
         self.state = models.InvestigationState(
             topic=self.properties.text("topic") or "",
-            phase=vocabulary.PHASE.read(phase),
+            phase=phase,
             lead=self.properties.text("lead") or vocabulary.DEFAULT_LEAD,
             questions=self._questions(),
             conflicts=[*map(self._conflict, self._listed(vocabulary.CONFLICTS, CONFLICT))],
@@ -324,7 +321,7 @@ class StateNote:
         return [s for s in self._statements(body, list_items(body.elements), lines) if s.text]
 
     def _values(
-        self, lines: Iterable[Line], sources: Mapping[str, str], of: str = "", at: int = 1
+        self, lines: Iterable[Line], sources: Mapping[str, str], of: str, at: int
     ) -> dict[str, Any]:
         values = {}
         for line in lines:
@@ -341,20 +338,17 @@ class StateNote:
         return {"id": statement.id, **values}
 
     def _source(self, statement: Statement) -> models.LoggedSource:
-        return models.LoggedSource(
-            url=_read_url(statement.text), **self._details(SOURCE, statement)
-        )
+        values = self._details(SOURCE, statement)
+        return models.LoggedSource(url=_read_url(statement.text), **values)
 
     def _questions(self) -> list[models.SubQuestion]:
         section, found = self._sections.get(vocabulary.QUESTIONS), []
         for failed in _FAILED_HEADING.finditer(self.visible, self._note.body_start):
             message = f"{failed[1]} is not a heading; put an ordinary space after the ###"
             self._report(self._line_at(failed.start()), message)
-        if section:
-            first = next((h for h in self._note.headings if h.start > section.heading.start), None)
-            self._body(
-                section.heading.end, first.start if first else section.end, vocabulary.QUESTIONS
-            )
+        if section:  # What stands above the first question is audited too.
+            later = (h.start for h in self._note.headings if h.start > section.heading.start)
+            self._body(section.heading.end, next(later, section.end), vocabulary.QUESTIONS)
         for position, heading in enumerate(self._note.headings):
             inside = section and section.heading.start < heading.start < section.end
             if not inside or self.visible[heading.text_start - 1] == HIDDEN:
@@ -439,10 +433,8 @@ class StateNote:
     def _conflict(self, statement: Statement) -> models.Conflict:
         values = self._details(CONFLICT, statement)
         positions = [*filter(None, map(values.pop, ("position_a", "position_b")))]
-        resolved, text = (
-            values.pop("status") == vocabulary.RESOLVED,
-            unescape_inline(statement.text),
-        )
+        resolved = values.pop("status") == vocabulary.RESOLVED
+        text = unescape_inline(statement.text)
         return models.Conflict(description=text, positions=positions, resolved=resolved, **values)
 
     def _gaps(self) -> Iterator[str]:

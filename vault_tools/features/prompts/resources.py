@@ -8,18 +8,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from enum import StrEnum
+from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError
-from vault_tools.core.paths import STATE_FOLDER, PathLike, fold, inside_path, name_problem
+from vault_tools.core.paths import PathLike, fold, inside_path, name_problem
 from vault_tools.core.tokens import estimate_tokens
 from vault_tools.core.wording import choose_from, count, one_line
+from vault_tools.features.prompts.forgetting import SETS, own_sets
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Address, split_address
 from vault_tools.retrieval.content import Content, NoTextError, find_file, read_content
 from vault_tools.retrieval.pages import ResourceView, live_view, read_page, statement_of, view_of
 from vault_tools.retrieval.viewport import TextViewport, require_viewport
-from vault_tools.storage.files import digest_of
 from vault_tools.vault.vault import Vault, as_vault
 
 E = TypeVar("E", bound=StrEnum)
@@ -262,9 +263,8 @@ def _fit(
     longest = _cost(_notice([resource.name for resource, _ in pages]))
     reserved = longest if longest <= room else 0
     room -= reserved
-    kept, needed = 0, 0
-    while kept < len(costs) and (needed := needed + min(costs[kept], _LEAST_TOKENS)) <= room:
-        kept += 1
+    needed = accumulate(min(cost, _LEAST_TOKENS) for cost in costs)
+    kept = sum(total <= room for total in needed)
     shown: list[ResourceView | None] = [None] * len(views)
     for done, index in enumerate(sorted(range(kept), key=costs.__getitem__)):
         view = shown[index] = _shortened(pages[index], views[index], room // (kept - done))
@@ -443,8 +443,7 @@ def _set_path(vault: Vault, name: str) -> str:
     if problem := name_problem(name) or (len(name.encode()) > 200 and "it is too long"):
         raise VaultError(f"{name!r} cannot name a set: {problem}; choose a plain name")
     user = vault.scope.user if vault.scope else None
-    owner = "" if user is None else digest_of(user.encode(errors="replace"))[:16] + "/"
-    return f"{STATE_FOLDER}/resources/{owner}{fold(name)}.json"
+    return f"{SETS if user is None else own_sets(user)}/{fold(name)}.json"
 
 
 def _saved(resource: Resource) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, is_note, title_of, typed_glob
 from vault_tools.core.wording import choose_from, nearest
 from vault_tools.documents.doctype import declared_type
-from vault_tools.index.view import View
+from vault_tools.index.view import Keys, View
 from vault_tools.links.fragments import Address, Anchors, heading_key, span_of, split_address
 from vault_tools.markdown.blocks import code_spans
 from vault_tools.markdown.link_syntax import BLOCK_ID
@@ -302,7 +303,7 @@ def _with_its_part(around: Surroundings, address: Address) -> Address:
 def _fitting(around: Surroundings, glob: str) -> list[str]:
     """The files that fit a glob. A check needs only one of them."""
     if around.checking:
-        return [*islice(around.files.table(_Fitting, glob).paths, 1)]
+        return [*islice(around.files.keyed(_fit_keys(glob), glob), 1)]
     return [*filter(typed_glob(glob), around.files.files)]
 
 
@@ -318,16 +319,11 @@ def _located(around: Surroundings, name: str) -> Address:
     raise NotFoundError(miss.message)
 
 
-class _Fitting:
-    """A table of the files that fit a glob."""
-
-    def __init__(self, view: View, glob: str) -> None:
-        self._fits = typed_glob(glob)
-        self.paths = set(filter(self._fits, view.files))
-
-    def apply(self, view: View, delta: Delta) -> None:
-        self.paths.difference_update(delta.removed)
-        self.paths.update(filter(self._fits, delta.added))
+@cache
+def _fit_keys(glob: str) -> Keys:
+    """For `View.keyed`, which keeps the files that fit a glob as they come and go."""
+    fits = typed_glob(glob)
+    return lambda view, path: [glob] if fits(path) else []
 
 
 class _Miss:
