@@ -163,7 +163,7 @@ class Revision:
         for question in questions.values():
             # A status with a remark after it is someone's wording, and stays.
             status = self.note.places[question.id][0].field("Status")
-            if not status or same_words(status.value) in ("", same_words(vocabulary.PENDING)):
+            if not (status and status.value) or same_words(status.value) == "pending":
                 self._set_question(question, status=vocabulary.INVESTIGATING)
         claims, usual = [*dict.fromkeys(ids)], _USUAL_CLAIMS
         if len(claims) not in usual:
