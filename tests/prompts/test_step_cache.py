@@ -8,7 +8,7 @@ import pytest
 
 from tests.model_server import ModelServer, Reply
 from tests.support import run, run_json, write_files
-from vault_tools import Scope, StepRunner, Vault, VaultError
+from vault_tools import Memory, Scope, StepRunner, Vault, VaultError
 from vault_tools.storage.state import cache_folder
 
 CACHED = "## Sum\n@input Notes/*.md\n@cache 10m\nSum up {{topic=pots}}.\n"
@@ -174,3 +174,14 @@ def test_values_that_alternate_have_their_own_entries_within_limits(vault, clock
     clock.advance(minutes=11)
     runner.run("T")
     assert len(runner.cached_steps()) == 1
+
+
+def test_forget_drops_the_steps_that_read_that_users_notes(make_vault):
+    users = ("ann", "bob")
+    root = make_vault({f"Contexts/{u}.md": f"## S\n@input users/{u}/**\n@cache 1h" for u in users})
+    runner = StepRunner(root, lambda *_: "In other words")
+    for user in users:
+        Memory(user, root).remember("Lives in Zanzibar")
+        runner.run(f"Contexts/{user}.md")
+    Memory("ann", root).forget("Zanzibar")
+    assert [step.template for step in runner.cached_steps()] == ["Contexts/bob.md"]
