@@ -1,10 +1,11 @@
 """Dates in the local time zone, and durations. Their words and formats are Moment.js's."""
 
 import math
+import operator
 import re
 import time
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from typing import NamedTuple
 
 from vault_tools.core.clock import MONTHS
 
@@ -34,17 +35,12 @@ def round_half_up(number: float) -> int:
     return math.floor(number + 0.5)
 
 
-@dataclass(frozen=True, slots=True)
-class Duration:
+class Duration(NamedTuple):
     """Months and days are kept apart, since their length depends on the date they are added to."""
 
     months: float = 0
     days: float = 0
     elapsed: float = 0  # in milliseconds
-
-    def __post_init__(self) -> None:
-        if not abs(self.months) + abs(self.days) + abs(self.elapsed) < 1e30:
-            raise OverflowError
 
     @property
     def ms(self) -> float:
@@ -59,12 +55,10 @@ class Duration:
         return self.ms / (days * _DAY + ms)
 
     def times(self, factor: float) -> "Duration":
-        return Duration(self.months * factor, self.days * factor, self.elapsed * factor)
+        return _duration(*(part * factor for part in self))
 
     def plus(self, other: "Duration") -> "Duration":
-        return Duration(
-            self.months + other.months, self.days + other.days, self.elapsed + other.elapsed
-        )
+        return _duration(*map(operator.add, self, other))
 
     def __str__(self) -> str:
         if round_half_up(abs(self.field("seconds"))) < 45:
@@ -78,6 +72,12 @@ class Duration:
         return f"{amount} {unit}s"
 
 
+def _duration(*parts: float) -> Duration:
+    if not sum(map(abs, parts)) < 1e30:
+        raise OverflowError
+    return Duration(*parts)
+
+
 def parse_duration(text: str) -> Duration | None:
     total, at = Duration(), 0
     while match := _AMOUNT.match(text, at):
@@ -89,8 +89,7 @@ def parse_duration(text: str) -> Duration | None:
     return total if 0 < at == len(text) else None
 
 
-@dataclass(frozen=True, slots=True)
-class Date:
+class Date(NamedTuple):
     local: datetime  # with no zone
     has_time: bool = True
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from vault_tools.bases.model import Base, BaseView, Group, Order
+from vault_tools.bases.model import JOINERS, Base, BaseView, Group, Order
 from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError
 from vault_tools.core.paths import is_base, is_note
 from vault_tools.core.wording import choose_from
@@ -25,7 +25,6 @@ _SLIPS = {
     r"(?m)^[ \w.-]*:?\xa0": "a no-break space stands where YAML needs a plain one",
     r"\A\s*```": "it is in a code fence, which belongs in a note and not in a .base file",
 }
-_JOINERS = ("and", "or", "not")
 # Settings of a view that hold a column's name.
 _COLUMN_SETTINGS = ("groupBy", "image", "coordinates", "markerIcon", "markerColor")
 
@@ -183,14 +182,14 @@ def _filters(value: object, place: Place, joiner: str = "and") -> Group:
         members += (_filters(item, (*place, at)) for at, item in enumerate(value) if item)
     elif isinstance(value, dict):
         for key, inner in value.items():
-            if key.lower() not in _JOINERS:
+            if key.lower() not in JOINERS:
                 raise _WrongShape(
                     place, 'an expression or `and`, `or` or `not`; put one that has ": " in quotes'
                 )
             members.append(_filters(inner, (*place, key), key.lower()))
     elif isinstance(value, str) and value.strip() not in ("", "null"):
         members.append(value)
-    return Group(joiner, members)
+    return Group(joiner, [each for each in members if isinstance(each, str) or each.members])
 
 
 def _order(value: object, place: Place) -> Order:
@@ -226,6 +225,7 @@ def _view(value: object, place: Place) -> BaseView:
 
 # A `column` is shown, sorted or grouped by. A `setting` only says how one would look.
 Role = Literal["expression", "summary-formula", "column", "setting", "summary"]
+EXPRESSIONS = ("expression", "summary-formula")
 
 
 def roles(source: Source) -> Iterator[tuple[Role, Located]]:

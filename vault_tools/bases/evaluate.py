@@ -30,7 +30,7 @@ from vault_tools.bases.values import (
 )
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
-from vault_tools.core.wording import choose_from, nearest
+from vault_tools.core.wording import choose_from
 
 # A step takes about a microsecond: an item of a list, or ten characters.
 MAX_STEPS = 1_000_000
@@ -41,6 +41,7 @@ MAX_LIST_DEPTH = 100
 # An expression that was too slow in this many rows is not tried in the rest.
 _MOST_SLOW_ROWS = 3
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_FIELDS = {File: tuple(FILE_FIELDS), Date: DATE_FIELDS, Duration: DURATION_FIELDS}
 _WEIGHTLESS = frozenset((type(None), bool, float, File, Date, Duration))
 NO_OBJECTS = "Obsidian does not read an object in braces, and gives null for the whole expression"
 
@@ -101,15 +102,17 @@ class Evaluator:
     def weigh(self, value: Value, depth: int = 0) -> int:
         """Spends a value's size, so that nothing can grow past what may be printed."""
         before = self._steps
-        if isinstance(value, str):
-            self._steps -= len(value) // 10
-        elif isinstance(value, list):
+        if isinstance(value, list):
             if depth > MAX_LIST_DEPTH:
                 raise Failure(f"Lists are nested deeper than the limit of {MAX_LIST_DEPTH}")
             self._steps -= len(value)
             for item in value:
-                if type(item) not in _WEIGHTLESS:
+                if type(item) is str:  # By far the commonest, and not worth a call.
+                    self._steps -= len(item) // 10
+                elif type(item) not in _WEIGHTLESS:
                     self.weigh(item, depth + 1)
+        elif isinstance(value, str):
+            self._steps -= len(value) // 10
         elif isinstance(value, dict):
             self.weigh([*value.values()], depth)
         elif isinstance(value, Link):
@@ -161,29 +164,18 @@ class Evaluator:
             fits = key.is_integer() and -len(subject) <= key < len(subject)
             return subject[int(key)] if fits else None
         name = to_text(key)
-        fields: tuple[str, ...] = ()
-        match subject:
-            case File(path):
-                if name in FILE_FIELDS:
-                    return FILE_FIELDS[name](self.files, path)
-                fields = tuple(FILE_FIELDS)
-            case dict():
-                found = find_key(subject, name)
-                return None if found is None else subject[found]
-            case list() | str():
-                if name == "length":
-                    self.spend(len(subject) // 100)
-                    is_list = isinstance(subject, list)
-                    return float(
-                        len(subject) if is_list else len(functions.utf16(str(subject))) // 2
-                    )
-                fields = ("length",)
-            case Date() | Duration():
-                fields = DATE_FIELDS if isinstance(subject, Date) else DURATION_FIELDS
-                if name in fields:
-                    return subject.field(name)
-        hint = _did_you_mean(nearest(name, fields))
-        raise Failure(f'Cannot find "{name[:60]}" on type {type_name(subject)}{hint}')
+        if isinstance(subject, dict):
+            return subject.get(find_key(subject, name))
+        fields = ("length",) if isinstance(subject, list | str) else _FIELDS.get(type(subject), ())
+        if name not in fields:
+            raise _unknown("", name, fields, f" on type {type_name(subject)}")
+        if isinstance(subject, File):
+            return FILE_FIELDS[name](self.files, subject.path)
+        if isinstance(subject, Date | Duration):
+            return subject.field(name)
+        self.spend(len(subject) // 100)
+        is_list = isinstance(subject, list)
+        return float(len(subject) if is_list else len(functions.utf16(subject)) // 2)
 
     def _formula(self, name: str, path: str) -> Value:
         key = name, path
@@ -232,7 +224,7 @@ class Evaluator:
             chosen = parts[1:2] if is_truthy(self._evaluate(parts[0])) else parts[2:]
             return self._evaluate(chosen[0]) if chosen else None
         if name not in GLOBALS:
-            raise Failure(f'Cannot find function "{name}"{_hint_for(name, GLOBAL_NAMES)}')
+            raise _unknown("function ", name, GLOBAL_NAMES)
         return self._apply(name, GLOBALS[name], [], parts)
 
     def _method(self, node: Node) -> Value:
@@ -249,19 +241,18 @@ class Evaluator:
         if subject is None and name in METHOD_NAMES:
             return None
         known = METHOD_NAMES if subject is None else frozenset((*METHODS.get(kind, ()), *ANY))
-        raise Failure(f'Cannot find function "{name}" on type {kind}{_hint_for(name, known)}')
+        raise _unknown("function ", name, known, f" on type {kind}")
 
     def _apply(
         self, name: str, function: functions.Function, subject: list[Value], parts: tuple[Node, ...]
     ) -> Value:
-        least, most = _counts(function)
-        _require_count(name, len(parts), least - len(subject), most - len(subject))
+        least, most = _counts(function, len(subject))
+        _require_count(name, len(parts), least, most)
         arguments = subject + [self._evaluate(part) for part in parts]
         self.weigh(arguments)
         result = function(self, *arguments)
-        if isinstance(result, str):
-            require_short(len(result))
         if type(result) not in _WEIGHTLESS:
+            require_short(len(result) if isinstance(result, str) else 0)
             self.weigh(result)
         return result
 
@@ -295,8 +286,9 @@ class Evaluator:
             decided = is_truthy(left) == (sign == "||")
             return sign == "||" if decided else is_truthy(self._evaluate(node.parts[1]))
         right = self._evaluate(node.parts[1])
-        self.weigh(left)
-        self.weigh(right)
+        for side in (left, right):
+            if type(side) not in _WEIGHTLESS:
+                self.weigh(side)
         if sign in ("==", "!="):
             return equals(left, right) == (sign == "==")
         if sign in _ORDERS:
@@ -359,10 +351,10 @@ def _divided(a: float, b: float) -> float:
 
 
 @cache
-def _counts(function: functions.Function) -> tuple[int, float]:
-    """The least and most arguments after the row."""
+def _counts(function: functions.Function, subjects: int) -> tuple[int, float]:
+    """The least and most arguments after the row and the subject."""
     code = function.__code__
-    named = code.co_argcount - 1
+    named = code.co_argcount - 1 - subjects
     most = math.inf if code.co_flags & CO_VARARGS else named
     return named - len(function.__defaults__ or ()), most
 
@@ -373,12 +365,8 @@ def _require_count(name: str, given: int, least: int, most: float) -> None:
         raise Failure(f"{name}() takes {least}{more} arguments, not {given}")
 
 
-def _did_you_mean(name: str | None) -> str:
-    return f'; did you mean "{name}"?' if name else ""
-
-
-def _hint_for(name: str, known: frozenset[str]) -> str:
-    return _did_you_mean(functions.nearest_function(name, known))
+def _unknown(what: str, name: str, known: Collection[str], where: str = "") -> Failure:
+    return Failure(f'Cannot find {what}"{name[:60]}"{where}{functions.did_you_mean(name, known)}')
 
 
 def runnable(tree: Node) -> Node:
@@ -392,7 +380,7 @@ def mistakes(tree: Node, formulas: Collection[str]) -> Iterator[tuple[str, Node,
         if node.kind in ("call", "method"):
             known = GLOBAL_NAMES if node.kind == "call" else METHOD_NAMES
             if node.value not in known:
-                hint = _hint_for(node.value, known)[2:] or None
+                hint = functions.did_you_mean(node.value, known)[2:] or None
                 if node.value in METHOD_NAMES:
                     hint = f"call it on a value, as in x.{node.value}(...)"
                 yield "unknown-function", node, f'no function "{node.value}"', hint

@@ -3,9 +3,11 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping
+from copy import copy
+from functools import cache
 from pathlib import Path
+from posixpath import splitext
 
 from vault_tools.bases.dates import Date, parse_date
 from vault_tools.bases.values import (
@@ -62,20 +64,18 @@ class Files:
     """For one query, under the view's lock."""
 
     def __init__(self, view: View, types: Mapping[str, str] | None = None) -> None:
-        self.view = view
+        # Unpacking these is most of what a row costs, so this view does it once for each note.
+        self.view = copy(view)
+        vars(self.view).update(properties=cache(view.properties), tags=cache(view.tags))
         self._types = cache(lambda: types or declared_types(view.root))
         self.links = cache(self._links)
         self._reached = cache(lambda path: {link.identity for link in self.links(path)})
-
-    @cached_property
-    def _resolve(self) -> Callable[[str, str], str | None]:
-        return self.view.resolver.resolve
 
     def link(self, text: str, source: str, label: str | None = None) -> Link:
         written, own_label = wikilink_parts(text) or (text, None)
         target = None
         if written and not is_url(written):
-            target = self._resolve(written.partition("#")[0].strip(), source)
+            target = self.view.resolver.resolve(written.partition("#")[0].strip(), source)
         shown = target if target and self.view.shows(target) else None
         return Link(written, label or own_label, shown)
 
@@ -120,20 +120,19 @@ class Files:
             first.setdefault(tag_key(name), Tag(f"#{name}"))
         return [*first.values()]
 
-    def _scanned(self, path: str, *, embeds: bool) -> Iterator[Link]:
+    def _links(self, path: str) -> list[Link]:
+        """Those in properties, those in the text, and then the embeds."""
+        return self.scanned(path, embeds=False) + self.scanned(path, embeds=True)
+
+    def scanned(self, path: str, *, embeds: bool) -> list[Link]:
         note = self.view.note(path) if is_note(path) else None
+        links = []
         for link in note.links if note else ():
             if link.embed == embeds:
                 written = f"{link.path}#{link.fragment}" if link.fragment else link.path
                 label = link.label or " > ".join(filter(None, written.split("#")))
-                yield self.link(written, path, label)
-
-    def _links(self, path: str) -> list[Link]:
-        """Those in properties, those in the text, and then the embeds."""
-        return [*self._scanned(path, embeds=False), *self.embeds(path)]
-
-    def embeds(self, path: str) -> list[Link]:
-        return [*self._scanned(path, embeds=True)]
+                links.append(self.link(written, path, label))
+        return links
 
     def has_link(self, path: str, link: Link) -> bool:
         return link.identity in self._reached(path)
@@ -157,16 +156,11 @@ def _created(stat: os.stat_result) -> float:
     return float(getattr(stat, "st_birthtime", known))
 
 
-def _split_name(path: str) -> tuple[str, str]:
-    stem, dot, extension = name_of(path).rpartition(".")
-    return (stem, extension.lower()) if dot else (extension, "")
-
-
 FILE_FIELDS: dict[str, Callable[[Files, str], Value]] = {
     "name": lambda _, path: title_of(path),
     "fullname": lambda _, path: name_of(path),
-    "basename": lambda _, path: _split_name(path)[0],
-    "ext": lambda _, path: _split_name(path)[1],
+    "basename": lambda _, path: splitext(name_of(path))[0],
+    "ext": lambda _, path: splitext(path)[1][1:].lower(),
     "path": lambda _, path: path,
     "folder": lambda _, path: folder_of(path) or "/",
     "file": lambda _, path: File(path),
@@ -176,6 +170,6 @@ FILE_FIELDS: dict[str, Callable[[Files, str], Value]] = {
     "properties": Files.properties,
     "tags": Files.tags,
     "links": lambda files, path: files.links(path),
-    "embeds": Files.embeds,
+    "embeds": lambda files, path: files.scanned(path, embeds=True),
     "backlinks": Files.backlinks,
 }

@@ -6,7 +6,7 @@ Each takes the row, its subject if it has one, and its arguments.
 import math
 import random
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import partial
 from time import thread_time
@@ -28,14 +28,14 @@ from vault_tools.bases.values import (
     identity,
     is_empty,
     is_truthy,
+    is_under_tag,
     parse_number,
     require_short,
     sort_key,
-    tag_key,
     to_text,
     type_name,
 )
-from vault_tools.core.paths import fold
+from vault_tools.core.lazy import lazily
 from vault_tools.core.wording import nearest
 
 
@@ -53,6 +53,8 @@ Function = Callable[..., Value]
 
 # Python's `html.escape` spells the apostrophe otherwise than JavaScript's libraries do.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
+# Importing `statistics` for every query would take a hundredth of its time.
+_mean, _median = lazily("statistics:fmean"), lazily("statistics:median")
 
 
 def _number(value: Value) -> float:
@@ -255,15 +257,6 @@ def _of(kind: type, summarise: Function) -> Function:
     return summary
 
 
-def _mean(numbers: list[float]) -> float:
-    """Importing `statistics` would take a hundredth of a query's time."""
-    return math.fsum(numbers) / len(numbers)
-
-
-def _median(numbers: list[float]) -> float:
-    return _mean(sorted(numbers)[(len(numbers) - 1) // 2 : len(numbers) // 2 + 1])
-
-
 def _deviation(numbers: list[float]) -> float:
     mean = _mean(numbers)
     return math.sqrt(_mean([(number - mean) ** 2 for number in numbers]))
@@ -275,12 +268,10 @@ def _has_link(row: Row, file: File, other: Value) -> bool:
 
 
 def _has_tag(row: Row, file: File, *names: Value) -> bool:
-    tags = row.files.view.tags(file.path)
-    for name in _flat([*names]) if tags else ():
-        row.spend(len(tags))
-        if f"\n{tag_key(to_text(name))}/" in fold("\n" + "/\n".join(tags) + "/"):
-            return True
-    return False
+    if not (tags := row.files.view.tags(file.path)):
+        return False
+    row.spend(len(tags) * len(wanted := _flat([*names])))
+    return any(is_under_tag(tag, to_text(name)) for name in wanted for tag in tags)
 
 
 def _has_property(row: Row, file: File, name: Value) -> bool:
@@ -363,13 +354,14 @@ METHODS: dict[str, dict[str, Function]] = {
 }
 
 # These decide for themselves which of their arguments to evaluate, and how often.
-LOOPS = ("filter", "map", "reduce")
+# Each has the names that it binds in its first argument.
+LOOPS = dict.fromkeys(("filter", "map"), ("value", "index")) | {"reduce": ("value", "index", "acc")}
 GLOBAL_NAMES = frozenset(("if", *GLOBALS))
 METHOD_NAMES = frozenset((*LOOPS, *ANY)).union(*METHODS.values())
 
 
-def nearest_function(name: str, known: frozenset[str] = GLOBAL_NAMES | METHOD_NAMES) -> str | None:
-    """What an unknown name may misspell."""
+def did_you_mean(name: str, known: Collection[str] = GLOBAL_NAMES | METHOD_NAMES) -> str:
+    """The end of a message, with the function or field that an unknown name may misspell."""
     by_lower = {each.lower(): each for each in sorted(known)}
     near = None if name in known else nearest(name.lower(), by_lower, cutoff=70)
-    return by_lower[near] if near else None
+    return f'; did you mean "{by_lower[near]}"?' if near else ""

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from vault_tools.core.paths import fold
 
+JOINERS = ("and", "or", "not")
+
 
 class Group(NamedTuple):
-    """`not` holds when none of its members does."""
+    """`not` holds when none of its members does. They are expressions, or groups with members."""
 
     joiner: str
     members: "list[Group | str]"

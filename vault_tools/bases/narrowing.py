@@ -37,12 +37,13 @@ def candidates(view: View, required: Iterable[Node], this: str | None) -> list[s
                     under = max(under, other.text.strip("/"), key=len)
                 elif other.text and _is_only_text(other.text) and (keys := _keys_for(side)):
                     keyed.append((keys, other.text))
-    # A table reads every note once, which pays only in a vault that stays open.
-    if view.index.feed is None:
-        keyed, links_to = [], None
-    if not (under or keyed or links_to):
-        return view.files
-    return [entry.path for entry in view.find(Select(None, under, links_to, tuple(keyed)))]
+    # A table pays only in a vault that stays open. A look at each note still beats evaluating it.
+    is_live = view.index.feed is not None
+    select = Select(None, under, links_to, tuple(keyed)) if is_live else Select(under=under)
+    paths = [entry.path for entry in view.find(select)] if any(select) else view.files
+    for keys, key in () if is_live else keyed:
+        paths = [path for path in paths if key in keys(view, path)]
+    return paths
 
 
 def _is_only_text(text: str) -> bool:
@@ -56,15 +57,15 @@ def _keys_for(node: Node) -> Keys | None:
     if name is None or name.lower() == "tags":
         return None
 
-    def keys(view: View, path: str) -> Iterator[str]:
+    def keys(view: View, path: str) -> list[str]:
         values = view.properties(path)
         value = values.get(find_key(values, name) or "")
         while isinstance(value, list) and len(value) == 1:
             value = value[0]
-        if isinstance(value, str | float):
-            yield (text := str(value))
-            if link := wikilink_parts(text):
-                yield link[0]
+        if not isinstance(value, (str, float)):
+            return []
+        link = wikilink_parts(text := str(value))
+        return [text, link[0]] if link else [text]
 
     if len(_BY_PROPERTY) < _MOST_TABLES:
         _BY_PROPERTY.setdefault(name, keys)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from vault_tools.bases.values import Failure, Regex, TooSlow, require_short
@@ -23,7 +24,7 @@ _OUTSIDE = {
     r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]", r"\d": "[0-9]", r"\D": "[^0-9]",
     r"\b": r"(?a:\b)", r"\B": r"(?a:\B)", "[^]": r"[\s\S]", "[]": "(?!)",
 }  # fmt: skip
-_REFERENCE = re.compile(r"\$(?:([$&`'])|(\d\d?)|<(\w+)>)")
+_REFERENCE = re.compile(r"\$([$&`']|\d\d?|<\w+>)")
 
 
 def _translated(source: str, flags: str) -> Iterator[str]:
@@ -76,37 +77,26 @@ def found(pattern: Regex, text: str) -> "Iterator[regex.Match[str]]":
 
 def replaced(pattern: Regex, text: str, replacement: str) -> str:
     pieces, at, length = [], 0, 0
-    for match in found(pattern, text):
-        pieces += [text[at : match.start()], _expanded(match, replacement)]
-        at, length = match.end(), length + len(pieces[-1])
-        require_short(length)
-        if "g" not in pattern.rpartition("/")[2]:
-            break
+    for match in islice(found(pattern, text), None if "g" in pattern.rpartition("/")[2] else 1):
+        pieces.append(text[at : match.start()])
+        for position, part in enumerate(_REFERENCE.split(replacement)):
+            pieces.append(_referred_to(match, part) if position % 2 else part)
+            length += len(pieces[-1])
+            require_short(length)
+        at = match.end()
     return "".join(pieces) + text[at:]
 
 
-def _expanded(match: "regex.Match[str]", replacement: str) -> str:
-    length = 0
-
-    def meant(reference: re.Match[str]) -> str:
-        nonlocal length
-        sign, digits, name = reference.groups()
-        text = reference[0]
-        if sign in ("`", "'"):
-            text = match.string[: match.start()] if sign == "`" else match.string[match.end() :]
-        elif sign:
-            text = match[0] if sign == "&" else "$"
-        elif name:
-            text = match.groupdict().get(name, text) or ""
-        elif 0 < int(digits) <= match.re.groups:
-            text = match[int(digits)] or ""
-        elif 0 < int(digits[0]) <= match.re.groups:
-            text = (match[int(digits[0])] or "") + digits[1:]
-        length += len(text)
-        require_short(length)
-        return text
-
-    return _REFERENCE.sub(meant, replacement)
+def _referred_to(match: "regex.Match[str]", name: str) -> str:
+    """What `$` and this name stand for in a replacement. What names nothing stays."""
+    if name in "`'":
+        return match.string[: match.start()] if name == "`" else match.string[match.end() :]
+    if name in "$&":
+        return match[0] if name == "&" else "$"
+    for digits in (name, name[0]):
+        if digits.isdecimal() and 0 < int(digits) <= match.re.groups:
+            return (match[int(digits)] or "") + name[len(digits) :]
+    return match.groupdict().get(name[1:-1], f"${name}") or ""
 
 
 def split(pattern: Regex, text: str) -> list[str | None]:

@@ -1,8 +1,7 @@
 """Runs a view of a base: filter, sort, limit, group and summarise."""
 
-import math
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import starmap
 from typing import Any, NamedTuple
@@ -10,22 +9,11 @@ from typing import Any, NamedTuple
 from vault_tools.bases.dates import Date
 from vault_tools.bases.evaluate import NO_OBJECTS, STEPS_OF_A_CELL, Evaluator, mistakes, runnable
 from vault_tools.bases.files import Files
-from vault_tools.bases.model import Base, BaseView, Group
+from vault_tools.bases.model import JOINERS, Base, BaseView, Group
 from vault_tools.bases.narrowing import candidates
-from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QueryRow, QuerySummary
+from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QueryRow, QuerySummary, plain
 from vault_tools.bases.syntax import ExpressionError, Node, parse, split_id
-from vault_tools.bases.values import (
-    Failure,
-    File,
-    Image,
-    Link,
-    Value,
-    identity,
-    is_empty,
-    is_truthy,
-    sort_key,
-    to_text,
-)
+from vault_tools.bases.values import Failure, Link, Value, identity, is_empty, is_truthy, sort_key
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import PathLike, is_note, title_of
 from vault_tools.core.wording import choose_from, count
@@ -54,12 +42,12 @@ _DIRECTION = re.compile(r"(?is)(.*):\s*(asc|desc)\s*")
 class Request(NamedTuple):
     """What a caller adds to a view, or puts in the place of what it says."""
 
-    where: list[str]
-    select: list[str]
-    sort: list[str]
-    group_by: list[str]  # one at most
-    limit: int | None
-    this: str | None  # a file's path
+    where: Sequence[str] = ()
+    select: Sequence[str] = ()
+    sort: Sequence[str] = ()
+    group_by: Sequence[str] = ()  # one at most
+    limit: int | None = None
+    this: str | None = None  # a file's path
     among: list[str] | None = None  # the only files that may be rows
 
 
@@ -75,11 +63,6 @@ def _column(name: str, descending: bool = False) -> _Column:
     return _Column(name, Node("member", key, (Node("name", space),)), descending)
 
 
-class _Filter(NamedTuple):
-    joiner: str
-    members: "list[_Filter | _Column]"
-
-
 def expressions(given: object) -> list[str]:
     """One, several or none."""
     if given is None:
@@ -93,39 +76,37 @@ def expressions(given: object) -> list[str]:
 def run_query(view: View, now: datetime, address: PathLike | None, request: Request) -> QueryResult:
     """Under the view's lock."""
     if address is None:
-        return QueryRun(view, now, None, Base(), BaseView(), request).result()
+        return QueryRun(Files(view), now, "", Base(), BaseView(), request).result()
     from vault_tools.bases.definition import open_view  # It loads the YAML parser.
 
-    return QueryRun(view, now, *open_view(view, str(address)), request).result()
+    return QueryRun(Files(view), now, *open_view(view, str(address)), request).result()
 
 
 class QueryRun:
+    """Of the view `shown` of the base in the file at `path`, which is empty if there is none."""
+
     def __init__(
-        self,
-        view: View,
-        now: datetime,
-        path: str | None,
-        base: Base,
-        shown: BaseView,
-        request: Request,
-        files: Files | None = None,
+        self, files: Files, now: datetime, path: str, base: Base, shown: BaseView, request: Request
     ) -> None:
         self._path, self._base, self._shown, self._request = path, base, shown, request
         self._warnings: dict[str, None] = {}
         self._failed: dict[str, list[tuple[str, Failure]]] = {}
-        own = [self._filter(base.filters), self._filter(shown.filters)]
-        self._filters = _joined("and", [*own, *map(self._typed, request.where)])
+        self._filters = Group("and", [base.filters, shown.filters])
+        self._tests = {text: self._filter(text) for text in _members(self._filters, JOINERS)}
+        self._tests |= {text: self._typed(text) for text in request.where}
+        self._filters.members.extend(request.where)
         selected = [self._typed(text, may_fail=True) for text in request.select]
         self._columns = selected or [*map(_column, shown.columns or ("file.name",))]
         self._sort = [*map(self._typed_order, request.sort)] or [*starmap(_column, shown.sort)]
         self._group = _column(*shown.group_by) if shown.group_by else None
         if request.group_by:
             self._group = self._typed_order(request.group_by[0])
-        this = request.this or path
-        paths = request.among or candidates(view, _required(self._filters), this)
+        this = request.this or path or None
+        required = (self._tests[text].tree for text in _members(self._filters, ("and",)))
+        paths = request.among or candidates(files.view, required, this)
         self._paths = paths if path else [*filter(is_note, paths)]
         moment = Date.at(now.timestamp() * 1000)
-        self._evaluator = Evaluator(files or Files(view), moment, base.formulas, this, len(paths))
+        self._evaluator = Evaluator(files, moment, base.formulas, this, len(paths))
 
     def _typed(self, text: str, *, may_fail: bool = False) -> _Column:
         """A column with an unknown name shows that in its cells. A filter could only show less."""
@@ -142,45 +123,44 @@ class QueryRun:
         column = self._typed(directed[1] if directed else text)
         return column._replace(descending=bool(directed and directed[2].lower() == "desc"))
 
-    def _filter(self, test: Group | str) -> _Filter | _Column:
-        if isinstance(test, Group):
-            return _joined(test.joiner, map(self._filter, test.members))
+    def _filter(self, text: str) -> _Column:
         try:
-            tree = parse(test)
+            tree = parse(text)
         except ExpressionError as error:
             raise VaultError(f"in a filter of {self._path}: {error}") from None
         if runnable(tree) is not tree:
             self._warnings[NO_OBJECTS] = None
-        return _Column(test, runnable(tree))
+        return _Column(text, runnable(tree))
 
-    def _holds(self, test: _Filter | _Column, path: str) -> bool | None:
-        """None if it failed, which `not` does not turn into a match."""
-        if isinstance(test, _Column):
-            value = self._value(test, path)
-            return None if isinstance(value, Failure) else is_truthy(value)
-        decisive, failed = test.joiner != "and", False
+    def _where(self, test: Group | str, holds: bool, paths: list[str]) -> list[str]:
+        """The files for which a test `holds`, or does not. One for which it fails is in neither."""
+        if isinstance(test, str):
+            values = self._values(self._tests[test], paths).items()
+            return [p for p, v in values if not isinstance(v, Failure) and is_truthy(v) == holds]
+        each_holds = holds != (test.joiner == "not")
+        if (test.joiner == "or") != holds:  # Every member must agree, and otherwise any one.
+            for member in test.members:
+                paths = self._where(member, each_holds, paths)
+            return paths
+        found: set[str] = set()
         for member in test.members:
-            holds = self._holds(member, path)
-            if holds is decisive:
-                return test.joiner == "or"
-            failed |= holds is None
-        return None if failed else test.joiner != "or" or not test.members
+            found.update(self._where(member, each_holds, [p for p in paths if p not in found]))
+        return [path for path in paths if path in found]
 
-    def _value(self, column: _Column, path: str) -> Value:
+    def _values(self, column: _Column, paths: list[str]) -> dict[str, Value]:
         """For a filter, sort or group, whose failures no cell would show."""
-        value = self._evaluator.value(column.tree, path)
-        if isinstance(value, Failure):
-            self._failed.setdefault(column.name, []).append((path, value))
-        return value
+        values = {path: self._evaluator.value(column.tree, path) for path in paths}
+        if failed := [pair for pair in values.items() if isinstance(pair[1], Failure)]:
+            self._failed.setdefault(column.name, []).extend(failed)
+        return values
 
     def rows(self) -> tuple[list[str], int]:
         """The files that the view shows, in order, and their number before the limit."""
-        paths = [path for path in self._paths if self._holds(self._filters, path)]
-        total = len(paths)
+        paths = self._where(self._filters, True, self._paths)
         for column in reversed(self._sort):
-            paths = _sorted({path: self._value(column, path) for path in paths}, column.descending)
+            paths = _sorted(self._values(column, paths), column.descending)
         limit = self._shown.limit if self._request.limit is None else self._request.limit
-        return paths[:limit], total
+        return paths[:limit], len(paths)
 
     def result(self) -> QueryResult:
         paths, total = self.rows()
@@ -196,7 +176,7 @@ class QueryRun:
             [*map(self._label, self._columns)],
             self._shown.name,
             self._group and self._label(self._group),
-            [QueryGroup(_plain(key), len(part), self._summaries(part)) for key, part in groups],
+            [QueryGroup(plain(key), len(part), self._summaries(part)) for key, part in groups],
             self._summaries(paths),
             [*self._warnings, *starmap(_failure_warning, self._failed.items())],
         )
@@ -204,8 +184,8 @@ class QueryRun:
     def _cells(self, column: _Column, paths: list[str]) -> list[Any]:
         if column.tree.key_of("file") == "name":
             self._evaluator.charge(STEPS_OF_A_CELL * len(paths))
-            return [_linked(name := title_of(path), path, path, name) for path in paths]
-        return [_plain(self._evaluator.value(column.tree, path)) for path in paths]
+            return [Linked(title_of(path), path, "", path) for path in paths]
+        return [plain(self._evaluator.value(column.tree, path)) for path in paths]
 
     def _label(self, column: _Column) -> str:
         space, key = split_id(column.name)
@@ -218,9 +198,8 @@ class QueryRun:
             return []
         keys: dict[Hashable, Value] = {}
         members: dict[Hashable, list[str]] = {}
-        for path in paths:
-            key = self._value(self._group, path)
-            key = None if is_empty(key) else key
+        for path, value in self._values(self._group, paths).items():
+            key = None if is_empty(value) else value
             keys.setdefault(same := _group_identity(key), key)
             members.setdefault(same, []).append(path)
         return [(keys[same], members[same]) for same in _sorted(keys, self._group.descending)]
@@ -234,7 +213,7 @@ class QueryRun:
                 column = column or _column(name)
                 cells = (self._evaluator.value(column.tree, path) for path in paths)
                 values = [None if isinstance(cell, Failure) else cell for cell in cells]
-                value = _plain(self._summary(summary, values))
+                value = plain(self._summary(summary, values))
                 summaries.append(QuerySummary(column.name, summary, value))
         return summaries
 
@@ -243,7 +222,7 @@ class QueryRun:
         if (source := formulas.get(name) or SUMMARIES.get(name.title())) is None:
             return Failure(f'Cannot find summary "{name}"; {choose_from(name, formulas)}')
         try:
-            return self._evaluator.value(runnable(parse(source)), self._path or "", values=values)
+            return self._evaluator.value(runnable(parse(source)), self._path, values=values)
         except ExpressionError as error:
             return Failure(str(error).splitlines()[0])
 
@@ -253,19 +232,13 @@ def _failure_warning(name: str, failed: list[tuple[str, Failure]]) -> str:
     return f"`{name[:80]}` failed for {count(len(failed), 'file')}, such as {path}: {failure}"
 
 
-def _joined(joiner: str, tests: Iterable[_Filter | _Column]) -> _Filter | _Column:
-    """One test of several. Groups that add nothing go, as each costs a call for every file."""
-    members = [test for test in tests if isinstance(test, _Column) or test.members]
-    return members[0] if len(members) == 1 and joiner != "not" else _Filter(joiner, members)
-
-
-def _required(test: _Filter | _Column) -> Iterator[Node]:
-    """Expressions that hold for every row."""
-    if isinstance(test, _Column):
-        yield test.tree
-    elif test.joiner == "and":
+def _members(test: Group | str, joiners: tuple[str, ...]) -> Iterator[str]:
+    """The expressions that only these joiners enclose. An `or` of one member joins nothing."""
+    if isinstance(test, str):
+        yield test
+    elif test.joiner in joiners or (test.joiner == "or" and len(test.members) == 1):
         for member in test.members:
-            yield from _required(member)
+            yield from _members(member, joiners)
 
 
 def _sorted(values: dict[Any, Value], descending: bool) -> list[Any]:
@@ -279,33 +252,3 @@ def _group_identity(value: Value) -> Hashable:
     if isinstance(value, list):
         return _group_identity(value[0]) if len(value) == 1 else (*map(_group_identity, value),)
     return value.identity if isinstance(value, Link) else identity(value)
-
-
-def _linked(text: str, target: str | None, destination: str, label: str) -> Linked:
-    linked = Linked(text)
-    linked.target, linked.destination, linked.label = target, destination, label
-    return linked
-
-
-def _plain(value: Value) -> Any:
-    """As the app's values are in JSON."""
-    match value:
-        case None | bool():
-            return value
-        case float():
-            if not math.isfinite(value):
-                return None
-            return int(value) if value.is_integer() and abs(value) < 1e21 else value
-        case list():
-            return [*map(_plain, value)]
-        case dict():
-            return {key: _plain(item) for key, item in value.items()}
-        case Link(written, label, target):
-            return _linked(written, target, written, label or written)
-        case File(path):
-            return _linked(path, path, path, title_of(path))
-        case Image():
-            return _linked(value, None, str(value), str(value))
-        case Failure():
-            return {"error": str(value)}
-    return to_text(value)

@@ -1,8 +1,9 @@
 """The places in a base that name a file, a folder, a tag or a property, and their new text."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
-from vault_tools.bases.definition import Role, roles, sources_in
+from vault_tools.bases.definition import EXPRESSIONS, Role, roles, sources_in
 from vault_tools.bases.functions import LOOPS
 from vault_tools.bases.syntax import ExpressionError, Node, is_plain, parse, quoted, split_id
 from vault_tools.bases.values import is_url
@@ -15,8 +16,9 @@ from vault_tools.markdown.yaml_spans import Located
 # From a scalar's role and value to the splices of that value.
 Rewriter = Callable[[Role, str], Iterator[Splice]]
 Renamer = Callable[[str], str]
+# The calls of `filter`, `map` and `reduce` whose bodies hold a node, outermost first.
+_Loops = tuple[Node, ...]
 
-_EXPRESSIONS = ("expression", "summary-formula")
 _TAKES_A_FILE = {"call": ("link", "file", "image"), "method": ("hasLink", "linksTo")}
 _SEARCHES = ("contains", "containsAll", "containsAny")
 _KEEPS_ITEMS = ("filter", "flat", "reverse", "slice", "sort", "unique", "toString")
@@ -58,6 +60,16 @@ def _retyped(expression: str, node: Node, rename: Renamer) -> Iterator[Splice]:
             yield Splice(each.start, each.end, quoted(new, expression[each.start]))
 
 
+def _nodes(role: Role, text: str) -> Iterator[tuple[Node, _Loops]]:
+    """None, unless the scalar is an expression."""
+    pending: list[tuple[Node, _Loops]] = [(parse(text), ())] if role in EXPRESSIONS else []
+    for node, loops in pending:
+        yield node, loops
+        for at, part in enumerate(node.parts):
+            is_body = node.kind == "method" and node.value in LOOPS and at == 1
+            pending.append((part, (*loops, node) if is_body else loops))
+
+
 def _compared(node: Node, is_subject: Callable[[Node], bool]) -> list[Node]:
     if node.kind != "binary" or node.value not in ("==", "!="):
         return []
@@ -78,7 +90,7 @@ def following_move(new_link: Renamer, new_path: Renamer) -> Rewriter:
         return node.key in ("path", "folder") and "file" in (node.parts[0].value, node.parts[0].key)
 
     def rewriter(role: Role, expression: str) -> Iterator[Splice]:
-        for node in parse(expression).walk() if role in _EXPRESSIONS else ():
+        for node, _ in _nodes(role, expression):
             first = node.parts[node.kind == "method" :][:1]
             paths = _compared(node, is_path)
             if first and node.value in _TAKES_A_FILE.get(node.kind, ()):
@@ -99,37 +111,33 @@ def renaming_tag(rename: Renamer) -> Rewriter:
         parent, slash, rest = text.rpartition("/")
         return rename(parent) + slash + rest
 
-    def visit(expression: str, node: Node, value_is_tag: bool) -> Iterator[Splice]:
-        def is_tags(each: Node) -> bool:
-            if each.kind == "name":
-                return each.value.lower() == "tags" or (value_is_tag and each.value == "value")
-            if each.key is not None:
-                return each.key.lower() == "tags" and not each.parts[0].is_name("formula")
-            keeps = {"method": _KEEPS_ITEMS, "call": ("list",), "index": (None,)}.get(each.kind, ())
-            return each.value in keeps and bool(each.parts) and is_tags(each.parts[0])
-
-        named, is_method = _compared(node, is_tags), node.kind == "method"
-        if is_method and (
-            node.value == "hasTag" or (node.value in _SEARCHES and is_tags(node.parts[0]))
-        ):
-            named += node.parts[1:]
-        for each in named:
-            yield from _retyped(expression, each, rename)
-        starts = [each for each in named if each.kind == "binary"]
-        if is_method and node.value == "startsWith" and is_tags(node.parts[0]):
-            starts += node.parts[1:]
-        for each in starts:
-            while each.kind == "binary" and each.value == "+":
-                each = each.parts[0]
-            yield from _retyped(expression, each, in_start)
-        for at, part in enumerate(node.parts):
-            is_body = is_method and node.value in LOOPS and at == 1
-            yield from visit(expression, part, is_tags(node.parts[0]) if is_body else value_is_tag)
-
     def rewriter(role: Role, expression: str) -> Iterator[Splice]:
-        return visit(expression, parse(expression), False) if role in _EXPRESSIONS else iter(())
+        for node, loops in _nodes(role, expression):
+            named = _compared(node, partial(_is_tags, loops=loops))
+            method = node.value if node.kind == "method" else None
+            if method == "hasTag" or (method in _SEARCHES and _is_tags(node.parts[0], loops)):
+                named += node.parts[1:]
+            for each in named:
+                yield from _retyped(expression, each, rename)
+            starts = [each for each in named if each.kind == "binary"]
+            if method == "startsWith" and _is_tags(node.parts[0], loops):
+                starts += node.parts[1:]
+            for each in starts:
+                while each.kind == "binary" and each.value == "+":
+                    each = each.parts[0]
+                yield from _retyped(expression, each, in_start)
 
     return rewriter
+
+
+def _is_tags(node: Node, loops: _Loops) -> bool:
+    """Whether its value is tags, or one of them."""
+    if node.is_name("value"):
+        return bool(loops) and _is_tags(loops[-1].parts[0], loops[:-1])
+    if (name := node.value if node.kind == "name" else node.key) is not None:
+        return name.lower() == "tags" and not node.key_of("formula")
+    keeps = {"method": _KEEPS_ITEMS, "call": ("list",), "index": (None,)}.get(node.kind, ())
+    return node.value in keeps and bool(node.parts) and _is_tags(node.parts[0], loops)
 
 
 def renaming_property(old: str, new: str) -> Rewriter:
@@ -141,7 +149,7 @@ def renaming_property(old: str, new: str) -> Rewriter:
     def is_old(name: str | None) -> bool:
         return name is not None and fold(name) == fold(old)
 
-    def visit(expression: str, node: Node, bound: frozenset[str]) -> Iterator[Splice]:
+    def respelt(expression: str, node: Node, bound: set[str]) -> Iterator[Splice]:
         subject = node.parts[0] if node.parts else node
         if node.kind == "name" and is_old(node.value) and node.value not in bound:
             yield Splice(node.start, node.end, new if is_plain(new) else f"note[{quoted(new)}]")
@@ -159,17 +167,13 @@ def renaming_property(old: str, new: str) -> Rewriter:
                 yield Splice(subject.start, node.end, new)
             else:
                 yield Splice(node.start, node.end, f".{new}")
-        for at, part in enumerate(node.parts):
-            is_body = node.kind == "method" and node.value in LOOPS and at == 1
-            inner = {"value", "index", *["acc"] * (node.value == "reduce")} if is_body else set()
-            yield from visit(expression, part, bound | inner)
 
     def rewriter(role: Role, text: str) -> Iterator[Splice]:
+        own = {"file", "note", "formula", "this", *["values"] * (role == "summary-formula")}
+        for node, loops in _nodes(role, text):
+            yield from respelt(text, node, own.union(*(LOOPS[loop.value] for loop in loops)))
         space, name = split_id(text)
-        if role in _EXPRESSIONS:
-            bound = {"file", "note", "formula", "this", *["values"] * (role == "summary-formula")}
-            yield from visit(text, parse(text), frozenset(bound))
-        elif role != "summary" and space == "note" and is_old(name):
+        if role in ("column", "setting") and space == "note" and is_old(name):
             needs_prefix = name == text and split_id(new) != ("note", new)
             yield Splice(len(text) - len(name), len(text), "note." * needs_prefix + new)
 

@@ -1,13 +1,16 @@
 """What a query gives, and its forms as text, CSV and Markdown."""
 
 import io
+import math
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple, Self
 from unicodedata import combining, east_asian_width
 
+from vault_tools.bases.values import Failure, File, Image, Link, Value, to_text
 from vault_tools.core.findings import Finding, Severity
-from vault_tools.core.paths import without_md
+from vault_tools.core.paths import title_of, without_md
 from vault_tools.core.wording import count, one_line
 
 _WIDEST_CELL = 80
@@ -22,6 +25,33 @@ class Linked(str):
     target: str | None  # the file's path, if there is one
     destination: str  # a URL, or what stands in a wikilink
     label: str
+
+    def __new__(cls, text: str, target: str | None = None, label: str = "", to: str = "") -> Self:
+        linked = str.__new__(cls, text)
+        linked.target, linked.destination, linked.label = target, to or text, label or text
+        return linked
+
+
+def plain(value: Value) -> Any:
+    """As the app's values are in JSON."""
+    match value:
+        case None | bool():
+            return value
+        case float():
+            if not math.isfinite(value):
+                return None
+            return int(value) if value.is_integer() and abs(value) < 1e21 else value
+        case list():
+            return [*map(plain, value)]
+        case dict():
+            return {key: plain(item) for key, item in value.items()}
+        case Link(written, label, target):
+            return Linked(written, target, label or "")
+        case File(path):
+            return Linked(path, path, title_of(path))
+        case Failure():
+            return {"error": str(value)}
+    return Linked(str(value)) if isinstance(value, Image) else to_text(value)
 
 
 class QueryRow(NamedTuple):
@@ -62,31 +92,22 @@ class QueryResult(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as `query --format json` prints it."""
-
-        def dicts(records: list[Any]) -> list[dict[str, Any]]:
-            return [record._asdict() for record in records]
-
-        groups = [{**g._asdict(), "summaries": dicts(g.summaries)} for g in self.groups]
-        nested = {"rows": dicts(self.rows), "groups": groups, "summaries": dicts(self.summaries)}
+        groups = [{**g._asdict(), "summaries": _dicts(g.summaries)} for g in self.groups]
+        nested = {"rows": _dicts(self.rows), "groups": groups, "summaries": _dicts(self.summaries)}
         return {**self._asdict(), **nested}
 
     def to_findings(self, name: str, severity: Severity) -> list[Finding]:
         """Each row as a finding in its file, which says that the query of that `name` lists it."""
         findings = []
         for path, values in self.rows:
-            pairs = zip(self.labels, map(_text, values), strict=True)
-            cells = ", ".join(f"{label}: {one_line(text, _WIDEST_CELL)}" for label, text in pairs)
+            cells = ", ".join(map("{}: {}".format, self.labels, _cells(values)))
             findings.append(Finding("query", severity, path, 1, 1, f"a row of {name} ({cells})"))
         return findings
 
     def to_text(self) -> str:
         """The result as an aligned table, with long cells cut."""
-
-        def cells(values: list[Any]) -> list[str]:
-            return [one_line(_text(value), _WIDEST_CELL) for value in values]
-
-        parts = [(group, [cells(row.values) for row in rows]) for group, rows in self._parts()]
-        header = cells(self.labels)
+        parts = [(group, [_cells(row.values) for row in rows]) for group, rows in parts_of(self)]
+        header = _cells(self.labels)
         every = [header, *(row for _, rows in parts for row in rows)]
         widths = [max(map(_width, column)) for column in zip(*every, strict=True)]
 
@@ -96,10 +117,10 @@ class QueryResult(NamedTuple):
         lines = [aligned(header), aligned(["-" * width for width in widths])]
         for group, rows in parts:
             if group:
-                lines += ["", f"{self.group_by}: {cells([group.key])[0] or 'None'} ({group.size})"]
+                lines += ["", f"{self.group_by}: {_cells([group.key])[0] or 'None'} ({group.size})"]
             lines += map(aligned, rows)
-            lines += (f"{name}: {_text(value)}" for name, value in self._summed(group))
-        lines += ["", *(f"{name}: {_text(value)}" for name, value in self._summed(self))]
+            lines += (f"{name}: {_text(value)}" for name, value in summed(self, group))
+        lines += ["", *(f"{name}: {_text(value)}" for name, value in summed(self, self))]
         shown = f"{len(self.rows):,} of " if len(self.rows) < self.total else ""
         return "\n".join([*lines, shown + count(self.total, "row")]) + "\n"
 
@@ -109,7 +130,7 @@ class QueryResult(NamedTuple):
 
         writer = csv.writer(output := io.StringIO())
         writer.writerow(map(_sheet_cell, [self.group_by] * bool(self.group_by) + [*self.labels]))
-        for group, rows in self._parts():
+        for group, rows in parts_of(self):
             keys = [group.key] if group else []
             writer.writerows(map(_sheet_cell, keys + row.values) for row in rows)
         return output.getvalue()
@@ -119,10 +140,10 @@ class QueryResult(NamedTuple):
         from vault_tools.markdown.elements import format_table
 
         def summaries(owner: QueryGroup | QueryResult | None) -> str:
-            return "\n".join(f"- {_markdown(n)}: {_markdown(v)}" for n, v in self._summed(owner))
+            return "\n".join(f"- {_markdown(n)}: {_markdown(v)}" for n, v in summed(self, owner))
 
         blocks, header = [], [*map(_markdown, self.labels)]
-        for group, rows in self._parts():
+        for group, rows in parts_of(self):
             if group:
                 blocks.append(f"### {_markdown(self.group_by)}: {_markdown(group.key) or 'None'}")
             cells = ([*map(_markdown, row.values)] for row in rows)
@@ -131,17 +152,28 @@ class QueryResult(NamedTuple):
         blocks += ["### All groups", overall] if self.groups and overall else [overall]
         return "\n\n".join(filter(None, blocks)) + "\n"
 
-    def _parts(self) -> Iterator[tuple[QueryGroup | None, list[QueryRow]]]:
-        if not self.groups:
-            yield None, self.rows
-        at = 0
-        for group in self.groups:
-            yield group, self.rows[at : (at := at + group.size)]
 
-    def _summed(self, owner: "QueryGroup | QueryResult | None") -> Iterator[tuple[str, Any]]:
-        labels = dict(zip(self.columns, self.labels, strict=True))
-        for column, name, value in owner.summaries if owner else ():
-            yield f"{name} of {labels.get(column, column)}", value
+def parts_of(result: QueryResult) -> Sequence[tuple[QueryGroup | None, list[QueryRow]]]:
+    """Each group with its rows, or else all the rows with no group."""
+    if not result.groups:
+        return [(None, result.rows)]
+    rows = iter(result.rows)
+    return [(group, [*islice(rows, group.size)]) for group in result.groups]
+
+
+def summed(result: QueryResult, part: QueryGroup | QueryResult | None) -> list[tuple[str, Any]]:
+    """The caption and value of each summary of a group, or of the whole result."""
+    labels = dict(zip(result.columns, result.labels, strict=True))
+    summaries = part.summaries if part else []
+    return [(f"{name} of {labels.get(column, column)}", value) for column, name, value in summaries]
+
+
+def _dicts(records: list[Any]) -> list[dict[str, Any]]:
+    return [record._asdict() for record in records]
+
+
+def _cells(values: list[Any]) -> list[str]:
+    return [one_line(_text(value), _WIDEST_CELL) for value in values]
 
 
 def _width(text: str) -> int:

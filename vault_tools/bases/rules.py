@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from vault_tools.bases.definition import Source, read_base, roles, sources_in
+from vault_tools.bases.definition import EXPRESSIONS, Source, read_base, roles, sources_in
 from vault_tools.bases.model import Base
 from vault_tools.checks.link_rules import nearest_file
 from vault_tools.checks.rule import FILES, UNSTABLE, NoteContext, name_trace
@@ -45,7 +45,7 @@ def _check_view(context: NoteContext, link: Link) -> Iterator[Finding]:
 
 
 def _faults(context: NoteContext, source: Source) -> Iterator[_Fault]:
-    from vault_tools.bases.query import SUMMARIES  # A link to a view needs no lark.
+    from vault_tools.bases.query import SUMMARIES  # A link to a view needs no evaluator.
     from vault_tools.bases.syntax import split_id
 
     try:
@@ -56,7 +56,7 @@ def _faults(context: NoteContext, source: Source) -> Iterator[_Fault]:
         return
     for role, scalar in roles(source):
         space, name = split_id(scalar.value)
-        if role in ("expression", "summary-formula"):
+        if role in EXPRESSIONS:
             spans = visible_spans(source.yaml, scalar)
             end = max((last for _, last in spans.values()), default=scalar.end)
             for rule, offset, message, hint in _in_expression(context, base, scalar.value):

@@ -1,45 +1,37 @@
 """From the text of an expression to its tree."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, lru_cache
-from typing import Any, Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lark import Lark, Token, Transformer, UnexpectedInput, v_args
-
+from vault_tools.bases.functions import did_you_mean
 from vault_tools.core.errors import VaultError
 from vault_tools.core.limits import MAX_QUERY_CHARS
+
+if TYPE_CHECKING:
+    from lark import Lark, UnexpectedInput
 
 MAX_DEPTH = 200
 
 _GRAMMAR = r"""
-?start: either
-?either: both | either OR both -> binary
-?both: equality | both AND equality -> binary
-?equality: order | equality EQUALS order -> binary
-?order: sum | order COMPARES sum -> binary
-?sum: product | sum SIGN product -> binary
-?product: prefixed | product TIMES prefixed -> binary
+?binary: prefixed ((OPERATOR | SIGN) prefixed)*
 ?prefixed: postfix | (NOT | SIGN) prefixed -> unary
 ?postfix: NUMBER -> number
     | STRING -> string
     | PATTERN -> pattern
     | NAME -> name
-    | "(" either ")"
+    | "(" binary ")"
     | NAME "(" _items ")" -> call
-    | OPEN _items CLOSE -> sequence
-    | BRACE (pair ("," pair)*)? "}" -> mapping
+    | OPEN _items CLOSE -> list
+    | BRACE (pair ("," pair)*)? "}" -> object
     | postfix "." NAME -> member
     | postfix "." NAME "(" _items ")" -> method
-    | postfix OPEN either CLOSE -> index
-_items: (either ("," either)*)?
-pair: (STRING | NAME) ":" either
-OR: "||"
-AND: "&&"
-EQUALS: /[=!]=/
-COMPARES: /[<>]=?/
+    | postfix OPEN binary CLOSE -> index
+_items: (binary ("," binary)*)?
+pair: (STRING | NAME) ":" binary
+OPERATOR: /\|\||&&|[=!]=|[<>]=?|[*\/%]/
 SIGN: /[-+]/
-TIMES: /[*\/%]/
 NOT: "!"
 OPEN: "["
 CLOSE: "]"
@@ -50,6 +42,9 @@ PATTERN: /\/([^\/\\\[\n]|\\.|\[([^\]\\\n]|\\.)*\])+\/[a-z]*/
 NAME: /(?![0-9])([\w$]|[^\x00-\xbf\s‘-‟])+/
 %ignore /\s+/
 """
+# Operators, the loosest first. As rules, these levels would make the grammar slow to load.
+_LEVELS = ("||", "&&", "== !=", "< <= > >=", "+ -", "* / %")
+_LEVEL_OF = {sign: level for level, signs in enumerate(_LEVELS) for sign in signs.split()}
 _NAME = re.compile(r"(?![0-9])(?:[\w$]|[^\x00-\xbf\s‘-‟])+")
 _WORDS = {"true": True, "false": False, "null": None}
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
@@ -67,21 +62,15 @@ _INSTEAD = {
 # Names that do not mean a property when they stand alone, at least in some places.
 RESERVED = frozenset((*_WORDS, "file", "note", "formula", "this", "value", "index", "acc"))
 
-Kind = Literal[
-    "literal", "pattern", "name", "list", "object", "member", "index", "call", "method",
-    "unary", "binary",
-]  # fmt: skip
-
 
 class Node(NamedTuple):
     """The span is of the node's own name, literal or operator; for an index, of its brackets."""
 
-    kind: Kind
+    kind: str  # as the grammar names it; a number, a string or a word is a "literal"
     value: Any
     parts: "tuple[Node, ...]" = ()  # for a member, index or method, its subject comes first
     start: int = 0
     end: int = 0
-    depth: int = 1
 
     def walk(self) -> "Iterator[Node]":
         pending = [self]
@@ -118,52 +107,26 @@ class ExpressionError(VaultError):
         super().__init__(f"{head}\n  {shown}\n  {' ' * (offset - first)}^")
 
 
-class _TooDeep(Exception):
-    pass
-
-
-def _node(kind: Kind, value: Any, token: Token, *parts: Node, last: Token | None = None) -> Node:
-    depth = 1 + max((part.depth for part in parts), default=0)
+def _node(source: str, tree: Any, depth: int = 1) -> Node:
+    """A rule's first token gives the node's value and span, and its inner rules give the parts."""
+    kind, children = str(tree.data), tree.children
+    if kind == "binary":  # A run of operators divides at the last of its loosest.
+        at = min(range(len(children) - 2, 0, -2), key=lambda at: _LEVEL_OF[children[at]])
+        sides = children[:at], children[at + 1 :]
+        children = [children[at], *(type(tree)(kind, s) if s[1:] else s[0] for s in sides)]
+    tokens: list[Any] = [child for child in children if isinstance(child, str)]
+    text, start, end = str(tokens[0]), tokens[0].start_pos, tokens[-1].end_pos
     if depth > MAX_DEPTH:
-        raise _TooDeep(token.start_pos)
-    return Node(kind, value, parts, token.start_pos or 0, (last or token).end_pos or 0, depth)
-
-
-def _builder(kind: Kind) -> Callable[..., Node]:
-    """For a rule whose first token is the node's value, and whose nodes are its parts."""
-
-    def build(_: object, *children: Node | Token) -> Node:
-        token = next(child for child in children if isinstance(child, Token))
-        parts = (child for child in children if isinstance(child, Node))
-        return _node(kind, None if kind == "list" else str(token), token, *parts)
-
-    return build
-
-
-@v_args(inline=True)
-class _Tree(Transformer[Token, Node]):
-    binary, unary, pattern = _builder("binary"), _builder("unary"), _builder("pattern")
-    call, member, method = _builder("call"), _builder("member"), _builder("method")
-    sequence = _builder("list")
-
-    def number(self, token: Token) -> Node:
-        return _node("literal", float(token), token)
-
-    def string(self, token: Token) -> Node:
-        text = _ESCAPE.sub(_unescape, token[1:-1])
-        paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return _node("literal", paired, token)
-
-    def name(self, token: Token) -> Node:
-        if token in _WORDS:
-            return _node("literal", _WORDS[token], token)
-        return _node("name", str(token), token)
-
-    def mapping(self, opening: Token, *_: object) -> Node:
-        return _node("object", None, opening)
-
-    def index(self, subject: Node, opening: Token, key: Node, closing: Token) -> Node:
-        return _node("index", None, opening, subject, key, last=closing)
+        reason = f"the expression is nested deeper than the limit of {MAX_DEPTH}"
+        raise ExpressionError(source, start, reason, "simplify it")
+    if kind == "number" or (kind == "name" and text in _WORDS):
+        return Node("literal", _WORDS[text] if kind == "name" else float(text), (), start, end)
+    if kind == "string":
+        paired = _ESCAPE.sub(_unescape, text[1:-1]).encode("utf-16", "surrogatepass")
+        return Node("literal", paired.decode("utf-16", "replace"), (), start, end)
+    inner = (child for child in children if not isinstance(child, str) and kind != "object")
+    parts = tuple(_node(source, child, depth + 1) for child in inner)
+    return Node(kind, None if kind in ("list", "object", "index") else text, parts, start, end)
 
 
 def _unescape(match: re.Match[str]) -> str:
@@ -172,8 +135,10 @@ def _unescape(match: re.Match[str]) -> str:
 
 
 @cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", transformer=_Tree())
+def _parser() -> "Lark":
+    from lark import Lark
+
+    return Lark(_GRAMMAR, parser="lalr", start="binary")
 
 
 @lru_cache(maxsize=512)
@@ -181,33 +146,34 @@ def parse(source: str) -> Node:
     if len(source) > MAX_QUERY_CHARS:
         reason = f"the expression passes the limit of {MAX_QUERY_CHARS:,} characters"
         raise ExpressionError(source, MAX_QUERY_CHARS, reason, "split it into formulas")
+    # `price` and `file.name` need no grammar, and loading it takes a sixth of a query's time.
+    name, dot, key = source.partition(".")
+    if _NAME.fullmatch(name) and name not in _WORDS and (_NAME.fullmatch(key) or not dot):
+        subject = Node("name", name, (), 0, len(name))
+        return Node("member", key, (subject,), len(name) + 1, len(source)) if dot else subject
+    from lark import UnexpectedInput
+
     try:
-        return cast(Node, _parser().parse(source))
-    except _TooDeep as error:
-        reason = f"the expression is nested deeper than the limit of {MAX_DEPTH}"
-        raise ExpressionError(source, error.args[0], reason, "simplify it") from None
+        return _node(source, _parser().parse(source))
     except UnexpectedInput as error:
         raise _syntax_error(source, error) from None
 
 
-def _syntax_error(source: str, error: UnexpectedInput) -> ExpressionError:
-    from vault_tools.bases.functions import nearest_function
-
+def _syntax_error(source: str, error: "UnexpectedInput") -> ExpressionError:
     token = getattr(error, "token", None)
     at_end = token is not None and token.type == "$END"
     at = len(source.rstrip()) if at_end else error.pos_in_stream or 0
     word = _NAME.match(source, at)
     found = word[0] if word else source[at : at + 1]
-    hint = _INSTEAD.get(found.lower())
+    hint = _INSTEAD.get(found.lower(), "")
     if at_end:
         hint = "finish it, and close each bracket"
     elif word and not hint:
         hint = 'put an operator before it; a name with spaces is written note["a b"]'
     called = re.findall(r"\b(\w+)\(", source[: at + 1])
-    if near := next(filter(None, map(nearest_function, reversed(called[-5:]))), None):
-        hint = f'{hint + "; " if hint else ""}did you mean "{near}"?'
+    hint += next(filter(None, map(did_you_mean, reversed(called[-5:]))), "")
     reason = "the expression ends too early" if at_end else f'unexpected "{found}"'
-    return ExpressionError(source, at, f"syntax error: {reason}", hint)
+    return ExpressionError(source, at, f"syntax error: {reason}", hint.removeprefix("; ") or None)
 
 
 def is_plain(name: str) -> bool:

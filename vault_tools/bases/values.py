@@ -6,9 +6,8 @@ Null, booleans, text, lists and objects are Python's own, and every number is a 
 import math
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from vault_tools.bases.dates import Date, Duration, parse_date, parse_duration
 from vault_tools.core.paths import fold, natural_key, title_of
@@ -48,13 +47,11 @@ class Regex(str):
     """As written, with its slashes and flags."""
 
 
-@dataclass(frozen=True, slots=True)
-class File:
+class File(NamedTuple):
     path: str
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(NamedTuple):
     written: str  # with its fragment
     label: str | None
     target: str | None  # the file that it leads to
@@ -92,9 +89,9 @@ def require_short(length: float) -> None:
 
 
 def is_truthy(value: Value) -> bool:
-    if type(value) is Duration:
-        return bool(value.ms)
-    return bool(value) and not (type(value) is float and math.isnan(value))
+    if type(value) is float:
+        return bool(value) and not math.isnan(value)
+    return bool(value.ms if type(value) is Duration else value)
 
 
 def is_empty(value: Value) -> bool:
@@ -111,8 +108,6 @@ def to_text(value: Value) -> str:
     match value:
         case Image():
             return f"![]({value})" if is_url(value) else f"![[{value}]]"
-        case str():
-            return str(value)
         case None:
             return ""
         case bool():
@@ -153,6 +148,8 @@ def identity(value: Value) -> Hashable:
 def equals(left: Value, right: Value) -> bool:
     """`==`, which looks past the type: a list of one is its item, and a link is its file."""
     kind = type(left)
+    if left is None or right is None:
+        return left is right
     if kind is not type(right):
         return _equals_other_type(left, right) or _equals_other_type(right, left)
     if kind is list:
@@ -168,8 +165,6 @@ def equals(left: Value, right: Value) -> bool:
 
 def _equals_other_type(left: Value, right: Value) -> bool:
     match left, right:
-        case (None, _) | (_, None):
-            return False
         case list(), _:
             return len(left) == 1 and equals(left[0], right)
         case Link(), File():
@@ -202,6 +197,8 @@ def _on_one_scale(left: Value, right: Value) -> tuple[float, float] | None:
 
 def comparable(left: Value, right: Value) -> tuple[Any, Any] | None:
     """What `<` compares. None if the two have no order, as when one is null."""
+    if left is None or right is None:
+        return None
     left, right = (v[0] if isinstance(v, list) and len(v) == 1 else v for v in (left, right))
     if isinstance(left, str) and isinstance(right, str):
         return left, right

@@ -59,7 +59,7 @@ def compare_views(
         files: Files, path: str, base: Base, at: int, this: str, among: list[str] | None
     ) -> QueryRun:
         request = Request([], [], [], [], None, this, among)
-        return QueryRun(files.view, now, path, base, base.views[at], request, files)
+        return QueryRun(files, now, path, base, base.views[at], request)
 
     for path, line, old, new, at, this in _views(view, after.view, relinker, paths):
         is_local = old == new and not (types or old.views[at].limit)

@@ -10,6 +10,7 @@ from html import escape
 from typing import Any
 from urllib.parse import quote
 
+from vault_tools.bases.results import Linked
 from vault_tools.core.clock import with_offset
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import is_base, is_canvas, is_note, is_scanned, title_of
@@ -27,7 +28,7 @@ from vault_tools.markdown.note import FIRST_HALF, Link, Locator, Note
 from vault_tools.markdown.scanner import parse
 from vault_tools.markdown.spans import HIDDEN, blanked, comment_spans
 from vault_tools.views.selection import Selection
-from vault_tools.views.tables import Tables, listed
+from vault_tools.views.tables import Record, Tables, value_html
 
 _IMAGE_SIZE = re.compile(r"(?:^|\|)\s*([0-9]{1,4})(?:x[0-9]+)?\s*$")
 _NUMBER_IN_REPR = re.compile(r"[ \[]-?(?:\d|inf|nan)")
@@ -59,17 +60,16 @@ class Library:
     def __init__(self, selection: Selection, now: datetime) -> None:
         self.view, self._excluded = selection.view, selection.excluded
         self.numbers = {path: number for number, path in enumerate(selection.graph)}
-        self.records: list[dict[str, Any]] = [{} for _ in self.numbers]
+        self.records: list[Record] = [{} for _ in self.numbers]
         self.images: list[tuple[str, str]] = []  # each with the file that uses it, first
         self.tables = Tables(selection, now, self.records, self._cell_link)
         self.question = cache(self._question)
-        self.about: dict[str, dict[str, Any]] = {}  # for the index, from a note's passages
+        self.about: dict[str, Record] = {}  # for the index, from a note's passages
         self._real, self._now = selection.real, with_offset(now)
         for path, number in self.numbers.items():
             self.records[number] = self._record(path)
-        self.tables.fill()
 
-    def _record(self, path: str) -> dict[str, Any]:
+    def _record(self, path: str) -> Record:
         if not is_scanned(path):
             if image_type(path):
                 return {"problem": "no note on this page uses it"}
@@ -140,7 +140,8 @@ class Library:
         state = f'class="broken" title="{problem}"' if problem else 'class="internal"'
         return f'<a {state} href="{place_url(target, fragment)}">', "</a>"
 
-    def _cell_link(self, target: str | None, destination: str, label: str) -> str:
+    def _cell_link(self, link: Linked) -> str:
+        target, destination, label = link.target, link.destination, link.label
         if target is None and "://" in destination:
             return escape(label).join(web_link(destination))
         if target in self.numbers and label == title_of(target):
@@ -156,7 +157,7 @@ class _Site:
         self._library, self._path = library, path
         self._resolve = cache(partial(library.view.resolve, path))
 
-    def note(self, text: str, note: Note, parts: dict[str, Span]) -> dict[str, Any]:
+    def note(self, text: str, note: Note, parts: dict[str, Span]) -> Record:
         body = render(text, note, self._distinct(note), self, parts)
         return {**body._asdict(), "html": self._properties(text, note) + body.html}
 
@@ -197,23 +198,19 @@ class _Site:
             f'<tr data-line="{note.line_of_property(key)}"><th scope="row">{escape(key)}</th>'
             f"<td>{shown}</td></tr>"
             for key, value in values.items()
-            if (shown := self._value(value, key.lower() == "tags"))
+            if (shown := value_html(value, self._tag if key.lower() == "tags" else self._text))
         ]
         summary = '<details class="properties" open><summary>Properties</summary>'
         return f"{summary}<table>{''.join(rows)}</table></details>" if rows else ""
 
-    def _value(self, value: object, are_tags: bool = False) -> str:
-        if isinstance(value, list):
-            return listed(self._value(item, are_tags) for item in value)
-        if isinstance(value, dict):
-            return ", ".join(f"{escape(str(k))}: {self._value(v)}" for k, v in value.items())
-        if not isinstance(value, str):
-            return "" if value is None else escape(str(value).lower())
-        if link := whole_link(value.strip()):
-            return escape(label_of(link)).join(self.link(link))
-        if are_tags and re.fullmatch(r"#?[^\s,#]+", value):
-            return f'<a class="tag" href="{self.tag_url(value.lstrip("#"))}">{escape(value)}</a>'
-        return with_web_links(value)
+    def _text(self, text: str) -> str:
+        link = whole_link(text.strip())
+        return escape(label_of(link)).join(self.link(link)) if link else with_web_links(text)
+
+    def _tag(self, text: str) -> str:
+        if whole_link(text) or not re.fullmatch(r"#?[^\s,#]+", text):
+            return self._text(text)
+        return f'<a class="tag" href="{self.tag_url(text.lstrip("#"))}">{escape(text)}</a>'
 
     def link(self, link: Link) -> tuple[str, str]:
         target, status = self._resolve(link)

@@ -2,19 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from datetime import datetime
 from functools import cache, partial
 from html import escape
-from itertools import islice
 from typing import Any
 
 from vault_tools.bases.definition import Source, open_view, read_base, sources_in
+from vault_tools.bases.files import Files
 from vault_tools.bases.model import Base, BaseView
 from vault_tools.bases.query import QueryRun, Request
-from vault_tools.bases.results import Linked, QueryGroup, QueryResult, QuerySummary
+from vault_tools.bases.results import Linked, QueryGroup, QueryResult, parts_of, plain, summed
+from vault_tools.bases.values import File
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import title_of
 from vault_tools.core.wording import count
 from vault_tools.index.view import View
 from vault_tools.markdown.front_matter import InvalidYaml
@@ -25,19 +25,14 @@ from vault_tools.views.selection import Selection
 from vault_tools.views.withholding import without
 
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.]+)?")
-# Runs one table's query on a view, with or without a limit.
-_Query = Callable[[View, int | None], QueryResult]
+Record = dict[str, Any]
 
 
 class Tables:
-    """Gives each table a place at once, and its rows when all the notes have been read."""
+    """Adds each table to the page's `records`, and gives the element that will show it."""
 
     def __init__(
-        self,
-        selection: Selection,
-        now: datetime,
-        records: list[dict[str, Any]],
-        link: Callable[[str | None, str, str], str],
+        self, selection: Selection, now: datetime, records: list[Record], link: Callable[..., str]
     ) -> None:
         self._view, self._now, self._records, self._link = selection.view, now, records, link
         if selection.excluded:
@@ -46,7 +41,7 @@ class Tables:
         if selection.centre is not None:
             self._part = self._view.narrowed(without({*selection.whole} - {*selection.graph}))
         self._open = cache(partial(open_view, self._view))
-        self._wanted: dict[tuple[str, str], tuple[int, _Query]] = {}  # each with its record
+        self._numbers: dict[tuple[str, str], int] = {}  # of the records
 
     def embedded(self, path: str, name: str, this: str, label: str) -> str:
         try:
@@ -77,35 +72,29 @@ class Tables:
         )
 
     def _place(self, path: str, base: Base, shown: BaseView, this: str, label: str) -> str:
-        def query(view: View, limit: int | None) -> QueryResult:
-            request = Request([], [], [], [], limit, this)
-            return QueryRun(view, self._now, path, base, shown, request).result()
-
         # Many notes may embed one view, and their rows differ only if it speaks of `this`.
         said = repr((base._replace(views=()), shown))
         key = said, this if "this" in said else ""
-        if key not in self._wanted:
-            self._wanted[key] = len(self._records), query
-            self._records.append({})
-        return f'<span class="embed base" data-record="{self._wanted[key][0]}">{label}</span>'
-
-    def fill(self) -> None:
-        for record, query in self._wanted.values():
+        if key not in self._numbers:
             try:
-                html = self._table(query)
+                html = self._table(path, base, shown, this)
             except VaultError as error:
                 # The message may quote a value of any file.
                 html = _failure(error if self._part is None else "its query failed")
-            self._records[record] = {"html": html}
+            self._numbers[key] = len(self._records)
+            self._records.append({"html": html})
+        return f'<span class="embed base" data-record="{self._numbers[key]}">{label}</span>'
 
-    def _table(self, query: _Query) -> str:
-        result = whole = query(self._view, None)
-        if self._part is not None:
-            result = query(self._part, whole.total)
+    def _table(self, path: str, base: Base, shown: BaseView, this: str) -> str:
+        def query(view: View, limit: int | None) -> QueryResult:
+            request = Request(limit=limit, this=this)
+            return QueryRun(Files(view), self._now, path, base, shown, request).result()
+
+        whole = query(self._view, None)
+        result = query(self._part, whole.total) if self._part else whole
         given = {row.path for row in whole.rows}
         kept = given.intersection(row.path for row in result.rows)
         is_complete = len(kept) == len(given) == len(result.rows)
-        labels = dict(zip(result.columns, result.labels, strict=True))
         # Each row leads to its note, also in a view that shows no names.
         needs_names = any(
             row.path not in (v.target for v in row.values if isinstance(v, Linked))
@@ -116,26 +105,21 @@ class Tables:
         def across(text: str) -> str:
             return f'<tr class="group"><td colspan="{len(heads)}">{text}</td></tr>'
 
-        def summed(summaries: list[QuerySummary]) -> Iterator[str]:
-            for column, name, value in summaries if is_complete else ():
-                said = escape(f"{name} of {labels.get(column, column)}")
-                yield across(f"{said}: {self._cell(value)}")
+        def summaries(part: QueryGroup | QueryResult | None) -> list[str]:
+            pairs = summed(result, part) if is_complete else []
+            return [across(f"{escape(name)}: {self._cell(value)}") for name, value in pairs]
 
         lines = ["<tr>", *(f"<th>{escape(label)}</th>" for label in heads), "</tr>"]
-        rows = iter(result.rows)
-        groups: list[QueryGroup | None] = [*result.groups]
-        for group in groups or [None]:
-            in_group = islice(rows, group.size if group else None)
-            members = [row for row in in_group if row.path in kept]
+        for group, rows in parts_of(result):
+            members = [row for row in rows if row.path in kept]
             if group and members:
                 key = self._cell(group.key) or "None"
                 lines.append(across(f"{escape(result.group_by or '')}: {key} ({len(members)})"))
-            for row in members:
-                cells = [self._link(row.path, row.path, title_of(row.path))] if needs_names else []
-                cells += map(self._cell, row.values)
-                lines += ["<tr>", *(f"<td>{cell}</td>" for cell in cells), "</tr>"]
-            lines += summed(group.summaries if group else [])
-        lines += summed(result.summaries)
+            for file, values in members:
+                cells = [plain(File(file))] * needs_names + values
+                lines += ["<tr>", *(f"<td>{self._cell(cell)}</td>" for cell in cells), "</tr>"]
+            lines += summaries(group)
+        lines += summaries(result)
 
         size = (f"{len(kept):,} of " if len(kept) < whole.total else "") + count(whole.total, "row")
         remarks = [size, *result.warnings]
@@ -144,26 +128,25 @@ class Tables:
         table = f'<div class="wide" tabindex="0"><table>{"".join(lines)}</table></div>'
         return f'{table if kept else ""}<p class="quiet">{escape("; ".join(remarks))}</p>'
 
-    def _cell(self, value: Any) -> str:
-        match value:
-            case None:
-                return ""
-            case Linked():
-                return self._link(value.target, value.destination, value.label)
-            case bool():
-                return str(value).lower()
-            case list():
-                return listed(map(self._cell, value))
-            case dict():
-                return ", ".join(f"{escape(key)}: {self._cell(v)}" for key, v in value.items())
-            case str() if _MOMENT.fullmatch(value):
-                return f"<time>{value}</time>"
-        return with_web_links(str(value))
+    def _cell(self, value: object) -> str:
+        return value_html(value, self._text)
+
+    def _text(self, text: str) -> str:
+        if isinstance(text, Linked):
+            return self._link(text)
+        return f"<time>{text}</time>" if _MOMENT.fullmatch(text) else with_web_links(text)
 
 
-def listed(values: Iterable[str]) -> str:
-    """Each in a box of its own, since a value may hold a comma."""
-    return " ".join(f'<span class="value">{value}</span>' for value in values if value)
+def value_html(value: object, of_text: Callable[[str], str]) -> str:
+    """A property or cell. Each item of a list has a box of its own, since it may hold a comma."""
+    if isinstance(value, list):
+        items = (value_html(item, of_text) for item in value)
+        return " ".join(f'<span class="value">{item}</span>' for item in items if item)
+    if isinstance(value, dict):
+        return ", ".join(f"{escape(str(k))}: {value_html(v, of_text)}" for k, v in value.items())
+    if isinstance(value, str):
+        return of_text(value)
+    return "" if value is None else escape(str(value).lower())
 
 
 def _failure(error: object) -> str:
