@@ -24,7 +24,7 @@ from vault_tools.terminal import (
 
 Command = Callable[..., Any]
 
-_agent_option = click.option("--agent", metavar="NAME", help="Who acts. Default: the lead.")
+_agent_option = click.option("--agent", "who", metavar="NAME", help="Who acts. Default: the lead.")
 # A command that `_forward` makes has those that are named like its method's optional parameters.
 _OPTIONAL = (
     click.Option(["--owner"], metavar="NAME", help="The agent that may write to it."),
@@ -57,11 +57,11 @@ def _subcommand(name: str, *arguments: str, prints: str = "") -> Callable[[Comma
 
     def register(function: Command) -> click.Command:
         @wraps(function)
-        def run(investigation: str, agent: str | None, root: Path | None, **values: Any) -> None:
+        def run(investigation: str, who: str | None, root: Path | None, **values: Any) -> None:
             output_format = prints and values.pop("output_format")
             vault = None if root is None and Path(investigation).exists() else open_vault(root)
             typed = typed_address(vault, investigation) if vault else investigation
-            result = function(Investigation(typed, agent, vault=vault), **values)
+            result = function(Investigation(typed, who, vault=vault), **values)
             if prints:
                 text = result if prints == "text" else filter(None, [result])
                 emit(output_format, {prints: result}, text)
@@ -95,9 +95,9 @@ def _forward(name: str, method: str, summary: str, prints: str = "") -> None:
 @_agent_option
 @vault_option
 @format_option()
-def _create(topic: str, agent: str | None, root: Path | None, output_format: str) -> None:
+def _create(topic: str, who: str | None, root: Path | None, output_format: str) -> None:
     """Start an investigation, and print the path of its note."""
-    made = Investigation.create(open_vault(root), topic, agent)
+    made = Investigation.create(open_vault(root), topic, who)
     path = made.path.relative_to(made.vault.root).as_posix()
     emit(output_format, {"path": path}, [path])
 
@@ -132,6 +132,7 @@ _forward(
 _forward("resolve", "resolve_conflict", "Resolve a conflict.")
 _forward("gap", "add_gap", "Record something that is not known.")
 _forward("checkpoint", "checkpoint", "Record where the work stands.")
+_forward("brief", "brief", "Print a sub-agent's instructions.", prints="text")
 _forward("advance", "advance", "Go to the next phase, and print it.", prints="phase")
 
 
@@ -200,13 +201,6 @@ def _checkpoint_due(opened: Investigation, **values: Any) -> str | None:
 def _resume(opened: Investigation, output_format: str) -> None:
     """Print a short brief for a fresh agent, or the whole state as JSON."""
     emit(output_format, opened.state().model_dump(), opened.resume())
-
-
-@_subcommand("brief", prints="text")
-@click.argument("name", metavar="AGENT")
-def _brief(opened: Investigation, name: str) -> str:
-    """Print a sub-agent's instructions."""
-    return opened.brief(name)
 
 
 @_subcommand("gate")

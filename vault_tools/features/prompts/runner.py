@@ -20,7 +20,7 @@ from vault_tools.features.prompts.template import (
     plan_steps,
     read_steps,
 )
-from vault_tools.index.view import Select, View
+from vault_tools.index.view import View
 from vault_tools.links.fragments import Address
 from vault_tools.markdown.scanner import parse
 from vault_tools.retrieval.content import NoTextError, read_content
@@ -29,7 +29,6 @@ from vault_tools.vault.vault import Vault, as_vault
 
 # Takes chat messages and the model's name, if there is one. Raises if the answer is cut off.
 Complete = Callable[[list[dict[str, str]], str | None], str]
-_Texts = dict[Input, str]  # of every input but earlier steps
 
 _MOST_CHARACTERS = 64_000_000
 
@@ -94,8 +93,7 @@ class StepRunner:
 
     def templates(self) -> list[str]:
         """List the paths of the notes in `Contexts/`."""
-        entries = self.vault.view(names_only=True).find(Select(under=TEMPLATE.folder))
-        return [entry.path for entry in entries if is_note(entry.path)]
+        return [*filter(_is_in_template_folder, self.vault.view(names_only=True).files)]
 
     def run(
         self,
@@ -114,13 +112,13 @@ class StepRunner:
         text, _, _, digest = read_content(self.vault.store, Address(path))
         # A missing heading comes to light when the input is read.
         around = Surroundings(path, files, lambda path: None, self.vault.plugins.directives)
-        plans, texts = _prepare(self.vault, text, around, variables or {})
+        plans = _prepare(self.vault, text, around, variables or {})
         for plan in plans:
             plan.model = plan.model or self._model or self._configured_model(plan)
         results: list[StepResult] = []
         for plan in plans:
             try:
-                results.append(self._run_step(plan, digest or "", texts, results, fresh))
+                results.append(self._run_step(plan, digest or "", results, fresh))
             except VaultError as error:
                 raise VaultError(f"{_named(plan)} failed: {error}") from error
         return TemplateRun(path, results)
@@ -161,7 +159,7 @@ class StepRunner:
         return [entry for entry in entries if entry.template == path]
 
     def _run_step(
-        self, plan: StepPlan, digest: str, texts: _Texts, earlier: list[StepResult], fresh: bool
+        self, plan: StepPlan, digest: str, earlier: list[StepResult], fresh: bool
     ) -> StepResult:
         """Give a step's output, from the cache if it may. `digest` is the template's."""
         path, model, pieces = plan.surroundings.path, plan.model, []
@@ -170,7 +168,7 @@ class StepRunner:
         size = sum(len(result.output) for result in earlier)
         for item in plan.inputs:
             source = item.source
-            text = earlier[source].output if isinstance(source, int) else texts[item]
+            text = earlier[source].output if isinstance(source, int) else item.text
             # Steps that each take the one before twice would double the text every time.
             if (size := size + len(text)) > _MOST_CHARACTERS:
                 raise VaultError(
@@ -261,21 +259,20 @@ def _find_template(files: View, template: PathLike) -> str:
 
 def _prepare(
     vault: Vault, text: str, around: Surroundings, variables: Mapping[str, object]
-) -> tuple[list[StepPlan], _Texts]:
+) -> list[StepPlan]:
     """Plan a template's steps and read their inputs, so that every fault shows before any call."""
     path, note = around.path, parse(text)
     values = {unicodedata.normalize("NFC", key): str(value) for key, value in variables.items()}
     steps = read_steps(text, note)
     plans, problems = plan_steps(steps, note, around, values)
-    texts: _Texts = {}
     size = 0
     for plan in plans:
-        for item in (item for item in plan.inputs if not isinstance(item.source, int)):
+        for at, item in enumerate(plan.inputs):
             try:
-                texts[item] = _text_of(vault, item)
+                plan.inputs[at] = item._replace(text=_text_of(vault, item))
             except VaultError as error:
                 problems.append((item.line, error))
-            if (size := size + len(texts.get(item, ""))) > MAX_NOTE_BYTES:
+            if (size := size + len(plan.inputs[at].text)) > MAX_NOTE_BYTES:
                 message = f"the inputs pass {MAX_NOTE_BYTES // 2**20} MiB; narrow them"
                 raise VaultError(f"{path}:{item.line}: {message}")
     if problems:
@@ -286,7 +283,7 @@ def _prepare(
             warn(f'{path}:{line}: "@{late}" is only text here; move it up under the heading')
     for unused in sorted(values.keys() - {name for plan in plans for name in plan.variables}):
         warn(f'{path} does not use the variable "{unused}"')
-    return plans, texts
+    return plans
 
 
 def _text_of(vault: Vault, item: Input) -> str:
@@ -298,9 +295,8 @@ def _text_of(vault: Vault, item: Input) -> str:
             if error.status == "binary" and not is_note(item.source.path):
                 return f"{error}."
             raise
-    assert callable(item.source)
     try:
-        return str(item.source())
+        return str(item.source()) if callable(item.source) else ""  # A step has not run yet.
     except VaultError:
         raise
     except Exception as error:

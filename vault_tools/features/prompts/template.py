@@ -95,6 +95,7 @@ class Input(NamedTuple):
     line: int
     # A file or part of one, the position of an earlier step, or what gives a plugin's text.
     source: Address | int | Callable[[], str]
+    text: str = ""  # once a run has read it
 
 
 class Surroundings(NamedTuple):
