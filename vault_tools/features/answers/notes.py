@@ -7,9 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import quote as percent_encode
 
-from vault_tools.checks.rule import NoteContext
 from vault_tools.core.errors import DocumentIOError, VaultError
-from vault_tools.core.findings import Finding
 from vault_tools.core.paths import folder_of, name_of
 from vault_tools.core.wording import one_line
 from vault_tools.documents.body import Body
@@ -33,7 +31,7 @@ from vault_tools.markdown.escaping import (
     strip_prefixes,
     unescape_inline,
 )
-from vault_tools.markdown.note import Note
+from vault_tools.markdown.note import Note, Problem
 from vault_tools.markdown.property_edits import format_properties, set_properties
 from vault_tools.markdown.property_values import PropertyReader, protect_text
 from vault_tools.markdown.spans import HIDDEN, masked
@@ -110,12 +108,11 @@ def read_answer(view: View, loaded: Document) -> StoredAnswer:
     return StoredAnswer(loaded.path, properties, parts.query, parts.answer, citations)
 
 
-def check_answer(context: NoteContext) -> Iterator[Finding]:
-    found = {s.rank: s for s in reversed(find_sections(context.note, plugin.ANSWER))}
-    if found.keys() >= {0, 1, 2} and context.text:  # A missing section has a rule of its own.
-        parts = _Parts(context.text, context.note, [found[rank] for rank in range(3)])
-        for line, _, message in parts.problems:
-            yield context.finding("unreadable-answer", line, message)
+def answer_problems(text: str, note: Note) -> list[Problem]:
+    found = {section.rank: section for section in reversed(find_sections(note, plugin.ANSWER))}
+    sections = [found[rank] for rank in range(len(_HEADINGS)) if rank in found]
+    # A missing section has a rule of its own.
+    return _Parts(text, note, sections).problems if len(sections) == len(_HEADINGS) else []
 
 
 class _Parts:

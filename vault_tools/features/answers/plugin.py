@@ -1,9 +1,9 @@
 """Registers the three kinds of note under `answers/`, the answerers, commands and settings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import partial
 
-from vault_tools.checks.rule import NoteContext, Rule, on_first_use
+from vault_tools.checks.rule import NoteContext, Rule
 from vault_tools.core.findings import Finding
 from vault_tools.core.lazy import lazily
 from vault_tools.documents.doctype import DocType, OwnWords, PropertySpec, SectionSpec, in_quote
@@ -98,12 +98,13 @@ LATEST = _written_by_ask(
 
 DOC_TYPES = (ANSWER, REPORT, LATEST)
 
-_answer_problems = on_first_use(f"{_HERE}.notes", "check_answer")
+_answer_problems = lazily(f"{_HERE}.notes:answer_problems")
 
 
-def _check_answer(context: NoteContext) -> Iterable[Finding]:
-    is_read = context.doc_type is ANSWER and not context.note.conflicts
-    return _answer_problems(context) if is_read else ()
+def _check_answer(context: NoteContext) -> Iterator[Finding]:
+    if context.doc_type is ANSWER and not context.note.conflicts and context.text:
+        for line, _, message in _answer_problems(context.text, context.note):
+            yield context.finding("unreadable-answer", line, message)
 
 
 PLUGIN = Plugin(

@@ -1,7 +1,7 @@
 """Recognises the turns and research notes that stand as they were written, so `check` skips them.
 
 This repeats the forms as patterns, and is kept for speed: on 600 turns, `check --no-cache` takes
-five times as long without it. The patterns may recognise too little, which only costs time. What
+four times as long without it. The patterns may recognise too little, which only costs time. What
 they do recognise must read without a problem, and the tests hold them to that.
 """
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from vault_tools.core.clock import Clock, format_time, parse_time
 from vault_tools.core.errors import ConflictError, VaultError
-from vault_tools.core.paths import user_id_of
+from vault_tools.core.paths import PathLike, user_id_of
 from vault_tools.core.validation import Record, as_record
 from vault_tools.core.wording import one_line
 from vault_tools.documents.body import Body
@@ -67,11 +67,7 @@ class ContextManager:
     """
 
     def __init__(
-        self,
-        turn_dir: str | os.PathLike[str],
-        *,
-        vault: Vault | None = None,
-        clock: Clock | None = None,
+        self, turn_dir: PathLike, *, vault: Vault | None = None, clock: Clock | None = None
     ) -> None:
         # `TurnMetadata.turn_dir` is from the vault's root, whatever the working folder is.
         self._may_be_astray = not (vault or os.path.isabs(turn_dir) or os.path.isdir(turn_dir))
@@ -80,7 +76,6 @@ class ContextManager:
         self._folder = TurnFolder.at(turn_dir, vault, clock)
         self._vault = self._folder.vault
         self._path = self._folder.context
-        self._export = self._folder.file(METADATA_FILE)
         self._sources = Sources(self._path, self._vault)
         self.turn_dir: Path = self._folder.directory
         self.context_path: Path = self.turn_dir / CONTEXT_FILE
@@ -133,63 +128,45 @@ class ContextManager:
 
     def write_section_0(self, analysis: models.QueryAnalysis) -> None:
         """Add the analysis of the query, under the query itself. It is written once."""
-        analysis = as_record(models.QueryAnalysis, analysis)
-
-        def draft(edit: Edit, loaded: Document) -> Document:
-            last = _written_phases(loaded)[-1]
-            section = loaded.section(_name(QUERY))
-            if Body(loaded.body(section)).has("Resolved"):
-                raise loaded.error(section.heading.line, "section 0 is enriched only once")
-            if last.rank != QUERY:
-                raise _out_of_order(loaded, QUERY, last)
-            form = form_of(QUERY, loaded.text, loaded.note, self._sources)
-            return _add_to(edit, loaded, last, form.write(analysis))
-
-        self._write(draft)
+        self._record(QUERY, None, as_record(models.QueryAnalysis, analysis))
 
     def write_section_1(self, result: models.ReflectionResult) -> None:
         """Record the decision to proceed or to ask the user. It is written once."""
-        self._open(REFLECTION, None, as_record(models.ReflectionResult, result))
+        self._record(REFLECTION, None, as_record(models.ReflectionResult, result))
 
     def write_section_2(self, context: models.GatheredContext) -> None:
         """Record the context that was gathered for the query. It is written once."""
-        self._open(GATHERED, None, as_record(models.GatheredContext, context))
+        self._record(GATHERED, None, as_record(models.GatheredContext, context))
 
     def write_section_3(self, plan: models.TaskPlan, attempt: int | None = None) -> None:
         """Record a plan. A further one is added as the next attempt, or as `attempt`."""
-        self._open(PLAN, attempt, as_record(models.TaskPlan, plan))
+        self._record(PLAN, attempt, as_record(models.TaskPlan, plan))
 
     def append_section_4(self, result: models.ToolExecutionResult) -> list[str]:
         """Record one iteration of tool calls. Return the block ids of its claims, to cite."""
         result = as_record(models.ToolExecutionResult, result)
         ids: list[str] = []
 
-        def draft(edit: Edit, loaded: Document) -> Document:
-            place = _execution_attempt(loaded)
+        def markdown(loaded: Document) -> str:
             if claims := result.claims_extracted:
                 known = loaded.text
                 if is_plain(loaded.note):
-                    known += f"\n{LAST_IDS}: {read_export(edit.store, self._export).get(LAST_IDS)}"
+                    known += f"\n{LAST_IDS}: {loaded.beside(METADATA_FILE).get(LAST_IDS)}"
                 ids[:] = islice(given.block_ids(self._path, "claim", known), len(claims))
-            text = f"### Iteration {result.iteration}\n"
-            text += iteration_form(self._sources, ids).write(result)
-            if isinstance(place, int):
-                text = paragraphs(heading_line(TURN.sections[EXECUTION], place), text)
-            elif place.end < len(loaded.text):
-                return _add_to(edit, loaded, place, text)
-            return edit.append(loaded, text + "\n")
+            written = iteration_form(self._sources, ids).write(result)
+            return f"### Iteration {result.iteration}\n{written}"
 
         with giving_ids(self._vault.store) as given:
-            self._write(draft)
+            self._add(EXECUTION, None, markdown)
         return ids
 
     def write_section_5(self, result: models.SynthesisResult, attempt: int | None = None) -> None:
         """Record the response. A further one is added as the next attempt, or as `attempt`."""
-        self._open(SYNTHESIS, attempt, as_record(models.SynthesisResult, result))
+        self._record(SYNTHESIS, attempt, as_record(models.SynthesisResult, result))
 
     def write_section_6(self, result: models.ValidationResult, attempt: int | None = None) -> None:
         """Record the validation. A further one is added as the next attempt, or as `attempt`."""
-        self._open(VALIDATION, attempt, as_record(models.ValidationResult, result))
+        self._record(VALIDATION, attempt, as_record(models.ValidationResult, result))
 
     def finalize(
         self, topic: str | None = None, intent: str | None = None, quality: float | None = None
@@ -297,11 +274,21 @@ class ContextManager:
             properties["research"] = links.wikilink(folder.file(RESEARCH_FILE))
         return properties
 
-    def _open(self, phase: int, attempt: int | None, record: Record) -> None:
+    def _record(self, phase: int, attempt: int | None, record: Record) -> None:
+        def markdown(loaded: Document) -> str:
+            return form_of(phase, loaded.text, loaded.note, self._sources).write(record)
+
+        self._add(phase, attempt, markdown)
+
+    def _add(self, phase: int, attempt: int | None, markdown: Callable[[Document], str]) -> None:
         def draft(edit: Edit, loaded: Document) -> Document:
-            heading = heading_line(TURN.sections[phase], _next_attempt(loaded, phase, attempt))
-            markdown = form_of(phase, loaded.text, loaded.note, self._sources).write(record)
-            return edit.append(loaded, paragraphs(heading, markdown) + "\n")
+            place, text = _place_for(loaded, phase, attempt), markdown(loaded)
+            if isinstance(place, int):
+                text = paragraphs(heading_line(TURN.sections[phase], place), text)
+            elif phase == QUERY or place.end < len(loaded.text):
+                splice = add_to_section(loaded.text, place.heading.end, place.end, text)
+                return edit.splice(loaded, [splice])
+            return edit.append(loaded, text + "\n")
 
         self._write(draft)
 
@@ -315,14 +302,15 @@ class ContextManager:
 
     def _update_related(self, edit: Edit, note: Note, links_before: int) -> Note:
         """Update `metadata.json`, keeping other programs' keys, and the research that is cited."""
-        old = read_export(edit.store, self._export)
+        export = self._folder.file(METADATA_FILE)
+        old = read_export(edit.store, export)
         new = old | metadata_values(read_metadata(self._folder, note.properties))
         # A note in the plain layout is only appended to, so its export keeps the last id.
         if is_plain(note) and (claims := last_given(self._path).get("claim")):
             new[LAST_IDS] = format_id("claim", claims)
         new.setdefault("embedding_id", None)
         if new != old:
-            edit.export(self._export, new)
+            edit.export(export, new)
         if len(note.links) != links_before:
             add_backlinks(edit, self._path, note.links)
         return note
@@ -350,11 +338,6 @@ def metadata_values(metadata: models.TurnMetadata) -> dict[str, Any]:
     return {**dict(metadata), "timestamp": metadata.timestamp and format_time(metadata.timestamp)}
 
 
-def _add_to(edit: Edit, loaded: Document, section: Section, markdown: str) -> Document:
-    splice = add_to_section(loaded.text, section.heading.end, section.end, markdown)
-    return edit.splice(loaded, [splice])
-
-
 def _find_phase(note: Note, phase: int, attempt: int | None = None) -> Section | None:
     """The latest attempt, unless one is named."""
     if phase not in range(len(TURN.sections)):
@@ -363,52 +346,41 @@ def _find_phase(note: Note, phase: int, attempt: int | None = None) -> Section |
     return next(found, None)
 
 
-def _written_phases(loaded: Document) -> list[Section]:
+def _place_for(loaded: Document, phase: int, attempt: int | None) -> Section | int:
+    """The section that `phase` adds to, or the attempt that it opens, if it may be written now."""
     loaded.require_writable()
-    sections = phases(loaded.note)
+    sections, spec = phases(loaded.note), TURN.sections[phase]
     if not sections:
-        raise loaded.error(1, f'no section of a turn is left; put "## {_name(QUERY)}" back')
-    return sections
-
-
-def _next_attempt(loaded: Document, phase: int, attempt: int | None) -> int:
-    """The number for a new section of `phase`, if one may be written now."""
-    sections = _written_phases(loaded)
-    earlier = [section for section in sections if section.rank == phase]
+        first = heading_line(TURN.sections[QUERY])
+        raise loaded.error(1, f'no section of a turn is left; put "{first}" back')
+    last, earlier = sections[-1], [section for section in sections if section.rank == phase]
     latest = max(earlier, key=lambda section: section.attempt, default=None)
-    if latest and not TURN.sections[phase].attempts:
-        raise loaded.error(latest.heading.line, f'"{_name(phase)}" is written only once')
     following = latest.attempt + 1 if latest else 1
+
+    def require_in_order(way_out: str = "") -> None:
+        if last.rank > phase:
+            problem = f'"{spec.heading}" cannot follow "{last.heading.text}"'
+            reason = f"phases may be skipped but not reordered{way_out}"
+            raise loaded.error(last.heading.line, f"{problem}: {reason}")
+
+    if phase == QUERY:
+        section = loaded.section(spec.heading)
+        if Body(loaded.body(section)).has("Resolved"):
+            raise loaded.error(section.heading.line, "section 0 is enriched only once")
+        require_in_order()
+        return last
+    if phase == EXECUTION:
+        require_in_order("; write a new plan first")
+        return last if last.rank == phase else max(following, last.attempt)
+    if latest and not spec.attempts:
+        raise loaded.error(latest.heading.line, f'"{spec.heading}" is written only once')
     attempt = following if attempt is None else checked_number(attempt, "an attempt")
     if latest and attempt < following:
         raise loaded.error(
             latest.heading.line,
-            f'"{_name(phase)}" is at attempt {latest.attempt}, and the note is append-only; '
+            f'"{spec.heading}" is at attempt {latest.attempt}, and the note is append-only; '
             f"leave `attempt` out, or give {following}",
         )
-    if attempt == 1 and sections[-1].rank > phase:
-        retry = "; give attempt=2 to start a new round" if TURN.sections[phase].attempts else ""
-        raise _out_of_order(loaded, phase, sections[-1], retry)
+    if attempt == 1:
+        require_in_order("; give attempt=2 to start a new round" if spec.attempts else "")
     return attempt
-
-
-def _execution_attempt(loaded: Document) -> Section | int:
-    """The open section 4, or the attempt to open."""
-    sections = _written_phases(loaded)
-    last = sections[-1]
-    if last.rank == EXECUTION:
-        return last
-    if last.rank > EXECUTION:
-        raise _out_of_order(loaded, EXECUTION, last, "; write a new plan first")
-    done = max((section.attempt for section in sections if section.rank == EXECUTION), default=0)
-    return max(done + 1, last.attempt)
-
-
-def _out_of_order(loaded: Document, phase: int, last: Section, way_out: str = "") -> VaultError:
-    reason = f"phases may be skipped but not reordered{way_out}"
-    heading = last.heading
-    return loaded.error(heading.line, f'"{_name(phase)}" cannot follow "{heading.text}": {reason}')
-
-
-def _name(phase: int) -> str:
-    return TURN.sections[phase].heading

@@ -15,6 +15,7 @@ from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import (
     STATE_FOLDER,
     USERS_FOLDER,
+    PathLike,
     folder_of,
     name_of,
     to_vault_path,
@@ -85,9 +86,7 @@ class TurnFolder(NamedTuple):
     path: str  # from the vault's root; empty if the folder is in no vault and so its own
 
     @classmethod
-    def at(
-        cls, turn_dir: str | os.PathLike[str], vault: Vault | None, clock: Clock | None
-    ) -> "TurnFolder":
+    def at(cls, turn_dir: PathLike, vault: Vault | None, clock: Clock | None) -> "TurnFolder":
         """Without a vault, the layout gives the root, so all writers of a turn share one lock."""
         folder = Path(os.path.abspath(turn_dir))
         if vault is None:

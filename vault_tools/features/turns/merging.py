@@ -9,9 +9,9 @@ from vault_tools.documents.merging import Sides, merged_note
 from vault_tools.features.turns.doc_types import (
     CONTEXT_FILE,
     METADATA_FILE,
+    OWN_WORDS,
     PAGES_FOLDER,
     RESEARCH_FILE,
-    TURN,
     original_query,
 )
 from vault_tools.features.turns.folders import Numbering, turn_name, turn_number_of
@@ -23,7 +23,7 @@ _NUMBER = re.compile(
     r'(?m)^((?:  "turn_number"|turn_number|- Source Turn): |id: turn_|\*\*Turn:\*\* '
     r"|# Context Document - Turn |\| (?=\d+ \| [\d.]+ \|))(\d+)"
 )
-_NUMBERED = (CONTEXT_FILE, RESEARCH_FILE, *(TURN.own_words.exports if TURN.own_words else ()))
+_NUMBERED = (CONTEXT_FILE, RESEARCH_FILE, *OWN_WORDS.exports)
 
 
 def align(sides: Sides) -> None:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSe
 from pydantic_core import to_jsonable_python
 
 from vault_tools.core.errors import VaultError
-from vault_tools.core.validation import Record
+from vault_tools.core.validation import InvalidRecordError, Record
 
 _DEEPEST = 200
 
@@ -57,7 +57,7 @@ def as_json(value: object) -> Any:
     try:
         return json.loads(json.dumps(value, default=to_jsonable_python, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
-        raise ValueError(f"it cannot be stored as JSON ({error})") from None
+        raise InvalidRecordError(f"the data cannot be stored as JSON ({error})") from None
 
 
 def _path_text(value: object) -> object:

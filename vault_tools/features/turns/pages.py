@@ -107,7 +107,7 @@ class WebpageCacheManager:
 
     def save_extracted_data(self, path: PathLike, data: object) -> None:
         """Keep data from the page as JSON, in place of any earlier data."""
-        file, value = f"{self._page(path)}/{DATA_FILE}", _json(data)
+        file, value = f"{self._page(path)}/{DATA_FILE}", as_json(data)
         self._capture(path, "extracted_data", lambda note: note.edit.export(file, value))
 
     def get_extracted_data(self, path: PathLike) -> Any:
@@ -135,7 +135,7 @@ class WebpageCacheManager:
         """Merge these keys into the page's summary, which answers questions first."""
         if not isinstance(summary, Mapping):
             raise VaultError(f"a content summary is a dict, not {type(summary).__name__}")
-        self._set(path, "content_summary", _json(dict(summary)))
+        self._set(path, "content_summary", as_json(dict(summary)))
 
     def set_answerable_questions(self, path: PathLike, questions: Iterable[str]) -> None:
         """Replace the list of questions that this capture is known to answer."""
@@ -328,10 +328,3 @@ def _content_fence(loaded: Document) -> Fence | None:
                     loaded.require_writable()
                 return element
     return None
-
-
-def _json(value: object) -> Any:
-    try:
-        return as_json(value)
-    except ValueError as error:
-        raise VaultError(f"the data was not saved: {error}") from None

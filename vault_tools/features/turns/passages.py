@@ -20,6 +20,7 @@ from vault_tools.features.turns.doc_types import (
     LINKED_FROM,
     MANIFEST_FILE,
     METADATA_FILE,
+    OWN_WORDS,
     PLAN,
     QUERY,
     RESEARCH_EXPORT,
@@ -28,7 +29,6 @@ from vault_tools.features.turns.doc_types import (
     phases,
 )
 from vault_tools.features.turns.folders import FORGOTTEN_SUFFIX, number_taken_by
-from vault_tools.features.turns.own_words import OWN_WORDS
 from vault_tools.features.turns.pages import page_text
 from vault_tools.features.turns.reading import read_phase, require_query
 from vault_tools.features.turns.research_note import understood_research
