@@ -94,12 +94,10 @@ def search_command(
 @click.option("--depth", default=2, show_default=True, help="How many links away to go.")
 @click.option("--budget", default=8000, show_default=True, help="Estimated tokens in all.")
 @click.option("--per-note", default=2000, show_default=True, help="Estimated tokens from one note.")
-def follow_command(
-    address: str, depth: int, budget: int, per_note: int, root: Path | None, output_format: str
-) -> None:
+def follow_command(address: str, root: Path | None, output_format: str, **limits: int) -> None:
     """Gather a note, heading or block and what it links to, nearest first."""
     vault = open_vault(root)
-    gathered = vault.follow(typed_address(vault, address), depth, budget, per_note)
+    gathered = vault.follow(typed_address(vault, address), **limits)
     emit(output_format, {**gathered._asdict(), "tokens": gathered.tokens}, gathered.text)
 
 

@@ -1,6 +1,7 @@
 """Commands that make a vault or a note, and that describe or serve what is installed."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -129,16 +130,9 @@ _INSTALL = (
     help="Offer only these sets, such as notes,memory. The others are turns, investigations, "
     "answers, prompts and forget. Without it: default, which is every set but forget.",
 )
-def mcp_command(
-    root: Path | None,
-    read_only: bool,
-    allow_write: tuple[str, ...],
-    user: str | None,
-    all_users: bool,
-    tools: tuple[str, ...],
-) -> None:
+def mcp_command(root: Path | None, all_users: bool, tools: tuple[str, ...], **bounds: Any) -> None:
     """Serve the vault to an agent over MCP, on standard input and output."""
-    scope = typed_scope(user, read_only, allow_write)
+    scope = typed_scope(**bounds)
     try:
         from vault_tools.mcp.server import build_server
     except ImportError as error:

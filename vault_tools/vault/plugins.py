@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -123,7 +123,7 @@ _BUILT_IN = (
     "vault_tools.adapters.plugin",
 )
 _PARTS = Plugin._fields[2:]
-_KINDS = {"doc_types": DocType, "rules": Rule, "operations": Operation, "files": StarterFile}
+_KINDS: dict[str, type] = {"doc_types": DocType, "rules": Rule, "files": StarterFile}
 _CORE_SETTINGS = ("ignore", "severity", "types")
 
 
@@ -148,50 +148,40 @@ class Registry:
 
     def add(self, name: str, origin: str, load: Callable[[], object]) -> None:
         """Load one plugin. If it fails it adds nothing, and the reason goes in `failures`."""
+        about = f'the plugin "{name}" ({origin})'
         try:
             plugin = load()
             if not isinstance(plugin, Plugin):
                 raise TypeError(f"it must be a vault_tools.Plugin, not {type(plugin).__name__}")
-            plugin, problems = self._without_bad_operations(plugin)
-            additions = list(self._additions(plugin))
+            parts = {part: self._checked(plugin, part) for part in _PARTS if part != "operations"}
         except (Exception, SystemExit) as error:
-            self.failures[name] = (
-                f'the plugin "{name}" ({origin}) failed to load: '
-                f"{type(error).__name__}: {error}; fix or uninstall it"
-            )
+            reason = f"{type(error).__name__}: {error}"
+            self.failures[name] = f"{about} failed to load: {reason}; fix or uninstall it"
             return
-        for table, item in additions:
-            table[item.name] = item
-        self.plugins.append((plugin, origin))
-        self.left_out += [
-            f'the plugin "{name}" ({origin}) has an operation that is left out: {problem}; '
-            "fix or uninstall the plugin"
-            for problem in problems
-        ]
-
-    def _without_bad_operations(self, plugin: Plugin) -> tuple[Plugin, list[str]]:
-        kept: dict[str, Operation] = {}
-        problems = []
-        if type(plugin.operations) not in (tuple, list):
-            return plugin._replace(operations=()), ["operations must be a tuple of Operation"]
-        for operation in plugin.operations:
-            if problem := _operation_problem(operation, {*self.operations, *kept}):
-                problems.append(problem)
+        for part, items in parts.items():
+            getattr(self, part).update(items)
+        given: Any = plugin.operations
+        kept = []
+        for operation in given if type(given) in (tuple, list) else [given]:
+            if problem := _operation_problem(operation, self.operations):
+                said = f"{about} has an operation that is left out: {problem}"
+                self.left_out.append(f"{said}; fix or uninstall the plugin")
             else:
-                kept[operation.name] = operation
-        return plugin._replace(operations=(*kept.values(),)), problems
+                self.operations[operation.name] = operation
+                kept.append(operation)
+        self.plugins.append((plugin._replace(operations=tuple(kept)), origin))
 
-    def _additions(self, plugin: Plugin) -> Iterator[tuple[dict[str, Any], Any]]:
-        for field in _PARTS:
-            kind: Any = _KINDS.get(field, Extension)
-            taken = {*getattr(self, field), *(_CORE_SETTINGS if field == "settings" else ())}
-            _require_tuple(field, getattr(plugin, field), kind, (tuple, list))
-            for item in getattr(plugin, field):
-                if item.name in taken:
-                    raise ValueError(f'"{item.name}" is already among the {field}')
-                taken.add(item.name)
-                _require_usable(item)
-                yield getattr(self, field), item
+    def _checked(self, plugin: Plugin, part: str) -> dict[str, Any]:
+        """One part of a plugin by name, if its items are well formed and their names are free."""
+        _require_tuple(part, getattr(plugin, part), _KINDS.get(part, Extension), list)
+        taken = {*getattr(self, part), *(_CORE_SETTINGS if part == "settings" else ())}
+        items = {}
+        for item in getattr(plugin, part):
+            if item.name in taken or item.name in items:
+                raise ValueError(f'"{item.name}" is already among the {part}')
+            _require_usable(item)
+            items[item.name] = item
+        return items
 
     def operations_in(self, sets: Iterable[str] | str | None) -> list[Operation]:
         """The operations in the named sets. Commas or spaces may part the names."""
@@ -233,14 +223,12 @@ class Registry:
         return rows + [{"name": name, "error": error} for name, error in self.failures.items()]
 
 
-def _require_tuple(
-    what: str, items: Any, kind: type, containers: tuple[type, ...] = (tuple,)
-) -> None:
-    if type(items) not in containers or not all(isinstance(item, kind) for item in items):
+def _require_tuple(what: str, items: Any, kind: type, *others: type) -> None:
+    if type(items) not in (tuple, *others) or not all(isinstance(item, kind) for item in items):
         raise TypeError(f"{what} must be a tuple of {kind.__name__}")
 
 
-def _operation_problem(item: object, taken: set[str]) -> str | None:
+def _operation_problem(item: object, taken: Container[str]) -> str | None:
     """Why an operation is malformed, as far as can be told without importing its code."""
     if not isinstance(item, Operation):
         return f"{item!r:.60} must be given as Operation(name, function)"
@@ -271,7 +259,7 @@ def _require_usable(item: object) -> None:
         if not isinstance(item.content, str | bytes | Path):
             raise TypeError(f'the content of "{item.name}" must be text, bytes or a Path')
     elif isinstance(item, DocType):
-        _require_tuple(f'the paths of "{item.name}"', item.paths, str, (tuple, list))
+        _require_tuple(f'the paths of "{item.name}"', item.paths, str, list)
         _require_tuple(f'the properties of "{item.name}"', item.properties, PropertySpec)
         _require_tuple(f'the sections of "{item.name}"', item.sections, SectionSpec)
         for spec in item.properties:

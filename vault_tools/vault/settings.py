@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -98,19 +99,17 @@ TEMPLATE_SETTINGS = ".obsidian/templates.json"
 CONFIGURATION_FILES = (SETTINGS_FILE, APP_SETTINGS, TEMPLATE_SETTINGS, TEMPLATER_SETTINGS)
 
 
-def exemptions(
-    ignore: Sequence[str], app: bytes, templates: bytes, templater: bytes = b""
-) -> dict[str, Callable[[str], bool]]:
+def _exemptions(ignore: Sequence[str], sources: list[bytes]) -> dict[str, Callable[[str], bool]]:
     """Only those that can apply, so that a plain vault pays for none."""
+    _, app, templates, templater = sources
+    tests: dict[str, Callable[[str], bool]] = {}
+    of_templater = _setting(TEMPLATER_SETTINGS, templater, "templates_folder", str).strip("/ ")
+    if folders := tuple(fold(f) + "/" for f in (templates_folder(templates), of_templater) if f):
+        tests[IN_TEMPLATES] = lambda path: fold(path).startswith(folders)
     prefixes: list[str] = []
     expressions: list[re.Pattern[str]] = []
-    tests = {}
-    templater_folder = _folder(TEMPLATER_SETTINGS, templater, "templates_folder")
-    folders = templates_folder(templates), templater_folder
-    if any(folders):
-        tests[IN_TEMPLATES] = _starts_with(fold(folder) + "/" for folder in folders if folder)
-    filters = _setting(APP_SETTINGS, app, "userIgnoreFilters")
-    for entry in filter(None, map(str.strip, map(str, filters if type(filters) is list else ()))):
+    filters = _setting(APP_SETTINGS, app, "userIgnoreFilters", list)
+    for entry in filter(None, map(str.strip, map(str, filters))):
         if len(entry) > 2 and entry[0] == entry[-1] == "/":
             try:
                 expressions.append(re.compile(entry[1:-1], re.IGNORECASE))
@@ -119,16 +118,13 @@ def exemptions(
         else:
             prefixes.append(fold(entry))
     if prefixes or expressions:
-        starts = _starts_with(prefixes)
-        tests[EXCLUDED] = lambda path: starts(path) or any(e.search(path) for e in expressions)
+        starts = tuple(prefixes)
+        tests[EXCLUDED] = lambda path: (
+            fold(path).startswith(starts) or any(each.search(path) for each in expressions)
+        )
     if ignore:
         tests[f"ignored in {SETTINGS_FILE}"] = _fits(ignore)
     return tests
-
-
-def _starts_with(folded: Iterable[str]) -> Callable[[str], bool]:
-    starts = tuple(folded)
-    return lambda path: fold(path).startswith(starts)
 
 
 def _fits(patterns: Iterable[str]) -> Callable[[str], bool]:
@@ -142,20 +138,17 @@ def _fits(patterns: Iterable[str]) -> Callable[[str], bool]:
 
 
 def templates_folder(settings: bytes) -> str:
-    return _folder(TEMPLATE_SETTINGS, settings, "folder")
+    return _setting(TEMPLATE_SETTINGS, settings, "folder", str).strip("/ ")
 
 
-def _folder(path: str, data: bytes, key: str) -> str:
-    folder = _setting(path, data, key)
-    return folder.strip("/ ") if isinstance(folder, str) else ""
-
-
-def _setting(path: str, data: bytes, key: str) -> Any:
+def _setting(path: str, data: bytes, key: str, kind: type[T]) -> T:
+    """A value in one of Obsidian's files. It is empty if the file has none of that kind."""
     try:
-        return json.loads(decode(data)[0]).get(key) if data.strip() else None
+        value = json.loads(decode(data)[0]).get(key) if data.strip() else None
     except (ValueError, AttributeError, DocumentIOError, RecursionError) as error:
         warn(f"{path} is not a JSON object ({error}), so its {key} is not applied")
-        return None
+        return kind()
+    return value if isinstance(value, kind) else kind()
 
 
 class Configuration:
@@ -197,7 +190,7 @@ def _policy(settings: Settings, plugins: Registry, sources: list[bytes]) -> Poli
         severities=settings.severity,
         catalog=Catalog((*settings.types, *plugins.doc_types.values())),
         directives=plugins.directives,
-        exemptions=exemptions(settings.ignore, *sources[1:]),
+        exemptions=_exemptions(settings.ignore, sources),
         is_ignored_target=_fits(settings.ignore_links),
         fingerprint=digest_of(identity.encode()),
         markers={
@@ -208,10 +201,8 @@ def _policy(settings: Settings, plugins: Registry, sources: list[bytes]) -> Poli
 
 
 def scan_check_factory(root: Path, policy: Policy) -> ScanCheckFactory:
-    target = f"{__name__}:{_workers_check.__name__}"
-    return ScanCheckFactory(
-        lambda files: scan_check(root, files, policy), target, policy.fingerprint
-    )
+    in_worker = f"{__name__}:{_workers_check.__name__}"
+    return ScanCheckFactory(partial(scan_check, root, policy=policy), in_worker, policy.fingerprint)
 
 
 def _workers_check(root: str, files: list[str], fingerprint: str) -> ScanCheck | None:
@@ -223,10 +214,8 @@ def _workers_check(root: str, files: list[str], fingerprint: str) -> ScanCheck |
 def _workers_rows(root: str, files: list[str], token: str) -> ScanCheck | None:
     from vault_tools.index.text import rows_maker
 
-    policy, index = (
-        Configuration(Path(root), None)()[1],
-        Index(Path(root), use_cache=False, scans=False),
-    )
+    policy = Configuration(Path(root), None)()[1]
+    index = Index(Path(root), use_cache=False, scans=False)
     index.refresh(policy.catalog)
     return rows_maker(View(index), token, policy.fingerprint)
 

@@ -158,9 +158,8 @@ def validate_settings(values: dict[str, Any], text: str, registry: Registry) -> 
     root = _validate(_Root, {k: v for k, v in values.items() if k in _Root.model_fields}, text, [])
     for rule in sorted(root.severity.keys() - registry.rules.keys()):
         registry.require_complete()
-        raise _error(
-            text, ["severity", rule], f"is not a rule; {choose_from(rule, registry.rules)}"
-        )
+        way_out = choose_from(rule, registry.rules)
+        raise _error(text, ["severity", rule], f"is not a rule; {way_out}")
     for name in root.types.keys() & registry.doc_types.keys():
         raise _error(text, ["types", name], "is a type that a plugin defines; choose another name")
     tables = {
