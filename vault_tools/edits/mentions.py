@@ -70,9 +70,8 @@ def follow(relinker: Relinker, renaming: Renaming, paths: Iterable[str]) -> list
             text = decode(read_bytes(view.root / path))[0]
             for search in _SEARCH.finditer(text):
                 for start, end, new, _ in renaming.find(Region("query", text, *search.span())):
-                    left.append(
-                        LeftBehind("query", path, Locator(text)(start)[0], text[start:end], new)
-                    )
+                    line = Locator(text)(start)[0]
+                    left.append(LeftBehind("query", path, line, text[start:end], new))
     return [*dict.fromkeys(left)]
 
 
@@ -98,12 +97,12 @@ def _in_file(
     cards = [(c.text, c.offsets(file)) for c in text_cards(file)] if is_canvas(path) else None
     for text, offsets in [(file, range(len(file) + 1))] if cards is None else cards:
         inner = note if cards is None else parse(text)
-        is_read = True
+        has_unread_parts = False
         if inner and inner.may_hold_base:
             from vault_tools.bases.references import rewrite
 
             certain, has_unread_parts = rewrite(path, text, renaming.rewriter_for(path))
-            if not (is_read := not has_unread_parts) and relinker.shows(path):
+            if has_unread_parts and relinker.shows(path):
                 warn(f"what cannot be parsed in {path} stays as it is; run `vault-tools check`")
             for each in certain:
                 splice(*each)
@@ -112,9 +111,8 @@ def _in_file(
         whole = Region("base" if inner else "script", text, 0, len(text), bool(inner))
         parts = regions(text, inner) if inner and not is_base(path) else [whole]
         for region in () if doc_type and doc_type.inert else parts:
-            region = region._replace(
-                is_exact=region.is_exact and (is_read or region.kind != "base")
-            )
+            if region.kind == "base" and has_unread_parts:
+                region = region._replace(is_exact=False)
             for start, end, new, is_certain in renaming.find(region):
                 if offsets[start] in taken or text[start:end] == new:
                     continue
