@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 
 from vault_tools.core.clock import Clock
 from vault_tools.core.errors import ConflictError, VaultError, warn
@@ -53,7 +53,6 @@ class Relinker:
         self.shows, self.scoped = seen.shows, not seen.is_whole
         self.view = View(seen.index)  # of the whole vault, as a hidden link must not break either
         self.moved: Mapping[str, str] = {}
-        self.resolver = self.view.resolver
         self.rewrites: defaultdict[str, dict[Link, Rewrite]] = defaultdict(dict)
         self._titles: dict[str, Splice] = {}
         self.splices: defaultdict[str, list[Splice]] = defaultdict(list)
@@ -64,6 +63,10 @@ class Relinker:
         self._anchors: dict[str, Anchors] = {}
         self._edited: set[str] = set()
         self._affected: set[str] = set()
+
+    @cached_property
+    def resolver(self) -> Resolver:
+        return self.view.resolver
 
     def expect(self, moved: Mapping[str, str], added: Iterable[str] = ()) -> None:
         """Say which files the edit moves and adds."""
