@@ -132,7 +132,6 @@ _forward(
 _forward("resolve", "resolve_conflict", "Resolve a conflict.")
 _forward("gap", "add_gap", "Record something that is not known.")
 _forward("checkpoint", "checkpoint", "Record where the work stands.")
-_forward("brief", "brief", "Print a sub-agent's instructions.", prints="text")
 _forward("advance", "advance", "Go to the next phase, and print it.", prints="phase")
 
 
@@ -201,6 +200,13 @@ def _checkpoint_due(opened: Investigation, **values: Any) -> str | None:
 def _resume(opened: Investigation, output_format: str) -> None:
     """Print a short brief for a fresh agent, or the whole state as JSON."""
     emit(output_format, opened.state().model_dump(), opened.resume())
+
+
+@_subcommand("brief", prints="text")
+@click.argument("name", metavar="AGENT")
+def _brief(opened: Investigation, name: str) -> str:
+    """Print a sub-agent's instructions."""
+    return opened.brief(name)
 
 
 @_subcommand("gate")
