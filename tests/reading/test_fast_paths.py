@@ -1,16 +1,17 @@
 """A fast path must give the same `Note` as the full one."""
 
+import re
 from unittest import mock
 
 import pytest
 from hypothesis import given, settings, strategies as st
 
 from tests.turns.records import PIECES
-from vault_tools.markdown import front_matter, inline, scanner
+from vault_tools.markdown import blocks, front_matter, inline, references, regions, scanner
 
 STARTS = [
     *("", "a", "a", "- a", "- a", "# a", "###### ", "####### a", "- ", "-", "**a", "*a", "[[A]]"),
-    *("-  a", "-    a", "-     a"),
+    *("-  a", "-    a", "-     a", "* a", "  - a", "_a", "___", "`a", "```", "[a](https:", "%a"),
     *(
         "<!--",
         "-->",
@@ -51,15 +52,28 @@ VALUES = [
 ]
 ends = st.lists(st.sampled_from([*PIECES, " ^id", "[a](https://a.org)"]), max_size=2).map("".join)
 lines = st.tuples(st.sampled_from(STARTS), st.just("") | ends).map("".join)
+EVERY_TOKEN = re.compile(inline._TOKEN.pattern.replace(inline._UNEVENTFUL, "(?!)"))
+BULLETS = [
+    "- a",
+    "* a",
+    "+ _a",
+    "-   `a`",
+    "  - a",
+    "   - a",
+    "    - a",
+    "\t- a",
+    "      * a",
+    "a",
+    "",
+]
 
 
 def assert_same(text):
-    with mock.patch.object(inline, "_WORTH_A_LOOK", 0):
-        fast = scanner.parse(text)
+    fast = scanner.parse(text)
     with (
         mock.patch.object(scanner, "read_simple_structure", lambda *_: None),
         mock.patch.object(front_matter, "_load_simple", lambda _: None),
-        mock.patch.object(inline, "_holds_nothing", lambda _: False),
+        mock.patch.object(inline, "_TOKEN", EVERY_TOKEN),
     ):
         assert repr(fast) == repr(scanner.parse(text))
 
@@ -89,6 +103,20 @@ def test_a_comment_that_a_later_one_closes():
 @given(st.lists(lines, max_size=6).map("\n".join))
 def test_any_text(text):
     assert_same(text)
+
+
+@settings(max_examples=500)
+@given(st.lists(st.tuples(st.sampled_from(BULLETS), ends).map("".join), max_size=6))
+def test_any_list(lines):
+    assert_same("\n".join(lines) + " [[A]]")
+
+
+@pytest.mark.parametrize("module", [blocks, front_matter, inline, references, regions, scanner])
+def test_patterns_suit_python_before_3_11_5(module):
+    """There, a possessive group keeps what its failed round took, unless it ends in `(?!)`."""
+    patterns = [each.pattern for each in vars(module).values() if isinstance(each, re.Pattern)]
+    unguarded = re.compile(r"(?<!\\)(?<!\(\?!\))\)(?:[*+?]|{[\d,]+})\+")
+    assert patterns and not [*filter(unguarded.search, patterns)]
 
 
 @settings(max_examples=1000)

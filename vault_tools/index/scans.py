@@ -32,6 +32,7 @@ _RECORDS = [partial(tuple.__new__, kind) for kind in _KINDS]
 _FIRST, _LAST = 3, 3 + len(_RECORDS)
 _PROBLEMS = Note._fields.index("invalid_properties"), Note._fields.index("unclosed")
 _PROPERTIES, _TAGS = Note._fields.index("properties"), Note._fields.index("tags")
+_MOST_HELD = 2**18  # bytes of files that are read before they are parsed
 
 # The name, line and column of each tag, and the properties.
 Head = tuple[Sequence[tuple[str, int, int]], dict[str, Any]]
@@ -126,39 +127,54 @@ def _parser(suffix: str) -> Callable[[str], Note]:
 
 
 def scan_files(root: str, jobs: list[Job], packed: bool, check: ScanCheck | None) -> list[Scan]:
-    return [_scan(root, *job, packed, check) for job in jobs]
+    scans: dict[str, Scan] = {}
+    held, size = [], 0
+    for path, known in jobs:
+        try:
+            data = read_bytes(f"{root}/{path}")
+        except OSError as error:
+            is_gone = isinstance(error, FileNotFoundError | NotADirectoryError)
+            scans[path] = Scan("", b"", "" if is_gone else os_reason(error))
+            continue
+        if (digest := digest_of(data)) == known:
+            scans[path] = Scan(digest, b"", "")
+            continue
+        held.append((path, digest, data))
+        if (size := size + len(data)) > _MOST_HELD:
+            scans |= _scan(held, packed, check)
+            held, size = [], 0
+    scans |= _scan(held, packed, check) if held else {}
+    return [scans[path] for path, _ in jobs]
 
 
-def _scan(root: str, path: str, known: str, packed: bool, check: ScanCheck | None) -> Scan:
+def scan_bytes(path: str, data: bytes) -> Scan:
+    return _scan([(path, digest_of(data), data)], False, None)[path]
+
+
+def _scan(
+    files: list[tuple[str, str, bytes]], packed: bool, check: ScanCheck | None
+) -> dict[str, Scan]:
+    """Each step is taken for all files in a row. Its code then stays in the processor's caches."""
+    paths, digests, contents = zip(*files, strict=True)
     try:
-        data = read_bytes(f"{root}/{path}")
-    except (FileNotFoundError, NotADirectoryError):
-        return Scan("", b"", "")
-    except OSError as error:
-        return Scan("", b"", os_reason(error))
-    return scan_bytes(path, data, known, packed, check)
-
-
-def scan_bytes(
-    path: str, data: bytes, known: str = "", packed: bool = False, check: ScanCheck | None = None
-) -> Scan:
-    digest = digest_of(data)
-    if digest == known:
-        return Scan(digest, b"", "")
-    try:
-        text = decode(data)[0]
-        note = parse_file(path, text)
-        result = check and check(path, digest, note, text)
-        kind = declared_type(note.properties)
-        headings = heading_list([heading.text for heading in note.headings])
-        kept = pack(note) if packed else note
-        return record(Scan, (digest, kept, "", kind, note.aliases, headings, result))
-    except DocumentIOError as error:
-        return Scan(digest, b"", str(error))
+        texts = [decode(data)[0] for data in contents]
+        notes = [*map(parse_file, paths, texts)]
+        results = [*map(check, paths, digests, notes, texts)] if check else [None] * len(notes)
+        kept = [*map(pack, notes)] if packed else notes
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in pyromark is not an `Exception`.
-        return Scan(digest, b"", f"the parser failed on it ({error!r}); please report this")
+        if len(files) > 1:
+            return {file[0]: _scan([file], packed, check)[file[0]] for file in files}
+        failure = f"the parser failed on it ({error!r}); please report this"
+        reason = str(error) if isinstance(error, DocumentIOError) else failure
+        return {paths[0]: Scan(digests[0], b"", reason)}
+    scans = {}
+    for path, digest, note, form, result in zip(paths, digests, notes, kept, results, strict=True):
+        headings = heading_list([heading.text for heading in note.headings])
+        kind = declared_type(note.properties)
+        scans[path] = record(Scan, (digest, form, "", kind, note.aliases, headings, result))
+    return scans
 
 
 @cache

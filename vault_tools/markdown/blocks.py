@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pyromark
 
-from vault_tools.markdown.link_syntax import BLOCK_ID
+from vault_tools.markdown.link_syntax import BLOCK_ID, PLAIN_LINE, none_of, repeated
 from vault_tools.markdown.note import record
 
 PARAGRAPH, HEADING, CELL, LONE_ROW = range(4)
@@ -148,31 +148,35 @@ def _cells(text: str, start: int, end: int, owner: _Owner) -> Iterator[Run]:
 
 # The starts of a line that can only be text. An inline tag opens a block only alone on its line.
 _TEXT = (
-    r"(?:[^\s#>*+\-_=`~<|0-9:^\[]|\*\*?[^\s*]|#[^\s#]|\[(?!\^)[^\[\]\\\n]*+(?:\[|\](?!:))"
-    r"""|<span(?: [a-z]+="[^"<>\n]*")*>\S)"""
+    r"(?:[^\s#>*+\-_=`~<|0-9:^\[]|\*\*?[^\s*]|__?[^\s_]|``?[^\s`]|#[^\s#]"
+    r"""|\[(?:\[|(?!\^)[^\[\]\\\n]*+(?:\[|\](?!:)))|<span(?: [a-z]+="[^"<>\n]*+")*>\S)"""
 )
-_LINES = rf"(?:{_TEXT}.*+\n)++"
-_HTML_COMMENT = r"<!(?=--)(?:[^>]*+>)+?(?<=-->).*+"
-# A paragraph that is one comment with nothing in it to find.
-_BARE_COMMENT = r"%%[^\n\[\]`$<%#\\^]*+%% *+(?=\n(?:\n|\Z|#{1,6} ))"
-_BLANKS_AND_COMMENTS = rf"\n*+(?:(?:{_HTML_COMMENT}|{_BARE_COMMENT}| ++)\n++)*+"
-_BLOCK = re.compile(
-    rf"{_BLANKS_AND_COMMENTS}(?:({_LINES})|(- {{1,4}}+{_LINES})|(#{{1,6}} .*+\n)|(.)|\Z)"
-)
-_PARAGRAPH, _ITEM, _TITLE = 1, 2, 3  # the groups above
+_LINES = repeated(rf"{_TEXT}.*+\n", "+")
+_HTML_COMMENT = f"<!(?=--)[^>]*+>{repeated('(?<!-->)[^>]*+>')}(?<=-->).*+"
+_UNSIGNED = none_of("[#$^%\n")
+_WEB_LINKS_ONLY = repeated(rf"(?:%(?!%)|\[(?={PLAIN_LINE}\]\(https:)){_UNSIGNED}")
+_UNEVENTFUL_LINES = repeated(rf"(?={_TEXT}){_UNSIGNED}{_WEB_LINKS_ONLY}\n", "+")
+# A paragraph with nothing in it to find: one bare comment, or words and web links.
+_UNEVENTFUL = rf"(?:%%{PLAIN_LINE}%% *+\n|{_UNEVENTFUL_LINES})(?=\n|\Z|#{{1,6}} )"
+_PASSED_OVER = r"\n*+" + repeated(rf"(?:{_HTML_COMMENT}\n|{_UNEVENTFUL}| ++\n)\n*+")
+# With even indents alone, an item is never so deep that it becomes text or code of an outer one.
+_BULLET = r"(?:[-*+] {1,3}+|(?:\t++|(?:  ){1,20})[-*+] )"
+_BLOCK = re.compile(rf"{_PASSED_OVER}(?:(#{{1,6}} .*+\n)|({_LINES})|({_BULLET})({_LINES})|(.)|\Z)")
+_TITLE, _PARAGRAPH, _MARKER, _ITEM = 1, 2, 3, 4  # the groups above
 
 
 def read_simple_structure(text: str, body_start: int) -> Structure | None:
-    """A fast path for the commonest notes: paragraphs, `#` headings, flat lists and HTML comments.
+    """A fast path for the commonest notes: paragraphs, `#` headings, bullets and HTML comments.
 
     It takes a fraction of pyromark's time. A note with a line that could start anything else is
-    left to pyromark, and the tests hold the two to the same `Note`. Bare `%%` comments are left
-    out, so the result does not serve where an earlier comment is still open.
+    left to pyromark, and the tests hold the two to the same `Note`. Paragraphs with nothing to
+    find are left out, so the result does not serve where an earlier `%%` comment is still open.
     """
     if "\r" in text:
         return None
-    length = len(text)
+    length, has_ids = len(text), "^" in text
     runs: list[Run] = []
+    item_end = column = -1  # of the latest item, and of its text
     for block in _BLOCK.finditer(text if text.endswith("\n") else text + "\n", body_start):
         kind = block.lastindex
         if kind is None:
@@ -180,15 +184,18 @@ def read_simple_structure(text: str, body_start: int) -> Structure | None:
         start, end = block.span(kind)
         if end > length:
             end = length
-        if kind == _PARAGRAPH:
+        if kind == _TITLE:
+            runs.append((start, end, HEADING, start, end, 0, text.index(" ", start) - start))
+        elif kind == _PARAGRAPH:
             runs.append((start, end, PARAGRAPH, start, end, 0, 0))
         elif kind == _ITEM:
-            first = start + 2
-            while text[first] == " ":
-                first += 1
-            runs.append((first, end, PARAGRAPH, start, end, 0, 0))
-        elif kind == _TITLE:
-            runs.append((start, end, HEADING, start, end, 0, text.index(" ", start) - start))
+            marker, first = block[_MARKER], block.start(_MARKER)
+            above, column = column, len(marker.expandtabs(4))
+            # An id would name an item together with those inside it.
+            if marker[0].isspace() and (has_ids or first != item_end or column > above + 4):
+                return None
+            runs.append((start, end, PARAGRAPH, first, end, 0, 0))
+            item_end = end
         else:
             return None
     return record(Structure, (runs, [], None))

@@ -5,13 +5,14 @@ false and `12:30` is 750, and they have no bound on depth or on alias expansion.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import yaml
 
 from vault_tools.core.limits import MAX_PROPERTIES_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from vault_tools.markdown.inline import TAG_NAME, whole_link
+from vault_tools.markdown.link_syntax import repeated
 from vault_tools.markdown.note import Link, Locator, Problem, Property, Quoting, Tag, record
 
 Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -26,9 +27,9 @@ _NUMBER = re.compile(
     r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
 )
 _WORDS_ONLY = r"\w(?>[\w .,/()'&!?+-]*[\w.)!?]|)"
+_ITEMS = repeated(rf"\4-(?: ++{_WORDS_ONLY}|) *+\n", "+")
 _SIMPLE_ENTRY = re.compile(
-    rf"(\w[\w-]{{0,99}}+):(?: ++({_WORDS_ONLY}) *+\n| *+\n"
-    rf"(?P<items>(?=( *)-)(?:\4-(?: ++{_WORDS_ONLY})?+ *+\n)++)?)"
+    rf"(\w[\w-]{{0,99}}+):(?: ++({_WORDS_ONLY}) *+\n| *+\n((?=( *)-){_ITEMS})?)|(?s:.)"
 )
 
 
@@ -58,8 +59,7 @@ def plain_value(source: str) -> Any:
     """What an unquoted scalar means."""
     if source in _WORDS:
         return _WORDS[source]
-    number = None if source[0].isalpha() else _NUMBER.fullmatch(source)
-    if number is None:
+    if source[0].isalpha() or not (number := _NUMBER.fullmatch(source)):
         return source
     if number.lastgroup in ("decimal", "prefixed"):
         return int(source, 10 if number.lastgroup == "decimal" else 0)
@@ -71,7 +71,7 @@ def load_yaml(source: str, unquoted: Callable[[str], Any] | None = None) -> Docu
     if len(source) > MAX_PROPERTIES_CHARS:
         raise InvalidYaml(f"the block is longer than {MAX_PROPERTIES_CHARS:,} characters", 0)
     try:
-        simple = None if unquoted else _load_simple(source)
+        simple = None if unquoted or len(source) >= MAX_YAML_VALUES else _load_simple(source)
         return simple or _Builder(source, unquoted or plain_value).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
@@ -87,20 +87,18 @@ def _load_simple(source: str) -> Document | None:
     """A fast path for plain words and lists of them. The tests hold it to the parser's result."""
     values: dict[str, Any] = {}
     entries = []
-    position = 0
-    while position < len(source) < MAX_YAML_VALUES:
-        entry = _SIMPLE_ENTRY.match(source, position)
-        if entry is None or (key := entry[1]) in values:
+    for entry in _SIMPLE_ENTRY.finditer(source):
+        key, words, items, _ = entry.groups()
+        if key is None or key in values:
             return None
-        if items := entry["items"]:
+        if items:
             items = items.rstrip()
             values[key] = [plain_value(line.strip()[1:].lstrip()) for line in items.split("\n")]
-            start, end = entry.end(4), entry.start("items") + len(items)
+            start, end = entry.end(4), entry.start(3) + len(items)
         else:
-            values[key] = plain_value(entry[2] or "")
-            start, end = entry.span(2) if entry[2] else (entry.end(1) + 1,) * 2
-        entries.append((key, position, start, end))
-        position = entry.end()
+            values[key] = words and plain_value(words)
+            start, end = entry.span(2) if words else (entry.end(1) + 1,) * 2
+        entries.append((key, entry.start(), start, end))
     return record(Document, (values, entries, [])) if values else None
 
 
@@ -200,8 +198,10 @@ class Bounds(NamedTuple):
 class Properties(NamedTuple):
     values: dict[str, Any]
     spans: tuple[Property, ...] = ()
-    links: tuple[Link, ...] = ()
+    aliases: tuple[str, ...] = ()
+    tags: tuple[Tag, ...] = ()
     problem: Problem | None = None
+    links: tuple[Link, ...] = ()
     embeds: tuple[Link, ...] = ()
     unquoted: tuple[Link, ...] = ()
 
@@ -221,25 +221,33 @@ def scan_properties(text: str, bounds: Bounds, locate: Locator) -> Properties:
     base = bounds.yaml_start
     try:
         values, entries, bracketed = load_yaml(text[base : bounds.yaml_end])
-        if not isinstance(values, dict | None):
+        if values is not None and type(values) is not dict:
             raise InvalidYaml("the block is not a set of `name: value` lines", 0)
     except InvalidYaml as error:
         offset = min(base + error.offset, bounds.yaml_end - 1)
         return Properties({}, problem=Problem(*locate(offset), str(error)))
-    spans = [
-        record(Property, (key, locate.at(base + start)[0], base + start, base + first, base + last))
-        for key, start, first, last in entries
-    ]
+    aliases: list[str] = []
+    spans, tags = [], []
+    values, line, previous = values or {}, 1, 0
+    for key, start, first, last in entries:
+        start += base
+        line, previous = line + text.count("\n", previous, start), start
+        spans.append(record(Property, (key, line, start, base + first, base + last)))
+        if (name := key.lower()) == "aliases":
+            aliases += _strings(values[key])
+        elif name == "tags":
+            for written in _strings(values[key]):
+                if _TAG.fullmatch(tag := written.removeprefix("#")) and not tag.isdecimal():
+                    tags.append(Tag(tag, line, 1))
+    properties = Properties(values, tuple(spans), tuple(aliases), tuple(tags))
     if not bracketed:
-        return record(Properties, (values or {}, tuple(spans), (), None, (), ()))
+        return properties
     found = [link for scalar in bracketed if (link := _link(text, base, scalar, locate))]
     strings = [link for link in found if link.quoting != "yaml-bare"]
-    return Properties(
-        values or {},
-        tuple(spans),
-        tuple([link for link in strings if not link.embed]),
-        embeds=tuple([link for link in strings if link.embed]),
-        unquoted=tuple([link for link in found if link.quoting == "yaml-bare"]),
+    return properties._replace(
+        links=tuple(link for link in strings if not link.embed),
+        embeds=tuple(link for link in strings if link.embed),
+        unquoted=tuple(link for link in found if link.quoting == "yaml-bare"),
     )
 
 
@@ -260,22 +268,10 @@ def _link(text: str, base: int, scalar: Scalar, locate: Locator) -> Link | None:
     )
 
 
-def aliases_and_tags(properties: Properties) -> tuple[tuple[str, ...], list[Tag]]:
-    aliases: list[str] = []
-    tags: list[Tag] = []
-    for span in properties.spans:
-        key = span.key.lower()
-        if key == "aliases":
-            aliases += _strings(properties.values[span.key])
-        elif key == "tags" and (written := _strings(properties.values[span.key])):
-            names = (name.removeprefix("#") for name in written)
-            tags += [Tag(n, span.line, 1) for n in names if _TAG.fullmatch(n) and not n.isdecimal()]
-    return tuple(aliases), tags
-
-
-def _strings(value: object) -> list[str]:
-    items = value if isinstance(value, list) else [value]
-    return [text for item in items if isinstance(item, _SCALARS) and (text := str(item).strip())]
+def _strings(value: Any) -> Iterator[str]:
+    for item in value if type(value) is list else [value]:
+        if isinstance(item, _SCALARS) and (text := str(item).strip()):
+            yield text
 
 
 def load_properties(text: str) -> dict[str, Any]:

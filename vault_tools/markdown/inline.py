@@ -4,7 +4,11 @@ import re
 
 from vault_tools.markdown.link_syntax import (
     DESTINATION,
+    INLINE_SIGNS,
+    PLAIN_LINE,
     WIKILINK,
+    none_of,
+    repeated,
     split_destination,
     split_wikilink,
 )
@@ -13,49 +17,31 @@ from vault_tools.markdown.spans import opens_line
 
 TAG_NAME = r"[^\s!-,.:-@\[-^`{-~\u2000-\u200c\u200e-\u206f\u2e00-\u2e7f]+"
 
-# Every branch starts with a literal, which lets `re` skip ordinary text quickly. Web links
-# and comments with nothing in them to find are matched whole, to be passed over in one step.
+_PUNCTUATION = r"[!-/:-@\[-`{-~]"
+_TEXT = none_of(INLINE_SIGNS)
+# Web links and short code. The scan would find nothing in them, and `re` passes them sooner.
+_UNEVENTFUL = rf"""\[{PLAIN_LINE}\]\(https?:[!-'*-\[\]-~]*+(?:\)| "[^"\\\n]*+"\))|`[^`]++`(?!`)"""
+# Autolinks and HTML tags, in which nothing counts.
+_OPAQUE = (
+    r"<[A-Za-z][A-Za-z0-9+.-]{1,31}+:[^\s<>]*+>|"
+    r"<[A-Za-z][A-Za-z0-9-]*(?:\s+[A-Za-z_:][\w.:-]*"
+    r"""(?:\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s"'=<>`]+))?)*\s*/?>"""
+)
+_TAG = rf"#(?:(?<![^\s*_~=>|`$\]]#)|(?<=\\{_PUNCTUATION}#)){TAG_NAME}"
 _TOKEN = re.compile(
-    "|".join(
-        (
-            WIKILINK,
-            r'\[[^\[\]`$<%#\\\n]*\]\(https?:[^\s()\\]*(?: "[^"\\\n]*")?\)',
-            r"\[",
-            r"\]",
-            r"%%(?:[^\[\]`$<%#\\]*%%)?",
-            r"``*",
-            r"\$\$?",
-            r"\\[!-/:-@\[-`{-~]",
-            r"<!--",
-            r"<[A-Za-z][A-Za-z0-9+.-]{1,31}:[^\s<>]*>",
-            r"""<[A-Za-z][A-Za-z0-9-]*(?:\s+[A-Za-z_:][\w.:-]*"""
-            r"""(?:\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s"'=<>`]+))?)*\s*/?>""",
-            rf"#(?:(?<![^\s*_~=>|`$\]]#)|(?<=\\[!-/:-@\[-`{{-~]#)){TAG_NAME}",
-        )
-    )
+    _TEXT
+    + repeated(f"(?:{_UNEVENTFUL}|{_OPAQUE}){_TEXT}")
+    + rf"({WIKILINK}|%%|`+|\$\$|\\{_PUNCTUATION}|<!--|{_TAG}|.)"
 )
 _WIKILINK = re.compile(WIKILINK)
 # Only notes that hold such a thing pay for compiling these two.
-_SPACED = r"""\( *+((?:[^()<>"\r\n]|\([^()<>"\r\n]*+\))++)(?:"[^"\r\n]*+" *+)?\)"""
+_SPACED = r"""\( *+((?:[^()<>"\r\n]|\([^()<>"\r\n]*+\)|(?!))++)(?:"[^"\r\n]*+" *+)?\)"""
 _FOOTNOTE_NAME = r"[\w-]{1,100}"
 _BACKTICKS = re.compile("`+")
 _MATH_CLOSE = re.compile(r"\$(?<![\s\\]\$)(?!\d)|\n")
 _AFTER_TAG_MARKUP = re.compile(r"(?:^|\s)(?![^\s]*://)[^\s]*(?:[*_>|`$]|~~|==|\]\])$")
-_WORTH_A_LOOK = 150
 # Each level of nesting costs a pass over what it encloses.
 _DEEPEST_BRACKETS = 16
-
-
-def _holds_nothing(run: str) -> bool:
-    """Plain searches rule out links, tags and comments far sooner than tokens could."""
-    return (
-        "#" not in run
-        and "$" not in run
-        and "^" not in run
-        and "[[" not in run
-        and "%%" not in run
-        and run.count("](") == run.count("](https:")
-    )
 
 
 class InlineScanner:
@@ -79,21 +65,17 @@ class InlineScanner:
         self._in_table = False
 
     def scan(self, start: int, end: int, quote_end: int, in_table: bool) -> None:
-        text, search = self.text, _TOKEN.search
-        if end - start > _WORTH_A_LOOK and _holds_nothing(text[start:end]):
-            return
+        text, next_token = self.text, _TOKEN.match
         self._quote_end, self._in_table = quote_end, in_table
         position = start if start > self.math_end else self.math_end
         brackets: list[tuple[int, bool]] = []
         escape_end = -1
-        while token := search(text, position, end):
-            at, position = token.span()
-            first = text[at]
+        while match := next_token(text, position, end):
+            at, position = match.span(1)
+            first, is_single = text[at], position - at == 1
             if first == "[":
-                if text[position - 1] == ")":
-                    continue
                 embed = at > start and text[at - 1] == "!" and escape_end != at
-                if position - at > 1:
+                if not is_single:
                     self._add_wikilink(self.links, at, position, embed)
                 elif in_table and (split := _WIKILINK.match(text, at)):
                     self._add_wikilink(self.split_links, at, split.end(), embed)
@@ -101,29 +83,28 @@ class InlineScanner:
                     brackets.append((at, embed))
                     del brackets[:-_DEEPEST_BRACKETS]
             elif first == "%":
-                if at < self.comment_end:
-                    position = at + 2
-                elif position - at == 2:
+                if at >= self.comment_end and not is_single:
                     self._open_comment(at)
-            elif first == "]":
-                if brackets:
-                    opening, embed = brackets.pop()
-                    if destination := DESTINATION.match(text, position, end):
-                        position = destination.end()
-                        self._add_markdown_link(opening, embed, destination)
-                    elif text[opening + 1] == "^":
-                        self._add_footnote_mark(opening, position)
-                    elif text.startswith("(", position):
-                        self._add_spaced_link(opening, embed, position, end)
-            elif first == "#":
-                self._add_tag(at, position, max(start, escape_end))
+            elif first == "]" and brackets:
+                opening, embed = brackets.pop()
+                if destination := DESTINATION.match(text, position, end):
+                    position = destination.end()
+                    self._add_markdown_link(opening, embed, destination)
+                elif text[opening + 1] == "^":
+                    self._add_footnote_mark(opening, position)
+                elif text.startswith("(", position):
+                    self._add_spaced_link(opening, embed, position, end)
             elif first == "`":
                 position = self._skip_code(at, position, end)
             elif first == "$":
                 position = self._skip_math(at, position, start, end)
+            elif is_single:
+                continue
+            elif first == "#":
+                self._add_tag(at, position, max(start, escape_end))
             elif first == "\\":
                 escape_end = position
-            elif token[0] == "<!--":
+            else:
                 position = self._find_end("-->", position, end) or position
 
     def _find_end(self, marker: str, start: int, limit: int) -> int:
@@ -180,7 +161,7 @@ class InlineScanner:
             if text[at - 1] == "_":
                 name = name.rstrip("_")
         if name and not name.isdecimal():
-            self.tags.append(Tag(name, *self.locate(at)))
+            self.tags.append(record(Tag, (name, *self.locate.at(at))))
 
     def _add_wikilink(self, found: list[Link], at: int, end: int, embed: bool) -> None:
         text = self.text
@@ -211,8 +192,7 @@ class InlineScanner:
         )
 
     def _add_markdown_link(self, opening: int, embed: bool, destination: re.Match[str]) -> None:
-        text, links = self.text, self.links
-        start, end = opening - embed, destination.end()
+        links, start = self.links, opening - embed
         # Alt text holds no links, and a link's label holds only images and wikilinks.
         while embed and links and links[-1].start > start:
             links.pop()
@@ -225,41 +205,33 @@ class InlineScanner:
             index -= 1
             if links[index].kind == "markdown" and not links[index].embed:
                 return
-        line, column = self.locate(start)
-        dest_start, dest_end = destination.span(group)
-        links.insert(
-            index,
-            Link(
-                "markdown", embed, *target, text[opening + 1 : destination.start() - 1],
-                text[start:end], line, column, start, end, dest_start - start, dest_end - start,
-                opening < self.comment_end, self._quote_end > 0, self._in_table,
-            ),
-        )  # fmt: skip
+        label = self.text[opening + 1 : destination.start() - 1]
+        link = self._link(start, destination.end(), target, label, *destination.span(group))
+        links.insert(index, link)
 
     def _add_spaced_link(self, opening: int, embed: bool, label_end: int, limit: int) -> None:
         spaced = re.compile(_SPACED).match(self.text, label_end, limit)
         written = spaced[1].rstrip() if spaced else ""
         if spaced and " " in written and (target := split_destination(written)):
-            start, end = opening - embed, spaced.end()
-            dest_start = spaced.start(1) - start
-            self.slips.append(
-                Link(
-                    "markdown", embed, *target, self.text[opening + 1 : label_end - 1],
-                    self.text[start:end], *self.locate(start), start, end,
-                    dest_start, dest_start + len(written),
-                    opening < self.comment_end, self._quote_end > 0, self._in_table,
-                )
-            )  # fmt: skip
+            label = self.text[opening + 1 : label_end - 1]
+            place = spaced.start(1), spaced.start(1) + len(written)
+            self.slips.append(self._link(opening - embed, spaced.end(), target, label, *place))
 
     def _add_footnote_mark(self, start: int, end: int) -> None:
         if name := re.compile(_FOOTNOTE_NAME).fullmatch(self.text, start + 2, end - 1):
-            raw = self.text[start:end]
-            self.footnote_marks.append(
-                Link(
-                    "markdown", False, "", raw, name[0], raw, *self.locate(start), start, end,
-                    0, len(raw), start < self.comment_end, self._quote_end > 0, self._in_table,
-                )
-            )  # fmt: skip
+            target = "", self.text[start:end]
+            self.footnote_marks.append(self._link(start, end, target, name[0], start, end))
+
+    def _link(
+        self, start: int, end: int, target: tuple[str, str], label: str, first: int, last: int
+    ) -> Link:
+        """A Markdown link whose destination stands from `first` to `last`."""
+        raw = self.text[start:end]
+        return Link(
+            "markdown", raw[0] == "!", *target, label, raw, *self.locate.at(start), start, end,
+            first - start, last - start,
+            start < self.comment_end, self._quote_end > 0, self._in_table,
+        )  # fmt: skip
 
 
 def whole_link(value: str, *, embed: bool = False) -> Link | None:

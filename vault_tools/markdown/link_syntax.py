@@ -8,8 +8,25 @@ BLOCK_ID = r"[A-Za-z0-9-]+"
 NUMBERED_ID = r"[A-Za-z]+-[0-9]{3,9}"
 _CLOSING_ID = re.compile(rf"(?:\A|\s)\^({BLOCK_ID})\Z")
 
+
+def repeated(pattern: str, times: str = "*") -> str:
+    """The pattern `(?:pattern)*+`. Without `(?!)`, Python before 3.11.5 keeps a failed round."""
+    return f"(?:{pattern}|(?!)){times}+"
+
+
+def none_of(signs: str) -> str:
+    """The pattern `[^signs]*+`, sped up: `re` tests a class twice as fast if it is not negated."""
+    printable = "".join(char for char in map(chr, range(32, 127)) if char not in signs)
+    return f"[{re.escape(printable)}]*+[^{re.escape(signs)}]*+"
+
+
+# What starts or ends an inline element.
+INLINE_SIGNS = "[]%`$\\<#"
+PLAIN_LINE = none_of(INLINE_SIGNS + "^\n")  # as far as a line has nothing to find
+_IN_WIKILINK = none_of("[]\r\n")
 # Single brackets may stand inside; a second `[[` starts the link anew.
-WIKILINK = r"\[\[(?:[^\[\]\r\n]++|\[(?!\[)|\](?!\]))+\]\]"
+_AFTER_BRACKET = repeated(rf"(?:\[(?!\[)|\](?!\])){_IN_WIKILINK}")
+WIKILINK = rf"\[\[(?!\]\]){_IN_WIKILINK}{_AFTER_BRACKET}\]\]"
 
 _PLAIN = r"[^\x00-\x20()\\]++|\\[^\x00-\x20]|\\(?=[\x00-\x20])"
 _BALANCED = rf"(?:{_PLAIN}|\((?:{_PLAIN}|\((?:{_PLAIN}|\((?:{_PLAIN})*\))*\))*\))*"

@@ -17,17 +17,19 @@ from vault_tools.markdown.link_syntax import TITLE, WIKILINK, split_destination
 from vault_tools.markdown.note import Link, Locator, Mention, Note
 from vault_tools.markdown.spans import Code, comment_spans, span_around
 
+# For `(?!)`, see `link_syntax.repeated`.
 _QUOTE = re.compile(r"[ \t]*>")
 _DEFINITION = re.compile(
-    r"(?m)^(?:[ \t>]|[-*+][ \t]|\d{1,9}[.)][ \t])*+"
-    r"(?P<whole>\[(?!\^)(?:[^\[\]\\\n]|\\.){1,999}+\]:[ \t]*+(?:\r?\n[ \t>]*+)?"
+    r"(?m)^(?:[ \t>]|[-*+][ \t]|\d{1,9}[.)][ \t]|(?!))*+"
+    r"(?P<whole>\[(?!\^)(?:[^\[\]\\\n]|\\.|(?!)){1,999}+\]:[ \t]*+(?:\r?\n[ \t>]*+)?"
     r"(?:<(?P<angled>[^<>\n]*+)>|(?P<bare>[^\s<]\S*+)))"
     rf"(?:[ \t]++(?:{TITLE}))?[ \t]*+\r?$"
 )
 _ATTRIBUTE = re.compile(r"""([\w:.-]++)(?:\s*+=\s*+(?:"([^"<]*+)"|'([^'<]*+)'|([^\s"'<>`]++)))?""")
 _TAG = re.compile(
     r"<(?:(?P<raw>script|style|textarea)\b.*?(?:</(?P=raw)|\Z)"
-    r"""|(?:a|img|audio|video|source|iframe|embed)(?P<inside>\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)>)""",
+    r"|(?:a|img|audio|video|source|iframe|embed)"
+    r"""(?P<inside>\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+'|(?!))*+)>)""",
     re.IGNORECASE | re.DOTALL,
 )
 _WHOLE_VALUE = re.compile(r"(.+)", re.DOTALL)

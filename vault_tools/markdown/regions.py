@@ -13,7 +13,7 @@ _QUERY = re.compile(
     r".*?(?:^[ \t>]*\1|\Z)|`\$?=[^`\n]*`"
 )
 _ADMONITION = re.compile(r"[`~]+[ \t]*ad-")
-_COMMAND = r"<%(?:(?!<%|%>).)*+%>"
+_COMMAND = r"<%(?>.*?(?=<%|%>))%>"
 # Properties that a template has below its first commands, or between commands that print dashes.
 _HEAD = re.compile(rf"(?s)\ufeff?\s*(?:{_COMMAND}\s*)*?(?:<%\W*?)?---[^\n]*\n(.*?\n)(?:<%\W*?)?---")
 _INLINE_FIELD = re.compile(r"(?m)(?:^|[\[(])[^\n\[(:]*+::")

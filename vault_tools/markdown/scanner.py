@@ -6,15 +6,10 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from vault_tools.markdown.blocks import CELL, Run, read_simple_structure, read_structure
-from vault_tools.markdown.front_matter import (
-    Properties,
-    aliases_and_tags,
-    find_block,
-    scan_properties,
-)
+from vault_tools.markdown.blocks import CELL, Structure, read_simple_structure, read_structure
+from vault_tools.markdown.front_matter import Properties, find_block, scan_properties
 from vault_tools.markdown.inline import InlineScanner
-from vault_tools.markdown.link_syntax import BLOCK_ID
+from vault_tools.markdown.link_syntax import BLOCK_ID, PLAIN_LINE
 from vault_tools.markdown.note import Block, Heading, Link, Locator, Mention, Note, Problem, record
 from vault_tools.markdown.spans import MOST_KEPT_PIECES, Code, list_pieces
 
@@ -22,19 +17,17 @@ _BLOCK_ID = re.compile(rf"\^({BLOCK_ID})\s*")
 _BEFORE_BLOCK_ID = ("]]", "`", "$", "**", "__", "\n>")
 _ATX_OPENING = re.compile(r" {0,3}#{1,6}(?:[ \t]+|$)")
 # A line to itself, with nothing for the inline scan to find.
-_PLAIN_HEADING = re.compile(r"(?<=\n)#{1,6} (?!\s)([^\n\[\]%`$\\<#^]++)(?<!\s)\n")
+_PLAIN_HEADING = re.compile(rf"(?<=\n)#++ (?!\s)({PLAIN_LINE})(?<!\s)\n")
 _FOOTNOTE = re.compile(r"\s*\[\^([^\]]+)\]")
 _BASE_FENCE = re.compile(r"(?:```|~~~)[ \t]*base\b")
 _QUERY_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:ad-|query|tasks|dataview|datacore)")
 _PLUGIN_FENCE = re.compile(r"(?:```|~~~)[ \t]*(?:ad-|dataview)")
-# These start with a literal, which `re` finds quickly.
-_TEMPLATER = re.compile("<%")
 _DEFINITION_MARK = re.compile(r"\]:(?<!\]\]:)(?![ \t]*https?:)")
-# An HTML attribute with a local address and an inline query both need such a sign.
-_EQUALS = re.compile(
-    r"""=(?:(?<=[`\s]=)|(?<=`\$=)|(?<=(?i:src|ref|ter)=)(?!["']?https?:)|(?<=(?i:cset)=))"""
-)
+_INLINE_QUERY = re.compile(r"`\$?=")
 _HTML_TAG = re.compile(r"<(?i:a|img|audio|video|source|iframe|embed)\s")
+# How most of what `_with_rare_parts` finds starts.
+_RARE_AFTER_ANGLE = re.compile(rf"<(?![!/])(?:%|<<|{_HTML_TAG.pattern[1:]})")
+_RARE_AFTER_BACKTICK = re.compile(r"`(?:``|\$?=)")
 # Each admonition within another is parsed once more.
 _DEEPEST_ADMONITION = 8
 _SILENCER = re.compile(
@@ -80,10 +73,8 @@ def _parse(text: str, depth: int, may_be_simple: bool = True) -> Note:
     for start, end, kind, block_start, block_end, quote_end, level in structure.runs:
         if level and start >= inline.math_end:
             if plain := _PLAIN_HEADING.fullmatch(text, start, end):
-                line = locate.at(start)[0]
-                headings.append(
-                    record(Heading, (level, plain[1], line, start, end, plain.start(1)))
-                )
+                fields = level, plain[1], locate.at(start)[0], start, end, start + level + 1
+                headings.append(record(Heading, fields))
                 continue
             headings.append(_heading(text, start, end, level, locate))
         inline.scan(start, end, quote_end, kind == CELL)
@@ -106,12 +97,7 @@ def _parse(text: str, depth: int, may_be_simple: bool = True) -> Note:
     elif (at := structure.unclosed_at) is not None:
         what = "an HTML block" if text[at : at + 4].lstrip().startswith("<") else "a code fence"
         unclosed = Problem(*locate(at), what)
-
-    runs = None if simple else structure.runs
-    references, mentions, has_code = _references(text, body_start, runs, depth)
-    aliases, tags = aliases_and_tags(properties)
-    has_fence = _has_fence(text)
-    fields = (
+    note = Note(
         len(text),
         body_start,
         properties.values,
@@ -119,59 +105,66 @@ def _parse(text: str, depth: int, may_be_simple: bool = True) -> Note:
         (*properties.links, *inline.links),
         tuple(headings),
         tuple(blocks),
-        (*tags, *inline.tags),
+        (*properties.tags, *inline.tags),
         tuple(inline.split_links),
-        properties.embeds + references,
+        properties.embeds,
         (*properties.unquoted, *inline.slips),
         tuple(inline.footnote_marks),
-        mentions,
-        aliases,
-        tuple([m[1] for span in structure.footnotes if (m := _FOOTNOTE.match(text, *span))]),
-        tuple(_silenced(text, locate)) if "vault-tools:" in text else (),
-        tuple(_conflicts(text, body_start)) if "<<<<<<<" in text else (),
-        properties.problem,
-        unclosed,
-        has_fence and _BASE_FENCE.search(text) is not None,
-        bool(has_code or _TEMPLATER.search(text) or (has_fence and _QUERY_FENCE.search(text))),
+        aliases=properties.aliases,
+        invalid_properties=properties.problem,
+        unclosed=unclosed,
     )
-    return record(Note, fields)
+    if simple and not _may_hold_rare_parts(text):
+        return note
+    return _with_rare_parts(note, text, structure, depth, is_simple=bool(simple))
 
 
-def _has_fence(text: str) -> bool:
-    """One character is found many times sooner than three."""
-    return ("`" in text and "```" in text) or ("~" in text and "~~~" in text)
-
-
-def _references(
-    text: str, body_start: int, runs: list[Run] | None, depth: int
-) -> tuple[tuple[Link, ...], tuple[Mention, ...], bool]:
-    """Also tells whether there is a plugin's code. Without `runs`, the structure is simple."""
-    has_equals = _EQUALS.search(text, body_start)
-    if not has_equals and runs is None:
-        return (), (), False
-    has_tags = has_equals and _HTML_TAG.search(text, body_start)
-    has_definitions = runs is not None and _DEFINITION_MARK.search(text, body_start)
-    has_plugin_code = (has_equals and ("`=" in text or "`$=" in text)) or (
-        runs is not None and _has_fence(text) and _PLUGIN_FENCE.search(text)
+def _may_hold_rare_parts(text: str) -> bool:
+    """One character is found many times sooner than a pattern."""
+    angle, backtick = text.find("<"), text.find("`")
+    return bool(
+        (angle >= 0 and _RARE_AFTER_ANGLE.search(text, angle))
+        or (backtick >= 0 and _RARE_AFTER_BACKTICK.search(text, backtick, text.rfind("`") + 3))
+        or ("~" in text and "~~~" in text)
+        or "vault-tools:" in text
     )
-    if not (has_tags or has_definitions or has_plugin_code):
-        return (), (), False
-    from vault_tools.markdown.references import ReferenceFinder
 
-    finder = ReferenceFinder(text, body_start)
+
+def _with_rare_parts(
+    note: Note, text: str, structure: Structure, depth: int, *, is_simple: bool
+) -> Note:
+    start = note.body_start
+    has_fence = ("`" in text and "```" in text) or ("~" in text and "~~~" in text)
+    has_tags = _HTML_TAG.search(text, start)
+    has_definitions = not is_simple and _DEFINITION_MARK.search(text, start)
+    has_code = _INLINE_QUERY.search(text, start) or (
+        has_fence and not is_simple and _PLUGIN_FENCE.search(text)
+    )
     links: list[Link] = []
     mentions: list[Mention] = []
-    if has_plugin_code and depth < _DEEPEST_ADMONITION:
-        links, mentions = finder.in_code(lambda content: _parse(content, depth + 1))
-    links += finder.attributes() if has_tags else ()
-    links += finder.definitions(runs or ()) if has_definitions else ()
-    return tuple(sorted(links, key=lambda link: link.start)), tuple(mentions), bool(has_plugin_code)
+    if has_tags or has_definitions or has_code:
+        from vault_tools.markdown.references import ReferenceFinder
+
+        finder = ReferenceFinder(text, start)
+        if has_code and depth < _DEEPEST_ADMONITION:
+            links, mentions = finder.in_code(lambda content: _parse(content, depth + 1))
+        links += finder.attributes() if has_tags else ()
+        links += finder.definitions(structure.runs) if has_definitions else ()
+    footnotes = (_FOOTNOTE.match(text, *span) for span in structure.footnotes)
+    return note._replace(
+        references=(*note.references, *sorted(links, key=lambda link: link.start)),
+        mentions=tuple(mentions),
+        footnotes=tuple(match[1] for match in footnotes if match),
+        silenced=tuple(_silenced(text)) if "vault-tools:" in text else (),
+        conflicts=tuple(_conflicts(text, start)) if "<<<<<<<" in text else (),
+        may_hold_base=has_fence and _BASE_FENCE.search(text) is not None,
+        may_hold_code=bool(has_code or "<%" in text or (has_fence and _QUERY_FENCE.search(text))),
+    )
 
 
 def parse_base(text: str) -> Note:
     """A `.base` file has no links or properties of its own. `bases` reads its YAML."""
-    silenced = tuple(_silenced(text, Locator(text)))
-    return Note(len(text), 0, {}, silenced=silenced, may_hold_base=True)
+    return Note(len(text), 0, {}, silenced=tuple(_silenced(text)), may_hold_base=True)
 
 
 def _heading(text: str, start: int, end: int, level: int, locate: Locator) -> Heading:
@@ -202,7 +195,8 @@ def _block_id(text: str, start: int, caret: int, end: int) -> str | None:
     return match[1] if after_image else None
 
 
-def _silenced(text: str, locate: Locator) -> Iterator[tuple[int, str]]:
+def _silenced(text: str) -> Iterator[tuple[int, str]]:
+    locate = Locator(text)
     for comment in _SILENCER.finditer(text):
         line = locate(comment.start())[0] + bool(comment[1])
         for rule in comment[2].replace(",", " ").split() or ["*"]:
