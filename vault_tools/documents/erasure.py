@@ -68,9 +68,6 @@ class Erasure:
         self.shortened: set[str] = set()  # the drafts that lose text, and not just links
         self.moves: dict[str, str] = {}  # the new path of each note whose name holds the text
         self.logged: list[str] = []
-        # Of a link that is broken already: if another copy forgot its target, or where it moved it.
-        self.is_lost: Callable[[str, Link], bool] = lambda source, link: False
-        self.home_of: Callable[[Link], str | None] = lambda link: None
 
     @property
     def is_by_text(self) -> bool:
@@ -113,9 +110,8 @@ class Erasure:
     def document_of(self, file: TextFile) -> Document:
         """Scan a text that need not be on disk."""
         note = parse_canvas(file.text) if is_canvas(file.path) else parse(file.text)
-        return Document(
-            file, note, self._view.catalog.type_of(file.path, note) or UNTYPED, self._store
-        )
+        doc_type = self._view.catalog.type_of(file.path, note) or UNTYPED
+        return Document(file, note, doc_type, self._store)
 
     def type_of(self, path: str) -> DocType | None:
         """The type that a note had before anything was removed."""
@@ -133,7 +129,7 @@ class Erasure:
         target, status = self._view.resolve(source, link)
         if target in self.shortened and target in self.drafts and link.fragment and status == "ok":
             return Anchors(self.drafts[target].note, target).status(link.fragment) != "ok"
-        return target in self.removed or (status != "ok" and self.is_lost(source, link))
+        return target in self.removed
 
     def remove(self, path: str, doc_type: DocType | None = None) -> None:
         """Remove a file. Given its type, the files that such a note owns go too."""
@@ -214,13 +210,10 @@ class Erasure:
         titles = [headings[a] for a, b in spans if a in headings and headings[a].end == b]
         spans = [span for span in spans if span not in [(h.start, h.end) for h in titles]]
         retitled = (Splice(h.text_start, h.text_start + len(h.text), FORGOTTEN) for h in titles)
-        if self._is_emptied(self.cut(document, spans, retitled)):
+        document = self.cut(document, spans, retitled)
+        if not document.text[document.note.body_start :].strip():
             self.remove(document.path, doc_type)
         return None
-
-    @staticmethod
-    def _is_emptied(document: Document) -> bool:
-        return not document.text[document.note.body_start :].strip()
 
     def unlinked(self, document: Document, links: Iterable[Link]) -> str:
         """The note's text without these links. A person's link leaves the label they wrote."""
@@ -240,11 +233,8 @@ class Erasure:
     @property
     def changed(self) -> set[str]:
         """The files that stay, with other content."""
-        return {
-            *self.drafts,
-            *self.moves,
-            *filter(self._store.exists, self._exports),
-        } - self.removed
+        exports = filter(self._store.exists, self._exports)
+        return {*self.drafts, *self.moves, *exports} - self.removed
 
     def draft(self, edit: Edit) -> None:
         """Put all of it into one edit."""
@@ -266,9 +256,8 @@ def scanned(catalog: Catalog, path: str, data: bytes | None) -> Document:
     with suppress(DocumentIOError):
         text, encoding = decode(data or b"")
     note = parse(text := text.replace("\r\n", "\n"))
-    return Document(
-        TextFile(path, text, "", encoding), note, catalog.type_of(path, note) or UNTYPED
-    )
+    file = TextFile(path, text, "", encoding)
+    return Document(file, note, catalog.type_of(path, note) or UNTYPED)
 
 
 def whole_lines(text: str, start: int, end: int) -> Span:

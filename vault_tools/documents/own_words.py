@@ -75,9 +75,7 @@ class Content:
                 opening = "" if fence and fence[1].startswith(opening) else opening
                 yield line
             elif line.lstrip().startswith(">") and not line.startswith("> [!"):
-                yield (
-                    re.sub(f"^> (?:{words.in_quotes})", BARRIER, line) if words.in_quotes else line
-                )
+                yield re.sub(f"^> (?:{words.in_quotes or _NEVER})", BARRIER, line)
             else:
                 if words.columns and re.match(r"\| ?:?--", following):
                     line = re.sub(rf"(?<=\|) (?:{words.columns}) (?=\|)", BARRIER, line)

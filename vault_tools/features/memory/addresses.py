@@ -23,13 +23,12 @@ def passages_of(document: Document) -> list[Passage]:
     return [Passage("")]
 
 
-def addresses_in(
-    document: Document, passages: list[Passage], *, exact: bool = False
-) -> list[tuple[str, Passage]]:
+def addresses_in(document: Document, *, exact: bool = False) -> list[tuple[str, Passage]]:
     """Each passage with a link's address, or where none reaches it alone, with `path#~digest`.
 
     An `exact` address always has the digest, and so never comes to mean another passage.
     """
+    passages = passages_of(document)
     uses = Counter(fold(passage.fragment) for passage in passages)
 
     def address(passage: Passage) -> str:
@@ -44,8 +43,8 @@ def addresses_in(
 
 def passage_at(document: Document, fragment: str) -> tuple[str, Passage | None]:
     """The exact address that a typed one means, with its passage unless that is the whole note."""
-    passages = passages_of(document)
-    parts = [pair for pair in addresses_in(document, passages, exact=True) if pair[1].span]
+    path = document.path
+    parts = [pair for pair in addresses_in(document, exact=True) if pair[1].span]
     found = {
         address: passage
         for address, passage in parts
@@ -56,12 +55,8 @@ def passage_at(document: Document, fragment: str) -> tuple[str, Passage | None]:
         return found.popitem()
     if found:
         listed = [f"{name} ({one_line(each.text, 60)})" for name, each in found.items()]
-        message = (
-            f"{Address(document.path, fragment)} fits {len(found)} passages; give one, such as:"
-        )
-        raise AmbiguousError(message, listed[:_MOST_LISTED])
+        problem = f"{Address(path, fragment)} fits {len(found)} passages"
+        raise AmbiguousError(f"{problem}; give one, such as:", listed[:_MOST_LISTED])
     if fragment and (parts or not document.doc_type.indivisible):
-        raise NotFoundError(
-            f'{document.path} has no passage "{fragment}"; `recall` gives addresses'
-        )
-    return document.path, None
+        raise NotFoundError(f'{path} has no passage "{fragment}"; `recall` gives addresses')
+    return path, None

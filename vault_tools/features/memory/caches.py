@@ -2,12 +2,11 @@
 
 import mmap
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
 from vault_tools.core.paths import USERS_FOLDER
-from vault_tools.features.memory.phrase import Phrase
 from vault_tools.features.prompts.step_cache import scrub_steps
 from vault_tools.index.cache import former_cache_folders, scrub_scans
 from vault_tools.index.text import scrub_search_index
@@ -17,7 +16,7 @@ from vault_tools.vault.vault import Vault
 
 
 def clear_caches(
-    vault: Vault, users: dict[str, str], phrase: Phrase | None, also: Collection[str]
+    vault: Vault, users: dict[str, str], holds: Callable[[str], bool], also: Collection[str]
 ) -> None:
     """Delete the cache files of these users, given by folder, and purge the shared ones.
 
@@ -31,7 +30,7 @@ def clear_caches(
         digests = {p: d for p, d in View(vault.index).digests().items() if p not in also}
         kept = {*scrub_scans(root, digests), *scrub_search_index(root, vault.indexing, digests)}
         for folder, user in users.items():
-            kept.update(scrub_steps(root, user, folder, lambda t: bool(phrase and phrase.is_in(t))))
+            kept.update(scrub_steps(root, user, folder, holds))
     present = (f"{USERS_FOLDER}/{path.name}" for path in (root / USERS_FOLDER).glob("*"))
     others = {*map(owner_key, ("", *present))} - {*map(owner_key, users)}
     for file in cache_folder(root).glob("*.sqlite*"):
@@ -58,10 +57,8 @@ def caches_hold(root: Path, folder: str, text: str | None, *, shared: bool) -> b
 
 def _has(file: Path, text: str) -> bool:
     word = max(text.split(), key=len)
-    forms = {
-        each.encode(errors="replace")
-        for each in (word, word.lower(), word.capitalize(), word.upper())
-    }
+    spellings = word, word.lower(), word.capitalize(), word.upper()
+    forms = {each.encode(errors="replace") for each in spellings}
     with (
         suppress(OSError, ValueError),
         open(file, "rb") as stream,

@@ -13,15 +13,16 @@ from vault_tools.documents.document import Document
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.erasure import scanned
 from vault_tools.documents.passage import Passage
+from vault_tools.edits.link_text import is_relative
 from vault_tools.features.memory import ledger
 from vault_tools.features.memory.caches import clear_caches
-from vault_tools.features.memory.ledger import NOTE_KEY
 from vault_tools.features.memory.plugin import CONVERSATION
-from vault_tools.features.memory.removal import Finder, Removal, Request
+from vault_tools.features.memory.removal import Removal, Request
 from vault_tools.features.memory.traces import Today, Traces
 from vault_tools.features.prompts.forgetting import revised_sets, save_sets
 from vault_tools.features.turns.doc_types import CONTEXT_FILE, TURN
 from vault_tools.index.view import View
+from vault_tools.links.formatter import relative_path
 from vault_tools.markdown.note import Link
 from vault_tools.storage.changes import TRASH
 from vault_tools.storage.git import repository_of
@@ -45,19 +46,18 @@ def erase_forgotten(root: Path, news: set[str], merged: Merged, is_pulled: bool)
     news = news | _bereft(vault) if is_pulled else news
     names = sorted(news.union(vault.store.names_in(USERS_FOLDER) if is_pulled else ()))
     names = [n for n in names if (root / USERS_FOLDER / n).resolve().is_relative_to(vault.root)]
-    finders = (_IdFinder(vault, name, merged, name in news) for name in names)
-    if not (due := [each for each in finders if each.is_new or each.ids or each.merged]):
+    requests = (_Listed(vault, name, merged, name in news) for name in names)
+    if not (due := [each for each in requests if each.is_new or each.ids or each.merged]):
         return []
     view = vault.view()
     broken = [p for p, n in view.notes() if any(view.resolve(p, k)[1] != "ok" for k in n.links)]
-    for finder in due:
-        finder.broken = broken
-        if paths := vault.edit(partial(_erase, vault, view, finder), "forget", recorded=False):
+    for request in due:
+        if paths := vault.edit(partial(_erase, request, view, broken), "forget", recorded=False):
             changed += paths
             vault.view()
-        spoilt |= {finder.folder: finder.user} if paths or finder.is_new else {}
+        spoilt |= {request.folder: request.user} if paths or request.is_new else {}
     if spoilt:
-        clear_caches(vault, spoilt, None, ())
+        clear_caches(vault, spoilt, lambda _: False, ())
     return changed
 
 
@@ -70,35 +70,34 @@ def _bereft(vault: Vault) -> set[str]:
     return {path.split("/")[1] for path in gone}
 
 
-def _erase(vault: Vault, view: View, finder: "_IdFinder", edit: Edit) -> list[str]:
-    request = Request(finder.user, addresses=(finder.folder,))
-    erasure = _Removal(vault, view, request, finder, finder.folder).erasure
+def _erase(request: "_Listed", view: View, broken: list[str], edit: Edit) -> list[str]:
+    erasure, root = _Removal(request, view, broken), request.root
 
     def is_forgotten(path: str, kept: str) -> bool:
-        if not path.startswith(f"{finder.folder}/"):
+        if not request.is_own(path):
             return False
         now = b"" if path in erasure.removed else erasure.bytes_of(path)
         return not now or not _words(kept.encode(errors="replace")) <= _words(now, whole=True)
 
-    if finder.is_new or erasure.removed or erasure.changed:
+    if request.is_new or erasure.removed or erasure.changed:
         erasure.draft(edit)
-        _Traces(vault, request, finder, erasure).erase()
-        save_sets(vault.root, revised_sets(vault.root, finder.user, lambda _: False, is_forgotten))
-    if finder.unlisted:
-        ledger.add_to_list(edit, finder.folder, [*erasure.logged, *finder.unlisted])
+        _Traces(request, erasure).erase()
+        save_sets(root, revised_sets(root, request.user, lambda _: False, is_forgotten))
+    if request.unlisted:
+        ledger.add_to_list(edit, request.folder, [*erasure.logged, *request.unlisted])
     return sorted(erasure.removed | {erasure.moves.get(path, path) for path in erasure.changed})
 
 
-class _IdFinder(Finder):
-    broken: list[str]  # the notes with a broken link
+class _Listed(Request):
+    """All that the lists in the folder `name` of `users/` have."""
+
+    is_everything = False
 
     def __init__(self, vault: Vault, name: str, merged: Merged, is_new: bool) -> None:
-        super().__init__(vault, None)
-        self.user = user_id_of(name) or name
-        self.folder = folder = vault.store.real_path(f"{USERS_FOLDER}/{name}")
+        super().__init__(vault, user_id_of(name) or name, f"{USERS_FOLDER}/{name}")
         self._scan = partial(scanned, vault.policy.catalog)
-        self.merged = {path: old for path, old in merged.items() if path.startswith(f"{folder}/")}
-        listed = ledger.read_lists(vault.store, folder)
+        self.merged = {path: old for path, old in merged.items() if self.is_own(path)}
+        listed = ledger.read_lists(vault.store, self.folder)
         # Forgetting everything leaves no list, so what it took is known only from git.
         wiped = (ledger.identities(self._scan(p, old)) for p, old in self.merged.items() if old)
         self.unlisted = sorted({name for names in wiped for name in names} - listed)
@@ -107,8 +106,8 @@ class _IdFinder(Finder):
         self.places = {" ".join(name.split()[:2]) for name in self.ids}
         self.signs = {re.split("[ ^]", place)[-1] for place in self.places}  # which spare a parse
 
-    def holds(self, path: str, data: bytes) -> bool:
-        words = re.findall(r"[\w-]+", f"{path} {data.decode(errors='replace')}")
+    def holds(self, path: str, data: bytes | None) -> bool:
+        words = re.findall(r"[\w-]+", f"{path} {(data or b'').decode(errors='replace')}")
         is_suspect = is_note(path) and not self.signs.isdisjoint(words)
         return is_suspect and not self.ids.isdisjoint(ledger.identities(self._scan(path, data)))
 
@@ -116,52 +115,59 @@ class _IdFinder(Finder):
         """Two clones may give two turns one number in one second, so in git a turn needs more
         evidence: that it came back through a conflict, or without its export."""
         folder, exports = folder_of(document.path), document.doc_type.exports
-        is_whole = exports and self._vault.store.exists(f"{folder}/{exports[0]}")
+        is_whole = exports and self.vault.store.exists(f"{folder}/{exports[0]}")
         is_back = any(folder_of(p) == folder for p, old in self.merged.items() if old is not None)
-        if (
-            is_whole
-            and not (is_back or "conflict" in document.path)
-            and repository_of(self._vault.root)
-        ):
+        if is_whole and not (is_back or "conflict" in document.path) and repository_of(self.root):
             return []
         return [each for name, each in ledger.identities(document).items() if name in self.ids]
 
 
 class _Removal(Removal):
-    _finder: _IdFinder
+    """Also mends the `broken` notes, whose links may lead to what the other copy took or moved."""
+
+    _request: _Listed
+
+    def __init__(self, request: _Listed, view: View, broken: list[str]) -> None:
+        self._broken = broken
+        self._homes: dict[str, str] = {}  # of conversations, by their keys and their exchanges' ids
+        super().__init__(request, view)
 
     def _erase_addressed(self) -> None:
-        erasure, view, places = self.erasure, self._view, self._finder.places
-        homes: dict[str, str] = {}
-        for path in filter(is_note, erasure.files):
+        request, view = self._request, self._view
+        for path in filter(is_note, self.files):
             ids = [block.id for block in note.blocks] if (note := view.note(path)) else []
             if view.doc_type(path) is CONVERSATION:
-                homes |= dict.fromkeys([*(f"^{i}" for i in ids), *NOTE_KEY.findall(path)], path)
-            if self._finder.signs.intersection([*path.split("/"), *ids]) and (
-                document := erasure.open(path)
-            ):
-                self._erase(document, self._finder.forgotten_in(document))
+                keys = (*(f"^{each}" for each in ids), *ledger.NOTE_KEY.findall(path))
+                self._homes |= dict.fromkeys(keys, path)
+            if request.signs.intersection(path.split("/") + ids) and (document := self.open(path)):
+                self._erase(document, request.forgotten_in(document))
                 turn = "/".join([*path.split("/")[:4], CONTEXT_FILE])
-                if ledger.place_of(TURN.name, turn, "") in places and not view.has(turn):
-                    self._erase(self._opened(turn), [Passage("")])  # It was added to meanwhile.
-
-        def home_of(link: Link) -> str | None:
-            key = "".join(NOTE_KEY.findall(link.path))
-            return homes.get(link.fragment if ledger.RANDOM_ID.fullmatch(link.fragment) else key)
-
-        erasure.is_lost, erasure.home_of = self._is_lost, home_of
-        for path in (p for p in self._finder.broken if user_of(p) is None or self._is_own(p)):
+                if ledger.place_of(TURN.name, turn, "") in request.places and not view.has(turn):
+                    self._erase_whole(turn)  # It was added to meanwhile.
+        for path in (each for each in self._broken if user_of(each) is None or self._is_own(each)):
             self._without_references(path)
 
-    def _is_lost(self, source: str, link: Link) -> bool:
-        """Of a broken link. One that names nothing forgotten may await a sync, and so stays."""
-        path = self._view.resolve(source, link).target or from_root(link.path, source)
-        names = [link.fragment, *NOTE_KEY.findall(link.path)]
+    def _is_dead(self, source: str, link: Link) -> bool:
+        """A broken link that names nothing forgotten may await a sync, and so stays."""
+        target, status = self._view.resolve(source, link)
+        if status == "ok" or target in self.removed:
+            return super()._is_dead(source, link)
+        path = target or from_root(link.path, source)
+        names = [link.fragment, *ledger.NOTE_KEY.findall(link.path)]
         if self._is_own(path):
             kind = (self._view.catalog.type_at(f"{without_md(path)}.md") or TURN).name
             wholes = (ledger.place_of(each, path, "") for each in (kind, TURN.name))
             names += ledger.place_of(kind, path, link.fragment), *wholes
-        return not self._finder.places.isdisjoint(names)
+        return not self._request.places.isdisjoint(names)
+
+    def _new_path(self, document: Document, link: Link) -> str | None:
+        key = "".join(ledger.NOTE_KEY.findall(link.path))
+        home = self._homes.get(link.fragment if ledger.RANDOM_ID.fullmatch(link.fragment) else key)
+        if not home or self.target(document, link):
+            return super()._new_path(document, link)
+        new = self.moves.get(home, home)
+        new = relative_path(document.path, new) if is_relative(link) else new
+        return new if is_note(link.path) else without_md(new)
 
 
 class _Traces(Traces):
@@ -173,7 +179,7 @@ class _Traces(Traces):
         return {}
 
     def _plan_entry(self, record: Record, today: Today) -> None:
-        later, read = self._later, partial(self._vault.store.read_bytes, limit=None)
+        later, read = self._later, partial(self._request.vault.store.read_bytes, limit=None)
 
         def after(path: str) -> bytes | None:
             return later[path] if path in later else read(path) or read(f"{TRASH}/{path}")
@@ -194,8 +200,8 @@ class _Traces(Traces):
 
     def _is_forgotten(self, path: str, data: bytes | None) -> bool:
         """A note's copy comes before those of the files that it owns, which go with it."""
-        if self._finder.holds(path, data or b""):
-            self._request = self._request._replace(addresses=(*self._request.addresses, path))
+        if self._request.holds(path, data):
+            self._addresses.append(path)
             return True
         return not is_note(path) and self._is_addressed(path)
 

@@ -20,7 +20,7 @@ import hashlib
 import re
 import secrets
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
@@ -79,6 +79,15 @@ _TOOL = re.compile(r"(.*?)(?: ?\(([^()]*)\))?\s*")
 _FILE = re.compile(r"!?\[\[([^\[\]|#]+)(?:\|.*)?\]\]\s*")
 _TIME_IN_HEADING = re.compile(r"\A(?:\d{4}-\d\d-\d\d )?\d\d:\d\d ?")
 
+_TOUCHING = 'this line touches a message; start it with "> ", or put a blank line above it'
+_STRAY_QUOTE = "this quote is in no message; join it to one, or move it below the exchange"
+_STRAY_MESSAGE = "this message is in no exchange; put it between a comment and its block id"
+_NOT_CODE = "each part of this callout must be a code block, under its label if it is a tool's"
+_UNMARKED = (
+    'a message is gone, and this may be it; put "> [!user]" or "> [!assistant]" back, '
+    "or move this below the exchange"
+)
+
 
 class Item(NamedTuple):
     """One message, or one part of a message, whatever API it came from.
@@ -106,6 +115,14 @@ class Item(NamedTuple):
         return f"{said}.{short_key(self.id, 8)}" if self.id else said
 
 
+def without_id(mark: str) -> str:
+    return mark.partition(".")[0]
+
+
+def id_in(mark: str) -> str:
+    return mark.partition(".")[2]
+
+
 class Record(NamedTuple):
     """What tells an exchange when it is sent again."""
 
@@ -113,11 +130,20 @@ class Record(NamedTuple):
     lead: int  # the seconds by which its place in the thread is later than its time
     at: datetime
     marks: tuple[str, ...]
+    path: str = ""  # of its note. In a thread, one without is forgotten
+
+    @property
+    def address(self) -> str:
+        return f"{self.path}#^{self.id}"
 
     @property
     def place(self) -> tuple[float, str]:
         """Orders a thread. It follows all that its writer had seen, whatever that one's clock."""
         return self.at.timestamp() + self.lead, self.id
+
+    @property
+    def prompts(self) -> list[str]:
+        return [without_id(mark) for mark in self.marks if mark[0] == "s"]
 
     def __str__(self) -> str:
         parts = self.id, str(self.lead), format_time(self.at), *self.marks
@@ -152,16 +178,15 @@ def repeated_mark(item: Item) -> str | None:
     return found[1] if found else None
 
 
-def records_in(text: str) -> Iterator[Record]:
+def records_in(text: str, path: str = "") -> list[Record]:
     """Find the records alone, many times sooner than a `Reading` does."""
-    found = re.finditer(_RECORD, text)
-    return filter(None, (_record(m) for m in found if text[m.start() - 1] == "\n"))
+    found = (_record(m, path) for m in re.finditer(_RECORD, text) if text[m.start() - 1] == "\n")
+    return [*filter(None, found)]
 
 
-def _record(found: re.Match[str]) -> Record | None:
-    at = parse_time(found["at"])
-    marks = tuple(found["marks"].split())
-    return Record(found["id"], int(found["lead"]), at, marks) if at else None
+def _record(found: re.Match[str], path: str = "") -> Record | None:
+    at, marks = parse_time(found["at"]), tuple(found["marks"].split())
+    return Record(found["id"], int(found["lead"]), at, marks, path) if at else None
 
 
 def title_for(items: Iterable[Item]) -> str:
@@ -193,10 +218,8 @@ def format_exchange(record: Record, items: Sequence[Item], started: datetime) ->
 
 def format_items(items: Sequence[Item]) -> str:
     """A callout for each message, and a folded one for each run of thinking and tool calls."""
-    runs = groupby(items, lambda item: item.role in WORK)
-    return paragraphs(
-        *(_work([*run]) if is_work else paragraphs(*map(_said, run)) for is_work, run in runs)
-    )
+    runs = ((work, [*run]) for work, run in groupby(items, lambda item: item.role in WORK))
+    return paragraphs(*(_work(run) if work else paragraphs(*map(_said, run)) for work, run in runs))
 
 
 def _said(item: Item) -> str:
@@ -242,12 +265,10 @@ class Reading:
         self._message_end = -1
         for block in _BLOCK.finditer(text, note.body_start):
             self._take(block)
-        self._require_closed(len(text))
+        self._require_closed()
         self._remark(self._heading)
-        for problem in filter(None, (note.unclosed, note.invalid_properties)):
-            self.problems.append(
-                problem._replace(message=f"{problem.message} hides the rest; close or mend it")
-            )
+        for line, column, what in filter(None, (note.unclosed, note.invalid_properties)):
+            self.problems.append(Problem(line, column, f"{what} hides the rest; close or mend it"))
 
     def _report(self, at: int, message: str) -> None:
         self.problems.append(Problem(self._text.count("\n", 0, at) + 1, 1, message))
@@ -255,11 +276,10 @@ class Reading:
     def _take(self, block: re.Match[str]) -> None:
         start, end = block.span()
         if block["record"] and (record := _record(block)):
-            self._require_closed(start)
+            self._require_closed()
             heading, self._heading = self._heading, None
-            self._open = self._last = Exchange(
-                record, (heading[0] if heading else start, end), heading
-            )
+            first = heading[0] if heading else start
+            self._open = self._last = Exchange(record, (first, end), heading)
             self.exchanges.append(self._open)
         elif block["heading"] and not self._open:
             self._remark(self._heading)
@@ -270,15 +290,9 @@ class Reading:
             self._message(head, block.span())
         else:
             if start == self._message_end and not block[0].lstrip().startswith(("%%", "#")):
-                self._report(
-                    start,
-                    'this line touches a message; start it with "> ", or put a blank line above it',
-                )
+                self._report(start, _TOUCHING)
             elif self._open and block["quote"] and not re.match(r"\s*> ?\[!", block[0]):
-                self._report(
-                    start,
-                    "this quote is in no message; join it to one, or move it below the exchange",
-                )
+                self._report(start, _STRAY_QUOTE)
             self._remark(block.span())
 
     def _remark(self, span: Span | None) -> None:
@@ -292,39 +306,22 @@ class Reading:
         exchange.span, self._open = (exchange.span[0], end), None
         said = sum(item.role in ("user", "assistant", "commentary") for item in exchange.items)
         if exchange.remarks and said < sum(mark[0] in "ua" for mark in exchange.record.marks):
-            self._report(
-                exchange.remarks[0][0],
-                'a message is gone, and this may be it; put "> [!user]" or "> [!assistant]" back, '
-                "or move this below the exchange",
-            )
+            self._report(exchange.remarks[0][0], _UNMARKED)
 
-    def _require_closed(self, at: int) -> None:
-        if exchange := self._open:
-            last = max([exchange.span, *(item.span for item in exchange.items)], key=lambda s: s[1])
-            self._report(
-                last[1], f'the exchange has lost its last line; put "^{exchange.record.id}" back'
-            )
-            exchange.span, self._open = (exchange.span[0], last[1]), None
+    def _require_closed(self) -> None:
+        if each := self._open:
+            end = each.items[-1].span[1] if each.items else each.span[1]
+            self._report(end, f'the exchange has lost its last line; put "^{each.record.id}" back')
+            each.span, self._open = (each.span[0], end), None
 
     def _message(self, head: re.Match[str], span: Span) -> None:
-        kind, title = head[1].lower(), head[2].strip()
         body = strip_prefixes(head.string[head.end() :].replace("\r\n", "\n").removesuffix("\n"))
-        self._message_end = span[1]
-        items = _items(kind, title, body)
-        if self._open is None:
-            self._report(
-                span[0],
-                "this message is in no exchange; put it between a comment and its block id",
-            )
-        elif items is None:
-            self._report(
-                span[0],
-                "each part of this callout must be a code block, under its label if it is a tool's",
-            )
-        else:
+        items, self._message_end = _items(head[1].lower(), head[2].strip(), body), span[1]
+        if self._open and items is not None:
             self._open.items += (item._replace(span=span) for item in items)
-            return
-        self._remark(span)
+        else:
+            self._report(span[0], _NOT_CODE if self._open else _STRAY_MESSAGE)
+            self._remark(span)
 
 
 def _items(kind: str, title: str, body: str) -> list[Item] | None:
@@ -343,11 +340,8 @@ def _items(kind: str, title: str, body: str) -> list[Item] | None:
     if re.search(rf"(?im)^\s*\[!(?:{_KINDS})\]", body):
         return None
     if "%%" in body:  # Ours are escaped, so this is a person's remark.
-        body = re.sub(
-            f"\n{HIDDEN}+(?=\n|\\Z)| ?{HIDDEN}+",
-            "",
-            blanked(body, comment_spans(body, 0, html=False)),
-        )
+        hidden = blanked(body, comment_spans(body, 0, html=False))
+        body = re.sub(f"\n{HIDDEN}+(?=\n|\\Z)| ?{HIDDEN}+", "", hidden)
     if kind == "system":
         role = "developer" if title.lower().startswith("developer") else "system"
         name = unescape_inline(title.partition(": ")[2])

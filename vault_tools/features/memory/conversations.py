@@ -16,16 +16,9 @@ from vault_tools.documents.erasure import CONFLICT_MARKER, Erasure
 from vault_tools.documents.own_words import FORGOTTEN
 from vault_tools.documents.passage import Message, Passage, Role, Span
 from vault_tools.features.memory import conversation_note as notes
-from vault_tools.features.memory.conversation_note import (
-    ASKING,
-    NO_RESULT,
-    PROMPTS,
-    Exchange,
-    Item,
-    Reading,
-)
+from vault_tools.features.memory.conversation_note import ASKING, PROMPTS, Exchange, Item, Record
 from vault_tools.features.memory.plugin import CONVERSATION, UNREADABLE_EXCHANGE
-from vault_tools.features.memory.threads import Known, thread_key, title_in
+from vault_tools.features.memory.threads import thread_key, title_in
 from vault_tools.markdown.property_edits import remove_property, set_properties
 from vault_tools.markdown.property_values import PropertyReader, protect_text
 from vault_tools.markdown.splices import Splice
@@ -36,20 +29,18 @@ _NAME = re.compile(r"(\d{4}-\d\d-\d\d )?(.*?)( \([g-z]\d\w{3}\))?", re.DOTALL)
 
 
 def check_conversation(context: NoteContext) -> Iterator[Finding]:
-    for line, _, message in Reading(context.text, context.note).problems:
+    for line, _, message in notes.Reading(context.text, context.note).problems:
         yield context.finding(UNREADABLE_EXCHANGE, line, message)
 
 
-def _reading(document: Document) -> Reading:
+def _reading(document: Document) -> notes.Reading:
     text = document.text
     if document.note.conflicts:  # Both sides are read, so that both can be erased from.
         text = CONFLICT_MARKER.sub(lambda line: "\n" * len(line[0]), text)
-    return Reading(text, document.note)
+    return notes.Reading(text, document.note)
 
 
-def items_by_id(
-    vault: Vault, paths: Iterable[str], *, strict: bool = False
-) -> dict[str, list[Item]]:
+def items_by_id(vault: Vault, paths: Iterable[str], strict: bool = False) -> dict[str, list[Item]]:
     """The items of each exchange in these notes. With `strict`, a slip in one is an error."""
     found: dict[str, list[Item]] = {}
     for path in dict.fromkeys(paths):
@@ -64,27 +55,21 @@ def items_by_id(
     return found
 
 
-def chat_messages(vault: Vault, exchanges: list[Known], last: int | None) -> list[dict[str, Any]]:
+def chat_messages(vault: Vault, records: list[Record], last: int | None) -> list[dict[str, Any]]:
     """The last exchanges in the shape of OpenAI's Chat Completions, after the prompts in force."""
     # Two copies of the vault may each have recorded a message with one id.
-    first_ids = (
-        next((m for m in k.record.marks if m[0] == "u" and "." in m), k.record.id)
-        for k in exchanges
-    )
-    exchanges = [*dict(zip(first_ids, exchanges, strict=True)).values()]
-    chosen = exchanges[-last:] if last else exchanges
-    prompting = [k for k in exchanges if any(mark[0] == "s" for mark in k.record.marks)]
-    items = items_by_id(vault, (k.path for k in (*prompting, *chosen)), strict=True)
-    texts: dict[str, str] = {}
-    for known in prompting:
-        marks = (mark.partition(".")[0] for mark in known.record.marks if mark[0] == "s")
-        prompts = (item for item in items.get(known.record.id, ()) if item.role in PROMPTS)
-        texts |= {mark: item.text for mark, item in zip(marks, prompts, strict=False) if item.text}
-    earlier = [k for k in prompting if k not in chosen][-1:] if chosen[0] not in prompting else []
-    sent = [item for k in earlier for item in items.get(k.record.id, ()) if item.role in PROMPTS]
+    distinct = {next((m for m in r.marks if m[0] == "u" and "." in m), r.id): r for r in records}
+    records = [*distinct.values()]
+    chosen, prompting = records[-last:] if last else records, [r for r in records if r.prompts]
+    items = items_by_id(vault, (record.path for record in prompting + chosen), strict=True)
+    prompts = {r: [item for item in items.get(r.id, ()) if item.role in PROMPTS] for r in prompting}
+    pairs = (pair for r in prompting for pair in zip(r.prompts, prompts[r], strict=False))
+    texts = {mark: item.text for mark, item in pairs if item.text}
+    earlier = [record for record in prompting if record not in chosen]
+    in_force = prompts[earlier[-1]] if earlier and not chosen[0].prompts else []
     messages: list[dict[str, Any]] = []
     calls: list[str] = []
-    for item in (*sent, *(item for k in chosen for item in items.get(k.record.id, ()))):
+    for item in (*in_force, *(item for record in chosen for item in items.get(record.id, ()))):
         if mark := notes.repeated_mark(item):
             item = item._replace(text=texts.get(mark, ""), name="")
         if item.text or item.role not in PROMPTS:
@@ -94,8 +79,8 @@ def chat_messages(vault: Vault, exchanges: list[Known], last: int | None) -> lis
 
 def _add(vault: Vault, messages: list[dict[str, Any]], item: Item, unanswered: list[str]) -> None:
     if item.role in (*ASKING, *PROMPTS):  # The API wants a result for each earlier call.
-        messages += ({"role": "tool", "tool_call_id": i, "content": NO_RESULT} for i in unanswered)
-        unanswered.clear()
+        for call_id in [*unanswered]:
+            _add(vault, messages, Item("result", notes.NO_RESULT, call_id=call_id), unanswered)
     last = messages[-1] if messages else {}
     if item.path and not vault.store.exists(item.path):
         return
@@ -104,9 +89,8 @@ def _add(vault: Vault, messages: list[dict[str, Any]], item: Item, unanswered: l
             messages.append(last := {"role": "assistant", "content": None})
         unanswered.append(item.call_id or f"call_{len(messages)}_{len(unanswered)}")
         function = {"name": item.name, "arguments": item.text}
-        last.setdefault("tool_calls", []).append(
-            {"id": unanswered[-1], "type": "function", "function": function}
-        )
+        call = {"id": unanswered[-1], "type": "function", "function": function}
+        last.setdefault("tool_calls", []).append(call)
     elif item.role in ("result", "error"):
         call_id = item.call_id or next(iter(unanswered), "")
         unanswered[:] = [each for each in unanswered if each != call_id]
@@ -114,18 +98,15 @@ def _add(vault: Vault, messages: list[dict[str, Any]], item: Item, unanswered: l
     elif item.role == "attachment":
         if last.get("role") != "user":
             messages.append(last := {"role": "user", "content": []})
-        said = last["content"]
-        last["content"] = [
-            *([{"type": "text", "text": said}] if isinstance(said, str) else said),
-            _part(vault, item),
-        ]
+        if isinstance(last["content"], str):
+            last["content"] = [{"type": "text", "text": last["content"]}]
+        last["content"].append(_part(vault, item))
     elif item.role in ("assistant", "commentary") and last.get("tool_calls"):
         last["content"] = paragraphs(last["content"], item.text)
     elif item.role not in ("thinking", "media"):
         role = "assistant" if item.role == "commentary" else item.role
-        messages.append(
-            {"role": role, "content": item.text} | ({"name": item.name} if item.name else {})
-        )
+        name = {"name": item.name} if item.name else {}
+        messages.append({"role": role, "content": item.text} | name)
 
 
 def _part(vault: Vault, item: Item) -> dict[str, Any]:
@@ -134,10 +115,8 @@ def _part(vault: Vault, item: Item) -> dict[str, Any]:
         if item.name == "image" and re.fullmatch(r"https?://\S+", item.text):
             return {"type": "image_url", "image_url": {"url": item.text}}
         return {"type": "text", "text": item.text or item.name or name_of(item.path)}
-    media, encoded = (
-        mimetypes.guess_type(item.path)[0] or "application/octet-stream",
-        base64.b64encode(data).decode(),
-    )
+    media = mimetypes.guess_type(item.path)[0] or "application/octet-stream"
+    encoded = base64.b64encode(data).decode()
     if item.path.endswith((".wav", ".mp3")):
         return {"type": "input_audio", "input_audio": {"data": encoded, "format": item.path[-3:]}}
     url = f"data:{media};base64,{encoded}"
@@ -148,11 +127,8 @@ def _part(vault: Vault, item: Item) -> dict[str, Any]:
 
 def passages(document: Document) -> Iterator[Passage]:
     """Each exchange. Its heading, its prompts and each remark can also be erased by themselves."""
-    text, reading, properties = (
-        document.text,
-        _reading(document),
-        PropertyReader(document.note.properties),
-    )
+    text, reading = document.text, _reading(document)
+    properties = PropertyReader(document.note.properties)
     for line, _, message in reading.problems[:1]:
         warn(f"{document.path}:{line}: {message}")
     thread, title = properties.text("thread") or document.path, title_in(document.path, properties)
@@ -174,12 +150,8 @@ def passages(document: Document) -> Iterator[Passage]:
             files=files,
             title=title,
         )
-        parts = [
-            each.heading,
-            *(item.span for item in each.items if item.role in PROMPTS),
-            *each.remarks,
-        ]
-        yield from (Passage("", span) for span in parts if span)
+        prompts = (item.span for item in each.items if item.role in PROMPTS)
+        yield from (Passage("", span) for span in (each.heading, *prompts, *each.remarks) if span)
 
 
 def _messages(text: str, exchange: Exchange) -> Iterator[Message]:
@@ -205,43 +177,32 @@ def erase(erasure: Erasure, document: Document, passages: Collection[Passage]) -
     spans = {passage.span for passage in passages}
     is_whole = None in spans and not erasure.is_by_text
     gone = [each for each in reading.exchanges if is_whole or each.span in spans]
+    kept = [each for each in reading.exchanges if each not in gone]
     for each in gone:
         # Roles, lengths and the digests of ids: enough to know the messages when they come again.
         marks = tuple(re.sub(r"-\w+", "", mark) for mark in each.record.marks)
         erasure.log(f"{key} {each.record._replace(marks=marks)}")
-        for path in (
-            item.path for item in each.items if item.path.startswith(f"{erasure.folder}/")
-        ):
-            erasure.remove(path)
-    kept = [each for each in reading.exchanges if each not in gone]
-    remarks = [
-        s
-        for s in (*reading.remarks, *(s for e in reading.exchanges for s in e.remarks))
-        if s not in spans
-    ]
-    if is_whole or not (kept or remarks):
+        for item in each.items:
+            if item.path.startswith(f"{erasure.folder}/"):
+                erasure.remove(item.path)
+    remarks = {*reading.remarks, *(span for each in gone for span in each.remarks)}
+    if is_whole or not (kept or remarks - spans):
         return erasure.remove(document.path)
-    text, title = document.text, properties.text("title") or ""
-    headings = {each.heading for each in kept} & spans
-    cuts = [span for span in spans - headings if span and span not in [each.span for each in gone]]
+    text, headings = document.text, {each.heading for each in kept} & spans
+    cuts = [span for span in spans - headings - {each.span for each in gone} if span]
     splices = [_retitled(text, span) for span in headings if span]
     for each in gone:
         # What a person wrote stays, under a heading of its own so that it passes for no other's.
-        stays = [
-            text[slice(*span)]
-            for span in each.remarks
-            if span not in spans and span[0] < each.span[1]
-        ]
-        has_remarks = any(span not in spans for span in each.remarks)
-        splices += [Splice(*each.span, "\n".join([f"## {FORGOTTEN}\n", *stays]))] * has_remarks
-        cuts += [each.span] * (not has_remarks)
+        if stays := [span for span in each.remarks if span not in spans]:
+            inside = (text[start:end] for start, end in stays if start < each.span[1])
+            splices.append(Splice(*each.span, "\n".join([f"## {FORGOTTEN}\n", *inside])))
+        else:
+            cuts.append(each.span)
         splices += _handed_on(text, each, kept, spans)
-    was_derived = any(
-        each.heading and notes.heading_title(text[slice(*each.heading)]) == title for each in gone
-    )
-    was_derived = was_derived or any(notes.title_for(each.items) == title for each in gone)
-    document = erasure.cut(document, cuts, splices)
-    return _renamed(erasure, document, kept, len(gone), was_derived)
+    titles = [notes.heading_title(text[slice(*each.heading)]) for each in gone if each.heading]
+    titles += (notes.title_for(each.items) for each in gone)
+    was_derived = (properties.text("title") or "") in titles
+    return _renamed(erasure, erasure.cut(document, cuts, splices), kept, len(gone), was_derived)
 
 
 def _retitled(text: str, heading: Span) -> Splice:
@@ -255,17 +216,13 @@ def _handed_on(
     """A prompt is stored once, so the next exchange takes it over unless it has its own."""
     prompts = [item for item in gone.items if item.role in PROMPTS and item.span not in erased]
     heir = next((each for each in kept if each.span > gone.span), None)
-    if not (prompts and heir) or any(item.role in PROMPTS for item in heir.items):
+    comment = heir and re.compile(r"<!-- exchange .*-->").search(text, *heir.span)
+    if not (prompts and heir and comment) or any(item.role in PROMPTS for item in heir.items):
         return []
-    comment = re.compile(r"<!-- exchange .*-->").search(text, *heir.span)
     marks = (*(mark for mark in gone.record.marks if mark[0] == "s"), *heir.record.marks)
     heir.items[:0] = prompts
     callouts = paragraphs(*(text[slice(*item.span)].strip() for item in prompts))
-    return (
-        [Splice(*comment.span(), f"{heir.record._replace(marks=marks)}\n\n{callouts}")]
-        if comment
-        else []
-    )
+    return [Splice(*comment.span(), f"{heir.record._replace(marks=marks)}\n\n{callouts}")]
 
 
 def _renamed(
@@ -280,9 +237,8 @@ def _renamed(
         values = {"started_at": min(times), "last_at": max(times), "exchanges": count}
     if was_derived or "title" in held:
         title = notes.title_for(kept[0].items) if kept else ""
-        values["title"] = (
-            protect_text(title) if title and not erasure.matches(title) else "Conversation"
-        )
+        is_usable = title and not erasure.matches(title)
+        values["title"] = protect_text(title) if is_usable else "Conversation"
     if "thread" in held:
         values["thread"] = thread_key(properties.text("thread") or "")
     if not document.note.invalid_properties:

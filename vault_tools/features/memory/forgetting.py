@@ -8,27 +8,20 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from vault_tools.core import paths
 from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError, os_reason, warn
-from vault_tools.core.paths import (
-    STATE_FOLDER,
-    inside_path,
-    is_hidden,
-    is_note,
-    require_own_folder,
-    user_folder,
-    user_of,
-)
+from vault_tools.core.paths import STATE_FOLDER, is_note, user_folder, user_of
 from vault_tools.core.wording import one_line
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.erasure import Erasure
-from vault_tools.features.memory.addresses import addresses_in, passage_at, passages_of
+from vault_tools.features.memory.addresses import addresses_in, passage_at
 from vault_tools.features.memory.caches import caches_hold, clear_caches
 from vault_tools.features.memory.ledger import add_to_list, lost_between
 from vault_tools.features.memory.phrase import Phrase
 from vault_tools.features.memory.plugin import MARKER
-from vault_tools.features.memory.removal import Finder, Removal, Request, files_under, stamp
+from vault_tools.features.memory.removal import Removal, Request, files_under
 from vault_tools.features.memory.traces import Traces
 from vault_tools.features.prompts.forgetting import SETS, own_sets, revised_sets, save_sets
 from vault_tools.index.view import View
@@ -63,69 +56,38 @@ class Forgotten(NamedTuple):
     near_texts: tuple[str, ...] = ()  # the start of each of those
 
 
-class _Plan(NamedTuple):
-    removal: Removal
-    traces: Traces
-    sets: dict[str, str | None]
-
-    @property
-    def removed(self) -> list[str]:
-        sets = (path for path, text in self.sets.items() if not text)
-        return sorted([*self.removal.erasure.removed, *self.traces.copies, *sets])
-
-    @property
-    def changed(self) -> list[str]:
-        erasure = self.removal.erasure
-        changed = (erasure.moves.get(path, path) for path in erasure.changed)
-        return sorted([*changed, *(p for p, text in self.sets.items() if text)])
-
-
 def forget(
-    vault: Vault,
-    user: str,
-    text: str | None,
-    addresses: list[str],
-    *,
-    dry_run: bool,
-    whole: bool = False,
+    vault: Vault, user: str, text: str | None, addresses: list[str], dry_run: bool, whole: bool
 ) -> Forgotten:
     """Erase a text or what stands at some addresses; with neither, all that is the user's.
 
     With `whole`, the addresses are the paths of notes that go with all that is in them.
     """
     (vault.scope or Scope()).guard(f"{user_folder(user)}/", False)
-    require_own_folder(vault.root, user, writing=False)
-    request = Request(user, None if text is None else Phrase.of(text))
+    paths.require_own_folder(vault.root, user, writing=False)
+    phrase = None if text is None else Phrase.of(text)
     if not (vault.root.exists() or addresses):
         return Forgotten(dry_run=dry_run)
     try:
         if not dry_run and (vault.root / _MARKER).exists():
             vault.recover()
-        sought = request.phrase
-        if whole:
-            request = request._replace(addresses=tuple(addresses))
-        elif addresses:
-            request, sought = _located(vault, request, addresses)
-        forgetting = _Forgetting(vault, request, sought)
+        request = Request(vault, user, user_folder(user), phrase)
+        request.addresses = addresses
+        if addresses and not whole:
+            _locate(request, *addresses)
         # All is read before the lock is taken, so that other writers do not wait for that.
-        plan = forgetting.plan()
-        holders = forgetting.holders(plan)
-        near = forgetting.near(plan) if text else {}
-        is_cached = partial(
-            caches_hold, vault.root, forgetting.folder, text, shared=bool(text and not holders)
-        )
-        if not dry_run and (addresses or forgetting.finds_any(plan) or is_cached()):
-            plan = forgetting.carry_out(holders if len(holders) <= _MOST_EVICTED else {})
+        plan = _Plan(request)
+        holders, near = plan.holders(), plan.near(phrase) if phrase else {}
+        shared = bool(text and not holders)
+        is_cached = partial(caches_hold, vault.root, request.folder, text, shared=shared)
+        if not dry_run and (addresses or plan.finds_any() or is_cached()):
+            plan = _carry_out(request, holders if len(holders) <= _MOST_EVICTED else ())
     except OSError as error:
         raise DocumentIOError(
             f"cannot forget: {error.filename}: {os_reason(error)}; remove the cause and try again"
         ) from error
-    others = [path for path, of in holders.items() if forgetting.is_anothers(of)]
-    erased = [
-        (name, each)
-        for name, each in plan.removal.erased
-        if split_address(name).path not in plan.removed
-    ]
+    others = [path for path, of in holders.items() if _is_anothers(request, of)]
+    erased = [(a, p) for a, p in plan.removal.erased if split_address(a).path not in plan.removed]
     places = (folder / ".git" for folder in (vault.root, *vault.root.parents))
     git = next((place for place in places if place.exists()), None)
     return Forgotten(
@@ -143,41 +105,92 @@ def forget(
     )
 
 
-def _located(vault: Vault, request: Request, typed: list[str]) -> tuple[Request, Phrase | None]:
-    """The request with exact addresses, and for one passage its text, by which copies are found."""
-    folder, view = vault.store.real_path(user_folder(request.user)), vault.view()
-    erasure, exact, texts = Erasure(vault.store, view, folder, (), None), [], []
-    for address in typed:
-        name, fragment = (address, "") if view.has(address) else split_address(address)
-        path = inside_path(vault.root, name)
-        path += ".md" if not view.has(path) and view.has(f"{path}.md") else ""
-        if not (path := vault.store.real_path(path)).startswith(f"{folder}/"):
-            raise VaultError(f"{name} is not in {folder}, so it is not this user's to forget")
-        document, passage = erasure.open(path) if is_note(path) else None, None
-        if document:
-            path, passage = passage_at(document, fragment)
-            with suppress(VaultError):
-                passage = passage or next((p for p in document.passages() if p.text), None)
-        # A note of a type with fixed paths may have been deleted, and have left copies.
-        elif fragment or not (view.has(path) or view.catalog.type_at(path)):
-            raise NotFoundError(f"{path} does not exist; give an address from `recall` or `near`")
-        exact.append(path)
-        texts += [passage.messages[0].text if passage.messages else passage.text] if passage else []
-    sought = None
-    with suppress(VaultError, ValueError):
-        (text,) = texts
-        sought = Phrase.of(" ".join(text.split()[:_MOST_SOUGHT_WORDS]))
-    is_telling = sought and sought.letters >= _FEWEST_SOUGHT
-    return request._replace(addresses=tuple(exact)), sought if is_telling else None
+def _locate(request: Request, typed: str) -> None:
+    """Give the request the exact address, and its passage's start, by which copies are found."""
+    store, view = request.vault.store, request.vault.view()
+    name, fragment = (typed, "") if view.has(typed) else split_address(typed)
+    path = paths.inside_path(request.root, name)
+    path += ".md" if not view.has(path) and view.has(f"{path}.md") else ""
+    if not request.is_own(path := store.real_path(path)):
+        raise VaultError(f"{name} is not in {request.folder}, so it is not this user's to forget")
+    if is_note(path) and (document := Erasure(store, view, request.folder, (), None).open(path)):
+        path, passage = passage_at(document, fragment)
+        with suppress(VaultError, StopIteration):
+            passage = passage or next(each for each in document.passages() if each.text)
+            text = passage.messages[0].text if passage.messages else passage.text
+            sought = Phrase.of(" ".join(text.split()[:_MOST_SOUGHT_WORDS]))
+            request.sought = sought if sought.letters >= _FEWEST_SOUGHT else None
+    # A note of a type with fixed paths may have been deleted, and have left copies.
+    elif fragment or not (view.has(path) or view.catalog.type_at(path)):
+        raise NotFoundError(f"{path} does not exist; give an address from `recall` or `near`")
+    request.addresses = [path]
+
+
+def _is_anothers(request: Request, path: str) -> bool:
+    if path.startswith(f"{SETS}/"):
+        return paths.folder_of(path) not in (SETS, own_sets(request.user))
+    return user_of(path) is not None and not request.is_own(path)
+
+
+def _carry_out(request: Request, evicted: Collection[str]) -> "_Plan":
+    """Each step can be run again. The notes go late, since they tell which copies must go."""
+    vault, marker = request.vault, request.root / _MARKER
+    # A scope that may write nothing of this user's must not erase their copies either.
+    vault.store.real_path(f"{user_folder(request.user)}/any.md", writing=True)
+
+    def draft(edit: Edit) -> _Plan:
+        plan = _Plan(request)
+        removal, spoilt = plan.removal, sorted(plan.spoilt)
+        removal.draft(edit)  # Refuses what is out of bounds, before all else.
+        if spoilt and not request.is_everything:
+            lost = (x for p in spoilt for x in lost_between(removal.before(p), removal.open(p)))
+            add_to_list(edit, request.folder, [*removal.logged, *lost])
+        withhold(marker, spoilt)
+        write_output(marker, plan.saved())
+        plan.traces.erase()
+        save_sets(request.root, plan.sets.items())
+        return plan
+
+    with vault.store.locked():
+        plan = vault.edit(draft, "forget", recorded=False)
+        plan.traces.remove_empty_folders()
+        if request.is_everything:
+            _remove_folder(request)
+        clear_caches(vault, {request.folder: request.user}, request.is_in, evicted)
+        marker.unlink()
+        withhold(marker, ())
+    return plan
+
+
+def _remove_folder(request: Request) -> None:
+    """Hidden files and symlinks are all that is left. What a symlink leads to stays."""
+    root, later = request.root, []
+    for path in files_under(root, request.folder):
+        if paths.is_hidden(path) and request.covers(path):
+            os.remove(root / path)
+        else:
+            later.append(path)
+    if later:
+        return warn(f"{later[0]} changed after the forget began, so {request.folder} stays")
+    if (root / request.folder).is_dir():
+        shutil.rmtree(root / request.folder)
+    if (named := root / user_folder(request.user)).is_symlink():
+        named.unlink()
+    return None
 
 
 def finish(root: Path) -> None:
     """Finish an interrupted `forget`. The store calls this under the vault's lock."""
     try:
         saved = json.loads((root / _MARKER).read_bytes())
-        scope = saved["scope"] and Scope(saved["scope"][0], _globs(saved["scope"][1]))
-        request, sought = _saved_request(saved), saved["sought"] and Phrase(**saved["sought"])
-        _Forgetting(Vault(root, scope=scope), request, sought).carry_out({})
+        acting, globs = saved["scope"] or (None, None)
+        scope = saved["scope"] and Scope(acting, None if globs is None else tuple(globs))
+        request = Request(Vault(root, scope=scope), saved["user"], user_folder(saved["user"]))
+        request.phrase = saved["phrase"] and Phrase(**saved["phrase"])
+        request.sought = saved["sought"] and Phrase(**saved["sought"])
+        request.addresses = [*saved["addresses"]]
+        request.only = None if saved["only"] is None else {*saved["only"]}
+        _carry_out(request, ())
     except (OSError, ValueError, TypeError, LookupError, VaultError) as error:
         raise DocumentIOError(
             f"cannot finish the interrupted forget in {_MARKER}: {error}. Remove the cause and "
@@ -185,163 +198,96 @@ def finish(root: Path) -> None:
         ) from error
 
 
-def _saved_request(saved: dict[str, Any]) -> Request:
-    phrase, only = saved["phrase"] and Phrase(**saved["phrase"]), saved["only"]
-    return Request(
-        saved["user"], phrase, tuple(saved["addresses"]), None if only is None else frozenset(only)
-    )
-
-
-def _globs(saved: list[str] | None) -> tuple[str, ...] | None:
-    return None if saved is None else tuple(saved)
-
-
 def being_forgotten(root: Path, user: str) -> Callable[[str, str], bool]:
     """A test of an address and its text, for what an unfinished `forget` has yet to erase."""
     try:
         saved = json.loads((root / _MARKER).read_bytes())
-        request, going = _saved_request(saved), set(saved["going"])
+        phrase = saved["user"] == user and saved["phrase"] and Phrase(**saved["phrase"])
+        going = set(saved["going"])
     except (OSError, ValueError, TypeError, LookupError):
         return lambda address, text: False
 
     def goes(address: str, text: str) -> bool:
-        if request.phrase and request.user == user and request.phrase.is_in(text):
-            return withheld(root)(address.partition("#")[0])
-        names = address.partition("#")[0], address if "#^" in address else f"{address}\n{text}"
-        return not going.isdisjoint(map(_key, names))
+        path = address.partition("#")[0]
+        if phrase and phrase.is_in(text):
+            return withheld(root)(path)
+        return _key(path) in going or _key(address, text) in going
 
     return goes
 
 
-def _key(name: str) -> str:
+def _key(address: str, text: str | None = None) -> str:
+    """Stands for a file or a passage. Without a block id, that is told by its text."""
+    name = address if text is None or "#^" in address else f"{address}\n{text}"
     return digest_of(name.encode(errors="replace"))[:16]
 
 
-class _Forgetting:
-    def __init__(self, vault: Vault, request: Request, sought: Phrase | None) -> None:
-        self._vault, self._request, self._root = vault, request, vault.root
-        self._finder = Finder(vault, sought)
-        self.folder = vault.store.real_path(user_folder(request.user))
+class _Plan:
+    """All that a request takes from the vault as it is now, and what it leaves."""
 
-    def plan(self) -> _Plan:
-        vault, request, finder = self._vault, self._request, self._finder
-        with vault.reading() as view:
-            removal = Removal(vault, view, request, finder, self.folder)
-            traces = Traces(vault, request, finder, removal.erasure)
-        spoilt = removal.erasure.removed | removal.erasure.shortened
+    def __init__(self, request: Request) -> None:
+        self._request, self._vault = request, request.vault
+        with request.vault.reading() as view:
+            self.removal = removal = Removal(request, view)
+            self.traces = Traces(request, removal)
+        self.spoilt = removal.removed | removal.shortened
 
         def holds(text: str) -> bool:
-            return request.is_everything or bool(finder.phrase and finder.phrase.is_in(text))
+            return request.is_everything or request.is_in(text)
 
         def is_forgotten(path: str, kept: str) -> bool:
-            is_own = path.startswith(f"{self.folder}/")
-            is_held = request.is_everything or finder.holds(path, kept.encode(errors="replace"))
-            return is_own and (is_held or path in (spoilt if kept else removal.erasure.removed))
+            is_held = request.is_everything or request.holds(path, kept.encode(errors="replace"))
+            is_gone = path in (self.spoilt if kept else removal.removed)
+            return request.is_own(path) and (is_held or is_gone)
 
-        return _Plan(
-            removal, traces, dict(revised_sets(self._root, request.user, holds, is_forgotten))
-        )
+        self.sets = dict(revised_sets(request.root, request.user, holds, is_forgotten))
+        revised = {path for path, text in self.sets.items() if text}
+        self.removed = sorted([*removal.removed, *self.traces.copies, *self.sets.keys() - revised])
+        self.changed = sorted([*(removal.moves.get(p, p) for p in removal.changed), *revised])
 
-    def finds_any(self, plan: _Plan) -> bool:
-        has_folder = self._request.is_everything and os.path.lexists(self._root / self.folder)
-        return bool(plan.removed or plan.changed or plan.traces.entries or has_folder)
+    def finds_any(self) -> bool:
+        request = self._request
+        has_folder = request.is_everything and os.path.lexists(request.root / request.folder)
+        return bool(self.removed or self.changed or self.traces.entries or has_folder)
 
-    def carry_out(self, evicted: Collection[str]) -> _Plan:
-        """Each step can be run again. The notes go late, since they tell which copies must go."""
-        vault, marker = self._vault, self._root / _MARKER
-        # A scope that may write nothing of this user's must not erase their copies either.
-        vault.store.real_path(f"{user_folder(self._request.user)}/any.md", writing=True)
-
-        def draft(edit: Edit) -> _Plan:
-            plan = self.plan()
-            plan.removal.erasure.draft(edit)  # Refuses what is out of bounds, before all else.
-            self._log(edit, plan)
-            withhold(marker, (*plan.removal.erasure.removed, *plan.removal.erasure.shortened))
-            write_output(marker, self._saved(plan))
-            plan.traces.erase()
-            save_sets(self._root, plan.sets.items())
-            return plan
-
-        with vault.store.locked():
-            plan = vault.edit(draft, "forget", recorded=False)
-            plan.traces.remove_empty_folders()
-            if self._request.is_everything:
-                self._remove_folder()
-            clear_caches(vault, {self.folder: self._request.user}, self._finder.phrase, evicted)
-            marker.unlink()
-            withhold(marker, ())
-        return plan
-
-    def _log(self, edit: Edit, plan: _Plan) -> None:
-        erasure = plan.removal.erasure
-        paths = sorted(erasure.removed | erasure.shortened)
-        if paths and not self._request.is_everything:
-            lost = (x for p in paths for x in lost_between(erasure.before(p), erasure.open(p)))
-            add_to_list(edit, self.folder, [*erasure.logged, *lost])
-
-    def _saved(self, plan: _Plan) -> str:
+    def saved(self) -> str:
         """All that another process needs to finish. It has no text of what is being forgotten."""
-        request, sought, only = self._request, self._finder.phrase, self._request.only
+        request, only = self._request, self._request.only
         if request.is_everything and only is None:
-            present = (*files_under(self._root, self.folder), *plan.traces.copies)
-            only = frozenset(stamp(self._root, path) for path in present)
-        going = [*plan.removal.erasure.removed]
-        for address, each in plan.removal.erased:
-            place = str(Address(split_address(address).path, each.fragment))
-            going.append(place if "#^" in place else f"{place}\n{each.text}")
+            present = (*files_under(request.root, request.folder), *self.traces.copies)
+            only = {*map(request.stamp, present)}
+        going = [*map(_key, self.removal.removed)]
+        for address, each in self.removal.erased:
+            going.append(_key(str(Address(split_address(address).path, each.fragment)), each.text))
         saved = {
             "user": request.user,
             "scope": self._vault.scope,
             "phrase": request.phrase and request.phrase.sealed(),
-            "sought": sought and sought.sealed(),
+            "sought": request.sought and request.sought.sealed(),
             "addresses": request.addresses,
             "only": None if only is None else sorted(only),
-            "going": [*map(_key, going)],
+            "going": going,
         }
         return json.dumps(saved)
 
-    def _remove_folder(self) -> None:
-        """Hidden files and symlinks are all that is left. What a symlink leads to stays."""
-        root, later = self._root, []
-        for path in files_under(root, self.folder):
-            if is_hidden(path) and self._request.covers(root, path):
-                os.remove(root / path)
-            else:
-                later.append(path)
-        if later:
-            warn(f"{later[0]} changed after the forget began, so {self.folder} stays")
-            return
-        if (root / self.folder).is_dir():
-            shutil.rmtree(root / self.folder)
-        if (named := root / user_folder(self._request.user)).is_symlink():
-            named.unlink()
-
-    def is_anothers(self, path: str) -> bool:
-        if path.startswith(f"{SETS}/"):
-            return path.rpartition("/")[0] not in (SETS, own_sets(self._request.user))
-        return user_of(path) is not None and not path.startswith(f"{self.folder}/")
-
-    def holders(self, plan: _Plan) -> dict[str, str]:
+    def holders(self) -> dict[str, str]:
         """Every file that will still hold the text, with the path that tells whose it is."""
-        scope, erasure, finder = self._vault.scope or Scope(), plan.removal.erasure, self._finder
-        if self._request.is_everything:
+        request, removal, scope = self._request, self.removal, self._vault.scope
+        if request.is_everything:
             return {path: path for path in self._related(self._vault.view())}
-        found, removed, changed = dict(plan.traces.holders), set(plan.removed), erasure.changed
-        for path in files_under(self._root) if finder.phrase else ():
+        found, removed, changed = dict(self.traces.holders), set(self.removed), removal.changed
+        for path in files_under(request.root) if request.sought else ():
             is_state = path.startswith(f"{STATE_FOLDER}/") and not path.startswith(f"{SETS}/")
             if path in removed or is_state or path.startswith(f"{TRASH}/"):
                 continue
-            if path in plan.sets or path in changed:
-                data = text.encode() if (text := plan.sets.get(path)) else erasure.bytes_of(path)
-                holds = finder.holds(path := erasure.moves.get(path, path), data)
-            else:
-                holds = False
+            if path in self.sets or path in changed:
+                data = text.encode() if (text := self.sets.get(path)) else removal.bytes_of(path)
+                path = removal.moves.get(path, path)
+                found |= {path: path} if request.holds(path, data) else {}
+            elif not scope or scope.shows(path):
                 with suppress(OSError):
-                    holds = (not self._vault.scope or scope.shows(path)) and finder.file_holds(path)
-            found |= {path: path} if holds else {}
-        return {
-            path: of for path, of in found.items() if not self._vault.scope or scope.shows(path)
-        }
+                    found |= {path: path} if request.file_holds(path) else {}
+        return {path: of for path, of in found.items() if not scope or scope.shows(path)}
 
     def _related(self, view: View) -> Iterator[str]:
         """The notes that programs keep outside `users/`, if they name this user or no other."""
@@ -355,28 +301,22 @@ class _Forgetting:
                 if own in words or is_unnamed:
                     yield path
 
-    def near(self, plan: _Plan) -> dict[str, str]:
+    def near(self, phrase: Phrase) -> dict[str, str]:
         """The address and the start of each passage that stays, with another form of the words."""
-        erasure, finder, language = (
-            plan.removal.erasure,
-            self._finder,
-            self._vault.settings.language,
-        )
-        phrase, found = self._request.phrase, {}
-        assert phrase is not None
-        for path in filter(is_note, erasure.files):
+        removal, found = self.removal, {}
+        has_form = partial(phrase.has_form_in, language=self._vault.settings.language)
+        for path in filter(is_note, removal.files):
             text = ""
             with suppress(DocumentIOError):
-                text = "" if path in erasure.removed else decode(erasure.bytes_of(path))[0]
-            document = phrase.has_form_in(text, language) and erasure.open(path)
-            if not document:
+                text = "" if path in removal.removed else decode(removal.bytes_of(path))[0]
+            if not (has_form(text) and (document := removal.open(path))):
                 continue
-            for address, passage in addresses_in(document, passages_of(document)):
-                said = finder.said_in(document, passage)
-                if phrase.has_form_in(said, language) and not phrase.is_in(said):
-                    lines = (x for x in re.split("[\0\n]", said) if phrase.has_form_in(x, language))
-                    address = address.replace(path, erasure.moves.get(path, path), 1)
-                    found[address] = one_line(next(lines, passage.text).strip(' ->"'), 120)
+            for address, passage in addresses_in(document):
+                said = self._request.said_in(document, passage)
+                if has_form(said) and not phrase.is_in(said):
+                    line = next(filter(has_form, re.split("[\0\n]", said)), passage.text)
+                    address = address.replace(path, removal.moves.get(path, path), 1)
+                    found[address] = one_line(line.strip(' ->"'), 120)
         return found
 
 

@@ -22,15 +22,15 @@ The ids of what was forgotten, so that it stays so in every copy of the vault. N
 """
 NOTE_KEY = re.compile(r"\([g-z]\d\w{3}\)(?=(?:\.md)?\Z)")  # ends a conversation's name
 _TURN = re.compile(r"/(turn_\d+)[^/]*/")
+_NUMBERED = re.compile(r"\w+ (?=.)(?:turn_\d+)?(?:\^[a-z]+-\d+)?")
 RANDOM_ID = re.compile(r"\^(?:[g-z]\d\w{7}|fact-\d{9})")
 
 
 def place_of(kind: str, path: str, fragment: str) -> str:
     """Where something stands, as far as a link tells it too: `turn turn_000002`, or an id."""
     turn = _TURN.search(path)
-    return (
-        fragment if RANDOM_ID.fullmatch(fragment) else f"{kind} {turn[1] if turn else ''}{fragment}"
-    )
+    place = f"{kind} {turn[1] if turn else ''}{fragment}"
+    return fragment if RANDOM_ID.fullmatch(fragment) else place
 
 
 def identities(document: Document | None) -> dict[str, Passage]:
@@ -44,13 +44,9 @@ def identities(document: Document | None) -> dict[str, Passage]:
             said = each.messages[0].text if each.messages else each.text
             if place.startswith("^"):
                 found[place] = each
-            elif re.fullmatch(r"\w+ (?=.)(?:turn_\d+)?(?:\^[a-z]+-\d+)?", place) and not (
-                each.span and not each.fragment
-            ):
-                at = each.at and format_time(each.at)
-                found[f"{place} {at or document.note.properties.get('created_at')} {len(said)}"] = (
-                    each
-                )
+            elif _NUMBERED.fullmatch(place) and (each.fragment or not each.span):
+                at = format_time(each.at) if each.at else document.note.properties.get("created_at")
+                found[f"{place} {at} {len(said)}"] = each
     return found
 
 
@@ -63,9 +59,8 @@ def lost_between(before: Document | None, after: Document | None) -> list[str]:
 
 def read_lists(store: Store, folder: str) -> set[str]:
     """What every copy has forgotten, with each exchange as its block id."""
-    paths = (
-        f"{folder}/{FORGOTTEN_FOLDER}/{n}" for n in store.names_in(f"{folder}/{FORGOTTEN_FOLDER}")
-    )
+    lists = f"{folder}/{FORGOTTEN_FOLDER}"
+    paths = (f"{lists}/{name}" for name in store.names_in(lists))
     text = b"\n".join(store.read_bytes(p, limit=None) or b"" for p in paths if p.endswith(".md"))
     lines = re.findall(r"(?m)^- (.*\S)", text.decode(errors="replace"))
     names = (re.sub(r"\A~\w+ <!-- exchange (\w+) .*", r"\1", line) for line in lines)

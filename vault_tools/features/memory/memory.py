@@ -17,13 +17,12 @@ from vault_tools.features.memory.context import framed
 from vault_tools.features.memory.plugin import MARKER
 from vault_tools.features.memory.recall import Hit, Options, recall, shortened
 from vault_tools.index.terms import language_named
-from vault_tools.links.fragments import split_address
 from vault_tools.vault.vault import as_vault
 
 if TYPE_CHECKING:  # A recall needs none of these, and they are slow to import.
     from vault_tools.features.memory.facts import RememberedFact
     from vault_tools.features.memory.forgetting import Forgotten
-    from vault_tools.features.memory.threads import Known, Thread, Threads
+    from vault_tools.features.memory.threads import Thread, Threads
     from vault_tools.features.turns.models import GatheredContext
 
 _LONGEST_FACT = 10_000
@@ -74,7 +73,7 @@ class Memory:
         from vault_tools.features.memory.recording import About, record
 
         thread, title = (None if x is None or x == "" else _label(x) for x in (thread, title))
-        about = About(thread, title, None if at is None else _moment(at), redact=self._redact)
+        about = About(thread, title, _moment(at), redact=self._redact)
         return record(self._vault, self.user_id, items_in(messages), about).addresses
 
     def threads(self) -> "list[Thread]":
@@ -91,7 +90,8 @@ class Memory:
 
         _require_counts(last=1 if last is None else last)
         goes = self._being_forgotten()
-        exchanges = [known for known in self._exchanges(thread) if not goes(known.address, "")]
+        with self._threads() as threads:
+            exchanges = [x for x in threads.kept_in(_label(thread)) if not goes(x.address, "")]
         return chat_messages(self._vault, exchanges, last) if exchanges else []
 
     @contextmanager
@@ -103,23 +103,6 @@ class Memory:
         with threads.lock:
             threads.refresh()
             yield threads
-
-    def _exchanges(self, thread: str) -> "list[Known]":
-        from vault_tools.features.memory.threads import thread_key
-
-        with self._threads() as threads:
-            return [
-                known for known in threads.exchanges_of(thread_key(_label(thread))) if known.path
-            ]
-
-    def _current(self, address: str) -> str:
-        """An exchange keeps its id when its note is renamed."""
-        block_id = split_address(address).fragment.removeprefix("^")
-        with self._threads() as threads:
-            paths = [
-                n.path for n in threads.notes.values() if any(r.id == block_id for r in n.records)
-            ]
-        return f"{paths[0]}#^{block_id}" if len(paths) == 1 else address
 
     def recall(
         self,
@@ -142,9 +125,9 @@ class Memory:
             query,
             limit=limit,
             budget=budget,
-            since=None if since is None else _moment(since),
-            until=None if until is None else _moment(until, end_of_day=True),
-            as_of=None if as_of is None else _moment(as_of, end_of_day=True),
+            since=_moment(since),
+            until=_moment(until, end_of_day=True),
+            as_of=_moment(as_of, end_of_day=True),
             threads=None if thread in (None, "") else (_label(thread),),
             kinds=None if thread in (None, "") else ("turn",),
         )
@@ -198,7 +181,7 @@ class Memory:
 
         if isinstance(source, os.PathLike):
             source = Path(source).as_posix().removeprefix(f"{self.vault_root.as_posix()}/")
-        since, now = None if at is None else _moment(at), with_offset(self._vault.clock())
+        since, now = _moment(at), with_offset(self._vault.clock())
         if since and since > now + timedelta(days=1):  # Today may begin later in another zone.
             raise VaultError(f"at is {at}, which lies ahead; put a plan's date in the text instead")
         told = facts.Told(
@@ -215,7 +198,7 @@ class Memory:
         """List the facts that hold now, or that held `as_of` a time."""
         from vault_tools.features.memory import facts
 
-        moment = None if as_of is None else _moment(as_of, end_of_day=True)
+        moment = _moment(as_of, end_of_day=True)
         held, goes = facts.current_facts(self._vault, self.user_id, moment), self._being_forgotten()
         return [fact for fact in held if not goes(fact.address, fact.text)]
 
@@ -271,22 +254,21 @@ class Memory:
             )
         turns, addresses = TurnManager(self.user_id, self._vault), []
         if isinstance(turn, str) or address is not None:
-            addresses = [self._current(_text(turn if address is None else address, "an address"))]
+            given = _text(turn if address is None else address, "an address")
+            with self._threads() as threads:
+                addresses = [threads.address_now(given)]
         elif turn is not None:
             if turns.get_turn(turn) is None and not 0 < turn < turns.get_next_turn_number():
                 turns.require_turn(turn)  # One that a person deleted may have left copies.
             addresses = [f"{turns_folder(self.user_id)}/{turn_name(turn)}/{CONTEXT_FILE}"]
         elif thread is not None:
-            addresses = [*dict.fromkeys(known.path for known in self._exchanges(thread))]
+            with self._threads() as threads:
+                addresses = [*dict.fromkeys(each.path for each in threads.kept_in(_label(thread)))]
             if not addresses:
-                names = [each.thread for each in self.threads()[:20]]
-                raise NotFoundError(
-                    f'there is no thread "{thread}"; {choose_from(str(thread), names)}'
-                )
+                way_out = choose_from(str(thread), [each.thread for each in self.threads()[:20]])
+                raise NotFoundError(f'there is no thread "{thread}"; {way_out}')
         last = turns.get_next_turn_number() - 1
-        result = forget(
-            self._vault, self.user_id, text, addresses, dry_run=dry_run, whole=thread is not None
-        )
+        result = forget(self._vault, self.user_id, text, addresses, dry_run, thread is not None)
         if everything and last and result.removed and not dry_run:
             with giving_ids(self._vault.store) as ids:
                 ids.retire(turns_folder(self.user_id), "turn", last)
@@ -327,7 +309,9 @@ def _text(value: object, what: str) -> str:
     return value.strip()
 
 
-def _moment(at: object, *, end_of_day: bool = False) -> datetime:
+def _moment(at: object, *, end_of_day: bool = False) -> datetime | None:
+    if at is None:
+        return None
     if isinstance(at, str) and (part := re.fullmatch(r"([1-9]\d{3})(?:-(0[1-9]|1[0-2]))?", at)):
         year, month = int(part[1]), int(part[2] or (12 if end_of_day else 1))
         at = date(year, month, monthrange(year, month)[1] if end_of_day else 1)

@@ -19,16 +19,15 @@ _STRUCK = r"\1~~\2~~\3"
 
 def align_facts(sides: Sides) -> None:
     """Give this side's fact a new id if the other side gave that id to another."""
+
+    def facts(path: str, side: Files) -> dict[str, object]:
+        passages = sides.document(path, side.get(path)).passages()
+        return {p.fragment: (p.text, p.at) for p in passages if p.fragment and p.text}
+
     for path in (sides.this.keys() & sides.other.keys()) - sides.edited:
         if sides.catalog.type_at(path) is not FACTS:
             continue
-        versions = (
-            sides.document(path, s.get(path)) for s in (sides.base, sides.this, sides.other)
-        )
-        base, mine, theirs = (
-            {p.fragment: (p.text, p.at) for p in each.passages() if p.fragment and p.text}
-            for each in versions
-        )
+        base, mine, theirs = (facts(path, side) for side in (sides.base, sides.this, sides.other))
         for old in (mine.keys() & theirs.keys()) - base.keys():
             if mine[old] != theirs[old]:
                 new = f"^{new_id(' '.join((*mine, *theirs)))}"
@@ -41,9 +40,8 @@ def merge_facts(base: Document, this: Document, other: Document) -> str:
     """Keep the facts of both sides. Of those with one key, each ends where the next begins."""
     text = merged_note(base, this, other, _either_fact)
     merged = other._replace(file=other.file._replace(text=text), note=parse(text))
-    dated = [
-        (p.at, p.span, p) for p in merged.passages() if p.key and p.at and p.span and p.fragment
-    ]
+    keyed = (each for each in merged.passages() if each.key and each.fragment)
+    dated = [(each.at, each.span, each) for each in keyed if each.at and each.span]
     dated.sort(key=lambda row: (fold(row[2].key).split(), *row[:2]))
     changed: dict[tuple[int, int], Parts] = {}
     for (_, span, earlier), (at, next_span, later) in pairwise(dated):
@@ -52,9 +50,8 @@ def merge_facts(base: Document, this: Document, other: Document) -> str:
             old, new = (changed.setdefault(s, _details(text[slice(*s)])) for s in (span, next_span))
             old[""] = _FIRST_LINE.sub(_STRUCK, old[""])
             old[UNTIL] = f"  - **{UNTIL}:** {format_time(at)}\n"
-            start = (
-                f"{new[SUPERSEDES].rstrip()}," if SUPERSEDES in new else f"  - **{SUPERSEDES}:**"
-            )
+            listed = new.get(SUPERSEDES, "").rstrip()
+            start = f"{listed}," if listed else f"  - **{SUPERSEDES}:**"
             if earlier.fragment not in start:
                 new[SUPERSEDES] = f"{start} [[#{earlier.fragment}]]\n"
     for (first, end), lines in sorted(changed.items(), reverse=True):
@@ -129,17 +126,14 @@ def merge_conversation(base: Document, this: Document, other: Document) -> str:
     titles.discard(base.note.properties.get("title"))
     keep = [key for key, each in was.items() if notes.title_for(each.items) in titles]
     text = merged_note(base, this, other, choose, keep=keep)
-    return re.sub(
-        r"(?m)^exchanges:.*", f"exchanges: {len([*notes.records_in(text)])}", text, count=1
-    )
+    total = len(notes.records_in(text))
+    return re.sub(r"(?m)^exchanges:.*", f"exchanges: {total}", text, count=1)
 
 
 def _is_as_written(exchange: notes.Exchange, text: str) -> bool:
     """Whether nobody has edited it, as far as the marks of its messages tell."""
     marks, items = exchange.record.marks, exchange.items
-    said = (
-        mark.startswith(i.mark) for mark, i in zip(marks, items, strict=False) if mark[0] in "ua"
-    )
+    said = (m.startswith(item.mark) for m, item in zip(marks, items, strict=False) if m[0] in "ua")
     is_titled = notes.heading_title(text.partition("\n")[0]) == notes.title_for(items)
     has_remarks = any(span[0] < exchange.span[1] for span in exchange.remarks)
     return len(marks) == len(items) and all(said) and is_titled and not has_remarks

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from vault_tools.core.clock import format_time, with_offset
@@ -18,21 +18,8 @@ from vault_tools.features.memory import conversation_note as notes
 from vault_tools.features.memory.conversation_note import ASKING, PROMPTS, Item, Record
 from vault_tools.features.memory.conversations import items_by_id
 from vault_tools.features.memory.plugin import CONVERSATION, CONVERSATIONS_FOLDER, USER_PROPERTY
-from vault_tools.features.memory.repeats import (
-    History,
-    Repeat,
-    asks_otherwise,
-    exchanges_in,
-    rest_after_ids,
-)
-from vault_tools.features.memory.threads import (
-    Known,
-    Summary,
-    Threads,
-    copy_id,
-    thread_key,
-    threads_of,
-)
+from vault_tools.features.memory.repeats import History, Repeat, by_ids, exchanges_in
+from vault_tools.features.memory.threads import Summary, copy_id, thread_key, threads_of
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.property_edits import format_properties, set_properties
 from vault_tools.markdown.property_values import protect_text
@@ -61,25 +48,24 @@ class About(NamedTuple):
     redact: bool = True  # keep well-known secrets out of the vault
 
 
-class Recorded(NamedTuple):
-    addresses: list[str]  # of each exchange that was sent, but for the forgotten and deleted ones
-    added: int  # exchanges that are new, or have grown
-    known: int
+Chats = Sequence[tuple[About, list[list[Item]]]]  # each with its exchanges
+
+
+@dataclass
+class Recorded:
+    # Of each exchange that was sent, but for the forgotten and deleted ones.
+    addresses: list[str] = field(default_factory=list)
+    added: int = 0  # exchanges that are new, or have grown
+    known: int = 0
     redacted: int = 0  # secrets that were kept out of the added ones
 
 
 def record(
-    vault: Vault,
-    user: str,
-    items: Sequence[Item],
-    about: About,
-    *,
-    dry_run: bool = False,
-    undoable: bool = True,
+    vault: Vault, user: str, items: list[Item], about: About, *, undoable: bool = True
 ) -> Recorded:
     """Write the items that the user's conversations do not hold yet."""
     chat = about, [*map(fitting, exchanges_in(items))]
-    return record_all(vault, user, [chat], dry_run=dry_run, undoable=undoable)
+    return Recorder(vault, user).write([chat], undoable=undoable)
 
 
 def fitting(exchange: list[Item]) -> list[Item]:
@@ -91,41 +77,6 @@ def fitting(exchange: list[Item]) -> list[Item]:
             f"shorten it to {MAX_EXCHANGE_BYTES:,}"
         )
     return exchange
-
-
-def record_all(
-    vault: Vault,
-    user: str,
-    chats: Sequence[tuple[About, list[list[Item]]]],
-    *,
-    dry_run: bool,
-    undoable: bool,
-    was_imported: Callable[[list[Item]], bool] | None = None,
-) -> Recorded:
-    """Record the exchanges of several threads, which share none, as one commit.
-
-    An import gives `was_imported`: such an exchange, if it is gone, was deleted by a person.
-    """
-    threads = threads_of(vault.root, user_folder(user))
-
-    def plan(edit: Edit | None) -> _Recording:
-        recording = _Recording(vault, user, threads, was_imported)
-        for about, exchanges in chats:
-            recording.add(about, exchanges)
-        return recording.draft(edit) if edit else recording
-
-    if vault.scope:
-        vault.scope.guard(f"{user_folder(user)}/{CONVERSATIONS_FOLDER}/any.md", not dry_run)
-    if dry_run:
-        with threads.lock:
-            return plan(None).result
-    with vault.store.locked(), threads.lock:
-        if not threads.notes:
-            require_own_folder(vault.root, user)
-        done = vault.edit(plan, "record", recorded=undoable)
-        if done.drafts:
-            threads.wrote(draft.summary for draft in done.drafts.values())
-    return done.result
 
 
 def _redacted_about(about: About) -> About:
@@ -152,269 +103,250 @@ def _redacted(exchange: list[Item]) -> tuple[list[Item], int]:
 
 @dataclass
 class _Draft:
+    """A note as it will be."""
+
     file: TextFile
     text: str
     summary: Summary
     count: int  # of the exchanges that it has been given, which a person's deletion leaves
-    values: dict[str, object] = field(default_factory=dict)
+
+    def insert(self, at: int, markdown: str) -> None:
+        markdown = with_newlines(markdown, newline_of(self.text))
+        self.text = self.text[:at] + markdown + self.text[at:]
+
+    @property
+    def is_untitled(self) -> bool:
+        heading = re.search(r"(?m)^## .*", self.text)
+        return bool(heading and notes.heading_title(heading[0]) == self.summary.title)
+
+    def put(self, edit: Edit) -> None:
+        """Each message was made inert as it was written, so the note need not be parsed."""
+        last = format_time(max(record.at for record in self.summary.records))
+        head, fence, body = self.text.partition("\n---")
+        for key, value in {"last_at": last, "exchanges": self.count}.items():
+            head = re.sub(rf"(?m)^{key}:[^\r\n]*", f"{key}: {value}", head)
+            self.summary.values[key] = value
+        self.summary.digest = edit.put_unchecked(self.file, head + fence + body)
 
 
-class _Recording:
+class Recorder:
+    """Records the exchanges of several threads, which share none, as one commit.
+
+    An import gives `was_imported`: such an exchange, if it is gone, was deleted by a person.
+    """
+
     def __init__(
-        self,
-        vault: Vault,
-        user: str,
-        threads: Threads,
-        was_imported: Callable[[list[Item]], bool] | None,
+        self, vault: Vault, user: str, was_imported: Callable[[list[Item]], bool] | None = None
     ) -> None:
-        self._vault, self._user, self._threads = vault, user, threads
-        self._about, self._was_imported = About(), was_imported
-        self._copy = copy_id(vault.root) if vault.root.exists() else ""
-        self._notes_of = cache(threads.notes_of)
+        self._vault, self._user, self._was_imported = vault, user, was_imported
+        self._folder = f"{user_folder(user)}/{CONVERSATIONS_FOLDER}"
+        self._threads = threads_of(vault.root, user_folder(user))
+
+    def write(self, chats: Chats, *, undoable: bool, dry_run: bool = False) -> Recorded:
+        vault, threads = self._vault, self._threads
+        if vault.scope:
+            vault.scope.guard(f"{self._folder}/any.md", not dry_run)
+        if dry_run:
+            with threads.lock:
+                return self._plan(chats, None)
+        with vault.store.locked(), threads.lock:
+            if not threads.notes:
+                require_own_folder(vault.root, self._user)
+            result = vault.edit(partial(self._plan, chats), "record", recorded=undoable)
+            if written := [
+                draft.summary for draft in self._drafts.values() if draft.summary.digest
+            ]:
+                threads.wrote(written)
+        return result
+
+    def _plan(self, chats: Chats, edit: Edit | None) -> Recorded:
+        """Starts afresh each time, since a person's save makes the edit run it again."""
+        self._copy = copy_id(self._vault.root) if self._vault.root.exists() else ""
+        self._notes_of = cache(self._threads.notes_of)
+        self._drafts: dict[str, _Draft] = {}
         self._files: dict[str, bytes] = {}
         # By thread, and apart for what is imported before its start: where the last one was put.
         self._newest: dict[tuple[str, bool], _Draft] = {}
-        self._places: dict[tuple[str, bool], float] = {}
         self._prompts: dict[str, tuple[set[str], list[str]]] = {}
-        self.drafts: dict[str, _Draft] = {}
-        self.result = Recorded([], 0, 0)
+        result = Recorded()
+        for about, exchanges in chats:
+            self._add(about, exchanges, result)
+        if edit:
+            for path, content in self._files.items():
+                edit.create_file(path, content)
+            for draft in (each for each in self._drafts.values() if each.text != each.file.text):
+                draft.put(edit)
+        return result
 
-    def add(self, about: About, given: list[list[Item]]) -> None:
-        self._about = _redacted_about(about) if about.redact else about
+    def _add(self, about: About, given: list[list[Item]], result: Recorded) -> None:
         cleaned = [_redacted(each) if about.redact else (each, 0) for each in given]
-        exchanges = [each for each, _ in cleaned]
-        now = with_offset(about.at or self._vault.clock()).replace(microsecond=0)
-        times = [
-            next((with_offset(i.at).replace(microsecond=0) for i in each if i.at), now)
-            for each in exchanges
-        ]
-        names = [self._about.thread or str(at.date()) for at in times]
+        self._about = about = _redacted_about(about) if about.redact else about
+        exchanges, now = [each for each, _ in cleaned], _rounded(about.at or self._vault.clock())
+        times = [next((_rounded(item.at) for item in each if item.at), now) for each in exchanges]
+        days = [at.date() for at in times]
         # A history that is sent whole may have begun before midnight.
-        eve = (
-            []
-            if self._about.thread or not times
-            else [str(max(times[0].date(), date(2, 1, 1)) - timedelta(1))]
-        )
-        keys = [*dict.fromkeys(map(thread_key, (*eve, *names)))]
+        eve = [max(first, date(2, 1, 1)) - timedelta(1) for first in days[:1]]
+        keys = [*map(thread_key, dict.fromkeys(about.thread or str(day) for day in eve + days))]
         self._threads.refresh(keys)
-        repeats = self._repeats(exchanges, keys, times)
         summaries = [note for key in keys for note in self._threads.notes_of(key)]
-        is_resumed = self._was_imported and any(map(self._was_imported, given))
-        if about.source and (is_resumed or self._threads.forgotten.keys() & keys):
-            # A program sends its title again, though it may have been forgotten.
-            title = next((n.title for n in summaries if n.title == self._about.title), None)
-            self._about = self._about._replace(title=title)
-        lost_until = max(
-            (n.properties.time("last_at") or now for n in summaries if n.has_lost),
-            default=None,
-        )
+        repeats = self._repeats(exchanges, keys, times)
+        imported = [bool(self._was_imported and self._was_imported(each)) for each in given]
+        is_resent = about.source and (any(imported) or self._threads.forgotten.keys() & keys)
+        if is_resent and all(note.title != about.title for note in summaries):
+            self._about = about._replace(title=None)  # It may have been forgotten.
+        losses = [note.properties.time("last_at") or now for note in summaries if note.has_lost]
+        lost_until, last_repeat = max(losses, default=None), max(repeats, default=0)
         prompts: list[Item] = []
-        last_repeat = max(repeats, default=0)
-        for position, (items, at, name) in enumerate(zip(exchanges, times, names, strict=True)):
+        for position, (items, at) in enumerate(zip(exchanges, times, strict=True)):
             known, rest = repeats.get(position) or (None, items)
-            is_old = position < last_repeat or (
-                items[-1].id and items[-1].at and lost_until and at <= lost_until
-            )
-            was_here = self._was_imported and self._was_imported(given[position])
-            if known is None and (was_here or (repeats and lost_until and is_old)):
+            thread, is_stamped = about.thread or str(at.date()), items[-1].id and items[-1].at
+            is_old = lost_until and (position < last_repeat or (is_stamped and at <= lost_until))
+            if known is None and (imported[position] or (repeats and is_old)):
                 rest = []  # A person deleted it.
             elif known is None and len(exchanges) == 1 and not any(i.role in ASKING for i in items):
-                known = self._awaiting_reply(thread_key(name))
-            if known and not known.path:
-                rest = []
-            if not rest:  # A caller may have changed the prompt at the head of a whole history.
+                known = self._awaiting_reply(thread_key(thread))
+            if not rest or (known and not known.path):
+                # A caller may have changed the prompt at the head of a whole history.
                 prompts = [item for item in items if item.role in PROMPTS] or prompts
-            elif not (known and self._extend(known, rest)):
-                has_own = any(item.role in PROMPTS for item in rest)
-                known, prompts = (
-                    self._append(
-                        name,
-                        at,
-                        [*([] if has_own else prompts), *rest],
-                        carried=0 if has_own else len(prompts),
-                    ),
-                    [],
-                )
-            addresses, added, old, redacted = self.result
-            redacted += cleaned[position][1] if rest else 0
-            addresses += [known.address] if known and known.path else []
-            self.result = Recorded(addresses, added + bool(rest), old + (not rest), redacted)
+                result.known += 1
+            else:
+                if not (known and self._extend(known, rest)):
+                    carried = [] if any(item.role in PROMPTS for item in rest) else prompts
+                    known, prompts = self._append(thread, at, carried + rest, len(carried)), []
+                result.added += 1
+                result.redacted += cleaned[position][1]
+            result.addresses += [known.address] if known and known.path else []
 
     def _repeats(
         self, exchanges: list[list[Item]], keys: list[str], times: list[datetime]
     ) -> dict[int, Repeat]:
-        threads, repeats = self._threads, {}
-        for position, exchange in enumerate(exchanges):
-            # A reply such as "Done." may have the same id, a counter, in another thread.
-            named = [item for item in exchange if item.id]
-            with_ids = (threads.with_message(i.mark, keys, i is named[0]) for i in reversed(named))
-            known = next(filter(None, with_ids), None)
-            if known and not asks_otherwise(exchange, known):
-                repeats[position] = Repeat(known, rest_after_ids(exchange, known))
-        if len(repeats) == len(exchanges):
-            return repeats
+        threads, about = self._threads, self._about
+        found = (by_ids(threads, keys, exchange) for exchange in exchanges)
+        repeats = {position: each for position, each in enumerate(found) if each}
         # Texts need not be compared where both sides have ids.
-        if (
+        if len(repeats) == len(exchanges) or (
             all(each[0].id and each[0].role == "user" for each in exchanges)
-            and all(note.has_ids for key in keys for note in threads.notes_of(key))
-            and not any(key in threads.forgotten for key in keys)
+            and all(note.has_ids for key in keys for note in self._notes_of(key))
+            and threads.forgotten.keys().isdisjoint(keys)
         ):
             return repeats
         if len(exchanges) == 1:
-            is_dated = bool(self._about.at or any(item.at for item in exchanges[0]))
-            recent = self._recent(keys, times[0] if is_dated else None)
-            is_whole = (
-                bool(self._about.thread)
-                and sum(len(n.records) for n in threads.notes_of(keys[0])) == 1
-            )
-            found = History(recent).lone(
-                exchanges[0], times[0], is_dated=is_dated, is_whole=is_whole
-            )
-            return {0: found} if found else {}
+            is_dated = bool(about.at or any(item.at for item in exchanges[0]))
+            recent = History(self._recent(keys, times[0] if is_dated else None))
+            size = sum(len(note.records) for note in self._notes_of(keys[0]))
+            lone = recent.lone(exchanges[0], times[0], is_dated, bool(about.thread) and size == 1)
+            return {0: lone} if lone else {}
         history = [known for key in keys for known in threads.exchanges_of(key)]
         aligned = History(history).align(exchanges)
         if not repeats and len(aligned) < min(len(history), len(exchanges)):
             # What `messages` gave has a person's corrections, which the marks do not.
             now = items_by_id(self._vault, (known.path for known in history if known.path))
-            marks = {name: tuple(item.mark for item in items) for name, items in now.items()}
-            changed = [
-                k
-                for k in history
-                if k.record.id in marks
-                and [m.partition(".")[0] for m in k.record.marks] != [*marks[k.record.id]]
-            ]
-            if changed:
-                as_now = [
-                    k._replace(record=k.record._replace(marks=marks[k.record.id]))
-                    if k in changed
-                    else k
-                    for k in history
-                ]
-                aligned = History(as_now).align(exchanges) | aligned
+            corrected = [_corrected(known, now.get(known.id)) for known in history]
+            if corrected != history:
+                aligned = History(corrected).align(exchanges) | aligned
         return aligned | repeats
 
-    def _recent(self, keys: list[str], at: datetime | None = None) -> list[Known]:
+    def _recent(self, keys: list[str], at: datetime | None = None) -> list[Record]:
         """The last exchanges of these threads, after those that have the time `at`."""
-        summaries = [note for key in keys for note in self._threads.notes_of(key)]
+        summaries = [note for key in keys for note in self._notes_of(key)]
         gone = {name for key in keys for name in self._threads.forgotten.get(key, ())}
-        same = (Known(r, n.path) for n in summaries if at and at in n.times for r in n.times[at])
-        last = [Known(record, note.path) for note in summaries for record in note.records[-2:]]
-        last = sorted(last, key=lambda known: known.record.place)[-2:]
-        found = [*(known for known in same if known not in last), *last]
-        return [known for known in found if known.record.id not in gone]
+        ends = (record for note in summaries for record in note.records[-2:])
+        last = sorted(ends, key=lambda record: record.place)[-2:]
+        same = [r for note in summaries if at for r in note.times.get(at, ()) if r not in last]
+        return [record for record in same + last if record.id not in gone]
 
-    def _awaiting_reply(self, key: str) -> Known | None:
+    def _awaiting_reply(self, key: str) -> Record | None:
         """The thread's last exchange, if it ends with a question or in the midst of tool calls."""
         last = self._recent([key])[-1:]
-        return (
-            last[0]
-            if last and last[0].record.marks[-1:] and last[0].record.marks[-1][0] not in "am"
-            else None
-        )
+        return next((each for each in last if each.marks and each.marks[-1][0] not in "am"), None)
 
     def _open(self, summary: Summary) -> _Draft | None:
         """None unless this copy of the vault began the note, and it can be read to its end."""
-        if summary.path not in self.drafts:
-            file = summary.copy == self._copy and self._vault.store.read_optional(summary.path)
+        path, values, records = summary.path, summary.values, summary.records
+        if path not in self._drafts:
+            file = summary.copy == self._copy and self._vault.store.read_optional(path)
             if not file or file.encoding.codec != "utf-8":
                 return None
             if file.digest != summary.digest:
                 note = parse(file.text)
                 if note.conflicts or notes.Reading(file.text, note).problems:
                     return None
-                summary = Summary(file.path, note.properties, [*notes.records_in(file.text)])
-            count = max(int(summary.properties.number("exchanges", 0) or 0), len(summary.records))
-            copy = Summary(summary.path, dict(summary.values), [*summary.records])
-            self.drafts[file.path] = _Draft(file, file.text, copy, count)
-        return self.drafts[summary.path]
+                values, records = note.properties, notes.records_in(file.text, path)
+            summary = Summary(path, dict(values), [*records])
+            count = max(int(summary.properties.number("exchanges", 0) or 0), len(records))
+            self._drafts[path] = _Draft(file, file.text, summary, count)
+        return self._drafts[path]
 
-    def _extend(self, known: Known, items: list[Item]) -> bool:
+    def _extend(self, known: Record, items: list[Item]) -> bool:
         draft = self._open(self._threads.notes[known.path])
-        old = draft and next((r for r in draft.summary.records if r.id == known.record.id), None)
-        end = draft and re.search(rf"(?m)^\^{known.record.id}\b", draft.text)
+        old = draft and next((each for each in draft.summary.records if each.id == known.id), None)
+        end = draft and re.search(rf"(?m)^\^{known.id}\b", draft.text)
         if not (draft and old and end) or len(draft.text) > MAX_NOTE_BYTES // 8:
             return False
-        items = self._stored(draft.summary.key, old, items, 0)
-        new = old._replace(marks=(*old.marks, *(self._mark(item) for item in items)))
-        added = f"{notes.format_items(items)}\n\n" if items else ""
-        text = draft.text[: end.start()] + _like(draft, added) + draft.text[end.start() :]
-        draft.text = re.sub(rf"(?m)^<!-- exchange {old.id} .*-->", str(new), text)
+        new, items = self._stored(draft.summary.key, old, items, 0)
+        draft.insert(end.start(), f"{notes.format_items(items)}\n\n" if items else "")
+        draft.text = re.sub(rf"(?m)^<!-- exchange {old.id} .*-->", str(new), draft.text)
         draft.summary.records[draft.summary.records.index(old)] = new
         return True
 
-    def _append(self, thread: str, at: datetime, items: list[Item], carried: int) -> Known:
-        key = thread_key(thread)
-        summaries = self._notes_of(key)
+    def _append(self, thread: str, at: datetime, items: list[Item], carried: int) -> Record:
+        key, title = thread_key(thread), self._about.title
+        summaries, gone = self._notes_of(key), [*self._threads.forgotten.get(key, {}).values()]
         is_earlier = bool(self._was_imported and summaries and at < summaries[0].records[0].at)
-        part, summaries = (key, is_earlier), [] if is_earlier else summaries
-        if part not in self._places:
-            gone = self._threads.forgotten.get(key, {}).values() if not is_earlier else ()
-            used = (
-                record.place[0] for record in (*(note.records[-1] for note in summaries), *gone)
-            )
-            self._places[part] = max(used, default=at.timestamp() - 1)
-        record = Record(
-            notes.new_key(9), max(0, int(self._places[part] + 1 - at.timestamp())), at, ()
-        )
-        self._places[part] = record.place[0]
-        items = self._stored(key, record, items, carried)
-        record = record._replace(marks=tuple(map(self._mark, items)))
+        if is_earlier:
+            summaries, gone = [], []
+        draft = self._newest.get((key, is_earlier))
+        before = draft.summary.records[-1:] if draft else [n.records[-1] for n in summaries] + gone
+        lead = max([0, *(int(each.place[0] + 1 - at.timestamp()) for each in before)])
+        record, items = self._stored(key, Record(notes.new_key(9), lead, at, ()), items, carried)
         own = (self._open(note) for note in reversed(summaries) if note.copy == self._copy)
-        draft = self._newest.get(part) or next(own, None)
+        draft = draft or next(own, None)
         if draft is None or len(draft.text) > NOTE_SIZE:
             draft = self._begin(thread, at, items, draft)
-        elif self._about.title and self._about.title != draft.summary.title and _is_untitled(draft):
-            draft.values["title"] = protect_text(self._about.title)
-        started = draft.summary.records[0].at if draft.summary.records else at
-        markdown = blank_line_before(draft.text, len(draft.text)) + notes.format_exchange(
-            record, items, started
-        )
-        draft.text, draft.count, self._newest[part] = (
-            draft.text + _like(draft, markdown),
-            draft.count + 1,
-            draft,
-        )
-        draft.summary.records.append(record)
-        return Known(record, draft.file.path)
+        elif title and title != draft.summary.title and draft.is_untitled:
+            draft.summary.values["title"] = title = protect_text(title)
+            draft.text = set_properties(draft.text, {"title": title}, draft.file.path)
+        records, end = draft.summary.records, len(draft.text)
+        records.append(record._replace(path=draft.file.path))
+        markdown = notes.format_exchange(record, items, records[0].at)
+        draft.insert(end, blank_line_before(draft.text, end) + markdown)
+        draft.count += 1
+        self._newest[key, is_earlier] = draft
+        return records[-1]
 
     def _begin(self, thread: str, at: datetime, items: list[Item], before: _Draft | None) -> _Draft:
         """A name ends in random letters, so that two machines never make the same one."""
         about = self._about
         # A title that is a question stays in that question's note, where `forget` finds it.
-        inherited = before and not _is_untitled(before) and before.summary.title
+        inherited = before and not before.is_untitled and before.summary.title
         title = about.title or inherited or notes.title_for(items) or "Conversation"
         name = f"{at.date()} {notes.name_for(title)} ({notes.new_key(5)})"
-        path = f"{user_folder(self._user)}/{CONVERSATIONS_FOLDER}/{at.year}/{name}.md"
-        texts = {
-            "title": title,
-            "thread": thread,
-            USER_PROPERTY: self._user,
-            "source": about.source,
-            "project": about.project,
-        }
+        path = f"{self._folder}/{at.year}/{name}.md"
+        texts = {"title": title, "thread": thread, USER_PROPERTY: self._user}
+        origin = {"source": about.source, "project": about.project}
         values: dict[str, object] = {TYPE_PROPERTY: CONVERSATION.name}
-        values |= {name: protect_text(text) for name, text in texts.items() if text}
+        values |= {name: protect_text(text) for name, text in (texts | origin).items() if text}
         values |= {"started_at": at, "last_at": at, "exchanges": 0, "copy": self._copy}
         if before:
             values["previous"] = f"[[{without_md(before.file.path)}|Earlier]]"
         text = format_properties(values)
         summary = Summary(path, load_properties(text), [])
-        self.drafts[path] = _Draft(TextFile(path, "", "", Encoding()), text, summary, 0)
-        return self.drafts[path]
+        self._drafts[path] = _Draft(TextFile(path, "", "", Encoding()), text, summary, 0)
+        return self._drafts[path]
 
-    def _stored(self, key: str, record: Record, items: list[Item], carried: int) -> list[Item]:
-        """The items as they are written: with paths for files, and each prompt's text only once."""
-        prompts = [item.mark.partition(".")[0] for item in items if item.role in PROMPTS]
+    def _stored(
+        self, key: str, record: Record, items: list[Item], carried: int
+    ) -> tuple[Record, list[Item]]:
+        """The record with these items' marks added, and the items as they are written: with paths
+        for files, and each prompt's text only once."""
+        prompts = [notes.without_id(item.mark) for item in items if item.role in PROMPTS]
         if prompts and key not in self._prompts:
-            earlier = [marks for note in self._threads.notes_of(key) for marks in note.prompts]
-            self._prompts[key] = (
-                {mark for marks in earlier for mark in marks},
-                earlier[-1] if earlier else [],
-            )
+            earlier = [[], *(marks for note in self._notes_of(key) for marks in note.prompts)]
+            self._prompts[key] = set().union(*earlier), earlier[-1]
         seen, in_force = self._prompts.get(key, (set(), []))
         stored = []
         for position, item in enumerate(items):
-            mark = item.mark.partition(".")[0] if item.role in PROMPTS else ""
+            mark = notes.without_id(item.mark) if item.role in PROMPTS else ""
             if mark and (prompts == in_force or (position < carried and seen.issuperset(prompts))):
                 continue
             if mark in seen:
@@ -423,41 +355,21 @@ class _Recording:
                 suffix = _SAFE_SUFFIX.search(item.name)
                 name = f"{record.id}-{len(record.marks) + position + 1}"
                 name += suffix[0].lower() if suffix else ".bin"
-                item = item._replace(
-                    path=f"{user_folder(self._user)}/{CONVERSATIONS_FOLDER}/attachments/{name}"
-                )
+                item = item._replace(path=f"{self._folder}/attachments/{name}")
                 self._files[item.path] = item.data or b""
             stored.append(item)
         if any(item.role in PROMPTS for item in stored):
             self._prompts[key] = seen | {*prompts}, prompts
-        return stored
-
-    @staticmethod
-    def _mark(item: Item) -> str:
-        return notes.repeated_mark(item) or item.mark
-
-    def draft(self, edit: Edit) -> "_Recording":
-        for path, content in self._files.items():
-            edit.create_file(path, content)
-        for path, draft in self.drafts.items():
-            if draft.text == draft.file.text:
-                continue
-            last = format_time(max(record.at for record in draft.summary.records))
-            end = draft.text.index("\n---", 3) + 4
-            head = re.sub(r"(?m)^last_at:[^\r\n]*", f"last_at: {last}", draft.text[:end])
-            head = re.sub(r"(?m)^exchanges:[^\r\n]*", f"exchanges: {draft.count}", head)
-            text = set_properties(head + draft.text[end:], draft.values, path)
-            draft.summary.values.update(draft.values, last_at=last, exchanges=draft.count)
-            # Each message was made inert as it was written, so the note need not be parsed.
-            draft.summary.digest = edit.put_unchecked(draft.file, text)
-        self.drafts = {path: draft for path, draft in self.drafts.items() if draft.summary.digest}
-        return self
+        marks = (notes.repeated_mark(item) or item.mark for item in stored)
+        return record._replace(marks=(*record.marks, *marks)), stored
 
 
-def _like(draft: _Draft, markdown: str) -> str:
-    return with_newlines(markdown, newline_of(draft.text))
+def _rounded(at: datetime) -> datetime:
+    return with_offset(at).replace(microsecond=0)
 
 
-def _is_untitled(draft: _Draft) -> bool:
-    heading = re.search(r"(?m)^## .*", draft.text)
-    return bool(heading and notes.heading_title(heading[0]) == draft.summary.title)
+def _corrected(record: Record, items: list[Item] | None) -> Record:
+    """The record with the marks that its messages have now."""
+    marks = tuple(item.mark for item in items or ())
+    is_same = items is None or marks == tuple(map(notes.without_id, record.marks))
+    return record if is_same else record._replace(marks=marks)

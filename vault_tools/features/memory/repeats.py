@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 from itertools import count
 from typing import NamedTuple
 
-from vault_tools.features.memory.conversation_note import ASKING, NO_RESULT, PROMPTS, Item
-from vault_tools.features.memory.threads import Known
+from vault_tools.features.memory import conversation_note as notes
+from vault_tools.features.memory.conversation_note import ASKING, PROMPTS, Item, Record, id_in
+from vault_tools.features.memory.threads import Threads
 
 # The same lone exchange is a retry within this time, and later it is said again.
 _RETRY = timedelta(minutes=2)
@@ -17,14 +18,17 @@ _TELLING = 40
 class Repeat(NamedTuple):
     """An exchange that was recorded before, and the items that it has gained since."""
 
-    known: Known
+    known: Record
     rest: list[Item]
+
+
+_Run = list[tuple[Repeat, int]]  # exchanges that follow each other, with the slot after each
 
 
 def exchanges_in(items: Iterable[Item]) -> list[list[Item]]:
     """A new exchange starts when the user speaks after a reply, with the prompts just before."""
     exchanges: list[list[Item]] = [[]]
-    for item in (item for item in items if item.text != NO_RESULT):
+    for item in (item for item in items if item.text != notes.NO_RESULT):
         last = exchanges[-1]
         if item.role in ASKING and any(each.role not in (*ASKING, *PROMPTS) for each in last):
             end = max(at for at, each in enumerate(last) if each.role not in PROMPTS) + 1
@@ -44,54 +48,51 @@ def _fits(mark: str, stored: str) -> bool:
     return key == its_key if key and its_key else was in (said, said.partition("-")[0])
 
 
-def asks_otherwise(exchange: list[Item], known: Known) -> bool:
-    """Whether a question with no id is new, so that its reply only reuses an id."""
+def by_ids(threads: Threads, keys: list[str], exchange: list[Item]) -> Repeat | None:
+    """Find an exchange by the id of one of its messages."""
+    # A reply such as "Done." may have the same id, a counter, in another thread.
+    named = [item for item in exchange if item.id]
+    found = (threads.with_message(item.mark, keys, item is named[0]) for item in reversed(named))
+    if (known := next(filter(None, found), None)) is None:
+        return None
     asked = [item.mark for item in exchange if item.role == "user"]
-    is_known = any(_fits(mark, each) for mark in asked for each in known.record.marks)
-    return bool(asked) and not is_known and not any("." in mark for mark in asked)
-
-
-def rest_after_ids(exchange: list[Item], known: Known) -> list[Item]:
-    """What an exchange has gained, given one that has the id of some of its messages."""
-    left, keys = [*known.record.marks], {mark.partition(".")[2] for mark in known.record.marks}
+    if asked and not any(id_in(m) or any(_fits(m, each) for each in known.marks) for m in asked):
+        return None  # A question with no id is new, so its reply only reuses an id.
+    left, ids = [*known.marks], {*map(id_in, known.marks)} - {""}
     marks = [item.mark for item in exchange]
-    last = max(
-        at for at, mark in enumerate(marks) if "." in mark and mark.partition(".")[2] in keys
-    )
+    last = max(at for at, mark in enumerate(marks) if id_in(mark) in ids)
     rest = []
     for at, (item, mark) in enumerate(zip(exchange, marks, strict=True)):
         twin = next((each for each in left if _fits(mark, each)), None)
         if twin:
             left.remove(twin)
-        elif mark.partition(".")[2] not in keys if item.id else at > last:
+        elif id_in(mark) not in ids if item.id else at > last:
             rest.append(item)
-    return rest
+    return Repeat(known, rest)
 
 
 class History:
     """A thread's messages in order, against which a list is aligned."""
 
-    def __init__(self, exchanges: Sequence[Known]) -> None:
-        self._slots = [
-            (mark, k) for k in exchanges for mark in k.record.marks if _is_compared(mark)
-        ]
+    def __init__(self, exchanges: Sequence[Record]) -> None:
+        self._slots = [(mark, k) for k in exchanges for mark in k.marks if _is_compared(mark)]
         self._places: dict[str, list[int]] = {}
         for at, (mark, _) in enumerate(self._slots):
-            self._places.setdefault(mark.partition(".")[0], []).append(at)
+            self._places.setdefault(notes.without_id(mark), []).append(at)
 
     def lone(
-        self, exchange: list[Item], at: datetime, *, is_dated: bool, is_whole: bool
+        self, items: list[Item], at: datetime, is_dated: bool, is_whole: bool
     ) -> Repeat | None:
         """For a list of one exchange. With `is_whole`, the history is all that its thread holds."""
-        for start in reversed(self._starts(exchange, 0)):
-            found = self._follow(exchange, start)
+        for start in reversed(self._starts(items, 0)):
+            found = self._follow(items, start)
             if found is None or not found[0].known.path:
                 continue
             (known, rest), end = found
-            has_gained = bool(rest or (exchange[0].id and "." not in "".join(known.record.marks)))
-            is_retry = is_whole or abs(at - known.record.at) <= _RETRY
+            has_gained = bool(rest or (items[0].id and "." not in "".join(known.marks)))
+            is_retry = is_whole or abs(at - known.at) <= _RETRY
             is_last = end == len(self._slots) and (has_gained or (is_retry and not is_dated))
-            if is_last or (is_dated and at == known.record.at):
+            if is_last or (is_dated and at == known.at):
                 return found[0]
         return None
 
@@ -101,22 +102,20 @@ class History:
         first = after = 0
         while first < len(exchanges) and after < len(self._slots):
             starts = self._starts(exchanges[first], after)
-            runs = [
-                (start, [*self._run(exchanges[first:], start)])
-                for start in starts[:3] + starts[-3:]
-            ]
-            sure = [run for start, run in runs if run and self._is_sure(run, start, first)]
-            run = max(
-                sure,
-                key=lambda run: (len(run), -run[-1][1] * (run[-1][1] < len(self._slots))),
-                default=[],
-            )
+            tried = ((at, [*self._run(exchanges[first:], at)]) for at in starts[:3] + starts[-3:])
+            sure = [run for start, run in tried if run and self._is_sure(run, start, first)]
+            run = max(sure, key=self._rank, default=[])
             repeats.update(enumerate((repeat for repeat, _ in run), first))
             first, after = first + (len(run) or 1), run[-1][1] if run else after
         return repeats
 
-    def _is_sure(self, run: list[tuple[Repeat, int]], start: int, first: int) -> bool:
-        kept = [repeat.known.record for repeat, _ in run if repeat.known.path]
+    def _rank(self, run: _Run) -> tuple[int, int]:
+        """The longest run wins; then one that ends the thread, and then the earliest."""
+        end = run[-1][1]
+        return len(run), -end if end < len(self._slots) else 0
+
+    def _is_sure(self, run: _Run, start: int, first: int) -> bool:
+        kept = [repeat.known for repeat, _ in run if repeat.known.path]
         if not kept:  # Lengths alone are evidence only where a whole history would have them.
             return start == first == 0
         size = sum(int(mark[1:].partition("-")[0]) for mark in kept[0].marks if mark[0] in "ua")
@@ -124,7 +123,7 @@ class History:
         return is_history or len(run) > 1 or run[-1][1] == len(self._slots)
 
     def _starts(self, exchange: list[Item], after: int) -> list[int]:
-        said = next(filter(_is_compared, (item.mark.partition(".")[0] for item in exchange)), "")
+        said = next(filter(_is_compared, (notes.without_id(item.mark) for item in exchange)), "")
         places = (*self._places.get(said, ()), *self._places.get(said.partition("-")[0], ()))
         return sorted(at for at in places if at >= after)
 
@@ -165,8 +164,8 @@ class History:
         at = after_files(at)
         if last is None:
             return None
-        stored = {mark.partition(".")[0] for mark in last.record.marks if not _is_compared(mark)}
-        rest = [item for item in exchange[matched:] if item.mark.partition(".")[0] not in stored]
+        stored = {notes.without_id(mark) for mark in last.marks if not _is_compared(mark)}
+        rest = [item for item in exchange[matched:] if notes.without_id(item.mark) not in stored]
         if not any(_is_compared(item.mark) for item in rest):
             return Repeat(last, []), reply_end(at)
         return (Repeat(last, rest), at) if at == reply_end(at) else None

@@ -8,15 +8,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
+from itertools import zip_longest
 from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple
 
 from vault_tools.core.errors import DocumentIOError
-from vault_tools.core.paths import STATE_FOLDER, is_note, title_of
+from vault_tools.core.paths import STATE_FOLDER, folder_of, is_note, title_of
 from vault_tools.documents.doctype import declared_type
-from vault_tools.features.memory.conversation_note import Record, name_for, records_in, short_key
+from vault_tools.features.memory import conversation_note as notes
+from vault_tools.features.memory.conversation_note import Record, id_in, records_in, short_key
 from vault_tools.features.memory.plugin import CONVERSATION, FORGOTTEN_IDS
+from vault_tools.links.fragments import split_address
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.property_values import PropertyReader
 from vault_tools.storage.files import decode, read_bytes
@@ -66,8 +69,7 @@ class Summary:
     @cached_property
     def prompts(self) -> list[list[str]]:
         """The marks of the prompts of each exchange that has some."""
-        each = ([m.partition(".")[0] for m in r.marks if m[0] == "s"] for r in self.records)
-        return [*filter(None, each)]
+        return [record.prompts for record in self.records if record.prompts]
 
     @cached_property
     def has_ids(self) -> bool:
@@ -84,17 +86,6 @@ class Summary:
         return len(self.records) < (self.properties.number("exchanges") or 0)
 
 
-class Known(NamedTuple):
-    """An exchange that was recorded. One that is forgotten has no path."""
-
-    record: Record
-    path: str
-
-    @property
-    def address(self) -> str:
-        return f"{self.path}#^{self.record.id}"
-
-
 def thread_key(name: str) -> str:
     """Stands for a thread where its name, which is text, must not."""
     return name if _THREAD_KEY.fullmatch(name) else f"~{short_key(name, 12)}"
@@ -103,26 +94,13 @@ def thread_key(name: str) -> str:
 def title_in(path: str, properties: PropertyReader) -> str:
     """The property, unless a person has given the note another name."""
     title, name = properties.text("title") or "", title_of(path)
-    is_renamed = not (_OUR_NAME.fullmatch(name) or name_for(title) in name)
+    is_renamed = not (_OUR_NAME.fullmatch(name) or notes.name_for(title) in name)
     return re.sub(r"\A\d{4}-\d\d-\d\d (?=.)", "", name) if is_renamed or not title else title
-
-
-@lru_cache(maxsize=16)
-def _copy_of(root: Path, inode: int) -> str:
-    return "c" + short_key(f"{platform.node()} {root} {inode}", 7)
 
 
 def copy_id(root: Path) -> str:
     """Tells this copy of a vault from others. No file can, since sync services copy those too."""
-    return _copy_of(root, root.stat().st_ino)
-
-
-def _signature(file: str) -> Signature:
-    try:
-        status = os.stat(file)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+    return "c" + short_key(f"{platform.node()} {root} {root.stat().st_ino}", 7)
 
 
 class Threads:
@@ -133,7 +111,7 @@ class Threads:
         self.notes: dict[str, Summary] = {}
         self.forgotten: dict[str, dict[str, Record]] = {}  # by the key of the thread, and by id
         self._by_thread: dict[str, dict[str, Summary]] = {}
-        # By the hash of a message's id: its notes' paths, and the threads that have forgotten it.
+        # By the hash of a message's id, where to look: paths of notes, and keys of `forgotten`.
         self._by_message: dict[int, tuple[str, ...]] = {}
         self._files: dict[str, Signature] = {}
         self._folders: dict[str, Signature] = {}
@@ -148,139 +126,126 @@ class Threads:
             token = read_bytes(self._token_file)
         watched = [*self._ledgers, *(p for key in keys or () for p in self._by_thread.get(key, ()))]
         known = [*self._folders.items(), *((path, self._files[path]) for path in watched)]
-        is_same = all(_signature(f"{self._root}/{path}") == old for path, old in known)
+        is_same = all(self._signature(path) == old for path, old in known)
         if keys is not None and known and is_same and token == self._token:
             return
         self._token, self._folders, ledgers = token, {}, dict(self._ledgers)
         files = dict(self._walk(self._folder))
-        for path in self._files.keys() - files.keys():
-            self._put(path, None)
-        for path in (path for path in files if files[path] != self._files.get(path)):
-            self._put(path, self._read(path))
+        for path in self._files | files:
+            if path not in files:
+                self._ledgers.pop(path, None)
+                self._put(path, None)
+            elif files[path] != self._files.get(path):
+                self._put(path, self._read(path))
         self._files = files
         if ledgers != self._ledgers:
-            self._read_ledgers()
+            self.forgotten = {}
+            for key, line in _FORGOTTEN.findall("\n".join(self._ledgers.values())):
+                records = records_in(f"\n{line}")
+                self.forgotten.setdefault(key, {}).update((each.id, each) for each in records)
+                self._index(key, records)
 
     def wrote(self, summaries: Iterable[Summary]) -> None:
         """Take in what was just committed, under the vault's lock."""
         for summary in summaries:
             self._put(summary.path, summary)
-            self._files[summary.path] = _signature(f"{self._root}/{summary.path}")
-            self._folders.setdefault(summary.path.rpartition("/")[0], None)
+            self._files[summary.path] = self._signature(summary.path)
+            self._folders.setdefault(folder_of(summary.path), None)
         for folder in [*self._folders]:
             while folder.startswith(self._folder):
-                self._folders[folder] = _signature(f"{self._root}/{folder}")
-                folder = folder.rpartition("/")[0]
-        self._token = os.urandom(8)
-        with (
-            suppress(OSError),
-            open(os.open(self._token_file, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file,
-        ):
+                self._folders[folder], folder = self._signature(folder), folder_of(folder)
+        self._token, flags = os.urandom(8), os.O_WRONLY | os.O_CREAT
+        with suppress(OSError), open(os.open(self._token_file, flags, 0o666), "wb") as file:
             file.write(self._token)
 
     def notes_of(self, key: str) -> list[Summary]:
         """In the order in which they were begun."""
-        notes = (each for each in self._by_thread.get(key, {}).values() if each.records)
-        return sorted(notes, key=lambda each: (each.records[0].place, each.path))
+        found = (each for each in self._by_thread.get(key, {}).values() if each.records)
+        return sorted(found, key=lambda each: (each.records[0].place, each.path))
 
-    def exchanges_of(self, key: str) -> list[Known]:
+    def exchanges_of(self, key: str) -> list[Record]:
         """In order, with the forgotten ones in their places."""
-        found = {r.id: Known(r, note.path) for note in self.notes_of(key) for r in note.records}
-        found |= {name: Known(record, "") for name, record in self.forgotten.get(key, {}).items()}
-        return sorted(found.values(), key=lambda known: known.record.place)
+        found = {record.id: record for note in self.notes_of(key) for record in note.records}
+        return sorted((found | self.forgotten.get(key, {})).values(), key=lambda each: each.place)
 
-    def with_message(self, mark: str, keys: Iterable[str], anywhere: bool) -> Known | None:
+    def kept_in(self, thread: str) -> list[Record]:
+        """The exchanges that are not forgotten, of the thread with this name or key."""
+        return [each for each in self.exchanges_of(thread_key(thread)) if each.path]
+
+    def address_now(self, address: str) -> str:
+        """An exchange keeps its id when its note is renamed."""
+        block_id = split_address(address).fragment.removeprefix("^")
+        found = {
+            r.address for note in self.notes.values() for r in note.records if r.id == block_id
+        }
+        return found.pop() if len(found) == 1 else address
+
+    def with_message(self, mark: str, keys: Iterable[str], anywhere: bool) -> Record | None:
         """The exchange with a message's id: in these threads, or `anywhere` with its text too."""
         said, _, message = mark.partition(".")
         for place in self._by_message.get(hash(message), ()):
             note = self.notes.get(place)
-            key, path = (note.key, place) if note else (place, "")
-            if not (anywhere or key in keys):
+            key = note.key if note else place
+            gone, is_here = self.forgotten.get(key, {}), key in keys
+            if not (anywhere or is_here):
                 continue
-            gone = self.forgotten.get(key, {})
             wanted = mark if note else f"{said.partition('-')[0]}.{message}"
             for record in note.records if note else gone.values():
-                if wanted in record.marks or (
-                    key in keys and f".{message}" in "".join(record.marks)
-                ):
-                    return Known(record, "" if record.id in gone else path)
+                if wanted in record.marks or (is_here and f".{message}" in "".join(record.marks)):
+                    return record._replace(path="") if record.id in gone else record
         return None
 
     def listing(self) -> list[Thread]:
         """Newest first."""
         found = []
-        for key in self._by_thread:
-            if kept := [known for known in self.exchanges_of(key) if known.path]:
-                first, times = self.notes[kept[0].path], [known.record.at for known in kept]
-                about = (first.properties.text(name) for name in ("source", "project"))
-                found.append(
-                    Thread(
-                        first.thread,
-                        first.title,
-                        first.path,
-                        min(times),
-                        max(times),
-                        len(kept),
-                        *about,
-                    )
-                )
-        return sorted(
-            found, key=lambda each: (each.last_at, self._files.get(each.path) or ()), reverse=True
-        )
+        for kept in filter(None, map(self.kept_in, self._by_thread)):
+            first, times = self.notes[kept[0].path], [record.at for record in kept]
+            names = first.thread, first.title, first.path
+            source, project = map(first.properties.text, ("source", "project"))
+            found.append(Thread(*names, min(times), max(times), len(kept), source, project))
+        return sorted(found, key=lambda t: (t.last_at, self._files.get(t.path) or ()), reverse=True)
+
+    def _signature(self, path: str) -> Signature:
+        try:
+            status = os.stat(f"{self._root}/{path}")
+        except OSError:
+            return None
+        return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
     def _walk(self, folder: str) -> Iterator[tuple[str, Signature]]:
-        self._folders[folder] = _signature(place := f"{self._root}/{folder}")
-        with suppress(OSError), os.scandir(place) as entries:
+        self._folders[folder] = self._signature(folder)
+        with suppress(OSError), os.scandir(f"{self._root}/{folder}") as entries:
             for entry in (entry for entry in entries if not entry.name.startswith(".")):
                 path = f"{folder}/{entry.name}"
                 # A pipeline may have tens of thousands of turns.
                 if entry.is_dir(follow_symlinks=False) and path != f"{self._folder}/turns":
                     yield from self._walk(path)
                 elif is_note(path) and entry.is_file(follow_symlinks=False):
-                    yield path, _signature(entry.path)
+                    yield path, self._signature(path)
 
     def _read(self, path: str) -> Summary | None:
         with suppress(OSError, DocumentIOError):
             text = decode(read_bytes(f"{self._root}/{path}"))[0]
-            if "<!-- exchange " not in text:
-                return None
-            properties = load_properties(text)
+            properties = load_properties(text) if "<!-- exchange " in text else {}
             if declared_type(properties) == FORGOTTEN_IDS.name:
                 self._ledgers[path] = text
             elif declared_type(properties) == CONVERSATION.name:
-                return Summary(path, properties, [*records_in(text)])
+                return Summary(path, properties, records_in(text, path))
         return None
 
     def _put(self, path: str, summary: Summary | None) -> None:
-        if summary is None and _signature(f"{self._root}/{path}") is None:
-            self._ledgers.pop(path, None)
-        old = self.notes.pop(path, None)
-        same = 0
-        if old:
+        if old := self.notes.pop(path, None):
             del self._by_thread[old.key][path]
-            # After an append, all but the last record are as they were.
-            is_grown = summary and summary.digest and summary.key == old.key
-            same = max(len(old.records) - 1, 0) if is_grown else 0
-            same = same if summary and summary.records[:same] == old.records[:same] else 0
-            self._index(path, old.records[same:], remove=True)
         if summary:
             self.notes[path] = self._by_thread.setdefault(summary.key, {})[path] = summary
-            self._index(path, summary.records[same:])
+            pairs = zip_longest(summary.records, old.records if old else ())
+            self._index(path, (record for record, was in pairs if record and record is not was))
 
-    def _index(self, place: str, records: Iterable[Record], remove: bool = False) -> None:
-        own = () if remove else (place,)  # Shared, since a history may have a million messages.
-        for message in {mark.partition(".")[2] for each in records for mark in each.marks} - {""}:
-            others = tuple(p for p in self._by_message.get(hash(message), ()) if p != place)
-            self._by_message[hash(message)] = others + own if others else own
-
-    def _read_ledgers(self) -> None:
-        for key, records in self.forgotten.items():
-            self._index(key, records.values(), remove=True)
-        self.forgotten = {}
-        for key, line in _FORGOTTEN.findall("\n".join(self._ledgers.values())):
-            self.forgotten.setdefault(key, {}).update((r.id, r) for r in records_in(f"\n{line}"))
-        for key, records in self.forgotten.items():
-            self._index(key, records.values())
+    def _index(self, place: str, records: Iterable[Record]) -> None:
+        own = (place,)  # Shared, since a history may have a million messages.
+        for message in {id_in(mark) for each in records for mark in each.marks} - {""}:
+            if place not in (places := self._by_message.get(hash(message), ())):
+                self._by_message[hash(message)] = places + own if places else own
 
 
 threads_of = lru_cache(maxsize=32)(Threads)

@@ -3,20 +3,19 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from vault_tools.core.errors import DocumentIOError
 from vault_tools.core.paths import folder_of, glob_matcher, is_note, name_of, title_of, user_of
 from vault_tools.documents.doctype import declared_type
-from vault_tools.documents.erasure import Erasure
-from vault_tools.features.memory.removal import Finder, Request, files_under, with_mended_links
+from vault_tools.features.memory.removal import Removal, Request, files_under
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.storage.changes import TRASH, Rename
 from vault_tools.storage.files import TextFile, decode, digest_of, encode, read_bytes
 from vault_tools.storage.history import Record, Version
 from vault_tools.storage.journal import CONFLICTS
-from vault_tools.vault.vault import Vault
 
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
@@ -27,16 +26,18 @@ Today = Callable[[str], str]
 class Traces:
     """Plans the erasure of the user's copies. Shared ones and other users' are only listed."""
 
-    def __init__(self, vault: Vault, request: Request, finder: Finder, erasure: Erasure) -> None:
-        self._vault, self._request, self._finder, self._erasure = vault, request, finder, erasure
-        self._root, self._history = vault.root, vault.store.history
+    def __init__(self, request: Request, erasure: Removal) -> None:
+        self._request, self._erasure, self._addresses = request, erasure, [*request.addresses]
+        self._root, self._history = request.root, request.vault.store.history
+        self._catalog, self._is_own = request.vault.policy.catalog, request.is_own
         # The files whose earlier versions hold what is forgotten.
         self._spoilt = erasure.removed | erasure.shortened | (erasure.changed - {*erasure.drafts})
         # The versions whose links are mended, so that a shared note's history still fits it.
-        drafts = (draft.file for draft in erasure.drafts.values())
-        self._mended = {
-            (f.path, f.digest): digest_of(encode(f.text, f.encoding, f.path)) for f in drafts
-        }
+        self._mended: dict[tuple[str, str | None], str] = {}
+        for path, text, digest, encoding in (draft.file for draft in erasure.drafts.values()):
+            self._mended[path, digest] = digest_of(encode(text, encoding, path))
+        # By a file's place in the trash, if it was put there, and its digest: whence it may be.
+        self._origins: dict[tuple[str, str | None], set[str]] = defaultdict(set)
         self.copies: list[str] = []
         self.entries: list[tuple[Record, list[Version]]] = []
         self.holders: dict[str, str] = {}  # what stays with the text, and the path that it is of
@@ -75,57 +76,42 @@ class Traces:
             if moves := [Rename(b, a) for a, b in record.renames if not a.startswith(f"{TRASH}/")]:
                 later.append(moves)
 
-    def _is_own(self, path: str) -> bool:
-        return path.startswith(f"{self._erasure.folder}/")
-
     def _is_forgotten(self, path: str, data: bytes | None) -> bool:
         """Of a copy of the user's file at `path`."""
-        return self._request.is_everything or self._is_addressed(path) or self._holds(path, data)
-
-    def _holds(self, path: str, data: bytes | None) -> bool:
-        return self._finder.holds(path, data or b"")
+        request = self._request
+        return request.is_everything or self._is_addressed(path) or request.holds(path, data)
 
     def _is_addressed(self, path: str) -> bool:
-        for address in self._request.addresses:
-            doc_type, folder = self._vault.policy.catalog.type_at(address), folder_of(address) + "/"
-            globs = (
-                (*doc_type.exports, *doc_type.owns) if doc_type and path.startswith(folder) else ()
-            )
+        for address in self._addresses:
+            folder = folder_of(address) + "/"
+            doc_type = self._catalog.type_at(address) if path.startswith(folder) else None
+            globs = (*doc_type.exports, *doc_type.owns) if doc_type else ()
             if path == address or glob_matcher(globs)(path.removeprefix(folder)):
                 return True
         return False
 
     def _plan_copies(self, records: list[tuple[Record, Today]]) -> None:
-        origins: dict[tuple[str, str | None], set[str]] = {}
         for record, today in records:
             for old, new in record.moved.items():
-                origins.setdefault((new, record.stamps.get(new)), set()).add(today(old))
+                self._origins[new, record.stamps.get(new)].add(today(old))
             for file in record.written:
-                origins.setdefault(("", file.new_digest), set()).add(today(file.path))
+                self._origins["", file.new_digest].add(today(file.path))
         for place in (TRASH, CONFLICTS):
             homes: dict[str, str] = {}
             # A note comes before the files in and under its folder, which follow it home.
-            for copy in sorted(
-                files_under(self._root, place), key=lambda p: (p.count("/"), not is_note(p))
-            ):
+            copies = files_under(self._root, place)
+            for copy in sorted(copies, key=lambda path: (path.count("/"), not is_note(path))):
                 data = read_bytes(self._root / copy, None)
-                path = self._origin(copy, copy[len(place) + 1 :], data, origins, homes)
+                path = self._origin(copy, copy[len(place) + 1 :], data, homes)
                 if self._is_own(path) and self._is_forgotten(path, data):
-                    self.copies += [copy] if self._request.covers(self._root, copy) else []
-                elif self._holds(path, data):
+                    self.copies += [copy] if self._request.covers(copy) else []
+                elif self._request.holds(path, data):
                     self.holders[copy] = path
 
-    def _origin(
-        self,
-        copy: str,
-        path: str,
-        data: bytes,
-        origins: Mapping[tuple[str, str | None], set[str]],
-        homes: dict[str, str],
-    ) -> str:
+    def _origin(self, copy: str, path: str, data: bytes, homes: dict[str, str]) -> str:
         """Where a copy came from. Obsidian drops the folders above what it puts in the trash."""
         digest = digest_of(data)
-        if len(deleted := origins.get((copy, digest), ())) == 1:
+        if len(deleted := self._origins[copy, digest]) == 1:
             return min(deleted)
         if user_of(path) is not None:
             return path
@@ -136,12 +122,12 @@ class Traces:
             if name_of(home) == folder_of(path):
                 homes[top] = home
             return f"{home}/{name_of(path)}"
-        same = [p for p in origins.get(("", digest), ()) if name_of(path).startswith(title_of(p))]
+        same = [p for p in self._origins["", digest] if name_of(path).startswith(title_of(p))]
         return same[0] if len({*map(user_of, same)}) == 1 else path
 
     def _home(self, path: str, data: bytes) -> str | None:
         """By the properties. A file with no type may be an export, or in the plain layout."""
-        types = self._vault.policy.catalog.by_name.values()
+        types = self._catalog.by_name.values()
         with suppress(DocumentIOError, ValueError, RecursionError):
             text = decode(data)[0]
             values = load_properties(text) if is_note(path) else json.loads(text)
@@ -152,12 +138,11 @@ class Traces:
 
     def _plan_entry(self, record: Record, today: Today) -> None:
         """Take the user's forgotten files out of one change, and leave the rest of it."""
+        entry, is_named = record.entry, self._request.is_named
         try:
-            before = self._history.versions_in(record.entry)[1]
+            before = self._history.versions_in(entry)[1]
         except DocumentIOError:
-            return self._note_holder(
-                record.entry, record.entry, read_bytes(self._root / record.entry, None)
-            )
+            return self._note_holder(entry, entry, read_bytes(self._root / entry, None))
 
         def goes(path: str, *contents: bytes | None) -> bool:
             now = today(path)
@@ -168,39 +153,32 @@ class Traces:
         def is_moved_away(old: str, new: str) -> bool:
             if new in self.copies:
                 self._spoilt.add(today(old))
-            is_named = self._is_own(today(new)) and self._finder.is_named(old)
-            return is_named or goes(new, None)
+            return (self._is_own(today(new)) and is_named(old)) or goes(new, None)
+
+        def is_needed(back: Rename) -> bool:
+            if record.moved:
+                return any(back.follow(end) != end for end in moved.values())
+            return not is_moved_away(*reversed(back))
 
         versions = [self._with_mended_links(each, today) for each in before if not goes(*each)]
         moved = {old: new for old, new in record.moved.items() if not is_moved_away(old, new)}
-        ends = [*moved.values()]
-        revised = record._replace(
-            moved=moved,
-            renames=[
-                back
-                for back in record.renames
-                if any(back.follow(end) != end for end in ends)
-                or not (record.moved or is_moved_away(*reversed(back)))
-            ],
-            stamps={
-                path: self._mended.get((today(path), stamp or ""), stamp)
-                for path, stamp in record.stamps.items()
-                if path in ends
-            },
-        )
+        ends, renames = {*moved.values()}, [*filter(is_needed, record.renames)]
+        kept = ((path, stamp) for path, stamp in record.stamps.items() if path in ends)
+        stamps = {path: self._mended.get((today(path), stamp), stamp) for path, stamp in kept}
+        revised = record._replace(moved=moved, renames=renames, stamps=stamps)
         if revised != record or versions != before:
-            folders = [f for f in record.folders if not self._finder.is_named(f)]
-            label = "edit" if self._finder.is_named(record.label) else record.label
+            folders = [folder for folder in record.folders if not is_named(folder)]
+            label = "edit" if is_named(record.label) else record.label
             self.entries.append((revised._replace(folders=folders, label=label), versions))
         named: list[Version] = [(end, None, None) for pair in moved.items() for end in pair]
         for path, old, new in (*versions, *named):
-            self._note_holder(record.entry, today(path), old)
-            self._note_holder(record.entry, today(path), new)
+            self._note_holder(entry, today(path), old)
+            self._note_holder(entry, today(path), new)
         return None
 
     def _note_holder(self, entry: str, path: str, data: bytes | None) -> None:
         # An entry with a shared file is everyone's to know of.
-        if self._holds(path, data) and (entry not in self.holders or user_of(path) is None):
+        if self._request.holds(path, data) and (entry not in self.holders or user_of(path) is None):
             self.holders[entry] = path
 
     def _with_mended_links(self, version: Version, today: Today) -> Version:
@@ -214,6 +192,6 @@ class Traces:
         with suppress(DocumentIOError):
             text, encoding = decode(data)
             document = erasure.document_of(TextFile(path, text, digest, encoding))
-            data = encode(with_mended_links(erasure, document), encoding, path)
+            data = encode(erasure.mended(document), encoding, path)
         self._mended[path, digest] = digest_of(data)
         return data

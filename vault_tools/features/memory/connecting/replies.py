@@ -70,7 +70,7 @@ class Replies:
             (items, about), threads = pickle.loads(data), threads_of(self._vault.root, self._folder)
             threads.refresh([key := thread_key(about.thread)])
             # Without ids, `record` would not know an exchange that was imported with them.
-            stored = (" ".join(known.record.marks) for known in threads.exchanges_of(key))
+            stored = (" ".join(known.marks) for known in threads.exchanges_of(key))
             if not any("." in marks and all(i.mark in marks for i in items) for marks in stored):
                 record(self._vault, self._user, items, about, undoable=False)
             self._run("DELETE FROM waiting WHERE id = ?", number)

@@ -13,7 +13,7 @@ from vault_tools.features.memory.conversation_note import Item, short_key
 from vault_tools.features.memory.importing.chats import Chat, Omissions, exchanges_of
 from vault_tools.features.memory.importing.files import UNREADABLE, chats_in, files_in
 from vault_tools.features.memory.plugin import CONVERSATIONS_FOLDER
-from vault_tools.features.memory.recording import About, fitting, record_all
+from vault_tools.features.memory.recording import About, Recorder, fitting
 from vault_tools.features.memory.threads import copy_id
 from vault_tools.vault.vault import Vault
 
@@ -143,14 +143,8 @@ class Importer:
         if not self._batch:
             return
         vault, imported = self.vault, self._imported
-        result = record_all(
-            vault,
-            self._user,
-            self._batch,
-            dry_run=self._dry_run,
-            undoable=False,
-            was_imported=lambda exchange: _key(exchange) in imported,
-        )
+        recorder = Recorder(vault, self._user, lambda exchange: _key(exchange) in imported)
+        result = recorder.write(self._batch, undoable=False, dry_run=self._dry_run)
         self._added, self._known = self._added + result.added, self._known + result.known
         self._redacted += result.redacted
         # After the commit, since the next run lists what a kill in between leaves out.
