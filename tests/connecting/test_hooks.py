@@ -147,6 +147,14 @@ def test_only_facts_and_this_projects_conversations_are_added(chat, root, tmp_pa
     assert chat(project="elsewhere").ask(ASKED) == ""
 
 
+def test_a_conversation_of_several_notes_is_one_of_the_three_latest(chat, root, tmp_path):
+    keep(root, "short", tmp_path / "kilns", ASKED, ANSWER)
+    for number in range(4):
+        keep(root, "long", tmp_path / "kilns", f"Part {number}?", "clay " * 13_000)
+    given = chat().fire(0)
+    assert "7431" in given and given.count("last done") == 2 and "Part 3?" in given
+
+
 STEPS = [
     ("user", ASKED),
     ("assistant", [{"type": "text", "text": "Checking."}]),

@@ -3,19 +3,21 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from vault_tools.core.clock import format_time
+from vault_tools.core.clock import format_time, parse_time
 from vault_tools.core.errors import VaultError, os_reason
 from vault_tools.core.wording import count, one_line
-from vault_tools.features.memory.importing.command import import_command
 from vault_tools.features.memory.memory import Memory
 from vault_tools.storage.files import decode, read_bytes
 from vault_tools.terminal import (
+    ScanProgress,
     emit,
     format_option,
     open_memory_vault,
@@ -29,71 +31,110 @@ from vault_tools.terminal import (
 if TYPE_CHECKING:
     from vault_tools.features.memory.forgetting import Forgotten
 
-F = TypeVar("F", bound=Callable[..., Any])
+_no_redact = click.option(
+    "--no-redact", is_flag=True, help="Keep keys, tokens and passwords as they are."
+)
+_as_of = click.option("--as-of", metavar="TIME", help="The facts that held then.")
 
 
-@click.group(commands=[import_command])
+@click.group()
 def memory_command() -> None:
     """Record, recall and forget a user's conversations and facts."""
 
 
-def _for_user(command: F) -> F:
+def _for_user(function: Callable[..., None]) -> click.Command:
+    """Make a `memory` command whose last options are `--user`, `--vault` and `--format`."""
     user = click.option("--user", required=True, metavar="ID", help="Whose memory.")
-    return user(vault_option(format_option()(command)))
+    return format_option()(vault_option(user(memory_command.command()(function))))
 
 
-def _recalling(command: F) -> F:
+def _with_memory(function: Callable[..., None]) -> click.Command:
+    """As `_for_user`, for a function that takes the `Memory` in place of the options for it."""
+
+    @wraps(function)
+    def run(user: str, root: Path | None, no_redact: bool = False, **options: Any) -> None:
+        given = {key: options.pop(key) for key in ("shared", "language") if key in options}
+        function(Memory(user, open_memory_vault(root), redact=not no_redact, **given), **options)
+
+    return _for_user(run)
+
+
+def _recalling(function: Callable[..., None]) -> Callable[..., None]:
     shared = click.option("--shared/--no-shared", default=True, help="Also notes outside users/.")
     language = click.option("--language", metavar="NAME", help="In place of the vault's.")
-    return click.argument("query", nargs=-1)(shared(language(_for_user(command))))
-
-
-_as_of = click.option("--as-of", metavar="TIME", help="The facts that held then.")
+    return click.argument("query", nargs=-1)(shared(language(function)))
 
 
 def _plain(record: Any) -> dict[str, Any]:
-    times = {
-        key: getattr(record, key, None) for key in ("at", "expires_at", "started_at", "last_at")
-    }
-    return {**record._asdict(), **{key: format_time(at) for key, at in times.items() if at}}
+    fields = record._asdict().items()
+    return {key: format_time(each) if isinstance(each, datetime) else each for key, each in fields}
 
 
-@memory_command.command()
+def _list(output_format: str, found: list[Any], head: Sequence[str], rows: Iterable[Any]) -> None:
+    if output_format == "json":
+        return print_json([*map(_plain, found)])
+    return print_table(head, rows)
+
+
+@_for_user
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(exists=True))
+@click.option("--since", metavar="TIME", help="Nothing said before this ISO date or time.")
+@click.option("--dry-run", is_flag=True, help="Count what would be added, and change nothing.")
+@_no_redact
+def import_command(paths: tuple[str, ...], since: str | None, dry_run: bool, **given: Any) -> None:
+    """Add ChatGPT and Claude.ai exports, and Claude Code and Codex sessions.
+
+    Each PATH is a zip, a folder or a file. With no vault given or found, ~/MemoryVault is used.
+    """
+    from vault_tools.features.memory.importing.importer import Importer
+
+    first = parse_time(since)
+    if since is not None and first is None:
+        raise VaultError(f'"{since}" is not a time; give --since as 2031-03-02 or 2031-03-02T18:30')
+    vault = partial(open_memory_vault, given["root"], start=True, dry_run=dry_run)
+    importer = Importer(vault, given["user"], first, redact=not given["no_redact"], dry_run=dry_run)
+    progress = ScanProgress("Importing") if sys.stderr.isatty() else lambda *_: None
+    result = importer.run([*map(Path, paths)], progress)
+    for problem in result.problems:
+        click.echo(printable(f"warning: {problem}"), err=True)
+    reasons = ", ".join(f"{reason}: {number}" for reason, number in result.reasons.items())
+    lines = [
+        f"Read {count(result.conversations, 'conversation')} for {importer.vault.root}",
+        f"{'Would add' if dry_run else 'Added'} {count(result.added, 'exchange')}; "
+        f"{result.known} known, {result.passed_over} passed over{reasons and f' ({reasons})'}, "
+        f"{count(result.redacted, 'secret')} redacted",
+    ]
+    about = {"vault": str(importer.vault.root), "dry_run": dry_run}
+    emit(given["output_format"], about | result._asdict(), lines)
+    click.get_current_context().exit(1 if result.problems else 0)
+
+
+@_with_memory
 @click.argument("file", default="-")
 @click.option("--at", metavar="TIME", help="When it was said, as an ISO date or time.")
 @click.option("--thread", help="A name for the conversation.")
 @click.option("--title", help="Default: the start of the first question.")
-@click.option("--no-redact", is_flag=True, help="Keep keys, tokens and passwords as they are.")
-@_for_user
-def record(
-    file: str, no_redact: bool, user: str, root: Path | None, output_format: str, **about: Any
-) -> None:
+@_no_redact
+def record(memory: Memory, file: str, output_format: str, **about: Any) -> None:
     """Keep the chat messages in FILE or on standard input: a JSON list, or one on each line."""
-    memory = Memory(user, open_memory_vault(root), redact=not no_redact)
     addresses = memory.record(_messages_in(file), **about)
     emit(output_format, {"turns": addresses}, addresses)
 
 
-@memory_command.command()
-@_for_user
-def threads(user: str, root: Path | None, output_format: str) -> None:
+@_with_memory
+def threads(memory: Memory, output_format: str) -> None:
     """List the conversations, the newest first."""
-    found = Memory(user, open_memory_vault(root)).threads()
-    if output_format == "json":
-        return print_json([*map(_plain, found)])
+    found = memory.threads()
     rows = ((t.thread, t.last_at.date(), t.exchanges, t.title, t.path) for t in found)
-    return print_table(("Thread", "Last", "Exchanges", "Title", "Path"), rows)
+    _list(output_format, found, ("Thread", "Last", "Exchanges", "Title", "Path"), rows)
 
 
-@memory_command.command()
+@_with_memory
 @click.argument("thread")
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N exchanges.")
-@_for_user
-def messages(
-    thread: str, last: int | None, user: str, root: Path | None, output_format: str
-) -> None:
+def messages(memory: Memory, thread: str, last: int | None, output_format: str) -> None:
     """Print a conversation. As JSON, it is ready to send to a model again."""
-    found = Memory(user, open_memory_vault(root)).messages(thread, last)
+    found = memory.messages(thread, last)
     lines = (f"{each['role']}: {each['content'] or each.get('tool_calls')}" for each in found)
     emit(output_format, found, "\n\n".join(lines))
 
@@ -117,7 +158,7 @@ def _messages_in(file: str) -> list[Any]:
     return messages
 
 
-@memory_command.command()
+@_with_memory
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="Most hits.")
 @click.option("--budget", type=click.IntRange(1), help="Most tokens.")
 @click.option("--since", metavar="TIME", help="Nothing before this ISO date or time.")
@@ -125,42 +166,33 @@ def _messages_in(file: str) -> list[Any]:
 @click.option("--thread", help="Only this conversation.")
 @_as_of
 @_recalling
-def recall(query: tuple[str, ...], output_format: str, **options: Any) -> None:
+def recall(memory: Memory, query: tuple[str, ...], output_format: str, **options: Any) -> None:
     """Find the exchanges, facts and notes that fit plain words; without any, the newest."""
-    hits = _memory(options).recall(" ".join(query), **options)
-    if output_format == "json":
-        return print_json([*map(_plain, hits)])
+    hits = memory.recall(" ".join(query), **options)
     texts = (one_line("(outdated) " * hit.outdated + hit.text, 200) for hit in hits)
     rows = ((h.address, h.kind, h.at.date() if h.at else "-", next(texts)) for h in hits)
-    return print_table(("Address", "Kind", "Date", "Text"), rows)
+    _list(output_format, hits, ("Address", "Kind", "Date", "Text"), rows)
 
 
-@memory_command.command()
+@_with_memory
 @click.option("--budget", type=click.IntRange(1), default=2000, help="Most tokens [2000].")
 @_recalling
-def context(query: tuple[str, ...], budget: int, output_format: str, **options: Any) -> None:
+def context(memory: Memory, query: tuple[str, ...], budget: int, output_format: str) -> None:
     """Print the facts and what fits plain words, as text for a prompt."""
-    text = _memory(options).context(" ".join(query), budget)
+    text = memory.context(" ".join(query), budget)
     emit(output_format, {"context": text}, text.splitlines())
 
 
-def _memory(options: dict[str, Any]) -> Memory:
-    """Takes its own options out."""
-    user, root, shared, language = map(options.pop, ("user", "root", "shared", "language"))
-    return Memory(user, open_memory_vault(root), shared=shared, language=language)
-
-
-@memory_command.command()
+@_with_memory
 @click.argument("text")
 @click.option("--at", metavar="TIME", help="Since when it holds, if not from now.")
 @click.option("--replaces", metavar="ADDRESS", help="A fact that it ends, or its key or text.")
 @click.option("--key", help="The earlier fact with this key is superseded.")
 @click.option("--source", help="A note's path, a URL or a remark.")
 @click.option("--ttl", metavar="DURATION", help="How long it holds, such as 12h, 30d or 6mo.")
-@_for_user
-def remember(text: str, user: str, root: Path | None, output_format: str, **details: Any) -> None:
+def remember(memory: Memory, text: str, output_format: str, **details: Any) -> None:
     """Keep a fact, and print its address."""
-    fact = Memory(user, open_memory_vault(root)).remember(text, **details)
+    fact = memory.remember(text, **details)
     related = {"ended": fact.ended, "similar": fact.similar}
     lists = {name: [*map(_plain, facts)] for name, facts in related.items()}
     emit(output_format, _plain(fact) | lists, [fact.address])
@@ -169,29 +201,24 @@ def remember(text: str, user: str, root: Path | None, output_format: str, **deta
             click.echo(printable(f"{name.title()}: {each.text} ({each.address})"), err=True)
 
 
-@memory_command.command()
+@_with_memory
 @_as_of
-@_for_user
-def facts(as_of: str | None, user: str, root: Path | None, output_format: str) -> None:
+def facts(memory: Memory, as_of: str | None, output_format: str) -> None:
     """List the facts that hold now."""
-    found = Memory(user, open_memory_vault(root)).facts(as_of)
-    if output_format == "json":
-        return print_json([*map(_plain, found)])
-    return print_table(
-        ("Address", "Key", "Fact"), ((f.address, f.key or "-", f.text) for f in found)
-    )
+    found = memory.facts(as_of)
+    rows = ((fact.address, fact.key or "-", fact.text) for fact in found)
+    _list(output_format, found, ("Address", "Key", "Fact"), rows)
 
 
-@memory_command.command()
+@_with_memory
 @click.argument("name", metavar="ADDRESS_OR_KEY")
-@_for_user
-def retract(name: str, user: str, root: Path | None, output_format: str) -> None:
+def retract(memory: Memory, name: str, output_format: str) -> None:
     """End a fact. It stays in the note, struck through."""
-    ended = Memory(user, open_memory_vault(root)).retract(name)
+    ended = memory.retract(name)
     emit(output_format, [*map(_plain, ended)], [f"Retracted: {fact.text}" for fact in ended])
 
 
-@memory_command.command()
+@_with_memory
 @click.argument("text", required=False)
 @click.option("--turn", metavar="ADDRESS|N", help="An exchange, or a pipeline's turn.")
 @click.option("--thread", help="A whole conversation.")
@@ -199,12 +226,8 @@ def retract(name: str, user: str, root: Path | None, output_format: str) -> None
 @click.option("--everything", is_flag=True, help="The user's whole folder.")
 @click.option("--dry-run", is_flag=True, help="List what would go, and change nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
-@_for_user
-def forget(
-    dry_run: bool, yes: bool, user: str, root: Path | None, output_format: str, **what: Any
-) -> None:
+def forget(memory: Memory, dry_run: bool, yes: bool, output_format: str, **what: Any) -> None:
     """Remove for good all of a user's memory that holds TEXT. It cannot be undone."""
-    memory = Memory(user, open_memory_vault(root))
     what["turn"] = int(what["turn"]) if (what["turn"] or "").isdecimal() else what["turn"]
     if not (dry_run or yes):
         for line in _report(memory.forget(**what, dry_run=True)):
@@ -217,12 +240,10 @@ def forget(
 
 
 def _report(result: "Forgotten") -> Iterator[str]:
-    removed, changed = (
-        ("Would remove", "Would change") if result.dry_run else ("Removed", "Changed")
-    )
+    removed = "Would remove" if result.dry_run else "Removed"
     for verb, paths in (
         (removed, (*result.removed, *result.facts, *result.passages)),
-        (changed, result.changed),
+        ("Would change" if result.dry_run else "Changed", result.changed),
         ("Still holds the text:", result.kept),
         ("Another user's, and holds the text:", result.other_users),
         ("Links to what goes, and cannot be mended from here:", result.unmended),

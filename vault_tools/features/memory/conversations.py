@@ -16,7 +16,15 @@ from vault_tools.documents.erasure import CONFLICT_MARKER, Erasure
 from vault_tools.documents.own_words import FORGOTTEN
 from vault_tools.documents.passage import Message, Passage, Role, Span
 from vault_tools.features.memory import conversation_note as notes
-from vault_tools.features.memory.conversation_note import ASKING, PROMPTS, Exchange, Item, Record
+from vault_tools.features.memory.conversation_note import (
+    ASKING,
+    NO_RESULT,
+    PROMPTS,
+    Exchange,
+    Item,
+    Reading,
+    Record,
+)
 from vault_tools.features.memory.plugin import CONVERSATION, UNREADABLE_EXCHANGE
 from vault_tools.features.memory.threads import thread_key, title_in
 from vault_tools.markdown.property_edits import remove_property, set_properties
@@ -29,15 +37,15 @@ _NAME = re.compile(r"(\d{4}-\d\d-\d\d )?(.*?)( \([g-z]\d\w{3}\))?", re.DOTALL)
 
 
 def check_conversation(context: NoteContext) -> Iterator[Finding]:
-    for line, _, message in notes.Reading(context.text, context.note).problems:
+    for line, _, message in Reading(context.text, context.note).problems:
         yield context.finding(UNREADABLE_EXCHANGE, line, message)
 
 
-def _reading(document: Document) -> notes.Reading:
+def _reading(document: Document) -> Reading:
     text = document.text
     if document.note.conflicts:  # Both sides are read, so that both can be erased from.
         text = CONFLICT_MARKER.sub(lambda line: "\n" * len(line[0]), text)
-    return notes.Reading(text, document.note)
+    return Reading(text, document.note)
 
 
 def items_by_id(vault: Vault, paths: Iterable[str], strict: bool = False) -> dict[str, list[Item]]:
@@ -80,7 +88,7 @@ def chat_messages(vault: Vault, records: list[Record], last: int | None) -> list
 def _add(vault: Vault, messages: list[dict[str, Any]], item: Item, unanswered: list[str]) -> None:
     if item.role in (*ASKING, *PROMPTS):  # The API wants a result for each earlier call.
         for call_id in [*unanswered]:
-            _add(vault, messages, Item("result", notes.NO_RESULT, call_id=call_id), unanswered)
+            _add(vault, messages, Item("result", NO_RESULT, call_id=call_id), unanswered)
     last = messages[-1] if messages else {}
     if item.path and not vault.store.exists(item.path):
         return

@@ -10,9 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_tools.core import paths
 from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError, os_reason, warn
-from vault_tools.core.paths import STATE_FOLDER, is_note, user_folder, user_of
+from vault_tools.core.paths import (
+    STATE_FOLDER,
+    folder_of,
+    inside_path,
+    is_hidden,
+    is_note,
+    require_own_folder,
+    user_folder,
+    user_of,
+)
 from vault_tools.core.wording import one_line
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.erasure import Erasure
@@ -64,7 +72,7 @@ def forget(
     With `whole`, the addresses are the paths of notes that go with all that is in them.
     """
     (vault.scope or Scope()).guard(f"{user_folder(user)}/", False)
-    paths.require_own_folder(vault.root, user, writing=False)
+    require_own_folder(vault.root, user, writing=False)
     phrase = None if text is None else Phrase.of(text)
     if not (vault.root.exists() or addresses):
         return Forgotten(dry_run=dry_run)
@@ -109,7 +117,7 @@ def _locate(request: Request, typed: str) -> None:
     """Give the request the exact address, and its passage's start, by which copies are found."""
     store, view = request.vault.store, request.vault.view()
     name, fragment = (typed, "") if view.has(typed) else split_address(typed)
-    path = paths.inside_path(request.root, name)
+    path = inside_path(request.root, name)
     path += ".md" if not view.has(path) and view.has(f"{path}.md") else ""
     if not request.is_own(path := store.real_path(path)):
         raise VaultError(f"{name} is not in {request.folder}, so it is not this user's to forget")
@@ -128,7 +136,7 @@ def _locate(request: Request, typed: str) -> None:
 
 def _is_anothers(request: Request, path: str) -> bool:
     if path.startswith(f"{SETS}/"):
-        return paths.folder_of(path) not in (SETS, own_sets(request.user))
+        return folder_of(path) not in (SETS, own_sets(request.user))
     return user_of(path) is not None and not request.is_own(path)
 
 
@@ -166,7 +174,7 @@ def _remove_folder(request: Request) -> None:
     """Hidden files and symlinks are all that is left. What a symlink leads to stays."""
     root, later = request.root, []
     for path in files_under(root, request.folder):
-        if paths.is_hidden(path) and request.covers(path):
+        if is_hidden(path) and request.covers(path):
             os.remove(root / path)
         else:
             later.append(path)

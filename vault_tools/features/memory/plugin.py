@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from vault_tools.checks.rule import NoteContext, Rule, on_first_use
 from vault_tools.core.findings import Finding
@@ -97,7 +98,6 @@ FORGOTTEN_IDS = DocType(
 )
 
 _CONNECTING = "vault_tools.features.memory.connecting"
-_OPERATIONS = "vault_tools.features.memory.operations"
 _FACTS_PATH = re.compile(rf"users/[^/]+/(?i:{re.escape(FACTS_FILE)})")
 _fact_problems = on_first_use("vault_tools.features.memory.fact_rules", "check_facts")
 _conversation_problems = on_first_use(_CONVERSATIONS, "check_conversation")
@@ -113,34 +113,34 @@ def _check_conversation(context: NoteContext) -> Iterable[Finding]:
     return _conversation_problems(context) if is_read else ()
 
 
-_FACT_WARNING = Rule("", "warning", "", _check_facts, cacheable=True, uses_file_list=False)
+def _operation(name: str, group: str = "memory", **flags: bool) -> Operation:
+    return Operation(name, f"vault_tools.features.memory.operations:{name}", sets=(group,), **flags)
+
+
+_rule = partial(Rule, cacheable=True, uses_file_list=False)
 
 PLUGIN = Plugin(
     "memory",
     "What an agent remembers of each user",
     doc_types=(FACTS, CONVERSATION, FORGOTTEN_IDS),
     rules=(
-        Rule(
+        _rule(
             UNREADABLE,
             "error",
             "Part of a user's facts is not understood",
             _check_facts,
             "A label is misspelt, a time cannot be read, or a fact has lost its bullet. `facts` "
             "raises for the same line, and `recall` leaves that fact out.",
-            cacheable=True,
-            uses_file_list=False,
         ),
-        _FACT_WARNING._replace(name=UNSTRUCK, summary="An ended fact is not struck through"),
-        _FACT_WARNING._replace(name=LOST, summary="A save has dropped the newest facts"),
-        Rule(
+        _rule(UNSTRUCK, "warning", "An ended fact is not struck through", _check_facts),
+        _rule(LOST, "warning", "A save has dropped the newest facts", _check_facts),
+        _rule(
             UNREADABLE_EXCHANGE,
             "error",
             "Part of a conversation is not understood",
             _check_conversation,
             "An exchange has lost its comment or its block id, or a line may belong to a message. "
             "`messages` raises for the same line, and `record` goes on in a new note.",
-            cacheable=True,
-            uses_file_list=False,
         ),
     ),
     commands=(
@@ -153,21 +153,14 @@ PLUGIN = Plugin(
         Extension("hook", f"{_CONNECTING}.hook:hook_command", "Answer a connected agent's event"),
     ),
     operations=(
-        Operation("recall", f"{_OPERATIONS}:recall", sets=("memory",)),
-        Operation("remember", f"{_OPERATIONS}:remember", writes=True, sets=("memory",)),
-        Operation("facts", f"{_OPERATIONS}:facts", sets=("memory",)),
-        Operation("retract", f"{_OPERATIONS}:retract", writes=True, sets=("memory",)),
-        Operation("record", f"{_OPERATIONS}:record", writes=True, sets=("memory",)),
-        Operation("threads", f"{_OPERATIONS}:threads", sets=("memory",)),
-        Operation("messages", f"{_OPERATIONS}:messages", sets=("memory",)),
-        Operation(
-            "forget",
-            f"{_OPERATIONS}:forget",
-            writes=True,
-            destructive=True,
-            sets=("forget",),
-            by_default=False,
-        ),
+        _operation("recall"),
+        _operation("remember", writes=True),
+        _operation("facts"),
+        _operation("retract", writes=True),
+        _operation("record", writes=True),
+        _operation("threads"),
+        _operation("messages"),
+        _operation("forget", "forget", writes=True, destructive=True, by_default=False),
     ),
     files=(template_file("Dashboards/Conversations.base"),),
     recoveries=(Extension(MARKER, "vault_tools.features.memory.forgetting:finish", "a forget"),),

@@ -153,9 +153,8 @@ class Recorder:
             if not threads.notes:
                 require_own_folder(vault.root, self._user)
             result = vault.edit(partial(self._plan, chats), "record", recorded=undoable)
-            if written := [
-                draft.summary for draft in self._drafts.values() if draft.summary.digest
-            ]:
+            written = [draft.summary for draft in self._drafts.values() if draft.summary.digest]
+            if written:
                 threads.wrote(written)
         return result
 

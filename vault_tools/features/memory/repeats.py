@@ -5,8 +5,15 @@ from datetime import datetime, timedelta
 from itertools import count
 from typing import NamedTuple
 
-from vault_tools.features.memory import conversation_note as notes
-from vault_tools.features.memory.conversation_note import ASKING, PROMPTS, Item, Record, id_in
+from vault_tools.features.memory.conversation_note import (
+    ASKING,
+    NO_RESULT,
+    PROMPTS,
+    Item,
+    Record,
+    id_in,
+    without_id,
+)
 from vault_tools.features.memory.threads import Threads
 
 # The same lone exchange is a retry within this time, and later it is said again.
@@ -28,7 +35,7 @@ _Run = list[tuple[Repeat, int]]  # exchanges that follow each other, with the sl
 def exchanges_in(items: Iterable[Item]) -> list[list[Item]]:
     """A new exchange starts when the user speaks after a reply, with the prompts just before."""
     exchanges: list[list[Item]] = [[]]
-    for item in (item for item in items if item.text != notes.NO_RESULT):
+    for item in (item for item in items if item.text != NO_RESULT):
         last = exchanges[-1]
         if item.role in ASKING and any(each.role not in (*ASKING, *PROMPTS) for each in last):
             end = max(at for at, each in enumerate(last) if each.role not in PROMPTS) + 1
@@ -78,7 +85,7 @@ class History:
         self._slots = [(mark, k) for k in exchanges for mark in k.marks if _is_compared(mark)]
         self._places: dict[str, list[int]] = {}
         for at, (mark, _) in enumerate(self._slots):
-            self._places.setdefault(notes.without_id(mark), []).append(at)
+            self._places.setdefault(without_id(mark), []).append(at)
 
     def lone(
         self, items: list[Item], at: datetime, is_dated: bool, is_whole: bool
@@ -123,7 +130,7 @@ class History:
         return is_history or len(run) > 1 or run[-1][1] == len(self._slots)
 
     def _starts(self, exchange: list[Item], after: int) -> list[int]:
-        said = next(filter(_is_compared, (notes.without_id(item.mark) for item in exchange)), "")
+        said = next(filter(_is_compared, (without_id(item.mark) for item in exchange)), "")
         places = (*self._places.get(said, ()), *self._places.get(said.partition("-")[0], ()))
         return sorted(at for at in places if at >= after)
 
@@ -164,8 +171,8 @@ class History:
         at = after_files(at)
         if last is None:
             return None
-        stored = {notes.without_id(mark) for mark in last.marks if not _is_compared(mark)}
-        rest = [item for item in exchange[matched:] if notes.without_id(item.mark) not in stored]
+        stored = {without_id(mark) for mark in last.marks if not _is_compared(mark)}
+        rest = [item for item in exchange[matched:] if without_id(item.mark) not in stored]
         if not any(_is_compared(item.mark) for item in rest):
             return Repeat(last, []), reply_end(at)
         return (Repeat(last, rest), at) if at == reply_end(at) else None

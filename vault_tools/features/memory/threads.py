@@ -16,8 +16,13 @@ from typing import Any, NamedTuple
 from vault_tools.core.errors import DocumentIOError
 from vault_tools.core.paths import STATE_FOLDER, folder_of, is_note, title_of
 from vault_tools.documents.doctype import declared_type
-from vault_tools.features.memory import conversation_note as notes
-from vault_tools.features.memory.conversation_note import Record, id_in, records_in, short_key
+from vault_tools.features.memory.conversation_note import (
+    Record,
+    id_in,
+    name_for,
+    records_in,
+    short_key,
+)
 from vault_tools.features.memory.plugin import CONVERSATION, FORGOTTEN_IDS
 from vault_tools.links.fragments import split_address
 from vault_tools.markdown.front_matter import load_properties
@@ -94,7 +99,7 @@ def thread_key(name: str) -> str:
 def title_in(path: str, properties: PropertyReader) -> str:
     """The property, unless a person has given the note another name."""
     title, name = properties.text("title") or "", title_of(path)
-    is_renamed = not (_OUR_NAME.fullmatch(name) or notes.name_for(title) in name)
+    is_renamed = not (_OUR_NAME.fullmatch(name) or name_for(title) in name)
     return re.sub(r"\A\d{4}-\d\d-\d\d (?=.)", "", name) if is_renamed or not title else title
 
 
@@ -175,9 +180,8 @@ class Threads:
     def address_now(self, address: str) -> str:
         """An exchange keeps its id when its note is renamed."""
         block_id = split_address(address).fragment.removeprefix("^")
-        found = {
-            r.address for note in self.notes.values() for r in note.records if r.id == block_id
-        }
+        records = (record for note in self.notes.values() for record in note.records)
+        found = {record.address for record in records if record.id == block_id}
         return found.pop() if len(found) == 1 else address
 
     def with_message(self, mark: str, keys: Iterable[str], anywhere: bool) -> Record | None:

@@ -17,13 +17,13 @@ from vault_tools.core.clock import format_time, system_clock
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import STATE_FOLDER, is_note, user_folder
 from vault_tools.features.memory.connecting import EVENTS, own_file
-from vault_tools.features.memory.connecting.replies import Replies
+from vault_tools.features.memory.connecting.waiting import Waiting
 from vault_tools.features.memory.context import framed
 from vault_tools.features.memory.plugin import CONVERSATION, MARKER
 from vault_tools.features.memory.recall import Hit, Options, recall, shortened
 from vault_tools.index.terms import fts_string, matcher_of
 from vault_tools.index.text import QUICK_BYTES
-from vault_tools.markdown.front_matter import load_properties
+from vault_tools.markdown.property_values import PropertyReader
 from vault_tools.retrieval.query import plain_query
 from vault_tools.storage.atomic import write_output
 from vault_tools.storage.walk import walk
@@ -52,7 +52,7 @@ def hook_command(client: str, user: str, background: bool, root: Path | None) ->
     try:
         vault = Vault(root) if root else open_memory_vault(None)
         if background:  # Do what a hook could not wait for: the vault's lock, and the index.
-            Replies(vault, user).record(_BACKGROUND_SECONDS / 2)
+            _record(Waiting(vault, user), _BACKGROUND_SECONDS / 2)
             recall(vault, user, "index", Options(), lambda *_: False)
         else:
             _answer(client, vault, user)
@@ -68,18 +68,18 @@ def _answer(client: str, vault: Vault, user: str) -> None:
     event, session, folder = given["hook_event_name"], given["session_id"], given["cwd"]
     # Gemini CLI may put what we gave at the start in front of the prompt.
     prompt = re.sub(r"(?s)\A<hook_context>.*?</hook_context>\s*", "", given.get("prompt", ""))
-    (start, asked, ended), replies, text = EVENTS[client], Replies(vault, user), ""
+    (start, asked, ended), waiting, text = EVENTS[client], Waiting(vault, user), ""
     if event == asked:
-        replies.expect(session, prompt)
+        waiting.expect(session, prompt)
     elif event == ended:
-        reply = given.get("last_assistant_message") or given.get("prompt_response", "")
-        transcript = "" if client == "gemini" else given.get("transcript_path", "")
-        replies.add(client, session, folder, transcript, [prompt, reply])
+        from vault_tools.features.memory.connecting.replies import add_reply
+
+        add_reply(waiting, client, given, prompt)
     elif event != start:
         raise VaultError(f"{event} is not an event that `connect` sets up")
     vault.require_folder()
     try:
-        replies.record(0.5)
+        _record(waiting, 0.5)
     except VaultError as error:
         _log(client, "failure", f"a reply waits to be recorded: {error}")
         _go_on_in_background()
@@ -92,16 +92,31 @@ def _answer(client: str, vault: Vault, user: str) -> None:
         text = framed((), _fitting(vault, user, folder, prompt[:2000], session), _BUDGET)
     if text:
         print_json({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
-    files = walk(str(vault.root)).files if event == start or (event == asked and not text) else {}
-    if sum(files[path][0] for path in files if is_note(path)) > QUICK_BYTES:
+    if (event == start or (event == asked and not text)) and _is_large(vault):
         _go_on_in_background()  # There may be no index yet.
     _log(client, "success", f"{event}, with {len(text):,} characters added")
 
 
+def _record(waiting: Waiting, patience: float) -> None:
+    """A prompt's hook has nothing to record as a rule, and then loads nothing that records."""
+    if waiting.run("SELECT id FROM waiting"):
+        from vault_tools.features.memory.connecting.replies import record_replies
+
+        record_replies(waiting, patience)
+
+
+def _is_large(vault: Vault) -> bool:
+    files = walk(str(vault.root)).files
+    return sum(files[path][0] for path in files if is_note(path)) > QUICK_BYTES
+
+
 def _last_done(vault: Vault, user: str, folder: str) -> Iterator[Hit]:
-    """The last exchange of each of the project's three latest conversations."""
-    times = _in_project(vault, user, folder, "last_at")
-    for path in sorted(times, key=times.__getitem__, reverse=True)[:3]:
+    """The last exchange of each of the project's three latest conversations. It needs no index."""
+    from vault_tools.features.memory.threads import threads_of
+
+    (threads := threads_of(vault.root, user_folder(user))).refresh()
+    for thread in [each for each in threads.listing() if _is_about(each.project, folder)][:3]:
+        path = threads.kept_in(thread.thread)[-1].path
         note = vault.document(path, CONVERSATION)
         for last in [each for each in (note.passages() if note else ()) if each.thread][-1:]:
             hit = Hit(f"{path}#{last.fragment}", path, "last done", last.text, last.at, 0)
@@ -110,8 +125,14 @@ def _last_done(vault: Vault, user: str, folder: str) -> Iterator[Hit]:
 
 def _fitting(vault: Vault, user: str, folder: str, prompt: str, session: str) -> list[Hit]:
     """What fits a prompt well, among the facts and the project's other conversations."""
-    threads, language = _in_project(vault, user, folder, "thread"), vault.indexing.language
-    others = {*threads.values()} - {session}
+    if vault.index.is_cold() and _is_large(vault):
+        return []
+    view, own, threads = vault.view(), f"{user_folder(user)}/", {}
+    for path in (path for path in view.files if path.startswith(own)):
+        properties = PropertyReader(view.properties(path))
+        if _is_about(properties.text("project"), folder):
+            threads[path] = properties.text("thread") or ""
+    others, language = {*threads.values()} - {session}, vault.indexing.language
     options = Options(5, 1200, threads=others, kinds=("fact", "turn"), may_build=False)
     hits = recall(vault, user, prompt, options, lambda *_: False)
     hits = [hit for hit in hits if hit.path in threads or hit.kind == "fact"]
@@ -123,25 +144,14 @@ def _fitting(vault: Vault, user: str, folder: str, prompt: str, session: str) ->
     return [hit for at, hit in enumerate(hits) if hit.support >= 0.5 or held.count(at) >= enough]
 
 
-def _in_project(vault: Vault, user: str, folder: str, key: str) -> dict[str, str]:
-    """A property of each note about a project. `Memory.threads` is too slow for every prompt."""
-    found = {}
-    for path in filter(is_note, walk(str(vault.root), [user_folder(user)]).files):
-        with suppress(OSError, ValueError), open(f"{vault.root}/{path}", "rb", 0) as file:
-            lines = dict(re.findall(rb"\n(\w+):(.*)", file.read(4096).partition(b"\n---")[0]))
-            project = _value(lines.get(b"project", b""))
-            if os.path.isabs(project) and _project_of(project) == _project_of(folder):
-                found[path] = _value(lines.get(key.encode(), b""))
-    return found
+def _is_about(project: str | None, folder: str) -> bool:
+    with suppress(OSError, ValueError):  # A person may have typed anything there.
+        return bool(project and os.path.isabs(project) and _root_of(project) == _root_of(folder))
+    return False
 
 
 @cache
-def _value(yaml: bytes) -> str:
-    return str(load_properties(f"---\nvalue:{yaml.decode()}\n---\n").get("value"))
-
-
-@cache
-def _project_of(folder: str) -> Path:
+def _root_of(folder: str) -> Path:
     """The git repository that holds a folder, unless that holds the home folder; or else itself."""
     path = Path(folder).resolve()
     above = (each for each in (path, *path.parents) if not Path.home().is_relative_to(each))

@@ -67,9 +67,8 @@ def chats_in(file: IO[bytes], omissions: Omissions, depth: int = 0) -> Iterator[
             with TextIOWrapper(file, "utf-8-sig", "replace") as source:
                 yield from _exported(source, omissions)
         else:
-            yield from (Codex if sign["codex"] else ClaudeCode).chats(
-                lambda: _lines(file), omissions
-            )
+            reader = Codex if sign["codex"] else ClaudeCode
+            yield from reader.chats(partial(_lines, file), omissions)
     elif re.search(r"\bconversations[\d-]*\.json\Z", name) and head.strip() != b"[]":
         omissions.report('it has no conversation with "mapping" or "chat_messages"')
 

@@ -1,7 +1,7 @@
 """Records the chats in files, some at a time, so that a kill loses no more than the time."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -38,21 +38,18 @@ def _key(exchange: list[Item]) -> str:
     return short_key(f"{name} {len(text)} {short_key(text, 2)}", 12) if name else ""
 
 
+@dataclass
 class Importer:
     """The vault is opened only once there is something for it."""
 
-    def __init__(
-        self,
-        open_vault: Callable[[], Vault],
-        user: str,
-        *,
-        since: datetime | None = None,
-        redact: bool = True,
-        dry_run: bool = False,
-    ) -> None:
-        self._open_vault, self._user = open_vault, user
-        self._since, self._redact, self._dry_run = since, redact, dry_run
-        self._folder = f"{user_folder(user)}/{CONVERSATIONS_FOLDER}"
+    open_vault: Callable[[], Vault]
+    user: str
+    since: datetime | None = None
+    redact: bool = True
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        self._folder = f"{user_folder(self.user)}/{CONVERSATIONS_FOLDER}"
         self._omissions, self._threads = Omissions(), set[str | None]()
         self._batch: list[tuple[About, list[list[Item]]]] = []
         self._pending: set[str] = set()  # the keys of the batch's exchanges
@@ -60,8 +57,8 @@ class Importer:
 
     @cached_property
     def vault(self) -> Vault:
-        vault = self._open_vault()
-        require_own_folder(vault.root, self._user, writing=not self._dry_run)
+        vault = self.open_vault()
+        require_own_folder(vault.root, self.user, writing=not self.dry_run)
         return vault
 
     @cached_property
@@ -84,7 +81,7 @@ class Importer:
                     self._add(about, exchanges)
                     progress(done + read - 1, total)
                     chats += 1
-                done += os.path.getsize(file) if file.exists() else 0
+                done += file.stat().st_size if file.exists() else 0
             reasons, omissions.file = omissions.reasons - before, str(path)
             if chats or reasons.keys() - {"unreadable", "no messages", "only a subagent's work"}:
                 is_refused = False
@@ -115,7 +112,7 @@ class Importer:
         run, size = [], 0
         for number, exchange in enumerate(exchanges_of(chat.items), 1):
             at = exchange[0].at or chat.about.at
-            if self._since and at and at < self._since:
+            if self.since and at and at < self.since:
                 self._omissions.reasons["before --since"] += 1
                 continue
             with self._omissions.reading(f"exchange {number} of {chat.about.thread}"):
@@ -132,7 +129,7 @@ class Importer:
         # What is in one commit is not compared with itself.
         if keys & self._pending or any(about.thread == other.thread for other, _ in self._batch):
             self._commit()
-        self._batch.append((about._replace(redact=self._redact), exchanges))
+        self._batch.append((about._replace(redact=self.redact), exchanges))
         self._pending |= keys
         self._threads.add(about.thread)
         self._size += sum(map(_size, exchanges))
@@ -143,12 +140,12 @@ class Importer:
         if not self._batch:
             return
         vault, imported = self.vault, self._imported
-        recorder = Recorder(vault, self._user, lambda exchange: _key(exchange) in imported)
-        result = recorder.write(self._batch, undoable=False, dry_run=self._dry_run)
+        recorder = Recorder(vault, self.user, lambda exchange: _key(exchange) in imported)
+        result = recorder.write(self._batch, undoable=False, dry_run=self.dry_run)
         self._added, self._known = self._added + result.added, self._known + result.known
         self._redacted += result.redacted
         # After the commit, since the next run lists what a kill in between leaves out.
-        if (new := self._pending - imported) and not self._dry_run:
+        if (new := self._pending - imported) and not self.dry_run:
             listing = vault.store.file(f"{self._folder}/{_LIST}{copy_id(vault.root)}")
             listing.parent.mkdir(parents=True, exist_ok=True)
             with open(listing, "ab") as file:

@@ -30,10 +30,11 @@ _INJECTED = re.compile(
 _COMMAND = re.compile(
     r"(?s)<command-name>(.*?)</command-name>\s*(?:<command-args>(.*)</command-args>)?"
 )
+_REPLIES = ("assistant", "AgentMessage", "agent_message")  # in the dialects of Codex
 _NOT_SAID = ("isCompactSummary", "isApiErrorMessage", "isSidechain")
 
 
-def _typed(content: Any) -> list[Any]:
+def typed_parts(content: Any) -> list[Any]:
     """A message's parts, without what a program put into their text."""
     parts = []
     for part in content if isinstance(content, list) else [content]:
@@ -133,7 +134,7 @@ class ClaudeCode(Transcript):
             yield key, {"role": "assistant", "content": line["message"]["content"]}
         elif kind == "user" or attached.get("type") == "queued_command":
             content = attached["prompt"] if attached else line["message"]["content"]
-            parts, about = _typed(content), line | attached
+            parts, about = typed_parts(content), line | attached
             origin = about.get("origin") or {}
             if any(isinstance(part, dict) and part.get("type") == "tool_result" for part in parts):
                 results = [part for part in parts if isinstance(part, dict)]
@@ -199,14 +200,11 @@ class Codex(Transcript):
             # These repeat the events, among injected text. Some files have nothing else.
             if self.survey and not self.survey.has_events:
                 yield from self._prompt(line, item["content"])
-        elif what in ("assistant", "AgentMessage") or (kind, what) == (
-            "event_msg",
-            "agent_message",
-        ):
-            parts = _typed(item.get("content") or item.get("message") or "")
+        elif what in _REPLIES and (what != "agent_message" or kind == "event_msg"):
+            parts = typed_parts(item.get("content") or item.get("message") or "")
             text = "".join(part for part in parts if isinstance(part, str))
             self._replies[what, text] += 1  # Each dialect says it again.
-            others = {"assistant", "AgentMessage", "agent_message"} - {what}
+            others = (other for other in _REPLIES if other != what)
             if self._replies[what, text] > max(self._replies[other, text] for other in others):
                 yield "", {"role": "assistant", "content": text, "phase": item.get("phase")}
         elif kind == "response_item" and re.search(r"\Areasoning\Z|_(call|output)\Z", str(what)):
@@ -214,7 +212,7 @@ class Codex(Transcript):
 
     def _prompt(self, line: Any, content: Any) -> Iterator[tuple[str, Any]]:
         """A turn's first prompt goes by the turn's id, which a fork keeps, and others by time."""
-        parts = [part for part in _typed(content) if isinstance(part, str)]
+        parts = [part for part in typed_parts(content) if isinstance(part, str)]
         if parts:
             turn_id = line["payload"].get("turn_id") or self._turn_id
             key = scoped(turn_id, self._origin)
