@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from threading import Event, Thread, current_thread
@@ -45,28 +45,20 @@ def differences(old: list[Finding], new: list[Finding]) -> list[WatchEvent]:
     ]
 
 
-def _surplus(findings: Iterable[Finding], others: Iterable[Finding]) -> Iterator[Finding]:
-    counterparts = _grouped(others)
-    for key, group in _grouped(findings).items():
-        matches = counterparts.get(key, [])
-        if (extra := len(group) - len(matches)) > 0:
-            # Of several that read alike, those that kept their place are not the ones meant.
-            stayed = {finding.position for finding in matches}
-            yield from [finding for finding in group if finding.position not in stayed][-extra:]
-
-
-def _grouped(findings: Iterable[Finding]) -> dict[object, list[Finding]]:
-    groups: dict[object, list[Finding]] = defaultdict(list)
-    for finding in findings:
-        groups[finding.identity, finding.severity].append(finding)
-    return groups
+def _surplus(findings: list[Finding], others: list[Finding]) -> Iterator[Finding]:
+    left = Counter((other.identity, other.severity) for other in others)
+    stayed = {(other.identity, other.position) for other in others}
+    # Of several that read alike, those that kept their place are not the ones meant.
+    for finding in sorted(findings, key=lambda each: (each.identity, each.position) not in stayed):
+        left[finding.identity, finding.severity] -= 1
+        if left[finding.identity, finding.severity] < 0:
+            yield finding
 
 
 # Without a hint there is a pass all the same, since events can be lost in silence. Each pair is
 # the shortest pause in seconds, and the pause as a multiple of what an idle pass costs.
 _BACKSTOP_PAUSE = (10.0, 300)
 _POLLING_PAUSE = (0.5, 10)
-
 
 # A batch is settled after this much quiet, or this long after it began if writes never pause.
 _SETTLE_SECONDS = 0.08
@@ -77,32 +69,18 @@ _LONGEST_WAIT_SECONDS = 0.5
 _OTHER_INPUTS = {*CONFIGURATION_FILES, *map(folder_of, CONFIGURATION_FILES), JOURNAL}
 
 
-class _Hints:
-    """Paths that may have changed, in settled batches. "" stands for any path."""
-
-    def __init__(self) -> None:
-        self._paths: SimpleQueue[str] = SimpleQueue()
-
-    def wake(self) -> None:
-        self._paths.put("")
-
-    def on_event(self, path: str, only_content: bool) -> None:
-        matters = not only_content or is_scanned(path)
-        if path in _OTHER_INPUTS or path.startswith(CONFLICTS) or (matters and not is_hidden(path)):
-            self._paths.put(path)
-
-    def batch(self, timeout: float) -> set[str]:
-        """Empty if nothing happened within `timeout`."""
-        paths: set[str] = set()
-        deadline = time.monotonic() + timeout
-        while not paths and (left := deadline - time.monotonic()) > 0:
-            with suppress(Empty):
-                paths.add(self._paths.get(timeout=min(left, _LONGEST_WAIT_SECONDS)))
-        deadline = time.monotonic() + _LONGEST_BATCH_SECONDS
+def _batch(hints: SimpleQueue[str], timeout: float) -> set[str]:
+    """The next settled batch of paths. Empty if nothing happened within `timeout`."""
+    paths: set[str] = set()
+    deadline = time.monotonic() + timeout
+    while not paths and (left := deadline - time.monotonic()) > 0:
         with suppress(Empty):
-            while paths and time.monotonic() < deadline:
-                paths.add(self._paths.get(timeout=_SETTLE_SECONDS))
-        return paths
+            paths.add(hints.get(timeout=min(left, _LONGEST_WAIT_SECONDS)))
+    deadline = time.monotonic() + _LONGEST_BATCH_SECONDS
+    with suppress(Empty):
+        while paths and time.monotonic() < deadline:
+            paths.add(hints.get(timeout=_SETTLE_SECONDS))
+    return paths
 
 
 class Watcher:
@@ -132,10 +110,10 @@ class Watcher:
         self._callback = callback or (lambda event: None)
         self._report = None if report is None else HealthReport(self._vault, report)
         self._polling = poll
-        self._hints = _Hints()
+        self._hints: SimpleQueue[str] = SimpleQueue()  # paths that may have changed; "" is any path
         self._feed = self._vault.index.feed
         if self._feed:
-            self._feed.listener = self._hints.on_event
+            self._feed.listener = self._on_event
         self._findings: list[Finding] = []
         self._problems: dict[str, None] = {}  # as a set that keeps their order
         self._announced_problems: dict[str, None] = {}
@@ -182,7 +160,7 @@ class Watcher:
     def stop(self) -> None:
         """End the watch. If the callback raised in the thread, that is raised here."""
         self._stopping.set()
-        self._hints.wake()
+        self._hints.put("")
         if self._thread and self._thread is not current_thread():
             self._thread.join()
             crash, self._crash = self._crash, None
@@ -205,9 +183,14 @@ class Watcher:
         finally:
             self._ready.set()
 
+    def _on_event(self, path: str, only_content: bool) -> None:
+        matters = not only_content or is_scanned(path)
+        if path in _OTHER_INPUTS or path.startswith(CONFLICTS) or (matters and not is_hidden(path)):
+            self._hints.put(path)
+
     def _await_change(self) -> None:
         shortest, multiple = _POLLING_PAUSE if self._polling else _BACKSTOP_PAUSE
-        paths = self._hints.batch(max(shortest, multiple * self._idle_cost))
+        paths = _batch(self._hints, max(shortest, multiple * self._idle_cost))
         if self._stopping.is_set():
             return
         if self._report and paths == {self._report.path} and self._report.is_current():
@@ -218,7 +201,7 @@ class Watcher:
         findings = self._check()
         if not paths and differences(self._findings, findings):
             # Nothing says that this change has settled, so it is seen twice before it is told.
-            self._hints.wake()
+            self._hints.put("")
             return
         self._publish(findings)
         if not paths:
