@@ -10,6 +10,7 @@ import pytest
 
 from tests.support import write_files
 from vault_tools import Vault, VaultError
+from vault_tools.bases.syntax import parse
 
 NOTE = """---
 price: 12.5
@@ -157,3 +158,8 @@ def test_dates_are_local(vault, monkeypatch):
     finally:
         time.tzset()
     assert values == ["2031-03-29T12:00:00", "2031-03-30T12:00:00", "2031-03-30T13:00:00", "+02:00"]
+
+
+@pytest.mark.parametrize("name", ["price", "file.name", "note.größe", "true", "null.x", "a.true"])
+def test_a_bare_name_reads_as_the_grammar_reads_it(name):
+    assert parse(name) == parse(name + " ")

@@ -102,6 +102,29 @@ def test_a_filter_that_fails_warns_and_matches_nothing(make_vault):
     assert 'Cannot find function "nope"' in result.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("filters", "rows"),
+    [
+        ("{or: [number(a) > 1, b]}", ["big", "fails"]),
+        ("{not: [number(a) > 1]}", ["small"]),
+        ("{not: [{and: [number(a) > 1, '!b']}]}", ["fails", "small"]),
+        ("{not: [{or: [number(a) > 1, b]}, {or: []}]}", ["small"]),
+    ],
+)
+def test_a_failure_decides_a_group_only_if_no_other_member_does(make_vault, filters, rows):
+    values = {"big": "a: 2", "fails": "a: x\nb: true", "small": "a: 1"}
+    files = {f"{name}.md": f"---\n{text}\n---\n" for name, text in values.items()}
+    vault = Vault(make_vault({**files, "T.base": f"filters: {filters}"}))
+    assert names(vault.query("T.base", where="a")) == rows
+
+
+@pytest.mark.parametrize("where", ['k == "tea"', 'k == "true"', 'k == "nan"', 'file.hasTag("#É")'])
+def test_skipping_files_loses_no_row(make_vault, where):
+    values = ["tea", "[[tea]]", '"[[tea|x]]"', "[tea, b]", "true", '"true"', "nan", "x\ntags: é/b"]
+    vault = Vault(make_vault({f"{n}.md": f"---\nK: {v}\n---\n" for n, v in enumerate(values)}))
+    assert names(vault.query(where=where)) == names(vault.query(where=f"!!({where})")) != []
+
+
 def test_outside_text_stays_text(make_vault):
     text = '---\na: "=1+1"\nb: "x | [[C]] <b> #tag\\n# h"\nc: -3\nd: "[[C#H|see]]"\n---\n'
     root = make_vault({"=N.md": text, "In/C.md": "# H"})

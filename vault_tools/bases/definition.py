@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from vault_tools.bases.model import JOINERS, Base, BaseView, Group, Order
 from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError
@@ -42,15 +42,6 @@ class Source(NamedTuple):
         except InvalidYaml as error:
             raise VaultError(f"not done, as in {path} {error}; change that {kind} first") from None
         return [Splice(self.start + start, self.start + end, text) for start, end, text in splices]
-
-
-class _WrongShape(Exception):
-    def __init__(self, place: Place, expected: str) -> None:
-        name = next((part for part in reversed(place) if isinstance(part, str)), None)
-        subject = f'"{name}"' if name else "a base"
-        each = "each item of " if place and isinstance(place[-1], int) else ""
-        super().__init__(f"{each}{subject} must be {expected}")
-        self.place = place
 
 
 def sources_in(path: str, text: str) -> list[Source]:
@@ -98,25 +89,17 @@ def _base_path(view: View, name: str) -> str:
 
 def read_base(source: Source) -> Base:
     """Raises `InvalidYaml`, with an offset into the source."""
-    try:
-        top = _mapping(_loaded(source), ())
-        _refuse_tags(source)
-        views = enumerate(_items(top.get("views"), ("views",)))
-        settings = _mapping(top.get("properties"), ("properties",))
-        labels = {
-            k: v.get("displayName") if isinstance(v, dict) else v for k, v in settings.items()
-        }
-        return Base(
-            _filters(top.get("filters"), ("filters",)),
-            _texts(top.get("formulas"), ("formulas",)),
-            {name: label for name, label in labels.items() if isinstance(label, str)},
-            _texts(top.get("summaries"), ("summaries",)),
-            tuple(_view(view, ("views", at)) for at, view in views) or (BaseView(),),
-        )
-    except _WrongShape as error:
-        depth = len(error.place)
-        inside = (s.start for s in scalars(source.yaml) if s.place[:depth] == error.place)
-        raise InvalidYaml(str(error), next(inside, 0)) from None
+    top = _Part(_loaded(source), (), source.yaml)
+    _refuse_tags(source)
+    settings = {name: part.value for name, part in top.get("properties").entries().items()}
+    labels = {k: v.get("displayName") if isinstance(v, dict) else v for k, v in settings.items()}
+    return Base(
+        _filters(top.get("filters")),
+        top.get("formulas").texts(),
+        {name: label for name, label in labels.items() if isinstance(label, str)},
+        top.get("summaries").texts(),
+        tuple(map(_view, top.get("views").items())) or (BaseView(),),
+    )
 
 
 def _require_small(source: Source) -> None:
@@ -127,7 +110,8 @@ def _require_small(source: Source) -> None:
 def _loaded(source: Source) -> object:
     _require_small(source)
     try:
-        return load_yaml(source.yaml, _as_written).value
+        # A formula `1.50` and a view called `2024` are text.
+        return load_yaml(source.yaml, lambda text: None if text in ("", "~") else text).value
     except InvalidYaml as error:
         line_start = source.yaml.rfind("\n", 0, error.offset) + 1
         if bare := _BARE_NOT.match(source.yaml, line_start):
@@ -145,81 +129,79 @@ def _refuse_tags(source: Source) -> None:
             raise InvalidYaml(_QUOTE_NOT, scalar.start)
 
 
-def _as_written(source: str) -> str | None:
-    """A formula `1.50` and a view called `2024` are text."""
-    return None if source in ("", "~") else source
+class _Part(NamedTuple):
+    """A value in a base's YAML. Each way to read it raises `InvalidYaml` if it has another form."""
+
+    value: object
+    place: Place
+    yaml: str
+
+    def entries(self) -> "dict[str, _Part]":
+        if not isinstance(value := {} if self.value in (None, "null") else self.value, dict):
+            raise self.must_be("a set of `name: value` lines")
+        return {key: _Part(item, (*self.place, key), self.yaml) for key, item in value.items()}
+
+    def get(self, key: str) -> "_Part":
+        return self.entries().get(key) or _Part(None, (*self.place, key), self.yaml)
+
+    def items(self) -> "list[_Part]":
+        if isinstance(self.value, dict):
+            raise self.must_be("a list, with `- ` before each item")
+        if self.value in (None, "null"):
+            return []
+        items = self.value if isinstance(self.value, list) else [self.value]
+        return [_Part(item, (*self.place, at), self.yaml) for at, item in enumerate(items)]
+
+    def text(self) -> str:
+        if not isinstance(self.value, str | None):
+            raise self.must_be("text; put it in quotes")
+        return self.value or ""
+
+    def texts(self) -> dict[str, str]:
+        return {key: part.text() for key, part in self.entries().items()}
+
+    def must_be(self, expected: str) -> InvalidYaml:
+        place = self.place
+        subject = next((f'"{key}"' for key in reversed(place) if isinstance(key, str)), "a base")
+        each = "each item of " if place and isinstance(place[-1], int) else ""
+        inside = (s.start for s in scalars(self.yaml) if s.place[: len(place)] == place)
+        return InvalidYaml(f"{each}{subject} must be {expected}", next(inside, 0))
 
 
-def _mapping(value: object, place: Place) -> dict[str, Any]:
-    if value in (None, "null"):
-        return {}
-    if not isinstance(value, dict):
-        raise _WrongShape(place, "a set of `name: value` lines")
-    return value
+def _filters(part: _Part, joiner: str = "and") -> Group:
+    if isinstance(part.value, str):
+        return Group(joiner, [] if part.value.strip() in ("", "null") else [part.value])
+    if not isinstance(part.value, dict):
+        members = [_filters(item) for item in part.items()]
+    elif all(key.lower() in JOINERS for key in part.value):
+        members = [_filters(inner, key.lower()) for key, inner in part.entries().items()]
+    else:
+        raise part.must_be('an expression or `and`, `or` or `not`; put one that has ": " in quotes')
+    return Group(joiner, [group for group in members if group.members])
 
 
-def _items(value: object, place: Place) -> list[Any]:
-    if value in (None, "null"):
-        return []
-    if isinstance(value, dict):
-        raise _WrongShape(place, "a list, with `- ` before each item")
-    return value if isinstance(value, list) else [value]
-
-
-def _text(value: object, place: Place) -> str:
-    if not isinstance(value, str | None):
-        raise _WrongShape(place, "text; put it in quotes")
-    return value or ""
-
-
-def _texts(value: object, place: Place) -> dict[str, str]:
-    return {key: _text(item, (*place, key)) for key, item in _mapping(value, place).items()}
-
-
-def _filters(value: object, place: Place, joiner: str = "and") -> Group:
-    members: list[Group | str] = []
-    if isinstance(value, list):
-        members += (_filters(item, (*place, at)) for at, item in enumerate(value) if item)
-    elif isinstance(value, dict):
-        for key, inner in value.items():
-            if key.lower() not in JOINERS:
-                raise _WrongShape(
-                    place, 'an expression or `and`, `or` or `not`; put one that has ": " in quotes'
-                )
-            members.append(_filters(inner, (*place, key), key.lower()))
-    elif isinstance(value, str) and value.strip() not in ("", "null"):
-        members.append(value)
-    return Group(joiner, [each for each in members if isinstance(each, str) or each.members])
-
-
-def _order(value: object, place: Place) -> Order:
-    settings = {"property": value} if isinstance(value, str) else _mapping(value, place)
-    column = _text(settings.get("property") or settings.get("column"), place)
-    direction = _text(settings.get("direction"), place).upper() or "ASC"
+def _order(part: _Part) -> Order:
+    if isinstance(part.value, str):
+        return Order(part.value, descending=False)
+    column = part.get("property").text() or part.get("column").text()
+    direction = part.get("direction").text().upper() or "ASC"
     if not column or direction not in ("ASC", "DESC"):
-        raise _WrongShape(place, "a `property`, with the `direction` ASC or DESC")
+        raise part.must_be("a `property`, with the `direction` ASC or DESC")
     return Order(column, direction == "DESC")
 
 
-def _view(value: object, place: Place) -> BaseView:
-    view = _mapping(value, place)
-
-    def listed(key: str) -> Iterator[tuple[object, Place]]:
-        items = enumerate(_items(view.get(key), (*place, key)))
-        return ((item, (*place, key, at)) for at, item in items if item)
-
-    limit = _text(view.get("limit"), (*place, "limit")).replace("null", "") or "0"
+def _view(view: _Part) -> BaseView:
+    limit, group_by = view.get("limit").text().replace("null", "") or "0", view.get("groupBy")
     if not (limit.isdecimal() and len(limit) < 16):
-        raise _WrongShape((*place, "limit"), "a whole number")
-    grouped = view.get("groupBy") not in (None, "null", "", {})
+        raise view.get("limit").must_be("a whole number")
     return BaseView(
-        _text(view.get("name"), (*place, "name")),
-        _filters(view.get("filters"), (*place, "filters")),
-        tuple(_text(*item) for item in listed("order")),
-        tuple(_order(*item) for item in listed("sort")),
-        _order(view["groupBy"], (*place, "groupBy")) if grouped else None,
+        view.get("name").text(),
+        _filters(view.get("filters")),
+        tuple(item.text() for item in view.get("order").items() if item.value),
+        tuple(_order(item) for item in view.get("sort").items() if item.value),
+        None if group_by.value in (None, "null", "", {}) else _order(group_by),
         int(limit) or None,
-        _texts(view.get("summaries"), (*place, "summaries")),
+        view.get("summaries").texts(),
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from inspect import CO_VARARGS
 from typing import Any
@@ -71,7 +71,7 @@ class Evaluator:
             return slow[-1]
         self.path, self._variables, self._steps = path, variables, MAX_STEPS
         try:
-            result = _KINDS[node.kind](self, node)
+            result = self._evaluate(node)
             if type(result) not in _WEIGHTLESS:
                 self.weigh(result)
         except Failure as failure:
@@ -125,10 +125,30 @@ class Evaluator:
         self._steps -= 2
         if self._steps < 0:
             self.spend(0)
-        return node.value if node.kind == "literal" else _KINDS[node.kind](self, node)
+        match node.kind:
+            case "literal":
+                return node.value
+            case "name":
+                return self._name(node.value)
+            case "binary":
+                return self._binary(node.value, node.parts[0], node.parts[1])
+            case "member" | "index":
+                return self._part(node)
+            case "method":
+                return self._method(node.value, self._evaluate(node.parts[0]), node.parts[1:])
+            case "call":
+                return self._call(node.value, node.parts)
+            case "list":
+                self.weigh(items := [self._evaluate(part) for part in node.parts])
+                return items
+            case "pattern":
+                compiled(node.value)
+                return Regex(node.value)
+            case "unary" if node.value == "!":
+                return not is_truthy(self._evaluate(node.parts[0]))
+        return _arithmetic("*", self._evaluate(node.parts[0]), -1.0 if node.value == "-" else 1.0)
 
-    def _name(self, node: Node) -> Value:
-        name = node.value
+    def _name(self, name: str) -> Value:
         if name in self._variables:
             return self._variables[name]
         if name == "file":
@@ -209,16 +229,7 @@ class Evaluator:
                 self._trees[source] = error
         return self._trees[source]
 
-    def _list(self, node: Node) -> Value:
-        self.weigh(items := [self._evaluate(part) for part in node.parts])
-        return items
-
-    def _pattern(self, node: Node) -> Value:
-        compiled(node.value)
-        return Regex(node.value)
-
-    def _call(self, node: Node) -> Value:
-        name, parts = node.value, node.parts
+    def _call(self, name: str, parts: tuple[Node, ...]) -> Value:
         if name == "if":
             _require_count(name, len(parts), 2, 3)
             chosen = parts[1:2] if is_truthy(self._evaluate(parts[0])) else parts[2:]
@@ -227,17 +238,16 @@ class Evaluator:
             raise _unknown("function ", name, GLOBAL_NAMES)
         return self._apply(name, GLOBALS[name], [], parts)
 
-    def _method(self, node: Node) -> Value:
-        name, subject = node.value, self._evaluate(node.parts[0])
+    def _method(self, name: str, subject: Value, parts: tuple[Node, ...]) -> Value:
         if name in LOOPS and isinstance(subject, list):
-            return self._loop(name, subject, node.parts[1:])
+            return self._loop(name, subject, parts)
         kind = type_name(subject)
         function = METHODS.get(kind, ANY).get(name) or ANY.get(name)
         if function is None and isinstance(subject, Link | Date) and name in METHODS["String"]:
             function = METHODS["String"][name]
             subject = subject.written if isinstance(subject, Link) else str(subject)
         if function:
-            return self._apply(name, function, [subject], node.parts[1:])
+            return self._apply(name, function, [subject], parts)
         if subject is None and name in METHOD_NAMES:
             return None
         known = METHOD_NAMES if subject is None else frozenset((*METHODS.get(kind, ()), *ANY))
@@ -274,18 +284,12 @@ class Evaluator:
         self._variables = outer
         return result
 
-    def _unary(self, node: Node) -> Value:
-        operand = self._evaluate(node.parts[0])
-        if node.value == "!":
-            return not is_truthy(operand)
-        return _arithmetic("*", operand, -1.0 if node.value == "-" else 1.0)
-
-    def _binary(self, node: Node) -> Value:
-        sign, left = node.value, self._evaluate(node.parts[0])
+    def _binary(self, sign: str, first: Node, second: Node) -> Value:
+        left = self._evaluate(first)
         if sign in ("&&", "||"):
             decided = is_truthy(left) == (sign == "||")
-            return sign == "||" if decided else is_truthy(self._evaluate(node.parts[1]))
-        right = self._evaluate(node.parts[1])
+            return sign == "||" if decided else is_truthy(self._evaluate(second))
+        right = self._evaluate(second)
         for side in (left, right):
             if type(side) not in _WEIGHTLESS:
                 self.weigh(side)
@@ -295,20 +299,6 @@ class Evaluator:
             pair = comparable(left, right)
             return pair is not None and _ORDERS[sign](*pair)
         return _arithmetic(sign, left, right)
-
-
-_KINDS: dict[str, Callable[[Evaluator, Node], Value]] = {
-    "literal": lambda _, node: node.value,
-    "pattern": Evaluator._pattern,
-    "name": Evaluator._name,
-    "list": Evaluator._list,
-    "member": Evaluator._part,
-    "index": Evaluator._part,
-    "call": Evaluator._call,
-    "method": Evaluator._method,
-    "unary": Evaluator._unary,
-    "binary": Evaluator._binary,
-}
 
 
 def _arithmetic(sign: str, left: Any, right: Any) -> Value:

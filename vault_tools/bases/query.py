@@ -90,7 +90,6 @@ class QueryRun:
     ) -> None:
         self._path, self._base, self._shown, self._request = path, base, shown, request
         self._warnings: dict[str, None] = {}
-        self._failed: dict[str, list[tuple[str, Failure]]] = {}
         self._filters = Group("and", [base.filters, shown.filters])
         self._tests = {text: self._filter(text) for text in _members(self._filters, JOINERS)}
         self._tests |= {text: self._typed(text) for text in request.where}
@@ -111,11 +110,10 @@ class QueryRun:
     def _typed(self, text: str, *, may_fail: bool = False) -> _Column:
         """A column with an unknown name shows that in its cells. A filter could only show less."""
         tree = parse(text)
-        for _, node, message, hint in mistakes(tree, self._base.formulas):
-            if not may_fail:
-                raise ExpressionError(text, node.start, message, hint)
-            if message == NO_OBJECTS:
-                self._warnings[message] = None
+        for _, node, message, hint in () if may_fail else mistakes(tree, self._base.formulas):
+            raise ExpressionError(text, node.start, message, hint)
+        if runnable(tree) is not tree:
+            self._warnings[NO_OBJECTS] = None
         return _Column(text, runnable(tree))
 
     def _typed_order(self, text: str) -> _Column:
@@ -125,12 +123,9 @@ class QueryRun:
 
     def _filter(self, text: str) -> _Column:
         try:
-            tree = parse(text)
+            return self._typed(text, may_fail=True)
         except ExpressionError as error:
             raise VaultError(f"in a filter of {self._path}: {error}") from None
-        if runnable(tree) is not tree:
-            self._warnings[NO_OBJECTS] = None
-        return _Column(text, runnable(tree))
 
     def _where(self, test: Group | str, holds: bool, paths: list[str]) -> list[str]:
         """The files for which a test `holds`, or does not. One for which it fails is in neither."""
@@ -151,7 +146,9 @@ class QueryRun:
         """For a filter, sort or group, whose failures no cell would show."""
         values = {path: self._evaluator.value(column.tree, path) for path in paths}
         if failed := [pair for pair in values.items() if isinstance(pair[1], Failure)]:
-            self._failed.setdefault(column.name, []).extend(failed)
+            files, (path, failure) = count(len(failed), "file"), failed[0]
+            warning = f"`{column.name[:80]}` failed for {files}, such as {path}: {failure}"
+            self._warnings[warning] = None
         return values
 
     def rows(self) -> tuple[list[str], int]:
@@ -178,7 +175,7 @@ class QueryRun:
             self._group and self._label(self._group),
             [QueryGroup(plain(key), len(part), self._summaries(part)) for key, part in groups],
             self._summaries(paths),
-            [*self._warnings, *starmap(_failure_warning, self._failed.items())],
+            [*self._warnings],
         )
 
     def _cells(self, column: _Column, paths: list[str]) -> list[Any]:
@@ -196,13 +193,12 @@ class QueryRun:
     def _groups(self, paths: list[str]) -> list[tuple[Value, list[str]]]:
         if self._group is None:
             return []
-        keys: dict[Hashable, Value] = {}
-        members: dict[Hashable, list[str]] = {}
+        groups: dict[Hashable, tuple[Value, list[str]]] = {}
         for path, value in self._values(self._group, paths).items():
             key = None if is_empty(value) else value
-            keys.setdefault(same := _group_identity(key), key)
-            members.setdefault(same, []).append(path)
-        return [(keys[same], members[same]) for same in _sorted(keys, self._group.descending)]
+            groups.setdefault(_group_identity(key), (key, []))[1].append(path)
+        keys = {same: key for same, (key, _) in groups.items()}
+        return [groups[same] for same in _sorted(keys, self._group.descending)]
 
     def _summaries(self, paths: list[str]) -> list[QuerySummary]:
         shown = {split_id(column.name): column for column in self._columns}
@@ -225,11 +221,6 @@ class QueryRun:
             return self._evaluator.value(runnable(parse(source)), self._path, values=values)
         except ExpressionError as error:
             return Failure(str(error).splitlines()[0])
-
-
-def _failure_warning(name: str, failed: list[tuple[str, Failure]]) -> str:
-    path, failure = failed[0]
-    return f"`{name[:80]}` failed for {count(len(failed), 'file')}, such as {path}: {failure}"
 
 
 def _members(test: Group | str, joiners: tuple[str, ...]) -> Iterator[str]:
