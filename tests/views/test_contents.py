@@ -5,6 +5,8 @@ import gzip
 import json
 import os
 import re
+import subprocess
+import sys
 from html import unescape
 
 import pytest
@@ -199,3 +201,27 @@ def test_a_legacy_turn_has_its_question(legacy_vault):
     assert turns
     for turn in turns:
         assert turn["question"] in (legacy_vault / turn["path"]).read_text("utf-8")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is the work shared with a fork")
+def test_the_search_index_is_the_same_from_a_fork_and_after_one_that_died(make_vault):
+    code = """if True:
+        import os, sys
+        from vault_tools.views import export, page
+        parent, build = os.getpid(), page.search_index
+        def watched(*arguments):
+            print("here" if os.getpid() == parent else "fork", flush=True)
+            if os.getpid() != parent and sys.argv[2] == "dies":
+                os._exit(1)
+            return build(*arguments)
+        page.search_index = watched
+        print(ascii(export.export_graph(sys.argv[1], "html").split('class="words"')[1][:9999]))
+    """
+    command = [sys.executable, "-c", code, make_vault({"A.md": "A kiln"})]
+    lives, dies = (
+        subprocess.check_output([*command, fate], text=True).splitlines()
+        for fate in ("lives", "dies")
+    )
+    assert (lives[:-1], dies[:-1]) == (["fork"], ["fork", "here"])
+    assert "kiln" in lives[-1]
+    assert lives[-1] == dies[-1]

@@ -59,11 +59,11 @@ class LinkRenderer(Protocol):
 
     def embed(self, link: Link) -> str: ...
 
-    def base(self, source: str) -> str: ...
+    def base(self, source: str, /) -> str: ...
 
-    def place_url(self, fragment: str) -> str: ...
+    def place_url(self, fragment: str, /) -> str: ...
 
-    def tag_url(self, name: str) -> str: ...
+    def tag(self, label: str) -> str: ...
 
 
 class Rendered(NamedTuple):
@@ -335,7 +335,7 @@ class _Writer:
         if self._link_depth:
             return escape(self._source.plain(part, as_typed=False))
         if isinstance(mark, str):
-            return f'<a class="tag" href="{self._renderer.tag_url(mark)}">#{escape(mark)}</a>'
+            return self._renderer.tag(f"#{mark}")
         return escape(label_of(mark)).join(self._renderer.link(mark))
 
     def _link(self, detail: Any) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from vault_tools.markdown.spans import HIDDEN, Code, blanked, comment_spans
 
 # The scanner has found the internal links and the tags, so the parser sees a number for each.
 OPEN, CLOSE, DOLLAR = "\ufdd0", "\ufdd1", "\ufdd2"
-_RESERVED = re.compile(r"[\0\ufdd0-\ufdd2]|&(?=#(?:0*6497[6-8]|[xX]0*(?i:fdd)[0-2]);)")
+_RESERVED = re.compile(r"[\0\ufdd0-\ufdd2&](?:(?<!&)|(?=#(?:0*6497[6-8]|[xX]0*(?i:fdd)[0-2]);))")
 _MARKED = re.compile(f"{OPEN}([0-9]+){CLOSE}")
 # The parser would read `$5-$10` as a formula, and Obsidian does not.
 _PRICE = re.compile(r"\$(?<![\\$]\$)(?=\d)(?![^$\n]{0,500}[^\s$]\$(?!\d))")

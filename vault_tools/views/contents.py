@@ -88,13 +88,11 @@ def _add_links(selection: Selection, library: Library) -> None:
 
 def _add_images(vault: Vault, library: Library, start: str | None) -> list[tuple[str, str]]:
     """Those of the first note come first. Gives the ones left out, with the reasons."""
-    wanted = dict.fromkeys(
-        [start] * bool(start and image_type(start))
-        + [image for _, image in sorted(library.images, key=lambda use: use[0] != start)]
-    )
-    left_out, room = [], IMAGE_BUDGET
-    for path in filter(None, wanted):
-        record = library.records[library.numbers[path]]
+    wanted = [start] if start and image_type(start) else []
+    wanted += (image for _, image in sorted(library.images, key=lambda use: use[0] != start))
+    records = {path: library.records[library.numbers[path]] for path in wanted}
+    room = IMAGE_BUDGET
+    for path, record in records.items():
         try:
             size = vault.store.file(path).stat().st_size
             if size > LARGEST_IMAGE:
@@ -109,9 +107,7 @@ def _add_images(vault: Vault, library: Library, start: str | None) -> list[tuple
                 record["problem"] = "it is empty"
         except (OSError, VaultError):
             record["problem"] = "it cannot be read"
-        if record["problem"]:
-            left_out.append((path, record["problem"]))
-    return left_out
+    return [(path, record["problem"]) for path, record in records.items() if record["problem"]]
 
 
 def _connections(selection: Selection, numbers: dict[str, int]) -> dict[str, Any]:

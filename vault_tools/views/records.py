@@ -32,6 +32,7 @@ from vault_tools.views.tables import Record, Tables, value_html
 
 _IMAGE_SIZE = re.compile(r"(?:^|\|)\s*([0-9]{1,4})(?:x[0-9]+)?\s*$")
 _NUMBER_IN_REPR = re.compile(r"[ \[]-?(?:\d|inf|nan)")
+_ONE_TAG = re.compile(r"#?[^\s,#]+")
 _ENDS = re.compile(r"(?i)(?:expires|until)\**:")
 _QUESTION = re.compile(r"(?m)^#+ .*User Query\s+(?:\*\*[\w ]+:\*\*\s*)?([^#\s].*)")
 # An SVG in an `img` runs no script and loads nothing.
@@ -156,6 +157,7 @@ class _Site:
     def __init__(self, library: Library, path: str) -> None:
         self._library, self._path = library, path
         self._resolve = cache(partial(library.view.resolve, path))
+        self.base, self.place_url = partial(library.tables.block, path), partial(place_url, path)
 
     def note(self, text: str, note: Note, parts: dict[str, Span]) -> Record:
         body = render(text, note, self._distinct(note), self, parts)
@@ -198,19 +200,15 @@ class _Site:
             f'<tr data-line="{note.line_of_property(key)}"><th scope="row">{escape(key)}</th>'
             f"<td>{shown}</td></tr>"
             for key, value in values.items()
-            if (shown := value_html(value, self._tag if key.lower() == "tags" else self._text))
+            if (shown := value_html(value, partial(self._text, key.lower() == "tags")))
         ]
         summary = '<details class="properties" open><summary>Properties</summary>'
         return f"{summary}<table>{''.join(rows)}</table></details>" if rows else ""
 
-    def _text(self, text: str) -> str:
-        link = whole_link(text.strip())
-        return escape(label_of(link)).join(self.link(link)) if link else with_web_links(text)
-
-    def _tag(self, text: str) -> str:
-        if whole_link(text) or not re.fullmatch(r"#?[^\s,#]+", text):
-            return self._text(text)
-        return f'<a class="tag" href="{self.tag_url(text.lstrip("#"))}">{escape(text)}</a>'
+    def _text(self, are_tags: bool, text: str) -> str:
+        if link := whole_link(text.strip()):
+            return escape(label_of(link)).join(self.link(link))
+        return self.tag(text) if are_tags and _ONE_TAG.fullmatch(text) else with_web_links(text)
 
     def link(self, link: Link) -> tuple[str, str]:
         target, status = self._resolve(link)
@@ -238,11 +236,6 @@ class _Site:
             data += f' data-fragment="{escape(link.fragment)}"'
         return f'<span class="embed" {data}>{label}</span>'
 
-    def base(self, source: str) -> str:
-        return self._library.tables.block(self._path, source)
-
-    def place_url(self, fragment: str) -> str:
-        return place_url(self._path, fragment)
-
-    def tag_url(self, name: str) -> str:
-        return "#search/" + _encoded(f"tag:{name}")
+    def tag(self, label: str) -> str:
+        url = "#search/" + _encoded(f"tag:{label.lstrip('#')}")
+        return f'<a class="tag" href="{url}">{escape(label)}</a>'

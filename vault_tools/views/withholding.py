@@ -118,7 +118,7 @@ def _card_without_comments(card: re.Match[str]) -> str:
 def _prompt_cuts(text: str, note: Note, doc_type: DocType | None) -> list[Splice]:
     find = doc_type.system_prompts if doc_type else None
     spans = {*find(text, note)} if find else set()
-    if callouts := [*_SYSTEM_CALLOUT.finditer(text, note.body_start)]:
+    if "[!" in text and (callouts := [*_SYSTEM_CALLOUT.finditer(text, note.body_start)]):
         code = Code(text)
         spans.update(callout.span() for callout in callouts if callout.start() not in code)
     cuts: list[Splice] = []
