@@ -23,9 +23,9 @@ FILES = {"A.md": "[[B#One]]", "B.md": "# One"}
 @pytest.fixture
 def parsed(monkeypatch):
     """The paths that get parsed, with files counted as settled at once."""
-    paths, parse_file = [], scans.parse_file
+    paths, scan = [], scans._scan
     monkeypatch.setattr(index, "_UNSETTLED_NS", -(10**9))
-    monkeypatch.setattr(scans, "parse_file", lambda *a: paths.append(a[0]) or parse_file(*a))
+    monkeypatch.setattr(scans, "_scan", lambda *a: paths.extend(f[0] for f in a[0]) or scan(*a))
     return paths
 
 

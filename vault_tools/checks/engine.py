@@ -1,8 +1,8 @@
 """Runs the rules, again only for the notes that a change can have affected."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,14 +78,11 @@ class _KeptFindings:
         self._needs_all = cacheable and any(rule.check and rule.uses_file_list for rule in rules)
         self._dependents: Multimap | None = None
 
-    def restore(self, results: dict[str, _Result]) -> None:
-        self.results = results
+    def restore(self, results: dict[str, _Result], stale: Iterable[str]) -> None:
+        self.results, self.stale = results, set(stale)
         self.links = sum(result[1] for result in results.values())
-        for path, (_, _, rows, inputs) in results.items():
-            if rows:
-                self.findings[path] = [Finding(*row) for row in rows]
-            if UNSTABLE in inputs:
-                self.stale.add(path)
+        rows = ((path, result[2]) for path, result in results.items() if result[2])
+        self.findings = {path: [*map(Finding._make, found)] for path, found in rows}
 
     def affected_by(
         self, view: View, delta: Delta, *, new_titles: bool = False, faulty_only: bool = False
@@ -133,31 +130,28 @@ class Checker:
         self._kept = _KeptFindings(policy, cacheable=True)
         self._volatile = _KeptFindings(policy, cacheable=False)
         self._ledgers = [self._kept, self._volatile] if self._volatile.checks else [self._kept]
-        files = view.files
-        self._notes = set(filter(is_note, files))
-        self._files = set(files)
+        self._files = set(view.files)
+        self._notes = set(filter(is_note, self._files))
         # A scope's findings are not the whole vault's, so they stay out of the shared cache.
         self._cache = view.index.cache if view.is_whole else None
-        self._is_saved = self._is_settled = self._has_run = False
+        self._is_saved = self._has_run = False
         digests = view.digests()
         self._volatile.stale = set(digests if self._volatile.checks else ())
+        early = view.index.early_results if view.is_whole else {}
         memo = self._cache and self._cache.load(_GROUP).get("memo")
-        if view.index.early_results and view.is_whole:
-            self._kept.restore(view.index.early_results)
-            self._kept.stale = digests.keys() - view.index.early_results.keys()
-            view.index.early_results = {}
-        elif memo and memo[0] == policy.fingerprint:
-            self._resume(view, files, digests, *memo[1:])
+        if memo and memo[0] == policy.fingerprint and not early:
+            self._resume(view, digests, *memo[1:])
         else:
-            self._kept.stale = set(digests)
+            self._kept.restore({**early}, digests.keys() - early.keys())
+            early.clear()
         if view.index.feed:  # What a change needs is built now, so that no later call is slow.
             self.apply(view, Delta())
             view.may_link_to("")
 
-    def _resume(self, view: View, files: list[str], digests: dict[str, str], *memo: Any) -> None:
-        listed, results = memo
-        self._kept.restore(results)
-        then = self._files if listed == "\0".join(files) else set(listed.split("\0"))
+    def _resume(self, view: View, digests: dict[str, str], listed: str, *kept: Any) -> None:
+        self._kept.restore(*kept)
+        results = self._kept.results
+        then = self._files if listed == "\0".join(view.files) else set(listed.split("\0"))
         added, removed = self._files - then, then - self._files
         changed = {p for p, result in results.items() if digests.get(p) != result[0]}
         changed |= digests.keys() - results.keys()
@@ -169,7 +163,6 @@ class Checker:
             self._kept.stale |= self._kept.affected_by(view, delta, new_titles=any(delta[::2]))
 
     def apply(self, view: View, delta: Delta) -> None:
-        self._is_settled = False
         self._files -= delta.removed
         self._files |= delta.added
         self._notes -= delta.removed
@@ -186,9 +179,7 @@ class Checker:
         self, view: View, wanted: Callable[[str], bool] | None = None
     ) -> dict[str, list[Finding]]:
         """Each note's findings. Uncacheable rules are not run again for unaffected notes."""
-        self._is_settled = False
         self._is_saved &= not self._kept.settle(view)
-        self._is_settled = True
         if not (view.index.feed and self._has_run):
             self.close()
         self._has_run = True
@@ -225,19 +216,26 @@ class Checker:
         if wanted:
             notes = sum(map(wanted, self._notes))
             links = sum(results[path][1] for path in filter(wanted, results))
-        reasons = view.table(_PassedOver, self.policy).reasons if self.policy.exemptions else {}
-        passed = [*filter(wanted, reasons)]
+        passed = {
+            reason: [*filter(wanted, view.keyed(self._reason_to_pass_over, reason))]
+            for reason in sorted(self.policy.exemptions)
+        }
         if policy and policy is not self.policy:
-            found = findings_of(view, policy, passed)
+            found = findings_of(view, policy, chain(*passed.values()))
             findings += (each for each in found if not _is_about_placeholder(view, each))
-            passed = [*filter(policy.passes_over, passed)]
-        counts = Counter(reasons[path] for path in passed)
-        return Report(notes, links, findings, dict(sorted(counts.items())))
+            passed = {why: [*filter(policy.passes_over, passed[why])] for why in passed}
+        counts = {reason: len(paths) for reason, paths in passed.items() if paths}
+        return Report(notes, links, findings, counts)
+
+    def _reason_to_pass_over(self, view: View, path: str) -> list[str]:
+        reason = self.policy.passes_over(path)
+        return [reason] if reason and is_scanned(path) else []
 
     def close(self) -> None:
         """Saves the results for the next process."""
-        if self._cache and not self._is_saved and self._is_settled:
-            memo = self.policy.fingerprint, "\0".join(sorted(self._files)), self._kept.results
+        if self._cache and not self._is_saved:
+            kept, listed = self._kept, "\0".join(sorted(self._files))
+            memo = self.policy.fingerprint, listed, kept.results, kept.stale
             self._cache.save(_GROUP, {"memo": memo})
             self._is_saved = True
 
@@ -248,23 +246,6 @@ def _is_about_placeholder(view: View, finding: Finding) -> bool:
     if finding.rule == "invalid-properties" and (read := view.read(finding.path)) and read[1]:
         text = read[0][: read[1].body_start]
     return "{{" in text or "<%" in text
-
-
-class _PassedOver:
-    """A table of the exempt notes, canvases and bases, each with its reason."""
-
-    def __init__(self, view: View, policy: Policy) -> None:
-        self.reasons: dict[str, str] = {}
-        self._policy = policy
-        self.apply(view, Delta(frozenset(view.files)))
-
-    def apply(self, view: View, delta: Delta) -> None:
-        for path in delta.removed:
-            self.reasons.pop(path, None)
-        for covers in self._policy.exemptions.values():
-            for path in filter(is_scanned, filter(covers, delta.added)):
-                if reason := self._policy.passes_over(path):
-                    self.reasons[path] = reason
 
 
 def findings_of(view: View, policy: Policy, paths: Iterable[str]) -> list[Finding]:
@@ -287,52 +268,60 @@ class _OwnPathOnly(set[str]):
         raise _LooksFurther
 
 
-def scan_check(root: str | Path, files: list[str], policy: Policy) -> ScanCheck:
-    """A check of each note as it is scanned. It gives up if a rule asks about another note."""
-    index = Index(Path(root), use_cache=False, scans=False)
-    index.catalog, index.files = policy.catalog, SortedPaths(files)
-    index.signatures = dict.fromkeys(files)
-    view, checks = View(index), _KeptFindings(policy, cacheable=True).checks
+def scan_check(index: Index, files: list[str], policy: Policy) -> ScanCheck:
+    """A check of each note as `index` first scans it. It gives up if a rule asks about another."""
+    alone = Index(index.root, use_cache=False, scans=False)
+    alone.catalog, alone.files = policy.catalog, SortedPaths(files)
+    alone.signatures = dict.fromkeys(files)
+    view, checks = View(alone), _KeptFindings(policy, cacheable=True).checks
+    if view.resolver:  # It needs only the names, and so serves `index` as well.
+        index.tables |= alone.tables
 
     def check(path: str, digest: str, note: Note, text: str) -> _Result | None:
-        index.hold_only(path, digest, note)
+        alone.hold_only(path, digest, note)
+        context = NoteContext(view, policy, path, note)
+        context.text, context.looked_at = text, _OwnPathOnly([path])
         try:
-            findings, links, _ = _run(checks, view, policy, path, text)
+            findings = _findings(checks, context)
         except (_LooksFurther, PluginError):
             return None
+        links = 0 if context.doc_type and context.doc_type.inert else len(note.links)
         return digest, links, tuple(map(tuple, findings)), ()
 
     return check
 
 
 def _run(
-    checks: dict[Check, str], view: View, policy: Policy, path: str, only_text: str | None = None
+    checks: dict[Check, str], view: View, policy: Policy, path: str
 ) -> tuple[list[Finding], int, tuple[str, ...]]:
+    """A note's findings, its number of links, and what else the findings depend on."""
     note = view.note(path)
     if note is None:
         return [], 0, ()
     context = NoteContext(view, policy, path, note)
-    if only_text is not None:
-        context.text, context.looked_at = only_text, _OwnPathOnly([path])
+    return _findings(checks, context), len(note.links), tuple(context.looked_at - {path})
+
+
+def _findings(checks: dict[Check, str], context: NoteContext) -> list[Finding]:
     findings: list[Finding] = []
-    if not policy.passes_over(path) and not (context.doc_type and context.doc_type.inert):
-        for check, name in checks.items():
-            try:
-                for finding in check(context):
-                    if not isinstance(finding, Finding):
-                        raise TypeError("a rule must yield `context.finding(...)`")
-                    findings.append(finding)
-            except Exception as error:
-                raise PluginError(
-                    f'the rule "{name}" from {check.__module__} failed on {path}: {error!r}; '
-                    f'fix its plugin, or set {name} = "off" under [severity]'
-                ) from error
-    if findings:
-        silenced = set(note.silenced)
-        heard = (f for f in findings if silenced.isdisjoint(((f.line, "*"), (f.line, f.rule))))
-        findings = [*_with_severities(heard, policy)]
-    context.looked_at.discard(path)
-    return findings, len(note.links), tuple(context.looked_at)
+    if context.policy.passes_over(context.path) or (context.doc_type and context.doc_type.inert):
+        return findings
+    for check in checks:
+        try:
+            for finding in check(context):
+                if not isinstance(finding, Finding):
+                    raise TypeError("a rule must yield `context.finding(...)`")
+                findings.append(finding)
+        except Exception as error:
+            raise PluginError(
+                f'the rule "{checks[check]}" from {check.__module__} failed on {context.path}: '
+                f'{error!r}; fix its plugin, or set {checks[check]} = "off" under [severity]'
+            ) from error
+    if not findings:
+        return findings
+    silenced = set(context.note.silenced)
+    heard = (f for f in findings if silenced.isdisjoint(((f.line, "*"), (f.line, f.rule))))
+    return [*_with_severities(heard, context.policy)]
 
 
 def _with_severities(findings: Iterable[Finding], policy: Policy) -> Iterator[Finding]:
@@ -351,30 +340,33 @@ def vault_findings(
     view: View, policy: Policy, wanted: Callable[[str], bool] | None = None
 ) -> list[Finding]:
     """The findings that belong to no scanned note, such as those on file names."""
-    return [
-        finding
-        for finding in _with_severities(_of_files(view, policy), policy)
-        if finding.rule == "pending-journal"
-        or ((not wanted or wanted(finding.path)) and not policy.is_exempt(finding.path))
-    ]
+    hint = "nothing in it was checked"
+    unreadable = (
+        Finding("unreadable-file", "error", path, 1, 1, f"cannot be read: {reason}", hint)
+        for path, reason in view.unreadable.items()
+    )
+
+    def counts(finding: Finding) -> bool:
+        if finding.rule == "recovery-conflict" and not view.shows(finding.path):
+            return False
+        is_wanted = (not wanted or wanted(finding.path)) and not policy.is_exempt(finding.path)
+        return is_wanted or finding.rule == "pending-journal"
+
+    found = chain(unreadable, name_findings(view), state_findings(view.root, policy))
+    return [*_with_severities(filter(counts, found), policy)]
 
 
-def _of_files(view: View, policy: Policy) -> Iterator[Finding]:
-    for path, reason in view.unreadable.items():
-        hint = "nothing in it was checked"
-        yield Finding("unreadable-file", "error", path, 1, 1, f"cannot be read: {reason}", hint)
-    yield from name_findings(view)
+def state_findings(root: Path, policy: Policy) -> Iterator[Finding]:
+    """They come from the state folder, which no listing covers."""
     hint = "run `vault-tools recover`; any other write finishes it too"
     messages = {marker: f"{work} was interrupted" for marker, work in policy.markers.items()}
     messages[JOURNAL] = "a change to several files was interrupted, and its journal is pending"
     for marker, message in messages.items():
-        if _is_left_over(view.root / marker):
+        if _is_left_over(root / marker):
             yield Finding("pending-journal", "warning", marker, 1, 1, message, hint)
-    conflicts = view.root / CONFLICTS
-    for folder, _, names in os.walk(conflicts):
-        paths = (Path(folder, name).relative_to(conflicts).as_posix() for name in names)
-        for path in filter(view.shows, paths):
-            message = "it changed after a write was interrupted, so that write was not applied"
+    message = "it changed after a write was interrupted, so that write was not applied"
+    for folder, _, names in os.walk(root / CONFLICTS):
+        for path in (Path(folder, name).relative_to(root / CONFLICTS).as_posix() for name in names):
             hint = f"merge what you need from {CONFLICTS}/{path}, then delete that copy"
             yield Finding("recovery-conflict", "warning", path, 1, 1, message, hint)
 

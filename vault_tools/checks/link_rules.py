@@ -3,7 +3,7 @@
 import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from vault_tools.checks.rule import ALIAS, TITLES, NoteContext, heading_trace, name_trace
@@ -203,17 +203,14 @@ class _NotesByHeading:
     """
 
     def __init__(self, view: View) -> None:
-        self._found: dict[str, list[str]] = {}
-        self._headings: dict[str, str] = {}
-        self._add(view, view.index.rows)
+        self.apply(view, Delta())
 
-    def _add(self, view: View, paths: Iterable[str]) -> None:
+    def apply(self, view: View, delta: Delta) -> None:
         """A type that only the path tells costs more, and is left until a note has the heading."""
         rows, types = view.index.rows, view.catalog.by_name
         written = {name.lower() for name in types if types[name].written_by}
-        for path in paths:
-            if (row := rows.get(path)) and row[4] not in written:
-                self._headings[path] = row[6]
+        self._headings = {path: row[6] for path, row in rows.items() if row[4] not in written}
+        self._found: dict[str, list[str]] = {}
 
     def of(self, view: View, text: str) -> list[str]:
         notes = self._headings.items()
@@ -222,19 +219,6 @@ class _NotesByHeading:
             holders = (path for path, headings in notes if one in headings or other in headings)
             self._found[text] = list(islice((p for p in holders if _is_by_hand(view, p)), 2))
         return self._found.get(text, [])
-
-    def apply(self, view: View, delta: Delta) -> None:
-        paths = delta.paths
-        for path in paths:
-            self._headings.pop(path, None)
-        self._add(view, paths)
-        notes = filter(None, map(view.note, paths))
-        traces = {heading_trace(heading.text) for note in notes for heading in note.headings}
-        self._found = {
-            text: holders
-            for text, holders in self._found.items()
-            if heading_trace(text) not in traces and paths.isdisjoint(holders)
-        }
 
 
 def _is_by_hand(view: View, path: str) -> bool:

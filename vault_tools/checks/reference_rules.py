@@ -10,7 +10,6 @@ from vault_tools.checks.rule import NoteContext
 from vault_tools.core.findings import Finding
 from vault_tools.core.paths import fold, is_hidden, name_of, title_of
 from vault_tools.index.view import Select
-from vault_tools.links.formatter import encode_destination, relative_path
 from vault_tools.links.fragments import block_id_of
 from vault_tools.links.resolver import lookup_path
 from vault_tools.markdown.note import FIRST_HALF, Link
@@ -129,6 +128,8 @@ def _not_relative(context: NoteContext, link: Link, twin: Link) -> Iterator[Find
     if link.path and target and target == _target(context, twin):
         place = from_root("./" + link.path, context.path)
         if unicodedata.normalize("NFC", place) != unicodedata.normalize("NFC", target):
+            from vault_tools.links.formatter import encode_destination, relative_path
+
             message = f'"{link.path}" does not lead from this note\'s folder, as GitHub needs'
             hint = "write " + encode_destination(relative_path(context.path, target))
             yield finding_at(context, link, "dual-link-not-relative", message, hint)

@@ -1,13 +1,11 @@
 """The last report on the whole vault, which serves again for as long as no file changes."""
 
-import os
 from collections.abc import Callable
 
-from vault_tools.checks.engine import Report
+from vault_tools.checks.engine import Report, state_findings
 from vault_tools.checks.rule import Policy
 from vault_tools.core.findings import Finding
 from vault_tools.index.index import Index, Survey
-from vault_tools.storage.journal import CONFLICTS, JOURNAL
 
 _GROUP = "reports"
 
@@ -17,7 +15,7 @@ WholeCheck = Callable[[Survey | None], tuple[Report, Policy | None]]
 
 def last_report_or(check: WholeCheck, index: Index, policy: Policy) -> Report:
     """For an index without a feed, which need not be loaded then. Call it under its lock."""
-    if index.cache is None or _has_state_findings(index, policy):
+    if index.cache is None or any(state_findings(index.root, policy)):
         return check(None)[0]
     survey = Survey.of(index.root)
     listing = survey.digest()
@@ -27,15 +25,8 @@ def last_report_or(check: WholeCheck, index: Index, policy: Policy) -> Report:
         _, notes, links, findings, passed_over = last
         return Report(notes, links, [Finding(*row) for row in findings], passed_over)
     report, lasts_under = check(survey)
-    is_clean = not (index.unreadable or _has_state_findings(index, policy))
+    is_clean = not (index.unreadable or any(state_findings(index.root, policy)))
     if listing and lasts_under is policy and is_clean:
         last = stamp, report.notes, report.links, [*map(tuple, report.findings)], report.passed_over
         index.cache.save(_GROUP, {"last": last})
     return report
-
-
-def _has_state_findings(index: Index, policy: Policy) -> bool:
-    """They come from the state folder, which no listing covers."""
-    conflicts = (names for _, _, names in os.walk(index.root / CONFLICTS))
-    pending = (os.path.lexists(index.root / path) for path in (JOURNAL, *policy.markers))
-    return any(pending) or any(conflicts)

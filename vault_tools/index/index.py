@@ -127,7 +127,7 @@ class Index:
         """
         with self.lock:
             self.early_results = {}
-            if catalog is not self.catalog:
+            if catalog is not self.catalog or not self.generation:
                 self.catalog, self.tables, self._notes, self.anchors = catalog, {}, {}, {}
             if (erasure := last_erasure(self.root) if self._scans else b"") != self._erasure:
                 self._drop_tables_of(erased_between(self._erasure, erasure))
@@ -151,7 +151,7 @@ class Index:
     def hold_only(self, path: str, digest: str, note: Note) -> None:
         """Replace all scans with this one, for a check that sees one note at a time."""
         self.rows = {path: (None, digest, note, "", declared_type(note.properties), (), "")}
-        self._notes, self.anchors = {path: self.catalog.view(path, note)}, {}
+        self._notes, self.anchors = {}, {}
 
     def _drop_tables_of(self, folders: list[str]) -> None:
         """A database that follows deltas keeps removed text in its free pages."""
@@ -267,7 +267,8 @@ class Index:
                     changed.add(path)
                 if (old and old[4]) != (new and new[4]):
                     listed.add(path)
-        self.early_results = self.early_results if checks else {}
+        if not (checks or self.generation):
+            self.early_results, self.tables = {}, {}
         self._replace_listing(found, signatures, only, changed, listed)
         if not self.feed or len(self._unsaved) >= _SAVE_AFTER or only is None:
             self._save()

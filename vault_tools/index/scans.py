@@ -113,17 +113,11 @@ def heading_list(texts: Iterable[str]) -> str:
 
 
 def parse_file(path: str, text: str) -> Note:
-    return _parser(path[path.rfind(".") :])(text)
+    from vault_tools.markdown import canvas, scanner  # A warm index never loads the parsers.
 
-
-@cache
-def _parser(suffix: str) -> Callable[[str], Note]:
-    """Imported here so that a warm index never loads the parsers."""
-    from vault_tools.markdown import canvas, scanner
-
-    if is_note(suffix):
-        return scanner.parse
-    return scanner.parse_base if is_base(suffix) else canvas.parse_canvas
+    if is_note(path):
+        return scanner.parse(text)
+    return scanner.parse_base(text) if is_base(path) else canvas.parse_canvas(text)
 
 
 def scan_files(root: str, jobs: list[Job], packed: bool, check: ScanCheck | None) -> list[Scan]:
@@ -155,11 +149,14 @@ def _scan(
     files: list[tuple[str, str, bytes]], packed: bool, check: ScanCheck | None
 ) -> dict[str, Scan]:
     """Each step is taken for all files in a row. Its code then stays in the processor's caches."""
-    paths, digests, contents = zip(*files, strict=True)
+    from vault_tools.markdown.scanner import parse_short
+
+    paths, digests, _ = zip(*files, strict=True)
     try:
-        texts = [decode(data)[0] for data in contents]
-        notes = [*map(parse_file, paths, texts)]
-        results = [*map(check, paths, digests, notes, texts)] if check else [None] * len(notes)
+        texts = {path: decode(data)[0] for path, _, data in files}
+        short = parse_short({path: texts[path] for path in filter(is_note, paths)})
+        notes = [short.get(path) or parse_file(path, texts[path]) for path in paths]
+        results = [*map(check or (lambda *_: None), paths, digests, notes, texts.values())]
         kept = [*map(pack, notes)] if packed else notes
     except (KeyboardInterrupt, SystemExit):
         raise

@@ -22,6 +22,7 @@ class Structure(NamedTuple):
     runs: list[Run]
     footnotes: list[tuple[int, int]]
     unclosed_at: int | None
+    is_simple: bool = False
 
 
 _PARSER = pyromark.Markdown(
@@ -198,4 +199,4 @@ def read_simple_structure(text: str, body_start: int) -> Structure | None:
             item_end = end
         else:
             return None
-    return record(Structure, (runs, [], None))
+    return record(Structure, (runs, [], None, True))

@@ -6,6 +6,7 @@ false and `12:30` is 750, and they have no bound on depth or on alias expansion.
 
 import re
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import yaml
@@ -196,6 +197,7 @@ class Bounds(NamedTuple):
 
 
 class Properties(NamedTuple):
+    body_start: int
     values: dict[str, Any]
     spans: tuple[Property, ...] = ()
     aliases: tuple[str, ...] = ()
@@ -217,15 +219,18 @@ def find_block(text: str) -> Bounds | None:
     return record(Bounds, (opening.end(), closing + 1, body_start))
 
 
-def scan_properties(text: str, bounds: Bounds, locate: Locator) -> Properties:
-    base = bounds.yaml_start
+def scan_properties(text: str) -> Properties:
+    bounds = find_block(text)
+    if bounds is None:
+        return Properties(int(text.startswith("\ufeff")), {})
+    base, yaml_end, body_start = bounds
     try:
-        values, entries, bracketed = load_yaml(text[base : bounds.yaml_end])
+        values, entries, bracketed = load_yaml(text[base:yaml_end])
         if values is not None and type(values) is not dict:
             raise InvalidYaml("the block is not a set of `name: value` lines", 0)
     except InvalidYaml as error:
-        offset = min(base + error.offset, bounds.yaml_end - 1)
-        return Properties({}, problem=Problem(*locate(offset), str(error)))
+        place = Locator(text)(min(base + error.offset, yaml_end - 1))
+        return Properties(body_start, {}, problem=Problem(*place, str(error)))
     aliases: list[str] = []
     spans, tags = [], []
     values, line, previous = values or {}, 1, 0
@@ -239,9 +244,10 @@ def scan_properties(text: str, bounds: Bounds, locate: Locator) -> Properties:
             for written in _strings(values[key]):
                 if _TAG.fullmatch(tag := written.removeprefix("#")) and not tag.isdecimal():
                     tags.append(Tag(tag, line, 1))
-    properties = Properties(values, tuple(spans), tuple(aliases), tuple(tags))
+    properties = Properties(body_start, values, tuple(spans), tuple(aliases), tuple(tags))
     if not bracketed:
         return properties
+    locate = Locator(text)
     found = [link for scalar in bracketed if (link := _link(text, base, scalar, locate))]
     strings = [link for link in found if link.quoting != "yaml-bare"]
     return properties._replace(
@@ -281,21 +287,12 @@ def load_properties(text: str) -> dict[str, Any]:
     bounds = find_block(text)
     if bounds is None:
         return {}
-    handler: Any = _ObsidianHandler()
+    # Obsidian's block boundaries and YAML 1.2 scalars, as in the scanner.
+    handler: Any = SimpleNamespace(
+        split=lambda _: (text[bounds.yaml_start : bounds.yaml_end], ""),
+        load=lambda source: load_yaml(source).value,
+    )
     try:
         return dict(frontmatter.parse(text[: bounds.body_start], handler=handler)[0])
     except InvalidYaml:
         return {}
-
-
-class _ObsidianHandler:
-    """For `frontmatter`: Obsidian's block boundaries and YAML 1.2 scalars, as in the scanner."""
-
-    def split(self, text: str) -> tuple[str, str]:
-        bounds = find_block(text)
-        if bounds is None:
-            raise ValueError("no properties")
-        return text[bounds.yaml_start : bounds.yaml_end], text[bounds.body_start :]
-
-    def load(self, source: str) -> Any:
-        return load_yaml(source).value

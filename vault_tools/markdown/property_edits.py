@@ -17,7 +17,7 @@ from vault_tools.markdown.front_matter import (
     plain_value,
     scan_properties,
 )
-from vault_tools.markdown.note import Locator, Property
+from vault_tools.markdown.note import Property
 from vault_tools.markdown.splices import Splice, apply_splices, line_start
 
 _PLAIN = re.compile(r"[^\W\d][\w .,/()'?!+-]*(?<! )|\d{4}-\d\d-\d\d(?:T\d\d:\d\d[\d:.+Z-]*)?")
@@ -124,7 +124,7 @@ def _named(key: str, properties: Properties) -> Property | None:
 
 def _set(text: str, key: str, value: object, path: str) -> str:
     fresh = format_properties({key: value})
-    wanted = _scan(fresh)
+    wanted = scan_properties(fresh)
     if wanted.problem:
         raise DocumentIOError(
             f'{path}: the value of "{key:.60}" cannot be a property: {wanted.problem.message}; '
@@ -183,7 +183,7 @@ def _value_end(text: str, span: Property) -> int:
 
 
 def _read(text: str, path: str) -> Properties:
-    properties = _scan(text)
+    properties = scan_properties(text)
     if problem := properties.problem:
         raise DocumentIOError(
             f"{path}:{problem.line}: the properties are not valid YAML ({problem.message}); "
@@ -192,13 +192,8 @@ def _read(text: str, path: str) -> Properties:
     return properties
 
 
-def _scan(text: str) -> Properties:
-    bounds = find_block(text)
-    return scan_properties(text, bounds, Locator(text)) if bounds else Properties({})
-
-
 def _verified(text: str, expected: dict[str, Any], key: str, path: str) -> str:
-    after = _scan(text)
+    after = scan_properties(text)
     # Compared as text, so that `.nan` equals itself and `1` differs from `true`.
     if after.problem or repr(after.values) != repr(expected):
         raise DocumentIOError(

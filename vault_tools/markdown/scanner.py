@@ -1,9 +1,9 @@
 """The one scanner: `parse(text) -> Note`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 from vault_tools.markdown.blocks import CELL, Structure, read_simple_structure, read_structure
@@ -40,14 +40,18 @@ _LONG_NOTE, _LONGEST_PIECE = 16_000, 200_000
 # What may reach from one item of a list into the next: comments, formulas, definitions, fences,
 # HTML, an id on a line of its own, and tables.
 _REACHING = re.compile(r"%%|\$\$|\]:|```|~~~|<(?<!\\<)|[\r\n][ \t>]*\^|\|[ \t:]*-|-[ \t:]*\|")
-# The fields of a `Note` that hold records with a line, and the offsets that those have.
-_OFFSETS = {
-    **dict.fromkeys(("links", "split_links", "slips", "footnote_marks"), ("start", "end")),
-    "headings": ("start", "end", "text_start"),
-    "blocks": ("id_start", "start", "end"),
-    "mentions": (),
-    "tags": (),
-}
+# The fields of a `Note` that hold records with a line, and the offsets that those may have.
+_PLACED = (
+    "links",
+    "split_links",
+    "slips",
+    "footnote_marks",
+    "headings",
+    "blocks",
+    "mentions",
+    "tags",
+)
+_OFFSETS = {"start", "end", "text_start", "id_start"}
 
 
 def parse(text: str) -> Note:
@@ -57,15 +61,29 @@ def parse(text: str) -> Note:
     return _parse(text, 0)
 
 
-def _parse(text: str, depth: int, may_be_simple: bool = True) -> Note:
-    locate = Locator(text)
-    if bounds := find_block(text):
-        body_start, properties = bounds.body_start, scan_properties(text, bounds, locate)
-    else:
-        body_start, properties = int(text.startswith("\ufeff")), Properties({})
-    simple = read_simple_structure(text, body_start) if may_be_simple else None
-    structure = simple or read_structure(text, body_start)
+def parse_short(texts: Mapping[str, str]) -> dict[str, Note]:
+    """`parse` for all but the long ones of these texts, and sooner than one by one."""
+    short = {name: text for name, text in texts.items() if len(text) <= _LONG_NOTE}
+    return dict(zip(short, _parse_all([*short.values()], 0), strict=True))
 
+
+def _parse(text: str, depth: int) -> Note:
+    return _parse_all([text], depth)[0]
+
+
+def _parse_all(texts: list[str], depth: int) -> list[Note]:
+    """Each step is taken for all texts in a row, which keeps its code in the processor's caches."""
+    heads = [*map(scan_properties, texts)]
+    structures = [
+        read_simple_structure(text, head.body_start) or read_structure(text, head.body_start)
+        for text, head in zip(texts, heads, strict=True)
+    ]
+    notes = [*map(_scan_runs, texts, heads, structures)]
+    return [*map(_with_rare_parts, notes, texts, structures, repeat(depth))]
+
+
+def _scan_runs(text: str, properties: Properties, structure: Structure) -> Note:
+    body_start, locate = properties.body_start, Locator(text)
     inline = InlineScanner(text, locate)
     headings: list[Heading] = []
     blocks: list[Block] = []
@@ -78,8 +96,8 @@ def _parse(text: str, depth: int, may_be_simple: bool = True) -> Note:
                 continue
             headings.append(_heading(text, start, end, level, locate))
         inline.scan(start, end, quote_end, kind == CELL)
-        if inline.comment_end > end and simple:
-            return _parse(text, depth, may_be_simple=False)
+        if inline.comment_end > end and structure.is_simple:
+            return _scan_runs(text, properties, read_structure(text, body_start))
         if 0 <= next_caret < end and kind != CELL:
             caret = text.rfind("^", max(start, inline.math_end), end)
             next_caret = text.find("^", end)
@@ -97,7 +115,7 @@ def _parse(text: str, depth: int, may_be_simple: bool = True) -> Note:
     elif (at := structure.unclosed_at) is not None:
         what = "an HTML block" if text[at : at + 4].lstrip().startswith("<") else "a code fence"
         unclosed = Problem(*locate(at), what)
-    note = Note(
+    return Note(
         len(text),
         body_start,
         properties.values,
@@ -114,9 +132,6 @@ def _parse(text: str, depth: int, may_be_simple: bool = True) -> Note:
         invalid_properties=properties.problem,
         unclosed=unclosed,
     )
-    if simple and not _may_hold_rare_parts(text):
-        return note
-    return _with_rare_parts(note, text, structure, depth, is_simple=bool(simple))
 
 
 def _may_hold_rare_parts(text: str) -> bool:
@@ -130,16 +145,13 @@ def _may_hold_rare_parts(text: str) -> bool:
     )
 
 
-def _with_rare_parts(
-    note: Note, text: str, structure: Structure, depth: int, *, is_simple: bool
-) -> Note:
+def _with_rare_parts(note: Note, text: str, structure: Structure, depth: int) -> Note:
+    if structure.is_simple and not _may_hold_rare_parts(text):
+        return note
     start = note.body_start
     has_fence = ("`" in text and "```" in text) or ("~" in text and "~~~" in text)
-    has_tags = _HTML_TAG.search(text, start)
-    has_definitions = not is_simple and _DEFINITION_MARK.search(text, start)
-    has_code = _INLINE_QUERY.search(text, start) or (
-        has_fence and not is_simple and _PLUGIN_FENCE.search(text)
-    )
+    has_tags, has_definitions = _HTML_TAG.search(text, start), _DEFINITION_MARK.search(text, start)
+    has_code = _INLINE_QUERY.search(text, start) or (has_fence and _PLUGIN_FENCE.search(text))
     links: list[Link] = []
     mentions: list[Mention] = []
     if has_tags or has_definitions or has_code:
@@ -262,14 +274,13 @@ def _piece(piece: str) -> Note | None:
 def _moved(note: Note, offset: int, lines: int) -> Note:
     """The scan of a text without properties, for when that much stands before it."""
 
-    def moved(each: Any, *spans: str) -> Any:
-        shifts = {name: getattr(each, name) + offset for name in spans}
+    def moved(each: Any) -> Any:
+        shifts = {
+            name: getattr(each, name) + offset for name in _OFFSETS.intersection(each._fields)
+        }
         return each._replace(line=each.line + lines, **shifts)
 
-    fields: dict[str, Any] = {
-        field: tuple(moved(each, *spans) for each in getattr(note, field))
-        for field, spans in _OFFSETS.items()
-    }
+    fields: dict[str, Any] = {field: tuple(map(moved, getattr(note, field))) for field in _PLACED}
     return note._replace(
         length=note.length + offset,
         silenced=tuple((line + lines, rule) for line, rule in note.silenced),
@@ -282,7 +293,7 @@ def _joined(scans: list[Note]) -> Note:
     """One scan, from those of a note's consecutive parts."""
     fields: dict[str, Any] = {
         field: tuple(chain.from_iterable(getattr(scan, field) for scan in scans))
-        for field in (*_OFFSETS, "footnotes", "silenced")
+        for field in (*_PLACED, "footnotes", "silenced")
     }
     return scans[0]._replace(
         length=scans[-1].length,

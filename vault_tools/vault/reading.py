@@ -177,7 +177,7 @@ class ReadableVault:
         self.require_folder()
         with self.index.lock:
             policy = self.policy
-            checks = None if self.scope else scan_check_factory(self.root, policy)
+            checks = None if self.scope else scan_check_factory(self.index, policy)
             self.index.refresh(policy.catalog, self._progress, checks, survey)
             view = self._view_of(self.index)
             yield view, view.table(Checker, policy)

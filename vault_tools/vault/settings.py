@@ -200,15 +200,18 @@ def _policy(settings: Settings, plugins: Registry, sources: list[bytes]) -> Poli
     )
 
 
-def scan_check_factory(root: Path, policy: Policy) -> ScanCheckFactory:
+def scan_check_factory(index: Index, policy: Policy) -> ScanCheckFactory:
     in_worker = f"{__name__}:{_workers_check.__name__}"
-    return ScanCheckFactory(partial(scan_check, root, policy=policy), in_worker, policy.fingerprint)
+    return ScanCheckFactory(
+        partial(scan_check, index, policy=policy), in_worker, policy.fingerprint
+    )
 
 
 def _workers_check(root: str, files: list[str], fingerprint: str) -> ScanCheck | None:
     """None if the worker finds other settings or plugins than its parent has."""
     policy = Configuration(Path(root), None)()[1]
-    return scan_check(root, files, policy) if policy.fingerprint == fingerprint else None
+    index = Index(Path(root), use_cache=False)
+    return scan_check(index, files, policy) if policy.fingerprint == fingerprint else None
 
 
 def _workers_rows(root: str, files: list[str], token: str) -> ScanCheck | None:
