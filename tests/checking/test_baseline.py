@@ -184,3 +184,39 @@ def test_a_released_baseline_from_another_system(make_vault):
 )
 def test_a_damaged_baseline(make_vault, text, said):
     assert said in run("check", "--baseline", NAME, cwd=make_vault({NAME: text}), code=2).stderr
+
+
+MISTYPED = """---
+up: [[gear/Big Pot]]
+---
+| a | b |
+|---|---|
+| [[big pot|x]] | [[../gear/Big Pot.md#Care|a "b]] |
+
+[t](../gear/Big Pot.md) [t](Big%20Pot.md#Daily care)
+
+[Big Pot](gear/Big%20Pot.md) | [[gear/Big Pot]]
+"""
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("move", "Big Pot", "deep/er/Tall Urn"),
+        ("move", "gear", "my kit"),
+        ("move", "notes/N", "x/y/N"),
+        ("move", "Other", "notes/Big Pot"),
+        ("rename-heading", "Big Pot", "Care", "Upkeep"),
+        ("property", "rename", "up", "parent"),
+    ],
+)
+def test_a_finding_that_quotes_a_rewritten_link_stays_old(make_vault, edit):
+    files = {"notes/N.md": MISTYPED, "gear/Big Pot.md": "# Care\n# Daily care\n", "Other.md": "x"}
+    run("check", "--write-baseline", NAME, cwd=(root := make_vault(files)))
+    commit_all(root)
+    run(*edit, cwd=root)
+    assert gate(root)["findings"] == Vault(root).check(since="HEAD").findings == []
+    (note,) = root.rglob("[NM].md")
+    note.write_text(note.read_text("utf-8").replace("|x]]", "\\|x]] [[Else|x]]"), "utf-8")
+    for found in (gate(root), run_json("check", "--since", "HEAD", cwd=root)):
+        assert ["[[Else|x]]" in each["message"] for each in found["findings"]] == [True]
