@@ -28,6 +28,7 @@ def base(expression):
 
 
 NOTES = {"Work/sub/a.md": "---\nkind: x\ntags: [boat/sail]\n---\n", "Work/P.md": "#boat"}
+TASKS = ".obsidian/plugins/obsidian-tasks-plugin/data.json"
 EDITS = {
     "tag": lambda vault: vault.rename_tag("boat", "ship"),
     "property": lambda vault: vault.rename_property("kind", "sort"),
@@ -61,6 +62,10 @@ def outcome(root, edit, path, text, newline="\n"):
         ("tag", "C.canvas", canvas(block("dataview", "LIST FROM #@"))),
         ("tag", "T.md", "<%* x = 1 -%>\n---\ntags:\n  - @\nship: boat\n---\nA boat\n"),
         ("tag", "T.md", "---\nat: {{date}}T{{time}}\ntags: [a, @/sail]\n---\n"),
+        ("tag", "T.md", "<% tp.file.title %>\n#@ and #@/sail\n"),
+        ("tag", "N.md", block("dataview", 'LIST FROM "a\\"" AND !#@')),
+        ("tag", "N.md", block("query", "path:a/b TAG:@ path:c/d")),
+        ("property", "N.md", block("query", '"a" ["@":"b"] /c/')),
         ("property", "T.md", "<%*\nx = 1\n-%>\n---\n@: x\nmore:\n  kind: y\n---\nA kind\n"),
         ("property", "T.md", '<% "---" %>\n@: x\n<% "---" %>\n'),
         ("property", "T.md", "<%* x = 1 %>---\n@:\n---\n"),
@@ -90,6 +95,20 @@ def test_what_is_certain_is_rewritten(root, edit, path, text, newline):
         ("tag", "N.md", "---\na: boat\ntags: boat, dock\n---\n", "property", 3),
         ("tag", "s.js", "const wanted = [\n  'boat',\n]", "script", 2),
         ("tag", ".obsidian/graph.json", '{\n"query": "tag:#boat"}', "query", 2),
+        ("tag", "N.md", block("dataview", r'LIST WHERE a = "b\" #boat"'), "dataview", 2),
+        ("tag", "N.md", block("dataview", "LIST FROM [[Log #boat]]"), "dataview", 2),
+        ("tag", "N.md", block("query", '"write tag:boat here"'), "query", 2),
+        ("tag", "N.md", block("query", '["tags":boat]'), "query", 2),
+        ("tag", "s.mjs", "const wanted = '#boat'", "script", 1),
+        ("tag", TASKS, r'{"globalQuery": "not done\ntags include boat"}', "query", 1),
+        ("tag", TASKS, '{"presets": {"a": "{{x}}",\n"b": "tags include #boat"}}', "query", 2),
+        ("property", "N.md", block("query", "/[kind]+/"), "query", 2),
+        ("property", "N.md", block("query", '"a [kind] word"'), "query", 2),
+        ("property", "s.js", "pages.map(file => file.kind)", "script", 1),
+        ("folder", "N.md", block("query", "path:(Play OR Work)"), "query", 2),
+        ("folder", ".obsidian/app.json", '{"attachmentFolderPath": "Work/none"}', "setting", 1),
+        ("folder", "vault-tools.toml", 'ignore = ["Work/*.md"]', "setting", 1),
+        ("folder", "T.md", "---\nlog: Work/<% tp.date.now() %>\n---\n", "property", 2),
         ("property", "N.md", block("dataview", 'LIST\nWHERE kind = "x"'), "dataview", 3),
         ("property", "N.md", "`= this.kind`", "dataview", 1),
         ("property", "N.md", "A kind\nkind:: x\n", "dataview", 2),
@@ -125,7 +144,9 @@ def test_the_rest_is_listed(root, edit, path, text, kind, line, newline):
 @pytest.mark.parametrize("edit", EDITS)
 def test_what_means_something_else_is_not_listed(root, edit):
     text = (
-        block("base", 'filters: x == "Work" && y == "boat" && z == "kind"\nviews:\n- name: "a"')
+        "---\ngenre: Work/songs\n---\n"
+        + block("dataviewjs", "page.file.kind")
+        + block("base", 'filters: x == "Work" && y == "boat" && z == "kind"\nviews:\n- name: "a"')
         + block("dataview", 'LIST FROM #boats OR #x/boat OR "Play/Work" WHERE kinds = "a"')
         + block("tasks", "description includes Work\ndescription includes a kind boat")
         + block("tasks", "filter by function boat.tags.length")
@@ -185,6 +206,12 @@ def test_a_view_is_also_run_from_each_note_that_embeds_it(make_vault, monkeypatc
     assert str(view) == "T.base:1 in Chai.md loses 1 row (N.md)"
     monkeypatch.setattr(comparison, "_MOST_ROWS", 2)
     assert "was not compared" in str(vault.move("Tea", "Chai").changed_views[0])
+
+
+def test_a_view_on_a_canvas_card_is_named(make_vault):
+    card = canvas(block("base", 'filters: file.hasTag("bo" + "at/sail")'))
+    (view,) = EDITS["tag"](Vault(make_vault({**NOTES, "C.canvas": card}))).changed_views
+    assert str(view) == "C.canvas:6 loses 1 row (Work/sub/a.md)"
 
 
 def test_a_scope_is_told_nothing_of_hidden_files(make_vault):

@@ -9,16 +9,17 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import cast
 
-from vault_tools.bases.definition import read_base, sources_in
+from vault_tools.bases.definition import Source, read_base, sources_in
 from vault_tools.bases.files import Files
 from vault_tools.bases.model import Base
 from vault_tools.bases.query import QueryRun, Request
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import is_base
+from vault_tools.core.paths import is_base, is_canvas
 from vault_tools.edits.records import ChangedView
 from vault_tools.edits.relinking import Relinker
 from vault_tools.index.overlay import Overlay
 from vault_tools.index.view import View
+from vault_tools.markdown.canvas import text_cards
 from vault_tools.markdown.front_matter import InvalidYaml
 from vault_tools.storage.changes import Change
 
@@ -95,8 +96,8 @@ def _views(
                 embeds[before.resolve(source, link).target].append((source, link.fragment))
     for path in paths:
         text = (before.read(path) or [""])[0]
-        later = sources_in(path, (after.read(relinker.path_after(path)) or [""])[0])
-        for block, new_block in zip(sources_in(path, text), later, strict=False):
+        later = _sources(path, (after.read(relinker.path_after(path)) or [""])[0])
+        for block, new_block in zip(_sources(path, text), later, strict=False):
             with suppress(InvalidYaml):
                 old, new = read_base(block), read_base(new_block)
                 line = text.count("\n", 0, block.start) + 1
@@ -104,3 +105,11 @@ def _views(
                     holders = [this for this, name in embeds[path] if old.view(name) is shown]
                     for this in dict.fromkeys([path, *holders * ("this" in block.yaml)]):
                         yield path, line, old, new, at, this
+
+
+def _sources(path: str, text: str) -> list[Source]:
+    """The bases in a file. One on a canvas starts where its card's text does."""
+    if not is_canvas(path):
+        return sources_in(path, text)
+    cards = text_cards(text)
+    return [Source(each.yaml, span[0]) for card, span in cards for each in sources_in(path, card)]

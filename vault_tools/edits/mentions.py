@@ -35,12 +35,16 @@ from vault_tools.storage.files import decode, read_bytes
 if TYPE_CHECKING:
     from vault_tools.bases.references import Rewriter
 
-_SAVED_SEARCHES = (
-    ".obsidian/bookmarks.json",
-    ".obsidian/graph.json",
-    ".obsidian/plugins/obsidian-tasks-plugin/data.json",
+# Settings that hold searches, and the language of those.
+_SAVED_SEARCHES = {
+    ".obsidian/bookmarks.json": "query",
+    ".obsidian/graph.json": "query",
+    ".obsidian/plugins/obsidian-tasks-plugin/data.json": "tasks",
+}
+_TEXT = r'"(?:[^"\\]|\\.)*"'
+_SEARCH = re.compile(
+    rf'"(?:query|search|globalQuery|globalFilter|presets)":\s*(?:{_TEXT}|\{{(?:{_TEXT}|[\s:,])*)'
 )
-_SEARCH = re.compile(r'"(?:query|search|globalQuery|globalFilter)":\s*"(?:[^"\\]|\\.)*"')
 
 
 class Renaming(NamedTuple):
@@ -65,11 +69,11 @@ def follow(relinker: Relinker, renaming: Renaming, paths: Iterable[str]) -> list
             raise StaleScanError(f"{path} keeps changing; try again when it is at rest")
         found = _in_file(relinker, renaming, path, text, note)
         left += found if relinker.shows(path) else ()
-    for path in _SAVED_SEARCHES:
+    for path, language in _SAVED_SEARCHES.items():
         with suppress(OSError, DocumentIOError):
             text = decode(read_bytes(view.root / path))[0]
             for search in _SEARCH.finditer(text):
-                for start, end, new, _ in renaming.find(Region("query", text, *search.span())):
+                for start, end, new, _ in renaming.find(Region(language, text, *search.span())):
                     line = Locator(text)(start)[0]
                     left.append(LeftBehind("query", path, line, text[start:end], new))
     return [*dict.fromkeys(left)]
@@ -114,12 +118,13 @@ def _in_file(
             if region.kind == "base" and has_unread_parts:
                 region = region._replace(is_exact=False)
             for start, end, new, is_certain in renaming.find(region):
-                if offsets[start] in taken or text[start:end] == new:
+                first = offsets[start + (text[start] == "#")]  # A tag's splice leaves its mark.
+                if first in taken or text[start:end] == new:
                     continue
                 if is_certain and may_rewrite:
                     splice(start, end, new)
                 else:
-                    taken.add(offsets[start])
+                    taken.add(first)
                     place = relinker.path_after(path), locate(offsets[start])[0]
                     left.append(LeftBehind(region.kind, *place, text[start:end], new))
     return sorted(left, key=lambda each: each.line)
@@ -142,13 +147,17 @@ def _letters(text: str) -> str:
 
 
 def _is_script(path: str) -> bool:
-    return path.lower().endswith((".js", ".jsx")) and "node_modules/" not in path
+    return (
+        path.lower().endswith((".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"))
+        and "node_modules/" not in path
+    )
 
 
 def _holds(view: View, path: str) -> Iterator[str]:
     """Whether a file may hold a base, and whether it may name a path outside its links."""
     note = view.note(path)
-    if note and note.may_hold_base:
+    has_card = is_canvas(path) and "base" in (view.read(path) or [""])[0]
+    if has_card or (note and note.may_hold_base):
         yield "base"
     marks = note and (note.may_hold_base, note.may_hold_code, note.invalid_properties)
     is_template = note and any("{{" in link.path for link in note.links)
@@ -198,15 +207,20 @@ def _lost_paths(relinker: Relinker, route: Rename) -> list[LeftBehind]:
     names = {without_md(fold(name_of(path))) for path in (*moved, *folders)}
     found = []
     for mention in mentions_in_vault(relinker.view):
-        name = without_md(fold(name_of(mention.name.rstrip("/"))))
-        if name not in names and mention.path not in moved:
+        parts = mention.name.strip("/").split("/")
+        if names.isdisjoint(without_md(fold(part)) for part in parts) and mention.path not in moved:
             continue
         after = mention._replace(path=relinker.path_after(mention.path))
         target = _lost_file(relinker, mention, after)
         for old, new in zip(mention.places(), after.places(), strict=True):
-            is_folder = old in folders and (mention.is_path or "/" in mention.name)
-            if is_folder and new != fold(route.follow(folders[old])):
+            rest = old.removeprefix(fold(route.source))
+            if not folders or rest == old or new == fold(route.destination) + rest:
+                continue
+            if old in folders and (mention.is_path or "/" in mention.name):
                 target = folders[old]
+            elif rest[:1] == "/" and (mention.is_path or re.search("<%|{{", rest)):
+                # A setting or a template may name a place that has no file yet.
+                target = target or "/".join([route.source, *parts[-rest.count("/") :]])
         is_shown = mention.kind in ("bookmark", "setting") or relinker.shows(mention.path)
         if target and is_shown and (target in folders.values() or relinker.shows(target)):
             place = after.path, mention.line

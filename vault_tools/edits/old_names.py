@@ -30,7 +30,10 @@ _JOINER = re.compile(r"(?i)&&|\|\||\b(?:and|or|where)\b")
 _LABEL = re.compile(r"\s*(?:#\s|(?:- )?(?:name|displayName|type):)")
 _LINK_CALL = re.compile(r"(?i)(?:link|linksTo|file|image)\(\W*\Z")
 _ABOUT_FILES = re.compile(r"(?i)file(?!\.(?:e?tags|hasTag|hasProp))|folder|path|link|page|root")
+_IN_PATH_GROUP = re.compile(r"(?i)(?:path|file): ?\([^)]*\Z")
 _ONLY_TAGS = re.compile(r"(?i)\s*(?:-|tags:)\s*(?:[^\s,<{]+|\[[^<{]*\])\s*")
+_AFTER_TAG_OPERATOR = re.compile(r'(?i)(?:tag: ?(?:[/"][^/"]*|\([^)]*)?|\[\W*tags\W*:[^]]*)\Z')
+_LITERAL = re.compile(r'"(?:\\.|[^"\\])*"?|\[\[.*?\]\]|(?<![\w/])/(?:\\.|[^/\\])+/')
 _MOST_CONTEXT = 500  # A script may be one long line.
 
 
@@ -51,13 +54,18 @@ def _matches(pattern: str, region: Region) -> Iterator[tuple[re.Match[str], str,
             yield match, before, after, f"{_JOINER.split(before)[-1]} {_JOINER.split(after)[0]}"
 
 
+def _is_in_literal(line: str, at: int) -> bool:
+    """Whether a place in a query's line is inside quotes, a link or a regular expression."""
+    return any(each.start() < at < each.end() for each in _LITERAL.finditer(line))
+
+
 def path_finder(route: Rename, is_folder: bool) -> Finder:
     """Finds the end of the old path, down to its name alone. None of it is certain."""
     stem, extension = (route.source, "") if is_folder else posixpath.splitext(route.source)
     *folders, name = map(_spelt, stem.split("/"))
     above = "(?:" * len(folders) + "".join(rf"{folder}\\?/)?" for folder in folders)
     below = r"(?:/[\w .-]*\w)*" if is_folder else f"(?:{_spelt(extension)})?(?!/\\w)"
-    opening = r"""(?:["'`(^|:]|\[\[|: |includes? |[\s}.](?=/))(?:\\?/)?"""
+    opening = r"""(?:["'`(^|:]|\[\[|: |includes? | OR |[\s}.](?=/))(?:\\?/)?"""
 
     def find(region: Region) -> Iterator[Place]:
         closing = r"""["'`/\\#|\])$]|[ \t\r]*$""" + r"|\s" * (region.kind == "query")
@@ -74,7 +82,7 @@ def path_finder(route: Rename, is_folder: bool) -> Finder:
                 is_path |= not is_folder
             else:
                 is_path |= before.endswith(_QUOTES) and not region.is_exact
-                is_path |= bool(_ABOUT_FILES.search(clause))
+                is_path |= bool(_ABOUT_FILES.search(clause) or _IN_PATH_GROUP.search(before))
             if is_path:
                 yield Place(*match.span("name"), route.destination + rest * is_folder)
 
@@ -89,17 +97,19 @@ def tag_finder(old: str, rename: Callable[[str], str]) -> Finder:
         entries = [m.span() for m in TAGS_ENTRY.finditer(region.text, region.start, region.end)]
         for match, before, after, clause in _matches(pattern, region):
             is_tag, is_certain = match[0].startswith("#"), False
+            line = before + match[0] + after
             if region.kind in _FRONT_MATTER:
                 is_listed = span_around(entries, match.start()) is not None
                 is_whole = before.endswith((" ", "[", ",", *_QUOTES)) and is_listed
-                is_certain = is_whole and bool(_ONLY_TAGS.fullmatch(before + match[0] + after))
+                is_certain = is_whole and bool(_ONLY_TAGS.fullmatch(line))
                 is_tag |= is_listed
             elif region.kind == "query":
-                is_certain = bool(re.search(r"(?<![\w\"])tag: ?\Z", before))
-                is_tag |= bool(re.search(r"tag: ?(?:[/\"][^/\"]*|\([^)]*)?\Z", before))
+                is_operand = bool(re.search(r"(?i)\btag: ?\Z", before))
+                is_certain = is_operand and not _is_in_literal(line, len(before))
+                is_tag |= bool(_AFTER_TAG_OPERATOR.search(before))
             else:
-                is_source = before.endswith((" ", "\t", "(", "-")) and not before.count('"') % 2
-                is_certain = is_tag and is_source and region.kind == "dataview"
+                is_source = region.kind == "dataview" and before.endswith(tuple(" \t(-!"))
+                is_certain = is_tag and is_source and not _is_in_literal(line, len(before))
                 is_tag |= before.endswith(_QUOTES) and not region.is_exact
                 is_text = re.search(r"""(?:["'`/^|]|includes? )\Z""", before)
                 is_tag |= bool(is_text and re.search("(?i)tag|value", clause))
@@ -112,7 +122,7 @@ def tag_finder(old: str, rename: Callable[[str], str]) -> Finder:
 def property_finder(old: str, new: str) -> Finder:
     # Dataview also knows `Due date` as `due-date`.
     name = _spelt(old).replace(r"\ ", "[ -]")
-    pattern = rf"(?<![\w$#])(?<!\w-)(?<!\bfile\.)(?P<name>{name})(?![\w(]|-[a-z])"
+    pattern = rf"(?<![\w$#])(?<!\w-)(?<!\.file\.)(?P<name>{name})(?![\w(]|-[a-z])"
     either_key = re.compile(rf"""(?im)^["']?(?:{name}|{_spelt(new)})["']?[ \t]*:""")
     is_plain = re.fullmatch(r"\w[\w -]*", new) is not None
 
@@ -125,11 +135,14 @@ def property_finder(old: str, new: str) -> Finder:
             elif region.kind == "query":
                 is_meant = is_certain = bool(re.search(r'(?<!\[)\[[\s\\"]*\Z', before))
                 is_certain &= after.startswith((":", "]", '":', '"]'))
+                is_certain &= not _is_in_literal(before + match[0] + after, before.rfind("["))
             elif region.kind == "tasks" or (region.kind == "base" and region.is_exact):
                 is_setting = not after.strip("\"'") and re.fullmatch(r"\s+\w+: [\"']?", before)
                 is_key = before.endswith(_QUOTES) or region.kind == "tasks"
                 cue = is_key and re.search(r"(?i)note\[|propert|frontmatter", clause)
                 is_meant = bool(is_setting or cue)
+            elif region.is_exact:  # In a script, `file` may be any variable.
+                is_meant = not re.search(r"\bfile\.\Z", before)
             is_certain &= region.is_exact and is_plain and fold(match[0]) == fold(old)
             if is_meant:
                 yield Place(*match.span(), new, is_certain)

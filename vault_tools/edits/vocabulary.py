@@ -239,8 +239,8 @@ def _drafted(
     skipped.update(each.path for each in left if each.kind == "property")
     if skipped:
         warn(
-            f'"{old}" may remain in {count(len(skipped), "file")} whose text or properties cannot '
-            "be read: " + ", ".join(sorted(skipped)[:MOST_SHOWN])
+            f'"{old}" may remain in {count(len(skipped), "file")} whose text, properties or tags '
+            "cannot be read: " + ", ".join(sorted(skipped)[:MOST_SHOWN])
         )
     names, views = [OldName(*each) for each in left], changed_views(relinker, types)
     return RenameResult(old, new, changed, relinker.places, left_behind=names, changed_views=views)
