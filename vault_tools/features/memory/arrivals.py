@@ -9,8 +9,8 @@ from pathlib import Path
 
 from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.paths import STATE_FOLDER, USERS_FOLDER
+from vault_tools.features.memory.keys import copy_id
 from vault_tools.features.memory.plugin import FORGOTTEN_FOLDER
-from vault_tools.features.memory.threads import copy_id
 from vault_tools.storage.git import repository_of
 from vault_tools.storage.state import cache_folder, owner_key
 from vault_tools.vault.plugins import Merged

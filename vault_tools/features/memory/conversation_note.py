@@ -15,10 +15,7 @@
 The comment has the exchange's id, what orders it, its time, and a mark for each message.
 """
 
-import base64
-import hashlib
 import re
-import secrets
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +28,7 @@ from vault_tools.core.paths import portable_name
 from vault_tools.core.wording import count, one_line
 from vault_tools.documents.document import paragraphs
 from vault_tools.documents.passage import Span
+from vault_tools.features.memory.keys import short_key
 from vault_tools.markdown.escaping import (
     escape_inline,
     fence,
@@ -159,17 +157,6 @@ class Exchange:
     heading: Span | None
     items: list[Item] = field(default_factory=list)
     remarks: list[Span] = field(default_factory=list)
-
-
-def short_key(text: str, length: int) -> str:
-    digest = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
-    return base64.b32hexencode(digest[:10]).decode()[:length].lower()
-
-
-def new_key(length: int) -> str:
-    """Random, so that two machines do not make the same. No word starts as it does."""
-    letter, digit = chr(ord("g") + secrets.randbelow(20)), secrets.randbelow(10)
-    return f"{letter}{digit}{short_key(secrets.token_hex(), length - 2)}"
 
 
 def repeated_mark(item: Item) -> str | None:

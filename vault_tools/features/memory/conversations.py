@@ -25,8 +25,9 @@ from vault_tools.features.memory.conversation_note import (
     Reading,
     Record,
 )
+from vault_tools.features.memory.keys import new_key, thread_key
 from vault_tools.features.memory.plugin import CONVERSATION, UNREADABLE_EXCHANGE
-from vault_tools.features.memory.threads import thread_key, title_in
+from vault_tools.features.memory.threads import title_in
 from vault_tools.markdown.property_edits import remove_property, set_properties
 from vault_tools.markdown.property_values import PropertyReader, protect_text
 from vault_tools.markdown.splices import Splice
@@ -259,7 +260,7 @@ def _renamed(
     day, name, suffix = parts.groups("") if parts else ("", "", "")
     if (suffix and "title" in values) or erasure.matches(name):
         name = notes.name_for(str(values.get("title", "Conversation")))
-        start, fresh = f"{folder_of(path)}/{day}{name}", f" ({notes.new_key(5)})"
+        start, fresh = f"{folder_of(path)}/{day}{name}", f" ({new_key(5)})"
         new = f"{start}{suffix or fresh}{copy_mark}.md"
         # A sync may have brought the note under that name already.
         erasure.move(path, f"{start}{fresh}.md" if new != path and new in erasure.files else new)

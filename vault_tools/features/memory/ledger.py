@@ -9,9 +9,8 @@ from vault_tools.core.errors import VaultError
 from vault_tools.documents.document import Document
 from vault_tools.documents.edit import Edit
 from vault_tools.documents.passage import Passage
-from vault_tools.features.memory.conversation_note import new_key
+from vault_tools.features.memory.keys import copy_id, new_key
 from vault_tools.features.memory.plugin import CONVERSATION, FORGOTTEN_FOLDER, FORGOTTEN_IDS
-from vault_tools.features.memory.threads import copy_id
 from vault_tools.storage.store import Store
 
 _FIRST_TEXT = f"""---

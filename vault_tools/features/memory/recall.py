@@ -137,7 +137,7 @@ class _Recall:
         self._times = [(as_of or since or last, last)] if last else _named_times(query.text, now)
         self._is_in_threads: Callable[[str], bool] = bool
         if options.threads is not None:
-            from vault_tools.features.memory.threads import thread_key
+            from vault_tools.features.memory.keys import thread_key
 
             keys = {*map(thread_key, options.threads)}
             self._is_in_threads = cache(lambda thread: thread_key(_thread_name(thread)) in keys)

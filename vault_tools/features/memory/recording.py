@@ -17,9 +17,10 @@ from vault_tools.documents.edit import Edit
 from vault_tools.features.memory import conversation_note as notes
 from vault_tools.features.memory.conversation_note import ASKING, PROMPTS, Item, Record
 from vault_tools.features.memory.conversations import items_by_id
+from vault_tools.features.memory.keys import copy_id, new_key, thread_key
 from vault_tools.features.memory.plugin import CONVERSATION, CONVERSATIONS_FOLDER, USER_PROPERTY
 from vault_tools.features.memory.repeats import History, Repeat, by_ids, exchanges_in
-from vault_tools.features.memory.threads import Summary, copy_id, thread_key, threads_of
+from vault_tools.features.memory.threads import Summary, threads_of
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.property_edits import format_properties, set_properties
 from vault_tools.markdown.property_values import protect_text
@@ -297,7 +298,7 @@ class Recorder:
         draft = self._newest.get((key, is_earlier))
         before = draft.summary.records[-1:] if draft else [n.records[-1] for n in summaries] + gone
         lead = max([0, *(int(each.place[0] + 1 - at.timestamp()) for each in before)])
-        record, items = self._stored(key, Record(notes.new_key(9), lead, at, ()), items, carried)
+        record, items = self._stored(key, Record(new_key(9), lead, at, ()), items, carried)
         own = (self._open(note) for note in reversed(summaries) if note.copy == self._copy)
         draft = draft or next(own, None)
         if draft is None or len(draft.text) > NOTE_SIZE:
@@ -319,7 +320,7 @@ class Recorder:
         # A title that is a question stays in that question's note, where `forget` finds it.
         inherited = before and not before.is_untitled and before.summary.title
         title = about.title or inherited or notes.title_for(items) or "Conversation"
-        name = f"{at.date()} {notes.name_for(title)} ({notes.new_key(5)})"
+        name = f"{at.date()} {notes.name_for(title)} ({new_key(5)})"
         path = f"{self._folder}/{at.year}/{name}.md"
         texts = {"title": title, "thread": thread, USER_PROPERTY: self._user}
         origin = {"source": about.source, "project": about.project}

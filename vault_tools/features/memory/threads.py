@@ -1,7 +1,6 @@
 """Which conversations a user has, wherever in their folder the notes now are."""
 
 import os
-import platform
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,13 +15,8 @@ from typing import Any, NamedTuple
 from vault_tools.core.errors import DocumentIOError
 from vault_tools.core.paths import STATE_FOLDER, folder_of, is_note, title_of
 from vault_tools.documents.doctype import declared_type
-from vault_tools.features.memory.conversation_note import (
-    Record,
-    id_in,
-    name_for,
-    records_in,
-    short_key,
-)
+from vault_tools.features.memory.conversation_note import Record, id_in, name_for, records_in
+from vault_tools.features.memory.keys import thread_key
 from vault_tools.features.memory.plugin import CONVERSATION, FORGOTTEN_IDS
 from vault_tools.links.fragments import split_address
 from vault_tools.markdown.front_matter import load_properties
@@ -31,7 +25,6 @@ from vault_tools.storage.files import decode, read_bytes
 from vault_tools.storage.state import owner_key
 
 _OUR_NAME = re.compile(r"\d{4}-\d\d-\d\d .*\([g-z]\d\w{3}\)")
-_THREAD_KEY = re.compile(r"~[0-9a-v]{12}")
 _FORGOTTEN = re.compile(r"(?m)^- (~\w+) (<!-- exchange .*)")
 
 Signature = tuple[int, int, int, int] | None
@@ -91,21 +84,11 @@ class Summary:
         return len(self.records) < (self.properties.number("exchanges") or 0)
 
 
-def thread_key(name: str) -> str:
-    """Stands for a thread where its name, which is text, must not."""
-    return name if _THREAD_KEY.fullmatch(name) else f"~{short_key(name, 12)}"
-
-
 def title_in(path: str, properties: PropertyReader) -> str:
     """The property, unless a person has given the note another name."""
     title, name = properties.text("title") or "", title_of(path)
     is_renamed = not (_OUR_NAME.fullmatch(name) or name_for(title) in name)
     return re.sub(r"\A\d{4}-\d\d-\d\d (?=.)", "", name) if is_renamed or not title else title
-
-
-def copy_id(root: Path) -> str:
-    """Tells this copy of a vault from others. No file can, since sync services copy those too."""
-    return "c" + short_key(f"{platform.node()} {root} {root.stat().st_ino}", 7)
 
 
 class Threads:

@@ -144,6 +144,7 @@ def _fitting(vault: Vault, user: str, folder: str, prompt: str, session: str) ->
     return [hit for at, hit in enumerate(hits) if hit.support >= 0.5 or held.count(at) >= enough]
 
 
+@cache
 def _is_about(project: str | None, folder: str) -> bool:
     with suppress(OSError, ValueError):  # A person may have typed anything there.
         return bool(project and os.path.isabs(project) and _root_of(project) == _root_of(folder))

@@ -7,11 +7,12 @@ from vault_tools.core.clock import parse_time
 from vault_tools.core.paths import user_folder
 from vault_tools.core.redaction import redact
 from vault_tools.features.memory.connecting.waiting import Waiting
-from vault_tools.features.memory.conversation_note import Item, short_key
+from vault_tools.features.memory.conversation_note import Item
 from vault_tools.features.memory.importing.files import latest_exchanges
 from vault_tools.features.memory.importing.transcripts import typed_parts
+from vault_tools.features.memory.keys import short_key, thread_key
 from vault_tools.features.memory.recording import About, fitting, record
-from vault_tools.features.memory.threads import thread_key, threads_of
+from vault_tools.features.memory.threads import threads_of
 from vault_tools.storage.state import hold
 
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from vault_tools.core.errors import VaultError
 from vault_tools.core.paths import require_own_folder, user_folder
-from vault_tools.features.memory.conversation_note import Item, short_key
+from vault_tools.features.memory.conversation_note import Item
 from vault_tools.features.memory.importing.chats import Chat, Omissions, exchanges_of
 from vault_tools.features.memory.importing.files import UNREADABLE, chats_in, files_in
+from vault_tools.features.memory.keys import copy_id, short_key
 from vault_tools.features.memory.plugin import CONVERSATIONS_FOLDER
 from vault_tools.features.memory.recording import About, Recorder, fitting
-from vault_tools.features.memory.threads import copy_id
 from vault_tools.vault.vault import Vault
 
 _COMMIT_CHARS = 2_000_000
