@@ -120,6 +120,7 @@ def test_what_is_certain_is_rewritten(root, edit, path, text, newline):
         ("property", "T.base", base('note[if(x, "kind", "y")]'), "base", 2),
         ("property", "T.base", base("kind =="), "base", 2),
         ("property", "T.base", "views:\n  - name: kind\n    columnProperty: kind\n", "base", 3),
+        ("property", "T.base", "display:\n  note.kind: Kind\n", "base", 2),
         ("property", "C.canvas", canvas(block("dataview", "TABLE kind")), "dataview", 6),
         ("folder", "T.base", base('file.folder.contains("Work/sub")'), "base", 2),
         ("folder", "T.base", base(r"/^Work\//.matches(file.path)"), "base", 2),

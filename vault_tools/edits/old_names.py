@@ -140,7 +140,7 @@ def property_finder(old: str, new: str) -> Finder:
                 is_setting = not after.strip("\"'") and re.fullmatch(r"\s+\w+: [\"']?", before)
                 is_key = before.endswith(_QUOTES) or region.kind == "tasks"
                 cue = is_key and re.search(r"(?i)note\[|propert|frontmatter", clause)
-                is_meant = bool(is_setting or cue)
+                is_meant = bool(is_setting or cue) or before.endswith(" note.")
             elif region.is_exact:  # In a script, `file` may be any variable.
                 is_meant = not re.search(r"\bfile\.\Z", before)
             is_certain &= region.is_exact and is_plain and fold(match[0]) == fold(old)
