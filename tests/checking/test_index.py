@@ -15,6 +15,7 @@ import pytest
 from vault_tools import Vault
 from vault_tools.checks import engine
 from vault_tools.index import index, scans, workers
+from vault_tools.markdown import scanner
 from vault_tools.storage.state import cache_folder
 
 FILES = {"A.md": "[[B#One]]", "B.md": "# One"}
@@ -188,3 +189,20 @@ def test_rules_that_run_beside_the_scan_give_the_same_findings(make_vault, monke
     assert {int(path[1:-3]) % 6 for path in afterwards} == {2, 3}
     (vault / "n1.md").unlink()
     assert lasting.check() == Vault(vault).check() == Vault(vault, use_cache=False).check()
+
+
+def test_a_file_that_goes_between_the_walk_and_the_first_scan(make_vault, monkeypatch):
+    vault = make_vault({f"n{n}.md": "[[Gone]]" for n in range(40)} | {"Gone.md": ""})
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(workers, "_JOBS_PER_WORKER", 10)
+    listing = index.walk(str(vault))
+    monkeypatch.setattr(index, "walk", lambda *_: listing)
+    (vault / "Gone.md").unlink()
+    assert rules(vault) == ["missing-file"] * 40
+
+
+def test_a_note_that_the_parser_fails_on_spares_the_others(make_vault, monkeypatch):
+    scan = scanner.scan_properties
+    monkeypatch.setattr(scanner, "scan_properties", lambda text: scan(text if text else None))
+    vault = make_vault({**FILES, "Empty.md": "", "C.md": "[[B#Two]]"})
+    assert rules(vault) == ["missing-heading", "unreadable-file"]

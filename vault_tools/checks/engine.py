@@ -10,7 +10,7 @@ from vault_tools.checks.name_rules import name_findings
 from vault_tools.checks.rule import FILES, TITLES, UNSTABLE, Check, NoteContext, Policy, traces_of
 from vault_tools.core.errors import DocumentIOError, PluginError
 from vault_tools.core.findings import Finding
-from vault_tools.core.paths import is_note, is_scanned, name_of
+from vault_tools.core.paths import is_note, name_of
 from vault_tools.index.index import Index, SortedPaths
 from vault_tools.index.scans import ScanCheck
 from vault_tools.index.view import Multimap, View
@@ -217,7 +217,7 @@ class Checker:
             notes = sum(map(wanted, self._notes))
             links = sum(results[path][1] for path in filter(wanted, results))
         passed = {
-            reason: [*filter(wanted, view.keyed(self._reason_to_pass_over, reason))]
+            reason: [*filter(wanted, view.keyed(self.policy.reasons_to_pass_over, reason))]
             for reason in sorted(self.policy.exemptions)
         }
         if policy and policy is not self.policy:
@@ -226,10 +226,6 @@ class Checker:
             passed = {why: [*filter(policy.passes_over, passed[why])] for why in passed}
         counts = {reason: len(paths) for reason, paths in passed.items() if paths}
         return Report(notes, links, findings, counts)
-
-    def _reason_to_pass_over(self, view: View, path: str) -> list[str]:
-        reason = self.policy.passes_over(path)
-        return [reason] if reason and is_scanned(path) else []
 
     def close(self) -> None:
         """Saves the results for the next process."""
@@ -274,8 +270,8 @@ def scan_check(index: Index, files: list[str], policy: Policy) -> ScanCheck:
     alone.catalog, alone.files = policy.catalog, SortedPaths(files)
     alone.signatures = dict.fromkeys(files)
     view, checks = View(alone), _KeptFindings(policy, cacheable=True).checks
-    if view.resolver:  # It needs only the names, and so serves `index` as well.
-        index.tables |= alone.tables
+    _ = view.resolver  # It needs only the names, and so serves `index` as well.
+    index.tables |= alone.tables
 
     def check(path: str, digest: str, note: Note, text: str) -> _Result | None:
         alone.hold_only(path, digest, note)

@@ -88,11 +88,11 @@ def _check_fragment(context: NoteContext, link: Link, target: str) -> Iterator[F
     anchors = context.anchors_of(target)
     status = anchors.status(link.fragment) if anchors else "ok"
     if anchors and status != "ok" and not is_ignored(context, link, target):
-        kind = "heading" if status == "missing-heading" else "block"
+        if status == "missing-heading":
+            kind, hint = "heading", heading_hint(context, anchors, link)
+        else:
+            kind, hint = "block", block_hint(anchors, link)
         message = f'"{title_of(target)}" has no {kind} "{link.fragment}"'
-        hint = (
-            block_hint(anchors, link) if kind == "block" else heading_hint(context, anchors, link)
-        )
         yield finding_at(context, link, status, message, hint)
 
 

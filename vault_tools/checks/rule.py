@@ -1,12 +1,11 @@
 """A rule, what it is shown of the vault, and the policy that it runs under."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import cache, cached_property
-from importlib import import_module
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vault_tools.core.findings import Finding, Severity
-from vault_tools.core.paths import fold, is_base, title_of, without_md
+from vault_tools.core.paths import fold, is_base, is_scanned, title_of, without_md
 from vault_tools.documents.doctype import Catalog, DocType
 from vault_tools.markdown.note import Link, Note
 
@@ -112,12 +111,6 @@ def traces_of(view: "View", path: str, came_or_went: Collection[str]) -> list[st
 Check = Callable[[NoteContext], Iterable[Finding]]
 
 
-def on_first_use(module: str, name: str) -> Check:
-    """A check whose code is not imported until a note needs it."""
-    load = cache(lambda: getattr(import_module(module), name))
-    return lambda context: load()(context)
-
-
 class Rule(NamedTuple):
     """A rule of `check`: `check(context)` gets each note's `NoteContext`, and yields findings.
 
@@ -163,6 +156,10 @@ class Policy(NamedTuple):
             if covers(path) and not (reason == IN_TEMPLATES and is_base(path)):
                 return reason
         return None
+
+    def reasons_to_pass_over(self, view: "View", path: str) -> list[str]:
+        """The same for `View.keyed`, and only for the files that would else be checked."""
+        return [reason] if (reason := self.passes_over(path)) and is_scanned(path) else []
 
     def checking_templates(self, named: Iterable[str]) -> "Policy":
         """A policy that does not pass over those of these files and folders that are templates."""

@@ -16,15 +16,8 @@ from vault_tools.storage.files import read_bytes
 from vault_tools.storage.git import Git, GitError
 
 FULL_HISTORY = "run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
-_MOST_COMMITS = "--max-count=5000"
-_LOG = (
-    _MOST_COMMITS,
-    "--topo-order",
-    "--no-show-signature",
-    "--no-color",
-    "--no-notes",
-    "--format=%H",
-)
+_IDS_ONLY = ("--no-show-signature", "--no-color", "--no-notes", "--format=%H")
+_LOG = ("--max-count=5000", "--topo-order", *_IDS_ONLY)
 _DIFF = ("--raw", "-z", "--no-abbrev", "--relative", "--ignore-submodules", "-M", "-l5000")
 # In SHA-1, and the start of that in SHA-256.
 _EMPTY_BLOBS = ("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dc")
@@ -109,8 +102,7 @@ def fetch_changes(git: Git, commit: str) -> None:
 def since_written(git: Git, file: Path) -> list[str]:
     """Limits for `history` that leave out the commits from before a file was made."""
     with suppress(GitError):  # It may lie outside the repository.
-        options = ("--no-show-signature", "--no-color", "--format=%H")
-        if commits := git.run("log", *options, "--", os.path.realpath(file)).split():
+        if commits := git.run("log", *_IDS_ONLY, "--", os.path.realpath(file)).split():
             return ["--not", f"{commits[-1]}^@"]
     return []
 
@@ -143,13 +135,9 @@ class FileHistory:
 
 def without_empty_renames(step: list[Difference]) -> list[Difference]:
     """Git takes any two empty files for one that was renamed."""
-    return [
-        each._replace(new=None)
-        if each.old_blob.startswith(_EMPTY_BLOBS)
-        and name_of(each.old or "") != name_of(each.new or "")
-        else each
-        for each in step
-    ]
+    empty = (each for each in step if each.old_blob.startswith(_EMPTY_BLOBS))
+    renamed = {each for each in empty if name_of(each.old or "") != name_of(each.new or "")}
+    return [each._replace(new=None) if each in renamed else each for each in step]
 
 
 def likely_moves(git: Git, steps: list[list[Difference]]) -> list[tuple[str, str]]:

@@ -32,4 +32,5 @@ def lazy_exports(module: str) -> tuple[Callable[[str], Any], Callable[[], list[s
 def lazily(target: str) -> Callable[..., Any]:
     """The function `"module:name"`, which is imported when it is first called."""
     module, _, name = target.partition(":")
-    return lambda *arguments: getattr(import_module(module), name)(*arguments)
+    load = cache(lambda: getattr(import_module(module), name))
+    return lambda *arguments: load()(*arguments)

@@ -44,18 +44,15 @@ class IndexCache:
         return {}
 
     def save(self, group: str, values: Mapping[str, Any], removed: Iterable[str] = ()) -> None:
-        def rows() -> Iterator[tuple[bytes, int, bytes]]:
-            for key, value in values.items():
-                data = marshal.dumps((key, value))
-                yield _key(key), zlib.crc32(data, code_version()), data
-
         gone = [(_key(key),) for key in removed]
 
         def write(database: sqlite3.Connection) -> None:
+            packed = ((_key(item[0]), marshal.dumps(item)) for item in values.items())
+            rows = ((key, zlib.crc32(data, code_version()), data) for key, data in packed)
             database.execute("PRAGMA synchronous = OFF")
             database.execute(f"CREATE TABLE IF NOT EXISTS {group} (key PRIMARY KEY, sum, data)")
             database.executemany(f"DELETE FROM {group} WHERE key = ?", gone)
-            database.executemany(f"INSERT OR REPLACE INTO {group} VALUES (?, ?, ?)", rows())
+            database.executemany(f"INSERT OR REPLACE INTO {group} VALUES (?, ?, ?)", rows)
 
         # What was scanned before a `forget` must not bring its text back.
         if (values or gone) and self.erasure == last_erasure(self._root):

@@ -2,8 +2,9 @@
 
 import marshal
 import time
-from bisect import bisect_left, insort
+from bisect import bisect, bisect_left, insort
 from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path, PurePosixPath
 from threading import RLock
@@ -42,20 +43,16 @@ class SortedPaths(list[str]):
 
     def update(self, added: Collection[str], removed: Collection[str]) -> None:
         for path in (*removed, *added):
-            at = bisect_left(self, self._key(path), key=self._key)
-            while at < len(self) and self._key(self[at]) == self._key(path):
-                if self[at] == path:
-                    del self[at]
-                    break
-                at += 1
+            key = self._key(path)
+            with suppress(ValueError):
+                alike = bisect_left(self, key, key=self._key), bisect(self, key, key=self._key)
+                del self[self.index(path, *alike)]
         for path in added:
             insort(self, path, key=self._key)
 
     def range_of(self, prefix: str) -> range:
-        bounds = (
-            bisect_left(self, text, key=self._key) for text in (prefix, prefix + "\U0010ffff")
-        )
-        return range(*bounds)
+        last = prefix + "\U0010ffff"
+        return range(*(bisect_left(self, text, key=self._key) for text in (prefix, last)))
 
 
 class Survey(NamedTuple):
@@ -269,18 +266,15 @@ class Index:
                     listed.add(path)
         if not (checks or self.generation):
             self.early_results, self.tables = {}, {}
-        self._replace_listing(found, signatures, only, changed, listed)
+        listed |= self._replace_listing(found, signatures, only)
+        self._record(changed | listed, listed)
         if not self.feed or len(self._unsaved) >= _SAVE_AFTER or only is None:
             self._save()
 
     def _replace_listing(
-        self,
-        found: Listing,
-        signatures: dict[str, Signature | None],
-        only: list[str] | None,
-        changed: set[str],
-        listed: set[str],
-    ) -> None:
+        self, found: Listing, signatures: dict[str, Signature | None], only: list[str] | None
+    ) -> set[str]:
+        """Gives the files that came or went, or that now lead elsewhere."""
         starts = tuple(f"{path}/" for path in only or ())
 
         def others(values: dict[str, Any]) -> dict[str, Any]:
@@ -290,9 +284,7 @@ class Index:
 
         known = self.signatures.keys() | self.rows.keys() if only is None else {*self._within(only)}
         removed = known - signatures.keys()
-        added = (
-            signatures.keys() - self.signatures.keys() if only is None else {*signatures} - known
-        )
+        added = set(signatures).difference(self.signatures)
         for path in removed:
             self.signatures.pop(path, None)
             if self.rows.pop(path, None):
@@ -304,14 +296,11 @@ class Index:
             self.files.update(added, removed)
         errors = {path: row[3] for path in signatures if (row := self.rows.get(path)) and row[3]}
         self.unreadable = others(self.unreadable) | found.unreadable | errors
-        real_paths = others(self.real_paths) | found.real_paths
-        listed.update(path for path, _ in real_paths.items() ^ self.real_paths.items())
-        self.real_paths = real_paths
+        before, self.real_paths = self.real_paths, others(self.real_paths) | found.real_paths
         # A folder that was closed to us stays without a watch when it is opened.
         folders = {p for p in self._unwatched if p not in signatures and (self.root / p).is_dir()}
         self._unwatched = folders | found.unwatched
-        listed |= added | removed
-        self._record(changed | listed, listed)
+        return added | removed | {path for path, _ in before.items() ^ self.real_paths.items()}
 
     def _within(self, paths: list[str]) -> Iterator[str]:
         for path in paths:
@@ -320,16 +309,13 @@ class Index:
             yield from (self.files[at] for at in self.files.range_of(f"{path}/"))
 
     def _record(self, paths: set[str], listed: Collection[str]) -> None:
-        self.generation += 1
-        if self.generation > 1:  # Nothing is derived before the first listing.
+        now = self.generation = self.generation + 1
+        if now > 1:  # Nothing is derived before the first listing.
             for path in paths:
                 self._notes.pop(path, None)
                 self.anchors.pop(path, None)
-                earlier = self._history.pop(path, (0, 0))[1]
-                self._history[path] = (
-                    self.generation,
-                    self.generation if path in listed else earlier,
-                )
+                _, earlier = self._history.pop(path, (0, 0))
+                self._history[path] = now, now if path in listed else earlier
 
     def _load(self) -> None:
         if self.cache and not (self.generation or self.rows):

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from vault_tools.core.errors import DocumentIOError, os_reason
 from vault_tools.core.paths import is_base, is_note
@@ -95,12 +95,9 @@ def unpack(packed: bytes) -> Note:
 
 
 def head_of(note: bytes | Note) -> Head:
-    head: Head = (
-        marshal.loads(marshal.loads(note)[0])
-        if isinstance(note, bytes)
-        else (note.tags, note.properties)
-    )
-    return head
+    if isinstance(note, bytes):
+        return cast(Head, marshal.loads(marshal.loads(note)[0]))
+    return note.tags, note.properties
 
 
 def heading_list(texts: Iterable[str]) -> str:

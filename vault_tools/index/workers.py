@@ -13,10 +13,10 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from threading import Thread
 from typing import IO, Any, NamedTuple
 
+from vault_tools.core.lazy import lazily
 from vault_tools.index.scans import Job, Scan, ScanCheck, ScanCheckFactory, scan_files
 
 Progress = Callable[[int, int], None]
@@ -43,7 +43,8 @@ class _Work:
         self.packed = packed
         self.root = root
         self.jobs = jobs
-        self.waiting = deque(range(0, len(jobs), _BATCH))
+        self.batches = range(0, len(jobs), _BATCH)
+        self.waiting = deque(self.batches)
         self.results: dict[str, Scan] = {}
         self.check: ScanCheck | None = None
         self.deliver: Callable[[str, Scan], None] | None = None
@@ -54,6 +55,9 @@ class _Work:
             return self.waiting.popleft()
         except IndexError:
             return None
+
+    def scan(self, batch: int, packed: bool) -> list[Scan]:
+        return scan_files(self.root, self.jobs[batch : batch + _BATCH], packed, self.check)
 
     def finish(self, batch: int, scans: Iterable[Scan]) -> None:
         paths = [path for path, _ in self.jobs[batch : batch + _BATCH]]
@@ -66,8 +70,7 @@ class _Work:
                 self.deliver(path := self.arrived.popleft(), self.results[path])
                 self.results[path] = Scan("", b"", "")
             elif (batch := self.take()) is not None:
-                jobs = self.jobs[batch : batch + _BATCH]
-                self.finish(batch, scan_files(self.root, jobs, self.packed, self.check))
+                self.finish(batch, self.scan(batch, self.packed))
             if progress:
                 progress(len(self.results) - len(self.arrived), len(self.jobs))
 
@@ -106,9 +109,7 @@ def scan_all(
             work.waiting.clear()
             for feeder in feeders:
                 feeder.join()
-        work.waiting.extend(
-            n for n in range(0, len(jobs), _BATCH) if jobs[n][0] not in work.results
-        )
+        work.waiting.extend(at for at in work.batches if jobs[at][0] not in work.results)
     elif deliver:
         return {}
     work.do_here(progress)
@@ -129,8 +130,7 @@ def _may_fork() -> bool:
 
 
 def _fork(work: _Work) -> _Worker:
-    if sys.platform == "win32":
-        raise OSError("Windows cannot fork")
+    assert sys.platform != "win32"
     (orders, to_orders), (results, to_results) = _pipe(), _pipe()
     with orders, to_results:
         if child := os.fork():
@@ -138,7 +138,7 @@ def _fork(work: _Work) -> _Worker:
         try:
             to_orders.close()
             results.close()
-            _answer(orders, to_results, work.root, work.jobs, work.check)
+            _answer(orders, to_results, work)
         finally:
             os._exit(0)  # Never back into the caller's program.
 
@@ -204,21 +204,16 @@ def _receive(stream: IO[bytes]) -> Any:
 def serve() -> None:
     gc.disable()
     jobs, checks = _receive(sys.stdin.buffer)
-    check = None
+    work = _Work(sys.argv[1], jobs, packed=True)
     if checks:
-        module, _, name = checks[0].partition(":")
-        check = getattr(import_module(module), name)(sys.argv[1], *checks[1:])
-    _answer(sys.stdin.buffer, sys.stdout.buffer, sys.argv[1], jobs, check)
+        work.check = lazily(checks[0])(work.root, *checks[1:])
+    _answer(sys.stdin.buffer, sys.stdout.buffer, work)
     # The parent is waiting, and there is nothing to tidy.
     os._exit(0)
 
 
-def _answer(
-    orders: IO[bytes], results: IO[bytes], root: str, jobs: list[Job], check: ScanCheck | None
-) -> None:
+def _answer(orders: IO[bytes], results: IO[bytes], work: _Work) -> None:
     gc.disable()
     with suppress(EOFError):
         while True:
-            batch = _receive(orders)
-            scans = scan_files(root, jobs[batch : batch + _BATCH], True, check)
-            _send(results, [tuple(scan) for scan in scans])
+            _send(results, [*map(tuple, work.scan(_receive(orders), packed=True))])

@@ -9,11 +9,9 @@ import pyromark
 from vault_tools.markdown.link_syntax import BLOCK_ID, PLAIN_LINE, none_of, repeated
 from vault_tools.markdown.note import record
 
-PARAGRAPH, HEADING, CELL, LONE_ROW = range(4)
-
-# start, end, kind, start and end of the block that an id here would name, end of the
-# enclosing quote or 0, and heading level (0 unless it is a top-level heading).
-Run = tuple[int, int, int, int, int, int, int]
+# start, end, whether it is a table's cell, start and end of the block that an id here would name,
+# end of the enclosing quote or 0, and heading level (0 unless it is a top-level heading).
+Run = tuple[int, int, bool, int, int, int, int]
 # The block that an id inside a container names, and the end of the enclosing quote.
 _Owner = tuple[int, int, int]
 
@@ -37,7 +35,6 @@ _BEFORE_TABBED_ITEM = re.compile(r"[\r\n> ]*\t[\t ]*")
 _CONTAINERS = frozenset(("BlockQuote", "List", "Item", "FootnoteDefinition"))
 _LEAVES = frozenset(("Paragraph", "Heading", "CodeBlock", "HtmlBlock", "Table"))
 _BLOCKS = _CONTAINERS | _LEAVES | {"Rule"}
-_LEAF_ENDS = {name: {"End": name} for name in _LEAVES}
 # A paragraph after the text shows whether the text leaves a fence or comment open.
 _PROBE = "\n\nx"
 
@@ -92,7 +89,7 @@ def read_structure(text: str, body_start: int) -> Structure:
             continue
         if tight_start >= 0:
             if containers:
-                runs.append((tight_start, min(tight_end, length), PARAGRAPH, *containers[-1], 0))
+                runs.append((tight_start, min(tight_end, length), False, *containers[-1], 0))
             tight_start = -1
         if not opening:
             if name in _CONTAINERS:
@@ -124,15 +121,13 @@ def read_structure(text: str, body_start: int) -> Structure:
             containers.append(owner)
             continue
 
-        closing: Any = _LEAF_ENDS[name]
-        if name == "Paragraph":
-            runs.append((start, end, PARAGRAPH, *owner, 0))
-        elif name == "Heading":
-            level = event["Start"]["Heading"]["level"]
-            closing = {"End": {"Heading": level}}
-            runs.append((start, end, HEADING, *owner, 0 if containers else int(level[1])))
-        elif name == "Table":
+        level = event["Start"]["Heading"]["level"] if name == "Heading" else None
+        if name == "Table":
             runs.extend(_cells(text, start, end, owner))
+        elif name == "Paragraph" or level:
+            rank = int(level[1]) if level and not containers else 0
+            runs.append((start, end, False, *owner, rank))
+        closing = {"End": {name: level} if level else name}
         for inner, _ in events:
             if inner == closing:
                 break
@@ -144,7 +139,7 @@ def _cells(text: str, start: int, end: int, owner: _Owner) -> Iterator[Run]:
     for cell in _CELL.finditer(text, start, end):
         first, last = cell.span()
         alone = text[first - 1] == "\n" and _LONE_ID.fullmatch(text, first, end)
-        yield (first, last, LONE_ROW if alone else CELL, *owner, 0)
+        yield (first, last, not alone, *owner, 0)
 
 
 # The starts of a line that can only be text. An inline tag opens a block only alone on its line.
@@ -186,16 +181,16 @@ def read_simple_structure(text: str, body_start: int) -> Structure | None:
         if end > length:
             end = length
         if kind == _TITLE:
-            runs.append((start, end, HEADING, start, end, 0, text.index(" ", start) - start))
+            runs.append((start, end, False, start, end, 0, text.index(" ", start) - start))
         elif kind == _PARAGRAPH:
-            runs.append((start, end, PARAGRAPH, start, end, 0, 0))
+            runs.append((start, end, False, start, end, 0, 0))
         elif kind == _ITEM:
             marker, first = block[_MARKER], block.start(_MARKER)
             above, column = column, len(marker.expandtabs(4))
             # An id would name an item together with those inside it.
             if marker[0].isspace() and (has_ids or first != item_end or column > above + 4):
                 return None
-            runs.append((start, end, PARAGRAPH, first, end, 0, 0))
+            runs.append((start, end, False, first, end, 0, 0))
             item_end = end
         else:
             return None

@@ -2,34 +2,33 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from vault_tools.core.errors import DocumentIOError
 from vault_tools.markdown.note import Link, Locator, Mention, Note
 from vault_tools.markdown.scanner import parse
 
-_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[{}]')
+_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
+_JSON_TOKEN = re.compile(rf"({_STRING})(?:\s*:\s*({_STRING}))?|[{{}}]")
 JSON_CHARACTER = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.DOTALL)
+_decode = json.JSONDecoder(strict=False).decode
 
-Span = tuple[int, int]
 
+class JsonString(NamedTuple):
+    """A value of a card, and the span between the quotes that spells it in the file."""
 
-class TextCard(NamedTuple):
-    """A card's Markdown, and the span of the JSON string that spells it in the file."""
-
-    text: str
-    span: Span
+    text: str = ""
+    span: tuple[int, int] = (0, 0)
 
     def offsets(self, file: str) -> list[int]:
         """Where each character of the text stands in the file, and then where the text ends."""
         return [*(each.start() for each in JSON_CHARACTER.finditer(file, *self.span)), self.span[1]]
 
 
-def text_cards(text: str) -> Iterator[TextCard]:
-    for card in cards(text):
-        if _value(text, card, "type") == "text" and "text" in card:
-            yield TextCard(_value(text, card, "text"), card["text"])
+def text_cards(text: str) -> Iterator[JsonString]:
+    """The Markdown of each card that has some."""
+    return (card["text"] for card in _cards(text) if _kind(card) == "text" and "text" in card)
 
 
 def parse_canvas(text: str) -> Note:
@@ -37,18 +36,16 @@ def parse_canvas(text: str) -> Note:
     links: list[Link] = []
     references: list[Link] = []
     mentions: list[Mention] = []
-    for card in cards(text):
-        kind = _value(text, card, "type")
-        if kind == "text" and "text" in card:
-            content = TextCard(_value(text, card, "text"), card["text"])
+    for card in _cards(text):
+        if _kind(card) == "text" and (content := card.get("text")):
             inner = parse(content.text)
             links += _placed(inner.links, text, content, locate)
             references += _placed(inner.references, text, content, locate)
-            mentions += (each._replace(line=locate(card["text"][0])[0]) for each in inner.mentions)
-        key = {"file": "file", "group": "background"}.get(kind, "")
-        if path := _value(text, card, key):
-            start, end = card[key]
-            fragment = _value(text, card, "subpath").removeprefix("#")
+            mentions += (each._replace(line=locate(content.span[0])[0]) for each in inner.mentions)
+        key = {"file": "file", "group": "background"}.get(_kind(card), "")
+        path, (start, end) = card.get(key, JsonString())
+        if path:
+            fragment = card.get("subpath", JsonString()).text.removeprefix("#")
             place = (*locate(start), start, end, 0, len(path))
             links.append(Link("canvas", True, path, fragment, None, path, *place, quoting="json"))
     return Note(
@@ -56,23 +53,21 @@ def parse_canvas(text: str) -> Note:
     )
 
 
-def subpath_spans(text: str) -> dict[int, Span]:
+def subpath_spans(text: str) -> dict[int, tuple[int, int]]:
     """The span of each file card's subpath, by the start of its link."""
-    return {c["file"][0]: c["subpath"] for c in cards(text) if "file" in c and "subpath" in c}
+    cards = (card for card in _cards(text) if "file" in card and "subpath" in card)
+    return {card["file"].span[0]: card["subpath"].span for card in cards}
 
 
-def cards(text: str) -> Iterator[dict[str, Span]]:
-    """For each node and edge, the span between the quotes of each of its string values."""
-    if not text.strip():
-        return
+def _cards(text: str) -> Iterator[dict[str, JsonString]]:
+    """The string values of each node and edge."""
     try:
-        document: Any = json.loads(text, strict=False)
+        document: Any = json.loads(text, strict=False) if text.strip() else {}
     except (ValueError, RecursionError) as error:
         raise DocumentIOError(f"it is not valid JSON ({error})") from None
     if not isinstance(document, dict) or not isinstance(document.get("nodes", []), list):
         raise DocumentIOError('it is not a JSON Canvas, an object with a list of "nodes"')
-    objects: list[dict[str, Span]] = []
-    key, key_end = "", 0
+    objects: list[dict[str, JsonString]] = []
     for token in _JSON_TOKEN.finditer(text):
         if token[0] == "{":
             objects.append({})
@@ -80,22 +75,15 @@ def cards(text: str) -> Iterator[dict[str, Span]]:
             closed = objects.pop()
             if len(objects) == 1:
                 yield closed
-        elif token[1]:
-            key, key_end = token[0][1 : token[0].rindex('"')], token.end()
-        elif key:
-            if not text[key_end : token.start()].strip():
-                objects[-1][key] = (token.start() + 1, token.end() - 1)
-            key = ""
+        elif token[2] and (key := token[1][1:-1]):
+            objects[-1][key] = JsonString(_decode(token[2]), (token.start(2) + 1, token.end() - 1))
 
 
-def _value(text: str, card: dict[str, Span], key: str) -> str:
-    if key not in card:
-        return ""
-    start, end = card[key]
-    return str(json.loads(text[start - 1 : end + 1], strict=False))
+def _kind(card: dict[str, JsonString]) -> str:
+    return card.get("type", JsonString()).text
 
 
-def _placed(links: tuple[Link, ...], text: str, card: TextCard, locate: Locator) -> Iterator[Link]:
+def _placed(links: Sequence[Link], text: str, card: JsonString, locate: Locator) -> Iterator[Link]:
     """The links of a text card, as they stand in the file."""
     offsets = card.offsets(text) if links else []
     for link in links:

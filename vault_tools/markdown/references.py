@@ -6,10 +6,10 @@ and comments stand.
 
 import html
 import re
-from bisect import bisect_right
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import chain
 from urllib.parse import unquote
 
 from vault_tools.markdown.blocks import Run
@@ -136,12 +136,10 @@ class ReferenceFinder:
             if is_query:
                 mentions += self._named_by_query(start, end)
             elif fence:
-                content = _Content(self._text, fence, end)
-                inner, line = parse(content.text), self._locate(start)[0] - 1
-                for link in (*inner.links, *inner.references):
-                    link = content.placed(link, self._locate)
-                    commented, quoted = link.commented or bool(comment), self._is_quoted(link.start)
-                    links.append(link._replace(commented=commented, quoted=quoted))
+                content, origins = self._content(fence, end)
+                inner, line = parse(content), self._locate(start)[0] - 1
+                found = (*inner.links, *inner.references)
+                links += (self._placed(link, origins, bool(comment)) for link in found)
                 mentions += (each._replace(line=each.line + line) for each in inner.mentions)
         return links, mentions
 
@@ -153,31 +151,26 @@ class ReferenceFinder:
             if is_path or match["link"] or "/" in written or "." in written:
                 yield Mention(self._locate(match.end())[0], written, is_path)
 
+    def _content(self, fence: re.Match[str], end: int) -> tuple[str, Sequence[int]]:
+        """A fence's text, after one empty line, and where each character of that is in the note.
 
-class _Content:
-    """A fence's text without the marks of the quote or list around it, after one empty line."""
-
-    def __init__(self, whole: str, fence: re.Match[str], end: int) -> None:
-        self._whole = whole
-        width = fence.start() - whole.rfind("\n", 0, fence.start()) - 1
+        The marks of the quote or list around it are left out.
+        """
+        width = fence.start() - self._text.rfind("\n", 0, fence.start()) - 1
         line = re.compile(rf"[ \t>]{{0,{width}}}([^\n]*\n?)")
-        rows = [row for row in line.finditer(whole, fence.end(), end) if row[1]]
+        rows = [row for row in line.finditer(self._text, fence.end(), end) if row[1]]
         if rows and rows[-1][1].strip().startswith(fence[1]):
             rows.pop()
-        self.text = "\n" + "".join(row[1] for row in rows)
-        self._starts = [*accumulate((len(row[1]) for row in rows[:-1]), initial=1)]
-        self._origins = [row.start(1) for row in rows]
+        origins = array("L", chain([0], *(range(*row.span(1)) for row in rows)))
+        return "\n" + "".join(row[1] for row in rows), origins
 
-    def _origin(self, offset: int) -> int:
-        row = bisect_right(self._starts, offset) - 1
-        return self._origins[row] + offset - self._starts[row]
-
-    def placed(self, link: Link, locate: Locator) -> Link:
-        """As it stands in the whole note."""
-        start, end = self._origin(link.start), self._origin(link.end - 1) + 1
-        line, column = locate(start)
+    def _placed(self, link: Link, origins: Sequence[int], commented: bool) -> Link:
+        """A link in a fence's content, as it stands in the whole note."""
+        start, end = origins[link.start], origins[link.end - 1] + 1
+        line, column = self._locate(start)
         return link._replace(
-            raw=self._whole[start:end], line=line, column=column, start=start, end=end,
-            dest_start=self._origin(link.start + link.dest_start) - start,
-            dest_end=self._origin(link.start + link.dest_end - 1) + 1 - start,
+            raw=self._text[start:end], line=line, column=column, start=start, end=end,
+            dest_start=origins[link.start + link.dest_start] - start,
+            dest_end=origins[link.start + link.dest_end - 1] + 1 - start,
+            commented=link.commented or commented, quoted=self._is_quoted(start),
         )  # fmt: skip

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain, repeat
 from typing import Any
 
-from vault_tools.markdown.blocks import CELL, Structure, read_simple_structure, read_structure
+from vault_tools.markdown.blocks import Structure, read_simple_structure, read_structure
 from vault_tools.markdown.front_matter import Properties, find_block, scan_properties
 from vault_tools.markdown.inline import InlineScanner
 from vault_tools.markdown.link_syntax import BLOCK_ID, PLAIN_LINE
@@ -88,17 +88,17 @@ def _scan_runs(text: str, properties: Properties, structure: Structure) -> Note:
     headings: list[Heading] = []
     blocks: list[Block] = []
     next_caret = text.find("^", body_start)
-    for start, end, kind, block_start, block_end, quote_end, level in structure.runs:
+    for start, end, in_table, block_start, block_end, quote_end, level in structure.runs:
         if level and start >= inline.math_end:
             if plain := _PLAIN_HEADING.fullmatch(text, start, end):
                 fields = level, plain[1], locate.at(start)[0], start, end, start + level + 1
                 headings.append(record(Heading, fields))
                 continue
             headings.append(_heading(text, start, end, level, locate))
-        inline.scan(start, end, quote_end, kind == CELL)
+        inline.scan(start, end, quote_end, in_table)
         if inline.comment_end > end and structure.is_simple:
             return _scan_runs(text, properties, read_structure(text, body_start))
-        if 0 <= next_caret < end and kind != CELL:
+        if 0 <= next_caret < end and not in_table:
             caret = text.rfind("^", max(start, inline.math_end), end)
             next_caret = text.find("^", end)
             if caret >= 0 and (name := _block_id(text, start, caret, end)):

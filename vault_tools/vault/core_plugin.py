@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 
-from vault_tools.checks.rule import Check, NoteContext, Rule, on_first_use
+from vault_tools.checks.rule import Check, NoteContext, Rule
 from vault_tools.core.findings import Finding, Severity
+from vault_tools.core.lazy import lazily
 from vault_tools.core.paths import is_base
 from vault_tools.documents.doctype import HEALTH_REPORT
 from vault_tools.markdown.note import FIRST_HALF
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
-_links = on_first_use("vault_tools.checks.link_rules", "check_links")
-_note = on_first_use("vault_tools.checks.note_rules", "check_note")
-_in_bases = on_first_use("vault_tools.bases.rules", "check_bases")
-_of_references = on_first_use("vault_tools.checks.reference_rules", "check_references")
+_links = lazily("vault_tools.checks.link_rules:check_links")
+_note = lazily("vault_tools.checks.note_rules:check_note")
+_in_bases: Check = lazily("vault_tools.bases.rules:check_bases")
+_of_references: Check = lazily("vault_tools.checks.reference_rules:check_references")
 
 
 def _references(context: NoteContext) -> Iterable[Finding]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from vault_tools.checks.rule import NoteContext, Rule, on_first_use
+from vault_tools.checks.rule import NoteContext, Rule
 from vault_tools.core.findings import Finding
 from vault_tools.core.lazy import lazily
 from vault_tools.core.paths import user_folder
@@ -99,8 +99,8 @@ FORGOTTEN_IDS = DocType(
 
 _CONNECTING = "vault_tools.features.memory.connecting"
 _FACTS_PATH = re.compile(rf"users/[^/]+/(?i:{re.escape(FACTS_FILE)})")
-_fact_problems = on_first_use("vault_tools.features.memory.fact_rules", "check_facts")
-_conversation_problems = on_first_use(_CONVERSATIONS, "check_conversation")
+_fact_problems = lazily("vault_tools.features.memory.fact_rules:check_facts")
+_conversation_problems = lazily(f"{_CONVERSATIONS}:check_conversation")
 
 
 def _check_facts(context: NoteContext) -> Iterable[Finding]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 
-from vault_tools.checks.rule import NoteContext, Rule, on_first_use
+from vault_tools.checks.rule import NoteContext, Rule
 from vault_tools.core.findings import Finding
+from vault_tools.core.lazy import lazily
 from vault_tools.documents.doctype import DocType
 from vault_tools.vault.plugins import Extension, Operation, Plugin, template_file
 
 _HERE = "vault_tools.features.prompts"
 _READER = f"{_HERE}.template"
-_template_problems = on_first_use(_READER, "check_template")
+_template_problems = lazily(f"{_READER}:check_template")
 
 _STARTER = """\
 %% Each "##" section is a step: directive lines, then a prompt. Add lines such as
