@@ -372,3 +372,77 @@ def test_the_fast_path_reads_what_the_parser_reads(root, memory, monkeypatch):
     fact_note._listing.cache_clear()
     for text, expected in zip(edited, fast, strict=True):
         assert read(text) == expected, text
+
+
+def typed(root, items, newline="\n"):
+    (root / FACTS).parent.mkdir(parents=True, exist_ok=True)
+    (root / FACTS).write_text(f"---\ndoc_type: facts\n---\n{items}\n", "utf-8", newline=newline)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("item", "text"),
+    [
+        (" - Likes tea", "Likes tea"),
+        ("-   Likes tea", "Likes tea"),
+        ("•\tLikes tea", "Likes tea"),
+        ("1. 1 cat", "1 cat"),
+        ("- Likes tea\nand jam", "Likes tea\nand jam"),
+        ("- Likes tea\n  and jam", "Likes tea\nand jam"),
+        ("- Likes %%which tea?%% tea", "Likes tea"),
+        ("- Allergies\n\n  penicillin", "Allergies: penicillin"),
+        ("- Allergic to nuts ^fact-007 and cats\n  - **Key:** food", "Allergic to nuts: and cats"),
+    ],
+)
+def test_a_typed_fact_is_read_whole_and_ends_cleanly(root, memory, item, text, newline):
+    typed(root, item, newline)
+    assert texts(memory) == [text]
+    memory.retract(text)
+    memory.remember("Has a bike")
+    assert texts(memory) == ["Has a bike"] and Vault(root).check().findings == []
+
+
+@pytest.mark.parametrize(
+    ("spelt", "day"),
+    [
+        *((x, "2019-06-03") for x in ("3 June 2019", "Jun 3rd, 2019")),
+        *((x, "2019-06-01") for x in ("June 2019", "2019-06")),
+        ("23.06.2019", "2019-06-23"),
+        ("2019", "2019-01-01"),
+        *((x, None) for x in ("03/06/2019", "3 June", "31 June 2019", "2019 June 3", "2019-00")),
+    ],
+)
+def test_a_typed_date_is_read_unless_it_is_ambiguous(root, memory, spelt, day):
+    typed(root, f"- Likes tea\n  - Since: {spelt}")
+    if day:
+        assert str(memory.facts()[0].at.date()) == day
+    else:
+        with pytest.raises(VaultError, match="is no time"):
+            memory.facts()
+
+
+def test_an_end_needs_its_day(root, memory):
+    typed(root, "- Is on leave\n  - Until: 3 June 2099")
+    assert str(memory.facts()[0].until.date()) == "2099-06-03"
+    typed(root, "- Is on leave\n  - Until: June 2099")
+    with pytest.raises(VaultError, match="is no time"):
+        memory.facts()
+
+
+def test_a_curly_apostrophe_makes_no_other_fact(root, memory):
+    typed(root, "- Doesn’t eat meat")
+    memory.remember("Doesn't eat meat")
+    assert len(memory.retract("doesn't eat meat")) == 1 and texts(memory) == []
+
+
+def test_retracting_by_the_notes_path_says_to_give_the_text(root, memory):
+    typed(root, "- Likes tea")
+    with pytest.raises(NotFoundError, match="give its text"):
+        memory.retract(memory.facts()[0].address)
+
+
+def test_small_words_of_the_users_language_make_no_facts_similar(root):
+    memory = Memory("ann", root, language="de")
+    memory.remember("Der Hund ist alt")
+    assert memory.remember("Der Chef ist nett").similar == []
+    assert [x.text for x in memory.remember("Hat zwei Hunde").similar] == ["Der Hund ist alt"]

@@ -354,3 +354,67 @@ def test_workers_make_the_same_index(memory, root, monkeypatch, may_fork):
     vault = Vault(root, progress=lambda *step: steps.append(step))
     assert Memory("ann", vault).recall("kiln pot 7", limit=300) == alone
     assert steps[-1] == (201, 201)
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["users/ann/Health#Drugs", "[[users/ann/Health#Drugs|this]]", "Health#Drugs", None],
+)
+def test_a_source_is_any_spelling_of_its_address(memory, root, source):
+    write_files(root, {"users/ann/Health.md": "# Drugs\nPenicillin rash\n# Sleep\nBad\n"})
+    fact = memory.remember("Takes no antibiotics", source=source)
+    if source:
+        assert "[[users/ann/Health.md#Drugs]]" in (root / fact.path).read_text("utf-8")
+    else:  # As Obsidian completes it.
+        with (root / fact.path).open("a", encoding="utf-8") as file:
+            file.write("  - **Source:** [[Health#Drugs]]\n")
+    memory.retract(fact)
+    assert [hit.outdated for hit in memory.recall("penicillin")] == [True]
+
+
+@pytest.mark.parametrize("when", ["in March", "before June", "before 1 June 2031"])
+@pytest.mark.parametrize("then", ["Lives in Lisbon", "Moved to Lisbon"])
+def test_a_past_time_gives_what_then_had_the_key(memory, when, then):
+    memory.remember(then, key="home", at="2031-02-01")
+    memory.remember("Lives in Porto", key="Home", at="2031-06-01")
+    found = asked(memory, f"Where did I live {when}?")
+    assert found[0] == then
+    assert "Moved" in then or "before" in when or found == [then]
+
+
+def test_a_named_day_is_not_crowded_out_by_the_days_after(memory):
+    say(memory, "Fired the kiln", days_ago=7)
+    for days_ago in (6, 5, 4):
+        say(memory, "Walked the dog", days_ago=days_ago)
+    assert asked(memory, "What did we do on August 2nd?") == ["Fired the kiln"]
+    assert "Walked the dog" in asked(memory, "Did I walk on August 2nd?")
+
+
+def test_asking_what_was_said_within_bounds_gives_the_newest(memory):
+    say(memory, "Fired the kiln", thread="clay")
+    for query in ("What did we talk about?", "what happened", "What have we discussed?"):
+        assert asked(memory, query, since=NOW.date()) == ["Fired the kiln"]
+        assert asked(memory, query, thread="clay") == ["Fired the kiln"]
+    assert asked(memory, "Did we talk about penicillin?", since=NOW.date()) == []
+
+
+def test_a_name_alone_is_looked_for_though_it_is_a_stop_word(memory):
+    say(memory, "My son Will works in IT", days_ago=2)
+    say(memory, "Fired the kiln")
+    assert asked(memory, "Will") == asked(memory, "IT") == ["My son Will works in IT"]
+
+
+def test_the_order_of_indexing_does_not_choose_among_equals(root, tmp_path):
+    def note(jam):
+        days = ("2031-03-04", "2031-07-01")
+        items = [f"- Likes jam on rye toast {n}\n  - Since: {days[0]}\n" for n in range(60)]
+        items += [f"- Likes {'jam' if n in jam else 'tea'} {n + 60}\n" for n in range(60)]
+        items += [f"- Likes tea {n}\n  - Since: {days[1]}\n" for n in range(120, 400)]
+        return {"users/ann/facts.md": "---\ndoc_type: facts\n---\n" + "".join(items)}
+
+    grown, fresh = (Memory("ann", folder, lambda: NOW) for folder in (root, tmp_path / "fresh"))
+    for jam in (range(0, 60, 2), range(60)):
+        write_files(root, note(jam))
+        hits = grown.recall("jam in March", limit=60)
+    write_files(tmp_path / "fresh", note(jam))
+    assert hits == fresh.recall("jam in March", limit=60)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from vault_tools.core.errors import VaultError
-from vault_tools.core.paths import fold
+from vault_tools.core.paths import fold, folder_of
 from vault_tools.index.lookup import (
     FIELDS,
     STRIDE,
@@ -330,6 +330,8 @@ def rows_maker(view: View, token: str, fingerprint: str) -> ScanCheck | None:
 def _prepared(path: str, group: RowGroup, language: str) -> _Prepared:
     at, thread, run, source = group.at, group.thread, group.run, group.source
     note, part = split_address(source)
+    # Obsidian links to a note by its name alone, and looks in the same folder first.
+    note = note if "/" in note else f"{folder_of(path)}/{note}"
     ways = (note, part), (note, None), ("", part)
     cites = [anchor_of(path, *way) if source else None for way in ways]
     rows = []

@@ -57,13 +57,21 @@ def periods_in(text: str, today: date, years: range) -> list[Period]:
     return sorted(set(found))
 
 
+def period_spelt(text: str) -> Period | None:
+    """The day, month or year that all of `text` spells, unless it can be read in two ways."""
+    spellings = (" ".join(f"{lead} {text}".lower().split()) for lead in ("", "in"))
+    matches = filter(None, (pattern.fullmatch(x) for x in spellings for pattern in _ABSOLUTE))
+    found = {each for match in matches for each in _absolute(match.groupdict(), range(0))}
+    return found.pop() if len(found) == 1 else None
+
+
 def _absolute(parts: dict[str, str | None], years: range) -> Iterator[Period]:
     name, typed_year = parts.get("month") or "0", parts.get("year")
     month, day = _MONTH_NUMBERS.get(name[:3]) or int(name), int(parts.get("day") or 0)
     # 3/4/2031 is read both ways.
     readings = [(month, day), (day, month)] if "either" in parts else [(month, day)]
     for year in [int(typed_year)] if typed_year else years:
-        for reading in readings:
+        for reading in readings if month or "month" not in parts else ():
             with suppress(ValueError):
                 yield _period(year, *reading)
 

@@ -94,7 +94,8 @@ class _Ranking:
         self._index, self._query, self._wanted, self._held = index, query, wanted, held
         self._outdated = index.outdated(now.timestamp())
         self._words = self._telling_words()
-        self._dated = self._rows_of_named_dates(now.date())
+        self._dated = self._rows_of_named_dates(now.date(), _DAYS_AFTER)
+        self._of_the_days = self._dated and self._rows_of_named_dates(now.date(), 0)
         self._named = {plain_letters(word).strip(".") for word in query.words}
         compared = [each.compare(self._subject(), _POOL) for each in index.vectors()]
         self._cosine: Callable[[int], float] = lambda row: sum(of(row) for _, of in compared)
@@ -134,13 +135,13 @@ class _Ranking:
                     scores[row] += worth * rows[row]
         return scores
 
-    def _rows_of_named_dates(self, today: date) -> set[int]:
+    def _rows_of_named_dates(self, today: date, days_after: int) -> set[int]:
         known = self._index.date_range()
         if known is None:
             return set()
         first, last = (date.fromordinal(day).year for day in known)
         periods = periods_in(self._query.text, today, range(first, last + 1))
-        return {row for a, b in periods for row in self._index.rows_between(a, b + _DAYS_AFTER)}
+        return {row for a, b in periods for row in self._index.rows_between(a, b + days_after)}
 
     def _subject(self) -> str:
         """The query without the words that most turns hold, such as the speakers' names."""
@@ -155,7 +156,8 @@ class _Ranking:
         """The rows that may be given."""
         query, words = self._query, {f: w for f, w in self._words.items() if not w.is_common}
         if query.is_question:
-            found = self._dated.union(*(rows for w in words.values() for rows in w.postings[:2]))
+            holding = (rows for word in words.values() for rows in word.postings[:2])
+            found = self._of_the_days.union(*holding)
         else:
             # A word in the headings above raises a match, but does not make one.
             own = f"- context : ({' OR '.join(chain.from_iterable(words))})"
@@ -169,7 +171,9 @@ class _Ranking:
         guesses = self._own_scores(self._candidates())
         # Those that are best by meaning, and those that rows of the date would crowd out.
         others = [row for row in self._nearest if row in guesses]
-        others += nlargest(_POOL // 2, guesses, guesses.__getitem__) if self._dated else ()
+        if self._dated:  # All equals come in, or the order of indexing would choose among them.
+            least = min(nlargest(_POOL // 2, guesses.values()), default=0)
+            others += (row for row, guess in guesses.items() if guess and guess >= least)
         top = max(guesses.values(), default=0) or 1
         for row in guesses.keys() & self._dated:
             guesses[row] += _NAMED_DATE * top

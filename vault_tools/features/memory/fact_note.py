@@ -18,7 +18,7 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from vault_tools.core.clock import system_clock
+from vault_tools.core.clock import system_clock, with_offset
 from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.paths import fold
 from vault_tools.documents.body import is_misspelt
@@ -40,6 +40,8 @@ from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.markdown.labels import BareLabels, label_key
 from vault_tools.markdown.note import Note, Problem
 from vault_tools.markdown.spans import MOST_KEPT_PIECES, list_pieces, masked
+from vault_tools.markdown.splices import line_start
+from vault_tools.retrieval.dates import period_spelt
 
 KIND, KEY, SINCE, SOURCE = "fact", "Key", "Since", "Source"
 # In a note that a person made, their own lists are not ours: the facts go under this heading.
@@ -57,7 +59,8 @@ _AS_WRITTEN = re.compile(
     r"(?=- [\w~]|\s*\Z)"
 )
 # As a phone or a word processor leaves it: another dash, or spaces that do not break.
-_BULLET = re.compile(r"\n(?!(?:  )?- )([ \t\xa0]*)([-*+–—•])[ \xa0\u202f]")
+_BULLET = re.compile(r"\n(?!(?:  )?- )([ \t\xa0]*)(?:[-*+][ \xa0\u202f]|[–—•][ \t\xa0\u202f])")
+_ITEM_OPENING = re.compile(r"[ \t]*\S+[ \t]*")
 _NO_SPACE = re.compile(r"\n-(?=[^\W\d])")
 # A fact or a detail of one, where a merge or a slip has left it unreadable.
 _OUR_ENTRY = re.compile(
@@ -96,7 +99,7 @@ class Listed(NamedTuple):
 
     span: Span
     stated: _Fact
-    statement: Statement  # `statement_of` has its fields and span
+    statement: Statement  # `layout_of` has its fields and span
     is_ended: bool  # whatever the clock says
     until: datetime | None
     supersedes: tuple[str, ...]  # addresses, in lower case
@@ -209,11 +212,17 @@ def _shown(text: str, body_start: int) -> str:
     return _BULLET.sub(plain, "\n" + masked(text, body_start))[1:]
 
 
-def statement_of(document: Document, listed: Listed) -> Statement:
-    """A fact's statement, with the places of its details."""
-    shown = _shown(document.text, document.note.body_start)
-    items = md.list_items(md.read_elements(shown, *whole_lines(shown, *listed.span), _BARE))
-    return read_claim(next(items), document.path)
+def layout_of(document: Document, listed: Listed) -> tuple[Statement, Span | None, int]:
+    """A fact's statement with its details' places, the span of its words, and their indent."""
+    shown, (start, end) = _shown(document.text, document.note.body_start), listed.span
+    items = md.list_items(md.read_elements(shown, *whole_lines(shown, start, end), _BARE))
+    statement = read_claim(next(items), document.path)
+    opening = _ITEM_OPENING.match(shown, line_start(shown, start))
+    assert opening
+    # Line breaks, indents and comments may stand between the words.
+    pattern = r"[\s\0]+".join(map(re.escape, statement.text.split()))
+    words = re.compile(pattern).search(shown, opening.end(), end)
+    return statement, words and words.span(), len(opening[0].expandtabs(4))
 
 
 @lru_cache(maxsize=MOST_KEPT_PIECES)
@@ -244,18 +253,24 @@ def _parsed(path: str, text: str, start: int, end: int) -> list[Listed]:
             # Otherwise it belongs to a fact without its bullet, which is reported itself.
             if not _OWN_ID.search(text, found[-1].span[1], item.span.start):
                 found[-1] = found[-1]._replace(problems=(*found[-1].problems, detail))
-        elif (each := _listed(statement, ", ".join(_remarks(item.children)))).stated.text.strip():
+        elif (each := _listed(statement, _remarks(item, statement))).stated.text.strip():
             found.append(each._replace(problems=() if each.is_ended else (*_slips(statement),)))
     return found
 
 
-def _remarks(elements: Iterable[md.Element]) -> Iterator[str]:
-    """What a person has listed under a fact, which is a part of it."""
+def _remarks(item: md.Item, statement: Statement) -> str:
+    """What a person has typed after a fact's id or under it, which is a part of it."""
+    after_id = item.text.partition("\n")[0].partition(f" ^{statement.id} ")[2].strip()
+    below = (each.text for each in item.children if isinstance(each, md.Paragraph))
+    return ", ".join(filter(None, (after_id, *below, *_sub_items(item.children))))
+
+
+def _sub_items(elements: Iterable[md.Element]) -> Iterator[str]:
     for item in md.list_items(elements):
         labels = [each for each in item.fields if each.span.line == item.span.line]
         if not (labels and label_key(labels[0].label) in _LABELS):
             own = f"{labels[0].label}: {labels[0].value}" if labels else read_claim(item).text
-            deeper = ", ".join(_remarks(item.children))
+            deeper = ", ".join(_sub_items(item.children))
             if own and not _STRUCK.fullmatch(own):
                 yield f"{own} ({deeper})" if deeper else own
 
@@ -279,7 +294,7 @@ def _listed(statement: Statement, remarks: str = "") -> Listed:
 
 
 def wording_of(text: str) -> str:
-    return plain_key(text).rstrip(".!。 ")
+    return plain_key(text).replace("’", "'").rstrip(".!。 ")
 
 
 def plain_key(key: str) -> str:
@@ -288,7 +303,15 @@ def plain_key(key: str) -> str:
 
 def _time(details: dict[str, str], label: str) -> datetime | None:
     value = details.get(label.lower())
-    return split_time(value.partition("\n")[0])[0] if value else None
+    return _time_in(value, label) if value else None
+
+
+def _time_in(value: str, label: str) -> datetime | None:
+    """A month or a year is no end, as it may mean its first day or its last."""
+    time = split_time(line := value.partition("\n")[0])[0]
+    if not time and (days := period_spelt(line)) and (label == SINCE or days[0] == days[1]):
+        return with_offset(datetime.fromordinal(days[0]))
+    return time
 
 
 def _dated(listed: list[Listed]) -> list[Listed]:
@@ -328,7 +351,7 @@ def _slips(statement: Statement) -> Iterator[Problem]:
         if key not in _LABELS:
             for label in (each for each in absent if is_misspelt(field.label, each)):
                 yield Problem(line, 1, f'"{field.label}" is not a label here; write "{label}"')
-        elif _LABELS[key] in _TIMES and field.value and not split_time(field.value)[0]:
+        elif _LABELS[key] in _TIMES and field.value and not _time_in(field.value, _LABELS[key]):
             way_out = "write one such as 2031-03-02, or delete the line"
             yield Problem(line, 1, f'{field.label}: "{field.value:.60}" is no time; {way_out}')
 

@@ -5,6 +5,7 @@ import re
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from heapq import nsmallest
 from itertools import compress
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 from vault_tools.core.clock import format_time, later, with_offset
 from vault_tools.core.errors import NotFoundError, VaultError
-from vault_tools.core.paths import fold, require_own_folder, user_folder
+from vault_tools.core.paths import fold, require_own_folder, user_folder, without_md
 from vault_tools.core.wording import choose_from
 from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.document import Document
@@ -28,21 +29,22 @@ from vault_tools.features.memory.fact_note import (
     Listed,
     RememberedFact as RememberedFact,
     is_ours,
+    layout_of,
     listing,
     our_section,
     plain_key,
-    statement_of,
     wording_of,
 )
 from vault_tools.features.memory.plugin import FACTS, FACTS_FILE, USER_PROPERTY
-from vault_tools.index.terms import STOP_WORDS, plain_letters, spellings, split_words, stems
+from vault_tools.index.terms import spellings, stems
 from vault_tools.links.formatter import LinkFormatter
-from vault_tools.links.fragments import heading_fragment, split_address
+from vault_tools.links.fragments import Address, heading_fragment, split_address
 from vault_tools.markdown.elements import set_fields
 from vault_tools.markdown.escaping import escape_inline
 from vault_tools.markdown.property_edits import format_properties
 from vault_tools.markdown.property_values import protect_text
 from vault_tools.markdown.splices import Splice, add_to_section
+from vault_tools.retrieval.query import plain_query
 from vault_tools.vault.vault import Vault
 
 _MOST_SIMILAR, _MOST_COMPARED_WORDS = 5, 50
@@ -89,10 +91,10 @@ def remember(vault: Vault, user: str, told: Told, language: str) -> RememberedFa
         wanted = fold(escape_inline(told.key or wording_of(told.text)))
         # A slip stops only what it concerns: the item that it is in, which may hide a key.
         document.require_understood(x for x in problems if wanted in _item_at(document, x.line))
-        fact, same, ended, following = _placed(document, listed, told, now)
+        source, citation = _cited(vault, user, told.source) if told.source else (None, None)
+        fact, same, ended, following = _placed(document, listed, told._replace(source=source), now)
         if same or ended:
             document.require_distinct_ids()
-        citation = told.source and _cite(vault, told.source)
         splices = [*_written(document, fact, citation, same, ended, following)]
         for each in ended:
             since = told.at or now
@@ -198,8 +200,8 @@ def _similar(
     fact: RememberedFact, others: list[Listed], user: str, language: str
 ) -> list[RememberedFact]:
     """Those that share the most telling words with it."""
-    words = dict.fromkeys(split_words(plain_letters(fact.text).replace(".", " ")))
-    telling = [w for w in words if w not in STOP_WORDS and w not in ("user", fold(user))]
+    query = plain_query(fact.text.replace(".", " "), rephrased=False, language=language)
+    telling = [w for w in query.words if not query.is_vague and w not in ("user", fold(user))]
     held = [f" {text} " for text in stems((each.stated.text for each in others), language)]
     scores = defaultdict[int, float](float)
     for word in telling[:_MOST_COMPARED_WORDS]:
@@ -236,6 +238,8 @@ def _named(listed: list[Listed], name: str, now: datetime) -> list[Listed]:
             and fold(note) in ("", path := fold(each.statement.path), path[:-3])
         )
     ]
+    if not chosen and any(each.stated.address == name for each in holding):
+        raise NotFoundError(f"a fact that was typed into {name} has no address; give its text")
     if not chosen:
         keys = [each.stated.key for each in holding if each.stated.key]
         hint = f"{choose_from(name, keys)} " if 0 < len(keys) <= 20 else ""
@@ -257,20 +261,20 @@ def _first_text() -> str:
     return f"{format_properties({TYPE_PROPERTY: FACTS.name})}\n# Facts\n"
 
 
-def _cite(vault: Vault, source: str) -> str:
-    """A link if the source is an address in the vault, and else text."""
-    path, mark, fragment = source.partition("#")
+def _cited(vault: Vault, user: str, source: str) -> tuple[str, str]:
+    """The source and its Markdown: a link, if it leads from the root or the user's folder."""
+    name, fragment = split_address(source)
     is_block = re.fullmatch(r"\^[A-Za-z0-9-]+", fragment)
-    try:
-        LinkFormatter(vault.root).wikilink(path)
-        exists = vault.store.file(path).is_file()
-        exists = bool(vault.read(source)) if exists and is_block else exists
-    except (VaultError, OSError, ValueError):
-        exists = False
-    if not exists or (mark and not is_block and heading_fragment(fragment) != (fragment or None)):
-        return escape_inline(source)
-    # Not the note's title, which would keep words that are forgotten there.
-    return f"[[{source}|exchange]]" if is_block and "/conversations/" in path else f"[[{source}]]"
+    paths = name, f"{user_folder(user)}/{without_md(name)}.md", f"{name}.md"
+    for path in paths if is_block or heading_fragment(fragment) == fragment else ():
+        address = str(Address(path, fragment))
+        with suppress(VaultError, OSError, ValueError):
+            LinkFormatter(vault.root).wikilink(path)
+            if vault.store.file(path).is_file() and (not is_block or vault.read(address)):
+                # Not the note's title, which would keep words that are forgotten there.
+                label = "|exchange" if is_block and "/conversations/" in path else ""
+                return address, f"[[{address}{label}]]"
+    return source, escape_inline(source)
 
 
 def _add(document: Document, item: str) -> Splice:
@@ -289,11 +293,9 @@ def _revised(
     until: datetime | None = None,
 ) -> Iterator[Splice]:
     """Set a fact's details, and with `until`, end it."""
-    text, statement = document.text, statement_of(document, listed)
-    start = text.find(statement.text, *listed.span)
-    # It is not found where a person's comment stands in it.
-    if until and start >= 0 and not statement.text.startswith("~~"):
-        yield Splice(start, start + len(statement.text), f"~~{statement.text}~~")
+    text, (statement, words, indent) = document.text, layout_of(document, listed)
+    if until and words and not statement.text.startswith("~~"):
+        yield Splice(*words, f"~~{text[slice(*words)]}~~")
     details = {**details, UNTIL: format_time(until)} if until else details
-    lead = " " * len(text[slice(*listed.span)].split(maxsplit=1)[0]) + " - "
+    lead = " " * indent + "- "
     yield from set_fields(text, statement.fields, details, listed.span[1], gap="\n", lead=lead)

@@ -1,19 +1,20 @@
 """The passages of a user's notes that fit a question."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime, time
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from vault_tools.core.clock import parse_time, with_offset
-from vault_tools.core.paths import is_note, title_of, user_folder
+from vault_tools.core.clock import MONTHS, parse_time, with_offset
+from vault_tools.core.paths import fold, is_note, title_of, user_folder
 from vault_tools.core.tokens import estimate_tokens, fit_tokens
 from vault_tools.documents.document import paragraphs
 from vault_tools.index.lookup import RowInfo, SearchIndex
 from vault_tools.index.sections import SearchSection, SharedNotes, UserNotes
-from vault_tools.index.terms import language_named
+from vault_tools.index.terms import fts_string, language_named
 from vault_tools.index.text import QUICK_BYTES, NotIndexed, with_search_index
 from vault_tools.links.fragments import Address
 from vault_tools.retrieval.dates import periods_in
@@ -27,6 +28,9 @@ from vault_tools.vault.vault import Vault
 _LONGEST, _SHORTEST = 500, 100
 _FEW_WORDS, _DAY = 4, 86_400
 _SPEAKERS = {"question": "user", "answer": "assistant"}
+_BEFORE = re.compile(rf"(?i)\bbefore (?=\d|last |(?:{'|'.join(MONTHS)})\b)")
+# Within bounds, these words ask for whatever there is.
+_ANYTHING = re.compile(r"(?:talk|discuss|happen)(?:ed|ing)?|say|said")
 
 
 class Hit(NamedTuple):
@@ -76,6 +80,10 @@ def recall(
     question = plain_query(query, language=indexing.language)
     if query.strip() and not (question.words or options.since or options.until):
         return []
+    is_bounded = options.since or options.until or options.threads
+    is_open = is_bounded and all(map(_ANYTHING.fullmatch, question.words))
+    is_name = query.strip().isalpha() and not query.islower()  # such as "Will" or "IT"
+    question = question._replace(is_vague=bool(is_open or (question.is_vague and not is_name)))
 
     @cache
     def shows(path: str) -> bool:
@@ -172,22 +180,26 @@ class _Recall:
         else:
             ranked = rank(index, self._query, self._then, wanted, lambda p: p.group, self._held)
         ended = index.outdated(min((last for _, last in self._times), default=then))
-        keys_then = set[str | None]()
         for found in ranked:
-            if found.place.kind == "fact" and self._times:
-                # One that was learnt later may be about that time, unless another then had its key.
-                key = index.section(found.place.row).key or None
-                if self._held(found.place):
-                    keys_then.add(key)
-                elif key and key in keys_then:
-                    continue
+            # A fact that was learnt later may be about that time, but not if another has answered.
+            earlier = self._held_instead(found.place)
+            if any(each.group in given for each in earlier):
+                continue
             fact = ended.get(found.place.group) if found.score else None
             newer = fact and index.successor(fact, then)
-            first = [found._replace(place=each) for each in index.places([newer] if newer else [])]
-            for each in (*first, found):
-                if each.place.group not in given and wanted(each.place):
-                    given.add(each.place.group)
-                    yield self._hit(each)
+            for each in (*earlier, *index.places([newer] if newer else []), found.place):
+                if each.group not in given and wanted(each):
+                    given.add(each.group)
+                    yield self._hit(found._replace(place=each))
+
+    def _held_instead(self, place: RowInfo) -> list[RowInfo]:
+        """The facts that had this one's key at the time that is asked about, the newest first."""
+        index, is_later = self._index, self._times and not self._held(place)
+        if not (is_later and (key := fold(index.section(place.row).key).split())):
+            return []
+        rows = index.matching(f"properties : {fts_string(key[-1], index.language)}")
+        held = sorted(filter(self._held, index.places(rows)), key=lambda each: -(each.at or 0))
+        return [each for each in held if fold(index.section(each.row).key).split() == key]
 
     def _hit(self, found: Ranked) -> Hit:
         index, place = self._index, found.place
@@ -229,8 +241,10 @@ class _Recall:
 def _named_times(text: str, now: datetime) -> list[tuple[float, float]]:
     """The past times that a question names. A date without a year is the last such."""
     today, midnight = now.toordinal(), datetime.combine(now, time.min, now.tzinfo).timestamp()
+    text, is_before = _BEFORE.subn("in ", text)
     years = (periods_in(text, now.date(), range(y, y + 1)) for y in (now.year, now.year - 1))
     past = next(filter(None, ([each for each in year if each[0] <= today] for year in years)), [])
+    past = [(first - 1, first - 1) for first, _ in past] if is_before else past
     return [(midnight + (a - today) * _DAY, midnight + (b + 1 - today) * _DAY - 1) for a, b in past]
 
 
