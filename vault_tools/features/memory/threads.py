@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -94,8 +94,9 @@ def title_in(path: str, properties: PropertyReader) -> str:
 class Threads:
     """The summaries of a user's conversation notes, kept up with the disk. Use it under `lock`."""
 
-    def __init__(self, root: Path, folder: str) -> None:
-        self.lock, self._root, self._folder = RLock(), root, folder
+    def __init__(self, root: Path, folder: str, about: Callable[[str], bool] | None = None) -> None:
+        """With `about`, it has only the notes whose `project` passes that test."""
+        self.lock, self._root, self._folder, self._about = RLock(), root, folder, about
         self.notes: dict[str, Summary] = {}
         self.forgotten: dict[str, dict[str, Record]] = {}  # by the key of the thread, and by id
         self._by_thread: dict[str, dict[str, Summary]] = {}
@@ -216,7 +217,9 @@ class Threads:
             properties = load_properties(text) if "<!-- exchange " in text else {}
             if declared_type(properties) == FORGOTTEN_IDS.name:
                 self._ledgers[path] = text
-            elif declared_type(properties) == CONVERSATION.name:
+            elif declared_type(properties) == CONVERSATION.name and (
+                not self._about or self._about(PropertyReader(properties).text("project") or "")
+            ):
                 return Summary(path, properties, records_in(text, path))
         return None
 

@@ -112,10 +112,11 @@ def _is_large(vault: Vault) -> bool:
 
 def _last_done(vault: Vault, user: str, folder: str) -> Iterator[Hit]:
     """The last exchange of each of the project's three latest conversations. It needs no index."""
-    from vault_tools.features.memory.threads import threads_of
+    from vault_tools.features.memory.threads import Threads
 
-    (threads := threads_of(vault.root, user_folder(user))).refresh()
-    for thread in [each for each in threads.listing() if _is_about(each.project, folder)][:3]:
+    threads = Threads(vault.root, user_folder(user), lambda project: _is_about(project, folder))
+    threads.refresh()
+    for thread in threads.listing()[:3]:
         path = threads.kept_in(thread.thread)[-1].path
         note = vault.document(path, CONVERSATION)
         for last in [each for each in (note.passages() if note else ()) if each.thread][-1:]:
