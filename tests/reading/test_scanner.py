@@ -154,3 +154,8 @@ def test_any_text_scans_with_true_spans(text):
     for link in (link for link in note.links if link.property is None):
         assert text[link.start : link.end] == link.raw
         assert text.split("\n")[link.line - 1][link.column - 1] == link.raw[0]
+
+
+@pytest.mark.parametrize("remark", ["b", "`b`", "#b"])
+def test_a_comment_in_a_label_leaves_the_link_in_force(remark):
+    assert [link.commented for link in parse(f"[a %% {remark} %%](A.md)").links] == [False]

@@ -7,29 +7,20 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast, get_args
 
 from vault_tools.core.errors import DocumentIOError, os_reason
 from vault_tools.core.paths import is_base, is_note
 from vault_tools.documents.doctype import declared_type
 from vault_tools.markdown import parser_version
-from vault_tools.markdown.note import (
-    Block,
-    Heading,
-    Link,
-    Mention,
-    Note,
-    Problem,
-    Property,
-    Tag,
-    record,
-)
+from vault_tools.markdown.note import Note, Problem, record
 from vault_tools.storage.files import decode, digest_of, read_bytes
 from vault_tools.storage.walk import Signature
 
-_KINDS = Property, Link, Heading, Block, Tag, Link, Link, Link, Link, Mention
-_RECORDS = [partial(tuple.__new__, kind) for kind in _KINDS]
-_FIRST, _LAST = 3, 3 + len(_RECORDS)
+# The fields of a `Note` from one to the other are tuples of records.
+_FIRST, _LAST = Note._fields.index("property_spans"), Note._fields.index("aliases")
+_GROUPS = [*Note.__annotations__.values()][_FIRST:_LAST]
+_RECORDS = [partial(record, get_args(group)[0]) for group in _GROUPS]
 _PROBLEMS = Note._fields.index("invalid_properties"), Note._fields.index("unclosed")
 _PROPERTIES, _TAGS = Note._fields.index("properties"), Note._fields.index("tags")
 _MOST_HELD = 2**18  # bytes of files that are read before they are parsed

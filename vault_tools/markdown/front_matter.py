@@ -14,7 +14,7 @@ import yaml
 from vault_tools.core.limits import MAX_PROPERTIES_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from vault_tools.markdown.inline import TAG_NAME, whole_link
 from vault_tools.markdown.link_syntax import repeated
-from vault_tools.markdown.note import Link, Locator, Problem, Property, Quoting, Tag, record
+from vault_tools.markdown.note import Link, Locator, Note, Problem, Property, Quoting, Tag, record
 
 Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS: dict[str, Any] = {
@@ -196,18 +196,6 @@ class Bounds(NamedTuple):
     body_start: int
 
 
-class Properties(NamedTuple):
-    body_start: int
-    values: dict[str, Any]
-    spans: tuple[Property, ...] = ()
-    aliases: tuple[str, ...] = ()
-    tags: tuple[Tag, ...] = ()
-    problem: Problem | None = None
-    links: tuple[Link, ...] = ()
-    embeds: tuple[Link, ...] = ()
-    unquoted: tuple[Link, ...] = ()
-
-
 def find_block(text: str) -> Bounds | None:
     opening = _OPENING.match(text)
     if opening is None:
@@ -219,10 +207,11 @@ def find_block(text: str) -> Bounds | None:
     return record(Bounds, (opening.end(), closing + 1, body_start))
 
 
-def scan_properties(text: str) -> Properties:
+def scan_properties(text: str) -> Note:
+    """The scan of a note, without what its body holds."""
     bounds = find_block(text)
     if bounds is None:
-        return Properties(int(text.startswith("\ufeff")), {})
+        return Note(len(text), int(text.startswith("\ufeff")), {})
     base, yaml_end, body_start = bounds
     try:
         values, entries, bracketed = load_yaml(text[base:yaml_end])
@@ -230,7 +219,7 @@ def scan_properties(text: str) -> Properties:
             raise InvalidYaml("the block is not a set of `name: value` lines", 0)
     except InvalidYaml as error:
         place = Locator(text)(min(base + error.offset, yaml_end - 1))
-        return Properties(body_start, {}, problem=Problem(*place, str(error)))
+        return Note(len(text), body_start, {}, invalid_properties=Problem(*place, str(error)))
     aliases: list[str] = []
     spans, tags = [], []
     values, line, previous = values or {}, 1, 0
@@ -244,16 +233,16 @@ def scan_properties(text: str) -> Properties:
             for written in _strings(values[key]):
                 if _TAG.fullmatch(tag := written.removeprefix("#")) and not tag.isdecimal():
                     tags.append(Tag(tag, line, 1))
-    properties = Properties(body_start, values, tuple(spans), tuple(aliases), tuple(tags))
+    note = Note(len(text), body_start, values, (*spans,), tags=(*tags,), aliases=(*aliases,))
     if not bracketed:
-        return properties
+        return note
     locate = Locator(text)
     found = [link for scalar in bracketed if (link := _link(text, base, scalar, locate))]
     strings = [link for link in found if link.quoting != "yaml-bare"]
-    return properties._replace(
+    return note._replace(
         links=tuple(link for link in strings if not link.embed),
-        embeds=tuple(link for link in strings if link.embed),
-        unquoted=tuple(link for link in found if link.quoting == "yaml-bare"),
+        references=tuple(link for link in strings if link.embed),
+        slips=tuple(link for link in found if link.quoting == "yaml-bare"),
     )
 
 

@@ -55,7 +55,7 @@ class InlineScanner:
         self.slips: list[Link] = []
         self.footnote_marks: list[Link] = []
         self.tags: list[Tag] = []
-        self.comment_end = 0
+        self._comment_start = self.comment_end = 0
         self.math_end = 0
         self.unclosed: tuple[int, str] | None = None
         # For each closing marker, the offset up to which it is known to be absent. Without
@@ -120,9 +120,9 @@ class InlineScanner:
     def _open_comment(self, at: int) -> None:
         limit = self._quote_end or len(self.text)
         if end := self._find_end("%%", at + 2, limit):
-            self.comment_end = end
+            self._comment_start, self.comment_end = at, end
         elif opens_line(self.text, at):
-            self.comment_end = limit
+            self._comment_start, self.comment_end = at, limit
             if not self._quote_end:
                 self.unclosed = at, "a %% comment"
 
@@ -230,7 +230,7 @@ class InlineScanner:
         return Link(
             "markdown", raw[0] == "!", *target, label, raw, *self.locate.at(start), start, end,
             first - start, last - start,
-            start < self.comment_end, self._quote_end > 0, self._in_table,
+            self._comment_start <= start < self.comment_end, self._quote_end > 0, self._in_table,
         )  # fmt: skip
 
 

@@ -11,13 +11,12 @@ from vault_tools.core.clock import format_time
 from vault_tools.core.errors import DocumentIOError, VaultError
 from vault_tools.markdown.front_matter import (
     InvalidYaml,
-    Properties,
     find_block,
     load_yaml,
     plain_value,
     scan_properties,
 )
-from vault_tools.markdown.note import Property
+from vault_tools.markdown.note import Note, Property
 from vault_tools.markdown.splices import Splice, apply_splices, line_start
 
 _PLAIN = re.compile(r"[^\W\d][\w .,/()'?!+-]*(?<! )|\d{4}-\d\d-\d\d(?:T\d\d:\d\d[\d:.+Z-]*)?")
@@ -106,7 +105,7 @@ def format_properties(values: Mapping[str, object]) -> str:
 
 def properties_of(text: str, path: str) -> dict[str, Any]:
     """A block that is not valid YAML raises, with its line."""
-    return _read(text, path).values
+    return _read(text, path).properties
 
 
 def set_properties(text: str, values: Mapping[str, object], path: str) -> str:
@@ -116,18 +115,18 @@ def set_properties(text: str, values: Mapping[str, object], path: str) -> str:
     return text
 
 
-def _named(key: str, properties: Properties) -> Property | None:
+def _named(key: str, head: Note) -> Property | None:
     """Obsidian ignores the case of a property's name. The exact spelling wins."""
-    same = (span for span in properties.spans if span.key.lower() == key.lower())
+    same = (span for span in head.property_spans if span.key.lower() == key.lower())
     return min(same, key=lambda span: span.key != key, default=None)
 
 
 def _set(text: str, key: str, value: object, path: str) -> str:
     fresh = format_properties({key: value})
     wanted = scan_properties(fresh)
-    if wanted.problem:
+    if problem := wanted.invalid_properties:
         raise DocumentIOError(
-            f'{path}: the value of "{key:.60}" cannot be a property: {wanted.problem.message}; '
+            f'{path}: the value of "{key:.60}" cannot be a property: {problem.message}; '
             "put it in the body of the note"
         )
     bounds = find_block(text)
@@ -137,13 +136,13 @@ def _set(text: str, key: str, value: object, path: str) -> str:
     before = _read(text, path)
     if (span := _named(key, before)) and span.key != key:
         return _set(text, span.key, value, path)
-    expected = {**before.values, **wanted.values}
-    if repr(expected) == repr(before.values):
+    expected = {**before.properties, **wanted.properties}
+    if repr(expected) == repr(before.properties):
         return text
     if text[bounds.yaml_start : bounds.yaml_end].strip() in ("{}", "null"):
         splice = Splice(bounds.yaml_start, bounds.yaml_end, _entry(key, value) + "\n")
         return _verified(apply_splices(text, [splice]), expected, key, path)
-    first = before.spans[0].start if before.spans else bounds.yaml_start
+    first = before.property_spans[0].start if before.property_spans else bounds.yaml_start
     indent = text[line_start(text, first) : first]
     entry = _entry(key, value, indent)
     if span is None:
@@ -174,7 +173,7 @@ def remove_property(text: str, key: str, path: str) -> str:
     start, end = line_start(text, span.start), text.index("\n", _value_end(text, span)) + 1
     if (start, end) == bounds[:2] and not find_block(text[bounds.body_start :]):
         start, end = int(text.startswith("\ufeff")), bounds.body_start
-    expected = {name: value for name, value in before.values.items() if name != span.key}
+    expected = {name: value for name, value in before.properties.items() if name != span.key}
     return _verified(text[:start] + text[end:], expected, span.key, path)
 
 
@@ -182,20 +181,20 @@ def _value_end(text: str, span: Property) -> int:
     return span.start + len(text[span.start : span.value_end].rstrip())
 
 
-def _read(text: str, path: str) -> Properties:
-    properties = scan_properties(text)
-    if problem := properties.problem:
+def _read(text: str, path: str) -> Note:
+    head = scan_properties(text)
+    if problem := head.invalid_properties:
         raise DocumentIOError(
             f"{path}:{problem.line}: the properties are not valid YAML ({problem.message}); "
             f"fix line {problem.line} and try again"
         )
-    return properties
+    return head
 
 
 def _verified(text: str, expected: dict[str, Any], key: str, path: str) -> str:
     after = scan_properties(text)
     # Compared as text, so that `.nan` equals itself and `1` differs from `true`.
-    if after.problem or repr(after.values) != repr(expected):
+    if after.invalid_properties or repr(after.properties) != repr(expected):
         raise DocumentIOError(
             f'{path}: "{key}" cannot be changed without changing other properties (they share '
             "a line or an anchor); write them as one `name: value` to a line"

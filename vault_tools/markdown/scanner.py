@@ -7,7 +7,7 @@ from itertools import chain, repeat
 from typing import Any
 
 from vault_tools.markdown.blocks import Structure, read_simple_structure, read_structure
-from vault_tools.markdown.front_matter import Properties, find_block, scan_properties
+from vault_tools.markdown.front_matter import find_block, scan_properties
 from vault_tools.markdown.inline import InlineScanner
 from vault_tools.markdown.link_syntax import BLOCK_ID, PLAIN_LINE
 from vault_tools.markdown.note import Block, Heading, Link, Locator, Mention, Note, Problem, record
@@ -82,8 +82,8 @@ def _parse_all(texts: list[str], depth: int) -> list[Note]:
     return [*map(_with_rare_parts, notes, texts, structures, repeat(depth))]
 
 
-def _scan_runs(text: str, properties: Properties, structure: Structure) -> Note:
-    body_start, locate = properties.body_start, Locator(text)
+def _scan_runs(text: str, head: Note, structure: Structure) -> Note:
+    body_start, locate = head.body_start, Locator(text)
     inline = InlineScanner(text, locate)
     headings: list[Heading] = []
     blocks: list[Block] = []
@@ -97,7 +97,7 @@ def _scan_runs(text: str, properties: Properties, structure: Structure) -> Note:
             headings.append(_heading(text, start, end, level, locate))
         inline.scan(start, end, quote_end, in_table)
         if inline.comment_end > end and structure.is_simple:
-            return _scan_runs(text, properties, read_structure(text, body_start))
+            return _scan_runs(text, head, read_structure(text, body_start))
         if 0 <= next_caret < end and not in_table:
             caret = text.rfind("^", max(start, inline.math_end), end)
             next_caret = text.find("^", end)
@@ -118,18 +118,18 @@ def _scan_runs(text: str, properties: Properties, structure: Structure) -> Note:
     return Note(
         len(text),
         body_start,
-        properties.values,
-        properties.spans,
-        (*properties.links, *inline.links),
+        head.properties,
+        head.property_spans,
+        (*head.links, *inline.links),
         tuple(headings),
         tuple(blocks),
-        (*properties.tags, *inline.tags),
+        (*head.tags, *inline.tags),
         tuple(inline.split_links),
-        properties.embeds,
-        (*properties.unquoted, *inline.slips),
+        head.references,
+        (*head.slips, *inline.slips),
         tuple(inline.footnote_marks),
-        aliases=properties.aliases,
-        invalid_properties=properties.problem,
+        aliases=head.aliases,
+        invalid_properties=head.invalid_properties,
         unclosed=unclosed,
     )
 
