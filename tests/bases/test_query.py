@@ -122,7 +122,9 @@ def test_a_failure_decides_a_group_only_if_no_other_member_does(make_vault, filt
 def test_skipping_files_loses_no_row(make_vault, where):
     values = ["tea", "[[tea]]", '"[[tea|x]]"', "[tea, b]", "true", '"true"', "nan", "x\ntags: é/b"]
     vault = Vault(make_vault({f"{n}.md": f"---\nK: {v}\n---\n" for n, v in enumerate(values)}))
-    assert names(vault.query(where=where)) == names(vault.query(where=f"!!({where})")) != []
+    assert (evaluated := names(vault.query(where=f"!!({where})")))
+    with Vault(vault.root, live=True) as live:
+        assert names(vault.query(where=where)) == names(live.query(where=where)) == evaluated
 
 
 def test_outside_text_stays_text(make_vault):

@@ -67,7 +67,7 @@ class Evaluator:
 
     def value(self, node: Node, path: str, **variables: Value) -> Value:
         """A `Failure` is given back, not raised."""
-        if (slow := self._slow.get(id(node))) and len(slow) >= _MOST_SLOW_ROWS:
+        if self._slow and len(slow := self._slow.get(id(node), [])) >= _MOST_SLOW_ROWS:
             return slow[-1]
         self.path, self._variables, self._steps = path, variables, MAX_STEPS
         try:
@@ -82,7 +82,7 @@ class Evaluator:
             result = Failure("The value or its formulas are nested too deeply")
         except (OverflowError, ValueError):
             result = Failure("A date or number is out of range")
-        self.charge(STEPS_OF_A_CELL + MAX_STEPS - max(self._steps, 0))
+        self.charge(STEPS_OF_A_CELL + MAX_STEPS - (self._steps if self._steps > 0 else 0))
         return result
 
     def charge(self, steps: int) -> None:
@@ -291,7 +291,9 @@ class Evaluator:
             return sign == "||" if decided else is_truthy(self._evaluate(second))
         right = self._evaluate(second)
         for side in (left, right):
-            if type(side) not in _WEIGHTLESS:
+            if type(side) is str:
+                self._steps -= len(side) // 10
+            elif type(side) not in _WEIGHTLESS:
                 self.weigh(side)
         if sign in ("==", "!="):
             return equals(left, right) == (sign == "==")

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from copy import copy
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from posixpath import splitext
 
@@ -64,9 +64,9 @@ class Files:
     """For one query, under the view's lock."""
 
     def __init__(self, view: View, types: Mapping[str, str] | None = None) -> None:
-        # Unpacking these is most of what a row costs, so this view does it once for each note.
+        # Unpacking these is most of what a row costs. To keep all properties would cost more.
         self.view = copy(view)
-        vars(self.view).update(properties=cache(view.properties), tags=cache(view.tags))
+        vars(self.view).update(properties=lru_cache(1)(view.properties), tags=cache(view.tags))
         self._types = cache(lambda: types or declared_types(view.root))
         self.links = cache(self._links)
         self._reached = cache(lambda path: {link.identity for link in self.links(path)})

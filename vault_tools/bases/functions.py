@@ -28,10 +28,11 @@ from vault_tools.bases.values import (
     identity,
     is_empty,
     is_truthy,
-    is_under_tag,
     parse_number,
     require_short,
     sort_key,
+    tag_and_parents,
+    tag_key,
     to_text,
     type_name,
 )
@@ -268,10 +269,14 @@ def _has_link(row: Row, file: File, other: Value) -> bool:
 
 
 def _has_tag(row: Row, file: File, *names: Value) -> bool:
-    if not (tags := row.files.view.tags(file.path)):
-        return False
-    row.spend(len(tags) * len(wanted := _flat([*names])))
-    return any(is_under_tag(tag, to_text(name)) for name in wanted for tag in tags)
+    tags = row.files.view.tags(file.path)
+    for name in _flat([*names]) if tags else ():
+        row.spend(len(tags))
+        wanted = tag_key(to_text(name))
+        for tag in tags:
+            if wanted in tag_and_parents(tag):
+                return True
+    return False
 
 
 def _has_property(row: Row, file: File, name: Value) -> bool:

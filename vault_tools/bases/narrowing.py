@@ -1,11 +1,11 @@
 """Finds the files that a filter can match, so that the rest need not be evaluated."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 
 from vault_tools.bases.dates import parse_date, parse_duration
 from vault_tools.bases.files import find_key, wikilink_parts
 from vault_tools.bases.syntax import RESERVED, Node
-from vault_tools.bases.values import parse_number, tag_key
+from vault_tools.bases.values import parse_number, tag_and_parents, tag_key
 from vault_tools.index.view import Keys, Select, View
 
 # Each property that is asked about gets a table, which then follows every change.
@@ -37,12 +37,13 @@ def candidates(view: View, required: Iterable[Node], this: str | None) -> list[s
                     under = max(under, other.text.strip("/"), key=len)
                 elif other.text and _is_only_text(other.text) and (keys := _keys_for(side)):
                     keyed.append((keys, other.text))
-    # A table pays only in a vault that stays open. A look at each note still beats evaluating it.
+    # A table reads every note once, which pays only in a vault that stays open.
     is_live = view.index.feed is not None
     select = Select(None, under, links_to, tuple(keyed)) if is_live else Select(under=under)
     paths = [entry.path for entry in view.find(select)] if any(select) else view.files
-    for keys, key in () if is_live else keyed:
-        paths = [path for path in paths if key in keys(view, path)]
+    for keys, key in keyed:
+        if keys is _tag_keys and not is_live:  # A look at the tags is far quicker than a call.
+            paths = [path for path in paths if key in keys(view, path)]
     return paths
 
 
@@ -72,7 +73,5 @@ def _keys_for(node: Node) -> Keys | None:
     return _BY_PROPERTY.get(name)
 
 
-def _tag_keys(view: View, path: str) -> Iterator[str]:
-    for name in view.tags(path):
-        parts = tag_key(name).split("/")
-        yield from ("/".join(parts[: depth + 1]) for depth in range(len(parts)))
+def _tag_keys(view: View, path: str) -> list[str]:
+    return [key for name in view.tags(path) for key in tag_and_parents(name)]

@@ -178,11 +178,12 @@ class QueryRun:
             [*self._warnings],
         )
 
-    def _cells(self, column: _Column, paths: list[str]) -> list[Any]:
+    def _cells(self, column: _Column, paths: list[str]) -> Iterator[Any]:
+        """Lazily, so that the cells of one row share the unpacking of its properties."""
         if column.tree.key_of("file") == "name":
             self._evaluator.charge(STEPS_OF_A_CELL * len(paths))
-            return [Linked(title_of(path), path, "", path) for path in paths]
-        return [plain(self._evaluator.value(column.tree, path)) for path in paths]
+            return (Linked(title_of(path), path, "", path) for path in paths)
+        return (plain(self._evaluator.value(column.tree, path)) for path in paths)
 
     def _label(self, column: _Column) -> str:
         space, key = split_id(column.name)

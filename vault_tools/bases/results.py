@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import islice
+from types import NoneType
 from typing import Any, NamedTuple, Self
 from unicodedata import combining, east_asian_width
 
@@ -34,9 +35,9 @@ class Linked(str):
 
 def plain(value: Value) -> Any:
     """As the app's values are in JSON."""
+    if type(value) in (str, bool, NoneType):
+        return value
     match value:
-        case None | bool():
-            return value
         case float():
             if not math.isfinite(value):
                 return None
@@ -184,7 +185,7 @@ def _width(text: str) -> int:
 
 
 def _padded(text: str, width: int) -> str:
-    return text + " " * (width - _width(text))
+    return text.ljust(width) if text.isascii() else text + " " * (width - _width(text))
 
 
 def _text(value: Any) -> str:

@@ -7,6 +7,8 @@ import math
 import re
 from collections.abc import Hashable
 from decimal import Decimal
+from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from vault_tools.bases.dates import Date, Duration, parse_date, parse_duration
@@ -79,8 +81,13 @@ def tag_key(name: str) -> str:
     return fold(name.removeprefix("#"))
 
 
+@lru_cache(maxsize=4096)  # A vault has few tags, and a query asks about them in every row.
+def tag_and_parents(name: str) -> tuple[str, ...]:
+    return tuple(accumulate(tag_key(name).split("/"), "{}/{}".format))
+
+
 def is_under_tag(name: str, parent: str) -> bool:
-    return f"{tag_key(name)}/".startswith(f"{tag_key(parent)}/")
+    return tag_key(parent) in tag_and_parents(name)
 
 
 def require_short(length: float) -> None:
