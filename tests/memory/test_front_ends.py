@@ -26,6 +26,7 @@ def test_gather_writes_live_citations_that_read_back(root):
     turn.write_section_2(gathered)
     assert turn.read(2) == gathered
     assert gathered.relevant_turns[0].summary == "I moved to Porto | #home Enjoy it. (2031-03-02)"
+    assert gathered.relevant_turns[0].turn_number is None
     vault = Vault(root)
     assert vault.backlinks(fact.address) and vault.check().findings == []
     assert memory.gather("unicorn").source_references == []

@@ -114,6 +114,14 @@ def test_claude_keeps_attached_text_and_the_newest_branch(root, load):
     assert talk(root, "c")[-1] == "Electric." and "UNSAID" not in text
 
 
+def test_a_file_that_the_export_lacks_is_recalled_by_its_name_alone(root, load):
+    question = claude_message("q1", "root", "Which kiln?", files=[{"file_name": "cone.png"}])
+    load({"uuid": "c", "chat_messages": [question, claude_message("a2", "q1", "Electric.")]})
+    memory = Memory("ann", root)
+    assert "not imported" in written(root)
+    assert memory.recall("cone") and not memory.recall("imported file")
+
+
 @pytest.mark.parametrize(
     "spell",
     [

@@ -193,10 +193,11 @@ def test_a_live_vault_ranks_as_a_fresh_one_after_sections_move_come_and_go(root)
 
 
 def test_a_common_word_in_every_section_of_a_large_memory_counts_only_alone(memory, root):
-    parts = "".join(f"# {n}\nduring\n" for n in range(10_001))
+    parts = "".join(f"# {n}\nduring\nglaze\n" for n in range(10_001))
     write_files(root, {"users/ann/A.md": parts, "users/ann/B.md": "kiln"})
     assert [(hit.text, hit.support) for hit in memory.recall("kiln during")] == [("kiln", 1)]
     assert asked(memory, "during", limit=1) == ["during"]
+    assert asked(memory, "glaze and five words that stand nowhere here", limit=1) == ["during"]
 
 
 @pytest.mark.parametrize(

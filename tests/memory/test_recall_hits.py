@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import write_files
-from vault_tools import Asker, Memory, TurnManager, Vault
+from vault_tools import Asker, Memory, TurnManager, Vault, VaultError
 from vault_tools.core.tokens import estimate_tokens
 from vault_tools.features.memory.recall import Options, recall
 from vault_tools.index import workers
@@ -230,6 +230,12 @@ def test_with_no_words_the_newest_come_first(memory, query):
     day = (NOW - timedelta(3)).date()
     assert asked(memory, query, since=day, until=day) == ["second", "first"]
     assert asked(memory, query, limit=2) == ["new", "second"]
+
+
+def test_bounds_that_are_the_wrong_way_round_are_refused(memory):
+    with pytest.raises(VaultError, match="swap them"):
+        memory.recall("kiln", since="2031-05-02", until="2031-05-01")
+    assert memory.recall("kiln", since="2031-05-02", until="2031-05-02") == []
 
 
 def test_kinds_and_a_caller_that_cannot_wait(memory, vault, root):

@@ -21,7 +21,8 @@ from vault_tools.retrieval.query import Query
 _POOL = 50
 # Of a long query only the rarest words count. The others cost most, and change least.
 _MOST_WORDS = 12
-_MOST_ROWS_OF_COMMON_WORD = 10_000  # In more, it tells next to nothing and is slow to read.
+# A word in more rows tells little and is slow to read, so it counts only among the few rarest.
+_MANY_ROWS, _FEW_WORDS = 10_000, 5
 # What a word such as "during" counts for.
 _COMMON_WORD = 0.2
 # What a word counts for in the rest of a turn or section, and in those before and after. An answer
@@ -113,13 +114,14 @@ class _Ranking:
             self._forms(word): _COMMON_WORD if word in common else 1.0
             for word in (*self._query.phrases, *typed)
         }
-        if len(worth) > _MOST_WORDS:
-            found = {forms: count for forms in worth if (count := index.count(forms))}
-            rarest = nlargest(_MOST_WORDS, found, lambda w: worth[w] * _rarity(found[w], size))
-            worth = {w: worth[w] for w in worth if w in rarest or w not in found}
         words, most = {}, max(worth.values(), default=1)
+        is_costly = len(worth) > _MOST_WORDS or size > _MANY_ROWS
+        found = {forms: count for forms in worth if is_costly and (count := index.count(forms))}
+        rarest = nlargest(_MOST_WORDS, found, lambda w: worth[w] * _rarity(found[w], size))
         for forms, share in worth.items():
-            if share < most and index.count(forms) > _MOST_ROWS_OF_COMMON_WORD:
+            is_slow = found.get(forms, 0) > _MANY_ROWS
+            is_minor = share < most or forms not in rarest[:_FEW_WORDS]
+            if forms in found and (forms not in rarest or (is_slow and is_minor)):
                 continue
             postings = index.postings(forms)
             in_rows, in_labels = (share * _rarity(len(each), size) for each in postings[:2])

@@ -48,6 +48,7 @@ Role = Literal[
     "thinking", "call", "result", "error",
 ]  # fmt: skip
 
+NOT_KEPT = "[the file was not imported]"
 PROMPTS, ASKING = ("system", "developer"), ("user", "attachment")
 WORK = ("thinking", "call", "result", "error")
 TITLE_LENGTH = 60

@@ -19,6 +19,7 @@ from vault_tools.features.memory import conversation_note as notes
 from vault_tools.features.memory.conversation_note import (
     ASKING,
     NO_RESULT,
+    NOT_KEPT,
     PROMPTS,
     Exchange,
     Item,
@@ -171,10 +172,11 @@ def _messages(text: str, exchange: Exchange) -> Iterator[Message]:
     for at, item in enumerate(items):
         is_answer = item.role == "assistant" and (at > last_call or not has_answer)
         role: Role = "question" if item.role == "user" else "answer" if is_answer else "work"
+        said = item.text.replace(NOT_KEPT, "")
         if role != "work":
-            yield Message(role, item.text, item.name, item.span)
+            yield Message(role, said, item.name, item.span)
         elif item.role not in PROMPTS:
-            yield Message(role, f"{item.name}\n{item.text}".strip(), span=item.span)
+            yield Message(role, f"{item.name}\n{said}".strip(), span=item.span)
     for span in exchange.remarks:
         yield Message("remark", text[slice(*span)].strip(), span=span)
 

@@ -47,7 +47,7 @@ def gathered(vault: Vault, hits: Sequence[Hit], facts: Sequence[RememberedFact])
         notes = ", ".join(filter(None, (day, "outdated" * hit.outdated)))
         dated = f"{text} ({notes})" if notes else text
         if hit.kind == "turn":
-            number = hit.path.split("/")[-2].removeprefix("turn_")
+            number = hit.path.split("/")[-2].partition("turn_")[2]
             source = ContextSource(
                 path=hit.address,
                 turn_number=int(number) if number.isdecimal() else None,

@@ -121,12 +121,15 @@ class Memory:
         `thread` their conversation. With `as_of`, the facts are those that held then.
         """
         _require_counts(limit=limit, budget=1 if budget is None else budget)
+        first, last = _moment(since), _moment(until, end_of_day=True)
+        if first and last and with_offset(first) > with_offset(last):
+            raise VaultError(f"since ({since}) is later than until ({until}); swap them")
         return self._recall(
             query,
             limit=limit,
             budget=budget,
-            since=_moment(since),
-            until=_moment(until, end_of_day=True),
+            since=first,
+            until=last,
             as_of=_moment(as_of, end_of_day=True),
             threads=None if thread in (None, "") else (_label(thread),),
             kinds=None if thread in (None, "") else ("turn",),

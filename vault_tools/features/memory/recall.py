@@ -15,13 +15,12 @@ from vault_tools.documents.document import paragraphs
 from vault_tools.index.lookup import RowInfo, SearchIndex
 from vault_tools.index.sections import SearchSection, SharedNotes, UserNotes
 from vault_tools.index.terms import fts_string, language_named
-from vault_tools.index.text import QUICK_BYTES, NotIndexed, with_search_index
+from vault_tools.index.text import NotIndexed, with_search_index
 from vault_tools.links.fragments import Address
 from vault_tools.retrieval.dates import periods_in
 from vault_tools.retrieval.excerpt import excerpt, shares
 from vault_tools.retrieval.query import Query, plain_query
 from vault_tools.retrieval.ranking import Ranked, rank
-from vault_tools.storage.walk import walk
 from vault_tools.vault.vault import Vault
 
 # In tokens: an exchange is cut to the first, and under a budget no hit to less than the second.
@@ -74,9 +73,6 @@ def recall(
         indexing = indexing._replace(language=language_named(options.language))
     if not options.may_build:  # Loading a model is a wait too.
         indexing = indexing._replace(model="", may_build=False)
-        files = walk(str(vault.root)).files if vault.index.is_cold() else {}
-        if sum(signature[0] for path, signature in files.items() if is_note(path)) > QUICK_BYTES:
-            return []
     question = plain_query(query, language=indexing.language)
     if query.strip() and not (question.words or options.since or options.until):
         return []

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from vault_tools.documents.document import paragraphs
-from vault_tools.features.memory.conversation_note import Item, Role
+from vault_tools.features.memory.conversation_note import NOT_KEPT, Item, Role
 from vault_tools.features.memory.importing.chats import Chat, label, local_time, scoped
 from vault_tools.features.memory.messages import items_of
 from vault_tools.features.memory.recording import About
@@ -17,7 +17,6 @@ _CITATION = re.compile(
     '\ue200(?:entity\ue202\\["[^"]*", ?"([^"]*)")?[^\ue200\ue201]*\ue201|[\ue203-\ue206]'
     r"|【\d[\d:]*†[^【】]*】"
 )
-_NOT_KEPT = "[the file was not imported]"
 
 
 def exported_chat(given: Any) -> Chat:
@@ -72,7 +71,7 @@ def _chatgpt_items(message: Any) -> Iterator[Item]:
         role = "user"
     elif author["role"] == "tool":
         role, name = "error" if kind == "system_error" else "result", author.get("name")
-        text = text or _NOT_KEPT * bool(images)
+        text = text or NOT_KEPT * bool(images)
     elif kind == "thoughts":
         thoughts = (each.get("content") or "" for each in content["thoughts"])
         role, text = "thinking", paragraphs(*thoughts)
@@ -83,7 +82,7 @@ def _chatgpt_items(message: Any) -> Iterator[Item]:
         text = _CITATION.sub(lambda found: shown.get(found[0]) or found[1] or "", text)
     if text.strip():
         yield Item(role, text, str(name or ""))
-    yield from (Item("attachment", _NOT_KEPT, str(name or "")) for name in files)
+    yield from (Item("attachment", NOT_KEPT, str(name or "")) for name in files)
 
 
 def _claude(given: Any) -> Chat:
@@ -115,4 +114,4 @@ def _claude_items(message: Any) -> Iterator[Item]:
     role: Role = "attachment" if message["sender"] == "human" else "media"
     for name, text in texts:
         if text or name not in read:
-            yield Item(role, str(text or _NOT_KEPT), str(name))
+            yield Item(role, str(text or NOT_KEPT), str(name))
