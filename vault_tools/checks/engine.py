@@ -137,13 +137,14 @@ class Checker:
         self._is_saved = self._has_run = False
         digests = view.digests()
         self._volatile.stale = set(digests if self._volatile.checks else ())
-        early = view.index.early_results if view.is_whole else {}
+        early: dict[str, _Result] = {}
+        if view.is_whole:
+            early, view.index.early_results = view.index.early_results, {}
         memo = self._cache and self._cache.load(_GROUP).get("memo")
         if memo and memo[0] == policy.fingerprint and not early:
             self._resume(view, digests, *memo[1:])
         else:
-            self._kept.restore({**early}, digests.keys() - early.keys())
-            early.clear()
+            self._kept.restore(early, digests.keys() - early.keys())
         if view.index.feed:  # What a change needs is built now, so that no later call is slow.
             self.apply(view, Delta())
             view.may_link_to("")

@@ -5,6 +5,7 @@ false and `12:30` is 750, and they have no bound on depth or on alias expansion.
 """
 
 import re
+import sys
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -92,6 +93,7 @@ def _load_simple(source: str) -> Document | None:
         key, words, items, _ = entry.groups()
         if key is None or key in values:
             return None
+        key = sys.intern(key)  # Thousands of notes have the same few.
         if items:
             items = items.rstrip()
             values[key] = [plain_value(line.strip()[1:].lstrip()) for line in items.split("\n")]
