@@ -209,6 +209,13 @@ def test_a_view_is_also_run_from_each_note_that_embeds_it(make_vault, monkeypatc
     assert "was not compared" in str(vault.move("Tea", "Chai").changed_views[0])
 
 
+def test_a_namesake_that_takes_a_link_made_from_text_is_noticed(make_vault):
+    files = {"T.base": base("link(topic) == this.file"), "a/Tea.md": "![[T.base]]", "X.md": ""}
+    vault = Vault(make_vault({**files, "N.md": "---\ntopic: Tea\n---\n"}))
+    (view,) = vault.move("X", "Tea").changed_views
+    assert str(view) == "T.base:1 in a/Tea.md loses 1 row (N.md)"
+
+
 def test_a_view_on_a_canvas_card_is_named(make_vault):
     card = canvas(block("base", 'filters: file.hasTag("bo" + "at/sail")'))
     (view,) = EDITS["tag"](Vault(make_vault({**NOTES, "C.canvas": card}))).changed_views

@@ -24,7 +24,9 @@ from vault_tools.markdown.front_matter import InvalidYaml
 from vault_tools.storage.changes import Change
 
 # Without these, and without a limit, only a file that the edit touches can come or go as a row.
-_LOOKS_AT_OTHERS = re.compile(r"asFile|backlinks|linksTo|\bfile\s*\(")
+_LOOKS_AT_OTHERS = re.compile(
+    r"""asFile|backlinks|linksTo|\bfile\s*\(|[lL]ink\s*\((?!this\b|[\\"'])"""
+)
 # The vault is locked meanwhile.
 _MOST_ROWS = 500_000
 
