@@ -7,17 +7,15 @@ false and `12:30` is 750, and they have no bound on depth or on alias expansion.
 import re
 import sys
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any, NamedTuple
-
-import yaml
 
 from vault_tools.core.limits import MAX_PROPERTIES_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from vault_tools.markdown.inline import TAG_NAME, whole_link
 from vault_tools.markdown.link_syntax import repeated
 from vault_tools.markdown.note import Link, Locator, Note, Problem, Property, Quoting, Tag, record
 
-Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -33,6 +31,7 @@ _ITEMS = repeated(rf"\4-(?: ++{_WORDS_ONLY}|) *+\n", "+")
 _SIMPLE_ENTRY = re.compile(
     rf"(\w[\w-]{{0,99}}+):(?: ++({_WORDS_ONLY}) *+\n| *+\n((?=( *)-){_ITEMS})?)|(?s:.)"
 )
+_kind = attrgetter("__class__.__name__")  # of a parser's event
 
 
 class InvalidYaml(Exception):
@@ -68,13 +67,22 @@ def plain_value(source: str) -> Any:
     return float(source if number.lastgroup else source.replace(".", ""))
 
 
+def parser_class() -> Any:
+    import yaml  # It is slow to load, and most notes take the fast path.
+
+    return getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
 def load_yaml(source: str, unquoted: Callable[[str], Any] | None = None) -> Document:
     """`unquoted` says what an unquoted scalar means, if not what `plain_value` says."""
     if len(source) > MAX_PROPERTIES_CHARS:
         raise InvalidYaml(f"the block is longer than {MAX_PROPERTIES_CHARS:,} characters", 0)
+    if not unquoted and len(source) < MAX_YAML_VALUES and (simple := _load_simple(source)):
+        return simple
+    import yaml
+
     try:
-        simple = None if unquoted or len(source) >= MAX_YAML_VALUES else _load_simple(source)
-        return simple or _Builder(source, unquoted or plain_value).document()
+        return _Builder(source, unquoted or plain_value).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         if error.context_mark and (mark is None or mark.index >= len(source.rstrip())):
@@ -109,7 +117,7 @@ class _Builder:
     def __init__(self, source: str, unquoted: Callable[[str], Any]) -> None:
         self._source = source
         self._unquoted = unquoted
-        self._next: Any = Parser(source).get_event
+        self._next: Any = parser_class()(source).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._entries: list[tuple[str, int, int, int]] = []
         self._bracketed: list[Scalar] = []
@@ -120,19 +128,19 @@ class _Builder:
     def document(self) -> Document:
         self._next()
         value = None
-        if type(self._next()) is yaml.DocumentStartEvent:
+        if _kind(self._next()) == "DocumentStartEvent":
             value = self._value(self._next(), 0)
             self._next()
-            if type(extra := self._next()) is not yaml.StreamEndEvent:
+            if _kind(extra := self._next()) != "StreamEndEvent":
                 raise InvalidYaml("a second YAML document starts here", extra.start_mark.index)
         return Document(value, self._entries, self._bracketed)
 
     def _value(self, event: Any, depth: int) -> Any:
-        kind = type(event)
+        kind = _kind(event)
         before = self._count
         self._count += 1
         value: Any
-        if kind is yaml.ScalarEvent:
+        if kind == "ScalarEvent":
             value = event.value
             self._end = event.end_mark.index
             if not event.style and event.tag is None:
@@ -140,7 +148,7 @@ class _Builder:
             elif value.startswith(("[", "![")):
                 start = event.start_mark.index
                 self._bracketed.append(Scalar(self._key, value, event.style, start, self._end))
-        elif kind is yaml.AliasEvent:
+        elif kind == "AliasEvent":
             if event.anchor not in self._anchors:
                 raise InvalidYaml(f"*{event.anchor} names no anchor", event.start_mark.index)
             value, size = self._anchors[event.anchor]
@@ -152,19 +160,19 @@ class _Builder:
             value = self._collection(event, depth)
         if self._count > MAX_YAML_VALUES:
             raise InvalidYaml(f"more than {MAX_YAML_VALUES:,} values", event.start_mark.index)
-        if event.anchor and kind is not yaml.AliasEvent:
+        if event.anchor and kind != "AliasEvent":
             self._anchors[event.anchor] = value, self._count - before
         return value
 
     def _collection(self, opening: Any, depth: int) -> Any:
         collection: Any
-        if type(opening) is yaml.SequenceStartEvent:
+        if _kind(opening) == "SequenceStartEvent":
             collection = []
-            while type(event := self._next()) is not yaml.SequenceEndEvent:
+            while _kind(event := self._next()) != "SequenceEndEvent":
                 collection.append(self._value(event, depth + 1))
         else:
             collection = {}
-            while type(event := self._next()) is not yaml.MappingEndEvent:
+            while _kind(event := self._next()) != "MappingEndEvent":
                 self._entry(collection, event, depth)
         if opening.flow_style:
             start, self._end = opening.start_mark.index, event.end_mark.index
@@ -174,7 +182,7 @@ class _Builder:
         return collection
 
     def _entry(self, mapping: dict[str, Any], event: Any, depth: int) -> None:
-        simple = type(event) is yaml.ScalarEvent and not event.anchor
+        simple = _kind(event) == "ScalarEvent" and not event.anchor
         key = event.value if simple else str(self._value(event, depth + 1))
         if key in mapping:
             raise InvalidYaml(f'the key "{key}" stands twice', event.start_mark.index)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from vault_tools.markdown.front_matter import InvalidYaml, Parser, load_yaml, plain_value
+from vault_tools.markdown.front_matter import InvalidYaml, load_yaml, parser_class, plain_value
 from vault_tools.markdown.property_edits import double_quoted
 from vault_tools.markdown.splices import Splice, apply_splices
 
@@ -37,7 +37,7 @@ class Located(NamedTuple):
 def scalars(source: str) -> list[Located]:
     """In order. Raises `InvalidYaml`."""
     load_yaml(source)  # It holds the limits.
-    events: Iterator[Any] = yaml.parse(source, Parser)
+    events: Iterator[Any] = yaml.parse(source, parser_class())
     found: list[Located] = []
 
     def visit(event: Any, place: Place, is_key: bool, in_flow: bool) -> None:
