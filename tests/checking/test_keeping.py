@@ -83,6 +83,8 @@ def test_a_query_is_a_gate(make_vault):
     assert run(*gate, "--format", "github").stdout.startswith("::warning ")
     run(*gate, "--fail-on-rows", "--limit", "0", code=1)
     run(*gate, "--fail-on-rows", "--where", "owner")
+    make_vault({"G.base": base.replace("!owner", "file.hasTga('x')")})
+    assert "cannot pass" in run(*gate, "--fail-on-rows", code=2).stderr
 
 
 @pytest.mark.parametrize("value", ["boat, dock", "boat dock", '"#boat #dock"', '[a, "boat, dock"]'])

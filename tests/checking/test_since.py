@@ -61,6 +61,13 @@ def test_moves_of_each_kind_are_followed(vault, root):
     assert new(vault, start) == [("notes/Glazes.md", 1, "missing-file")]
 
 
+@pytest.mark.parametrize("link", ['<a href="../B.md">b</a>', "<img src='../B.md'>", "[b]: ../B.md"])
+def test_a_moved_note_is_known_though_its_other_links_were_rewritten(make_vault, link):
+    commit_all(root := make_vault({"n/N.md": f"[[Gone]]\n\n{link}\n", "B.md": ""}))
+    Vault(root).move("n/N", "deep/er/M")
+    assert new(Vault(root)) == []
+
+
 def test_the_new_one_of_two_alike_is_reported(make_vault):
     commit_all(root := make_vault({"A.md": "old [[Gone]]\n"}))
     make_vault({"A.md": "new [[Gone]]\nold [[Gone]]\n"})

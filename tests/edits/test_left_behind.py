@@ -49,6 +49,15 @@ def outcome(root, edit, path, text, newline="\n"):
     return after, [(each.kind, each.line) for each in result.left_behind]
 
 
+@pytest.mark.parametrize("text", ["| x | y |\n|-|-|\n| [[a x|label]] |", "[b](Work/sub/a x.md)"])
+def test_a_cards_slip_follows_a_move_as_a_notes_does(root, text):
+    write_files(root, {"Work/sub/a x.md": "", "N.md": text, "C.canvas": canvas(text)})
+    with Vault(root, live=True) as vault:
+        vault.move("a x", "Work/sub/b x")
+    moved = (root / "N.md").read_text()
+    assert "a x" not in moved and (root / "C.canvas").read_text() == canvas(moved)
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(
     ("edit", "path", "text"),
@@ -127,6 +136,10 @@ def test_what_is_certain_is_rewritten(root, edit, path, text, newline):
         ("folder", "T.base", base('file.inFolder("Work/" + x)'), "base", 2),
         ("folder", "T.md", '<%*\nawait tp.file.include("Work/P.md")\n%>', "script", 2),
         ("folder", "s.js", "\nmove(`/Work/${title}`)", "script", 2),
+        ("folder", "T.md", '---\nup: "[[Work/<% x %>]]"\n---\n', "template", 2),
+        ("folder", "vault-tools.toml", 'ignore_links = ["Work/"]', "setting", 1),
+        ("tag", "T.md", "<%* x %>\n---\ntags:\n\n- boat/<% x %>\n---\n", "template", 5),
+        ("tag", "N.md", f"````tabs\n{block('dataview', 'LIST FROM #boat')}````", "dataview", 3),
         ("folder", "T.md", "[[Work/{{date}}]]", "template", 1),
         ("folder", "N.md", block("tasks", "path includes Work"), "tasks", 2),
         ("folder", "N.md", block("query", "path:Work kiln"), "query", 2),

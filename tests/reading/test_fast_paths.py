@@ -1,13 +1,14 @@
 """A fast path must give the same `Note` as the full one."""
 
 import re
+from pathlib import Path
 from unittest import mock
 
 import pytest
 from hypothesis import given, settings, strategies as st
 
 from tests.turns.records import PIECES
-from vault_tools.markdown import blocks, front_matter, inline, references, regions, scanner
+from vault_tools.markdown import front_matter, inline, scanner
 
 STARTS = [
     *("", "a", "a", "- a", "- a", "# a", "###### ", "####### a", "- ", "-", "**a", "*a", "[[A]]"),
@@ -111,12 +112,12 @@ def test_any_list(lines):
     assert_same("\n".join(lines) + " [[A]]")
 
 
-@pytest.mark.parametrize("module", [blocks, front_matter, inline, references, regions, scanner])
-def test_patterns_suit_python_before_3_11_5(module):
+def test_patterns_suit_python_before_3_11_5():
     """There, a possessive group keeps what its failed round took, unless it ends in `(?!)`."""
-    patterns = [each.pattern for each in vars(module).values() if isinstance(each, re.Pattern)]
-    unguarded = re.compile(r"(?<!\\)(?<!\(\?!\))\)(?:[*+?]|{[\d,]+})\+")
-    assert patterns and not [*filter(unguarded.search, patterns)]
+    unguarded = re.compile(r"(?<![\\(])(?<!\(\?!\))\)(?:[*+?]|{+[\d,]+}+)\+")
+    sources = (file.read_text("utf-8") for file in Path(scanner.__file__).parents[1].rglob("*.py"))
+    lines = [line for text in sources if "import regex" not in text for line in text.splitlines()]
+    assert lines and not [x for x in lines if unguarded.search(x) and "`(?:pattern)*+`" not in x]
 
 
 @settings(max_examples=1000)

@@ -21,7 +21,7 @@ _LOG = ("--max-count=5000", "--topo-order", *_IDS_ONLY)
 _DIFF = ("--raw", "-z", "--no-abbrev", "--relative", "--ignore-submodules", "-M", "-l5000")
 # In SHA-1, and the start of that in SHA-256.
 _EMPTY_BLOBS = ("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dc")
-_LINK_PATH = re.compile(rb"(?<=\[\[)[^\]|#\n]*|(?<=\]\()[^)#\n]*|\r")
+_LINK_PATH = re.compile(rb"""\[\[[^\]|#\n]*|\]\([^)#\n]*|\]: \S*|(?:href|src)=["'][^"'#\n]*|\r""")
 
 
 class Difference(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from vault_tools.core.errors import warn
+from vault_tools.core.errors import VaultError, warn
 from vault_tools.core.wording import count
 from vault_tools.terminal import (
     format_option,
@@ -62,4 +62,6 @@ def query_command(
         print_lines([*(github_annotation(row, prefix) for row in rows), count(result.total, "row")])
     else:
         print_text(result.to_csv() if output_format == "csv" else result.to_markdown())
+    if fail_on_rows and result.warnings and not result.total:
+        raise VaultError("the gate cannot pass, as its query did not run cleanly; see the warning")
     click.get_current_context().exit(int(fail_on_rows and result.total > 0))

@@ -32,7 +32,7 @@ _SETTINGS = {
         *("templates_folder", "user_scripts_folder", "folder", "template"),
         *("startup_templates", "enabled_templates_hotkeys"),
     ),
-    SETTINGS_FILE: ("ignore",),
+    SETTINGS_FILE: ("ignore", "ignore_links"),
 }
 _NEVER_PATHS = ("tags", "aliases", "cssclasses")
 _PATH_KEY = re.compile(r"(?i)(?:folder|path|directory)s?\Z")

@@ -33,24 +33,23 @@ def text_cards(text: str) -> Iterator[JsonString]:
 
 def parse_canvas(text: str) -> Note:
     locate = Locator(text)
-    links: list[Link] = []
-    references: list[Link] = []
+    found: dict[str, list[Link]] = {"links": [], "references": [], "split_links": [], "slips": []}
     mentions: list[Mention] = []
     for card in _cards(text):
         if _kind(card) == "text" and (content := card.get("text")):
             inner = parse(content.text)
-            links += _placed(inner.links, text, content, locate)
-            references += _placed(inner.references, text, content, locate)
+            for kind, links in found.items():
+                links += _placed(getattr(inner, kind), text, content, locate)
             mentions += (each._replace(line=locate(content.span[0])[0]) for each in inner.mentions)
         key = {"file": "file", "group": "background"}.get(_kind(card), "")
         path, (start, end) = card.get(key, JsonString())
         if path:
             fragment = card.get("subpath", JsonString()).text.removeprefix("#")
             place = (*locate(start), start, end, 0, len(path))
-            links.append(Link("canvas", True, path, fragment, None, path, *place, quoting="json"))
-    return Note(
-        len(text), 0, {}, links=tuple(links), references=tuple(references), mentions=tuple(mentions)
-    )
+            link = Link("canvas", True, path, fragment, None, path, *place, quoting="json")
+            found["links"].append(link)
+    fields: dict[str, Any] = {kind: tuple(links) for kind, links in found.items()}
+    return Note(len(text), 0, {}, mentions=tuple(mentions), **fields)
 
 
 def subpath_spans(text: str) -> dict[int, tuple[int, int]]:

@@ -8,7 +8,7 @@ from vault_tools.markdown.note import Note
 
 _COMMENT = r"%%(?s:.*?)(?:%%|\Z)|<!--(?s:.*?)(?:-->|\Z)"
 _RULE = r"(?:-[ \t]*){3,}|(?:\*[ \t]*){3,}|(?:_[ \t]*){3,}"
-_TAGS = r"(?i:tags::?[ \t]*)?(?:#(?!\d+\b)[^\s#,.;:!?()\[\]]++[ \t,]*+)++"
+_TAGS = r"(?i:tags::?[ \t]*)?(?:#(?!\d+\b)[^\s#,.;:!?()\[\]]++[ \t,]*+|(?!))++"
 _END = r"[ \t]*(?=\r?\n|\Z)"
 _NEW_BLOCK = rf"\[[^\]\n]+\]:|%%|<!--|[-*+>] |```|(?:{_RULE}|{_TAGS}){_END}"
 _PIECE = re.compile(
@@ -20,7 +20,7 @@ _PIECE = re.compile(
     r"|(?:\r?\n[ \t]*)*\r?\n(?:\t| {2})[ \t]*\S[^\r\n]*)*"
     r"| {0,3}\[(?P<link>[^\[\]\n]+)\]:[ \t]*(?:\r?\n[ \t]+)?(?:<[^>\n]*>|\S+)"
     rf"""(?:\s+(?:"[^"\n]*"|'[^'\n]*'|\([^)\n]*\)))?{_END})"""
-    rf"|(?P<text>[ \t]*(?=\S)(?:{_COMMENT}|[^\r\n])++)"
+    rf"|(?P<text>[ \t]*(?=\S)(?:{_COMMENT}|[^\r\n]|(?!))++)"
 )
 _SETTINGS = re.compile(r"%%\s*([\w-]+:settings)\b")
 # Text above such a comment would be inside the part that some program rewrites.

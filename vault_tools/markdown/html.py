@@ -38,7 +38,7 @@ _TYPED_BRACKET = re.compile(rb"(?<!\\)\[")
 _TASK = re.compile(r"\[([^\[\]])\] ")
 # The parser starts an item that is indented by a tab in the line above.
 _BEFORE_MARKER = re.compile(rb"[\s>]*")
-_HTML_TAG = re.compile(r"""<(/?)([a-zA-Z][\w-]*+)((?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)>|<""")
+_HTML_TAG = re.compile(r"""<(/?)([a-zA-Z][\w-]*+)((?:[^<>"']|"[^"<]*+"|'[^'<]*+'|(?!))*+)>|<""")
 _NOT_DRAWN_TAGS = ("iframe", "video", "audio", "svg", "script", "style", "object", "embed", "form")
 _NOT_DRAWN_CODE = {"mermaid": "Mermaid diagram"} | dict.fromkeys(
     ("query", "dataview", "dataviewjs", "tasks"), "query"

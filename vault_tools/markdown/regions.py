@@ -7,12 +7,12 @@ from typing import NamedTuple
 from vault_tools.markdown.note import Note
 from vault_tools.markdown.spans import Code, span_around
 
-TAGS_ENTRY = re.compile(r"(?im)^tags:.*(?:\n[ \t-].*)*")
+TAGS_ENTRY = re.compile(r"(?im)^tags:.*(?:\n[\r\n]*[ \t-].*)*")
 _QUERY = re.compile(
     r"(?ms)(```+|~~~+)[ \t]*(base|query|tasks|dataview|datacore)([jt]sx?)?\b[^`\n]*\n"
     r".*?(?:^[ \t>]*\1|\Z)|`\$?=[^`\n]*`"
 )
-_ADMONITION = re.compile(r"[`~]+[ \t]*ad-")
+_CONTAINER = re.compile(r"[`~]+[ \t]*(?:ad-|(?:col|col-md|tabs)\s)")  # plugins that render Markdown
 _COMMAND = r"<%(?>.*?(?=<%|%>))%>"
 # Properties that a template has below its first commands, or between commands that print dashes.
 _HEAD = re.compile(rf"(?s)\ufeff?\s*(?:{_COMMAND}\s*)*?(?:<%\W*?)?---[^\n]*\n(.*?\n)(?:<%\W*?)?---")
@@ -34,7 +34,7 @@ def regions(text: str, note: Note) -> Iterator[Region]:
     code = Code(text, note.body_start)
     for query in _QUERY.finditer(text, note.body_start):
         outer = (span_around(code.spans, query.start()) or (None,))[0]
-        if outer is not None and (outer == query.start() or _ADMONITION.match(text, outer)):
+        if outer is not None and (outer == query.start() or _CONTAINER.match(text, outer)):
             kind = query[2] if query[2] in ("base", "query", "tasks") else "dataview"
             is_script = query[3] or query[2] == "datacore" or query[0].startswith("`$")
             yield Region(kind, text, *query.span(), outer == query.start() and not is_script)
@@ -49,7 +49,8 @@ def regions(text: str, note: Note) -> Iterator[Region]:
         yield Region("property", text, *tags.span())
     if "<%" in text:
         yield Region("template", text, note.body_start, len(text))
-    yield from (Region("template", text, k.start, k.end) for k in note.links if "{{" in k.path)
+    unfilled = (link for link in note.links if "{{" in link.path or "<%" in link.path)
+    yield from (Region("template", text, link.start, link.end) for link in unfilled)
     for field in _INLINE_FIELD.finditer(text, note.body_start) if "::" in text else ():
         if field.end() - 1 not in code:
             yield Region("dataview", text, *field.span())

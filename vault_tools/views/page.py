@@ -5,11 +5,8 @@ import gzip
 import hashlib
 import html
 import json
-import os
 import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,7 +15,7 @@ from typing import Any
 from vault_tools.core.clock import with_offset
 from vault_tools.core.errors import VaultError
 from vault_tools.core.findings import Finding
-from vault_tools.index.workers import _may_fork, _pipe
+from vault_tools.index.workers import meanwhile
 from vault_tools.vault.vault import Vault
 from vault_tools.views.contents import contents_of
 from vault_tools.views.search_index import search_index
@@ -41,7 +38,7 @@ _LARGEST_PLAIN = 3_000_000
 
 
 def as_page(vault: Vault, selection: Selection, findings: list[Finding]) -> str:
-    with _meanwhile(lambda: _json(search_index(selection, vault.indexing.language))) as wait:
+    with meanwhile(lambda: _json(search_index(selection, vault.indexing.language))) as wait:
         index, records = contents_of(vault, selection, findings)
         bundles = dict(_bundles(records))
         texts, words = [_json({**index, "bundles": list(bundles)}), *bundles.values()], wait()
@@ -59,35 +56,6 @@ def as_page(vault: Vault, selection: Selection, findings: list[Finding]) -> str:
         "script": script,
     }
     return re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], _asset("page.html"))
-
-
-@contextmanager
-def _meanwhile(work: Callable[[], str]) -> Iterator[Callable[[], str]]:
-    """Start work in a fork where that is safe, which saves a quarter of a large page's time.
-
-    Gives a function that waits for the result, or does the work here if no fork has done it.
-    """
-
-    def wait() -> str:
-        sent = results.read()
-        return sent[:-1].decode() if sent.endswith(b"\0") else work()
-
-    (results, to_results), child = _pipe(), 0
-    with to_results, suppress(OSError):
-        if sys.platform == "linux" and _may_fork() and not (child := os.fork()):
-            try:
-                results.close()
-                to_results.write(work().encode(errors="replace") + b"\0")
-                to_results.flush()
-            finally:
-                os._exit(0)  # Never back into the caller's program.
-    try:
-        yield wait
-    finally:
-        results.close()
-        if child:
-            with suppress(ChildProcessError):  # The caller may have the system reap its children.
-                os.waitpid(child, 0)
 
 
 def _json(value: object) -> str:

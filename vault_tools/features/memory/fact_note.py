@@ -55,7 +55,7 @@ _STRUCK = re.compile(r"~~(.*)~~\.?(?:\s*\(.*\))?", re.DOTALL)
 # An item that nobody has edited needs no parser, which takes 20 times as long.
 _AS_WRITTEN = re.compile(
     rf"(?m)^- (?!\d+[.)])((?:~~)?[^\W_][^\n\0]*(?<=\S)) \^({KIND}-[0-9]+)\r?\n"
-    rf"((?:  - \*\*(?:{'|'.join(_LABELS.values())}):\*\*(?!.*\s\^) \S[^\n\0]*\n)++)"
+    rf"((?:  - \*\*(?:{'|'.join(_LABELS.values())}):\*\*(?!.*\s\^) \S[^\n\0]*\n|(?!))++)"
     r"(?=- [\w~]|\s*\Z)"
 )
 # As a phone or a word processor leaves it: another dash, or spaces that do not break.

@@ -31,7 +31,7 @@ _LETTER = rf"(?:{_BASE}|{_ACCENT})"
 _CHARACTER = re.compile(rf"([{UNSPACED}]|{_BASE})({_ACCENT}*)")
 _WORD = re.compile(rf"[{UNSPACED}]|{_BASE}{_LETTER}*")
 _EDGE = f"(?:(?<!{_LETTER})|(?!{_LETTER}))"
-_GAP = rf"(?:(?!{_LETTER})[^{UNSPACED}{BARRIER}])*+"
+_GAP = rf"(?:(?!{_LETTER})[^{UNSPACED}{BARRIER}]|(?!))*+"
 # In a sealed phrase, each of these stands for any character of its kind.
 _WILDCARDS = {"0": r"\d", "字": f"[{UNSPACED}]", "a": _BASE}
 # A number this long is a phone's or a card's, and may be grouped in any way.

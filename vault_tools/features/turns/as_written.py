@@ -19,7 +19,7 @@ from vault_tools.markdown.property_values import PropertyReader
 _TEXT = r"(?: .*)?\n"
 # A line that starts no block of its own, and has no label in bold.
 _PROSE = r"(?![\s*#>|`~<=+_-]|\d+[.)]).*\n"
-_CELL = r" (?:[^|\n\\]|\\.)*+\|"
+_CELL = r" (?:[^|\n\\]|\\.|(?!))*+\|"
 _SCORE = r"(?:0\.\d++|1\.0++)"
 _FLAG = r"(?:true|false)"
 _CLAIM = (
@@ -31,8 +31,8 @@ _CALL = (
     r"- `[\w./:-]+` → (?:SUCCESS|FAILED)(?: \(Goal: .*\))?\n"
     rf"(?:  - \*\*Result:\*\*{_TEXT}|\n> \[!tool-result\]- Result\n<fence>\n?)?"
     rf"(?:  - \*\*Error:\*\*{_TEXT}|\n?> \[!tool-error\]- Error\n<fence>\n?)?"
-).replace("<fence>", r"> ```(?:text|json)\n(?:>(?!.*```).*\n)++> ```\n(?=\n)")
-_NUMBERED = rf"(?:- (?:\*\*\[\d+\]\*\*|\[\d+\]){_TEXT})++"
+).replace("<fence>", r"> ```(?:text|json)\n(?:>(?!.*```).*\n|(?!))++> ```\n(?=\n)")
+_NUMBERED = rf"(?:- (?:\*\*\[\d+\]\*\*|\[\d+\]){_TEXT}|(?!))++"
 
 
 def _line(label: str, value: str = "") -> str:
@@ -41,7 +41,7 @@ def _line(label: str, value: str = "") -> str:
 
 def _table(title: str, columns: str, row: str) -> str:
     header = rf"\| {columns.replace(',', ' [|] ')} \|\n(?:\|-++){{{columns.count(',') + 1}}}\|\n"
-    return rf"{title}\n\n?{header}(?:\|{row}\n)++"
+    return rf"{title}\n\n?{header}(?:\|{row}\n|(?!))++"
 
 
 def _blocks(*blocks: str) -> str:
@@ -52,7 +52,7 @@ def _blocks(*blocks: str) -> str:
 @cache
 def _phase(rank: int, plain: bool) -> re.Pattern[str]:
     reasoning = _line("Reasoning")
-    response = rf"(?:{_PROSE})++" if plain else r"(?:>(?! ?\[!).*\n)++"
+    response = rf"(?:{_PROSE}|(?!))++" if plain else r"(?:>(?! ?\[!).*\n|(?!))++"
     claims = _table(
         r"\*\*Claims Extracted:\*\*",
         "Claim,Confidence,Source,TTL",
@@ -89,21 +89,22 @@ def _phase(rank: int, plain: bool) -> re.Pattern[str]:
                 rf"{_CELL * 2} (?:pending|in_progress|completed|blocked|failed) \|{_CELL}",
             ),
             rf"### Current Focus\n(?:{_PROSE})?",
-            rf"### Tool Requests\n(?:- {_line('Tool')}  {_line('Args')}(?:  {_line('Goal')})?)++",
+            r"### Tool Requests\n"
+            rf"(?:- {_line('Tool')}  {_line('Args')}(?:  {_line('Goal')})?|(?!))++",
             r"### Route To\n(?:coordinator|synthesis|clarify)\n",
         ),
         rf"(?:### Iteration \d+\n{_line('Action')}{reasoning}\n+"
         + _blocks(
             rf"\*\*Tools Called:\*\*\n(?:{_CALL})+",
-            claims if plain else rf"\*\*Claims Extracted:\*\*\n(?:{_CLAIM})++",
+            claims if plain else rf"\*\*Claims Extracted:\*\*\n(?:{_CLAIM}|(?!))++",
             _line("Progress"),
         )
-        + ")*+",
+        + "|(?!))*+",
         rf"\*\*Response Preview:\*\*\n{response}\n+"
         + _blocks(
             rf"\*\*Full Response:\*\*\n{response}",
             rf"\*\*Citations:\*\*\n{_NUMBERED}",
-            rf"\*\*Validation Checklist:\*\*\n(?:- \[[x ]\]{_TEXT})++",
+            rf"\*\*Validation Checklist:\*\*\n(?:- \[[x ]\]{_TEXT}|(?!))++",
         ),
         _line("Decision", "APPROVE|REVISE|RETRY|FAIL")
         + rf"{_line('Confidence', _SCORE)}\n+"
@@ -114,7 +115,7 @@ def _phase(rank: int, plain: bool) -> re.Pattern[str]:
                 "Goal,Addressed,Quality,Notes",
                 rf"{_CELL} [✓✗] \| {_SCORE} \|{_CELL}",
             ),
-            rf"### Issues\n(?:- {_PROSE})++",
+            rf"### Issues\n(?:- {_PROSE}|(?!))++",
             rf"### Revision Hints\n(?:{_PROSE})?",
             _line("Overall Quality", _SCORE),
         ),
@@ -132,11 +133,12 @@ def _research() -> re.Pattern[str]:
         rf"\n*# Research Document\n{_line('Turn')}{_line('Session')}{_line('Query')}\n"
         rf"## Metadata\n- {_line('Topic')}- {_line('Intent')}- {_line('Created')}"
         rf"(?:- {labels[0]}(?:- {labels[1]})?|- {labels[1]}(?:- {labels[0]})?)?\n"
-        rf"## Evergreen Knowledge\n{opening}(?:{fact})*+\n*"
-        rf"## Time-Sensitive Data\n{opening}(?:{fact}  - {expires})*+\n*"
-        rf"(?:### Current Listings\n\n(?:{expires}\n\|.*\|\n(?:\|-++)++\|\n(?:\|.*\|\n)++\n"
-        r"\^listings-\d+\n\n)++)?"
-        r"## Linked From\n(?:- \[.*\]\]\n)*+\n*"
+        rf"## Evergreen Knowledge\n{opening}(?:{fact}|(?!))*+\n*"
+        rf"## Time-Sensitive Data\n{opening}(?:{fact}  - {expires}|(?!))*+\n*"
+        rf"(?:### Current Listings\n\n(?:{expires}\n"
+        r"\|.*\|\n(?:\|-++|(?!))++\|\n(?:\|.*\|\n|(?!))++\n"
+        r"\^listings-\d+\n\n|(?!))++)?"
+        r"## Linked From\n(?:- \[.*\]\]\n|(?!))*+\n*"
     )
 
 

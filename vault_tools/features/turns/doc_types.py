@@ -25,7 +25,7 @@ QUERY, REFLECTION, GATHERED, PLAN, EXECUTION, SYNTHESIS, VALIDATION = range(7)
 _ITERATION = re.compile(r"Iteration\s*(-?[0-9]+)", re.IGNORECASE)
 _PLAIN_ORIGINAL = re.compile(r"\*\*Original:\*\* ?(.*?)\s*(?:^\*\*Resolved:\*\*|\Z)", re.S | re.M)
 # As the writer leaves a query of one line. It spares each write a parse.
-_USUAL_ORIGINAL = re.compile(r"\n*\*\*Original:\*\* ((?:[^%\0\r\n]|%(?!%))++)(?:\n\n|\Z)")
+_USUAL_ORIGINAL = re.compile(r"\n*\*\*Original:\*\* ((?:[^%\0\r\n]|%(?!%)|(?!))++)(?:\n\n|\Z)")
 # A row of the gathered context, in which `Memory.record` keeps a system or developer message.
 _SYSTEM_ROW = re.compile(r"(?im)^\|[ \t]*(?:system|developer) (?:message|attachment|citations)\b.*")
 _TURN_FOLDER = "**/users/*/turns/turn_*"

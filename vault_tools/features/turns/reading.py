@@ -84,7 +84,7 @@ def _read(text: str, note: Note, section: Section, sources: Sources) -> tuple[An
         return records, problems
     own = body(start, section.end)
     # An emptied section says no more than an absent one. A person's own may follow it.
-    if re.fullmatch(r"(?:\s|## .*)*+", text[start : section.end]):
+    if re.fullmatch(r"(?:\s|## .*|(?!))*+", text[start : section.end]):
         return form.build(own, form.values(own)).value, []
     if section.rank == QUERY:
         if original_query(text, note) is None:

@@ -21,7 +21,7 @@ _INJECTED = re.compile(
     r"(?s)(?<!`)<(remembered|system-reminder|task-notification|ide_\w+|local-command-\w+"
     r"|command-(?:message|contents)|bash-(?:input|stdout|stderr)|[a-z-]+-hook|teammate-message"
     r"|environment_context|user_instructions|turn_aborted|user_shell_command|oai-mem-citation"
-    r"|subagent_notification|hook_prompt)(?: [^<>]*)?>(?:[^<]++|<(?!/?\1>))*+</\1>"
+    r"|subagent_notification|hook_prompt)(?: [^<>]*)?>(?:[^<]++|<(?!/?\1>)|(?!))*+</\1>"
     r"|\A(?:\[Request interrupted|This session is being continued|# AGENTS\.md instructions"
     r"|Caveat: The messages below were generated).*"
     r"|\A# (?:Context from my IDE setup|Files mentioned by the user):.*?## My request for Codex:"
