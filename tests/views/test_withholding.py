@@ -102,6 +102,20 @@ def test_system_prompts_are_left_out(make_vault, kind):
         assert '<p data-line=\\"8\\">after' in text
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "> [!system]\n> one\nhushed\n> hushed\n\nshown",
+        "> [!system]\n> hushed\n## shown",
+        "> [!note]\n> > [!system]\n> > hushed\n>\n> shown",
+        "- item\n\t> [!system]\n\t> hushed\n- shown",
+    ],
+)
+def test_a_system_prompt_is_left_out_however_it_is_quoted(make_vault, typed):
+    text = export_graph(make_vault({"A.md": typed}), "html")
+    assert "hushed" not in text and "shown" in data_of(text)[1][0]["html"]
+
+
 @every_format
 @pytest.mark.parametrize("comment", ["%%\n{}\n%%", "<!--\n{}\n-->", "> %%\n> {}\n> %%", "%%\n{}"])
 def test_no_text_of_a_comment_is_in_the_file(make_vault, kind, comment):

@@ -21,7 +21,11 @@ from vault_tools.storage.git import Git, GitError, repository_of
 from vault_tools.vault.vault import Vault
 
 NO_PROMPT = "*A system prompt is left out.*"
-_SYSTEM_CALLOUT = re.compile(r"(?im)^ {0,3}>[ \t]*\[!system[\]|].*(?:\n[ \t]*>.*)*")
+# A callout may stand in a list or quote, and goes on in a line that starts no block of its own.
+_GOES_ON = r"[ \t>]*+(?!#+ |[-*+] |\d+[.)] |```|\^|<!--)\S"
+_SYSTEM_CALLOUT = re.compile(
+    rf"(?im)^[ \t]*+((?:>[ \t]*+)*)(>[ \t]*\[!system[\]|].*(?:\n(?:[ \t]*+\1>|{_GOES_ON}).*)*)"
+)
 _CARD_TEXT = re.compile(r'("text"\s*:\s*)("(?:[^"\\]|\\.)*")')
 _REST_OF_LINE = re.compile(r" *(?=\n(?!\s*\^))")  # An id below would pass to another block.
 _COMMENT_MARKS = re.compile(r"(?s)(%%|<!--)(.*?)(%%|-->)?")
@@ -120,7 +124,7 @@ def _prompt_cuts(text: str, note: Note, doc_type: DocType | None) -> list[Splice
     spans = {*find(text, note)} if find else set()
     if "[!" in text and (callouts := [*_SYSTEM_CALLOUT.finditer(text, note.body_start)]):
         code = Code(text)
-        spans.update(callout.span() for callout in callouts if callout.start() not in code)
+        spans.update(callout.span(2) for callout in callouts if callout.start(2) not in code)
     cuts: list[Splice] = []
     for start, end in sorted(spans):
         if cuts and start < cuts[-1].end:
