@@ -206,7 +206,7 @@ class _Writer:
             if (language := "".join(info.split()[:1])) == "base":
                 self._out.append(f"<div{at}>{self._renderer.base(code)}</div>")
             else:
-                what = _NOT_DRAWN_CODE.get(language)
+                what = _NOT_DRAWN_CODE.get(language.lower())
                 remark = sanitising.not_drawn(what) if what else ""
                 self._out.append(f'<pre{at} tabindex="0">{remark}<code>{escape(code)}</code></pre>')
         elif name == "HtmlBlock":

@@ -38,7 +38,7 @@ class Source:
         self._enclosing: set[int] = set()  # the marks that stand for a destination alone
         splices = [(start, end, "") for start, end in ((0, note.body_start), *comments)]
         splices += ((b.id_start - 1, b.id_start + len(b.id), "") for b in note.blocks)
-        for start, link in (*links, *((k.start, k) for k in note.references if k.is_html)):
+        for start, link in (*links, *((k.start, k) for k in note.references if k.is_bare)):
             if start < note.body_start or visible[start] == HIDDEN:
                 continue
             end = link.end
