@@ -277,6 +277,42 @@ def test_a_result_marks_whole_words_and_opens_at_the_block_with_most(reader, pag
     assert reader.marked == "The refund policy is kind."
 
 
+def test_a_result_says_that_its_fact_has_ended(reader, page):
+    reader.go(page, "#files")
+    shown = "all('#found .context').map((a) => a.textContent)"
+    found = reader.visit_all([search("Lisbon"), search("Lisbon likes")], shown)
+    assert found == [["EndedIs in Lisbon"], ["Likes trams"]]
+
+
+def test_a_conversation_is_ranked_by_what_was_said(reader, make_vault):
+    root = make_vault({"Home.md": ""})
+    talks = {
+        "a": said("Any race today?", "None.") + said("And charity?", "None."),
+        "b": said("Hello", "Hello") + said("What did I do?", "You ran a race for charity."),
+    }
+    for thread, messages in talks.items():
+        Memory("ann", root).record(messages, thread=thread)
+    Memory("ann", root).record(said("Hi", "Hi"), thread="journey", title="Tram notes")
+    queries = ["charity race", "tram", "journey"]
+    reader.load(page_of(root, "talks"))
+    first = reader.visit_all([*map(search, queries)], f"{FOUND}[0]")
+    assert first == [Vault(root).search(query)[0].path for query in queries]
+    reader.go(reader.file, search("today"))
+    assert reader.texts("#found .context")[0].endswith("Any race today?")
+
+
+def test_a_long_query_counts_the_words_that_the_command_counts(reader, make_vault):
+    rare = [f"w{number}" for number in range(12)]
+    notes = {"Rare.md": " ".join(rare), "Twice.md": "clay", "Again.md": "clay"}
+    root = make_vault({**notes, "Many.md": "# pot\n" * 10_001})
+    queries = [" ".join(words) for words in ([*rare, "clay"], [*rare[:5], "pot"], ["w0", "pot"])]
+    wanted = [["Rare.md"], ["Rare.md"], ["Rare.md", "Many.md"]]
+    hits = (Vault(root).search(query, limit=3) for query in queries)
+    assert [[*dict.fromkeys(hit.path for hit in each)] for each in hits] == wanted
+    reader.load(page_of(root, "long"), "#files")
+    assert reader.visit_all([*map(search, queries)], FOUND) == wanted
+
+
 def test_a_vault_in_another_language_is_searched_by_its_stems(reader, make_vault):
     notes = {"vault-tools.toml": 'language = "german"', "A.md": "Die Häuser", "B.md": "Der Hut"}
     reader.load(page_of(make_vault(notes), "german"), search("Hauses"))

@@ -7,6 +7,13 @@ const TITLED = 1.5;
 const COPY = 0.25;
 // What a word such as "during" counts for. It makes a match only if the query has no other.
 const COMMON = 0.2;
+// Of a long query only the rarest words count, and one in many sections only among the few rarest.
+const MOST_WORDS = 12;
+const [MANY_SECTIONS, FEW_WORDS] = [10000, 5];
+
+function rarity(holding, total) {
+  return Math.log(1 + (total - holding + 0.5) / (holding + 0.5));
+}
 
 function timesIn(text, word) {
   let times = 0;
@@ -35,8 +42,8 @@ class Scorer {
       if (times && admits(section))
         found.set(section, times / (times + 0.3 + (0.9 * this.lengths[at]) / this.usualLength));
     }
-    const rarity = Math.log(1 + (this.sections.length - found.size + 0.5) / (found.size + 0.5));
-    for (const [section, strength] of found) found.set(section, rarity * strength);
+    const worth = rarity(found.size, this.sections.length);
+    for (const [section, strength] of found) found.set(section, worth * strength);
     return found;
   }
 }
@@ -56,9 +63,22 @@ export class Ranking {
     this.labels = new Scorer(this.sections, LABEL_WEIGHTS);
   }
 
+  // The terms that count. As `_telling_words` in retrieval/ranking.py.
+  chosen(terms, worth) {
+    const count = (term) => this.text.scores(term).size;
+    const byRarity = (term) => -worth(term) * rarity(count(term), this.sections.length);
+    const rarest = d3.sort(terms.filter(count), byRarity).slice(0, MOST_WORDS);
+    const isMinor = (term) =>
+      worth(term) < d3.max(terms, worth) || rarest.indexOf(term) >= FEW_WORDS;
+    const isKept = (term) =>
+      rarest.includes(term) && !(count(term) > MANY_SECTIONS && isMinor(term));
+    return terms.filter((term) => !count(term) || isKept(term));
+  }
+
   // The best section of each note that has every phrase, or else any word. The best come first.
   rank({ words, phrases, common }) {
-    const terms = [...new Set([...phrases, ...words])];
+    const worth = (term) => (common.includes(term) ? COMMON : 1);
+    const terms = this.chosen([...new Set([...phrases, ...words])], worth);
     const inText = terms.map((term) => this.text.scores(term));
     const inLabels = terms.map((term) => this.labels.scores(term, ({ weight }) => weight === 1));
     const has = (section, names, term) => names.some((name) => section[name].includes(term));
@@ -68,9 +88,8 @@ export class Ranking {
       (telling.length ? telling : terms).some((term) => has(section, this.own, term));
     const totals = new Map();
     for (const [at, term] of terms.entries()) {
-      const worth = telling.includes(term) ? 1 : COMMON;
       for (const [section, score] of [...inText[at], ...inLabels[at]])
-        totals.set(section, worth * score + (totals.get(section) ?? 0));
+        totals.set(section, worth(term) * score + (totals.get(section) ?? 0));
     }
     const scoreOf = (section) =>
       (totals.get(section) ?? 0) *

@@ -1,7 +1,7 @@
 // Lists the notes that fit a query, each with the block that fits it best.
 
 import { counted, element, longList, quiet, sheet } from "./dom.js";
-import { bodyOf } from "./embeds.js";
+import { bodyOf, stateBadge } from "./embeds.js";
 import { Ranking } from "./ranking.js";
 import { Analyser, plainLetters } from "./terms.js";
 import { fileLink, filesNamed, placeUrl, recordOf, searchIndex, vault } from "./vault.js";
@@ -53,14 +53,15 @@ function blocksOf(analyser, record) {
     letters: analyser.encode(text),
     isHeading: /^H\d$/.test(block.tagName),
     isProperty: Boolean(block.closest(".properties")),
+    isEnded: Boolean(block.closest("[data-state=ended]")),
   }));
 }
 
 // The one with most of the terms. Of equals, the first from the best section on.
 function bestBlock(analyser, { record, section }, terms) {
-  const worth = ({ line, letters, isProperty }) => {
+  const worth = ({ line, letters, isProperty, isEnded }) => {
     const held = d3.sum(terms, (term) => letters.includes(term));
-    return 4 * held + 2 * !isProperty + (line >= section.line);
+    return 4 * held + 2 * !(isProperty || isEnded) + (line >= section.line);
   };
   record.searched ??= blocksOf(analyser, record);
   return d3.greatest(record.searched, worth);
@@ -97,12 +98,15 @@ function resultRow(analyser, result, terms) {
   const fragment = block && terms.length ? `line=${block.line}` : "";
   const isNamed = terms.every((term) => section.names.includes(term));
   const context = { className: "context", href: placeUrl(file.path, fragment) };
-  const below = block?.isHeading && result.record.searched.find(({ line }) => line > block.line);
+  // Below an exchange's heading stands only its speaker's name.
+  const below =
+    !file.at && block?.isHeading && result.record.searched.find(({ line }) => line > block.line);
   const text = below ? `${block.text} · ${below.text}` : block?.text;
   return [
     fileLink(file.path, isNamed && !file.question ? "" : fragment),
     !file.question && quiet(` ${file.path}`),
-    text && element("a", context, snippetOf(analyser, text, terms)),
+    text &&
+      element("a", context, block.isEnded && stateBadge("ended"), snippetOf(analyser, text, terms)),
   ];
 }
 

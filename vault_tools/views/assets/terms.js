@@ -16,7 +16,7 @@ const RESPELT = [
   [/^us(?:e[ds]?|ing|eful)$/, "use0"],
 ];
 // Within a sentence, "Will" and "US" are names.
-const CAPITALISED = /(?<=[a-z,] )[A-Z][A-Za-z]+/g;
+const CAPITALISED = /(?<=[a-z,] )[A-Z][A-Za-z]+|\bWill(?=['’]s\b|\W*$)/g;
 const LONGEST_ENDING = 6;
 
 export function plainLetters(text) {
