@@ -17,6 +17,8 @@ from vault_tools import (
     Memory,
     NotFoundError,
     ResearchManager,
+    Scope,
+    StepRunner,
     TurnManager,
     Vault,
     VaultError,
@@ -263,6 +265,77 @@ def test_text_that_is_left_only_in_a_cache_goes(make_vault, root, ann):
     (root / "users/ann/Diary.md").unlink()
     ann.forget("Zorblat")
     assert traces(root) == []
+
+
+def is_cached(text):
+    return any(text.encode() in data for data in everything_in(cache()).values())
+
+
+def echo(messages, model):
+    return messages[0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [("Dr McAdoo", "mcadoo"), ("Dr McAdoo", '"McAdoo",'), ("4111 1111 1111", "411111111111")],
+)
+def test_a_cache_loses_a_deleted_notes_text_however_it_is_typed(make_vault, root, ann, said, text):
+    make_vault({"users/ann/Diary.md": said})
+    assert ann.recall(said)
+    (root / "users/ann/Diary.md").unlink()
+    ann.forget(text)
+    assert not is_cached(said)
+
+
+def test_everything_clears_the_shared_caches_of_a_folder_that_was_deleted(make_vault, root, ann):
+    assert Vault(make_vault({"users/ann/Diary.md": "Saw Zorblat"})).search("Zorblat")
+    shutil.rmtree(root / "users/ann")
+    ann.forget(everything=True)
+    assert not is_cached("Zorblat")
+
+
+@pytest.mark.parametrize("call", [{"text": "zorblat"}, {"everything": True}])
+def test_a_step_goes_whose_text_no_note_of_the_users_has(make_vault, root, ann, call):
+    make_vault({"Contexts/S.md": "## One\n@cache 1h\nAbout {{q}}", "Towns.md": "Zorblat"})
+    StepRunner(Vault(root, scope=Scope(user="ann")), echo).run("S", {"q": "Zorblat"})
+    ann.forget(**call)
+    assert not is_cached("About Zorblat")
+
+
+def test_a_shared_step_goes_that_read_the_user_through_other_steps(make_vault, root, ann):
+    steps = "## A\n@input users/{{u}}/facts.md\n@model none\n## B\n@input A\n@model none\n"
+    make_vault({"Contexts/S.md": steps + "## C\n@input B\n@cache 1h\nOf {{u}}"})
+    for name, fact in {"ann": "Sees Zorblat", "bob": "Likes tea"}.items():
+        Memory(name, root).remember(fact)
+        StepRunner(root, echo).run("S", {"u": name})
+    ann.forget(everything=True)
+    assert not is_cached("Zorblat")
+    assert StepRunner(root, echo).run("S", {"u": "bob"}).steps[-1].cached
+
+
+@pytest.mark.parametrize("what", ["thread", "trashed thread", "turn", "fact"])
+def test_a_trashed_copy_is_known_by_its_thread_or_an_id(make_vault, root, ann, what):
+    said = [{"role": "user", "content": "Who?"}, {"role": "assistant", "content": "Zorblat"}]
+    (turn,), fact = ann.record(said, thread="t"), ann.remember("Zorblat").address
+    ann.record([{"role": "user", "content": "Other"}], thread="u")
+    note = root / (fact if what == "fact" else turn).partition("#")[0]
+    other = root / ann.threads()[0].path
+    stay = {f".trash/{other.name}": other.read_text(), ".trash/users/ann/Own.md": f"[[{turn}]]"}
+    make_vault({f".trash/{note.name}": note.read_text()} | stay)
+    if what == "trashed thread":
+        note.unlink()
+    call = {"turn": {"turn": turn}, "fact": {"address": fact}}.get(what, {"thread": "t"})
+    removed = ann.forget(**call).removed
+    assert [path for path in removed if path.startswith(".trash")] == [f".trash/{note.name}"]
+
+
+def test_no_title_or_address_has_the_text_of_an_interrupted_forget(root, ann):
+    for question in ("About Zorblat", "About tea"):
+        ann.record([{"role": "user", "content": question}, ("assistant", "Yes")], thread="t")
+    killed(root, lambda: ann.forget("Zorblat"))
+    assert "Zorblat" not in repr((ann.threads(), ann.recall("tea"), ann.context("tea")))
+    ann.remember("Likes tea")
+    assert [each.title for each in ann.threads()] == ["About tea"]
 
 
 def test_the_cache_of_a_vault_that_was_renamed(root, ann, tmp_path):

@@ -1,18 +1,22 @@
 """Takes one user's forgotten text out of the cache folder, and leaves other users' indexes."""
 
 import mmap
+import re
 import shutil
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
 from vault_tools.core.paths import USERS_FOLDER
-from vault_tools.features.prompts.step_cache import scrub_steps
+from vault_tools.features.memory.removal import Request
+from vault_tools.features.prompts.step_cache import StepCache, scrub_steps
 from vault_tools.index.cache import former_cache_folders, scrub_scans
 from vault_tools.index.text import scrub_search_index
 from vault_tools.index.view import View
 from vault_tools.storage.state import cache_folder, mark_erasure, owner_key
 from vault_tools.vault.vault import Vault
+
+_SHARED = ("index.sqlite", "search.sqlite", "steps.sqlite")
 
 
 def clear_caches(
@@ -43,26 +47,35 @@ def clear_caches(
         shutil.rmtree(former)
 
 
-def caches_hold(root: Path, folder: str, text: str | None, *, shared: bool) -> bool:
+def caches_hold(request: Request, text: str | None, *, shared: bool) -> bool:
     """Whether the user's caches, or the `shared` ones, have a text that no note has any more.
 
-    With no text, whether the user has any cache.
+    With no text, whether any cache is the user's or names a file of theirs.
     """
-    own = f"*-{owner_key(folder)}-*"
+    root, folder = request.root, request.folder
+    if any(
+        text is None or request.is_in(e.content) for e in StepCache(root, request.user).entries()
+    ):
+        return True
     places = [cache_folder(root), *former_cache_folders(root, folder)]
-    patterns = (own, "index.sqlite", "search.sqlite", "steps.sqlite") if shared else (own,)
-    files = [file for place in places for pattern in patterns for file in place.glob(pattern)]
-    return any(text is None or _has(file, text) for file in files)
+    own = [file for place in places for file in place.glob(f"*-{owner_key(folder)}-*")]
+    others = [place / name for place in places for name in _SHARED if shared]
+    sign = _sign_of(text) if text else re.escape(f"{folder}/")
+    return bool(own and text is None) or any(_has(file, sign) for file in own + others)
 
 
-def _has(file: Path, text: str) -> bool:
-    word = max(text.split(), key=len)
-    spellings = word, word.lower(), word.capitalize(), word.upper()
-    forms = {each.encode(errors="replace") for each in spellings}
+def _sign_of(text: str) -> str:
+    """A pattern for the longest word, in any letter case and with its digits grouped in any way."""
+    word = max(re.findall(r"[^\W_]+", text) or [text], key=len)
+    spellings = ("|".join(map(re.escape, sorted({c.lower(), c.upper()}))) for c in word)
+    return ("[ .,/-]{0,3}" if word.isdecimal() else "").join(f"(?:{each})" for each in spellings)
+
+
+def _has(file: Path, pattern: str) -> bool:
     with (
         suppress(OSError, ValueError),
         open(file, "rb") as stream,
         mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data,
     ):
-        return any(data.find(form) >= 0 for form in forms)
+        return bool(re.search(pattern.encode(errors="replace"), data))
     return False

@@ -17,6 +17,7 @@ from vault_tools.core.paths import (
     inside_path,
     is_hidden,
     is_note,
+    name_of,
     require_own_folder,
     user_folder,
     user_of,
@@ -65,11 +66,16 @@ class Forgotten(NamedTuple):
 
 
 def forget(
-    vault: Vault, user: str, text: str | None, addresses: list[str], dry_run: bool, whole: bool
+    vault: Vault,
+    user: str,
+    text: str | None,
+    addresses: list[str],
+    dry_run: bool,
+    thread: str | None,
 ) -> Forgotten:
     """Erase a text or what stands at some addresses; with neither, all that is the user's.
 
-    With `whole`, the addresses are the paths of notes that go with all that is in them.
+    With the key of a `thread`, the addresses are the paths of its notes, which go whole.
     """
     (vault.scope or Scope()).guard(f"{user_folder(user)}/", False)
     require_own_folder(vault.root, user, writing=False)
@@ -80,15 +86,14 @@ def forget(
         if not dry_run and (vault.root / _MARKER).exists():
             vault.recover()
         request = Request(vault, user, user_folder(user), phrase)
-        request.addresses = addresses
-        if addresses and not whole:
+        request.addresses, request.thread = addresses, thread
+        if addresses and not thread:
             _locate(request, *addresses)
         # All is read before the lock is taken, so that other writers do not wait for that.
         plan = _Plan(request)
         holders, near = plan.holders(), plan.near(phrase) if phrase else {}
-        shared = bool(text and not holders)
-        is_cached = partial(caches_hold, vault.root, request.folder, text, shared=shared)
-        if not dry_run and (addresses or plan.finds_any() or is_cached()):
+        is_cached = partial(caches_hold, request, text, shared=not (text and holders))
+        if not dry_run and (addresses or plan.finds_any() or (not thread and is_cached())):
             plan = _carry_out(request, holders if len(holders) <= _MOST_EVICTED else ())
     except OSError as error:
         raise DocumentIOError(
@@ -196,7 +201,7 @@ def finish(root: Path) -> None:
         request = Request(Vault(root, scope=scope), saved["user"], user_folder(saved["user"]))
         request.phrase = saved["phrase"] and Phrase(**saved["phrase"])
         request.sought = saved["sought"] and Phrase(**saved["sought"])
-        request.addresses = [*saved["addresses"]]
+        request.addresses, request.thread = [*saved["addresses"]], saved.get("thread")
         request.only = None if saved["only"] is None else {*saved["only"]}
         _carry_out(request, ())
     except (OSError, ValueError, TypeError, LookupError, VaultError) as error:
@@ -217,7 +222,7 @@ def being_forgotten(root: Path, user: str) -> Callable[[str, str], bool]:
 
     def goes(address: str, text: str) -> bool:
         path = address.partition("#")[0]
-        if phrase and phrase.is_in(text):
+        if phrase and text and (phrase.is_in(text) or phrase.is_in(name_of(path))):
             return withheld(root)(path)
         return _key(path) in going or _key(address, text) in going
 
@@ -273,6 +278,7 @@ class _Plan:
             "phrase": request.phrase and request.phrase.sealed(),
             "sought": request.sought and request.sought.sealed(),
             "addresses": request.addresses,
+            "thread": request.thread,
             "only": None if only is None else sorted(only),
             "going": going,
         }

@@ -17,6 +17,7 @@ from vault_tools.features.memory.context import framed
 from vault_tools.features.memory.plugin import MARKER
 from vault_tools.features.memory.recall import Hit, Options, recall, shortened
 from vault_tools.index.terms import language_named
+from vault_tools.storage.state import withheld
 from vault_tools.vault.vault import as_vault
 
 if TYPE_CHECKING:  # A recall needs none of these, and they are slow to import.
@@ -78,8 +79,9 @@ class Memory:
 
     def threads(self) -> "list[Thread]":
         """List the user's conversations, the newest first."""
+        is_withheld = withheld(self.vault_root)
         with self._threads() as threads:
-            return threads.listing()
+            return [each for each in threads.listing() if not is_withheld(each.path)]
 
     def messages(self, thread: str, last: int | None = None) -> list[dict[str, Any]]:
         """Return a conversation as OpenAI-style dicts, ready to send to a model again.
@@ -245,6 +247,7 @@ class Memory:
         """
         from vault_tools.documents.ids import giving_ids
         from vault_tools.features.memory.forgetting import forget
+        from vault_tools.features.memory.keys import thread_key
         from vault_tools.features.turns.doc_types import CONTEXT_FILE
         from vault_tools.features.turns.folders import turn_name, turns_folder
         from vault_tools.features.turns.manager import TurnManager
@@ -256,6 +259,7 @@ class Memory:
                 "say what to forget with just one of: text, turn, thread, address, everything"
             )
         turns, addresses = TurnManager(self.user_id, self._vault), []
+        key = None if thread is None else thread_key(_label(thread))
         if isinstance(turn, str) or address is not None:
             given = _text(turn if address is None else address, "an address")
             with self._threads() as threads:
@@ -264,14 +268,14 @@ class Memory:
             if turns.get_turn(turn) is None and not 0 < turn < turns.get_next_turn_number():
                 turns.require_turn(turn)  # One that a person deleted may have left copies.
             addresses = [f"{turns_folder(self.user_id)}/{turn_name(turn)}/{CONTEXT_FILE}"]
-        elif thread is not None:
+        elif key:
             with self._threads() as threads:
-                addresses = [*dict.fromkeys(each.path for each in threads.kept_in(_label(thread)))]
-            if not addresses:
-                way_out = choose_from(str(thread), [each.thread for each in self.threads()[:20]])
-                raise NotFoundError(f'there is no thread "{thread}"; {way_out}')
+                addresses = [*dict.fromkeys(each.path for each in threads.kept_in(key))]
         last = turns.get_next_turn_number() - 1
-        result = forget(self._vault, self.user_id, text, addresses, dry_run, thread is not None)
+        result = forget(self._vault, self.user_id, text, addresses, dry_run, key)
+        if key and not result.removed:
+            way_out = choose_from(str(thread), [each.thread for each in self.threads()[:20]])
+            raise NotFoundError(f'there is no thread "{thread}"; {way_out}')
         if everything and last and result.removed and not dry_run:
             with giving_ids(self._vault.store) as ids:
                 ids.retire(turns_folder(self.user_id), "turn", last)

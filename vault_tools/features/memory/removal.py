@@ -50,13 +50,14 @@ class Request:
         self.phrase = phrase
         self.sought = phrase  # what copies are found by: for an address, the start of its passage
         self.addresses: list[str] = []  # as `addresses_in` gives them, or the paths of whole files
+        self.thread: str | None = None  # the key of a conversation, whose notes are the addresses
         # In finishing an interrupted one, the `stamp` of each file that was there at the time.
         self.only: set[str] | None = None
         self._answers: dict[object, bool] = {}
 
     @property
     def is_everything(self) -> bool:
-        return self.phrase is None and not self.addresses
+        return not (self.phrase or self.addresses or self.thread)
 
     def is_own(self, path: str) -> bool:
         return path.startswith(f"{self.folder}/")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -10,14 +11,18 @@ from contextlib import suppress
 from vault_tools.core.errors import DocumentIOError
 from vault_tools.core.paths import folder_of, glob_matcher, is_note, name_of, title_of, user_of
 from vault_tools.documents.doctype import declared_type
+from vault_tools.features.memory.keys import thread_key
+from vault_tools.features.memory.ledger import RANDOM_ID
 from vault_tools.features.memory.removal import Removal, Request, files_under
 from vault_tools.markdown.front_matter import load_properties
+from vault_tools.markdown.property_values import PropertyReader
 from vault_tools.storage.changes import TRASH, Rename
 from vault_tools.storage.files import TextFile, decode, digest_of, encode, read_bytes
 from vault_tools.storage.history import Record, Version
 from vault_tools.storage.journal import CONFLICTS
 
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_OWN_ID = re.compile(f"(?<!#){RANDOM_ID.pattern}")  # and not a link to one
 
 # From the path that a file had after a change, to the one that it has today.
 Today = Callable[[str], str]
@@ -30,6 +35,7 @@ class Traces:
         self._request, self._erasure, self._addresses = request, erasure, [*request.addresses]
         self._root, self._history = request.root, request.vault.store.history
         self._catalog, self._is_own = request.vault.policy.catalog, request.is_own
+        self._ids = {passage.fragment for _, passage in erasure.erased}
         # The files whose earlier versions hold what is forgotten.
         self._spoilt = erasure.removed | erasure.shortened | (erasure.changed - {*erasure.drafts})
         # The versions whose links are mended, so that a shared note's history still fits it.
@@ -79,7 +85,15 @@ class Traces:
     def _is_forgotten(self, path: str, data: bytes | None) -> bool:
         """Of a copy of the user's file at `path`."""
         request = self._request
-        return request.is_everything or self._is_addressed(path) or request.holds(path, data)
+        is_named = request.is_everything or self._is_addressed(path) or self._has_part(data)
+        return is_named or request.holds(path, data)
+
+    def _has_part(self, data: bytes | None) -> bool:
+        """Whether a copy is of the thread that goes, or has the id of a passage that does."""
+        text, thread = (data or b"").decode(errors="replace"), self._request.thread
+        if thread and "<!-- exchange " in text:
+            return thread_key(PropertyReader(load_properties(text)).text("thread") or "") == thread
+        return not self._ids.isdisjoint(_OWN_ID.findall(text))
 
     def _is_addressed(self, path: str) -> bool:
         for address in self._addresses:

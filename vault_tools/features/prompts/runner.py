@@ -116,9 +116,14 @@ class StepRunner:
         for plan in plans:
             plan.model = plan.model or self._model or self._configured_model(plan)
         results: list[StepResult] = []
+        read: list[set[str]] = []  # by each step, also through those before it
         for plan in plans:
+            via = {
+                name for i in plan.inputs if isinstance(i.source, int) for name in read[i.source]
+            }
+            read.append(via | {item.name for item in plan.inputs})
             try:
-                results.append(self._run_step(plan, digest or "", results, fresh))
+                results.append(self._run_step(plan, digest or "", results, via, fresh))
             except VaultError as error:
                 raise VaultError(f"{_named(plan)} failed: {error}") from error
         return TemplateRun(path, results)
@@ -159,7 +164,7 @@ class StepRunner:
         return [entry for entry in entries if entry.template == path]
 
     def _run_step(
-        self, plan: StepPlan, digest: str, earlier: list[StepResult], fresh: bool
+        self, plan: StepPlan, digest: str, earlier: list[StepResult], via: set[str], fresh: bool
     ) -> StepResult:
         """Give a step's output, from the cache if it may. `digest` is the template's."""
         path, model, pieces = plan.surroundings.path, plan.model, []
@@ -197,6 +202,7 @@ class StepRunner:
             output = self._output(prompt, model)
             if output.strip():
                 made = with_offset(self.vault.clock())
+                basis |= {f"via {name}": "" for name in sorted(via)}
                 self._cache.put(Entry(path, plan.id, output, made, plan.ttl, basis))
             return StepResult(plan.id, output, False, reason)
 

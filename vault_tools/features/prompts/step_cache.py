@@ -14,7 +14,8 @@ from vault_tools.storage.files import digest_of
 from vault_tools.storage.state import cache_folder, hold, open_existing, use_database
 
 # All that an output came from, by name: "template", "variable X", "input X", "model", "backend"
-# and "prompt", in that order. The values are digests, but for the model and the backend.
+# and "prompt", in that order. The values are digests, but for the model and the backend. A stored
+# one also has "via X" for each file that reached it through earlier steps, which `forget` needs.
 Basis = dict[str, str]
 
 _DATABASE_SECONDS = 30.0
@@ -51,8 +52,10 @@ class Entry(NamedTuple):
         """Why this cannot be used, if it cannot. It names only what the asker has given."""
         for name, value in basis.items():
             if self.basis.get(name) != value:
-                has_fewer = name == "prompt" and len(basis) < len(self.basis)
-                return "an input is gone" if has_fewer else f"the {name} changed"
+                has_fewer = any(key.startswith("input ") for key in self.basis.keys() - basis)
+                return (
+                    "an input is gone" if name == "prompt" and has_fewer else f"the {name} changed"
+                )
         if now < self.created:
             return "the clock went back"
         if now - self.created >= ttl:
