@@ -208,6 +208,7 @@ def picture(pixels, *words):
 
 Q, A = user("Question a?"), assistant("Answer a.")
 PICTURES = [Q, A, picture("AAAA"), assistant("A cat."), picture("BBBB"), assistant("A cat.")]
+ASKED, BETTER = Q | {"id": "q"}, assistant("Better.")
 POLLS = [Q, *tool_round(call_id="1"), *tool_round(call_id="2")]
 
 
@@ -247,6 +248,12 @@ POLLS = [Q, *tool_round(call_id="1"), *tool_round(call_id="2")]
         ([[Q], [user("b")], [Q, user("b"), A]], [Q, user("b"), A]),
         ([[Q, *tool_round(), A], [Q, A, *chat("b")]], [Q, *tool_round(), A, *chat("b")]),
         ([[Q, A], [Q, assistant("Better.")]], [Q, A, Q, assistant("Better.")]),
+        ([[ASKED, A], [ASKED, BETTER], [ASKED, A], [ASKED, BETTER]], [Q, A, Q, BETTER]),
+        (
+            [[ASKED, A | {"id": "1"}], *[[ASKED, BETTER | {"id": "2"}, *chat("b", ids=True)]] * 2],
+            [Q, A, Q, BETTER, *chat("b")],
+        ),
+        ([[ASKED, A], [ASKED, A, BETTER]], [Q, A, BETTER]),
         ([chat("a", ids=True), chat("b", ids=True), chat("a", ids=True)], chat("a", "b")),
         ([chat("a", ids=True), [user("Edited", id="user-a")]], chat("a")),
         ([chat("a", ids=True), [Q | {"id": "1"}, A | {"id": "2"}]], chat("a", "a")),
@@ -272,6 +279,21 @@ def test_the_same_words_later_are_kept_and_own_times_are_used(memory, clock):
     memory.record([user("Old", timestamp="2020-01-02T03:04:05+00:00")], at="2031-01-01")
     assert memory.messages("t") == chat(*"abbcc")
     assert memory.threads()[-1].started_at.isoformat() == "2020-01-02T03:04:05+00:00"
+
+
+def test_times_within_one_second_differ(root, memory):
+    for fraction in ("0", "25", "5", "25"):
+        memory.record(chat("a"), thread="t", at=f"2031-06-01T09:00:00.{fraction}")
+    assert memory.messages("t") == chat(*"aaa") and is_clean(root)
+
+
+@pytest.mark.parametrize("gone", [0, 1])
+def test_a_forgotten_answer_to_a_question_with_two_stays_so(memory, gone):
+    calls = [[ASKED, A], [ASKED, BETTER]]
+    memory.forget(turn=[memory.record(each, thread="t") for each in calls][gone][0])
+    for each in calls:
+        memory.record(each, thread="t")
+    assert memory.messages("t") == [Q, calls[1 - gone][1]]
 
 
 def test_what_is_resumed_suits_the_api_and_is_not_added_again(root, memory):

@@ -114,6 +114,26 @@ def test_claude_keeps_attached_text_and_the_newest_branch(root, load):
     assert talk(root, "c")[-1] == "Electric." and "UNSAID" not in text
 
 
+@pytest.mark.parametrize("question", ["Which kiln?", ""])
+@pytest.mark.parametrize("content", ["Peak 1222 C", None])
+def test_a_chat_with_an_attachment_is_resumed_without_a_repeat(root, load, question, content):
+    attached = [{"file_name": "log.txt", "extracted_content": content}]
+    asked = claude_message("q1", "root", question, attachments=attached)
+    load({"uuid": "c", "chat_messages": [asked, claude_message("a1", "q1", "Electric.")]})
+    memory = Memory("ann", root)
+    for count, more in enumerate([(), ("Why?", "It is even."), ("Gas?", "No.")], 1):
+        said = [*zip(("user", "assistant"), more, strict=False)]
+        memory.record([*memory.messages("c"), *said], thread="c")
+        assert memory.threads()[0].exchanges == count
+
+
+def test_an_answer_that_was_regenerated_since_is_an_exchange_of_its_own(root, load):
+    asked = claude_message("q1", "root", "Which kiln?")
+    for key, answer in (("a1", "Gas."), ("a2", "Electric."), ("a2", "Electric.")):
+        load({"uuid": "c", "chat_messages": [asked, claude_message(key, "q1", answer)]})
+    assert talk(root, "c") == ("Which kiln?", "Gas.", "Which kiln?", "Electric.")
+
+
 def test_a_file_that_the_export_lacks_is_recalled_by_its_name_alone(root, load):
     question = claude_message("q1", "root", "Which kiln?", files=[{"file_name": "cone.png"}])
     load({"uuid": "c", "chat_messages": [question, claude_message("a2", "q1", "Electric.")]})

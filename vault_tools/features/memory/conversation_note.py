@@ -23,7 +23,7 @@ from datetime import datetime
 from itertools import groupby
 from typing import Literal, NamedTuple, cast
 
-from vault_tools.core.clock import format_time, parse_time
+from vault_tools.core.clock import parse_time
 from vault_tools.core.paths import portable_name
 from vault_tools.core.wording import count, one_line
 from vault_tools.documents.document import paragraphs
@@ -145,7 +145,7 @@ class Record(NamedTuple):
         return [without_id(mark) for mark in self.marks if mark[0] == "s"]
 
     def __str__(self) -> str:
-        parts = self.id, str(self.lead), format_time(self.at), *self.marks
+        parts = self.id, str(self.lead), self.at.isoformat(), *self.marks
         return f"<!-- exchange {' '.join(parts)} -->"
 
 

@@ -67,8 +67,9 @@ def items_by_id(vault: Vault, paths: Iterable[str], strict: bool = False) -> dic
 
 def chat_messages(vault: Vault, records: list[Record], last: int | None) -> list[dict[str, Any]]:
     """The last exchanges in the shape of OpenAI's Chat Completions, after the prompts in force."""
-    # Two copies of the vault may each have recorded a message with one id.
-    distinct = {next((m for m in r.marks if m[0] == "u" and "." in m), r.id): r for r in records}
+    # Two copies of the vault may each have recorded one exchange.
+    asked = (next((m for m in r.marks if m[0] == "u" and "." in m), r.id) for r in records)
+    distinct = {(key, r.marks[-1:]): r for key, r in zip(asked, records, strict=True)}
     records = [*distinct.values()]
     chosen, prompting = records[-last:] if last else records, [r for r in records if r.prompts]
     items = items_by_id(vault, (record.path for record in prompting + chosen), strict=True)
@@ -77,13 +78,20 @@ def chat_messages(vault: Vault, records: list[Record], last: int | None) -> list
     texts = {mark: item.text for mark, item in pairs if item.text}
     earlier = [record for record in prompting if record not in chosen]
     in_force = prompts[earlier[-1]] if earlier and not chosen[0].prompts else []
-    messages: list[dict[str, Any]] = []
-    calls: list[str] = []
+    said = []
     for item in (*in_force, *(item for record in chosen for item in items.get(record.id, ()))):
         if mark := notes.repeated_mark(item):
             item = item._replace(text=texts.get(mark, ""), name="")
         if item.text or item.role not in PROMPTS:
-            _add(vault, messages, item, calls)
+            said.append(item)
+    return as_messages(vault, said)
+
+
+def as_messages(vault: Vault, items: Iterable[Item]) -> list[dict[str, Any]]:
+    messages: list[dict[str, Any]] = []
+    calls: list[str] = []
+    for item in items:
+        _add(vault, messages, item, calls)
     return messages
 
 

@@ -16,8 +16,9 @@ from vault_tools.documents.doctype import TYPE_PROPERTY
 from vault_tools.documents.edit import Edit
 from vault_tools.features.memory import conversation_note as notes
 from vault_tools.features.memory.conversation_note import ASKING, PROMPTS, Item, Record
-from vault_tools.features.memory.conversations import items_by_id
+from vault_tools.features.memory.conversations import as_messages, items_by_id
 from vault_tools.features.memory.keys import copy_id, new_key, thread_key
+from vault_tools.features.memory.messages import items_of
 from vault_tools.features.memory.plugin import CONVERSATION, CONVERSATIONS_FOLDER, USER_PROPERTY
 from vault_tools.features.memory.repeats import History, Repeat, by_ids, exchanges_in
 from vault_tools.features.memory.threads import Summary, threads_of
@@ -182,7 +183,7 @@ class Recorder:
         cleaned = [_redacted(each) if about.redact else (each, 0) for each in given]
         self._about = about = _redacted_about(about) if about.redact else about
         exchanges, now = [each for each, _ in cleaned], _rounded(about.at or self._vault.clock())
-        times = [next((_rounded(item.at) for item in each if item.at), now) for each in exchanges]
+        times = [_time_of(each, about.at) or now for each in exchanges]
         days = [at.date() for at in times]
         # A history that is sent whole may have begun before midnight.
         eve = [max(first, date(2, 1, 1)) - timedelta(1) for first in days[:1]]
@@ -198,7 +199,7 @@ class Recorder:
         lost_until, last_repeat = max(losses, default=None), max(repeats, default=0)
         prompts: list[Item] = []
         for position, (items, at) in enumerate(zip(exchanges, times, strict=True)):
-            known, rest = repeats.get(position) or (None, items)
+            known, rest, is_regenerated = repeats.get(position) or (None, items, False)
             thread, is_stamped = about.thread or str(at.date()), items[-1].id and items[-1].at
             is_old = lost_until and (position < last_repeat or (is_stamped and at <= lost_until))
             if known is None and (imported[position] or (repeats and is_old)):
@@ -210,7 +211,7 @@ class Recorder:
                 prompts = [item for item in items if item.role in PROMPTS] or prompts
                 result.known += 1
             else:
-                if not (known and self._extend(known, rest)):
+                if is_regenerated or not (known and self._extend(known, rest)):
                     carried = [] if any(item.role in PROMPTS for item in rest) else prompts
                     known, prompts = self._append(thread, at, carried + rest, len(carried)), []
                 result.added += 1
@@ -232,19 +233,27 @@ class Recorder:
             return repeats
         if len(exchanges) == 1:
             is_dated = bool(about.at or any(item.at for item in exchanges[0]))
-            recent = History(self._recent(keys, times[0] if is_dated else None))
+            recent = self._recent(keys, times[0] if is_dated else None)
             size = sum(len(note.records) for note in self._notes_of(keys[0]))
-            lone = recent.lone(exchanges[0], times[0], is_dated, bool(about.thread) and size == 1)
+            sent = exchanges[0], times[0], is_dated, bool(about.thread) and size == 1
+            lone = History(recent).lone(*sent)
+            if not lone and any(mark[0] == "f" for known in recent for mark in known.marks):
+                lone = History(self._as_resumed(recent)).lone(*sent)
             return {0: lone} if lone else {}
         history = [known for key in keys for known in threads.exchanges_of(key)]
         aligned = History(history).align(exchanges)
-        if not repeats and len(aligned) < min(len(history), len(exchanges)):
-            # What `messages` gave has a person's corrections, which the marks do not.
-            now = items_by_id(self._vault, (known.path for known in history if known.path))
-            corrected = [_corrected(known, now.get(known.id)) for known in history]
-            if corrected != history:
-                aligned = History(corrected).align(exchanges) | aligned
+        is_partial = not repeats and len(aligned) < min(len(history), len(exchanges))
+        if is_partial and (resumed := self._as_resumed(history)) != history:
+            aligned = History(resumed).align(exchanges) | aligned
         return aligned | repeats
+
+    def _as_resumed(self, records: list[Record]) -> list[Record]:
+        """With the marks of what `messages` gives, which has a person's corrections."""
+        now = items_by_id(self._vault, (known.path for known in records if known.path))
+        for key, items in now.items():  # An attached text comes back as the user's own words.
+            if any(item.role == "attachment" and not item.path for item in items):
+                now[key] = items_of(as_messages(self._vault, items))
+        return [_corrected(known, now.get(known.id)) for known in records]
 
     def _recent(self, keys: list[str], at: datetime | None = None) -> list[Record]:
         """The last exchanges of these threads, after those that have the time `at`."""
@@ -366,6 +375,12 @@ class Recorder:
 
 def _rounded(at: datetime) -> datetime:
     return with_offset(at).replace(microsecond=0)
+
+
+def _time_of(exchange: list[Item], given: datetime | None) -> datetime | None:
+    """Without ids, only a fraction of a second may tell two exchanges apart."""
+    at = next((item.at for item in exchange if item.at), given)
+    return at and (_rounded(at) if any(item.id for item in exchange) else with_offset(at))
 
 
 def _corrected(record: Record, items: list[Item] | None) -> Record:

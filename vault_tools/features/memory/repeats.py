@@ -27,6 +27,7 @@ class Repeat(NamedTuple):
 
     known: Record
     rest: list[Item]
+    is_regenerated: bool = False  # Its question has another answer, so `rest` is a new exchange.
 
 
 _Run = list[tuple[Repeat, int]]  # exchanges that follow each other, with the slot after each
@@ -59,9 +60,14 @@ def by_ids(threads: Threads, keys: list[str], exchange: list[Item]) -> Repeat | 
     """Find an exchange by the id of one of its messages."""
     # A reply such as "Done." may have the same id, a counter, in another thread.
     named = [item for item in exchange if item.id]
-    found = (threads.with_message(item.mark, keys, item is named[0]) for item in reversed(named))
-    if (known := next(filter(None, found), None)) is None:
-        return None
+    found = (k for i in reversed(named) for k in threads.with_message(i.mark, keys, i is named[0]))
+    repeats = filter(None, (_compared(known, exchange) for known in dict.fromkeys(found)))
+    # A question with several answers has several exchanges.
+    return min(repeats, key=lambda each: (each.is_regenerated, len(each.rest)), default=None)
+
+
+def _compared(known: Record, exchange: list[Item]) -> Repeat | None:
+    """What an exchange has that a recorded one, with which it shares an id, does not."""
     asked = [item.mark for item in exchange if item.role == "user"]
     if asked and not any(id_in(m) or any(_fits(m, each) for each in known.marks) for m in asked):
         return None  # A question with no id is new, so its reply only reuses an id.
@@ -75,7 +81,17 @@ def by_ids(threads: Threads, keys: list[str], exchange: list[Item]) -> Repeat | 
             left.remove(twin)
         elif id_in(mark) not in ids if item.id else at > last:
             rest.append(item)
+    if known.path and asked and _replaces_answer(known, marks, rest):
+        return Repeat(known, exchange, is_regenerated=True)
     return Repeat(known, rest)
+
+
+def _replaces_answer(known: Record, sent: list[str], rest: list[Item]) -> bool:
+    """Whether `rest` has an answer in place of the one that the exchange ended with."""
+    old = next(filter(_is_compared, reversed(known.marks)), "")
+    # One that only now has an id may be the same answer, as a hook and a transcript give it.
+    is_answered = any(item.role == "assistant" and (id_in(old) or not item.id) for item in rest)
+    return old.startswith("a") and is_answered and not any(_fits(mark, old) for mark in sent)
 
 
 class History:
@@ -95,7 +111,7 @@ class History:
             found = self._follow(items, start)
             if found is None or not found[0].known.path:
                 continue
-            (known, rest), end = found
+            (known, rest, _), end = found
             has_gained = bool(rest or (items[0].id and "." not in "".join(known.marks)))
             is_retry = is_whole or abs(at - known.at) <= _RETRY
             is_last = end == len(self._slots) and (has_gained or (is_retry and not is_dated))

@@ -168,8 +168,8 @@ class Threads:
         found = {record.address for record in records if record.id == block_id}
         return found.pop() if len(found) == 1 else address
 
-    def with_message(self, mark: str, keys: Iterable[str], anywhere: bool) -> Record | None:
-        """The exchange with a message's id: in these threads, or `anywhere` with its text too."""
+    def with_message(self, mark: str, keys: Iterable[str], anywhere: bool) -> Iterator[Record]:
+        """The exchanges with a message's id: in these threads, or `anywhere` with its text too."""
         said, _, message = mark.partition(".")
         for place in self._by_message.get(hash(message), ()):
             note = self.notes.get(place)
@@ -180,8 +180,7 @@ class Threads:
             wanted = mark if note else f"{said.partition('-')[0]}.{message}"
             for record in note.records if note else gone.values():
                 if wanted in record.marks or (is_here and f".{message}" in "".join(record.marks)):
-                    return record._replace(path="") if record.id in gone else record
-        return None
+                    yield record._replace(path="") if record.id in gone else record
 
     def listing(self) -> list[Thread]:
         """Newest first."""
