@@ -204,6 +204,24 @@ def test_other_forms_are_listed_with_addresses_that_forget_takes(
     assert (root / "users/ann/m.md").read_text() == f"{MEMORY_FILE}- Tea\n"
 
 
+@pytest.mark.parametrize(
+    ("question", "about", "left"),
+    [
+        ("Two migraines", {}, 1),
+        ("Two *migraines* [sic], " + "and more " * 9, {}, 1),
+        ("Hello", {"title": "Migraines diary"}, 2),
+        ("Hello", {"thread": "migraines"}, 2),
+    ],
+)
+def test_another_form_in_a_title_costs_no_other_exchange(root, ann, question, about, left):
+    for text in (question, "Keep this"):
+        ann.record([("user", text), ("assistant", "Yes")], **about)
+    (address,) = ann.forget("migraine").near
+    ann.forget(address=address)
+    assert [each.exchanges for each in ann.threads()] == [left]
+    assert traces(root, "migraines") == [] and Vault(root).check().findings == []
+
+
 def test_an_address_must_be_one_passage_of_the_users(make_vault, root, ann):
     make_vault({"A.md": "a", "users/bob/B.md": "b", "users/ann/m.md": MEMORY_FILE + "- a\n- b\n"})
     before = read_files(root)

@@ -33,10 +33,12 @@ def addresses_in(document: Document, *, exact: bool = False) -> list[tuple[str, 
 
     def address(passage: Passage) -> str:
         is_alone = uses[fold(passage.fragment)] == 1 and (passage.fragment or len(passages) == 1)
-        if passage.span is None or (is_alone and not exact):
-            return str(Address(document.path, passage.fragment if passage.span else ""))
-        written = document.text[slice(*passage.span)].strip().encode(errors="replace")
-        return f"{document.path}#~{digest_of(written)[:8]}"
+        if passage.span and is_alone and not exact:
+            return str(Address(document.path, passage.fragment))
+        if not passage.span and (passage.text or not passage.labels):
+            return document.path  # Labels alone, such as a title, are not the whole note.
+        written = document.text[slice(*passage.span)].strip() if passage.span else passage.labels
+        return f"{document.path}#~{digest_of(written.encode(errors='replace'))[:8]}"
 
     return [(address(passage), passage) for passage in passages]
 
@@ -44,7 +46,7 @@ def addresses_in(document: Document, *, exact: bool = False) -> list[tuple[str, 
 def passage_at(document: Document, fragment: str) -> tuple[str, Passage | None]:
     """The exact address that a typed one means, with its passage unless that is the whole note."""
     path = document.path
-    parts = [pair for pair in addresses_in(document, exact=True) if pair[1].span]
+    parts = [pair for pair in addresses_in(document, exact=True) if pair[0] != path]
     found = {
         address: passage
         for address, passage in parts

@@ -144,13 +144,13 @@ def _part(vault: Vault, item: Item) -> dict[str, Any]:
 
 
 def passages(document: Document) -> Iterator[Passage]:
-    """Each exchange. Its heading, its prompts and each remark can also be erased by themselves."""
+    """Each exchange. A name of the note, a heading, a prompt or a remark can also go by itself."""
     text, reading = document.text, _reading(document)
     properties = PropertyReader(document.note.properties)
     for line, _, message in reading.problems[:1]:
         warn(f"{document.path}:{line}: {message}")
     thread, title = properties.text("thread") or document.path, title_in(document.path, properties)
-    yield Passage("", labels="\n".join(properties.text(key) or "" for key in _NAMING))
+    yield from (Passage("", labels=name) for name in map(properties.text, _NAMING) if name)
     yield from (Passage(text[slice(*span)].strip(), span) for span in reading.remarks)
     for each in reading.exchanges:
         messages = tuple(_messages(text, each))
@@ -194,7 +194,8 @@ def erase(erasure: Erasure, document: Document, passages: Collection[Passage]) -
     reading, properties = _reading(document), PropertyReader(document.note.properties)
     key = thread_key(properties.text("thread") or "")
     spans = {passage.span for passage in passages}
-    is_whole = None in spans and not erasure.is_by_text
+    names = {passage.labels for passage in passages if not passage.span}
+    is_whole = "" in names and not erasure.is_by_text
     gone = [each for each in reading.exchanges if is_whole or each.span in spans]
     kept = [each for each in reading.exchanges if each not in gone]
     for each in gone:
@@ -220,8 +221,10 @@ def erase(erasure: Erasure, document: Document, passages: Collection[Passage]) -
         splices += _handed_on(text, each, kept, spans)
     titles = [notes.heading_title(text[slice(*each.heading)]) for each in gone if each.heading]
     titles += (notes.title_for(each.items) for each in gone)
-    was_derived = (properties.text("title") or "") in titles
-    return _renamed(erasure, erasure.cut(document, cuts, splices), kept, len(gone), was_derived)
+    held = {key for key in _NAMING if properties.text(key) in names}
+    held |= {"title"} if (properties.text("title") or "") in titles else set()
+    erasure.shortened.add(document.path)
+    return _renamed(erasure, erasure.cut(document, cuts, splices), kept, len(gone), held)
 
 
 def _retitled(text: str, heading: Span) -> Splice:
@@ -245,16 +248,16 @@ def _handed_on(
 
 
 def _renamed(
-    erasure: Erasure, document: Document, kept: list[Exchange], gone: int, was_derived: bool
+    erasure: Erasure, document: Document, kept: list[Exchange], gone: int, held: set[str]
 ) -> None:
+    """Rewrite the properties that are `held`, as they have what goes, and the note's name."""
     path, properties = document.path, PropertyReader(document.note.properties)
-    held = [key for key in _NAMING if erasure.matches(properties.text(key) or "")]
     values: dict[str, object] = {}
     if kept and gone:
         times = [each.record.at for each in kept]
         count = max(int(properties.number("exchanges", 0) or 0) - gone, len(kept))
         values = {"started_at": min(times), "last_at": max(times), "exchanges": count}
-    if was_derived or "title" in held:
+    if "title" in held:
         title = notes.title_for(kept[0].items) if kept else ""
         is_usable = title and not erasure.matches(title)
         values["title"] = protect_text(title) if is_usable else "Conversation"

@@ -27,6 +27,7 @@ from vault_tools.documents.edit import Edit
 from vault_tools.documents.erasure import Erasure
 from vault_tools.features.memory.addresses import addresses_in, passage_at
 from vault_tools.features.memory.caches import caches_hold, clear_caches
+from vault_tools.features.memory.conversation_note import TITLE_LENGTH
 from vault_tools.features.memory.ledger import add_to_list, lost_between
 from vault_tools.features.memory.phrase import Phrase
 from vault_tools.features.memory.plugin import MARKER
@@ -35,6 +36,7 @@ from vault_tools.features.memory.traces import Traces
 from vault_tools.features.prompts.forgetting import SETS, own_sets, revised_sets, save_sets
 from vault_tools.index.view import View
 from vault_tools.links.fragments import Address, split_address
+from vault_tools.markdown.escaping import unescape_inline
 from vault_tools.storage.atomic import write_output
 from vault_tools.storage.changes import TRASH
 from vault_tools.storage.files import decode, digest_of
@@ -325,12 +327,16 @@ class _Plan:
                 text = "" if path in removal.removed else decode(removal.bytes_of(path))[0]
             if not (has_form(text) and (document := removal.open(path))):
                 continue
-            for address, passage in addresses_in(document):
+            listed = addresses_in(document)
+            # A title or heading that only repeats a question goes with that exchange.
+            asked = {one_line(p.messages[0].text, TITLE_LENGTH) for _, p in listed if p.messages}
+            for address, passage in listed:
                 said = self._request.said_in(document, passage)
                 if has_form(said) and not phrase.is_in(said):
                     line = next(filter(has_form, re.split("[\0\n]", said)), passage.text)
-                    address = address.replace(path, removal.moves.get(path, path), 1)
-                    found[address] = one_line(line.strip(' ->"'), 120)
+                    if passage.text or unescape_inline(line).strip() not in asked:
+                        address = address.replace(path, removal.moves.get(path, path), 1)
+                        found[address] = one_line(line.strip(' ->"'), 120)
         return found
 
 
