@@ -365,6 +365,20 @@ def test_the_cache_of_a_vault_that_was_renamed(root, ann, tmp_path):
     assert traces(moved) == [] and traces(moved, "kiln")
 
 
+def test_a_step_that_was_cached_before_the_vault_was_renamed(root, tmp_path):
+    write_files(root, {"Contexts/T.md": "## A\n@cache 1h\nGo.\n", "users/ann/A.md": "kiln"})
+    StepRunner(Vault(root, scope=Scope("ann"), use_cache=False), lambda *_: "Zorblat").run("T")
+    assert traces(root)
+    Memory("ann", moved := root.rename(tmp_path / "moved")).forget("zorblat")
+    assert traces(moved) == []
+
+
+def test_an_interrupted_forget_hides_the_turn(root, ann):
+    (turns := TurnManager("ann", root)).create_turn("Who is Zorblat?")
+    killed(root, lambda: ann.forget("zorblat"))
+    assert turns.get_turn_summaries() == []
+
+
 def test_the_history_of_a_folder_that_was_moved(root):
     old, vault = Memory("old", root), Vault(root)
     say(old, "I see Zorblat")

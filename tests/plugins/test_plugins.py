@@ -118,6 +118,20 @@ def test_a_rule_that_raises_is_named_and_can_be_turned_off(with_plugin):
     run("check", **options)
 
 
+def test_a_type_whose_passages_raise_is_named_and_its_note_is_kept(with_plugin):
+    options = with_plugin(
+        "PLUGIN = Plugin('odd', doc_types=(DocType('t', passages=lambda note: [int('x')]),))"
+    )
+    notes = {"users/ann/T.md": "---\ndoc_type: t\n---\nkiln", "users/ann/B.md": "kiln glaze"}
+    write_files(options["cwd"], notes)
+    recalled = run("memory", "recall", "kiln", "--user", "ann", **options)
+    assert "kiln glaze" in recalled.stdout and "users/ann/T.md" in recalled.stderr
+    assert "T.md" in run("search", "kiln", **options).stdout
+    refusal = run("memory", "forget", "kiln", "--user", "ann", "--yes", code=2, **options).stderr
+    assert 'the type "t" failed on users/ann/T.md' in refusal
+    assert (options["cwd"] / "users/ann/T.md").exists()
+
+
 def test_a_plugin_that_lies_in_the_vault_is_not_loaded(make_vault):
     root = make_vault(plugin_files("raise SystemExit(0)"))
     assert {plugin["origin"] for plugin in run_json("plugins", cwd=root)} == {"built in"}

@@ -116,7 +116,7 @@ def test_patterns_suit_python_before_3_11_5():
     """There, a possessive group keeps what its failed round took, unless it ends in `(?!)`."""
     unguarded = re.compile(r"(?<![\\(])(?<!\(\?!\))\)(?:[*+?]|{+[\d,]+}+)\+")
     sources = (file.read_text("utf-8") for file in Path(scanner.__file__).parents[1].rglob("*.py"))
-    lines = [line for text in sources if "import regex" not in text for line in text.splitlines()]
+    lines = [line for text in sources for line in text.splitlines()]
     assert lines and not [x for x in lines if unguarded.search(x) and "`(?:pattern)*+`" not in x]
 
 

@@ -10,8 +10,9 @@ _BASE64, _KEY_LINE = "[A-Za-z0-9+/=]", r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?--
 # As in Perl, what stands before `\K` is kept.
 _RULES = {
     # Its lines may be numbered, quoted or escaped, and its end may be cut off.
-    "private key": rf"-----BEGIN{_KEY_LINE}(?:(?:{_BASE64}|[\s\\]){{12,}}+-----END{_KEY_LINE}"
-    rf"|(?:(?!-----).){{0,200}}?{_BASE64}{{32,}}+(?:(?:(?!-----).){{0,20000}}+-----END{_KEY_LINE}"
+    "private key": rf"-----BEGIN{_KEY_LINE}(?:(?:{_BASE64}|[\s\\]|(?!)){{12,}}+-----END{_KEY_LINE}"
+    rf"|(?:(?!-----).){{0,200}}?{_BASE64}{{32,}}+"
+    rf"(?:(?:(?!-----).|(?!)){{0,20000}}+-----END{_KEY_LINE}"
     rf"|(?:(?:\\[rn]|[\W\d]){{1,24}}?{_BASE64}{{16,}}+)*))",
     "Anthropic key": r"sk-ant-[a-z]+\d\d-[\w-]{20,}|sk-ant-[\w-]{32,}",
     "OpenRouter key": r"sk-or-v1-\w{32,}",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from vault_tools.core.errors import DocumentIOError, NotFoundError, VaultError
+from vault_tools.core.errors import DocumentIOError, NotFoundError, PluginError, VaultError
 from vault_tools.core.paths import folder_of
 from vault_tools.documents.doctype import DocType
 from vault_tools.documents.passage import Passage
@@ -55,7 +55,13 @@ class Document(NamedTuple):
     def passages(self) -> list[Passage]:
         """What is recalled and forgotten of the note: as its type says, or else each section."""
         if self.doc_type.passages:
-            return [*self.doc_type.passages(self)]
+            try:
+                return [*self.doc_type.passages(self)]
+            except VaultError:
+                raise
+            except Exception as error:
+                failure = f'the type "{self.doc_type.name}" failed on {self.path}: {error!r}'
+                raise PluginError(f"{failure}; report it to its makers") from error
         text, note = self.text, self.note
         anchors, starts = Anchors(note, self.path), [*(h.start for h in note.headings), len(text)]
         opening = text[note.body_start : starts[0]].strip()

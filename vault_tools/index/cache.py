@@ -58,7 +58,7 @@ class IndexCache:
         if (values or gone) and self.erasure == last_erasure(self._root):
             with suppress(sqlite3.Error, OSError):
                 use_database(self._file, write, _TIMEOUT)
-                _sign(self._root)
+                sign_cache(self._root)
                 if self.erasure != last_erasure(self._root):
                     self._file.unlink()
 
@@ -92,9 +92,10 @@ def former_cache_folders(root: Path, folder: str) -> Iterator[Path]:
                 yield sign.parent
 
 
-def _sign(root: Path) -> None:
+def sign_cache(root: Path) -> None:
     """Say which vault a cache folder is of, since its name follows the vault's path."""
-    (cache_folder(root) / _SIGN).write_bytes(_identity(root) + b"\n" + os.fsencode(root))
+    with suppress(OSError):
+        (cache_folder(root) / _SIGN).write_bytes(_identity(root) + b"\n" + os.fsencode(root))
 
 
 def _identity(root: Path) -> bytes:

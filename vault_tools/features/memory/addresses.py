@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from vault_tools.core.errors import AmbiguousError, NotFoundError, VaultError
+from vault_tools.core.errors import AmbiguousError, NotFoundError, PluginError, VaultError
 from vault_tools.core.paths import fold
 from vault_tools.core.wording import one_line
 from vault_tools.documents.document import Document
@@ -18,6 +18,8 @@ def passages_of(document: Document) -> list[Passage]:
     if not document.doc_type.indivisible:
         try:
             return document.passages()
+        except PluginError:
+            raise
         except VaultError:
             return [Passage(document.text)]
     return [Passage("")]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from vault_tools.core.clock import describe_duration
 from vault_tools.core.errors import DocumentIOError, warn
+from vault_tools.index.cache import sign_cache
 from vault_tools.storage.files import digest_of
 from vault_tools.storage.state import cache_folder, hold, open_existing, use_database
 
@@ -67,7 +68,7 @@ class StepCache:
     """Keeps steps' outputs, each scoped user's apart. With no user, all are listed and removed."""
 
     def __init__(self, root: Path, user: str | None = None) -> None:
-        self.file = cache_folder(root) / "steps.sqlite"
+        self._root, self.file = root, cache_folder(root) / "steps.sqlite"
         self.owner = "" if user is None else text_digest(user)
 
     def get(self, template: str, step: str, basis: Basis) -> Entry | None:
@@ -87,6 +88,7 @@ class StepCache:
             (_DROP_OLDEST, (*of_step, _MOST_ENTRIES)),
             only_warn=True,
         )
+        sign_cache(self._root)
 
     def entries(self) -> list[Entry]:
         rows = self._execute((_ALL, [self.owner])) if self.file.exists() else []

@@ -29,6 +29,7 @@ from vault_tools.features.turns.research_note import ResearchNote
 from vault_tools.index.view import Keys, Select, View
 from vault_tools.markdown.front_matter import load_properties
 from vault_tools.markdown.scanner import parse
+from vault_tools.storage.state import withheld
 from vault_tools.vault.scope import Scope
 from vault_tools.vault.vault import Vault, as_vault
 
@@ -176,7 +177,9 @@ class TurnManager:
         return TurnFolder(self._vault, f"{self._turns}/{turn_name(number)}")
 
     def _folders(self) -> Iterator[TurnFolder]:
-        return map(self._folder, self._numbering.newest_first(self._numbering.count().highest))
+        numbers = self._numbering.newest_first(self._numbering.count().highest)
+        is_withheld = withheld(self._vault.root)
+        return (each for each in map(self._folder, numbers) if not is_withheld(each.context))
 
     def _recent(self, limit: int | None) -> Iterator[tuple[TurnMetadata, str]]:
         return islice(filter(None, map(self._read, self._folders())), _checked_limit(limit))

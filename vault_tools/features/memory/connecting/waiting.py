@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from vault_tools.core.paths import user_folder
 from vault_tools.core.redaction import redact
+from vault_tools.index.cache import sign_cache
 from vault_tools.storage.state import cache_file, use_database
 from vault_tools.vault.vault import Vault
 
@@ -19,6 +20,7 @@ class Waiting(NamedTuple):
 
     def run(self, statement: str, *values: object) -> list[Any]:
         def work(database: sqlite3.Connection) -> list[Any]:
+            sign_cache(self.vault.root)
             return database.executescript(_SCHEMA).execute(statement, values).fetchall()
 
         return use_database(cache_file(self.vault.root, "hooks", user_folder(self.user)), work, 5)
