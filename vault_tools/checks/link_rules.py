@@ -203,13 +203,17 @@ class _NotesByHeading:
     """
 
     def __init__(self, view: View) -> None:
-        self.apply(view, Delta())
+        self._headings: dict[str, str] = {}
+        self.apply(view, Delta(frozenset(view.index.rows)))
 
     def apply(self, view: View, delta: Delta) -> None:
         """A type that only the path tells costs more, and is left until a note has the heading."""
         rows, types = view.index.rows, view.catalog.by_name
         written = {name.lower() for name in types if types[name].written_by}
-        self._headings = {path: row[6] for path, row in rows.items() if row[4] not in written}
+        for path in delta.paths:
+            self._headings.pop(path, None)
+            if (row := rows.get(path)) and row[4] not in written:
+                self._headings[path] = row[6]
         self._found: dict[str, list[str]] = {}
 
     def of(self, view: View, text: str) -> list[str]:
