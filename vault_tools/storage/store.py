@@ -60,6 +60,9 @@ class Store:
         self.history = History(self.root)
 
     def _contained(self, path: str) -> Path:
+        return Path(self._real(path))
+
+    def _real(self, path: str) -> str:
         try:
             real = os.path.realpath(os.path.join(self.root, path))
         except UnicodeEncodeError as error:
@@ -74,11 +77,11 @@ class Store:
                 f"{path} is outside the vault, or behind a symlink that leaves it; "
                 "give a path inside the vault"
             )
-        return Path(real)
+        return real
 
     def real_path(self, path: str, *, writing: bool = False) -> str:
         """The vault path that `path` leads to, refused if that is out of bounds."""
-        real = self._contained(path).as_posix()[len(str(self.root)) :].lstrip("/") or "."
+        real = self._real(path)[len(str(self.root)) :].replace(os.sep, "/").lstrip("/") or "."
         if self._guard:
             self._guard(real, writing)
         return real
@@ -155,14 +158,21 @@ class Store:
 
         Keep it short: never call a model or git while holding it.
         """
+        if getattr(self._of_thread, "holder", None) == os.getpid():
+            yield False  # A write asks several times, and the file lock is slow to ask.
+            return
         with hold(self.state_file("lock"), _LOCK_TIMEOUT) as outermost:
-            recovered = outermost and self._journal.recover()
-            if outermost:
-                self.history.settle()
-                recovered = self.recover_more(self.root) or recovered
-                if catch_up:
+            self._of_thread.holder = os.getpid()
+            try:
+                recovered = outermost and self._journal.recover()
+                if outermost:
+                    self.history.settle()
+                    recovered = self.recover_more(self.root) or recovered
+                if outermost and catch_up:
                     self.catch_up(self.root)
-            yield recovered
+                yield recovered
+            finally:
+                self._of_thread.holder = None
 
     def commit(self, steps: Sequence[Step], label: str = "", origin: Origin | None = None) -> None:
         """Apply every step or none. A file that is not as expected raises `ConflictError`.
