@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Callable, Mapping
-from copy import copy
 from functools import cache, lru_cache
 from pathlib import Path
 from posixpath import splitext
@@ -64,9 +63,9 @@ class Files:
     """For one query, under the view's lock."""
 
     def __init__(self, view: View, types: Mapping[str, str] | None = None) -> None:
+        self.view = view
         # Unpacking these is most of what a row costs. To keep all properties would cost more.
-        self.view = copy(view)
-        vars(self.view).update(properties=lru_cache(1)(view.properties), tags=cache(view.tags))
+        self.raw_properties, self.raw_tags = lru_cache(1)(view.properties), cache(view.tags)
         self._types = cache(lambda: types or declared_types(view.root))
         self.links = cache(self._links)
         self._reached = cache(lambda path: {link.identity for link in self.links(path)})
@@ -80,7 +79,7 @@ class Files:
         return Link(written, label or own_label, shown)
 
     def property(self, path: str, name: str) -> Value:
-        values = self.view.properties(path)
+        values = self.raw_properties(path)
         key = find_key(values, name)
         if key is None or (raw := values[key]) is None:
             return None
@@ -91,7 +90,7 @@ class Files:
         return self._value(raw, self._types().get(fold(key), ""), path)
 
     def properties(self, path: str) -> dict[str, Value]:
-        return {key: self.property(path, key) for key in self.view.properties(path)}
+        return {key: self.property(path, key) for key in self.raw_properties(path)}
 
     def _value(self, raw: object, kind: str, path: str) -> Value:
         """A value that does not fit its declared type stays what it is."""
@@ -116,7 +115,7 @@ class Files:
 
     def tags(self, path: str) -> list[Tag]:
         first: dict[str, Tag] = {}
-        for name in self.view.tags(path):
+        for name in self.raw_tags(path):
             first.setdefault(tag_key(name), Tag(f"#{name}"))
         return [*first.values()]
 

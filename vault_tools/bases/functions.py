@@ -269,7 +269,7 @@ def _has_link(row: Row, file: File, other: Value) -> bool:
 
 
 def _has_tag(row: Row, file: File, *names: Value) -> bool:
-    tags = row.files.view.tags(file.path)
+    tags = row.files.raw_tags(file.path)
     for name in _flat([*names]) if tags else ():
         row.spend(len(tags))
         wanted = tag_key(to_text(name))
@@ -280,7 +280,7 @@ def _has_tag(row: Row, file: File, *names: Value) -> bool:
 
 
 def _has_property(row: Row, file: File, name: Value) -> bool:
-    return find_key(row.files.view.properties(file.path), to_text(name)) is not None
+    return find_key(row.files.raw_properties(file.path), to_text(name)) is not None
 
 
 def _in_folder(_: Row, file: File, folder: Value) -> bool:

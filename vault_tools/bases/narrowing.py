@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 
 from vault_tools.bases.dates import parse_date, parse_duration
-from vault_tools.bases.files import find_key, wikilink_parts
+from vault_tools.bases.files import Files, find_key, wikilink_parts
 from vault_tools.bases.syntax import RESERVED, Node
 from vault_tools.bases.values import parse_number, tag_and_parents, tag_key
 from vault_tools.index.view import Keys, Select, View
@@ -13,9 +13,9 @@ _MOST_TABLES = 32
 _BY_PROPERTY: dict[str, Keys] = {}
 
 
-def candidates(view: View, required: Iterable[Node], this: str | None) -> list[str]:
+def candidates(files: Files, required: Iterable[Node], this: str | None) -> list[str]:
     """In path order. They hold every file for which all of `required` is true."""
-    under, links_to = "", None
+    view, under, links_to = files.view, "", None
     keyed: list[tuple[Keys, Hashable]] = []
     pending = [*required]
     while pending:
@@ -43,7 +43,7 @@ def candidates(view: View, required: Iterable[Node], this: str | None) -> list[s
     paths = [entry.path for entry in view.find(select)] if any(select) else view.files
     for keys, key in keyed:
         if keys is _tag_keys and not is_live:  # A look at the tags is far quicker than a call.
-            paths = [path for path in paths if key in keys(view, path)]
+            paths = [path for path in paths if key in _with_parents(files.raw_tags(path))]
     return paths
 
 
@@ -74,4 +74,8 @@ def _keys_for(node: Node) -> Keys | None:
 
 
 def _tag_keys(view: View, path: str) -> list[str]:
-    return [key for name in view.tags(path) for key in tag_and_parents(name)]
+    return _with_parents(view.tags(path))
+
+
+def _with_parents(tags: list[str]) -> list[str]:
+    return [key for name in tags for key in tag_and_parents(name)]

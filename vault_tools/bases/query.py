@@ -102,7 +102,7 @@ class QueryRun:
             self._group = self._typed_order(request.group_by[0])
         this = request.this or path or None
         required = (self._tests[text].tree for text in _members(self._filters, ("and",)))
-        paths = request.among or candidates(files.view, required, this)
+        paths = request.among or candidates(files, required, this)
         self._paths = paths if path else [*filter(is_note, paths)]
         moment = Date.at(now.timestamp() * 1000)
         self._evaluator = Evaluator(files, moment, base.formulas, this, len(paths))
