@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from vault_tools.index.lookup import STRIDE, Postings, RowInfo, SearchIndex
 from vault_tools.index.terms import common_words, plain_letters, spellings
-from vault_tools.retrieval.dates import periods_in
+from vault_tools.retrieval.dates import Period, periods_in
 from vault_tools.retrieval.query import Query
 
 _POOL = 50
@@ -95,8 +95,10 @@ class _Ranking:
         self._index, self._query, self._wanted, self._held = index, query, wanted, held
         self._outdated = index.outdated(now.timestamp())
         self._words = self._telling_words()
-        self._dated = self._rows_of_named_dates(now.date(), _DAYS_AFTER)
-        self._of_the_days = self._dated and self._rows_of_named_dates(now.date(), 0)
+        periods = self._named_periods(now.date())
+        self._of_the_days = {row for a, b in periods for row in index.rows_between(a, b)}
+        after = (row for _, b in periods for row in index.rows_between(b + 1, b + _DAYS_AFTER))
+        self._dated = self._of_the_days.union(after)
         self._named = {plain_letters(word).strip(".") for word in query.words}
         compared = [each.compare(self._subject(), _POOL) for each in index.vectors()]
         self._cosine: Callable[[int], float] = lambda row: sum(of(row) for _, of in compared)
@@ -137,13 +139,12 @@ class _Ranking:
                     scores[row] += worth * rows[row]
         return scores
 
-    def _rows_of_named_dates(self, today: date, days_after: int) -> set[int]:
+    def _named_periods(self, today: date) -> list[Period]:
         known = self._index.date_range()
         if known is None:
-            return set()
+            return []
         first, last = (date.fromordinal(day).year for day in known)
-        periods = periods_in(self._query.text, today, range(first, last + 1))
-        return {row for a, b in periods for row in self._index.rows_between(a, b + days_after)}
+        return periods_in(self._query.text, today, range(first, last + 1))
 
     def _subject(self) -> str:
         """The query without the words that most turns hold, such as the speakers' names."""

@@ -20,7 +20,6 @@ class Waiting(NamedTuple):
 
     def run(self, statement: str, *values: object) -> list[Any]:
         def work(database: sqlite3.Connection) -> list[Any]:
-            sign_cache(self.vault.root)
             return database.executescript(_SCHEMA).execute(statement, values).fetchall()
 
         return use_database(cache_file(self.vault.root, "hooks", user_folder(self.user)), work, 5)
@@ -29,3 +28,4 @@ class Waiting(NamedTuple):
         """Keep a prompt until its reply comes, as the transcript may not have it by then."""
         row = session, str(self.vault.clock()), redact(prompt)[0], reply_key
         self.run("REPLACE INTO turns VALUES (?, ?, ?, ?)", *row)
+        sign_cache(self.vault.root)
