@@ -83,6 +83,9 @@ class Totals:
             self.run_sizes[run] += 1
             self.around.pop(run, None)
 
+    def reorder(self, group: int) -> None:
+        self.around.pop(self.run_of.get(group, 0), None)
+
     def remove(self, group: int, rows: int) -> None:
         self.rows -= rows
         if (run := self.run_of.pop(group, None)) is not None:

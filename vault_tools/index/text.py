@@ -269,7 +269,7 @@ class _Database:
                 group = old[content].pop(0)
                 run("UPDATE groups SET position = ? WHERE id = ?", (position, group))
                 if self._totals:
-                    self._totals.around.pop(self._totals.run_of.get(group, 0), None)
+                    self._totals.reorder(group)
             else:
                 last += 1
                 self._add(last, path, position, groups[position])

@@ -131,14 +131,17 @@ def require_choice_of_users(root: Path, scope: Scope | None, all_users: bool, ho
     if scope and scope.user is not None:
         if all_users:
             raise VaultError(f'"{scope.user}" and all users contradict each other; ask for one')
-    elif not all_users:
-        parents = (each for each in root.glob("*") if each.name.lower() == USERS_FOLDER)
-        folders = (folder for parent in parents for folder in parent.glob("[!.]*"))
-        if sum(map(_holds_files, folders)) > 1:
-            raise VaultError(
-                "this vault holds several users' notes; choose one with --user ID, or all with "
-                f"--all-users (in Python, {how} or all_users=True)"
-            )
+    elif not all_users and has_several_users(root):
+        raise VaultError(
+            "this vault holds several users' notes; choose one with --user ID, or all with "
+            f"--all-users (in Python, {how} or all_users=True)"
+        )
+
+
+def has_several_users(root: Path) -> bool:
+    parents = (each for each in root.glob("*") if each.name.lower() == USERS_FOLDER)
+    folders = (folder for parent in parents for folder in parent.glob("[!.]*"))
+    return sum(map(_holds_files, folders)) > 1
 
 
 def _holds_files(folder: Path) -> bool:

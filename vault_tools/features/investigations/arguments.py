@@ -17,7 +17,7 @@ from vault_tools.features.investigations.models import InvestigationSettings, So
 from vault_tools.features.investigations.vocabulary import CONFIDENCE, TIER, distinct
 from vault_tools.index.view import Select, View
 from vault_tools.markdown.property_values import PropertyReader
-from vault_tools.vault.scope import require_choice_of_users
+from vault_tools.vault.scope import has_several_users
 from vault_tools.vault.vault import Vault
 
 _MAX_LINE_CHARS, _MAX_PROSE_CHARS, _MAX_URL_CHARS = 1000, 10_000, 8000
@@ -117,9 +117,7 @@ def find_capture(vault: Vault, url: str, page: PathLike | None) -> str | None:
         return vault.view().locate(note).path
     if not os.path.isdir(vault.root / USERS_FOLDER):
         return None
-    try:
-        require_choice_of_users(vault.root, vault.scope, all_users=False, how="")
-    except VaultError:
+    if not (vault.scope and vault.scope.user is not None) and has_several_users(vault.root):
         return None  # The link would tell every user what one of them has read.
     wanted = page_identity(url)
     with vault.reading() as view:
